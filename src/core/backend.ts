@@ -1,0 +1,67 @@
+import type { Turn } from './turn.js';
+
+/**
+ * How a reply's bytes are cut into frames.
+ * - `sse`: the data of one server-sent event. A reply that starts with `{` or `[` is read as `json`.
+ * - `ndjson`: one line, ended by LF or NUL.
+ * - `json`: the whole body, unstreamed.
+ * - `text`: whatever one read brought, cut at a whole character.
+ * - `grpc`: one length-prefixed message, over HTTP/2.
+ */
+export type Framing = 'sse' | 'ndjson' | 'json' | 'text' | 'grpc';
+
+export interface WireRequest {
+  /** POST unless given. */
+  readonly method?: string;
+  /** The route, with any query. It is joined to the base of `--url`. */
+  readonly path: string;
+  /** `content-type` is JSON unless given here. The user's `--header` wins. */
+  readonly headers?: Readonly<Record<string, string>>;
+  /** For `grpc`, one message without its length prefix. */
+  readonly body?: string | Uint8Array;
+}
+
+/** Takes what the frames of one reply hold. */
+export interface ReplySink {
+  /** The request that this reply answers. */
+  readonly turn: Turn;
+  /** The name of the current server-sent event, or the empty string. */
+  readonly event: string;
+  /** The back end's own notes on this reply, such as the text seen so far. Starts undefined. */
+  state: unknown;
+  /** New reply text. Empty text is ignored, and one frame is at most one token event. */
+  text(piece: string): void;
+  /** Reasoning or tool-call text: timed like reply text, but left out of a conversation's history. */
+  aside(piece: string): void;
+  /** The server's counts so far. Each replaces the last; null or undefined leaves it as it was. */
+  usage(
+    inputTokens?: number | null,
+    outputTokens?: number | null,
+    cachedTokens?: number | null,
+  ): void;
+  /** Why generation stopped: `length` at the output limit. It shows that the reply is whole. */
+  finish(reason: string): void;
+  /** The protocol's end marker. It too shows that the reply is whole. */
+  end(): void;
+  /** An error that the server reported inside the reply, in the server's words. */
+  fail(message: string): void;
+}
+
+/** A wire format. It never opens a socket or reads a clock, so every back end is timed alike. */
+export interface Backend {
+  readonly framing: Framing;
+  /** True when a stream that closes without `finish` or `end` was cut short. */
+  readonly marksEnd?: boolean;
+  /** False when the reply comes whole although it is framed, as in a unary gRPC call. */
+  readonly streams?: boolean;
+  /** False when a good reply holds no text, as with embeddings. It must then call `end`. */
+  readonly generates?: boolean;
+  /** The headers that carry `--api-key`. A bearer token unless given. */
+  authorize?(apiKey: string): Readonly<Record<string, string>>;
+  encode(turn: Turn): WireRequest;
+  /**
+   * Reports what one complete frame holds. Throwing fails this request alone, as `bad-frame`.
+   * The frame's memory is reused after the call.
+   */
+  decode(frame: Buffer, reply: ReplySink): void;
+}

@@ -1,0 +1,24 @@
+export type JsonObject = Readonly<Record<string, unknown>>;
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** The parsed value, or undefined when the text is not JSON. */
+export function tryParseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Lays `top` over `base`: objects merge key by key, and anything else replaces. */
+export function mergeJson(base: JsonObject, top: JsonObject): JsonObject {
+  const merged = new Map(Object.entries(base));
+  for (const [key, value] of Object.entries(top)) {
+    const under = merged.get(key);
+    merged.set(key, isJsonObject(under) && isJsonObject(value) ? mergeJson(under, value) : value);
+  }
+  return Object.fromEntries(merged);
+}

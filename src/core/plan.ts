@@ -1,0 +1,131 @@
+import type { Dialect } from './dialect.js';
+import type { Finding } from './finding.js';
+import type { JsonObject } from './json.js';
+import type { ServerFacts } from './server-facts.js';
+import type { WorkloadSpec } from './workload.js';
+
+export const PLAN_FORMAT = 1;
+
+/** One replica, without its secrets. */
+export interface Endpoint {
+  /** Such as `https://host:8443`. */
+  readonly origin: string;
+  /** The path before any route, without a trailing slash: `/openai`, or empty. */
+  readonly base: string;
+  /** The route that the user gave, which replaces the back end's; else null. */
+  readonly route: string | null;
+  /** Without the `?`. */
+  readonly query: string;
+}
+
+export interface ModelShare {
+  readonly name: string;
+  /** Null unless the user gave one. */
+  readonly weight: number | null;
+}
+
+export interface Target {
+  readonly endpoints: readonly Endpoint[];
+  /** True for the built-in simulator, and for a `loadgen sim` that preflight recognised. */
+  readonly simulated: boolean;
+  /** A built-in name, or the absolute path of a template or module. */
+  readonly backend: string;
+  /** Empty until preflight has chosen, and for servers without model names. */
+  readonly models: readonly ModelShare[];
+  readonly stream: boolean;
+  /** What the user said about going on to the output limit; null lets preflight choose. */
+  readonly ignoreEos: boolean | null;
+  readonly dialect: Dialect;
+  /** Laid over every body. A null value removes that field. */
+  readonly extraBody: JsonObject;
+  /** The names alone: every header value is treated as a secret. */
+  readonly headerNames: readonly string[];
+  /** PEM text. */
+  readonly caCertificates: string | null;
+  readonly insecure: boolean;
+  /** The origin of an HTTP proxy to tunnel through, else null. */
+  readonly proxy: string | null;
+  readonly connectTimeoutMs: number;
+}
+
+/** What must reach the server but never a file or a terminal. It travels beside the plan. */
+export interface Secrets {
+  readonly apiKey: string | null;
+  /** By lower-case name. */
+  readonly headers: Readonly<Record<string, string>>;
+  /** Query parameters that look like keys, without the `?`. */
+  readonly query: string;
+  /** Fields of `--extra-body` that look like keys. */
+  readonly body: JsonObject;
+  readonly proxyAuthorization: string | null;
+}
+
+/** A stretch of the run with its own load and its own results. */
+export interface Stage {
+  readonly name: string;
+  readonly durationMs: number;
+  /** Per second, at the stage's start and end. Null in a closed loop. */
+  readonly rate: { readonly from: number; readonly to: number } | null;
+  readonly curve: 'linear' | 'exponential';
+  /** Replaces the run's cap during this stage. */
+  readonly maxConcurrency: number | null;
+}
+
+export interface Load {
+  /** `closed`: a request is due when a slot frees. `trace`: the workload gives the times. */
+  readonly kind: 'open' | 'closed' | 'trace';
+  /** Per second. Null in a closed loop, with a trace and with stages. */
+  readonly rate: number | null;
+  readonly rateCounts: 'requests' | 'conversations';
+  readonly arrival: 'poisson' | 'gamma' | 'constant';
+  /** The gamma shape. */
+  readonly burstiness: number;
+  /** Scales the gaps so that the last request is due at `requests / rate` exactly. */
+  readonly rescale: boolean;
+  readonly stages: readonly Stage[];
+  /** Arrivals come only in the `on` part of each cycle. */
+  readonly onOff: { readonly onMs: number; readonly offMs: number } | null;
+  readonly maxConcurrency: number | null;
+  readonly maxConversations: number | null;
+  readonly requests: number | null;
+  readonly durationMs: number | null;
+  readonly warmupMs: number;
+  readonly timeoutMs: number;
+  readonly drainMs: number;
+  readonly maxErrorRate: number | null;
+}
+
+/** A limit on a statistic of the whole run. */
+export interface Slo {
+  /** The figure that is judged: a latency metric, or `errors`. */
+  readonly metric: string;
+  /** `mean`, `max` or `p99.9`; null for `errors`. */
+  readonly statistic: string | null;
+  /** Milliseconds, or a share for `errors`. */
+  readonly limit: number;
+}
+
+/** One host's stripe of the schedule. */
+export interface Shard {
+  readonly index: number;
+  readonly count: number;
+}
+
+/** Everything that a run needs but its secrets. Versioned JSON, saved as `plan.json`. */
+export interface Plan {
+  readonly format: typeof PLAN_FORMAT;
+  readonly seed: number;
+  readonly target: Target;
+  readonly load: Load;
+  readonly workload: WorkloadSpec;
+  readonly slos: readonly Slo[];
+  readonly recordEvents: boolean;
+  /** Null without preflight. */
+  readonly server: ServerFacts | null;
+  /** What was learned or chosen before the load, in words. */
+  readonly notes: readonly string[];
+  /** Caveats found before the load. They join the verdict. */
+  readonly findings: readonly Finding[];
+  /** The flags that repeat this run, with its seed and without its secrets. */
+  readonly command: readonly string[];
+}

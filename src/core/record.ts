@@ -1,0 +1,62 @@
+export type Outcome = 'succeeded' | 'failed' | 'cancelled';
+
+/** Where a token count came from. `events` counts token events, which may hold several tokens. */
+export type CountSource = 'server' | 'tokenizer' | 'events';
+
+export interface Failure {
+  /**
+   * `http-404` and the like; `stream-error`, `truncated`, `empty`, `bad-frame`, `too-large`,
+   * `timeout`; `connection-refused`, `connection-reset`, `connect-timeout`, `dns`, `tls`, `proxy`,
+   * `bad-http`, `network`; and the client's own `client-descriptors`, `client-ports`, `client-error`.
+   */
+  readonly kind: string;
+  /** The server's words where there are any: printable, bounded and without secrets. */
+  readonly message: string;
+}
+
+/** What one exchange with the server showed. Instants are in microseconds. */
+export interface Observation {
+  readonly outcome: Outcome;
+  readonly failure: Failure | null;
+  readonly status: number | null;
+  /** When it was written to an open connection; null if it never was. */
+  readonly sentUs: number | null;
+  /** Time spent waiting for a new connection; 0 on one that was open. */
+  readonly connectUs: number;
+  /** The first token event; null without one, and for a reply that was not streamed. */
+  readonly firstUs: number | null;
+  /** The last token event, or the end of a reply that was not streamed. */
+  readonly lastUs: number | null;
+  readonly endUs: number;
+  /** How long the read that held the first token can have waited for the client. */
+  readonly firstWaitUs: number | null;
+  /** Token events, and the number of socket reads that brought them. */
+  readonly events: number;
+  readonly reads: number;
+  readonly inputTokens: number | null;
+  readonly outputTokens: number | null;
+  readonly cachedTokens: number | null;
+  readonly finishReason: string | null;
+}
+
+/** One request that got a slot. Its instants are whole microseconds from the run's start. */
+export interface RequestRecord extends Observation {
+  readonly conversation: number;
+  readonly turn: number;
+  readonly model: string;
+  /** The index of its endpoint. */
+  readonly replica: number;
+  readonly workload: string | null;
+  readonly stage: string | null;
+  readonly dueUs: number;
+  readonly clearedUs: number;
+  readonly inputSource: CountSource | null;
+  readonly outputSource: CountSource | null;
+  /** The client's count or estimate of the prompt's text. */
+  readonly promptTokens: number | null;
+  readonly askedTokens: number;
+  /** With `--record-events`: each token event's instant. */
+  readonly eventsUs?: readonly number[];
+  /** With `--record-events`, or until the tokenizer has counted it. */
+  readonly text?: string;
+}
