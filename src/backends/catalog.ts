@@ -1,0 +1,113 @@
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { UserError } from '../core/errors.js';
+import { closest, printable } from '../core/text.js';
+
+export const BACKEND_NAMES = [
+  'openai-chat',
+  'openai-completions',
+  'openai-responses',
+  'openai-embeddings',
+  'anthropic',
+  'vllm-generate',
+  'sglang',
+  'tgi',
+  'mii',
+  'ollama',
+  'triton',
+  'triton-grpc',
+] as const;
+
+export type BackendName = (typeof BACKEND_NAMES)[number];
+
+export interface SplitRoute {
+  readonly base: string;
+  readonly route: string | null;
+  readonly backend: BackendName | null;
+}
+
+/** The first match wins, so a route comes before any that is its own ending. */
+const ROUTES: readonly (readonly [RegExp, BackendName | null])[] = [
+  [/\/v2\/models\/[^/]+(\/versions\/[^/]+)?\/(generate|generate_stream|infer)(?=\/*$)/, 'triton'],
+  [/(\/v1)?\/chat\/completions(?=\/*$)/, 'openai-chat'],
+  [/(\/v1)?\/completions(?=\/*$)/, 'openai-completions'],
+  [/(\/v1)?\/responses(?=\/*$)/, 'openai-responses'],
+  [/(\/v1)?\/embeddings(?=\/*$)/, 'openai-embeddings'],
+  [/\/v1\/messages(?=\/*$)/, 'anthropic'],
+  [/\/api\/(chat|generate)(?=\/*$)/, 'ollama'],
+  [/\/generate_stream(?=\/*$)/, 'tgi'],
+  [/\/mii\/(?!v1\/*$)[^/]+(?=\/*$)/, 'mii'],
+  // Several servers share this route, and a home-made one may need its trailing slash.
+  [/\/generate\/?$/, null],
+];
+
+/** Cuts a URL's path into a base and, if it ends in one that is known, a route. */
+export function splitRoute(pathname: string): SplitRoute {
+  for (const [pattern, backend] of ROUTES) {
+    const match = pattern.exec(pathname);
+    if (match) {
+      return { base: pathname.slice(0, match.index).replace(/\/+$/, ''), route: match[0], backend };
+    }
+  }
+  return { base: pathname.replace(/\/+$/, ''), route: null, backend: null };
+}
+
+/** The model that a Triton or DeepSpeed-MII route names, else null. */
+export function modelInRoute(route: string | null): string | null {
+  const name = /^\/(?:v2\/models|mii)\/([^/]+)/.exec(route ?? '')?.[1];
+  if (name === undefined) return null;
+  try {
+    return decodeURIComponent(name);
+  } catch {
+    return name;
+  }
+}
+
+export function isBackendName(name: string): name is BackendName {
+  return (BACKEND_NAMES as readonly string[]).includes(name);
+}
+
+/** What other tools, and people, call the same things. They are suggested, never assumed. */
+const OTHER_NAMES = new Map<string, BackendName>([
+  ['openai', 'openai-chat'],
+  ['chat', 'openai-chat'],
+  ['vllm', 'openai-chat'],
+  ['nim', 'openai-chat'],
+  ['llama.cpp', 'openai-chat'],
+  ['completions', 'openai-completions'],
+  ['responses', 'openai-responses'],
+  ['embeddings', 'openai-embeddings'],
+  ['deepspeed-mii', 'mii'],
+  ['tensorrt-llm', 'triton'],
+  ['grpc', 'triton-grpc'],
+]);
+
+function isFile(path: string): boolean {
+  try {
+    return !statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
+}
+
+/** A built-in name, or the absolute path of a template or module. */
+export function resolveBackend(typed: string): string {
+  if (isBackendName(typed)) return typed;
+  const path = resolve(typed);
+  if (isFile(path)) return path;
+
+  if (/[/\\]|\.(ya?ml|json|[cm]?[jt]s)$/i.test(typed)) {
+    throw new UserError('backend-file-missing', {
+      problem: `--backend names a file that is not there: ${printable(path)}`,
+      fix: 'Give the path of a YAML or JSON template, or of a JavaScript module.',
+    });
+  }
+  const guess = OTHER_NAMES.get(typed.toLowerCase()) ?? closest(typed, BACKEND_NAMES);
+  throw new UserError('unknown-backend', {
+    problem: `There is no back end named "${printable(typed)}".`,
+    evidence: `The built-in ones are ${BACKEND_NAMES.join(', ')}.`,
+    fix: guess
+      ? `Try --backend ${guess}`
+      : 'Give one of them, or the path of a template or module.',
+  });
+}

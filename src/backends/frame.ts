@@ -1,0 +1,67 @@
+import type { ReplySink } from '../core/backend.js';
+import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
+import { bodyWords, errorWords } from '../core/server-words.js';
+
+const NO_FIELDS: JsonObject = {};
+const NO_ITEMS: readonly unknown[] = [];
+const OPEN_BRACKET = 0x5b;
+
+// Servers leave out, null or retype whatever they like, so each field is read through one of these.
+
+export function asObject(value: unknown): JsonObject {
+  return isJsonObject(value) ? value : NO_FIELDS;
+}
+
+export function asList(value: unknown): readonly unknown[] {
+  return Array.isArray(value) ? value : NO_ITEMS;
+}
+
+export function asText(value: unknown): string {
+  return typeof value === 'string' ? value : '';
+}
+
+export function asCount(value: unknown): number | null {
+  return typeof value === 'number' && Number.isSafeInteger(value) && value >= 0 ? value : null;
+}
+
+/** True for the `[DONE]` that ends a stream. */
+export function isDone(frame: Buffer): boolean {
+  return frame[0] === OPEN_BRACKET && frame.toString('latin1').trim() === '[DONE]';
+}
+
+/**
+ * What a decoder throws for a frame of another format. The frame is quoted whole, since a secret
+ * that was cut in two could no longer be found and removed.
+ */
+export function unexpectedFrame(wanted: string, frame: Buffer): Error {
+  return new Error(`Expected ${wanted}, but the server sent: ${frame.toString()}`);
+}
+
+/** The words of an error that a server put inside a 200 reply, else null. */
+export function reportedError(event: JsonObject): string | null {
+  const { error } = event;
+  if (error) return errorWords(error) ?? errorWords(event) ?? JSON.stringify(error);
+  if (event.object === 'error' || event.type === 'error') {
+    return errorWords(event) ?? JSON.stringify(event);
+  }
+  return event.detail ? errorWords(event) : null;
+}
+
+/** The object in a frame. Null for a keep-alive, and for an error, which is reported here. */
+export function readEvent(frame: Buffer, reply: ReplySink): JsonObject | null {
+  const text = frame.toString();
+  if (reply.event === 'error') {
+    reply.fail(bodyWords(text) || 'The server sent an error event with no message.');
+    return null;
+  }
+
+  const event = tryParseJson(text);
+  if (!isJsonObject(event)) {
+    if (reply.event === 'ping' || text.trim() === '') return null;
+    throw unexpectedFrame('a JSON object', frame);
+  }
+  const error = reportedError(event);
+  if (error === null) return event;
+  reply.fail(error);
+  return null;
+}
