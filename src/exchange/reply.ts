@@ -1,0 +1,180 @@
+import type { Backend, ReplySink } from '../core/backend.js';
+import { errorMessage } from '../core/errors.js';
+import { LIMITS } from '../core/limits.js';
+import type { Failure } from '../core/record.js';
+import { bodyWords } from '../core/server-words.js';
+import type { Turn } from '../core/turn.js';
+import type { Framer, FrameSink } from '../transport/framer.js';
+import { createFramer } from '../transport/framing.js';
+import { describeError } from './failures.js';
+
+/** Some servers send zeros before their real counts, or instead of any. */
+function countOr(count: unknown, earlier: number | null, least: number): number | null {
+  return Number.isSafeInteger(count) && (count as number) >= least ? (count as number) : earlier;
+}
+
+/** Turns the stamped bytes of one successful response into token times, counts and a judgement. */
+export class Reply implements ReplySink, FrameSink {
+  readonly turn: Turn;
+  event = '';
+  state: unknown;
+
+  events = 0;
+  reads = 0;
+  /** The instants of the token events. Only the first `events` are set. */
+  eventsUs: Float64Array;
+  firstWaitUs: number | null = null;
+  inputTokens: number | null = null;
+  outputTokens: number | null = null;
+  cachedTokens: number | null = null;
+  finishReason: string | null = null;
+  /** Empty unless the text is kept. */
+  replyText = '';
+  asideText = '';
+  failure: Failure | null = null;
+  /** True once nothing more is wanted from the server. */
+  isOver = false;
+  /** The stamp of the latest read. */
+  atUs = 0;
+
+  private readonly backend: Backend;
+  private readonly framer: Framer;
+  private readonly keepsText: boolean;
+  private waitUs = 0;
+  private hasText = false;
+  private isClosing = false;
+
+  constructor(backend: Backend, turn: Turn, keepsText: boolean) {
+    this.backend = backend;
+    this.turn = turn;
+    this.keepsText = keepsText;
+    this.framer = createFramer(backend.framing, this);
+    this.eventsUs = new Float64Array(Math.max(1, Math.min(turn.outputTokens, 512)));
+  }
+
+  /** False when the reply came in one piece, so that it has no first token of its own. */
+  get isStreamed(): boolean {
+    return !this.framer.isWhole && this.backend.streams !== false;
+  }
+
+  /** Whether the server has said that the reply is whole. */
+  get isMarkedWhole(): boolean {
+    return this.isOver || this.finishReason !== null;
+  }
+
+  push(bytes: Buffer, start: number, end: number, atUs: number, waitUs: number): void {
+    if (this.isOver) return;
+    this.atUs = atUs;
+    this.waitUs = waitUs;
+    try {
+      this.framer.push(bytes, start, end);
+    } catch (error) {
+      this.stop(describeError(error));
+    }
+  }
+
+  /** The body has ended. Returns why the reply is a failure, or null. */
+  judge(): Failure | null {
+    this.isClosing = true;
+    try {
+      if (!this.isOver) this.framer.end();
+    } catch (error) {
+      this.stop(describeError(error));
+    }
+    if (this.failure !== null) return this.failure;
+
+    if (this.backend.generates === false ? !this.isOver : this.events === 0) return this.empty();
+    if (this.isStreamed && this.backend.marksEnd && !this.isMarkedWhole) {
+      return { kind: 'truncated', message: 'The stream closed without its end marker' };
+    }
+    return null;
+  }
+
+  onFrame(bytes: Buffer, start: number, end: number, event: string): void {
+    if (this.isOver) return;
+    if (event === 'error') {
+      this.fail(bodyWords(bytes.toString('utf8', start, end)));
+      return;
+    }
+
+    this.event = event;
+    this.hasText = false;
+    try {
+      this.backend.decode(bytes.subarray(start, end), this);
+    } catch (error) {
+      const sample = bytes.toString('utf8', start, Math.min(end, start + 160));
+      const isCut = this.isClosing && this.isStreamed && this.events > 0;
+      this.stop(
+        isCut
+          ? { kind: 'truncated', message: 'The stream closed in the middle of an event' }
+          : { kind: 'bad-frame', message: `${errorMessage(error)}. The server sent: ${sample}` },
+      );
+    }
+    if (this.hasText) this.addEvent();
+  }
+
+  text(piece: string): void {
+    if (typeof piece !== 'string' || piece === '') return;
+    this.hasText = true;
+    if (this.keepsText) this.replyText = this.extended(this.replyText, piece);
+  }
+
+  aside(piece: string): void {
+    if (typeof piece !== 'string' || piece === '') return;
+    this.hasText = true;
+    if (this.keepsText) this.asideText = this.extended(this.asideText, piece);
+  }
+
+  usage(input?: number | null, output?: number | null, cached?: number | null): void {
+    this.inputTokens = countOr(input, this.inputTokens, 1);
+    this.outputTokens = countOr(output, this.outputTokens, 1);
+    this.cachedTokens = countOr(cached, this.cachedTokens, 0);
+  }
+
+  finish(reason: string): void {
+    this.finishReason = String(reason);
+  }
+
+  end(): void {
+    this.isOver = true;
+  }
+
+  fail(message: string): void {
+    this.stop({ kind: 'stream-error', message: String(message) });
+  }
+
+  private stop(failure: Failure): void {
+    this.failure ??= failure;
+    this.isOver = true;
+  }
+
+  private extended(text: string, piece: string): string {
+    if (text.length + piece.length <= LIMITS.bodyBytes) return text + piece;
+    this.stop({ kind: 'too-large', message: `The text passed ${LIMITS.bodyBytes} characters` });
+    return text;
+  }
+
+  private addEvent(): void {
+    if (this.events === this.eventsUs.length) {
+      const grown = new Float64Array(this.events * 2);
+      grown.set(this.eventsUs);
+      this.eventsUs = grown;
+    }
+    if (this.events === 0) this.firstWaitUs = this.waitUs;
+    if (this.events === 0 || this.eventsUs[this.events - 1] !== this.atUs) this.reads++;
+    this.eventsUs[this.events++] = this.atUs;
+
+    if (this.events > LIMITS.eventsPerReply) {
+      this.stop({ kind: 'too-large', message: `The reply passed ${LIMITS.eventsPerReply} events` });
+    }
+  }
+
+  private empty(): Failure {
+    const { stray } = this.framer;
+    if (stray !== null) {
+      return { kind: 'bad-frame', message: `The reply is not an event stream. It has: ${stray}` };
+    }
+    const reason = this.finishReason === null ? '' : ` (finish reason: ${this.finishReason})`;
+    return { kind: 'empty', message: `The server answered with success but no output${reason}` };
+  }
+}

@@ -1,0 +1,126 @@
+import net, { type OnReadOpts, type Socket } from 'node:net';
+import type { ConnectionOptions, SecureContext } from 'node:tls';
+import { TransportError, type TransportSettings } from '../core/transport.js';
+
+/** Node's default of 250 ms gives up on every address but the last, on a busy network. */
+const ADDRESS_ATTEMPT_MS = 2000;
+
+function address(origin: string): { host: string; port: number } {
+  const { hostname, port, protocol } = new URL(origin);
+  const host = hostname.replace(/^\[|\]$/g, '');
+  return { host, port: Number(port || (protocol === 'https:' ? 443 : 80)) };
+}
+
+/** Opens sockets to one endpoint: plain, TLS, to a proxy, or TLS through a proxy's tunnel. */
+export class Dialer {
+  private readonly settings: TransportSettings;
+  private readonly isSecure: boolean;
+  private readonly server: { host: string; port: number };
+  private readonly firstHop: { host: string; port: number };
+  private readonly opening = new Set<Socket>();
+  private context: SecureContext | null = null;
+  private session: Buffer | undefined;
+
+  constructor(settings: TransportSettings) {
+    this.settings = settings;
+    this.isSecure = settings.endpoint.origin.startsWith('https:');
+    this.server = address(settings.endpoint.origin);
+    this.firstHop = address(settings.target.proxy ?? settings.endpoint.origin);
+  }
+
+  /** True when requests go to a proxy as they are, and must name the whole URL. */
+  get isForwarded(): boolean {
+    return this.settings.target.proxy !== null && !this.isSecure;
+  }
+
+  async dial(onread: OnReadOpts): Promise<Socket> {
+    const plain = net.connect({
+      ...this.firstHop,
+      noDelay: true,
+      autoSelectFamily: true,
+      autoSelectFamilyAttemptTimeout: ADDRESS_ATTEMPT_MS,
+      onread: this.isSecure ? undefined : onread,
+    });
+    await this.opened(plain, 'connect');
+    if (!this.isSecure) return plain;
+
+    if (this.settings.target.proxy !== null) await this.tunnel(plain);
+    return this.secure(plain, onread);
+  }
+
+  /** Ends every attempt that is under way. */
+  close(): void {
+    for (const socket of this.opening) socket.destroy(new Error('The run has ended.'));
+  }
+
+  /** Waits for one step of opening, within the connect timeout. */
+  private opened(socket: Socket, step: 'connect' | 'data' | 'secureConnect'): Promise<unknown> {
+    const { connectTimeoutMs } = this.settings.target;
+    const { host, port } = this.firstHop;
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => {
+        const message = `No connection to ${host}:${port} within ${connectTimeoutMs / 1000} s`;
+        socket.destroy(new TransportError('connect-timeout', message));
+      }, connectTimeoutMs);
+      const settle = (): void => {
+        clearTimeout(timer);
+        this.opening.delete(socket);
+      };
+
+      this.opening.add(socket);
+      // It stays: the socket is never without a listener for errors.
+      socket.on('error', (error) => {
+        settle();
+        reject(error);
+      });
+      socket.once(step, (value: unknown) => {
+        settle();
+        resolve(value);
+      });
+    });
+  }
+
+  private async tunnel(socket: Socket): Promise<void> {
+    const authority = `${new URL(this.settings.endpoint.origin).hostname}:${this.server.port}`;
+    const { proxyAuthorization } = this.settings.secrets;
+    const credentials = proxyAuthorization ? `proxy-authorization: ${proxyAuthorization}\r\n` : '';
+    const hungUp = (): void =>
+      void socket.destroy(new TransportError('proxy', 'The proxy hung up'));
+    socket.once('end', hungUp);
+    socket.write(`CONNECT ${authority} HTTP/1.1\r\nhost: ${authority}\r\n${credentials}\r\n`);
+
+    let head = '';
+    while (!head.includes('\r\n\r\n') && head.length < 16_384) {
+      head += String(await this.opened(socket, 'data'));
+    }
+    socket.off('end', hungUp);
+    if (/^HTTP\/1\.[01] 2\d\d/.test(head)) return;
+
+    socket.destroy();
+    throw new TransportError('proxy', `The proxy refused a tunnel: ${head.split('\r\n')[0]}`);
+  }
+
+  private async secure(plain: Socket, onread: OnReadOpts): Promise<Socket> {
+    const tls = await import('node:tls');
+    const { caCertificates, insecure } = this.settings.target;
+    this.context ??= tls.createSecureContext({ ca: caCertificates ?? undefined });
+
+    const { host } = this.server;
+    const options: ConnectionOptions & { onread: OnReadOpts } = {
+      socket: plain,
+      host,
+      servername: net.isIP(host) === 0 ? host : undefined,
+      secureContext: this.context,
+      session: this.session,
+      rejectUnauthorized: !insecure,
+      ALPNProtocols: ['http/1.1'],
+      onread,
+    };
+    const socket = tls.connect(options);
+    socket.on('session', (session: Buffer) => {
+      this.session = session;
+    });
+    await this.opened(socket, 'secureConnect');
+    return socket;
+  }
+}
