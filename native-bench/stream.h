@@ -1,0 +1,24 @@
+/* One generation: what was asked, how far it has got, and the truth about its timing. */
+#pragma once
+
+#include "link.h"
+#include "request.h"
+
+typedef struct Stream {
+  Request request;
+  /* Counts from 0. The reply's id and its first token carry it, so that a client's rows join. */
+  int serial;
+  /* NULL once the client has hung up. */
+  Link *link;
+
+  int64_t arrived_ns;
+  bool kernel_stamped;
+  /* Open streams when this one began, itself included. */
+  int open_streams;
+  int tokens_made;
+  int64_t *written_ns;
+
+  int64_t due_ns;
+  struct Stream *next_due;
+  struct Stream *next_logged;
+} Stream;

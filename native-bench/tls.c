@@ -1,0 +1,68 @@
+#include "tls.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include "system.h"
+
+#define RECORD_BYTES 16384
+
+static SSL_CTX *context;
+static bool serving;
+
+void tls_configure_server(const char *certificate_file, const char *key_file) {
+  serving = true;
+  context = SSL_CTX_new(TLS_server_method());
+  if (SSL_CTX_use_certificate_chain_file(context, certificate_file) != 1 ||
+      SSL_CTX_use_PrivateKey_file(context, key_file, SSL_FILETYPE_PEM) != 1) {
+    fail("cannot load the certificate %s with the key %s", certificate_file, key_file);
+  }
+}
+
+void tls_configure_client(const char *authority_file) {
+  context = SSL_CTX_new(TLS_client_method());
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+  if (SSL_CTX_load_verify_locations(context, authority_file, NULL) != 1) {
+    fail("cannot load the certificate %s", authority_file);
+  }
+}
+
+Tls *tls_open(void) {
+  if (!context) return NULL;
+
+  SSL *tls = SSL_new(context);
+  if (!tls) fail("out of memory");
+  SSL_set_bio(tls, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+  if (serving) SSL_set_accept_state(tls);
+  else SSL_set_connect_state(tls);
+  return tls;
+}
+
+bool tls_ready(Tls *tls) { return SSL_is_init_finished(tls); }
+
+static void take_output(Tls *tls, Bytes *wire) {
+  char block[RECORD_BYTES];
+  while (BIO_pending(SSL_get_wbio(tls)) > 0) {
+    bytes_append(wire, block, BIO_read(SSL_get_wbio(tls), block, sizeof block));
+  }
+}
+
+bool tls_decrypt(Tls *tls, const char *wire, size_t length, Bytes *plain, Bytes *answer) {
+  char block[RECORD_BYTES];
+  int count;
+  BIO_write(SSL_get_rbio(tls), wire, length);
+  while ((count = SSL_read(tls, block, sizeof block)) > 0) bytes_append(plain, block, count);
+
+  bool healthy = SSL_get_error(tls, count) == SSL_ERROR_WANT_READ;
+  /* Errors queue per thread, and one left there would be blamed on the next session. */
+  if (!healthy) ERR_clear_error();
+  take_output(tls, answer);
+  return healthy;
+}
+
+void tls_encrypt(Tls *tls, const Bytes *plain, Bytes *wire) {
+  SSL_write(tls, plain->data, plain->length);
+  take_output(tls, wire);
+}
+
+void tls_close(Tls *tls) { SSL_free(tls); }
