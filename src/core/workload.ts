@@ -1,15 +1,97 @@
 import type { Turn } from './turn.js';
 
+/** A quantity that may vary: a length in tokens, a number of turns, or a pause in milliseconds. */
+export type Distribution =
+  | { readonly kind: 'fixed' | 'exponential'; readonly mean: number }
+  | { readonly kind: 'uniform'; readonly least: number; readonly most: number }
+  | { readonly kind: 'normal' | 'lognormal'; readonly mean: number; readonly deviation: number };
+
+/** Both ends are inside. A null `most` is no limit. */
+export interface Bounds {
+  readonly least: number;
+  readonly most: number | null;
+}
+
+export type TimeUnit = 's' | 'ms' | 'us' | 'ns';
+
+/** How a trace's times become arrivals. */
+export interface Replay {
+  readonly speed: number;
+  /** Milliseconds from the trace's first row. Its end is outside. */
+  readonly window: Bounds;
+  /** Null to detect it. */
+  readonly unit: TimeUnit | null;
+}
+
+export interface DatasetSpec {
+  /** Absolute. */
+  readonly path: string;
+  /** The column or field that holds the prompt; null to guess. */
+  readonly column: string | null;
+  readonly order: 'shuffled' | 'file';
+  readonly filters: Readonly<Partial<Record<'input' | 'output' | 'total' | 'turns', Bounds>>>;
+  /** Null unless the file's times are the arrivals. */
+  readonly replay: Replay | null;
+  /** The tokens that one of a trace's hash ids stands for. */
+  readonly blockTokens: number;
+  /** The SHA-256 of the file. Null before the survey. */
+  readonly digest: string | null;
+  /** How many usable rows the survey took, and whether it passed over any. Null before it. */
+  readonly taken: { readonly rows: number; readonly hasGaps: boolean } | null;
+}
+
+/** One kind of traffic. A run has one, or a weighted mix of several. */
+export interface WorkloadPart {
+  /** Null unless it is in a mix. */
+  readonly name: string | null;
+  readonly weight: number;
+  /** Null when the dataset gives the lengths. */
+  readonly input: Distribution | null;
+  readonly output: Distribution | null;
+  /** Null for all the turns that the dataset has. */
+  readonly turns: Distribution | null;
+  readonly multiTurn: boolean;
+  readonly thinkMs: Distribution;
+  readonly history: 'live' | 'scripted';
+  readonly prefix: {
+    readonly tokens: number;
+    readonly count: number;
+    readonly share: number;
+  } | null;
+  /** How many different conversations there are before they repeat; null for no limit. */
+  readonly pool: number | null;
+  readonly tooLong: 'refuse' | 'drop' | 'cut' | 'send';
+  /** The user's limit, which replaces the server's. */
+  readonly contextLimit: number | null;
+  readonly sessionHeader: string | null;
+  readonly dataset: DatasetSpec | null;
+}
+
+export type ModelChoice =
+  | { readonly kind: 'round-robin' | 'random' }
+  | { readonly kind: 'zipf'; readonly exponent: number };
+
 /** What to send. Saved in the plan, so it is plain JSON. */
 export interface WorkloadSpec {
   /** A hub id or an absolute path. */
   readonly tokenizer: string | null;
+  /** Its `tokenizer.json` on this host, and that file's SHA-256. Null before the survey. */
+  readonly tokenizerFile: { readonly path: string; readonly digest: string } | null;
   /** Whether any conversation has more than one turn. */
   readonly multiTurn: boolean;
   /** Whether a trace gives the arrival times. */
   readonly timed: boolean;
+  /** The means per request. For a dataset they are known only after the survey. */
   readonly inputTokens: number;
   readonly outputTokens: number;
+  readonly parts: readonly WorkloadPart[];
+  readonly modelChoice: ModelChoice;
+  /** What a chat template adds to a first turn and to each later one. Null before the survey. */
+  readonly templateTokens: { readonly first: number; readonly later: number } | null;
+  /** The share of input tokens that a perfect prefix cache could serve. Null before the survey. */
+  readonly predictedCachedShare: number | null;
+  /** How many requests can be sent before a prompt comes again; null if none does. */
+  readonly reusedAfter: number | null;
 }
 
 /** One conversation, on the worker that owns it. */
