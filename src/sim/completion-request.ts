@@ -1,0 +1,94 @@
+import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
+import { type Message, Prompt } from './prompt.js';
+import { Refusal } from './refusal.js';
+import type { SimSettings } from './settings.js';
+
+export type Route = 'chat' | 'completions';
+
+export interface CompletionRequest {
+  readonly route: Route;
+  readonly model: string;
+  readonly prompt: Prompt;
+  readonly maxTokens: number;
+  readonly isStreamed: boolean;
+  readonly wantsUsage: boolean;
+}
+
+const DEFAULT_MAX_TOKENS = { chat: 128, completions: 16 };
+
+function invalid(param: string, wanted: string): Refusal {
+  return new Refusal(400, `\`${param}\` must be ${wanted}.`, param);
+}
+
+function readContent(content: unknown): string {
+  if (typeof content === 'string') return content;
+  if (content === undefined || content === null) return '';
+  if (!Array.isArray(content)) throw invalid('content', 'a string or a list of parts');
+  return content
+    .map((part) => (isJsonObject(part) && typeof part.text === 'string' ? part.text : ''))
+    .join('\n');
+}
+
+function readMessages(messages: unknown): Message[] {
+  if (!Array.isArray(messages) || messages.length === 0) {
+    throw invalid('messages', 'a list of one or more messages');
+  }
+  return messages.map((message) => {
+    if (!isJsonObject(message) || typeof message.role !== 'string') {
+      throw invalid('messages', 'a list of objects, each with a role');
+    }
+    return { role: message.role, text: readContent(message.content) };
+  });
+}
+
+function readPromptText(prompt: unknown): string {
+  const only: unknown = Array.isArray(prompt) && prompt.length === 1 ? prompt[0] : prompt;
+  if (typeof only === 'string') return only;
+  if (Array.isArray(prompt) && prompt.every(Number.isInteger)) return prompt.join(' ');
+  throw invalid('prompt', 'one string or one list of token ids');
+}
+
+function readModel(asked: unknown, { models, adapters }: SimSettings): string {
+  const model = asked ?? models[0];
+  if (typeof model !== 'string') throw invalid('model', 'a string');
+  if (models.includes(model) || adapters.includes(model)) return model;
+  throw new Refusal(404, `The model \`${model}\` does not exist.`, 'model');
+}
+
+function readMaxTokens(body: JsonObject, route: Route, input: number, context: number): number {
+  const fallback = Math.max(1, Math.min(DEFAULT_MAX_TOKENS[route], context - input));
+  const output =
+    (route === 'chat' ? body.max_completion_tokens : null) ?? body.max_tokens ?? fallback;
+  if (typeof output !== 'number' || !Number.isInteger(output) || output < 1) {
+    throw invalid('max_tokens', 'a whole number of at least 1');
+  }
+  if (input + output <= context) return output;
+  throw new Refusal(
+    400,
+    `This model's maximum context length is ${context} tokens. However, you requested ` +
+      `${input + output} tokens (${input} in the messages, ${output} in the completion).`,
+  );
+}
+
+/** Reads an OpenAI request, refusing what vLLM refuses. Unknown fields are ignored. */
+export function readCompletionRequest(
+  bytes: Buffer,
+  route: Route,
+  settings: SimSettings,
+): CompletionRequest {
+  const body = tryParseJson(bytes.toString());
+  if (!isJsonObject(body)) throw new Refusal(400, 'The body must be a JSON object.');
+
+  const model = readModel(body.model, settings);
+  const input = route === 'chat' ? readMessages(body.messages) : readPromptText(body.prompt);
+  const prompt = new Prompt(input, model, settings.cache.blockSize);
+  if (prompt.tokens === 0) throw invalid('prompt', 'at least one token long');
+  const maxTokens = readMaxTokens(body, route, prompt.tokens, settings.contextTokens);
+
+  const isStreamed = body.stream === true;
+  const options = isJsonObject(body.stream_options) ? body.stream_options : null;
+  if (options && !isStreamed) throw invalid('stream_options', 'absent unless `stream` is true');
+  if ((body.n ?? 1) !== 1) throw invalid('n', '1 on this simulator');
+  const wantsUsage = !isStreamed || options?.include_usage === true;
+  return { route, model, prompt, maxTokens, isStreamed, wantsUsage };
+}

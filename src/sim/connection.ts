@@ -1,0 +1,104 @@
+import { STATUS_CODES } from 'node:http';
+import type { Socket } from 'node:net';
+import { nowUs } from '../core/clock.js';
+import { BODY_LIMIT_BYTES, HttpReader, type HttpRequest } from './http-reader.js';
+import { Refusal } from './refusal.js';
+
+/** Answers on the connection, now or later, or throws a `Refusal`. */
+export type Handler = (request: HttpRequest, connection: Connection, arrivalUs: number) => void;
+
+export const LAST_CHUNK = '0\r\n\r\n';
+
+export function httpChunk(text: string): string {
+  return `${Buffer.byteLength(text).toString(16)}\r\n${text}\r\n`;
+}
+
+/**
+ * HTTP/1.1 on a bare socket, one request at a time. node:http would frame every event anew, in
+ * several pieces; here an event is one write of bytes that were built once.
+ */
+export class Connection {
+  /** Called if the socket closes before the reply has ended. */
+  onAbort: (() => void) | null = null;
+  private readonly reader = new HttpReader(() => this.write('HTTP/1.1 100 Continue\r\n\r\n'));
+  private isAnswering = false;
+  private keepAlive = true;
+  private wantsBody = true;
+  private lastReadUs = 0;
+
+  constructor(
+    private readonly socket: Socket,
+    private readonly handle: Handler,
+  ) {
+    socket.on('data', (bytes) => this.receive(bytes));
+    socket.on('close', () => this.onAbort?.());
+    // A client may vanish at any time; `close` follows, and does what is needed.
+    socket.on('error', () => {});
+  }
+
+  write(bytes: Buffer | string): void {
+    if (this.socket.writable) this.socket.write(bytes);
+  }
+
+  /** The status line and headers. With no length, the body is chunked. */
+  head(status: number, contentType: string, length: number | null): string {
+    const framing = length === null ? 'transfer-encoding: chunked' : `content-length: ${length}`;
+    const closing = this.keepAlive ? '' : 'connection: close\r\n';
+    return (
+      `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nserver: loadgen-sim\r\n` +
+      `content-type: ${contentType}\r\n${framing}\r\n${closing}\r\n`
+    );
+  }
+
+  send(status: number, contentType: string, body: string): void {
+    const head = this.head(status, contentType, Buffer.byteLength(body));
+    this.end(this.wantsBody ? head + body : head);
+  }
+
+  sendJson(status: number, value: object): void {
+    this.send(status, 'application/json', JSON.stringify(value));
+  }
+
+  /** Writes the last bytes of a reply. */
+  end(bytes: string): void {
+    this.write(bytes);
+    this.onAbort = null;
+    if (!this.keepAlive) {
+      this.socket.end();
+      return;
+    }
+    this.isAnswering = false;
+    if (this.reader.bufferedBytes > 0) setImmediate(() => this.serveNext());
+  }
+
+  /** Writes some last bytes and hangs up, whether or not the reply is whole. */
+  cut(bytes: string): void {
+    this.keepAlive = false;
+    this.end(bytes);
+  }
+
+  private receive(bytes: Buffer): void {
+    this.lastReadUs = nowUs();
+    this.reader.push(bytes);
+    if (this.reader.bufferedBytes > 2 * BODY_LIMIT_BYTES) this.socket.destroy();
+    else this.serveNext();
+  }
+
+  private serveNext(): void {
+    if (this.isAnswering || this.socket.destroyed) return;
+    let request: HttpRequest | null = null;
+    try {
+      request = this.reader.next();
+      if (request === null) return;
+      this.isAnswering = true;
+      this.keepAlive = request.keepAlive;
+      this.wantsBody = request.method !== 'HEAD';
+      this.handle(request, this, this.lastReadUs);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      this.isAnswering = true;
+      if (request === null) this.keepAlive = false;
+      this.sendJson(error.status, error.body);
+    }
+  }
+}

@@ -1,0 +1,94 @@
+import { nowUs } from '../core/clock.js';
+import { Chain, type Link } from './chain.js';
+import type { KvCache } from './kv-cache.js';
+import type { Job, Replica } from './replica.js';
+import type { Alarm, Timer } from './timer.js';
+
+export interface FixedTiming {
+  readonly kind: 'fixed';
+  readonly ttftUs: number;
+  readonly gapUs: number;
+  /** Null for no limit. */
+  readonly slots: number | null;
+}
+
+interface Stream extends Link<Stream>, Alarm {
+  readonly job: Job;
+  state: 'waiting' | 'running' | 'over';
+  dueUs: number;
+  emitted: number;
+}
+
+/** Every stream keeps its own set timing, whatever the load. The cache is counted but saves no time. */
+export class FixedReplica implements Replica {
+  readonly preemptions = 0;
+  running = 0;
+  private readonly queue = new Chain<Stream>();
+
+  constructor(
+    private readonly timing: FixedTiming,
+    readonly cache: KvCache,
+    private readonly timer: Timer,
+  ) {}
+
+  get waiting(): number {
+    return this.queue.size;
+  }
+
+  submit(job: Job): () => void {
+    const stream: Stream = {
+      job,
+      state: 'waiting',
+      dueUs: job.arrivalUs,
+      emitted: 0,
+      previous: null,
+      next: null,
+      ring: () => this.advance(stream),
+    };
+    const { slots } = this.timing;
+    if (slots === null || this.running < slots) this.start(stream, job.arrivalUs);
+    else this.queue.push(stream);
+    return () => this.end(stream, nowUs());
+  }
+
+  private start(stream: Stream, startUs: number): void {
+    this.running++;
+    stream.state = 'running';
+    stream.job.begin(startUs, this.passThroughCache(stream));
+    stream.dueUs = startUs + this.timing.ttftUs;
+    this.timer.set(stream);
+  }
+
+  private advance(stream: Stream): void {
+    if (stream.state !== 'running') return;
+    stream.job.emitToken();
+    if (++stream.emitted === stream.job.outputTokens) {
+      this.end(stream, stream.dueUs);
+    } else {
+      stream.dueUs += this.timing.gapUs;
+      this.timer.set(stream);
+    }
+  }
+
+  private end(stream: Stream, endUs: number): void {
+    const { state } = stream;
+    stream.state = 'over';
+    if (state === 'waiting') this.queue.remove(stream);
+    if (state !== 'running') return;
+
+    this.running--;
+    this.passThroughCache(stream);
+    const next = this.queue.first;
+    if (next === null) return;
+    this.queue.remove(next);
+    this.start(next, Math.max(endUs, next.job.arrivalUs));
+  }
+
+  /** Returns the tokens found. Nothing is held, so memory never limits the number of streams. */
+  private passThroughCache({ job, emitted }: Stream): number {
+    const lease = this.cache.claim(job.prompt, 0);
+    if (lease === null) return 0;
+    this.cache.release(lease, emitted);
+    return lease.cachedTokens;
+  }
+}

@@ -1,0 +1,159 @@
+import { nowUs } from '../core/clock.js';
+import type { CompletionRequest } from './completion-request.js';
+import { type Connection, LAST_CHUNK } from './connection.js';
+import type { Fault } from './faults.js';
+import type { Entry, Ledger } from './ledger.js';
+import type { ReplicaMetrics } from './metrics.js';
+import type { Prompt } from './prompt.js';
+import { Refusal } from './refusal.js';
+import type { Job } from './replica.js';
+import { eventChunk, type FinishReason, type ReplyFormat, usageJson } from './reply-format.js';
+
+export interface GenerationParts {
+  readonly request: CompletionRequest;
+  readonly faults: readonly Fault[];
+  readonly format: ReplyFormat;
+  readonly connection: Connection;
+  readonly entry: Entry;
+  readonly ledger: Ledger;
+  readonly metrics: ReplicaMetrics;
+}
+
+const STREAM_END = eventChunk('[DONE]') + LAST_CHUNK;
+const BROKEN = new Refusal(500, 'Simulated fault: the engine failed during generation.');
+const HALTING: readonly Fault[] = ['stream-error', 'cut', 'hang', 'early-stop'];
+const MULTI_TOKEN_COUNT = 4;
+
+/** Turns the tokens of one request into bytes on its connection, faults included. */
+export class Generation implements Job {
+  readonly prompt: Prompt;
+  readonly outputTokens: number;
+  readonly arrivalUs: number;
+  private readonly tokensPerEvent: number;
+  private readonly isHeldBack: boolean;
+  /** Bytes that go out with the next write. */
+  private unsent: string;
+  private generated = 0;
+  private framed = 0;
+  private generatedAtUs = 0;
+
+  constructor(private readonly parts: GenerationParts) {
+    const { request, faults, entry, connection } = parts;
+    const isHalted = faults.some((fault) => HALTING.includes(fault));
+    const tokens = isHalted ? Math.ceil(request.maxTokens / 2) : request.maxTokens;
+    this.prompt = request.prompt;
+    this.outputTokens = faults.includes('empty') ? 1 : tokens;
+    this.arrivalUs = entry.arrivalUs;
+    this.tokensPerEvent = faults.includes('multi-token') ? MULTI_TOKEN_COUNT : 1;
+    this.isHeldBack = faults.includes('buffered');
+    this.unsent = request.isStreamed ? connection.head(200, 'text/event-stream', null) : '';
+  }
+
+  /** Sends a stream's headers ahead of its first token. */
+  sendHead(): void {
+    if (this.unsent === '' || this.isHeldBack) return;
+    this.parts.connection.write(this.unsent);
+    this.unsent = '';
+  }
+
+  begin(startUs: number, cachedTokens: number): void {
+    const { entry, metrics } = this.parts;
+    entry.inputTokens = this.prompt.tokens;
+    entry.cachedTokens = cachedTokens;
+    metrics.countStart(startUs - this.arrivalUs, this.prompt.tokens, cachedTokens);
+  }
+
+  emitToken(): void {
+    const { request, metrics } = this.parts;
+    const atUs = nowUs();
+    if (this.generated++ === 0) metrics.ttft.observe(atUs - this.arrivalUs);
+    else metrics.tokenGap.observe(atUs - this.generatedAtUs);
+    this.generatedAtUs = atUs;
+
+    if (this.generated === this.outputTokens) {
+      metrics.endToEnd.observe(atUs - this.arrivalUs);
+      this.finish();
+    } else if (request.isStreamed && this.generated - this.framed === this.tokensPerEvent) {
+      this.sendEvent();
+    }
+  }
+
+  private sendEvent(): void {
+    const { format, connection } = this.parts;
+    let bytes: Buffer | string | undefined;
+    if (this.framed > 0 && this.tokensPerEvent === 1 && !this.isHeldBack) {
+      bytes = format.wordEvents[this.prompt.replyWord(this.framed++)];
+    }
+    if (bytes === undefined) {
+      this.unsent += this.frameTokens(null);
+      if (this.isHeldBack) return;
+      bytes = this.unsent;
+      this.unsent = '';
+    }
+    this.stampWrite();
+    connection.write(bytes);
+  }
+
+  private frameTokens(reason: FinishReason | null): string {
+    const { format } = this.parts;
+    const opening = this.framed === 0 ? format.opening : '';
+    const text = this.prompt.replyText(this.framed, this.generated);
+    this.framed = this.generated;
+    return opening + format.textEvent(text, reason);
+  }
+
+  /** Comes just before the write, which may hand the core to the client. */
+  private stampWrite(): void {
+    const { entry } = this.parts;
+    entry.outputTokens = this.generated;
+    if (this.generated === 0) return;
+    entry.lastTokenUs = nowUs();
+    entry.firstTokenUs ??= entry.lastTokenUs;
+  }
+
+  private finish(): void {
+    const { request, faults, entry, ledger } = this.parts;
+    const [failure] = faults;
+    if (failure === 'empty') this.generated = 0;
+    if (failure === 'stream-error' || failure === 'cut' || failure === 'hang') {
+      this.breakOff(failure);
+      // A hung request stays open until its client gives up.
+      if (failure !== 'hang') ledger.close(entry, 'failed');
+      return;
+    }
+
+    const reason = failure === 'empty' || failure === 'early-stop' ? 'stop' : 'length';
+    const hasUsage = request.wantsUsage && !faults.includes('no-usage');
+    const usage = usageJson(this.prompt.tokens, this.generated, entry.cachedTokens);
+    this.sendEnding(reason, hasUsage ? usage : null);
+    ledger.close(entry, 'completed');
+  }
+
+  private sendEnding(reason: FinishReason, usage: string | null): void {
+    const { request, format, connection } = this.parts;
+    if (request.isStreamed) {
+      const events = this.frameTokens(reason) + (usage ? format.usageEvent(usage) : '');
+      this.stampWrite();
+      connection.end(this.unsent + events + STREAM_END);
+    } else {
+      const body = format.whole(this.prompt.replyText(0, this.generated), reason, usage);
+      this.stampWrite();
+      connection.send(200, 'application/json', body);
+    }
+  }
+
+  private breakOff(failure: 'stream-error' | 'cut' | 'hang'): void {
+    const { request, connection } = this.parts;
+    if (!request.isStreamed) {
+      if (failure === 'stream-error') connection.sendJson(BROKEN.status, BROKEN.body);
+      if (failure === 'cut') connection.cut('');
+      return;
+    }
+
+    const events = this.unsent + this.frameTokens(null);
+    this.stampWrite();
+    if (failure === 'hang') connection.write(events);
+    else if (failure === 'cut') connection.cut(events);
+    else connection.end(events + eventChunk(JSON.stringify(BROKEN.body)) + STREAM_END);
+  }
+}

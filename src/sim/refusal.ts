@@ -1,0 +1,22 @@
+const TYPES: Readonly<Record<number, string>> = {
+  404: 'NotFoundError',
+  429: 'RateLimitError',
+  500: 'InternalServerError',
+  503: 'ServiceUnavailableError',
+};
+
+/** A request that is answered with an error, in vLLM's shape. */
+export class Refusal extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly param: string | null = null,
+  ) {
+    super(message);
+  }
+
+  get body(): object {
+    const { status, message, param } = this;
+    return { error: { message, type: TYPES[status] ?? 'BadRequestError', param, code: status } };
+  }
+}
