@@ -13,8 +13,9 @@
 #include "pacer.h"
 #include "reply.h"
 
-#define USAGE \
-  "usage: server [--port N] [--ttft-ms N] [--itl-ms N] [--pacing even|stepped] [--cert F --key F]"
+#define USAGE                                                                       \
+  "usage: server [--port N] [--ttft-ms N] [--itl-ms N] [--pacing even|stepped]\n"   \
+  "  [--cert FILE --key FILE] [--stop-after REQUESTS]"
 #define EVENTS_PER_WAIT 256
 
 typedef struct {
@@ -26,6 +27,7 @@ typedef struct {
 static Pacer pacer = {.ttft_ns = 200 * NS_PER_MS, .itl_ns = 60 * NS_PER_MS};
 static int port;
 static bool secure;
+static int stop_after = INT32_MAX;
 
 static Stream *first_logged;
 static Stream **log_end = &first_logged;
@@ -129,7 +131,7 @@ static void serve(int listener) {
   loop_watch(EPOLL_CTL_ADD, listener, EPOLLIN, &listener);
   loop_watch(EPOLL_CTL_ADD, input, EPOLLIN, &input);
 
-  for (;;) {
+  while (next_serial < stop_after) {
     struct epoll_event events[EVENTS_PER_WAIT];
     int count = loop_wait(events, EVENTS_PER_WAIT, pacer_next_due_ns(&pacer));
     for (int index = 0; index < count; index++) {
@@ -169,6 +171,7 @@ static void read_flags(int count, char **words) {
     else if (!strcmp(flag, "--itl-ms")) pacer.itl_ns = parse_number(flag, value) * NS_PER_MS;
     else if (!strcmp(flag, "--pacing") && !strcmp(value, "even")) pacer.stepped = false;
     else if (!strcmp(flag, "--pacing") && !strcmp(value, "stepped")) pacer.stepped = true;
+    else if (!strcmp(flag, "--stop-after")) stop_after = parse_number(flag, value);
     else if (!strcmp(flag, "--cert")) certificate_file = value;
     else if (!strcmp(flag, "--key")) key_file = value;
     else fail(USAGE);

@@ -13,13 +13,15 @@ export const MODEL = 'ground-truth-8b-instruct';
  * Starts the ground-truth server on loopback. `stop()` resolves to one row per request:
  * `{ serial, key, arrivedUs, kernelStamped, openStreams, promptWords, outputTokens, writtenAfterUs }`.
  * `arrivedUs` is on the clock of `process.hrtime`, and each token's write counts from it.
+ * With `stopAfter`, the server ends by itself at that many requests, which settles `closed`.
  */
-export async function startServer({ ttftMs, itlMs, pacing, tls = false, core } = {}) {
+export async function startServer({ ttftMs, itlMs, pacing, tls = false, core, stopAfter } = {}) {
   const identity = tls ? makeIdentity() : {};
   const flags = toFlags({
     'ttft-ms': ttftMs,
     'itl-ms': itlMs,
     pacing,
+    'stop-after': stopAfter,
     cert: identity.cert,
     key: identity.key,
   });
@@ -43,7 +45,7 @@ export async function startServer({ ttftMs, itlMs, pacing, tls = false, core } =
 
   await Promise.race([once(output, 'line'), closed]);
   if (lines.length === 0) await stop();
-  return { url: lines[0], pid: child.pid, caFile: identity.cert, stop };
+  return { url: lines[0], pid: child.pid, caFile: identity.cert, closed, stop };
 }
 
 /** A self-signed certificate for loopback, which is also its own authority. */

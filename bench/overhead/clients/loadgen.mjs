@@ -1,0 +1,59 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { parseJsonLines } from '../../support/json-lines.mjs';
+import { toFlags } from '../../support/native.mjs';
+import { LOADGEN } from '../../support/paths.mjs';
+
+function ask(...args) {
+  const settings = { encoding: 'utf8', maxBuffer: Number.POSITIVE_INFINITY, stdio: 'pipe' };
+  return execFileSync(process.execPath, [LOADGEN, ...args], settings);
+}
+
+export const loadgen = {
+  name: 'loadgen',
+  overheadSeconds: 2,
+  setUp: async () => ({ version: ask('--version').trim() }),
+
+  command({ load, server, folder, seed, tokenizer }) {
+    const flags = toFlags({
+      url: server.url,
+      'ca-file': server.caFile,
+      rate: load.rate,
+      arrival: load.arrival,
+      burstiness: load.burstiness,
+      'max-concurrency': load.maxConcurrency,
+      requests: load.requests,
+      'input-tokens': load.inputTokens,
+      'output-tokens': load.outputTokens,
+      'multi-turn': load.turns !== undefined,
+      turns: load.turns,
+      tokenizer: load.startupOnly ? tokenizer : undefined,
+      seed,
+      workers: 1,
+      'request-id-header': 'x-request-id',
+      out: join(folder, 'run'),
+      json: true,
+    });
+    return { program: process.execPath, args: [LOADGEN, ...flags] };
+  },
+
+  read({ folder }, stdout) {
+    const summary = JSON.parse(stdout);
+    const records = parseJsonLines(ask('export', join(folder, 'run'), '--format', 'jsonl'));
+    const rows = records
+      .filter((record) => record.outcome === 'succeeded')
+      .map((record) => ({
+        key: `${record.conversation}-${record.turn}`,
+        ttftMs: record.ttft_ms,
+        tpotMs: record.tpot_ms,
+        dueMs: record.due_ms,
+        sendLagMs: record.send_lag_ms,
+        boundMs: record.ttft_error_bound_ms,
+      }));
+    return {
+      rows,
+      itlP99Ms: summary.latency_ms.itl?.p99,
+      clientLimited: summary.verdict.findings.some(({ code }) => code === 'client-limited'),
+    };
+  },
+};
