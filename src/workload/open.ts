@@ -1,14 +1,14 @@
 import type { Plan } from '../core/plan.js';
 import type { Workload } from '../core/workload.js';
-import { bankWriter, PLAIN_VOCABULARY } from './bank.js';
 import { Performance } from './conversation.js';
 import { openMix } from './mix.js';
+import { isExact, sizerFor, writerFor } from './sizing.js';
 
 /** Does all the slow work now, so that a conversation costs microseconds once load is on. */
 export async function openWorkload(plan: Plan): Promise<Workload> {
   const mix = await openMix(plan);
-  const write = bankWriter(PLAIN_VOCABULARY, plan.seed, plan.server?.tokensPerWord ?? 1);
-  const staging = { seed: plan.seed, write, isCounted: false };
+  const sizer = await sizerFor(plan.workload);
+  const staging = { seed: plan.seed, write: writerFor(plan, sizer), isCounted: isExact(sizer) };
 
   return {
     conversation(index) {

@@ -1,9 +1,10 @@
-import { ifGiven, readChoice, readPositive, readText } from '../core/values.js';
+import { ifGiven, readChoice, readPositive } from '../core/values.js';
 import type { ModelChoice, WorkloadPart, WorkloadSpec } from '../core/workload.js';
 import { meanOf } from './distribution.js';
 import type { WorkloadOptions } from './flags.js';
 import { readPart } from './part-options.js';
 import { DEFAULT_INPUT_TOKENS, DEFAULT_OUTPUT_TOKENS } from './script.js';
+import { readTokenizerReference } from './tokenizer/reference.js';
 
 export { WORKLOAD_FLAGS, type WorkloadOptions } from './flags.js';
 
@@ -30,7 +31,7 @@ function meanLength(parts: readonly WorkloadPart[], side: 'input' | 'output'): n
 export async function readWorkload(options: WorkloadOptions): Promise<WorkloadSpec> {
   const parts: WorkloadPart[] = [{ name: null, weight: 1, ...readPart(options, null) }];
   return {
-    tokenizer: ifGiven('--tokenizer', options.tokenizer, readText),
+    tokenizer: ifGiven('--tokenizer', options.tokenizer, readTokenizerReference),
     tokenizerFile: null,
     multiTurn: parts.some((part) => part.multiTurn),
     timed: parts.some((part) => part.dataset?.replay),

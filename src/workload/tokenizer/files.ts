@@ -1,0 +1,71 @@
+import { readFile, stat } from 'node:fs/promises';
+import { dirname, isAbsolute, join } from 'node:path';
+import { decodeText } from '../../core/encoding.js';
+import { UserError } from '../../core/errors.js';
+import { isJsonObject, tryParseJson } from '../../core/json.js';
+import { printable } from '../../core/text.js';
+import { unreadableFile } from '../../core/unreadable.js';
+import { localTokenizerFile, readTokenizerReference } from './reference.js';
+
+const MAX_TOKENIZER_BYTES = 256 * 1024 * 1024;
+
+export interface ChatTemplate {
+  readonly source: string;
+  /** Such as `bos_token`. */
+  readonly specialTokens: Readonly<Record<string, string>>;
+}
+
+export interface TokenizerFiles {
+  /** Of `tokenizer.json`. */
+  readonly path: string;
+  readonly bytes: Buffer;
+  readonly template: ChatTemplate | null;
+}
+
+export function notATokenizer(path: string, evidence: string): UserError {
+  return new UserError('bad-tokenizer', {
+    problem: `${printable(path)} is not a tokenizer.json that loadgen can use.`,
+    evidence: printable(evidence, 200),
+    fix: "Download it again, or leave out --tokenizer to rely on the server's counts.",
+  });
+}
+
+function readBeside(path: string, name: string): Promise<string | null> {
+  return readFile(join(dirname(path), name)).then(decodeText, () => null);
+}
+
+/** A model may name several templates; the default is the one for plain chat. */
+function defaultTemplate(templates: unknown): unknown {
+  if (!Array.isArray(templates)) return templates;
+  return templates.filter(isJsonObject).find((entry) => entry.name === 'default')?.template;
+}
+
+async function readChatTemplate(path: string): Promise<ChatTemplate | null> {
+  const parsed = tryParseJson((await readBeside(path, 'tokenizer_config.json')) ?? '');
+  const config = isJsonObject(parsed) ? parsed : {};
+  const source =
+    (await readBeside(path, 'chat_template.jinja')) ?? defaultTemplate(config.chat_template);
+  if (typeof source !== 'string') return null;
+
+  const specialTokens: Record<string, string> = {};
+  for (const [name, token] of Object.entries(config)) {
+    const content = isJsonObject(token) ? token.content : token;
+    if (name.endsWith('_token') && typeof content === 'string') specialTokens[name] = content;
+  }
+  return { source: source.replaceAll('\r\n', '\n'), specialTokens };
+}
+
+/** Finds a tokenizer's files, fetching them if it is a hub id that no cache holds. */
+export async function readTokenizerFiles(given: string): Promise<TokenizerFiles> {
+  const reference = readTokenizerReference('--tokenizer', given);
+  const path = localTokenizerFile(
+    isAbsolute(reference) ? reference : await (await import('./hub.js')).hubFolder(reference),
+  );
+  if ((await stat(path)).size > MAX_TOKENIZER_BYTES) {
+    throw notATokenizer(path, 'It is larger than 256 MiB.');
+  }
+  const bytes = await readFile(path).catch((error: unknown) => {
+    throw unreadableFile(path, 'tokenizer', error);
+  });
+  return { path, bytes, template: await readChatTemplate(path) };
+}

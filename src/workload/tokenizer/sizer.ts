@@ -1,0 +1,42 @@
+import { cacheName, digestOf, recall, remember } from '../cache-file.js';
+import { buildTokenizer, type Tokenizer } from '../tokenizer.js';
+import { readTokenizerFiles } from './files.js';
+import { measureProfile, type Profile } from './profile.js';
+import { type Count, wordCounter } from './word-counter.js';
+
+/** A tokenizer that loads only for what no cache holds. Drop it before the load starts. */
+export interface Sizer {
+  /** Of `tokenizer.json`. */
+  readonly path: string;
+  readonly digest: string;
+  readonly profile: Profile;
+  counter(): Promise<Count>;
+}
+
+export async function openSizer(reference: string): Promise<Sizer> {
+  const files = await readTokenizerFiles(reference);
+  const digest = digestOf(files.bytes);
+  let loading: Promise<Tokenizer> | undefined;
+  let counting: Promise<Count> | undefined;
+  const load = (): Promise<Tokenizer> => {
+    loading ??= buildTokenizer(files);
+    return loading;
+  };
+
+  const name = cacheName('tokenizer', [digest, files.template]);
+  let profile = recall<Profile>(name)?.facts;
+  if (profile === undefined) {
+    profile = measureProfile(await load());
+    remember(name, profile);
+  }
+
+  return {
+    path: files.path,
+    digest,
+    profile,
+    counter() {
+      counting ??= load().then(wordCounter);
+      return counting;
+    },
+  };
+}
