@@ -1,0 +1,167 @@
+/** Explains a probe that went to the wrong place, or spoke the wrong format. */
+import { isBackendName } from '../backends/catalog.js';
+import type { UserError } from '../core/errors.js';
+import { printable } from '../core/text.js';
+import { commandWith, type FlagChanges, shellWord } from './command-hint.js';
+import { discover, type Offer } from './discover.js';
+import { evidenceOf } from './incident.js';
+import { likelyModel } from './model-choice.js';
+import { findListed } from './model-list.js';
+import { type FailedProbe, type MissingField, missingFields } from './refusal.js';
+import type { Replica } from './replica.js';
+import { preflightError } from './settings.js';
+import { fieldsAt, lacksPrompt, readingLines, starterTemplate } from './starter-template.js';
+
+const TEMPLATE_FILE = 'service.yaml';
+const MOST_ROUTES_SHOWN = 12;
+
+/** The `--url` values of the run, with this replica's path changed. */
+function urlsWith(replica: Replica, path: string): string[] {
+  return replica.plan.target.endpoints.map(
+    ({ origin, query }) => origin + path + (query === '' ? '' : `?${query}`),
+  );
+}
+
+function modelChange(replica: Replica, { models }: Offer): FlagChanges {
+  const [asked, other] = replica.plan.target.models;
+  if (!models || !asked || other || findListed(models, asked.name)) return {};
+  const guess = likelyModel(asked.name, models);
+  return guess === null ? {} : { '--model': [guess] };
+}
+
+/** The advice for an API that the server was seen to have, other than the one just tried. */
+function offerAdvice(replica: Replica, offers: readonly Offer[], tried: string): string | null {
+  const { backend } = replica.plan.target;
+  const isOpenAiRoute = /^(openai-|anthropic$)/.test(backend);
+  const isUntried = (offer: Offer): boolean =>
+    offer.backend !== backend || ![offer.path, `${offer.path}/v1/chat/completions`].includes(tried);
+  const untried = offers.filter(isUntried);
+  const offer = untried.find((each) => each.backend === backend) ?? untried[0];
+  if (offer === undefined) return null;
+
+  // A list of models elsewhere means that the base was wrong, and not the choice of route.
+  const keepsBackend =
+    isOpenAiRoute &&
+    offer.models !== null &&
+    !tried.startsWith(`${offer.path}/v1/`) &&
+    !offer.path.endsWith('/completions');
+  const command = commandWith(replica.plan, {
+    '--url': urlsWith(replica, offer.path),
+    '--backend': [keepsBackend ? backend : offer.backend],
+    '--endpoint': [],
+    ...modelChange(replica, offer),
+  });
+  return `GET ${offer.seenAt} shows where the server's API is. Try:\n  ${command}`;
+}
+
+function templateAdvice(replica: Replica, template: string): string {
+  const command = commandWith(replica.plan, { '--backend': [TEMPLATE_FILE] });
+  return `Describe the service in a template. Save this as ${TEMPLATE_FILE}:\n${template}\nThen run:\n  ${command}`;
+}
+
+function pathOf(result: FailedProbe): string {
+  return new URL(result.url).pathname;
+}
+
+/** The path as a template gives it: under the base of `--url`. */
+function routeOf(replica: Replica, result: FailedProbe): string {
+  return pathOf(result).slice(replica.endpoint.base.length) || '/';
+}
+
+export async function explainRoute(replica: Replica, result: FailedProbe): Promise<UserError> {
+  const tried = pathOf(result);
+  const { offers, postPaths } = await discover(replica);
+  const others = postPaths.filter((path) => path !== tried).slice(0, MOST_ROUTES_SHOWN);
+  const routeAdvice =
+    others[0] === undefined
+      ? 'Check the path in --url and the format in --backend. --endpoint sets a route by hand.'
+      : `The server takes POST at: ${others.map((path) => printable(path, 100)).join(', ')}\n` +
+        'Name the one that generates, and its answer will show what it wants:\n' +
+        `  ${commandWith(replica.plan, { '--url': urlsWith(replica, ''), '--endpoint': [others[0]] })}`;
+  return preflightError('wrong-route', {
+    problem: `The server does not take ${result.method} requests at ${printable(tried)}.`,
+    evidence: evidenceOf(result),
+    fix: offerAdvice(replica, offers, tried) ?? routeAdvice,
+  });
+}
+
+/** The advice for an unexplained refusal, when the server turns out to have another API. */
+export async function otherApiAdvice(
+  replica: Replica,
+  result: FailedProbe,
+): Promise<string | null> {
+  const { backend } = replica.plan.target;
+  // Several servers share this route, each with a format of its own.
+  if (!pathOf(result).endsWith('/generate') || !isBackendName(backend)) return null;
+  const { offers } = await discover(replica);
+  const isRightBackend = offers.some((offer) => offer.backend === backend && offer.models === null);
+  return isRightBackend ? null : offerAdvice(replica, offers, pathOf(result));
+}
+
+const PLACES: Readonly<Record<string, string>> = {
+  query: 'the query string',
+  header: 'the headers',
+  body: 'the JSON body',
+};
+
+function describeMissing(fields: readonly MissingField[]): string {
+  const parts = fields.map(({ place, path }) => {
+    const where = Object.hasOwn(PLACES, place) ? PLACES[place] : `the ${place}`;
+    return path.length === 0 ? 'a JSON body' : `"${path.join('.')}" in ${where}`;
+  });
+  return printable(parts.join(' and '));
+}
+
+function flagAdvice(fields: readonly MissingField[]): string {
+  const names = (place: string): string[] => Object.keys(fieldsAt(place, fields));
+  const body = JSON.stringify(fieldsAt('body', fields)).replace(/\{\{\w+\}\}/g, 'FILL IN');
+  const additions = [
+    ...(body === '{}' ? [] : [`--extra-body ${shellWord(body)}`]),
+    ...names('header').map((name) => `--header ${shellWord(`${name}: FILL IN`)}`),
+    ...names('query').map((name) => `?${printable(name)}=… to --url`),
+  ];
+  return additions.length > 0 ? `Add ${additions.join(' and ')}` : 'Add -v to see what was sent.';
+}
+
+/** Explains FastAPI's answer to a request that lacks fields; null for any other answer. */
+export async function explainMissing(
+  replica: Replica,
+  result: FailedProbe,
+): Promise<UserError | null> {
+  const fields = missingFields(result.responseBody);
+  if (fields.length === 0) return null;
+
+  const template = starterTemplate(routeOf(replica, result), fields);
+  let fix = flagAdvice(fields);
+  if (!isBackendName(replica.plan.target.backend)) {
+    fix = `Add it to ${replica.plan.target.backend}. As a template:\n${template}`;
+  } else if (lacksPrompt(fields)) {
+    fix = (await otherApiAdvice(replica, result)) ?? templateAdvice(replica, template);
+  }
+  const problem = `The server wants ${describeMissing(fields)}, which the request does not have.`;
+  return preflightError('fields-missing', { problem, evidence: evidenceOf(result), fix });
+}
+
+async function unreadableAdvice(replica: Replica, result: FailedProbe): Promise<string> {
+  const { backend } = replica.plan.target;
+  const reading = readingLines(result.responseBody, String(result.responseHeaders['content-type']));
+  if (!isBackendName(backend)) {
+    const lines = (reading ?? []).map((line) => `\n  ${line}`).join('');
+    return `Check how ${backend} reads the reply.${lines && ` A template would read this one with:${lines}`}`;
+  }
+
+  const offer = offerAdvice(replica, (await discover(replica)).offers, pathOf(result));
+  if (offer !== null || reading === null)
+    return offer ?? 'Check --url and --backend. Add -v to see the exchange.';
+  const sent = ['prompt', 'max_tokens'].map((name) => ({ place: 'body', path: [name] }));
+  return templateAdvice(replica, starterTemplate(routeOf(replica, result), sent, reading));
+}
+
+/** Explains a 200 whose body the back end could not read. */
+export async function explainFormat(replica: Replica, result: FailedProbe): Promise<UserError> {
+  return preflightError('wrong-format', {
+    problem: `The server's reply is not what --backend ${replica.plan.target.backend} reads.`,
+    evidence: evidenceOf(result),
+    fix: await unreadableAdvice(replica, result),
+  });
+}

@@ -1,0 +1,108 @@
+import { readFileSync } from 'node:fs';
+import type { Notifier } from '../core/finding.js';
+import type { Load, Plan } from '../core/plan.js';
+import { formatMs, formatNumber } from '../core/text.js';
+import { preflightError } from './settings.js';
+
+/** Node's own descriptors, and for each worker its event loop, its files and a spare socket. */
+const PROCESS_DESCRIPTORS = 32;
+const WORKER_DESCRIPTORS = 12;
+/** A reply that lasts this long is ordinary under load. */
+const ORDINARY_REPLY_MS = 60_000;
+
+/** What bounds the connections of this process. Null where the system does not say. */
+export interface HostLimits {
+  readonly descriptors: number | null;
+  /** Local ports, which bound the connections to one address. */
+  readonly ports: number | null;
+}
+
+function numbersIn(file: string, pattern: RegExp): number[] {
+  try {
+    return pattern.exec(readFileSync(file, 'utf8'))?.slice(1).map(Number) ?? [];
+  } catch {
+    return [];
+  }
+}
+
+/** Where there is no /proc. A diagnostic report takes some milliseconds to make. */
+function reportedDescriptors(): number | null {
+  const report: { userLimits?: { open_files?: { soft?: unknown } } } = process.report.getReport();
+  const soft = report.userLimits?.open_files?.soft;
+  return typeof soft === 'number' ? soft : null;
+}
+
+/** Node raises its soft limit as it starts, so only the process itself knows the real one. */
+export function readHostLimits(): HostLimits {
+  const [descriptors] = numbersIn('/proc/self/limits', /^Max open files\s+(\d+)/m);
+  const [low, high] = numbersIn('/proc/sys/net/ipv4/ip_local_port_range', /(\d+)\s+(\d+)/);
+  return {
+    descriptors: descriptors ?? reportedDescriptors(),
+    ports: low === undefined || high === undefined ? null : high - low + 1,
+  };
+}
+
+/** The highest cap of the run, or null when some part of it has none. */
+function highestCap({ stages, maxConcurrency }: Load): number | null {
+  const caps =
+    stages.length > 0
+      ? stages.map((stage) => stage.maxConcurrency ?? maxConcurrency)
+      : [maxConcurrency];
+  return caps.every((cap) => cap !== null) ? Math.max(...caps) : null;
+}
+
+/** The most requests that can be open at once, where the cap is the bound or a lower one is. */
+function mostOpen(load: Load): number {
+  const bounds = [
+    highestCap(load),
+    load.maxConversations,
+    load.warmupMs > 0 ? null : load.requests,
+  ];
+  return Math.min(...bounds.map((bound) => bound ?? Number.POSITIVE_INFINITY));
+}
+
+/** Refuses a cap that this host cannot reach, and says when a run without one may run out. */
+export function checkHost(
+  plan: Plan,
+  workers: number,
+  notifier: Notifier,
+  limits: HostLimits = readHostLimits(),
+): void {
+  const { load, target } = plan;
+  // gRPC carries many requests on each connection.
+  if (target.backend === 'triton-grpc') return;
+
+  const open = mostOpen(load);
+  const reserved = PROCESS_DESCRIPTORS + workers * WORKER_DESCRIPTORS;
+  const descriptorRoom = Math.max(0, (limits.descriptors ?? Number.POSITIVE_INFINITY) - reserved);
+  const portRoom = (limits.ports ?? Number.POSITIVE_INFINITY) * target.endpoints.length;
+  const room = Math.min(descriptorRoom, portRoom);
+  if (open <= room) return;
+
+  if (highestCap(load) === null) {
+    const lastsMs = load.rate === null ? Number.POSITIVE_INFINITY : (room / load.rate) * 1000;
+    if (lastsMs >= Math.min(ORDINARY_REPLY_MS, load.timeoutMs, load.durationMs ?? lastsMs + 1))
+      return;
+    notifier.note(
+      `This host can hold ${formatNumber(room)} connections, which this rate fills if replies take ` +
+        `${formatMs(lastsMs)}. Set --max-concurrency${room === descriptorRoom ? ', or raise `ulimit -n`' : ''}.`,
+    );
+    return;
+  }
+
+  const problem = `This host cannot hold ${formatNumber(open)} requests open: each needs a connection.`;
+  const lower = room > 0 ? `, or use --max-concurrency ${room}` : '';
+  if (room === descriptorRoom) {
+    const wanted = 2 ** Math.ceil(Math.log2(2 * open + reserved));
+    throw preflightError('descriptor-limit', {
+      problem,
+      evidence: `The limit on open files (ulimit -n) is ${limits.descriptors}, and loadgen needs about ${reserved} for itself.`,
+      fix: `Raise it with \`ulimit -n ${wanted}\` (in Docker, --ulimit nofile=${wanted})${lower}.`,
+    });
+  }
+  throw preflightError('port-limit', {
+    problem,
+    evidence: `net.ipv4.ip_local_port_range gives ${formatNumber(limits.ports ?? 0)} ports for each address.`,
+    fix: `Widen that range, spread the load over several hosts${lower}.`,
+  });
+}

@@ -1,0 +1,154 @@
+import { loadBackend } from '../backends/load.js';
+import { nowUs } from '../core/clock.js';
+import { errorMessage, UserError } from '../core/errors.js';
+import { tryParseJson } from '../core/json.js';
+import type { Endpoint, Plan, Secrets, Target } from '../core/plan.js';
+import type { ProbeOptions, ProbeResult, Prober, SideReply } from '../core/probe.js';
+import { formatMs, printable } from '../core/text.js';
+import type { Turn } from '../core/turn.js';
+import { endpointUrl } from '../core/url.js';
+import { openProber } from '../exchange/prober.js';
+import type { PreflightSettings } from './settings.js';
+import { transcript } from './transcript.js';
+
+/** Lists and settings need no model, so a server that has them gives them quickly. */
+export const SIDE_TIMEOUT_MS = 10_000;
+const MOST_OPEN_PROBES = 32;
+const FIRST_STATUS_MS = 3000;
+const STATUS_EVERY_MS = 15_000;
+
+/** One endpoint of a plan, open for questions. */
+export interface Replica {
+  readonly plan: Plan;
+  readonly secrets: Secrets;
+  readonly settings: PreflightSettings;
+  readonly endpoint: Endpoint;
+  readonly prober: Prober;
+  /** Sends one request by the run's own path. The deadline is the run's unless given. */
+  probe(target: Target, turn: Turn, options?: Partial<ProbeOptions>): Promise<ProbeResult>;
+  /** GETs a path from the server's root. */
+  get(path: string, timeoutMs?: number): Promise<SideReply>;
+}
+
+export type Replicas = readonly [Replica, ...Replica[]];
+
+/** The parsed body of a good reply, else undefined. */
+export function replyJson(reply: SideReply): unknown {
+  return reply.failure === null ? tryParseJson(reply.text) : undefined;
+}
+
+/** The path under which a server keeps the routes that are not part of its `/v1` API. */
+export function serverRoot(endpoint: Endpoint): string {
+  return endpoint.base.replace(/\/v1$/, '');
+}
+
+/** Holds probes to the run's cap, and says what is awaited when one takes long. */
+class ProbeGate {
+  private readonly open = new Set<{ readonly what: string; readonly sinceUs: number }>();
+  private readonly queue: (() => void)[] = [];
+  private readonly plan: Plan;
+  private readonly settings: PreflightSettings;
+  private readonly timer = setInterval(() => this.report(), 500);
+  private free: number;
+  private quietUntilUs = 0;
+  private isClosed = false;
+
+  constructor(plan: Plan, settings: PreflightSettings) {
+    this.plan = plan;
+    this.settings = settings;
+    this.free = Math.min(plan.load.maxConcurrency ?? MOST_OPEN_PROBES, MOST_OPEN_PROBES);
+  }
+
+  async pass(what: string, send: () => Promise<ProbeResult>): Promise<ProbeResult> {
+    if (this.free > 0) this.free--;
+    else await new Promise<void>((resolve) => this.queue.push(resolve));
+    this.throwIfClosed();
+
+    const entry = { what, sinceUs: nowUs() };
+    this.open.add(entry);
+    const result = await send().finally(() => {
+      this.open.delete(entry);
+      const next = this.queue.shift();
+      if (next) next();
+      else this.free++;
+    });
+    this.throwIfClosed();
+    if (this.settings.verbose) this.settings.notifier.status(transcript(result));
+    return result;
+  }
+
+  close(): void {
+    this.isClosed = true;
+    clearInterval(this.timer);
+  }
+
+  /** Once one probe has failed preflight, the others must neither go on nor speak. */
+  private throwIfClosed(): void {
+    if (this.isClosed) throw new Error('Preflight has ended.');
+  }
+
+  private report(): void {
+    const [oldest] = this.open;
+    const waitedMs = oldest ? (nowUs() - oldest.sinceUs) / 1000 : 0;
+    if (!oldest || waitedMs < FIRST_STATUS_MS || nowUs() < this.quietUntilUs) return;
+
+    this.quietUntilUs = nowUs() + STATUS_EVERY_MS * 1000;
+    this.settings.notifier.status(
+      `Waiting for ${oldest.what} to answer a probe: ${formatMs(waitedMs)} so far, of the ` +
+        `${formatMs(this.plan.load.timeoutMs)} that --timeout allows. It may be busy, or starting the model.`,
+    );
+  }
+}
+
+async function untilAborted<Result>(work: Promise<Result>, signal?: AbortSignal): Promise<Result> {
+  let onAbort = (): void => {};
+  const aborted = new Promise<never>((_, reject) => {
+    onAbort = () => reject(signal?.reason);
+  });
+  signal?.addEventListener('abort', onAbort);
+  return Promise.race([work, aborted]).finally(() => signal?.removeEventListener('abort', onAbort));
+}
+
+/** A user's module can throw as it encodes a request. */
+function notBuilt(error: unknown): never {
+  if (error instanceof UserError) throw error;
+  throw new UserError('request-not-built', {
+    problem: 'The back end could not make a request.',
+    evidence: printable(errorMessage(error)),
+    fix: 'Check the template or module in --backend.',
+  });
+}
+
+/** Opens every endpoint of the plan for `work`, and leaves no request open when that ends. */
+export async function withReplicas<Result>(
+  plan: Plan,
+  secrets: Secrets,
+  settings: PreflightSettings,
+  work: (replicas: Replicas) => Promise<Result>,
+): Promise<Result> {
+  settings.signal?.throwIfAborted();
+  const { timeoutMs } = plan.load;
+
+  const open = (endpoint: Endpoint): Replica => {
+    const prober = openProber(plan.target, secrets, endpoint);
+    const probe: Replica['probe'] = async (target, turn, options) => {
+      const backend = await loadBackend(target, secrets);
+      const send = () => prober.probe(backend, turn, { timeoutMs, ...options }).catch(notBuilt);
+      return gate.pass(endpointUrl(endpoint), send);
+    };
+    const get: Replica['get'] = (route, limitMs = SIDE_TIMEOUT_MS) =>
+      prober.fetch({ route, fromRoot: true, timeoutMs: Math.min(limitMs, timeoutMs) });
+    return { plan, secrets, settings, endpoint, prober, probe, get };
+  };
+
+  const [first, ...others] = plan.target.endpoints.map(open);
+  if (!first) throw new Error('A plan needs an endpoint.');
+  const replicas: Replicas = [first, ...others];
+  const gate = new ProbeGate(plan, settings);
+  try {
+    return await untilAborted(work(replicas), settings.signal);
+  } finally {
+    gate.close();
+    await Promise.all(replicas.map((replica) => replica.prober.close()));
+  }
+}

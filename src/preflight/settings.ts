@@ -1,0 +1,19 @@
+import { EXIT, type Explanation, UserError } from '../core/errors.js';
+import type { Notifier } from '../core/finding.js';
+
+export interface PreflightSettings {
+  readonly notifier: Notifier;
+  /** How long to keep trying a server that is starting; 0 tries once. */
+  readonly waitMs: number;
+  /** Shows each probe and the start of its reply. */
+  readonly verbose: boolean;
+  /** Also finds what this run does not need to know, as `loadgen check` does. */
+  readonly thorough?: boolean;
+  /** Ends preflight at once, which then throws the signal's reason. */
+  readonly signal?: AbortSignal;
+}
+
+/** The server or this host is the cause, so it exits with 1 and not as bad input does. */
+export function preflightError(code: string, explanation: Explanation): UserError {
+  return new UserError(code, explanation, EXIT.failed);
+}
