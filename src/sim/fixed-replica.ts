@@ -19,7 +19,7 @@ interface Stream extends Link<Stream>, Alarm {
   emitted: number;
 }
 
-/** Every stream keeps its own set timing, whatever the load. The cache is counted but saves no time. */
+/** Every stream keeps its own timing, whatever the load. Cache hits save no time. */
 export class FixedReplica implements Replica {
   readonly preemptions = 0;
   running = 0;

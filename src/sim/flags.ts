@@ -10,7 +10,7 @@ export const SIM_DEFAULTS = {
   context: '32768',
   maxBatch: '2048',
   stepTokens: '16384',
-  stepTime: '1ms',
+  stepTime: '1.75ms',
   batchCost: '4ms',
   prefillCost: '2us',
   kvTokens: '2000000',

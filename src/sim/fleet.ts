@@ -76,7 +76,9 @@ export class Fleet {
       cancel();
       ledger.close(entry, 'cancelled');
     };
-    const isInstant = settings.timing.kind === 'fixed' && settings.timing.ttftUs === 0;
+    // Headers that a token would follow at once share its write.
+    const { timing } = settings;
+    const isInstant = timing.kind === 'fixed' && timing.ttftUs === 0 && timing.slots === null;
     if (!isInstant) job.sendHead();
   }
 
