@@ -82,9 +82,10 @@ const OTHER_NAMES = new Map<string, BackendName>([
   ['grpc', 'triton-grpc'],
 ]);
 
+/** A pipe will not do, since each worker reads the file again. */
 function isFile(path: string): boolean {
   try {
-    return !statSync(path).isDirectory();
+    return statSync(path).isFile();
   } catch {
     return false;
   }
@@ -98,7 +99,7 @@ export function resolveBackend(typed: string): string {
 
   if (/[/\\]|\.(ya?ml|json|[cm]?[jt]s)$/i.test(typed)) {
     throw new UserError('backend-file-missing', {
-      problem: `--backend names a file that is not there: ${printable(path)}`,
+      problem: `--backend names ${printable(path)}, but there is no such file.`,
       fix: 'Give the path of a YAML or JSON template, or of a JavaScript module.',
     });
   }

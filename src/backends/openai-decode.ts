@@ -1,6 +1,6 @@
 import type { ReplySink } from '../core/backend.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
-import { asCount, asList, asObject, asText, isDone, readEvent } from './frame.js';
+import { asCount, asList, asObject, asText, isDone, readEvent, reportFinish } from './frame.js';
 
 /** Content is text or, from some servers, a list of typed parts. */
 function readContent(content: unknown, reply: ReplySink): void {
@@ -35,14 +35,7 @@ function readChoice(choice: JsonObject, reply: ReplySink): void {
   const message = choice.delta ?? choice.message;
   if (isJsonObject(message)) readMessage(message, reply);
   else reply.text(asText(choice.text));
-
-  const reason = choice.finish_reason;
-  if (typeof reason !== 'string' || reason === '') return;
-  if (reason === 'abort' || reason === 'error') {
-    reply.fail(`The server ended the reply with finish_reason "${reason}".`);
-  } else {
-    reply.finish(reason);
-  }
+  reportFinish(choice.finish_reason, reply);
 }
 
 function readUsage(usage: JsonObject, reply: ReplySink): void {

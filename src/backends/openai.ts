@@ -8,7 +8,7 @@ import { type BackendSettings, jsonBody } from './settings.js';
 function decodeWhole(frame: Buffer, reply: ReplySink): void {
   const completion = readEvent(frame, reply);
   if (completion === null) return;
-  if (!Array.isArray(completion.choices)) throw unexpectedFrame('a reply with "choices"', frame);
+  if (!Array.isArray(completion.choices)) throw unexpectedFrame('a reply with "choices"');
   readCompletion(completion, reply);
   reply.end();
 }

@@ -3,7 +3,7 @@ import { isJsonObject, type JsonObject, mergeJson } from '../core/json.js';
 import type { Secrets, Target } from '../core/plan.js';
 import type { Turn } from '../core/turn.js';
 
-/** What a back end is built from. A JavaScript module's factory gets the same. */
+/** What a back end is built from. */
 export interface BackendSettings {
   /** False with `--no-stream`. */
   readonly stream: boolean;

@@ -1,3 +1,23 @@
+/** An input of a Triton model. */
+export interface TensorSpec {
+  readonly name: string;
+  /** Such as `BYTES` or `INT32`. */
+  readonly datatype: string;
+  /** With any batch dimension; -1 where the size is free. */
+  readonly shape: readonly number[];
+}
+
+/** What requests to one Triton model are built from. */
+export interface TritonModel {
+  readonly name: string;
+  /** True when it may answer one request many times, which is how a model streams. */
+  readonly decoupled: boolean;
+  readonly inputs: readonly TensorSpec[];
+  /** The tensors that hold the prompt and the reply. */
+  readonly textInput: string;
+  readonly textOutput: string;
+}
+
 /** What one server accepts, among the fields on which servers differ. Saved in the plan. */
 export interface Dialect {
   /** The name of the output limit on the chat route. */
@@ -6,6 +26,8 @@ export interface Dialect {
   readonly ignoreEos: boolean;
   /** Whether to send `stream_options.include_usage`. */
   readonly streamUsage: boolean;
+  /** From the server's metadata. A model that is missing here is taken to be vLLM's. */
+  readonly triton?: readonly TritonModel[];
 }
 
 /** What is sent when preflight has not found better. */

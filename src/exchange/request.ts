@@ -55,6 +55,6 @@ export async function openTransport(
   secrets: Secrets,
 ): Promise<Transport> {
   const settings = { endpoint, target, secrets };
-  if (framing === 'grpc') throw new Error('gRPC is not built in.');
+  if (framing === 'grpc') return (await import('../transport/grpc.js')).openGrpcTransport(settings);
   return (await import('../transport/http.js')).openHttpTransport(settings);
 }

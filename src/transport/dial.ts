@@ -5,6 +5,8 @@ import { TransportError, type TransportSettings } from '../core/transport.js';
 /** Node's default of 250 ms gives up on every address but the last, on a busy network. */
 const ADDRESS_ATTEMPT_MS = 2000;
 
+type Protocol = 'http/1.1' | 'h2';
+
 function address(origin: string): { host: string; port: number } {
   const { hostname, port, protocol } = new URL(origin);
   const host = hostname.replace(/^\[|\]$/g, '');
@@ -14,6 +16,7 @@ function address(origin: string): { host: string; port: number } {
 /** Opens sockets to one endpoint: plain, TLS, to a proxy, or TLS through a proxy's tunnel. */
 export class Dialer {
   private readonly settings: TransportSettings;
+  private readonly protocol: Protocol;
   private readonly isSecure: boolean;
   private readonly server: { host: string; port: number };
   private readonly firstHop: { host: string; port: number };
@@ -21,8 +24,9 @@ export class Dialer {
   private context: SecureContext | null = null;
   private session: Buffer | undefined;
 
-  constructor(settings: TransportSettings) {
+  constructor(settings: TransportSettings, protocol: Protocol = 'http/1.1') {
     this.settings = settings;
+    this.protocol = protocol;
     this.isSecure = settings.endpoint.origin.startsWith('https:');
     this.server = address(settings.endpoint.origin);
     this.firstHop = address(settings.target.proxy ?? settings.endpoint.origin);
@@ -30,10 +34,10 @@ export class Dialer {
 
   /** True when requests go to a proxy as they are, and must name the whole URL. */
   get isForwarded(): boolean {
-    return this.settings.target.proxy !== null && !this.isSecure;
+    return this.settings.target.proxy !== null && !this.isSecure && this.protocol === 'http/1.1';
   }
 
-  async dial(onread: OnReadOpts): Promise<Socket> {
+  async dial(onread?: OnReadOpts): Promise<Socket> {
     const plain = net.connect({
       ...this.firstHop,
       noDelay: true,
@@ -42,10 +46,8 @@ export class Dialer {
       onread: this.isSecure ? undefined : onread,
     });
     await this.opened(plain, 'connect');
-    if (!this.isSecure) return plain;
-
-    if (this.settings.target.proxy !== null) await this.tunnel(plain);
-    return this.secure(plain, onread);
+    if (this.settings.target.proxy !== null && !this.isForwarded) await this.tunnel(plain);
+    return this.isSecure ? this.secure(plain, onread) : plain;
   }
 
   /** Ends every attempt that is under way. */
@@ -91,29 +93,34 @@ export class Dialer {
 
     let head = '';
     while (!head.includes('\r\n\r\n') && head.length < 16_384) {
-      head += String(await this.opened(socket, 'data'));
+      head += ((await this.opened(socket, 'data')) as Buffer).toString('latin1');
     }
     socket.off('end', hungUp);
-    if (/^HTTP\/1\.[01] 2\d\d/.test(head)) return;
+    if (/^HTTP\/1\.[01] 2\d\d/.test(head)) {
+      // An HTTP/2 server may speak first, and its bytes can come with the proxy's answer.
+      const early = head.slice(head.indexOf('\r\n\r\n') + 4);
+      if (early !== '') socket.pause().unshift(Buffer.from(early, 'latin1'));
+      return;
+    }
 
     socket.destroy();
     throw new TransportError('proxy', `The proxy refused a tunnel: ${head.split('\r\n')[0]}`);
   }
 
-  private async secure(plain: Socket, onread: OnReadOpts): Promise<Socket> {
+  private async secure(plain: Socket, onread?: OnReadOpts): Promise<Socket> {
     const tls = await import('node:tls');
     const { caCertificates, insecure } = this.settings.target;
     this.context ??= tls.createSecureContext({ ca: caCertificates ?? undefined });
 
     const { host } = this.server;
-    const options: ConnectionOptions & { onread: OnReadOpts } = {
+    const options: ConnectionOptions & { onread?: OnReadOpts } = {
       socket: plain,
       host,
       servername: net.isIP(host) === 0 ? host : undefined,
       secureContext: this.context,
       session: this.session,
       rejectUnauthorized: !insecure,
-      ALPNProtocols: ['http/1.1'],
+      ALPNProtocols: [this.protocol],
       onread,
     };
     const socket = tls.connect(options);

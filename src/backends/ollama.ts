@@ -1,0 +1,47 @@
+import type { Backend, ReplySink } from '../core/backend.js';
+import {
+  asCount,
+  asList,
+  asObject,
+  asText,
+  readEvent,
+  reportFinish,
+  unexpectedFrame,
+} from './frame.js';
+import { type BackendSettings, jsonBody } from './settings.js';
+
+function decode(frame: Buffer, reply: ReplySink): void {
+  const line = readEvent(frame, reply);
+  if (line === null) return;
+  if (typeof line.done !== 'boolean') throw unexpectedFrame('an object with "done"');
+
+  const message = asObject(line.message);
+  reply.aside(asText(message.thinking ?? line.thinking));
+  reply.text(asText(message.content ?? line.response));
+  for (const call of asList(message.tool_calls)) reply.aside(JSON.stringify(call));
+  if (!line.done) return;
+
+  reply.usage(asCount(line.prompt_eval_count), asCount(line.eval_count));
+  reportFinish(line.done_reason, reply);
+  reply.end();
+}
+
+/** Ollama's own API: `/api/chat`, or `/api/generate` when the URL ends in that. */
+export function ollama(settings: BackendSettings): Backend {
+  const { stream } = settings;
+  const chat = !/\/generate\/?$/.test(settings.route ?? '');
+  return {
+    framing: stream ? 'ndjson' : 'json',
+    marksEnd: true,
+    encode(turn) {
+      const fields = {
+        model: turn.model || undefined,
+        ...(chat ? { messages: turn.messages } : { prompt: turn.prompt }),
+        options: { num_predict: turn.outputTokens },
+        stream,
+      };
+      return { path: chat ? '/api/chat' : '/api/generate', body: jsonBody(fields, turn, settings) };
+    },
+    decode,
+  };
+}

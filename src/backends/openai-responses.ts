@@ -1,0 +1,90 @@
+import type { Backend, ReplySink } from '../core/backend.js';
+import type { JsonObject } from '../core/json.js';
+import { errorWords } from '../core/server-words.js';
+import {
+  asCount,
+  asList,
+  asObject,
+  asText,
+  isDone,
+  readEvent,
+  reportFinish,
+  unexpectedFrame,
+} from './frame.js';
+import { type BackendSettings, jsonBody } from './settings.js';
+
+const REPLY_DELTAS = new Set(['response.output_text.delta', 'response.refusal.delta']);
+const ASIDE_DELTAS = new Set([
+  'response.reasoning_text.delta',
+  'response.reasoning_summary_text.delta',
+  'response.function_call_arguments.delta',
+  'response.custom_tool_call_input.delta',
+]);
+const LAST_EVENTS = new Set(['response.completed', 'response.incomplete', 'response.failed']);
+
+function readEnding(response: JsonObject, status: string, reply: ReplySink): void {
+  if (status === 'failed' || status === 'cancelled') {
+    reply.fail(errorWords(response.error) ?? `The response ended with status "${status}".`);
+    return;
+  }
+  const usage = asObject(response.usage);
+  const cached = asObject(usage.input_tokens_details).cached_tokens;
+  reply.usage(asCount(usage.input_tokens), asCount(usage.output_tokens), asCount(cached));
+
+  const reason = asText(asObject(response.incomplete_details).reason);
+  reportFinish(reason || (status === 'incomplete' ? status : 'stop'), reply);
+}
+
+function readWhole(response: JsonObject, reply: ReplySink): void {
+  for (const item of asList(response.output).map(asObject)) {
+    reply.aside(asText(item.arguments));
+    for (const part of [...asList(item.summary), ...asList(item.content)].map(asObject)) {
+      if (item.type === 'reasoning') reply.aside(asText(part.text));
+      else reply.text(asText(part.text ?? part.refusal));
+    }
+  }
+  readEnding(response, asText(response.status), reply);
+}
+
+function decode(frame: Buffer, reply: ReplySink): void {
+  // Some gateways add this marker, but only a last event shows that the response is whole.
+  if (isDone(frame)) return;
+  const event = readEvent(frame, reply);
+  if (event === null) return;
+
+  const type = asText(event.type) || reply.event;
+  if (REPLY_DELTAS.has(type)) {
+    reply.text(asText(event.delta));
+  } else if (ASIDE_DELTAS.has(type)) {
+    reply.aside(asText(event.delta));
+  } else if (LAST_EVENTS.has(type)) {
+    // vLLM calls the last event `completed` even when the response's own status is not.
+    const response = asObject(event.response);
+    readEnding(response, asText(response.status) || type.slice('response.'.length), reply);
+  } else if (Array.isArray(event.output)) {
+    readWhole(event, reply);
+  } else if (type === '') {
+    throw unexpectedFrame('a response or one of its events');
+  }
+}
+
+export function openAiResponses(settings: BackendSettings): Backend {
+  const { stream } = settings;
+  return {
+    framing: stream ? 'sse' : 'json',
+    marksEnd: true,
+    encode(turn) {
+      const { messages } = turn;
+      const [first] = messages;
+      const fields = {
+        model: turn.model || undefined,
+        input: messages.length === 1 && first?.role === 'user' ? first.content : messages,
+        max_output_tokens: turn.outputTokens,
+        stream,
+        store: false,
+      };
+      return { path: '/v1/responses', body: jsonBody(fields, turn, settings) };
+    },
+    decode,
+  };
+}

@@ -1,0 +1,106 @@
+import type { Backend, ReplySink } from '../../core/backend.js';
+import type { TritonModel } from '../../core/dialect.js';
+import { UserError } from '../../core/errors.js';
+import { printable } from '../../core/text.js';
+import type { BackendSettings } from '../settings.js';
+import { MESSAGES, SERVICE } from './messages.js';
+import { modelOf, modelsStream } from './model.js';
+import { type Outputs, outputsOf } from './outputs.js';
+import { type Scalar, tritonRequest } from './request.js';
+import { firstElement, tensorBytes } from './tensor-bytes.js';
+
+type Contents = Readonly<Record<'int32s' | 'int64s' | 'uint32s' | 'uint64s', unknown[]>> & {
+  readonly texts: readonly Buffer[];
+};
+
+interface InferResponse {
+  readonly parameters: Readonly<Record<string, { readonly flag: boolean } | undefined>>;
+  readonly outputs: readonly { name: string; datatype: string; contents: Contents | null }[];
+  readonly raw: readonly Buffer[];
+}
+
+interface StreamResponse {
+  readonly error: string;
+  readonly response: InferResponse | null;
+}
+
+function toParameter(value: Scalar): Readonly<Record<string, Scalar>> {
+  if (typeof value === 'boolean') return { flag: value };
+  if (typeof value === 'string') return { text: value };
+  return Number.isInteger(value) ? { whole: value } : { real: value };
+}
+
+/** Triton always sends raw tensors. Other KServe servers may send typed ones. */
+function firstTyped({ texts, int32s, uint32s, int64s, uint64s }: Contents): unknown {
+  return texts[0]?.toString() ?? Number(int32s[0] ?? uint32s[0] ?? int64s[0] ?? uint64s[0]);
+}
+
+function readResponse(response: InferResponse, outputs: Outputs): void {
+  let index = 0;
+  for (const { name, datatype, contents } of response.outputs) {
+    const raw = response.raw[index++];
+    if (raw) outputs.read(name, firstElement(datatype, raw));
+    else if (contents) outputs.read(name, firstTyped(contents));
+  }
+}
+
+function decodeStreamed(frame: Buffer, reply: ReplySink, outputs: Outputs): void {
+  const { error, response } = MESSAGES.streamResponse.decode(frame) as unknown as StreamResponse;
+  if (error !== '') {
+    reply.fail(error);
+  } else if (response) {
+    readResponse(response, outputs);
+    if (!outputs.model.decoupled || response.parameters.triton_final_response?.flag) reply.end();
+  }
+}
+
+function decodeUnary(frame: Buffer, reply: ReplySink, outputs: Outputs): void {
+  readResponse(MESSAGES.inferResponse.decode(frame) as unknown as InferResponse, outputs);
+  reply.end();
+}
+
+/** Triton over gRPC, with a call of its own for each request. */
+export function tritonGrpc(given: BackendSettings): Backend {
+  if (given.route !== null) {
+    throw new UserError('route-with-grpc', {
+      problem: `--url ends in the HTTP route ${printable(given.route)}, which gRPC does not use.`,
+      fix: 'Give the host and gRPC port alone, such as --url localhost:8001, or use --backend triton.',
+    });
+  }
+  const settings = { ...given, stream: modelsStream(given) };
+
+  // Triton refuses a unary call to a decoupled model, so that one answers once on a stream.
+  const known = settings.dialect.triton !== undefined;
+  const isUnary = (model: TritonModel): boolean => !settings.stream && !(known && model.decoupled);
+
+  return {
+    framing: 'grpc',
+    streams: settings.stream,
+    marksEnd: true,
+    encode(turn) {
+      const model = modelOf(turn, settings);
+      const { inputs, parameters } = tritonRequest(turn, model, settings);
+      // Without this, a stream whose last response has no outputs would end unmarked.
+      const marks = isUnary(model) ? {} : { triton_enable_empty_final_response: true };
+      const typed = Object.entries({ ...parameters, ...marks }).map(([name, value]) => [
+        name,
+        toParameter(value),
+      ]);
+      const request = {
+        model: model.name,
+        parameters: Object.fromEntries(typed),
+        inputs,
+        raw: inputs.map(tensorBytes),
+      };
+      return {
+        path: `${SERVICE}/${isUnary(model) ? 'ModelInfer' : 'ModelStreamInfer'}`,
+        body: MESSAGES.inferRequest.encode(request).finish(),
+      };
+    },
+    decode(frame, reply) {
+      const outputs = outputsOf(reply, settings);
+      if (isUnary(outputs.model)) decodeUnary(frame, reply, outputs);
+      else decodeStreamed(frame, reply, outputs);
+    },
+  };
+}
