@@ -1,4 +1,5 @@
 /** What a run does to a server before the load: find its models, its dialect and its limits. */
+import { modelInRoute } from '../backends/catalog.js';
 import type { Plan, Secrets } from '../core/plan.js';
 import type { ServerFacts } from '../core/server-facts.js';
 import { printable } from '../core/text.js';
@@ -6,7 +7,7 @@ import { leastLimit, lookUpContext, provokeLimit } from './context-limit.js';
 import { concede } from './dialect.js';
 import { explainConnection } from './explain-connection.js';
 import { type Contact, type Greeting, greetAll } from './greet.js';
-import { overran } from './handshake.js';
+import { type Handshake, overran } from './handshake.js';
 import { nameFinding, onlyModel } from './model-choice.js';
 import {
   allListed,
@@ -19,13 +20,18 @@ import { sendsModel } from './probe-turn.js';
 import { type Replica, type Replicas, withReplicas } from './replica.js';
 import type { PreflightSettings } from './settings.js';
 import { measureSizing } from './sizing.js';
+import { isTriton, listTritonModels, withTensors } from './tensors.js';
 import { waitForServer } from './wait.js';
 
 export type { PreflightSettings };
 
+function listModels(replica: Replica): Promise<Listing> {
+  return isTriton(replica.plan) ? listTritonModels(replica) : fetchListing(replica);
+}
+
 /** Lists a replica's models, and fails only if it cannot be reached. */
 async function reach(replica: Replica): Promise<Contact> {
-  const listing = await fetchListing(replica);
+  const listing = await listModels(replica);
   const { reply } = listing;
   // A gateway may stall or drop a route that it does not know, and still serve the one that counts.
   const isUnclear = /^(timeout|connection-reset)$/.test(reply?.failure?.kind ?? '');
@@ -42,7 +48,9 @@ async function reach(replica: Replica): Promise<Contact> {
 
 async function withModel(replicas: Replicas, listings: readonly Listing[]): Promise<Plan> {
   const { plan, secrets } = replicas[0];
-  if (plan.target.models.length > 0 || !(await sendsModel(plan.target, secrets))) return plan;
+  if (plan.target.models.length > 0) return plan;
+  const isInRoute = modelInRoute(replicas[0].endpoint.route) !== null;
+  if (!isInRoute && !(await sendsModel(plan.target, secrets))) return plan;
   const name = onlyModel(plan, listings);
   return name === null
     ? plan
@@ -52,6 +60,10 @@ async function withModel(replicas: Replicas, listings: readonly Listing[]): Prom
 function markSimulated(plan: Plan, kinds: readonly (string | null)[]): Plan {
   const simulated = plan.target.simulated || kinds.includes(SIMULATOR_KIND);
   return { ...plan, target: { ...plan.target, simulated } };
+}
+
+function isOverrun({ turn, result }: Handshake): boolean {
+  return overran(result, turn.outputTokens);
 }
 
 async function findContext(
@@ -71,7 +83,7 @@ async function findContext(
   const isVaried =
     plan.workload.multiTurn || plan.workload.parts.some((part) => part.input?.kind !== 'fixed');
   const isWanted = isVaried || replica.settings.thorough === true;
-  const canBeCutOff = handshakes.every((each) => each.result.firstUs !== null && !overran(each));
+  const canBeCutOff = handshakes.every((each) => each.result.firstUs !== null && !isOverrun(each));
   if (limit !== null || !isWanted || !canBeCutOff) return { kind, contextLimit: limit };
 
   const limits = await Promise.all(names.map((name) => provokeLimit(replica, plan.target, name)));
@@ -87,7 +99,7 @@ function warnOfDoubts(greetings: readonly Greeting[], { notifier }: PreflightSet
     notifier.warn(finding);
   }
 
-  const overrun = greetings.flatMap(({ handshakes }) => handshakes).find(overran);
+  const overrun = greetings.flatMap(({ handshakes }) => handshakes).find(isOverrun);
   if (overrun === undefined) return;
   const { outputTokens, events, outcome } = overrun.result;
   const sent = `${outcome === 'cancelled' ? 'at least ' : ''}${outputTokens ?? events}`;
@@ -101,7 +113,8 @@ async function examine(replicas: Replicas): Promise<Plan> {
   const { settings, plan: asked } = replicas[0];
   const contacts = await Promise.all(replicas.map(reach));
   const listings = contacts.map(({ listing }) => listing);
-  const named = await withModel(replicas, listings);
+  const chosen = await withModel(replicas, listings);
+  const named = isTriton(chosen) ? await withTensors(chosen, contacts) : chosen;
   const { greetings, concessions, short, long } = await greetAll(
     replicas[0],
     contacts,
@@ -112,9 +125,10 @@ async function examine(replicas: Replicas): Promise<Plan> {
   const contexts = await Promise.all(greetings.map((greeting) => findContext(plan, greeting)));
   const { finding, ...sizing } = await measureSizing(plan, short, long);
 
-  const [chosen] = asked.target.models.length === 0 ? plan.target.models : [];
-  if (chosen && !asked.target.simulated)
-    settings.notifier.note(`No --model was given, so ${printable(chosen.name)} is used.`);
+  const [model] =
+    asked.target.models.length === 0 && !asked.target.simulated ? plan.target.models : [];
+  if (model) settings.notifier.note(`No --model was given, so ${printable(model.name)} is used.`);
+  for (const note of named.notes.slice(asked.notes.length)) settings.notifier.note(note);
   for (const { note } of concessions) settings.notifier.note(note);
   warnOfDoubts(greetings, settings);
   if (finding) settings.notifier.warn(finding);
@@ -126,7 +140,7 @@ async function examine(replicas: Replicas): Promise<Plan> {
     contextLimit: leastLimit(contexts.map(({ contextLimit }) => contextLimit)),
     ...sizing,
   };
-  return { ...markSimulated(plan, kinds), server };
+  return { ...markSimulated(plan, kinds), server, notes: asked.notes };
 }
 
 /** Proves that every replica serves every model, and gives the plan with what was learned. */
@@ -146,7 +160,7 @@ export function chooseModel(
 ): Promise<Plan> {
   if (plan.target.models.length > 0) return Promise.resolve(plan);
   return withReplicas(plan, secrets, settings, async (replicas) => {
-    const listings = await Promise.all(replicas.map(fetchListing));
+    const listings = await Promise.all(replicas.map(listModels));
     return markSimulated(
       await withModel(replicas, listings),
       listings.map(({ kind }) => kind),

@@ -70,7 +70,7 @@ async function greet(
     const handshake = await confirm(replica, target, agreed);
     const { turn, result } = handshake;
     if (hasFailed(result)) throw await explain({ replica, listing, turn, result });
-    return [handshake, countedPrompt(agreed) ?? countedPrompt(handshake)];
+    return [handshake, countedPrompt(handshake.turn === agreed.turn ? handshake : agreed)];
   };
   const shakes = await Promise.all(modelNames(target).map(shake));
   return {

@@ -45,8 +45,8 @@ export function isAwaited(outputTokens: number): boolean {
   return outputTokens <= MOST_AWAITED_TOKENS;
 }
 
-export function overran({ turn, result }: Pick<Handshake, 'turn' | 'result'>): boolean {
-  return (result.outputTokens ?? result.events) > turn.outputTokens + SLACK_TOKENS;
+export function overran(result: ProbeResult, limit: number): boolean {
+  return (result.outputTokens ?? result.events) > limit + SLACK_TOKENS;
 }
 
 async function attempt(
@@ -119,12 +119,12 @@ async function enforceLimit(
   start: Handshake,
 ): Promise<Handshake> {
   const { turn, result, concessions } = start;
-  if (hasFailed(result) || !overran(start)) return start;
+  if (hasFailed(result) || !overran(result, turn.outputTokens)) return start;
 
   const open = await openConcessions(concede(target, concessions), replica.secrets, turn);
   if (!open.includes(NEWER_LIMIT_FIELD)) return start;
   const next = await attempt(replica, target, turn, [...concessions, NEWER_LIMIT_FIELD]);
-  return hasFailed(next.result) || overran(next) ? start : next;
+  return hasFailed(next.result) || overran(next.result, turn.outputTokens) ? start : next;
 }
 
 /** Sends one request, in whichever dialect the server takes. */

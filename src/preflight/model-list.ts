@@ -3,7 +3,7 @@ import type { Endpoint } from '../core/plan.js';
 import type { SideReply } from '../core/probe.js';
 import type { ServedModel } from '../core/server-facts.js';
 import type { ResponseHeaders } from '../core/transport.js';
-import { type Replica, replyJson, SIDE_TIMEOUT_MS } from './replica.js';
+import { type Replica, replyJson, sideTimeoutMs } from './replica.js';
 
 export const SIMULATOR_KIND = 'loadgen-sim';
 
@@ -101,7 +101,7 @@ function listRoute(endpoint: Endpoint): string {
 
 export async function fetchListing(replica: Replica): Promise<Listing> {
   const { plan, prober, endpoint } = replica;
-  const timeoutMs = Math.min(SIDE_TIMEOUT_MS, plan.load.timeoutMs);
+  const timeoutMs = sideTimeoutMs(plan);
   const listing = readListing(await prober.fetch({ route: listRoute(endpoint), timeoutMs }));
   if (listing.kind !== 'kubeai' || plan.target.backend !== 'openai-embeddings') return listing;
 

@@ -12,7 +12,7 @@ import type { PreflightSettings } from './settings.js';
 import { transcript } from './transcript.js';
 
 /** Lists and settings need no model, so a server that has them gives them quickly. */
-export const SIDE_TIMEOUT_MS = 10_000;
+const SIDE_TIMEOUT_MS = 10_000;
 const MOST_OPEN_PROBES = 32;
 const FIRST_STATUS_MS = 3000;
 const STATUS_EVERY_MS = 15_000;
@@ -31,6 +31,10 @@ export interface Replica {
 }
 
 export type Replicas = readonly [Replica, ...Replica[]];
+
+export function sideTimeoutMs(plan: Plan): number {
+  return Math.min(SIDE_TIMEOUT_MS, plan.load.timeoutMs);
+}
 
 /** The parsed body of a good reply, else undefined. */
 export function replyJson(reply: SideReply): unknown {

@@ -3,11 +3,9 @@ import type { Finding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { ServerFacts } from '../core/server-facts.js';
 import { formatNumber } from '../core/text.js';
+import { probeCounter, TELLING_TEXT } from './probe-counter.js';
 import { freshWords } from './probe-turn.js';
 
-/** Any two tokenizers agree on common words, and few on this. */
-const TELLING_TEXT =
-  ' In 1987, 40213 ichthyologists re-catalogued Zürich’s naïve coelacanths: parse_header(0x7F3A, "überprüfung").';
 const LEAST_WORDS = 36;
 const MOST_WORDS = 132;
 const PLAUSIBLE_TOKENS_PER_WORD = { least: 0.5, most: 8 };
@@ -68,7 +66,5 @@ export async function measureSizing(
   if (short === null || long === null) return UNKNOWN_SIZING;
   if (plan.workload.tokenizer === null) return sizeByWords(short, long);
 
-  const { loadTokenizer } = await import('../workload/tokenizer.js');
-  const tokenizer = await loadTokenizer(plan.workload.tokenizer);
-  return sizeByTokenizer(short, long, (text) => tokenizer.count(text));
+  return sizeByTokenizer(short, long, await probeCounter(plan.workload.tokenizer));
 }
