@@ -53,7 +53,7 @@ async function runClient(client, job, { clientCore: core, timeLimitMs }) {
   );
   try {
     // A cache of its own, so that no run starts from what an earlier one counted.
-    const caches = { XDG_CACHE_HOME: join(job.folder, 'cache') };
+    const caches = { XDG_CACHE_HOME: job.folder, LOADGEN_CACHE: join(job.folder, 'cache') };
     return await measureProcess(program, args, {
       ...limits,
       cwd: job.folder,

@@ -8,8 +8,8 @@ import { CACHE } from './paths.mjs';
 const execute = promisify(execFile);
 const UNLIMITED_OUTPUT = { maxBuffer: Number.POSITIVE_INFINITY };
 const OLDEST_PYTHON_MINOR = { 'inference-perf': 12 };
-/** GuideLLM's faster JSON and message libraries are optional. */
-const EXTRAS = { guidellm: '[perf]' };
+/** With optional parts: GuideLLM's faster JSON and message libraries, and vLLM's dataset reader. */
+const REQUIREMENTS = { guidellm: ['guidellm[perf]'], vllm: ['vllm', 'pandas'] };
 
 /** Turns off the reporting that peers and their libraries would otherwise attempt. */
 export const NO_TELEMETRY = {
@@ -30,10 +30,10 @@ export async function pythonEnvironment(name) {
 
   if (!existsSync(versionFile)) {
     const python = join(bin, 'python');
-    const requirement = name + (EXTRAS[name] ?? '');
+    const requirements = REQUIREMENTS[name] ?? [name];
     await uv('venv', '--clear', '--python', await interpreterFor(name), folder);
     // Without bytecode, a peer's first run would be charged for compiling its libraries.
-    await uv('pip', 'install', '--compile-bytecode', '--python', python, requirement);
+    await uv('pip', 'install', '--compile-bytecode', '--python', python, ...requirements);
 
     const query = `from importlib.metadata import version; print(version('${name}'))`;
     await writeFile(versionFile, (await execute(python, ['-c', query])).stdout);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { toFlags } from '../../support/native.mjs';
 import { pythonEnvironment } from '../../support/python.mjs';
 import { MODEL } from '../../support/server.mjs';
+import { writePrompts } from './prompts.mjs';
 import { serialIn } from './row.mjs';
 
 const RESULT_FILE = 'result.json';
@@ -12,6 +13,12 @@ function profileOf(load) {
   return { kind: load.arrival ?? 'poisson', rate: load.rate, max_concurrency: load.maxConcurrency };
 }
 
+function dataOf(job) {
+  const { startupOnly, requests, inputTokens, outputTokens } = job.load;
+  if (!startupOnly) return { kind: 'json_file', path: writePrompts(job, requests) };
+  return { kind: 'synthetic_text', prompt_tokens: inputTokens, output_tokens: outputTokens };
+}
+
 export const guidellm = {
   name: 'guidellm',
   python: true,
@@ -19,21 +26,14 @@ export const guidellm = {
   needsTokenizer: true,
   setUp: () => pythonEnvironment('guidellm'),
 
-  command({ load, server, folder, seed, tokenizer, setup }) {
+  command(job) {
+    const { load, server, folder, seed, tokenizer, setup } = job;
     const sections = {
       backend: { kind: 'openai_http', target: server.url, model: MODEL, http2: false },
       profile: profileOf(load),
       constraint: { kind: 'max_requests', count: load.requests },
       tokenizer: { kind: 'huggingface_auto', model: tokenizer },
-      data: {
-        kind: 'synthetic_text',
-        prompt_tokens: load.inputTokens,
-        output_tokens: load.outputTokens,
-      },
-      // Prompts are made before the load, or their making would share the core with the timing.
-      'data-loader': load.startupOnly
-        ? { kind: 'pytorch' }
-        : { kind: 'pytorch', samples: load.requests, num_workers: 0 },
+      data: dataOf(job),
       seed: { kind: 'static', value: seed },
       output: { kind: 'json', path: join(folder, RESULT_FILE) },
     };

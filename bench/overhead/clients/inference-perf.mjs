@@ -16,17 +16,31 @@ function stagesOf(load) {
   return { type: load.arrival ?? 'poisson', stages: [stage] };
 }
 
+function dataOf({ startupOnly, inputTokens, outputTokens }) {
+  if (startupOnly) {
+    return {
+      type: 'random',
+      input_distribution: fixed(inputTokens),
+      output_distribution: fixed(outputTokens),
+    };
+  }
+  // Unlike random prompts, these are made before the load, not on the thread that times it.
+  const prompts = {
+    num_groups: 1,
+    num_prompts_per_group: 10,
+    system_prompt_len: inputTokens / 2,
+    question_len: inputTokens / 2,
+    output_len: outputTokens,
+  };
+  return { type: 'shared_prefix', shared_prefix: prompts };
+}
+
 function configOf({ load, server, folder, seed, tokenizer }) {
   return {
-    // Its prompts of a set length exist only for the completions route.
-    api: { type: 'completion', streaming: true },
+    api: { type: load.startupOnly ? 'completion' : 'chat', streaming: true },
     server: { type: 'vllm', model_name: MODEL, base_url: server.url },
     tokenizer: { pretrained_model_name_or_path: tokenizer },
-    data: {
-      type: 'random',
-      input_distribution: fixed(load.inputTokens),
-      output_distribution: fixed(load.outputTokens),
-    },
+    data: dataOf(load),
     load: {
       ...stagesOf(load),
       interval: 0,

@@ -5,11 +5,31 @@ import { join, resolve } from 'node:path';
 import { toFlags } from '../../support/native.mjs';
 import { pythonEnvironment } from '../../support/python.mjs';
 import { MODEL } from '../../support/server.mjs';
+import { writePrompts } from './prompts.mjs';
 import { serialIn, timingFromGaps } from './row.mjs';
 
 const RESULT_FILE = 'result.json';
 
-function sharedFlags({ load, server, folder, seed, tokenizer }) {
+function datasetFlags(job) {
+  const { startupOnly, inputTokens, outputTokens } = job.load;
+  if (startupOnly) {
+    return {
+      'dataset-name': 'random',
+      'random-input-len': inputTokens,
+      'random-output-len': outputTokens,
+    };
+  }
+  // One row is counted once, and then repeated for every request.
+  return {
+    'dataset-name': 'custom',
+    'dataset-path': writePrompts(job, 1),
+    'custom-output-len': outputTokens,
+    'skip-chat-template': true,
+  };
+}
+
+function sharedFlags(job) {
+  const { load, server, folder, seed, tokenizer } = job;
   return {
     backend: 'openai-chat',
     'base-url': server.url,
@@ -17,9 +37,7 @@ function sharedFlags({ load, server, folder, seed, tokenizer }) {
     insecure: load.tls,
     model: MODEL,
     tokenizer,
-    'dataset-name': 'random',
-    'random-input-len': load.inputTokens,
-    'random-output-len': load.outputTokens,
+    ...datasetFlags(job),
     'num-prompts': load.requests,
     'request-rate': load.rate,
     burstiness: load.arrival === 'constant' ? 'inf' : load.burstiness,
