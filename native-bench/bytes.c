@@ -29,7 +29,8 @@ void bytes_print(Bytes *bytes, const char *format, ...) {
     make_room(bytes, length);
     va_list values;
     va_start(values, format);
-    length = vsnprintf(bytes->data + bytes->length, bytes->capacity - bytes->length, format, values);
+    length =
+        vsnprintf(bytes->data + bytes->length, bytes->capacity - bytes->length, format, values);
     va_end(values);
   } while (bytes->length + length >= bytes->capacity);
   bytes->length += length;

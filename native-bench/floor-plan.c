@@ -6,8 +6,8 @@
 
 #include "tls.h"
 
-#define USAGE                                                                                     \
-  "usage: floor --port N --requests N [--rate N] [--arrival poisson|constant] [--seed N]\n"       \
+#define USAGE                                                                               \
+  "usage: floor --port N --requests N [--rate N] [--arrival poisson|constant] [--seed N]\n" \
   "  [--max-concurrency N] [--input-tokens N] [--output-tokens N] [--ca-file F]"
 
 /* With no rate, every request is due at once. */
@@ -23,8 +23,9 @@ static int64_t *draw_schedule(int requests, double rate, bool constant) {
 
 static Bytes build_body(int input_tokens, int output_tokens) {
   Bytes body = {0};
-  bytes_print(&body, "{\"model\":\"any\",\"stream\":true,\"stream_options\":{\"include_usage\":true},"
-                     "\"max_tokens\":%d,\"messages\":[{\"role\":\"user\",\"content\":\"",
+  bytes_print(&body,
+              "{\"model\":\"any\",\"stream\":true,\"stream_options\":{\"include_usage\":true},"
+              "\"max_tokens\":%d,\"messages\":[{\"role\":\"user\",\"content\":\"",
               output_tokens);
   for (int index = 0; index < input_tokens; index++) bytes_print(&body, " token");
   bytes_print(&body, "\"}]}");

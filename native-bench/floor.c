@@ -11,6 +11,10 @@
 #include "floor-plan.h"
 #include "link.h"
 
+#ifndef IP_LOCAL_PORT_RANGE
+#define IP_LOCAL_PORT_RANGE 51
+#endif
+
 #define TOKEN_MARK "\"content\":\""
 #define LAST_CHUNK "0\r\n\r\n"
 #define EVENTS_PER_WAIT 1024
@@ -63,6 +67,11 @@ static Connection *open_connection(void) {
   struct sockaddr_in address = {
       .sin_family = AF_INET, .sin_port = htons(plan.port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
   int fd = checked(socket(AF_INET, SOCK_STREAM, 0), "socket");
+  /*
+   * Linux tries even ports first, and once they are taken each connect scans them all. Naming a
+   * range, even the widest, turns that off on kernels from 6.8. Older ones ignore or refuse it.
+   */
+  setsockopt(fd, IPPROTO_IP, IP_LOCAL_PORT_RANGE, &(uint32_t){0xffff0001}, sizeof(uint32_t));
   checked(connect(fd, (struct sockaddr *)&address, sizeof address), "connect");
   checked(fcntl(fd, F_SETFL, O_NONBLOCK), "fcntl");
 
@@ -136,7 +145,8 @@ static void print_row(int index) {
          plan.due_ns[index] / NS_PER_US,
          (exchange->sent_ns - exchange->cleared_ns - exchange->connect_ns) / NS_PER_US);
   for (int token = 0; token < exchange->tokens; token++) {
-    printf("%s%" PRId64, token ? "," : "", (exchange->read_ns[token] - exchange->sent_ns) / NS_PER_US);
+    printf("%s%" PRId64, token ? "," : "",
+           (exchange->read_ns[token] - exchange->sent_ns) / NS_PER_US);
   }
   puts("]}");
 }

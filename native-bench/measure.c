@@ -61,7 +61,8 @@ int main(int count, char **words) {
   struct rusage usage;
   checked(getrusage(RUSAGE_CHILDREN, &usage), "getrusage");
   dprintf(REPORT_FD,
-          "{\"exitCode\":%d,\"startedUs\":%" PRId64 ",\"wallSeconds\":%.6f,\"cpuSeconds\":%.6f,"
+          "{\"exitCode\":%d,\"startedUs\":%" PRId64
+          ",\"wallSeconds\":%.6f,\"cpuSeconds\":%.6f,"
           "\"largestProcessKib\":%ld}\n",
           exit_code, started_ns / NS_PER_US, (double)(ended_ns - started_ns) / NS_PER_SECOND,
           seconds_of(usage.ru_utime) + seconds_of(usage.ru_stime), usage.ru_maxrss);

@@ -7,7 +7,9 @@ static void push(Queue *queue, Stream *stream) {
   queue->last = stream;
 }
 
-static int64_t head_due_ns(const Queue *queue) { return queue->first ? queue->first->due_ns : NEVER; }
+static int64_t head_due_ns(const Queue *queue) {
+  return queue->first ? queue->first->due_ns : NEVER;
+}
 
 /* A tie goes to the decoding streams, which is what puts first tokens last in a tick. */
 static Queue *earliest(Pacer *pacer) {

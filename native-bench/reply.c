@@ -43,7 +43,8 @@ static void print_opening(const Stream *stream) {
 
 static void print_token(const Stream *stream, int index) {
   if (index == 0) bytes_print(&body, "Reply#%d#", stream->serial);
-  else bytes_print(&body, "%s", TOKENS[(stream->serial + index) % (sizeof TOKENS / sizeof *TOKENS)]);
+  else
+    bytes_print(&body, "%s", TOKENS[(stream->serial + index) % (sizeof TOKENS / sizeof *TOKENS)]);
 }
 
 /* Prints a choice whose text is the tokens from `first` up to, but without, `end`. */
@@ -63,12 +64,14 @@ static void print_choice(const Stream *stream, int first, int end, bool with_rol
 }
 
 static void print_usage(const Request *request) {
-  bytes_print(&body, "],\"usage\":{\"prompt_tokens\":%d,\"total_tokens\":%d,\"completion_tokens\":%d}}",
+  bytes_print(&body,
+              "],\"usage\":{\"prompt_tokens\":%d,\"total_tokens\":%d,\"completion_tokens\":%d}}",
               request->prompt_words, request->prompt_words + request->output_tokens,
               request->output_tokens);
 }
 
-static void add_choice_event(const Stream *stream, int first, int end, bool with_role, bool finished) {
+static void add_choice_event(const Stream *stream, int first, int end, bool with_role,
+                             bool finished) {
   print_choice(stream, first, end, with_role, finished);
   bytes_print(&body, "]}");
   wrap_event();
@@ -93,8 +96,10 @@ const Bytes *reply_at_once(Route route) {
       bytes_print(&body, "{}");
       return wrap_whole("200 OK");
     case ROUTE_MODELS:
-      bytes_print(&body, "{\"object\":\"list\",\"data\":[{\"id\":\"" MODEL "\",\"object\":\"model\","
-                         "\"owned_by\":\"vllm\",\"root\":\"" MODEL "\",\"parent\":null,"
+      bytes_print(&body, "{\"object\":\"list\",\"data\":[{\"id\":\"" MODEL
+                         "\",\"object\":\"model\","
+                         "\"owned_by\":\"vllm\",\"root\":\"" MODEL
+                         "\",\"parent\":null,"
                          "\"max_model_len\":131072}]}");
       return wrap_whole("200 OK");
     case ROUTE_REFUSED:
@@ -108,8 +113,9 @@ const Bytes *reply_at_once(Route route) {
 
 const Bytes *reply_stream_head(void) {
   clear();
-  bytes_print(&wire, "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream; charset=utf-8\r\n"
-                     "transfer-encoding: chunked\r\n\r\n");
+  bytes_print(&wire,
+              "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream; charset=utf-8\r\n"
+              "transfer-encoding: chunked\r\n\r\n");
   return &wire;
 }
 

@@ -13,8 +13,8 @@
 #include "pacer.h"
 #include "reply.h"
 
-#define USAGE                                                                       \
-  "usage: server [--port N] [--ttft-ms N] [--itl-ms N] [--pacing even|stepped]\n"   \
+#define USAGE                                                                     \
+  "usage: server [--port N] [--ttft-ms N] [--itl-ms N] [--pacing even|stepped]\n" \
   "  [--cert FILE --key FILE] [--stop-after REQUESTS]"
 #define EVENTS_PER_WAIT 256
 
@@ -112,14 +112,16 @@ static void accept_all(int listener) {
 static int listen_on_loopback(void) {
   int fd = checked(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), "socket");
   checked(setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)), "SO_REUSEADDR");
-  /* Connections inherit this, so a request that waits to be accepted or read keeps its true time. */
+  /* Connections inherit this, so a request that waits to be accepted or read keeps its true time.
+   */
   setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int));
 
   struct sockaddr_in address = {
       .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
   checked(bind(fd, (struct sockaddr *)&address, sizeof address), "bind");
   checked(listen(fd, UINT16_MAX), "listen");
-  checked(getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}), "getsockname");
+  checked(getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}),
+          "getsockname");
 
   printf("%s://127.0.0.1:%d\n", secure ? "https" : "http", ntohs(address.sin_port));
   fflush(stdout);
@@ -147,7 +149,8 @@ static void serve(int listener) {
 }
 
 static void print_truth(const Stream *stream) {
-  printf("{\"serial\":%d,\"key\":\"%s\",\"arrivedUs\":%" PRId64 ",\"kernelStamped\":%s,"
+  printf("{\"serial\":%d,\"key\":\"%s\",\"arrivedUs\":%" PRId64
+         ",\"kernelStamped\":%s,"
          "\"openStreams\":%d,\"promptWords\":%d,\"outputTokens\":%d,\"writtenAfterUs\":[",
          stream->serial, stream->request.key, stream->arrived_ns / NS_PER_US,
          stream->kernel_stamped ? "true" : "false", stream->open_streams,

@@ -12,6 +12,8 @@ void tls_configure_server(const char *certificate_file, const char *key_file) { 
 void tls_configure_client(const char *authority_file) { refuse(); }
 Tls *tls_open(void) { return NULL; }
 bool tls_ready(Tls *tls) { refuse(); }
-bool tls_decrypt(Tls *tls, const char *wire, size_t length, Bytes *plain, Bytes *answer) { refuse(); }
+bool tls_decrypt(Tls *tls, const char *wire, size_t length, Bytes *plain, Bytes *answer) {
+  refuse();
+}
 void tls_encrypt(Tls *tls, const Bytes *plain, Bytes *wire) { refuse(); }
 void tls_close(Tls *tls) { refuse(); }

@@ -9,6 +9,8 @@
 
 static SSL_CTX *context;
 static bool serving;
+/* A client resumes its newest session, which spares it the costly half of a handshake. */
+static SSL_SESSION *newest_session;
 
 void tls_configure_server(const char *certificate_file, const char *key_file) {
   serving = true;
@@ -19,9 +21,18 @@ void tls_configure_server(const char *certificate_file, const char *key_file) {
   }
 }
 
+static int keep_session(SSL *tls, SSL_SESSION *session) {
+  (void)tls;
+  SSL_SESSION_free(newest_session);
+  newest_session = session;
+  return 1;
+}
+
 void tls_configure_client(const char *authority_file) {
   context = SSL_CTX_new(TLS_client_method());
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL_STORE);
+  SSL_CTX_sess_set_new_cb(context, keep_session);
   if (SSL_CTX_load_verify_locations(context, authority_file, NULL) != 1) {
     fail("cannot load the certificate %s", authority_file);
   }
@@ -35,6 +46,7 @@ Tls *tls_open(void) {
   SSL_set_bio(tls, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
   if (serving) SSL_set_accept_state(tls);
   else SSL_set_connect_state(tls);
+  if (newest_session) SSL_set_session(tls, newest_session);
   return tls;
 }
 
