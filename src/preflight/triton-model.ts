@@ -65,7 +65,7 @@ function checkRequest(model: TritonModel, required: readonly TensorSpec[], targe
       fix: `Give its value: --extra-body '{"${missing.name}": ...}'`,
     });
   }
-  if (target.backend === 'triton-grpc') inputs.forEach(checkValues);
+  inputs.forEach(checkValues);
 
   if (model.decoupled && target.endpoints[0]?.route?.endsWith('/infer')) {
     throw tritonRefusal({

@@ -58,7 +58,7 @@ export async function sendFrames(stream, frames, status = 0, message = '') {
     stream.sendTrailers({ 'grpc-status': status, 'grpc-message': encodeURIComponent(message) }),
   );
   for (const frame of frames) {
-    if (Array.isArray(frame)) await delay(frame[0]);
+    if (Array.isArray(frame)) await delay(frame[0], null, { ref: false });
     if (stream.closed) return;
     stream.write(Array.isArray(frame) ? frame[1] : frame);
   }
