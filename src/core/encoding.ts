@@ -44,5 +44,6 @@ export function openDecoder(encoding: Encoding): (chunk: Buffer) => string {
 /** The text of a whole file, without its byte-order mark. */
 export function decodeText(bytes: Buffer): string {
   const { encoding, markBytes } = detectEncoding(bytes, true);
+  if (encoding === 'utf-8') return bytes.toString('utf8', markBytes);
   return openDecoder(encoding)(bytes.subarray(markBytes));
 }

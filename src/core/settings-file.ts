@@ -56,7 +56,12 @@ export async function readSettingsFile(path: string, what: string): Promise<unkn
   // JSON is YAML too, and this parser, unlike JSON.parse, refuses a key that is given twice.
   const { LineCounter, parseDocument } = await import('yaml');
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
+  const document = parseDocument(text, {
+    lineCounter,
+    prettyErrors: false,
+    merge: true,
+    logLevel: 'error',
+  });
   const [error] = document.errors;
   if (error !== undefined) {
     const { line, col } = lineCounter.linePos(error.pos[0]);

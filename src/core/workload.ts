@@ -23,9 +23,12 @@ export interface Replay {
   readonly unit: TimeUnit | null;
 }
 
+export type Container = 'json' | 'jsonl' | 'csv' | 'parquet' | 'text';
+
 export interface DatasetSpec {
   /** Absolute. */
   readonly path: string;
+  readonly container: Container;
   /** The column or field that holds the prompt; null to guess. */
   readonly column: string | null;
   readonly order: 'shuffled' | 'file';

@@ -170,7 +170,11 @@ export function recall<Facts>(name: string): { facts: Facts; payload: Buffer } |
 }
 
 /** Saves a small file if it can: without it, the next run only starts later. */
-export function remember(name: string, facts: unknown, payload = new Uint8Array()): void {
+export function remember(
+  name: string,
+  facts: unknown,
+  payload: Uint8Array = new Uint8Array(),
+): void {
   let writer: CacheWriter | null = null;
   try {
     writer = new CacheWriter(name);

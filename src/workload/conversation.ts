@@ -53,7 +53,8 @@ export class Performance implements Conversation {
   }
 
   turn(turn: number, replies: readonly string[]): Turn {
-    const { script, model } = this.casting;
+    const { script, model, source } = this.casting;
+    const write = source.write ?? this.staging.write;
     const step = script.steps[turn];
     if (step === undefined) throw new RangeError(`The conversation has no turn ${turn}.`);
 
@@ -66,7 +67,7 @@ export class Performance implements Conversation {
       const isReply = this.usesReplies && script.steps[answered]?.upTo === place;
       // Servers refuse an empty message, and a reply that was all reasoning leaves one.
       const live = isReply ? replies[answered] : undefined;
-      const content = live || textOf(passage, tokens, this.staging.write, this.row);
+      const content = live || textOf(passage, tokens, write, this.row);
       prompt = messages.length === 0 ? content : `${prompt}\n${content}`;
       messages.push({ role: passage.role, content });
       inputTokens += tokens;

@@ -13,6 +13,8 @@ export interface FitSubject {
   readonly isCounted: boolean;
   /** Whether a dropped prompt is replaced by a fresh draw. */
   readonly isDrawn: boolean;
+  /** Whether the count is of one conversation that stands for all. */
+  readonly isSample: boolean;
 }
 
 /** Refuses the run, or says what becomes of the prompts that cannot fit. */
@@ -25,10 +27,9 @@ export function reportFit(
   if (count.tooLong === 0 || room.limit === null) return;
 
   const isAll = count.tooLong === count.requests;
-  const howMany = isAll
-    ? `All ${subject.noun}`
-    : `${formatNumber(count.tooLong)} of ${formatNumber(count.requests)} ${subject.noun}`;
-  const problem = `${howMany} are too long for the context of ${formatNumber(room.limit)} tokens`;
+  const some = `${formatNumber(count.tooLong)} of ${formatNumber(count.requests)} ${subject.noun}`;
+  const each = isAll ? `The ${subject.noun}` : `In each conversation, ${some}`;
+  const problem = `${subject.isSample ? each : some} cannot fit the context of ${formatNumber(room.limit)} tokens`;
   const about = subject.isCounted ? '' : 'about ';
   const evidence =
     `The longest needs ${about}${counted(count.longest, 'token')} with its output and chat template.` +

@@ -1,10 +1,8 @@
 import type { Plan } from '../core/plan.js';
 import type { WorkloadPart } from '../core/workload.js';
 import { dealer } from './deal.js';
-import { roomFor } from './fit.js';
 import { modelChooser } from './models.js';
 import { madeUpPassage, pieceKey, type Script, type Source } from './script.js';
-import { syntheticSource } from './synthetic.js';
 
 /** What one conversation number stands for. */
 export interface Casting {
@@ -57,10 +55,4 @@ export function mixOf(plan: Plan, sources: readonly Source[]): Mix {
       await Promise.all(sources.map((source) => source.close()));
     },
   };
-}
-
-export async function openMix(plan: Plan): Promise<Mix> {
-  const { parts } = plan.workload;
-  const sources = parts.map((part) => syntheticSource(part, plan.seed, roomFor(plan, part)));
-  return mixOf(plan, sources);
 }

@@ -1,13 +1,13 @@
 import type { Plan } from '../core/plan.js';
 import type { Workload } from '../core/workload.js';
 import { Performance } from './conversation.js';
-import { openMix } from './mix.js';
 import { isExact, sizerFor, writerFor } from './sizing.js';
+import { openMix } from './sources.js';
 
 /** Does all the slow work now, so that a conversation costs microseconds once load is on. */
 export async function openWorkload(plan: Plan): Promise<Workload> {
-  const mix = await openMix(plan);
   const sizer = await sizerFor(plan.workload);
+  const mix = await openMix(plan, sizer);
   const staging = { seed: plan.seed, write: writerFor(plan, sizer), isCounted: isExact(sizer) };
 
   return {

@@ -2,7 +2,7 @@ import { ifGiven, readChoice, readPositive } from '../core/values.js';
 import type { ModelChoice, WorkloadPart, WorkloadSpec } from '../core/workload.js';
 import { meanOf } from './distribution.js';
 import type { WorkloadOptions } from './flags.js';
-import { readPart } from './part-options.js';
+import { readParts } from './mix-options.js';
 import { DEFAULT_INPUT_TOKENS, DEFAULT_OUTPUT_TOKENS } from './script.js';
 import { readTokenizerReference } from './tokenizer/reference.js';
 
@@ -29,7 +29,7 @@ function meanLength(parts: readonly WorkloadPart[], side: 'input' | 'output'): n
 
 /** Checks the workload's settings, and looks into any dataset far enough to know its kind. */
 export async function readWorkload(options: WorkloadOptions): Promise<WorkloadSpec> {
-  const parts: WorkloadPart[] = [{ name: null, weight: 1, ...readPart(options, null) }];
+  const parts = await readParts(options);
   return {
     tokenizer: ifGiven('--tokenizer', options.tokenizer, readTokenizerReference),
     tokenizerFile: null,

@@ -59,10 +59,10 @@ function readPrefix(options: PartOptions): WorkloadPart['prefix'] {
 
 type Talk = Pick<WorkloadPart, 'multiTurn' | 'turns' | 'thinkMs' | 'history'>;
 
-function readTalk(options: PartOptions, hasDataset: boolean): Talk {
+function readTalk(options: PartOptions, isDrawn: boolean): Talk {
   const turns = readCounts('--turns', options.turns, MAX_TURNS);
   const asked = ifGiven('--multi-turn', options.multiTurn, readSwitch) ?? turns !== null;
-  const unlessGiven = hasDataset ? null : fixed(DEFAULT_TURNS);
+  const unlessGiven = isDrawn ? fixed(DEFAULT_TURNS) : null;
   const played = asked ? (turns ?? unlessGiven) : fixed(1);
   return {
     multiTurn: played === null || played.kind !== 'fixed' || meanOf(played) > 1,
@@ -80,10 +80,11 @@ export function readPart(
   const input = readCounts('--input-tokens', options.inputTokens, MAX_TOKENS);
   const output = readCounts('--output-tokens', options.outputTokens, MAX_TOKENS);
   const actions = ['refuse', 'drop', 'cut', 'send'] as const;
+  const isDrawn = dataset === null || input !== null;
   return {
     input: input ?? (dataset === null ? fixed(DEFAULT_INPUT_TOKENS) : null),
-    output: output ?? (dataset === null ? fixed(DEFAULT_OUTPUT_TOKENS) : null),
-    ...readTalk(options, dataset !== null),
+    output: output ?? (isDrawn ? fixed(DEFAULT_OUTPUT_TOKENS) : null),
+    ...readTalk(options, isDrawn),
     prefix: readPrefix(options),
     pool: ifGiven('--prompt-pool', options.promptPool, readInteger),
     tooLong: readChoice('--too-long', options.tooLong ?? 'refuse', actions),

@@ -63,6 +63,8 @@ export interface RowText {
 export interface Source {
   /** How many there are before they repeat; null if they never do. */
   readonly size: number | null;
+  /** Replaces the bank of words as the maker of its made-up text. */
+  readonly write?: (pieces: readonly Piece[]) => string;
   script(rank: number): Script;
   /** Null past a trace's end, and without a trace. */
   startUs(rank: number): number | null;

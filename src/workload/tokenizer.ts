@@ -65,7 +65,16 @@ async function buildEncoder({ path, bytes }: TokenizerFiles): Promise<Encoder> {
   throw notATokenizer(path, 'It gives no tokens for plain text.');
 }
 
+/** Held weakly: the steps before a run share one load, and its memory is free again after them. */
+const loaded = new Map<string, WeakRef<Tokenizer>>();
+
 export async function buildTokenizer(files: TokenizerFiles): Promise<Tokenizer> {
+  const tokenizer = loaded.get(files.identity)?.deref() ?? (await assemble(files));
+  loaded.set(files.identity, new WeakRef(tokenizer));
+  return tokenizer;
+}
+
+async function assemble(files: TokenizerFiles): Promise<Tokenizer> {
   const encoder = await buildEncoder(files);
   const render = await compileTemplate(files.template);
   const count = (text: string): number => encoder.tokenize(text).length;

@@ -5,6 +5,7 @@ import { UserError } from '../../core/errors.js';
 import { isJsonObject, tryParseJson } from '../../core/json.js';
 import { printable } from '../../core/text.js';
 import { unreadableFile } from '../../core/unreadable.js';
+import { cacheName, digestOf } from '../cache-file.js';
 import { localTokenizerFile, readTokenizerReference } from './reference.js';
 
 const MAX_TOKENIZER_BYTES = 256 * 1024 * 1024;
@@ -19,6 +20,9 @@ export interface TokenizerFiles {
   /** Of `tokenizer.json`. */
   readonly path: string;
   readonly bytes: Buffer;
+  readonly digest: string;
+  /** Stands for the tokenizer and its template together. */
+  readonly identity: string;
   readonly template: ChatTemplate | null;
 }
 
@@ -67,5 +71,7 @@ export async function readTokenizerFiles(given: string): Promise<TokenizerFiles>
   const bytes = await readFile(path).catch((error: unknown) => {
     throw unreadableFile(path, 'tokenizer', error);
   });
-  return { path, bytes, template: await readChatTemplate(path) };
+  const digest = digestOf(bytes);
+  const template = await readChatTemplate(path);
+  return { path, bytes, digest, template, identity: cacheName('tokenizer', [digest, template]) };
 }

@@ -1,4 +1,4 @@
-import { cacheName, digestOf, recall, remember } from '../cache-file.js';
+import { recall, remember } from '../cache-file.js';
 import { buildTokenizer, type Tokenizer } from '../tokenizer.js';
 import { readTokenizerFiles } from './files.js';
 import { measureProfile, type Profile } from './profile.js';
@@ -15,7 +15,6 @@ export interface Sizer {
 
 export async function openSizer(reference: string): Promise<Sizer> {
   const files = await readTokenizerFiles(reference);
-  const digest = digestOf(files.bytes);
   let loading: Promise<Tokenizer> | undefined;
   let counting: Promise<Count> | undefined;
   const load = (): Promise<Tokenizer> => {
@@ -23,16 +22,15 @@ export async function openSizer(reference: string): Promise<Sizer> {
     return loading;
   };
 
-  const name = cacheName('tokenizer', [digest, files.template]);
-  let profile = recall<Profile>(name)?.facts;
+  let profile = recall<Profile>(files.identity)?.facts;
   if (profile === undefined) {
     profile = measureProfile(await load());
-    remember(name, profile);
+    remember(files.identity, profile);
   }
 
   return {
     path: files.path,
-    digest,
+    digest: files.digest,
     profile,
     counter() {
       counting ??= load().then(wordCounter);

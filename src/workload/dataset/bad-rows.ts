@@ -1,0 +1,75 @@
+import type { UserError } from '../../core/errors.js';
+import { counted, formatNumber } from '../../core/text.js';
+import type { Container } from '../../core/workload.js';
+import { NoPrompt } from './row.js';
+import { AmbiguousValue, BadRow, badDataset } from './table.js';
+
+const MOST_REASONS = 4;
+
+interface Reason {
+  readonly first: string;
+  count: number;
+}
+
+export function ambiguousDataset(path: string, error: AmbiguousValue, where = ''): UserError {
+  const problem = `is ambiguous${where}: ${error.message}`;
+  return badDataset(path, { problem, fix: error.fix });
+}
+
+/** Counts the rows that cannot be used, and keeps the first of each kind to show. */
+export class BadRows {
+  count = 0;
+  private lacksPrompt = false;
+  private readonly reasons = new Map<string, Reason>();
+
+  constructor(
+    private readonly path: string,
+    private readonly container: Container,
+  ) {}
+
+  /** Throws whatever is not the fault of one row alone. */
+  add(error: unknown, line: number, row?: number): void {
+    const inList = this.container === 'json' && row !== undefined ? ` (row ${row})` : '';
+    const place = `${this.container === 'parquet' ? 'row' : 'line'} ${line}${inList}`;
+    if (error instanceof AmbiguousValue) throw ambiguousDataset(this.path, error, ` on ${place}`);
+    const isTooDeep = error instanceof RangeError && error.message.includes('call stack');
+    if (!(error instanceof BadRow) && !isTooDeep) throw error;
+
+    this.count++;
+    this.lacksPrompt ||= error instanceof NoPrompt;
+    const message = isTooDeep ? 'it is nested too deeply' : error.message;
+    const kind = message.replace(/"[^"]*"|\d+/g, '');
+    const reason = this.reasons.get(kind);
+    if (reason !== undefined) reason.count++;
+    else if (this.reasons.size < MOST_REASONS) {
+      this.reasons.set(kind, { first: `${place}: ${message}`, count: 1 });
+    }
+  }
+
+  examples(): string[] {
+    return [...this.reasons.values()].map(({ first, count }) =>
+      count === 1 ? first : `${first} (and ${formatNumber(count - 1)} more)`,
+    );
+  }
+
+  /** For a file with so few good rows that it has probably been misunderstood. */
+  refusal(good: number): UserError {
+    if (this.count === 0) {
+      return badDataset(this.path, {
+        problem: 'has no rows',
+        fix: 'Check that it is the right file.',
+      });
+    }
+    const bad = counted(this.count, 'bad row');
+    return badDataset(this.path, {
+      problem:
+        good === 0
+          ? `has ${bad} and no good one`
+          : `has ${bad} and only ${formatNumber(good)} good`,
+      evidence: this.examples().join('\n'),
+      fix: this.lacksPrompt
+        ? 'Name the column or field that holds the prompt with --dataset-column. A table needs a header line.'
+        : 'Mend or remove those rows.',
+    });
+  }
+}

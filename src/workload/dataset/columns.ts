@@ -1,0 +1,79 @@
+/** What the columns of a table, or the fields of a JSON row, stand for. */
+
+/** In order of preference, in lower case and without spaces or punctuation. */
+const NAMES = {
+  messages: ['conversations', 'messages', 'conversation', 'dialog', 'dialogue', 'chat', 'turns'],
+  prompt: [
+    ...['prompt', 'prompts', 'prompttext', 'textinput', 'instruction', 'question', 'query'],
+    ...['text', 'input', 'inputs', 'inputtext', 'userprompt', 'problem', 'content', 'message'],
+  ],
+  system: ['system', 'systemprompt', 'instructions'],
+  reply: ['completion', 'response', 'output', 'answer', 'reply'],
+  // An export has both the text's own length and the server's count, which holds the template.
+  inputTokens: [
+    ...['prompttokens', 'inputlength', 'inputtokens', 'contexttokens', 'requesttokens'],
+    ...['inputlen', 'promptlen', 'promptlength', 'numprefilltokens', 'isl'],
+  ],
+  outputTokens: [
+    ...['askedtokens', 'outputlength', 'outputtokens', 'generatedtokens', 'responsetokens'],
+    ...['completiontokens', 'maxtokens', 'maxcompletiontokens', 'maxoutputtokens', 'maxnewtokens'],
+    ...['outputlen', 'numdecodetokens', 'osl'],
+  ],
+  hashIds: ['hashids'],
+  time: ['due', 'timestamp', 'arrivaltime', 'arrivedat', 'arrival', 'time', 'datetime', 'ts'],
+  session: ['sessionid', 'conversationid', 'conversation'],
+  model: ['model'],
+  batch: ['body', 'params'],
+} as const;
+
+export type Role = keyof typeof NAMES;
+
+const ROLES = Object.keys(NAMES) as Role[];
+
+/** For each role, the row's own names for it, best first. */
+export type Columns = Readonly<Record<Role, readonly string[]>>;
+
+const UNIT_ENDING = /(ms|millis|milliseconds|us|microseconds|ns|nanoseconds|s|secs?|seconds)$/;
+
+export function plainName(name: string): string {
+  return name
+    .toLowerCase()
+    .replace(/[µμ]/g, 'u')
+    .replace(/[^\p{L}\p{N}]/gu, '');
+}
+
+/** The unit that a time column's name ends in, such as `ms` for `timestamp_ms`. */
+export function unitInName(name: string): string | null {
+  const plain = plainName(name);
+  const stem = NAMES.time.find((known) => plain.startsWith(known) && isUnit(plain, known));
+  const isPlural = /[a-z]s$/i.test(name) && plain === `${stem}s`;
+  return stem === undefined || isPlural ? null : plain.slice(stem.length);
+}
+
+function isUnit(plain: string, stem: string): boolean {
+  const ending = plain.slice(stem.length);
+  return UNIT_ENDING.exec(ending)?.[0] === ending;
+}
+
+function rankOf(role: Role, name: string): number {
+  const plain = plainName(name);
+  return NAMES[role].findIndex(
+    (known) =>
+      plain === known ||
+      (role === 'time' &&
+        plain.startsWith(known) &&
+        (isUnit(plain, known) || plain === `${known}utc`)),
+  );
+}
+
+export function columnRole(name: string): Role | null {
+  return ROLES.find((role) => rankOf(role, name) !== -1) ?? null;
+}
+
+export function findColumns(names: readonly string[]): Columns {
+  const namesOf = (role: Role): string[] =>
+    names
+      .filter((name) => rankOf(role, name) !== -1)
+      .sort((one, other) => rankOf(role, one) - rankOf(role, other));
+  return Object.fromEntries(ROLES.map((role) => [role, namesOf(role)])) as Record<Role, string[]>;
+}

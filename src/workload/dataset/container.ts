@@ -1,0 +1,85 @@
+/** Tells a dataset's container from its content. The name only settles what content cannot. */
+import { tryParseJson } from '../../core/json.js';
+import type { Container } from '../../core/workload.js';
+import { type DatasetFile, sampleText } from './bytes.js';
+import { jsonTable, textTable } from './json-table.js';
+import { badDataset, type Table } from './table.js';
+
+const UNPACK = 'Unpack it. Only gzip is read directly.';
+const FORMATS = 'Give JSON, JSONL, CSV, Parquet or plain text.';
+
+const FOREIGN: readonly (readonly [start: string, kind: string, fix: string])[] = [
+  ['PK\x03\x04', 'a zip archive or an Excel workbook', 'Unpack it, or save the sheet as CSV.'],
+  ['\xd0\xcf\x11\xe0', 'an Excel workbook', 'Save the sheet as CSV.'],
+  ['\x28\xb5\x2f\xfd', 'compressed with Zstandard', UNPACK],
+  ['\xfd7zXZ', 'compressed with xz', UNPACK],
+  ['BZh91AY', 'compressed with bzip2', UNPACK],
+  ['%PDF-', 'a PDF document', FORMATS],
+  ['{\\rtf', 'a rich-text document', 'Save it as plain text.'],
+  ['version https://git-lfs', 'a Git LFS pointer, not the data', 'Run git lfs pull.'],
+];
+
+function refuseForeign(file: DatasetFile, text: string): void {
+  const start = file.sample.toString('latin1', 0, 32);
+  const [, kind, fix] = FOREIGN.find(([magic]) => start.startsWith(magic)) ?? [];
+  if (kind !== undefined) throw badDataset(file.path, { problem: `is ${kind}`, fix });
+  if (/^\s*<(!doctype html|html)/i.test(text)) {
+    throw badDataset(file.path, { problem: 'is a web page', fix: 'Download the raw file.' });
+  }
+  if (text.includes('\0')) {
+    throw badDataset(file.path, {
+      problem: 'is neither Parquet nor text in UTF-8 or UTF-16',
+      fix: FORMATS,
+    });
+  }
+  if (text.trim() === '') throw badDataset(file.path, { problem: 'is empty', fix: FORMATS });
+}
+
+function isJsonRow(line: string): boolean {
+  return /^[[{]/.test(line) && tryParseJson(line) !== undefined;
+}
+
+function jsonContainer(text: string, extension: string): Container | null {
+  const lines = text.split('\n').filter((line) => line.trim() !== '');
+  const [first = '', second = ''] = lines.map((line) => line.trim());
+  if (/^\s*\[\s*([[{"\]]|$)/.test(text)) {
+    return isJsonRow(first) && isJsonRow(second) ? 'jsonl' : 'json';
+  }
+  // Unindented rows further down mean JSONL whose first lines are damaged or a title.
+  if (isJsonRow(first) || lines.slice(1, 6).some(isJsonRow)) return 'jsonl';
+  if (/^\s*\{\s*["']/.test(text)) return 'json';
+  return ['json', 'jsonl', 'ndjson'].includes(extension) ? 'jsonl' : null;
+}
+
+export async function detectContainer(
+  file: DatasetFile,
+  column: string | null,
+): Promise<Container> {
+  if (file.sample.toString('latin1', 0, 4) === 'PAR1') return 'parquet';
+  const text = sampleText(file);
+  refuseForeign(file, text);
+
+  const extension = /\.(\w+?)(\.gz)?$/.exec(file.path.toLowerCase())?.[1] ?? '';
+  const json = jsonContainer(text, extension);
+  if (json !== null) return json;
+
+  const { findCsvLayout } = await import('./csv-layout.js');
+  const layout = findCsvLayout(text, column);
+  const isNamedSo = extension === 'csv' || extension === 'tsv' || column !== null;
+  return layout !== null && (layout.isSure || isNamedSo) ? 'csv' : 'text';
+}
+
+export async function openTable(
+  file: DatasetFile,
+  container: Container,
+  column: string | null,
+): Promise<Table> {
+  if (container === 'parquet') return (await import('./parquet-table.js')).parquetTable(file);
+  if (container === 'json' || container === 'jsonl') return jsonTable(file, container === 'jsonl');
+  if (container === 'text') return textTable(file);
+
+  const { findCsvLayout } = await import('./csv-layout.js');
+  const layout = findCsvLayout(sampleText(file), column);
+  if (layout !== null) return (await import('./csv-table.js')).csvTable(file, layout);
+  throw badDataset(file.path, { problem: 'has no header line', fix: 'Add one.' });
+}

@@ -1,0 +1,93 @@
+/** Prompts of a set length, made of runs of a plain text such as a book or vLLM's sonnets. */
+import { keyedRandom } from '../../core/random.js';
+import type { DatasetSpec } from '../../core/workload.js';
+import { HEAD_WORDS, type Writer } from '../bank.js';
+import { cacheName, digestOf, recall, remember } from '../cache-file.js';
+import type { Piece } from '../script.js';
+import type { Sizer } from '../tokenizer/sizer.js';
+import { openDatasetFile } from './bytes.js';
+import { estimateTokens } from './entry.js';
+import { textTable } from './json-table.js';
+import { badDataset } from './table.js';
+
+const MOST_CHARACTERS = 1_000_000;
+const RUN_TOKENS = 256;
+const MOST_CHARACTERS_PER_WORD = 100;
+
+export interface Corpus {
+  readonly text: string;
+  /** Where each word starts, with its leading space, and then where the text ends. */
+  readonly starts: Uint32Array;
+  /** The tokens before each of those places. */
+  readonly tokensBefore: Float64Array;
+}
+
+async function readCorpusText(path: string): Promise<string> {
+  let text = '';
+  for await (const batch of textTable(await openDatasetFile(path)).batches) {
+    for (const { value } of batch) text += `${text === '' ? ' ' : '\n'}${value}`;
+    if (text.length >= MOST_CHARACTERS)
+      return text.slice(0, text.lastIndexOf(' ', MOST_CHARACTERS)).trimEnd();
+  }
+  return text;
+}
+
+async function countWords(
+  text: string,
+  starts: Uint32Array,
+  sizer: Sizer | null,
+): Promise<Float64Array> {
+  const tokensBefore = new Float64Array(starts.length);
+  const name = cacheName('corpus', [digestOf(text), sizer?.digest]);
+  const saved = sizer === null ? null : recall(name);
+  if (saved?.payload.length === tokensBefore.byteLength) {
+    new Uint8Array(tokensBefore.buffer).set(saved.payload);
+    return tokensBefore;
+  }
+
+  const count = (await sizer?.counter()) ?? estimateTokens;
+  const lead = count('a');
+  for (let word = 1; word < starts.length; word++) {
+    const tokens = count(`a${text.slice(starts[word - 1], starts[word])}`) - lead;
+    tokensBefore[word] = (tokensBefore[word - 1] ?? 0) + tokens;
+  }
+  if (sizer !== null) remember(name, {}, new Uint8Array(tokensBefore.buffer));
+  return tokensBefore;
+}
+
+export async function openCorpus({ path }: DatasetSpec, sizer: Sizer | null): Promise<Corpus> {
+  const text = await readCorpusText(path);
+  const gaps = [...text.matchAll(/(?<=\S) (?=\S)/g)].map((gap) => gap.index);
+  if (gaps.length === 0 || text.length / gaps.length > MOST_CHARACTERS_PER_WORD) {
+    throw badDataset(path, {
+      problem: 'has too few spaces to be cut into prompts of a set length',
+      fix: 'Leave out --input-tokens, to send each line as a prompt.',
+    });
+  }
+  const starts = Uint32Array.from([0, ...gaps, text.length]);
+  return { text, starts, tokensBefore: await countWords(text, starts, sizer) };
+}
+
+/** `filler` gives each prompt a head of its own, which also makes up the length exactly. */
+export function corpusWriter(corpus: Corpus, seed: number, filler: Writer): Writer {
+  const { text, starts, tokensBefore } = corpus;
+  const words = starts.length - 1;
+  const between = (from: number, to: number): number =>
+    (tokensBefore[to] ?? 0) - (tokensBefore[from] ?? 0);
+
+  const write = ({ key, tokens }: Piece): string => {
+    const random = keyedRandom(seed, 'corpus', key);
+    const runs: string[] = [];
+    let left = tokens - HEAD_WORDS;
+    for (let misses = 0; left >= 1 && misses < 8; ) {
+      const from = Math.floor(random() * words);
+      let to = from;
+      while (to < words && between(from, to + 1) <= Math.min(left, RUN_TOKENS)) to++;
+      if (between(from, to) === 0) misses++;
+      runs.push(text.slice(starts[from], starts[to]));
+      left -= between(from, to);
+    }
+    return [filler([{ key, tokens: Math.round(left) + HEAD_WORDS }]), ...runs].join('');
+  };
+  return (pieces) => pieces.map(write).join(' ');
+}

@@ -1,0 +1,123 @@
+import { closeSync, openSync, read, readSync } from 'node:fs';
+import { basename } from 'node:path';
+import { promisify } from 'node:util';
+import { decodeText } from '../../core/encoding.js';
+import { tryParseJson } from '../../core/json.js';
+import { printable } from '../../core/text.js';
+import type { DatasetSpec } from '../../core/workload.js';
+import { type CachedFile, cacheName, openCached, readAt } from '../cache-file.js';
+import { fileStamp } from './bytes.js';
+import { decodeEntry, type Entry, type TextPlace } from './entry.js';
+import { type IndexFacts, NUMBER_BYTES, writeIndex } from './index-writer.js';
+import { type Row, rowReader } from './row.js';
+import { badDataset } from './table.js';
+
+const PAGE_BYTES = 4096;
+const PAGE_NUMBERS = PAGE_BYTES / NUMBER_BYTES;
+const PAGES = 256;
+
+const readInto = promisify(read);
+
+export type RowContent = Pick<Row, 'messages' | 'body'>;
+
+/**
+ * A dataset on disk, by row, in a fixed amount of memory. Entries are read in small blocking steps:
+ * the checksum has just brought the index into the system's cache, so that each takes microseconds.
+ */
+export class DatasetIndex {
+  readonly facts: IndexFacts;
+  private readonly pages = Buffer.allocUnsafe(PAGES * PAGE_BYTES);
+  private readonly held = new Float64Array(PAGES).fill(-1);
+  private readonly readRow: (value: unknown) => Row;
+  private readonly indexFd: number;
+  private readonly datasetFd: number;
+
+  constructor(
+    private readonly dataset: DatasetSpec,
+    file: CachedFile<IndexFacts>,
+  ) {
+    this.facts = file.facts;
+    this.indexFd = file.fd;
+    this.datasetFd = openSync(dataset.path, 'r');
+    this.readRow = rowReader({ column: dataset.column, decimalMark: '.' });
+  }
+
+  entry(row: number): Entry {
+    let at = this.number(this.facts.tableAt + 2 * row);
+    return decodeEntry(() => this.number(at++));
+  }
+
+  /** From the first row, in the file's own unit. */
+  time(row: number): number {
+    return this.number(this.facts.tableAt + 2 * row + 1);
+  }
+
+  /** Blocks: for use before the load. */
+  contentNow(place: TextPlace): RowContent {
+    return this.parse(place, readAt(this.fdOf(place), place.offset, place.length));
+  }
+
+  async content(place: TextPlace): Promise<RowContent> {
+    const bytes = Buffer.allocUnsafe(place.length);
+    const { bytesRead } = await readInto(this.fdOf(place), bytes, 0, place.length, place.offset);
+    return this.parse(place, bytes.subarray(0, bytesRead));
+  }
+
+  close(): void {
+    closeSync(this.indexFd);
+    closeSync(this.datasetFd);
+  }
+
+  private fdOf(place: TextPlace): number {
+    return place.isCopy ? this.indexFd : this.datasetFd;
+  }
+
+  private parse(place: TextPlace, bytes: Buffer): RowContent {
+    const value = tryParseJson(decodeText(bytes));
+    if (value === undefined) throw changed(this.dataset.path);
+    if (!place.isCopy) return this.readRow(value);
+    const [messages, body] = value as [Row['messages'], Row['body']];
+    return { messages, body };
+  }
+
+  private number(at: number): number {
+    const page = Math.floor(at / PAGE_NUMBERS);
+    const slot = page % PAGES;
+    if (this.held[slot] !== page) {
+      readSync(this.indexFd, this.pages, slot * PAGE_BYTES, PAGE_BYTES, page * PAGE_BYTES);
+      this.held[slot] = page;
+    }
+    return this.pages.readDoubleLE(slot * PAGE_BYTES + (at % PAGE_NUMBERS) * NUMBER_BYTES);
+  }
+}
+
+function changed(path: string): Error {
+  return badDataset(path, {
+    problem: 'has changed since the run was planned',
+    fix: 'Start again, and leave the file alone until the run ends.',
+  });
+}
+
+/** What decides which rows a file has, besides its content. */
+export function readingKey({ container, column, replay, blockTokens }: DatasetSpec): unknown[] {
+  return [container, column, replay !== null, blockTokens];
+}
+
+/** Opens the cached index, or makes it if there is none for the file as it now is. */
+export async function openIndex(
+  dataset: DatasetSpec,
+  status: (message: string) => void,
+): Promise<DatasetIndex> {
+  const { path, digest } = dataset;
+  const stamp = await fileStamp(path);
+  const name = cacheName('index', [path, ...readingKey(dataset)]);
+  let file = openCached<IndexFacts>(name, (facts) => facts.stamp === stamp);
+  if (file === null) {
+    const isLarge = Number.parseInt(stamp, 10) > 8 * 1024 * 1024;
+    if (isLarge) status(`Reading ${printable(basename(path))}; later runs will start sooner.`);
+    file = await writeIndex(dataset, name, stamp);
+  }
+  if (digest === null || digest === file.facts.digest) return new DatasetIndex(dataset, file);
+  closeSync(file.fd);
+  throw changed(path);
+}

@@ -1,0 +1,87 @@
+/** Tells the user how a dataset was read, and refuses one that leaves nothing to send. */
+import { basename } from 'node:path';
+import type { Notifier } from '../../core/finding.js';
+import { counted, formatMs, formatNumber, printable } from '../../core/text.js';
+import type { DatasetSpec } from '../../core/workload.js';
+import type { IndexFacts } from './index-writer.js';
+import type { DatasetRequest, OpenDataset } from './source.js';
+import { badDataset, quoted } from './table.js';
+import { UNIT_MS } from './times.js';
+
+const CONTAINERS = { json: 'JSON', jsonl: 'JSONL', csv: 'CSV', parquet: 'Parquet', text: 'text' };
+const UNITS = { s: 'seconds', ms: 'milliseconds', us: 'microseconds', ns: 'nanoseconds' };
+
+function kindOf({ format, column }: IndexFacts, dataset: DatasetSpec): string {
+  if (dataset.container === 'text') {
+    return 'text, with each line as a prompt (--input-tokens would join lines to a length)';
+  }
+  const isNamed = column !== null && ['prompts', 'messages', 'lengths'].includes(format);
+  const name = format === 'loadgen' ? "a run's export" : format;
+  return `${name}${isNamed ? ` in ${quoted(column)}` : ''}, as ${CONTAINERS[dataset.container]}`;
+}
+
+function timesOf({ facts, timeline, selection }: OpenDataset, { replay }: DatasetSpec): string {
+  const { time } = facts;
+  if (time === null || timeline === null || replay === null) return '';
+  const reason = replay.unit === null ? time.reason : 'as --trace-unit says';
+  const meaning = time.areDates ? 'dates' : `${UNITS[timeline.unit]} (${reason})`;
+  const lastMs = timeline.startUs(selection.rowAt(selection.size - 1)) / 1000;
+  return (
+    ` Times in ${quoted(time.column)} are ${meaning} and span ${formatMs(time.span * UNIT_MS[timeline.unit])}.` +
+    ` Replaying ${counted(selection.size, 'row')} over ${formatMs(lastMs)}.`
+  );
+}
+
+function filtersOf({ filters }: DatasetSpec): string {
+  const ranges = Object.entries(filters).map(
+    ([name, { least, most }]) => `${name}=${least || ''}..${most ?? ''}`,
+  );
+  return `--dataset-filter ${ranges.join(' ')}`;
+}
+
+function noteModels(facts: IndexFacts, { plan }: DatasetRequest, notifier: Notifier): void {
+  const served = plan.target.models.map((model) => model.name);
+  const others = facts.models.filter((name) => !served.includes(name));
+  if (others.length === 0) return;
+  const names = printable(others.join(', '), 120);
+  notifier.note(`Rows that name a model outside this run (${names}) go to the run's own.`);
+}
+
+export function refuseIfFiltered({ selection }: OpenDataset, dataset: DatasetSpec): void {
+  if (selection.filtered < selection.seen) return;
+  throw badDataset(dataset.path, {
+    problem: 'has no row in range',
+    evidence: `${filtersOf(dataset)} left out ${formatNumber(selection.filtered)} of ${counted(selection.seen, 'row')}.`,
+    fix: 'Widen or remove the filter.',
+  });
+}
+
+export function describeDataset(
+  open: OpenDataset,
+  request: DatasetRequest,
+  notifier: Notifier,
+): void {
+  const { facts, selection } = open;
+  const { dataset, part, sizer } = request;
+  const name = printable(basename(dataset.path));
+  const title = facts.titleLines > 0 ? ` Its header is on line ${facts.titleLines + 1}.` : '';
+  const rows = `${counted(facts.rows, 'row')} of ${kindOf(facts, dataset)}`;
+  notifier.note(`Dataset ${name}: ${rows}.${title}${timesOf(open, dataset)}`);
+
+  if (facts.badRows > 0) {
+    const share = `${formatNumber(facts.badRows)} of ${counted(facts.badRows + facts.rows, 'row')}`;
+    const message = `Left out ${share} of ${name}: ${facts.badExamples.join('; ')}.`;
+    notifier.warn({ code: 'bad-rows', message });
+  }
+  if (selection.filtered > 0) {
+    const share = `${formatNumber(selection.filtered)} of the ${counted(selection.seen, 'row')}`;
+    notifier.note(`${filtersOf(dataset)} left out ${share} that were looked at.`);
+  }
+  if (facts.messages > 0 && sizer === null) {
+    notifier.note("Without --tokenizer, the dataset's lengths are estimated at 4 bytes a token.");
+  }
+  if (part.multiTurn && facts.mostTurns === 1) {
+    notifier.note(`No row of ${name} has a second turn, so --multi-turn changes nothing for it.`);
+  }
+  noteModels(facts, request, notifier);
+}

@@ -1,0 +1,196 @@
+/**
+ * Reads a dataset once, checking every row, and writes its index: each row's entry, after a copy of
+ * its text if the dataset cannot be read in place, then a table of where each entry is and when it is due.
+ */
+import type { DatasetSpec } from '../../core/workload.js';
+import { type CachedFile, CacheWriter } from '../cache-file.js';
+import { ambiguousDataset, BadRows } from './bad-rows.js';
+import { fileDigest, openDatasetFile } from './bytes.js';
+import { openTable } from './container.js';
+import { encodeEntry, type TextPlace } from './entry.js';
+import { NumberList } from './number-list.js';
+import { type Row, rowReader } from './row.js';
+import { AmbiguousValue, BadRow, type RawRow, type Table } from './table.js';
+import { TimeColumn, type TimeFacts } from './times.js';
+
+export const NUMBER_BYTES = 8;
+const BUFFER_BYTES = 1024 * 1024;
+const MOST_MODELS = 4096;
+
+export interface IndexFacts {
+  /** Of the dataset, when it was read. */
+  readonly stamp: string;
+  readonly digest: string;
+  readonly format: string;
+  readonly column: string | null;
+  readonly titleLines: number;
+  readonly rows: number;
+  readonly messages: number;
+  /** The most turns in a row. */
+  readonly mostTurns: number;
+  /** The most input and output of a row without text; null if any row has text or lacks a length. */
+  readonly longest: number | null;
+  readonly models: readonly string[];
+  readonly badRows: number;
+  readonly badExamples: readonly string[];
+  readonly time: TimeFacts | null;
+  /** Where the table starts, in numbers. It has two for each row. */
+  readonly tableAt: number;
+}
+
+/** Gathers small writes, and keeps everything on the boundaries of numbers. */
+class IndexOutput {
+  private readonly buffer = Buffer.allocUnsafe(BUFFER_BYTES);
+  private used = 0;
+
+  constructor(private readonly file: CacheWriter) {}
+
+  get position(): number {
+    return this.file.position + this.used;
+  }
+
+  number(value: number): void {
+    if (this.used === BUFFER_BYTES) this.flush();
+    this.used = this.buffer.writeDoubleLE(value, this.used);
+  }
+
+  /** Returns the length without its padding. */
+  text(text: string): number {
+    const length = Buffer.byteLength(text);
+    const padded = text + ' '.repeat((NUMBER_BYTES - (length % NUMBER_BYTES)) % NUMBER_BYTES);
+    if (this.used + length > BUFFER_BYTES) this.flush();
+    if (length > BUFFER_BYTES) this.file.append(Buffer.from(padded));
+    else this.used += this.buffer.write(padded, this.used);
+    return length;
+  }
+
+  flush(): void {
+    this.file.append(this.buffer.subarray(0, this.used));
+    this.used = 0;
+  }
+}
+
+function checkBlocks({ hashIds, inputTokens }: Row, blockTokens: number): void {
+  if (hashIds.length === 0 || inputTokens === null) return;
+  if (hashIds.length === Math.ceil(inputTokens / blockTokens)) return;
+  const likely = 2 ** Math.ceil(Math.log2(inputTokens / hashIds.length));
+  throw new BadRow(
+    `${hashIds.length} hash ids do not make ${inputTokens} tokens in blocks of ${blockTokens}` +
+      (likely === blockTokens || likely < 1 ? '' : `; --trace-block-tokens ${likely} may fit`),
+  );
+}
+
+class Indexer {
+  private readonly entries = new NumberList();
+  private readonly models = new Map<string, number>();
+  private readonly times: TimeColumn | null;
+  private readonly read: (value: unknown) => Row;
+  private readonly bad: BadRows;
+  private first: Row | null = null;
+  private messages = 0;
+  private mostTurns = 1;
+  private longest: number | null = 0;
+
+  constructor(
+    private readonly dataset: DatasetSpec,
+    private readonly table: Table,
+    private readonly output: IndexOutput,
+  ) {
+    this.read = rowReader({ column: dataset.column, decimalMark: table.decimalMark });
+    this.times = dataset.replay === null ? null : new TimeColumn(table.decimalMark);
+    this.bad = new BadRows(dataset.path, dataset.container);
+  }
+
+  add(raw: RawRow): void {
+    try {
+      const row = this.read(raw.value);
+      checkBlocks(row, this.dataset.blockTokens);
+      const copy =
+        row.play === 'lengths' || raw.span ? null : JSON.stringify([row.messages, row.body]);
+      this.times?.add(row, raw.line);
+      this.write(row, this.placeText(raw, copy));
+    } catch (error) {
+      this.bad.add(error, raw.line, this.entries.length + this.bad.count + 1);
+    }
+  }
+
+  finish(): Omit<IndexFacts, 'stamp' | 'digest'> {
+    const { first, bad, messages, mostTurns, longest } = this;
+    const rows = this.entries.length;
+    if (first === null || bad.count > rows) throw bad.refusal(rows);
+
+    const tableAt = this.output.position / NUMBER_BYTES;
+    const time = this.writeTable();
+    const { format, column } = first;
+    return {
+      ...{ format, column, rows, messages, mostTurns, longest, time, tableAt },
+      titleLines: this.table.titleLines ?? 0,
+      models: [...this.models.keys()],
+      badRows: bad.count,
+      badExamples: bad.examples(),
+    };
+  }
+
+  private placeText({ span }: RawRow, copy: string | null): TextPlace | null {
+    const firstMessage = this.messages;
+    if (copy === null) return span === undefined ? null : { ...span, isCopy: false, firstMessage };
+    const offset = this.output.position;
+    return { offset, length: this.output.text(copy), isCopy: true, firstMessage };
+  }
+
+  private write(row: Row, text: TextPlace | null): void {
+    if (row.model !== null && !this.models.has(row.model) && this.models.size < MOST_MODELS) {
+      this.models.set(row.model, this.models.size);
+    }
+    const model = this.models.get(row.model ?? '') ?? null;
+    this.entries.push(this.output.position / NUMBER_BYTES);
+    const numbers = encodeEntry(row, model, row.play === 'lengths' ? null : text);
+    for (const number of numbers) this.output.number(number);
+
+    this.first ??= row;
+    this.messages += row.messages.length;
+    const turns = row.messages.filter((message) => message.role === 'user').length;
+    if (row.play !== 'request') this.mostTurns = Math.max(this.mostTurns, turns);
+    this.longest =
+      this.longest === null || row.inputTokens === null || row.outputTokens === null
+        ? null
+        : Math.max(this.longest, row.inputTokens + row.outputTokens);
+  }
+
+  /** A trace's rows are listed by time, in whatever order the file has them. */
+  private writeTable(): TimeFacts | null {
+    const { times, facts } = this.times?.finish() ?? {};
+    const entries = this.entries.view();
+    const timeOf = (row: number): number => times?.[row] ?? 0;
+    const order = new Uint32Array(entries.length).map((_, row) => row);
+    if (order.some((row) => row > 0 && timeOf(row) < timeOf(row - 1))) {
+      order.sort((one, other) => timeOf(one) - timeOf(other) || one - other);
+    }
+    for (const row of order) {
+      this.output.number(entries[row] ?? 0);
+      this.output.number(timeOf(row));
+    }
+    this.output.flush();
+    return facts ?? null;
+  }
+}
+
+export async function writeIndex(
+  dataset: DatasetSpec,
+  name: string,
+  stamp: string,
+): Promise<CachedFile<IndexFacts>> {
+  const { path, container, column } = dataset;
+  const table = await openTable(await openDatasetFile(path), container, column);
+  const file = new CacheWriter(name);
+  try {
+    const indexer = new Indexer(dataset, table, new IndexOutput(file));
+    for await (const batch of table.batches) {
+      for (const raw of batch) indexer.add(raw);
+    }
+    return file.commit({ ...indexer.finish(), stamp, digest: await fileDigest(path) });
+  } catch (error) {
+    file.abandon();
+    throw error instanceof AmbiguousValue ? ambiguousDataset(path, error) : error;
+  }
+}

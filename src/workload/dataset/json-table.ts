@@ -1,0 +1,73 @@
+/** The containers that are cut without a library: JSON, JSONL and plain text. */
+import { decodeText } from '../../core/encoding.js';
+import { isJsonObject, tryParseJson } from '../../core/json.js';
+import { type DatasetFile, isReadInPlace, readText } from './bytes.js';
+import { columnRole } from './columns.js';
+import { type Cut, LineSplitter, type Splitter, ValueSplitter } from './splitters.js';
+import { BadRow, badDataset, type RawRow, type Table } from './table.js';
+
+async function* cutRows(
+  file: DatasetFile,
+  splitter: Splitter,
+  read: (cut: Cut) => RawRow[],
+): AsyncGenerator<RawRow[]> {
+  for await (const chunk of readText(file)) yield splitter.push(chunk).flatMap(read);
+  if (splitter instanceof ValueSplitter && splitter.isCutShort) {
+    const [open] = splitter.end();
+    throw badDataset(file.path, {
+      problem: 'ends before its JSON list is closed',
+      evidence: open && `The unfinished row starts on line ${open.line}, at byte ${open.offset}.`,
+      fix: 'If it was cut short, fetch it again. Else look there for a missing quote or bracket.',
+    });
+  }
+  yield splitter.end().flatMap(read);
+}
+
+/** The rows inside an object that only wraps them, as in `{"data": [...]}`. */
+function wrappedRows(value: unknown): unknown[] | null {
+  if (!isJsonObject(value)) return null;
+  const entries = Object.entries(value);
+  const lists = entries.filter(([, inner]) => Array.isArray(inner));
+  const [name, list] = lists[0] ?? [];
+  if (lists.length !== 1 || name === undefined || !Array.isArray(list)) return null;
+  if (list.some((item) => isJsonObject(item) && Object.values(item).some(Array.isArray))) {
+    return list.some((item) => isJsonObject(item) && 'role' in item) ? null : list;
+  }
+  return /^(data|rows|items|prompts|requests|examples|samples|records)$/i.test(name) &&
+    !entries.some(([other]) => other !== name && columnRole(other) === 'prompt')
+    ? list
+    : null;
+}
+
+function jsonRows(file: DatasetFile, cut: Cut, mayWrap: boolean): RawRow[] {
+  const { bytes, line } = cut;
+  const text = decodeText(bytes);
+  const value = tryParseJson(text);
+  if (value === undefined) {
+    return text.trim() === '' ? [] : [{ line, value: new BadRow('it is not valid JSON') }];
+  }
+  const wrapped = mayWrap ? wrappedRows(value) : null;
+  if (wrapped !== null) return wrapped.map((inner) => ({ line, value: inner }));
+  const span = { offset: cut.offset + file.markBytes, length: bytes.length };
+  return [{ line, value, span: isReadInPlace(file) ? span : undefined }];
+}
+
+export function jsonTable(file: DatasetFile, isLines: boolean): Table {
+  const splitter = isLines
+    ? new LineSplitter(file.path, file.sample)
+    : new ValueSplitter(file.path);
+  let rows = 0;
+  const read = (cut: Cut): RawRow[] => jsonRows(file, cut, rows++ === 0);
+  return { decimalMark: '.', batches: cutRows(file, splitter, read) };
+}
+
+export function textTable(file: DatasetFile): Table {
+  const read = ({ bytes, line }: Cut): RawRow[] => {
+    const value = decodeText(bytes).trim();
+    return value === '' ? [] : [{ line, value }];
+  };
+  return {
+    decimalMark: null,
+    batches: cutRows(file, new LineSplitter(file.path, file.sample), read),
+  };
+}

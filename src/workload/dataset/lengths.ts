@@ -1,0 +1,97 @@
+import type { DatasetSpec } from '../../core/workload.js';
+import { cacheName, recall, remember } from '../cache-file.js';
+import type { Sizer } from '../tokenizer/sizer.js';
+import type { Count } from '../tokenizer/word-counter.js';
+import { type DatasetIndex, readingKey } from './dataset-index.js';
+import type { Entry } from './entry.js';
+
+/** For `message:tokens`, the characters of that message that make so many tokens. */
+type Cuts = Record<string, number>;
+
+/** Never ends on the first half of a character. */
+function startOf(text: string, characters: number): string {
+  return text.slice(0, characters).replace(/[\ud800-\udbff]$/, '');
+}
+
+function longestStart(text: string, tokens: number, count: Count): number {
+  let fits = 1;
+  let over = text.length + 1;
+  while (over - fits > 1) {
+    const middle = Math.floor((fits + over) / 2);
+    if (count(startOf(text, middle)) <= tokens) fits = middle;
+    else over = middle;
+  }
+  return fits;
+}
+
+/**
+ * The length in tokens of a dataset's messages: estimates without a tokenizer, and with one, counts
+ * that are made only for the messages a run uses and kept for the next run.
+ */
+export class MessageLengths {
+  /** 0 where not yet counted. */
+  private readonly counts: Uint32Array | null = null;
+  private readonly cuts: Cuts = {};
+  private readonly name: string = '';
+  private isChanged = false;
+
+  constructor(
+    private readonly index: DatasetIndex,
+    dataset: DatasetSpec,
+    private sizer: Sizer | null,
+  ) {
+    if (sizer === null) return;
+    this.name = cacheName('counts', [index.facts.digest, ...readingKey(dataset), sizer.digest]);
+    this.counts = new Uint32Array(index.facts.messages);
+    const saved = recall<Cuts>(this.name);
+    if (saved?.payload.length !== this.counts.byteLength) return;
+    new Uint8Array(this.counts.buffer).set(saved.payload);
+    this.cuts = saved.facts;
+  }
+
+  tokens(entry: Entry, message: number): number {
+    if (this.counts === null) return entry.messages[message]?.estimate ?? 0;
+    return this.counts[(entry.text?.firstMessage ?? 0) + message] ?? 0;
+  }
+
+  areKnown(entry: Entry, messages: readonly number[]): boolean {
+    return messages.every((message) => this.tokens(entry, message) > 0);
+  }
+
+  async learn(entry: Entry, messages: readonly number[]): Promise<void> {
+    if (this.sizer === null || this.counts === null || entry.text === null) return;
+    const count = await this.sizer.counter();
+    const content = this.index.contentNow(entry.text);
+    for (const message of messages.filter((it) => this.tokens(entry, it) === 0)) {
+      const text = content.messages[message]?.content ?? '';
+      this.counts[entry.text.firstMessage + message] = Math.max(1, count(text));
+    }
+    this.isChanged = true;
+  }
+
+  async learnCut(entry: Entry, message: number, tokens: number): Promise<void> {
+    const key = this.cutKey(entry, message, tokens);
+    if (this.sizer === null || entry.text === null || key in this.cuts) return;
+    const text = this.index.contentNow(entry.text).messages[message]?.content ?? '';
+    this.cuts[key] = longestStart(text, tokens, await this.sizer.counter());
+    this.isChanged = true;
+  }
+
+  cut(entry: Entry, message: number, tokens: number, text: string): string {
+    const inProportion = Math.floor((text.length * tokens) / this.tokens(entry, message));
+    const characters = this.cuts[this.cutKey(entry, message, tokens)] ?? inProportion;
+    return startOf(text, Math.max(1, characters));
+  }
+
+  /** Saves what was learned, and lets go of the tokenizer. */
+  settle(): void {
+    if (this.isChanged && this.counts !== null) {
+      remember(this.name, this.cuts, new Uint8Array(this.counts.buffer));
+    }
+    this.sizer = null;
+  }
+
+  private cutKey(entry: Entry, message: number, tokens: number): string {
+    return `${(entry.text?.firstMessage ?? 0) + message}:${tokens}`;
+  }
+}

@@ -1,0 +1,108 @@
+import type { Plan } from '../../core/plan.js';
+import type { DatasetSpec, WorkloadPart } from '../../core/workload.js';
+import { fit, type Room, roomFor } from '../fit.js';
+import type { Source } from '../script.js';
+import type { Sizer } from '../tokenizer/sizer.js';
+import { type DatasetIndex, openIndex } from './dataset-index.js';
+import type { IndexFacts } from './index-writer.js';
+import { MessageLengths } from './lengths.js';
+import { rowScript, type Setting } from './row-script.js';
+import { type Candidates, type Quota, type Selection, select, takeUnseen } from './selection.js';
+import { shuffled } from './shuffle.js';
+import { openTimeline, type Timeline } from './timeline.js';
+
+export interface OpenDataset {
+  readonly source: Source;
+  readonly facts: IndexFacts;
+  readonly selection: Selection;
+  /** How many rows there were to choose from. */
+  readonly candidates: number;
+  readonly timeline: Timeline | null;
+}
+
+export interface DatasetRequest {
+  readonly plan: Plan;
+  readonly part: WorkloadPart;
+  readonly dataset: DatasetSpec;
+  readonly sizer: Sizer | null;
+  readonly quota: Quota;
+  status(message: string): void;
+}
+
+function candidatesOf(
+  rows: number,
+  order: Candidates['rowAt'],
+  timeline: Timeline | null,
+): Candidates {
+  if (timeline === null) return { size: rows, rowAt: order };
+  return { size: timeline.rows, rowAt: (place) => timeline.firstRow + place };
+}
+
+/** Whether it is plain without looking at each row that all can be used, as in most long traces. */
+function isAllUsable({ longest }: IndexFacts, request: DatasetRequest, room: Room): boolean {
+  const { part, dataset } = request;
+  if (longest === null) return false;
+  if (dataset.taken !== null) return !dataset.taken.hasGaps;
+  if (Object.keys(dataset.filters).length > 0) return false;
+  const needed = longest + room.first + (part.prefix?.tokens ?? 0);
+  return room.limit === null || (part.output === null && needed <= room.limit);
+}
+
+function sourceOf(
+  index: DatasetIndex,
+  selection: Selection,
+  setting: Setting,
+  room: Room,
+  timeline: Timeline | null,
+): Source {
+  return {
+    size: selection.size,
+    script(rank) {
+      const row = selection.rowAt(rank % selection.size);
+      return fit(rowScript(index.entry(row), row, setting), room).script;
+    },
+    startUs: (rank) =>
+      timeline !== null && rank >= 0 && rank < selection.size
+        ? timeline.startUs(selection.rowAt(rank))
+        : null,
+    read({ row, passages }) {
+      if (row === null || passages.every((passage) => passage.stored === null)) return null;
+      const entry = index.entry(row);
+      if (entry.text === null) return null;
+      return index.content(entry.text).then(({ messages, body }) => {
+        const cut = (message: number, tokens: number): string =>
+          setting.lengths.cut(entry, message, tokens, messages[message]?.content ?? '');
+        return { messages, body, cut };
+      });
+    },
+    close: async () => index.close(),
+  };
+}
+
+/** Indexes, counts and chooses, each only as far as no cache has it. Every thread chooses alike. */
+export async function openDataset(request: DatasetRequest): Promise<OpenDataset> {
+  const { plan, part, dataset, quota, status } = request;
+  const index = await openIndex(dataset, status);
+  try {
+    const { facts } = index;
+    const { path, replay, blockTokens } = dataset;
+    const timeline = replay && openTimeline(index, path, replay, plan.load.durationMs);
+    const isShuffled = dataset.order === 'shuffled';
+    const order = isShuffled ? shuffled(facts.rows, plan.seed, `rows ${part.name}`) : Number;
+    const candidates = candidatesOf(facts.rows, order, timeline);
+
+    const room = roomFor(plan, part);
+    const lengths = new MessageLengths(index, dataset, request.sizer);
+    const setting = { part, seed: plan.seed, blockTokens, models: facts.models, lengths };
+    const selection = isAllUsable(facts, request, room)
+      ? takeUnseen(candidates, quota)
+      : await select(candidates, quota, { index, dataset, setting, room, status });
+    lengths.settle();
+
+    const source = sourceOf(index, selection, setting, room, timeline);
+    return { source, facts, selection, candidates: candidates.size, timeline };
+  } catch (error) {
+    index.close();
+    throw error;
+  }
+}

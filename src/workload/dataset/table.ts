@@ -1,0 +1,59 @@
+/** A dataset's rows as its container gives them, before any meaning is read into them. */
+import { type Explanation, UserError } from '../../core/errors.js';
+import { printable } from '../../core/text.js';
+
+export const MAX_ROW_BYTES = 64 * 1024 * 1024;
+
+/** Where a row's JSON lies in the file itself. */
+export interface Span {
+  readonly offset: number;
+  readonly length: number;
+}
+
+export interface RawRow {
+  /** Counts from 1. In Parquet, the row's number. */
+  readonly line: number;
+  /** A `BadRow` if it could not be parsed. */
+  readonly value: unknown;
+  readonly span?: Span;
+}
+
+export type DecimalMark = '.' | ',';
+
+export interface Table {
+  /** As the file's own numbers show it; null if they do not. */
+  readonly decimalMark: DecimalMark | null;
+  /** The lines above the header that were passed over. */
+  readonly titleLines?: number;
+  readonly batches: AsyncIterable<readonly RawRow[]>;
+}
+
+/** One row cannot be used. The message is a reason, such as `it is not valid JSON`. */
+export class BadRow extends Error {}
+
+/** A value could be read in two ways, so that the whole file is in doubt. */
+export class AmbiguousValue extends Error {
+  constructor(
+    message: string,
+    readonly fix: string,
+  ) {
+    super(message);
+  }
+}
+
+/** `problem` goes on from the file's name: `is empty`. */
+export function badDataset(path: string, { problem, evidence, fix }: Explanation): UserError {
+  const whole = `The dataset ${printable(path)} ${problem}.`;
+  return new UserError('bad-dataset', { problem: whole, evidence, fix });
+}
+
+export function rowTooLarge(path: string, line: number): UserError {
+  return badDataset(path, {
+    problem: `has a row larger than 64 MiB, the limit, on line ${line}`,
+    fix: 'Check for a missing quote or bracket. A JSON file must be a list of rows, or one row a line.',
+  });
+}
+
+export function quoted(value: unknown): string {
+  return `"${printable(typeof value === 'object' ? JSON.stringify(value) : String(value), 60)}"`;
+}

@@ -1,0 +1,41 @@
+/** What it takes to play a surveyed workload on another host. */
+import type { DatasetSpec, WorkloadSpec } from '../core/workload.js';
+
+function withDatasets(
+  spec: WorkloadSpec,
+  change: (dataset: DatasetSpec) => DatasetSpec,
+): WorkloadSpec {
+  const parts = spec.parts.map((part) => ({
+    ...part,
+    dataset: part.dataset && change(part.dataset),
+  }));
+  return { ...spec, parts };
+}
+
+/** The files that another host needs. Each stands alone, under any name. */
+export function workloadFiles(spec: WorkloadSpec): string[] {
+  const paths = [spec.tokenizerFile?.path, ...spec.parts.map((part) => part.dataset?.path)];
+  return [...new Set(paths.filter((path) => path !== undefined))];
+}
+
+/** The same workload, reading its files from other paths and nothing from the hub. */
+export function relocateWorkload(spec: WorkloadSpec, map: (path: string) => string): WorkloadSpec {
+  const moved = withDatasets(spec, (dataset) => ({ ...dataset, path: map(dataset.path) }));
+  if (spec.tokenizerFile === null) return moved;
+  const path = map(spec.tokenizerFile.path);
+  return { ...moved, tokenizer: path, tokenizerFile: { ...spec.tokenizerFile, path } };
+}
+
+/**
+ * Plain JSON that is equal for workloads with the same settings and the same content in their
+ * files. It leaves out paths, and whatever the survey works out from the seed, load or server.
+ */
+export function workloadIdentity(spec: WorkloadSpec): unknown {
+  const parts = spec.parts.map(({ dataset, ...part }) => {
+    if (dataset === null) return { ...part, dataset };
+    const { path, taken, digest, ...reading } = dataset;
+    return { ...part, dataset: { ...reading, content: digest ?? path } };
+  });
+  const tokenizer = spec.tokenizerFile?.digest ?? spec.tokenizer;
+  return { tokenizer, modelChoice: spec.modelChoice, parts };
+}
