@@ -1,0 +1,159 @@
+import { loadBackend } from '../backends/load.js';
+import { tryParseJson } from '../core/json.js';
+import type { Plan, Secrets } from '../core/plan.js';
+import { REDACTED, redactor } from '../core/secrets.js';
+import {
+  alignColumns,
+  counted,
+  formatMs,
+  formatNumber,
+  formatShare,
+  printable,
+} from '../core/text.js';
+import { encodeTurn } from '../exchange/request.js';
+import { openWorkload } from '../workload/open.js';
+import { type Preview, previewWorkload, type Spread } from '../workload/preview.js';
+import { printJson, printResult } from './terminal.js';
+
+const DRY_RUN_FORMAT = 1;
+const SHOWN_CHARACTERS = 160;
+const SHOWN_NAMES = 12;
+
+interface SampleRequest {
+  readonly method: string;
+  readonly url: string;
+  /** Without the key. The values of the user's own are hidden. */
+  readonly headers: Readonly<Record<string, string>>;
+  /** Parsed if it is JSON; null if it is binary or absent. */
+  readonly body: unknown;
+}
+
+function hidden(names: readonly string[]): Record<string, string> {
+  return Object.fromEntries(names.map((name) => [name, REDACTED]));
+}
+
+/** The run's first request. */
+async function sampleRequest(plan: Plan, secrets: Secrets): Promise<SampleRequest> {
+  const { target } = plan;
+  const backend = await loadBackend(target, {
+    ...secrets,
+    body: hidden(Object.keys(secrets.body)),
+  });
+  const workload = await openWorkload(plan);
+  const turn = (await workload.conversation(0)).turn(0, []);
+  await workload.close();
+
+  const [endpoint = { origin: '', base: '', route: null, query: '' }] = target.endpoints;
+  const { method = 'POST', path, headers, body } = encodeTurn(backend, endpoint, turn);
+  const redact = redactor(secrets);
+  const text = typeof body === 'string' ? redact(body) : null;
+  const shown = Object.entries(headers ?? {}).map(([name, value]) => [name, redact(value)]);
+  return {
+    method,
+    url: redact(endpoint.origin + path),
+    headers: { ...Object.fromEntries(shown), ...hidden(target.headerNames) },
+    body: text === null ? null : (tryParseJson(text) ?? text),
+  };
+}
+
+function shortened(_key: string, value: unknown): unknown {
+  if (typeof value !== 'string' || value.length <= SHOWN_CHARACTERS) return value;
+  return `${printable(value, SHOWN_CHARACTERS)} (${counted(value.length, 'character')})`;
+}
+
+function lengthLines(preview: Preview): string[] {
+  const row = (name: string, { mean, min, p50, p90, p99, max }: Spread): string[] => [
+    name,
+    formatNumber(mean, 1),
+    ...[min, p50, p90, p99, max].map((value) => formatNumber(value)),
+  ];
+  return alignColumns([
+    ['', 'mean', 'min', 'p50', 'p90', 'p99', 'max'],
+    row('Input tokens', preview.input_tokens),
+    row('Output tokens', preview.output_tokens),
+    ...(preview.turns.max > 1 ? [row('Turns', preview.turns)] : []),
+  ]);
+}
+
+function shareRow(title: string, counts: Preview['by_model'], requests: number): string[][] {
+  const shares = Object.entries(counts).map(
+    ([name, count]) => `${printable(name, 80)} ${formatShare(count / requests)}`,
+  );
+  const more = shares.length > SHOWN_NAMES ? [`and ${shares.length - SHOWN_NAMES} more`] : [];
+  return shares.length < 2 ? [] : [[title, [...shares.slice(0, SHOWN_NAMES), ...more].join(', ')]];
+}
+
+function totalLines(plan: Plan, preview: Preview): string[] {
+  const {
+    requests,
+    input_tokens: input,
+    output_tokens: output,
+    duration_s: seconds,
+  } = preview.expected;
+  const unknown = "depends on the server's speed";
+  const isExact = requests === plan.load.requests || plan.workload.timed;
+  const about = isExact ? '' : 'about ';
+  const examined = preview.examined_requests;
+  const tokens = `${about}${formatNumber(input ?? 0)} input and ${formatNumber(output ?? 0)} output`;
+  return alignColumns(
+    [
+      ['Requests', requests === null ? unknown : `${about}${formatNumber(requests)}`],
+      ...(requests === null ? [] : [['Tokens', tokens]]),
+      ['Duration', seconds === null ? unknown : `${formatMs(seconds * 1000)} of arrivals`],
+      ['Repeats', `${formatShare(preview.repeated_share)} of prompts`],
+      [
+        'Cacheable',
+        `${formatShare(preview.cacheable_share)} of input tokens, by a perfect prefix cache`,
+      ],
+      ...shareRow('Models', preview.by_model, examined),
+      ...shareRow('Workloads', preview.by_workload, examined),
+    ],
+    2,
+  );
+}
+
+function caveats(
+  plan: Plan,
+  { lengths, examined_requests: examined, expected }: Preview,
+): string[] {
+  const hasLimit = plan.workload.parts.every(
+    (part) => part.contextLimit ?? plan.server?.contextLimit,
+  );
+  return [
+    examined === expected.requests
+      ? ''
+      : `Figures are from the first ${counted(examined, 'request')}.`,
+    lengths === 'estimate' ? 'Input lengths are estimates; --tokenizer makes them exact.' : '',
+    hasLimit ? '' : 'No context limit is known; give --context-limit to see what fits.',
+  ].filter((line) => line !== '');
+}
+
+/** Shows what a surveyed plan would send. */
+export async function printDryRun(plan: Plan, secrets: Secrets, asJson: boolean): Promise<void> {
+  const preview = await previewWorkload(plan);
+  const sample = await sampleRequest(plan, secrets);
+  if (asJson) {
+    const { seed, notes, findings } = plan;
+    printJson({ format: DRY_RUN_FORMAT, seed, ...preview, notes, findings, sample });
+    return;
+  }
+
+  const request = [
+    `${sample.method} ${printable(sample.url)}`,
+    ...Object.entries(sample.headers).map(([name, value]) => printable(`${name}: ${value}`)),
+    ...(sample.body === null ? [] : [JSON.stringify(sample.body, shortened, 2)]),
+  ];
+  const sections = [
+    [`Dry run with --seed ${plan.seed}: nothing was sent.`],
+    totalLines(plan, preview),
+    lengthLines(preview),
+    caveats(plan, preview),
+    ['The first request:', ...request],
+  ];
+  printResult(
+    sections
+      .filter((lines) => lines.length > 0)
+      .map((lines) => lines.join('\n'))
+      .join('\n\n'),
+  );
+}
