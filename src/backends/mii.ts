@@ -4,7 +4,9 @@ import { asCount, asObject, readEvent, reportFinish, unexpectedFrame } from './f
 import { type BackendSettings, jsonBody } from './settings.js';
 
 function decode(frame: Buffer, reply: ReplySink): void {
-  const results = tryParseJson(frame.toString());
+  // Early releases encode their JSON twice.
+  const parsed = tryParseJson(frame.toString());
+  const results = typeof parsed === 'string' ? tryParseJson(parsed) : parsed;
   if (!Array.isArray(results) && readEvent(frame, reply) === null) return;
 
   const result = asObject(Array.isArray(results) ? results[0] : null);

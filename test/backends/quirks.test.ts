@@ -108,3 +108,8 @@ test('MII sends a list of prompts, and nested extra fields join those of SGLang'
     temperature: 0,
   });
 });
+
+test('MII: reads JSON that was encoded twice', async () => {
+  const twice = JSON.stringify(JSON.stringify([{ generated_text: 'hi', generated_length: 1 }]));
+  expect(await replay([twice], { backend: 'mii' })).toMatchObject({ text: 'hi', outputTokens: 1 });
+});

@@ -39,7 +39,7 @@ export async function startVllm(extraArgs = []) {
   const args = [
     ...['serve', tokenizer, '--served-model-name', VLLM_MODEL, '--max-model-len', VLLM_CONTEXT],
     ...['--host', '127.0.0.1', '--port', port, '--enforce-eager', '--no-async-scheduling'],
-    ...extraArgs,
+    ...['--no-enable-prefix-caching', ...extraArgs],
   ];
   const env = {
     ...NO_TELEMETRY,
