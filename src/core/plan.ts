@@ -40,6 +40,8 @@ export interface Target {
   readonly extraBody: JsonObject;
   /** The names alone: every header value is treated as a secret. */
   readonly headerNames: readonly string[];
+  /** A header that carries `<conversation>-<turn>`, to join records with a server's log. */
+  readonly requestIdHeader: string | null;
   /** PEM text. */
   readonly caCertificates: string | null;
   readonly insecure: boolean;
@@ -97,9 +99,9 @@ export interface Load {
 
 /** A limit on a statistic of the whole run. */
 export interface Slo {
-  /** The figure that is judged: a latency metric, or `errors`. */
+  /** The figure that is judged: `ttft_from_due`, `ttft_from_sent`, `tpot` and so on, or `errors`. */
   readonly metric: string;
-  /** `mean`, `max` or `p99.9`; null for `errors`. */
+  /** `mean`, `max`, `p99.9` and the like; null for `errors`. */
   readonly statistic: string | null;
   /** Milliseconds, or a share for `errors`. */
   readonly limit: number;

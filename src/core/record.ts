@@ -55,8 +55,10 @@ export interface RequestRecord extends Observation {
   /** The client's count or estimate of the prompt's text. */
   readonly promptTokens: number | null;
   readonly askedTokens: number;
+  /** The CRC-32 of the request's body. */
+  readonly bodyChecksum: number;
   /** With `--record-events`: each token event's instant. */
-  readonly eventsUs?: readonly number[];
+  readonly eventsUs: readonly number[] | null;
   /** With `--record-events`, or until the tokenizer has counted it. */
-  readonly text?: string;
+  readonly text: string | null;
 }

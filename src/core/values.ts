@@ -131,3 +131,13 @@ export function ifGiven<Value>(
 ): Value | null {
   return value === undefined || value === null ? null : read(flag, value);
 }
+
+/** Node fires a timer of more than 24.8 days at once. */
+const LONGEST_TIMER_MS = 24 * 24 * 3_600_000;
+
+/** A duration that a timer will hold. */
+export function readTimerMs(flag: string, value: unknown): number {
+  const ms = readDurationMs(flag, value);
+  if (ms >= 1 && ms <= LONGEST_TIMER_MS) return ms;
+  throw badValue(flag, value, 'a duration from 1ms to 576h');
+}

@@ -59,6 +59,7 @@ export class Exchange implements Receiver {
 
   onHead(status: number, headers: ResponseHeaders): void {
     this.status = status;
+    this.reply.hasLength = headers['content-length'] !== undefined;
     const encoding = headers['content-encoding'];
     if (status >= 300) {
       const hint = headers.location === undefined ? '' : `Redirected to ${headers.location} `;

@@ -3,7 +3,7 @@ import { LIMITS } from '../core/limits.js';
 import type { Endpoint, Secrets, Target } from '../core/plan.js';
 import type { ProbeOptions, ProbeResult, Prober, SideReply, SideRequest } from '../core/probe.js';
 import type { Observation } from '../core/record.js';
-import { REDACTED, redactor } from '../core/secrets.js';
+import { looksSecret, REDACTED, redactor } from '../core/secrets.js';
 import type { OutgoingRequest, Receiver, ResponseHeaders, Transport } from '../core/transport.js';
 import type { Turn } from '../core/turn.js';
 import { sidePath } from '../core/url.js';
@@ -98,7 +98,10 @@ class EndpointProber implements Prober {
 
     const { apiKey } = this.secrets;
     const shown = Object.entries(request.headers).map(([name, value]) => {
-      const isSecret = name in this.secrets.headers || (apiKey !== null && value.includes(apiKey));
+      const isSecret =
+        looksSecret(name) ||
+        name in this.secrets.headers ||
+        (apiKey !== null && value.includes(apiKey));
       return [name, isSecret ? REDACTED : redact(value)];
     });
     return {

@@ -8,6 +8,9 @@ import type { Framer, FrameSink } from '../transport/framer.js';
 import { createFramer } from '../transport/framing.js';
 import { describeError } from './failures.js';
 
+/** Far more than is shown, so that no secret is cut in two before it can be removed. */
+const SAMPLE_BYTES = 8192;
+
 /** Some servers send zeros before their real counts, or instead of any. */
 function countOr(count: unknown, earlier: number | null, least: number): number | null {
   return Number.isSafeInteger(count) && (count as number) >= least ? (count as number) : earlier;
@@ -34,6 +37,8 @@ export class Reply implements ReplySink, FrameSink {
   failure: Failure | null = null;
   /** True once nothing more is wanted from the server. */
   isOver = false;
+  /** Whether the response began by stating its length, which a stream cannot know. */
+  hasLength = false;
   /** The stamp of the latest read. */
   atUs = 0;
 
@@ -54,7 +59,8 @@ export class Reply implements ReplySink, FrameSink {
 
   /** False when the reply came in one piece, so that it has no first token of its own. */
   get isStreamed(): boolean {
-    return !this.framer.isWhole && this.backend.streams !== false;
+    const isOnePiece = this.hasLength && this.events <= 1 && this.backend.framing !== 'sse';
+    return !isOnePiece && !this.framer.isWhole && this.backend.streams !== false;
   }
 
   /** Whether the server has said that the reply is whole. */
@@ -102,12 +108,14 @@ export class Reply implements ReplySink, FrameSink {
     try {
       this.backend.decode(bytes.subarray(start, end), this);
     } catch (error) {
-      const sample = bytes.toString('utf8', start, Math.min(end, start + 160));
+      const sample = bytes.toString('utf8', start, Math.min(end, start + SAMPLE_BYTES));
+      const words = errorMessage(error);
+      const message = words.includes(sample) ? words : `${words}. The server sent: ${sample}`;
       const isCut = this.isClosing && this.isStreamed && this.events > 0;
       this.stop(
         isCut
           ? { kind: 'truncated', message: 'The stream closed in the middle of an event' }
-          : { kind: 'bad-frame', message: `${errorMessage(error)}. The server sent: ${sample}` },
+          : { kind: 'bad-frame', message },
       );
     }
     if (this.hasText) this.addEvent();

@@ -24,15 +24,17 @@ function emitQueue(sink: FrameSink, queue: ByteQueue): void {
   emitUnlessBlank(sink, bytes, 0, bytes.length);
 }
 
+/** A body with no line end at all is one JSON value, and was not streamed. */
 function lineFramer(sink: FrameSink): Framer {
   const line = new ByteQueue('A line', LIMITS.frameBytes);
-  return {
-    isWhole: false,
+  const framer = {
+    isWhole: true,
     stray: null,
-    push(bytes, from, end) {
+    push(bytes: Buffer, from: number, end: number): void {
       let start = from;
       for (let at = start; at < end; at++) {
         if (bytes[at] !== LF && bytes[at] !== NUL) continue;
+        framer.isWhole = false;
         if (line.length === 0) {
           emitUnlessBlank(sink, bytes, start, at);
         } else {
@@ -45,6 +47,7 @@ function lineFramer(sink: FrameSink): Framer {
     },
     end: () => emitQueue(sink, line),
   };
+  return framer;
 }
 
 function bodyFramer(sink: FrameSink): Framer {

@@ -107,7 +107,7 @@ export class SseFramer implements Framer {
   }
 
   private readOtherField(bytes: Buffer, start: number, end: number): void {
-    const line = bytes.toString('utf8', start, Math.min(end, start + 200));
+    const line = bytes.toString('utf8', start, Math.min(end, start + 8192));
     if (line.startsWith('event:')) {
       this.event = line.slice(6).trim();
     } else if (line.startsWith('error:')) {

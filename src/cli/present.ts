@@ -1,0 +1,52 @@
+import { EXIT } from '../core/errors.js';
+import type { Notifier } from '../core/finding.js';
+import type { Summary } from '../core/summary.js';
+import type { RunOptions } from '../plan/options.js';
+import { describeLoad, describeTarget } from '../report/plan-text.js';
+import { renderSummary } from '../report/text.js';
+import { type FinishedRun, runOnce } from '../run/run.js';
+import { type ProgressView, showProgress } from './progress.js';
+import { printJson, printNotice, printResult, terminalNotifier } from './terminal.js';
+
+/** The exit code of a run that was not interrupted. */
+export function exitCodeOf(summary: Summary): number {
+  const isUnsaved = summary.verdict.findings.some(({ code }) => code === 'summary-not-saved');
+  if (summary.requests.succeeded === 0 || summary.status === 'partial' || isUnsaved)
+    return EXIT.failed;
+  return summary.slo.every((slo) => slo.met) ? EXIT.done : EXIT.sloMissed;
+}
+
+/** One run, with its settings and progress on stderr. */
+export async function runInTerminal(
+  options: RunOptions,
+  signal: AbortSignal,
+  notifier: Notifier = terminalNotifier,
+): Promise<FinishedRun> {
+  let view: ProgressView | undefined;
+  try {
+    return await runOnce(options, {
+      notifier,
+      signal,
+      onPlan(plan) {
+        printNotice(`${describeTarget(plan)}: ${describeLoad(plan.load)}, seed ${plan.seed}`);
+        view = showProgress(plan);
+      },
+      onProgress: (progress) => view?.update(progress),
+    });
+  } finally {
+    view?.close();
+  }
+}
+
+/** Prints a run's result and sets the exit code. */
+export function presentRun({ plan, summary, folder }: FinishedRun, asJson: boolean): void {
+  if (asJson) {
+    printJson(summary);
+    const unsaid = summary.verdict.findings.filter((finding) => !plan.findings.includes(finding));
+    for (const finding of unsaid) terminalNotifier.warn(finding);
+    printNotice(`Saved in ${folder}`);
+  } else {
+    printResult(`\n${renderSummary(summary, plan)}\n\nSaved in ${folder}`);
+  }
+  process.exitCode = exitCodeOf(summary);
+}

@@ -1,0 +1,78 @@
+/** What a run writes as it goes. A run has one part for each host that sent load. */
+import type { Shard } from './plan.js';
+import type { RequestRecord } from './record.js';
+
+/** Durations in microseconds, as the occupied buckets of an HDR histogram and exact totals. */
+export interface SeriesData {
+  readonly count: number;
+  readonly sum: number;
+  readonly min: number;
+  readonly max: number;
+  /** Pairs: a bucket's lowest value, then its count. */
+  readonly buckets: readonly number[];
+}
+
+/** What results are broken down by. */
+export type Labels = Pick<RequestRecord, 'model' | 'replica' | 'turn' | 'stage' | 'workload'>;
+
+/** What one worker saw in a fraction of a second. Each block can be read alone. */
+export interface Block {
+  /** When it was closed, from the run's start. */
+  readonly atUs: number;
+  /** The requests that ended in it. */
+  readonly records: readonly RequestRecord[];
+  /** The token gaps of those that succeeded. */
+  readonly gaps: readonly { readonly labels: Labels; readonly series: SeriesData }[];
+  /** How late the worker's heartbeats were. */
+  readonly loopDelay: SeriesData;
+  readonly connectionsOpened: number;
+}
+
+export type StopCause = 'interrupted' | 'error-rate' | 'broke';
+
+/** Why a run ended before its plan did. */
+export interface Stop {
+  readonly cause: StopCause;
+  readonly message: string;
+}
+
+/** The scheduler's counts at one instant. Warm-up requests are in none but `open` and `peakOpen`. */
+export interface JournalEntry {
+  readonly atUs: number;
+  /** Requests that got a slot. */
+  readonly started: number;
+  /** Turns that were given up, as one before them did not succeed. */
+  readonly unsent: number;
+  /** Requests that are due and wait for a slot. At the run's end they are unsent. */
+  readonly waiting: number;
+  readonly open: number;
+  readonly peakOpen: number;
+  /** The due time of the latest request that is counted here. */
+  readonly lastDueUs: number;
+  /** The process's CPU time, and the time that its cgroup was throttled, since load began. */
+  readonly cpuUs: number;
+  readonly throttledUs: number | null;
+  /** Set on the last entry of a run that ended in order. */
+  readonly end?: {
+    readonly stop: Stop | null;
+    /** Why some records are not on disk, if so. */
+    readonly diskTrouble: string | null;
+  };
+}
+
+export interface HostFacts {
+  readonly loadgen: string;
+  readonly node: string;
+  readonly undici: string;
+  readonly platform: string;
+  readonly hostname: string;
+  readonly cpuModel: string | null;
+  /** The least of the affinity mask and the cgroup quota. It may be a fraction. */
+  readonly cpus: number;
+  readonly memoryBytes: number;
+  readonly workers: number;
+  readonly shard: Shard;
+  /** The wall-clock instant of the run's time 0, in ISO 8601. */
+  readonly startedAt: string;
+  readonly pid: number;
+}

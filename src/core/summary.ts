@@ -1,0 +1,133 @@
+/** `summary.json`. Its field names are a promise to users' scripts. */
+import type { Finding } from './finding.js';
+import type { CountSource } from './record.js';
+
+export const SUMMARY_FORMAT = 1;
+
+export const METRICS = [
+  'ttft',
+  'e2e',
+  'ttft_from_due',
+  'e2e_from_due',
+  'tpot',
+  'itl',
+  'cap_wait',
+  'connect',
+  'send_lag',
+] as const;
+
+export type Metric = (typeof METRICS)[number];
+
+/** Milliseconds. Count, mean and extremes are exact; percentiles are nearest-rank, good to 0.1%. */
+export interface Statistics {
+  readonly count: number;
+  readonly mean: number;
+  readonly min: number;
+  readonly p50: number;
+  readonly p90: number;
+  readonly p95: number;
+  readonly p99: number;
+  readonly max: number;
+}
+
+export interface RequestCounts {
+  readonly due: number;
+  readonly succeeded: number;
+  readonly failed: number;
+  readonly cancelled: number;
+  readonly unsent: number;
+}
+
+export interface TokenTotals {
+  readonly input: number | null;
+  readonly output: number | null;
+  readonly input_source: CountSource | 'mixed' | null;
+  readonly output_source: CountSource | 'mixed' | null;
+  /** Input tokens that the server says it took from its prefix cache. */
+  readonly cached: number | null;
+  /** The output limits of the successes, added up. */
+  readonly asked: number;
+}
+
+export interface GroupSummary {
+  /** Unsent requests were never built, so among several groups `unsent` is null if there are any. */
+  readonly requests: Omit<RequestCounts, 'unsent'> & { readonly unsent: number | null };
+  readonly tokens: TokenTotals;
+  readonly latency_ms: Readonly<Record<Metric, Statistics | null>>;
+}
+
+export type Groups = Readonly<Record<string, GroupSummary>>;
+
+export interface SloResult {
+  /** The figure that was judged, such as `ttft_from_due.p99`, or `errors`. */
+  readonly metric: string;
+  /** Milliseconds, or a share for `errors`. */
+  readonly limit: number;
+  /** Null when it is infinite or was not measured, and `reason` then says which. */
+  readonly value: number | null;
+  readonly met: boolean;
+  readonly reason?: string;
+}
+
+export interface ErrorSummary {
+  readonly kind: string;
+  readonly count: number;
+  readonly message: string;
+  readonly url: string;
+}
+
+/** The client's audit of itself. */
+export interface ClientSummary {
+  /** For each success, how much of its TTFT can be the client's. It is never subtracted. */
+  readonly ttft_error_bound_ms: Statistics | null;
+  readonly loop_delay_ms: Statistics | null;
+  readonly cpu_s: number | null;
+  readonly throttled_s: number | null;
+  readonly workers: number;
+  readonly hosts: number;
+  readonly connections_opened: number;
+  readonly token_events: number;
+}
+
+export interface Summary {
+  readonly format: typeof SUMMARY_FORMAT;
+  readonly status: 'complete' | 'partial';
+  /** Why a partial run ended: `interrupted`, `error-rate`, `broke`, `crashed` or `missing-shards`. */
+  readonly stop_cause: string | null;
+  readonly simulated: boolean;
+  readonly seed: number;
+  readonly started_at: string | null;
+  /** From the first due time to the last ending. */
+  readonly duration_s: number | null;
+  readonly verdict: { readonly trustworthy: boolean; readonly findings: readonly Finding[] };
+  readonly requests: RequestCounts;
+  readonly load: {
+    readonly offered_rps: number | null;
+    readonly sent_rps: number | null;
+    readonly peak_concurrency: number | null;
+  };
+  readonly tokens: TokenTotals & {
+    /** The share of input that a perfect prefix cache could have served, known before the run. */
+    readonly predicted_cached_share: number | null;
+  };
+  readonly throughput: {
+    readonly requests_per_s: number | null;
+    readonly output_tokens_per_s: number | null;
+    readonly goodput_rps: number | null;
+  };
+  readonly latency_ms: Readonly<Record<Metric, Statistics | null>>;
+  /** Why a field is null, by its path. */
+  readonly not_measured: Readonly<Record<string, string>>;
+  readonly slo: readonly SloResult[];
+  readonly errors: readonly ErrorSummary[];
+  readonly finish_reasons: Readonly<Record<string, number>>;
+  readonly client: ClientSummary;
+  /** The same for two runs that sent the same bodies, in whatever order. */
+  readonly bodies_digest: string;
+  readonly by_model: Groups;
+  /** Each of these is present when the run has several. Turns count from 1. */
+  readonly by_replica?: Groups;
+  readonly by_turn?: Groups;
+  readonly by_stage?: Groups;
+  readonly by_workload?: Groups;
+}

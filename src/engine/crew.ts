@@ -1,0 +1,145 @@
+import { MessageChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
+import { Piscina } from 'piscina';
+import { EXIT, errorMessage, UserError } from '../core/errors.js';
+import type { FromWorker, ToWorker, WorkerTask } from '../core/messages.js';
+import { printable } from '../core/text.js';
+import type { WorkerResult } from '../metrics/part.js';
+
+const WORKER_URL = new URL('../../workers/load.js', import.meta.url).href;
+/** How long workers get to write out and answer, once told to finish. */
+const FINISH_MS = 10_000;
+
+export type Assignment = Omit<WorkerTask, 'index' | 'workers' | 'file' | 'port' | 'bell'>;
+
+export interface CrewListener {
+  onEndings(batch: readonly number[]): void;
+  onFailure(text: string): void;
+  /** A worker is gone. piscina would replace it with an empty one, so the run cannot go on. */
+  onLoss(message: string): void;
+}
+
+/** The piscina pool, with one long task and one port for each worker. */
+export class Crew {
+  readonly size: number;
+  readonly bell = new Int32Array(new SharedArrayBuffer(4));
+  listener: CrewListener | null = null;
+  private readonly pool: Piscina;
+  private readonly ports: MessagePort[] = [];
+  private readonly results: Promise<WorkerResult | null>[] = [];
+  private readonly answers = { ready: 0, warmed: 0 };
+  private trouble: UserError | null = null;
+  private onChange = (): void => {};
+
+  /** Starts the threads, which load their code while the caller goes on. */
+  constructor(size: number) {
+    this.size = size;
+    this.pool = new Piscina({
+      filename: WORKER_URL,
+      name: 'load',
+      minThreads: size,
+      maxThreads: size,
+      concurrentTasksPerWorker: 1,
+      // The default freezes a worker's event loop between tasks.
+      atomics: 'disabled',
+      recordTiming: false,
+    });
+    this.pool.on('error', (error) => this.lose(error));
+  }
+
+  /** Resolves when every worker has built its first bodies. */
+  prepare(assignment: Assignment, fileOf: (index: number) => string): Promise<void> {
+    for (let index = 0; index < this.size; index++) {
+      const { port1, port2: port } = new MessageChannel();
+      port1.on('message', (message: FromWorker) => this.hear(message));
+      this.ports.push(port1);
+
+      const task = {
+        ...assignment,
+        index,
+        workers: this.size,
+        file: fileOf(index),
+        port,
+        bell: this.bell,
+      };
+      const result = this.pool.run(task satisfies WorkerTask, { transferList: [port] });
+      this.results.push(result.catch((error: unknown) => this.lose(error)));
+    }
+    return this.everyone('ready');
+  }
+
+  warm(requests: number): Promise<void> {
+    this.tellAll({ kind: 'warm', requests: Math.ceil(requests / this.size) });
+    return this.everyone('warmed');
+  }
+
+  tell(index: number, message: ToWorker): void {
+    this.ports[index]?.postMessage(message);
+  }
+
+  tellAll(message: ToWorker): void {
+    for (const port of this.ports) port.postMessage(message);
+  }
+
+  /** Hears what has been posted, without waiting for a turn of the event loop. */
+  poll(): void {
+    for (const port of this.ports) {
+      for (let got = receiveMessageOnPort(port); got; got = receiveMessageOnPort(port)) {
+        this.hear(got.message);
+      }
+    }
+  }
+
+  /** Stops by message, as an abort would kill a thread with its histograms. Null is a lost worker. */
+  async finish(): Promise<(WorkerResult | null)[]> {
+    this.tellAll({ kind: 'finish' });
+    let timer: NodeJS.Timeout | undefined;
+    const late = new Promise<null>((resolve) => {
+      timer = setTimeout(
+        () => resolve(this.lose(new Error('it did not finish in time'))),
+        FINISH_MS,
+      );
+    });
+    const results = await Promise.all(this.results.map((result) => Promise.race([result, late])));
+    clearTimeout(timer);
+    this.poll();
+    return results;
+  }
+
+  async destroy(): Promise<void> {
+    this.listener = null;
+    for (const port of this.ports) port.close();
+    await this.pool.destroy();
+  }
+
+  private everyone(answer: 'ready' | 'warmed'): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.onChange = () => {
+        if (this.trouble !== null) reject(this.trouble);
+        else if (this.answers[answer] >= this.size) resolve();
+      };
+      this.onChange();
+    });
+  }
+
+  private hear(message: FromWorker): void {
+    if (Array.isArray(message)) {
+      this.listener?.onEndings(message);
+    } else if (message.kind === 'failure') {
+      this.listener?.onFailure(message.text);
+    } else if (message.kind === 'refused') {
+      this.trouble ??= new UserError(message.code, message.explanation, message.exitCode);
+    } else {
+      this.answers[message.kind]++;
+      this.onChange();
+    }
+  }
+
+  private lose(error: unknown): null {
+    this.poll();
+    const problem = `A worker thread ended early: ${printable(errorMessage(error))}.`;
+    this.trouble ??= new UserError('worker-lost', { problem }, EXIT.failed);
+    this.listener?.onLoss(problem);
+    this.onChange();
+    return null;
+  }
+}

@@ -1,0 +1,25 @@
+/** Saves a part's histograms, and reads a part back, whether or not its run ended in order. */
+import type { Plan } from '../core/plan.js';
+import type { JournalEntry } from '../core/run-data.js';
+import type { Part } from '../metrics/part.js';
+import { Tally, type TallyData } from '../metrics/tally.js';
+import { readVersioned, writeJson } from '../store/json-file.js';
+import { histogramsFile, PART_FORMAT } from '../store/layout.js';
+import { type OnDamage, readBlocks, readJournal, type StoredPart } from '../store/run-folder.js';
+
+export function saveTally(partPath: string, tally: Tally): Promise<void> {
+  return writeJson(histogramsFile(partPath), { format: PART_FORMAT, ...tally.toData() }, 0);
+}
+
+/** Without saved histograms they are rebuilt from the blocks, which gives the same ones. */
+export async function loadPart(plan: Plan, stored: StoredPart, onDamage?: OnDamage): Promise<Part> {
+  let last: JournalEntry | null = null;
+  for await (const entry of readJournal(stored)) last = entry;
+
+  const tally = new Tally(plan);
+  const fields = ['all', 'groups', 'evidence', 'errors'] as const;
+  const saved = await readVersioned<TallyData>(histogramsFile(stored.path), PART_FORMAT, fields);
+  if (saved !== null) tally.merge(saved);
+  else for await (const block of readBlocks([stored], onDamage)) tally.addBlock(block);
+  return { host: stored.host, last, tally };
+}

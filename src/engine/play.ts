@@ -1,0 +1,145 @@
+import { existsSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { setTimeout as delay } from 'node:timers/promises';
+import { clockToEpochMs, nowUs } from '../core/clock.js';
+import { errorMessage } from '../core/errors.js';
+import type { Plan, Shard } from '../core/plan.js';
+import type { Stop } from '../core/run-data.js';
+import type { RunRequest } from '../core/runner.js';
+import { formatMs } from '../core/text.js';
+import type { Part, WorkerResult } from '../metrics/part.js';
+import { Tally } from '../metrics/tally.js';
+import { Gate } from '../schedule/gate.js';
+import { readBlockFile } from '../store/blocks.js';
+import { writeJson } from '../store/json-file.js';
+import * as layout from '../store/layout.js';
+import { openOutline } from '../workload/outline.js';
+import { Crew } from './crew.js';
+import { hostFacts } from './host-facts.js';
+import { Journal } from './journal.js';
+import { saveTally } from './parts.js';
+import { Scheduler } from './scheduler.js';
+
+/** Time for the start message to reach the workers before the first request does. */
+const LEAD_US = 3000;
+/** Connections are opened this long before an agreed start, since idle ones expire. */
+const WARM_AHEAD_US = 1_500_000;
+
+/** How this host plays its part. None of it changes what is sent. */
+export interface HostSettings {
+  readonly workers: number;
+  readonly shard: Shard;
+  /**
+   * Called once the workers are ready. It gives the reading of `nowUs` at which load, with any
+   * warm-up, begins. Without it, load begins at once.
+   */
+  readonly barrier?: () => Promise<number>;
+}
+
+async function sleepUntil(clockUs: number, signal?: AbortSignal): Promise<void> {
+  while (nowUs() < clockUs) {
+    await delay(Math.min(60_000, (clockUs - nowUs()) / 1000), undefined, { signal });
+  }
+}
+
+function unlessAborted<Value>(work: Promise<Value>, signal?: AbortSignal): Promise<Value> {
+  return new Promise((resolve, reject) => {
+    const onAbort = (): void => reject(signal?.reason);
+    if (signal?.aborted) onAbort();
+    signal?.addEventListener('abort', onAbort);
+    work.then(resolve, reject).finally(() => signal?.removeEventListener('abort', onAbort));
+  });
+}
+
+/** Opens connections, and returns when load is about to begin, with that instant. */
+async function awaitStart(
+  crew: Crew,
+  gate: Gate,
+  host: HostSettings,
+  signal?: AbortSignal,
+): Promise<number> {
+  if (host.barrier === undefined) {
+    await crew.warm(gate.openingBurst);
+    return nowUs() + LEAD_US;
+  }
+  const startUs = await host.barrier();
+  await sleepUntil(startUs - WARM_AHEAD_US, signal);
+  const almost = sleepUntil(startUs - 20 * LEAD_US, signal);
+  // A worker's loss ends the wait; slow connections do not hold up the start.
+  await Promise.race([almost, crew.warm(gate.openingBurst).then(() => almost)]);
+  return startUs;
+}
+
+function interruption(signal: AbortSignal, atUs: number): Stop {
+  const why = typeof signal.reason === 'string' ? ` (${signal.reason})` : '';
+  const when = atUs < 0 ? 'in the warm-up' : `after ${formatMs(atUs / 1000)}`;
+  return { cause: 'interrupted', message: `The run was stopped ${when}${why}.` };
+}
+
+/** A lost worker's histograms are rebuilt from what it had written. */
+async function gather(
+  plan: Plan,
+  path: string,
+  results: readonly (WorkerResult | null)[],
+): Promise<Tally> {
+  const tally = new Tally(plan);
+  for (const [index, result] of results.entries()) {
+    const file = layout.workerFile(path, index);
+    if (result !== null) tally.merge(result.tally);
+    else if (existsSync(file)) for await (const block of readBlockFile(file)) tally.addBlock(block);
+  }
+  return tally;
+}
+
+/**
+ * Plays this host's stripe of a plan into `parts/<shard>` of the run folder. It throws only before
+ * the first request: after that, whatever happens gives a part, which says how it ended.
+ */
+export async function playPart(
+  request: RunRequest,
+  settings: HostSettings,
+  crew = new Crew(settings.workers),
+): Promise<Part> {
+  const { plan, secrets, signal } = request;
+  const { shard } = settings;
+  const path = layout.partFolder(request.folder, shard.index);
+  try {
+    await mkdir(path, { recursive: true });
+    const ready = crew.prepare({ plan, secrets, shard }, (index) => layout.workerFile(path, index));
+    const [outline] = await unlessAborted(Promise.all([openOutline(plan), ready]), signal);
+    const gate = new Gate({ load: plan.load, seed: plan.seed, outline, shard });
+    const facts = hostFacts(crew.size, shard);
+    const journal = new Journal(layout.journalFile(path));
+
+    const startUs = await unlessAborted(awaitStart(crew, gate, settings, signal), signal);
+    const zeroUs = startUs + plan.load.warmupMs * 1000;
+    const host = { ...facts, startedAt: new Date(clockToEpochMs(zeroUs)).toISOString() };
+    const troubleOf = (write: Promise<void>): Promise<string | null> =>
+      write.then(() => null, errorMessage);
+    const hostSaved = troubleOf(
+      writeJson(layout.hostFile(path), { format: layout.PART_FORMAT, ...host }),
+    );
+
+    const scheduler = new Scheduler(gate, crew, plan.load, shard, zeroUs);
+    const interrupt = (): void =>
+      scheduler.stopEarly(interruption(signal as AbortSignal, scheduler.atUs));
+    journal.follow(gate, scheduler, request.onProgress);
+    signal?.addEventListener('abort', interrupt);
+    await scheduler.play();
+    signal?.removeEventListener('abort', interrupt);
+
+    const endUs = scheduler.atUs;
+    const results = await crew.finish();
+    const tally = await gather(plan, path, results);
+    const troubles = [...results.map((result) => result?.diskTrouble), await hostSaved];
+    troubles.push(await troubleOf(saveTally(path, tally)));
+    const diskTrouble = troubles.find(Boolean) ?? null;
+    return {
+      host,
+      tally,
+      last: await journal.close(gate, endUs, { stop: scheduler.stop, diskTrouble }),
+    };
+  } finally {
+    await crew.destroy();
+  }
+}

@@ -1,0 +1,44 @@
+/** The library. All that it exports is a promise to users, so it exports little. */
+import type { Progress } from './core/runner.js';
+import type { Summary } from './core/summary.js';
+import type { RunOptions } from './plan/options.js';
+import { openSummary } from './run/finish.js';
+import { runOnce, SILENT } from './run/run.js';
+
+export type { BackendOptions } from './backends/module.js';
+export type { Backend, Framing, ReplySink, WireRequest } from './core/backend.js';
+export { UserError } from './core/errors.js';
+export type { Message, Turn } from './core/turn.js';
+export type { Progress, RunOptions, Summary };
+
+export interface RunControls {
+  /** Ends the run early. Once load has begun, the result is a partial summary and not an error. */
+  readonly signal?: AbortSignal;
+  /** Called twice a second on the thread that schedules arrivals, so it must be quick. */
+  readonly onProgress?: (progress: Progress) => void;
+  /** Gets what the command line would print before the load. */
+  readonly onNotice?: (message: string) => void;
+}
+
+/** Sends load and writes a run folder. Bad options or a failed preflight throw a `UserError`. */
+export async function run(
+  options: RunOptions = {},
+  { signal, onProgress, onNotice }: RunControls = {},
+): Promise<{ summary: Summary; folder: string }> {
+  const notifier = onNotice && {
+    note: onNotice,
+    status: onNotice,
+    warn: ({ message }: { message: string }) => onNotice(message),
+  };
+  const { summary, folder } = await runOnce(options, {
+    signal,
+    onProgress,
+    notifier: notifier ?? SILENT,
+  });
+  return { summary, folder };
+}
+
+/** The summary of a run folder, rebuilt from its records if the run crashed. */
+export function readRun(folder: string): Promise<Summary> {
+  return openSummary(folder);
+}

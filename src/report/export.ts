@@ -1,0 +1,91 @@
+import type { Plan } from '../core/plan.js';
+import type { RequestRecord } from '../core/record.js';
+import { durationsOf, type RequestMetric } from '../metrics/durations.js';
+import { listParts, type OnDamage, readBlocks, readPlan } from '../store/run-folder.js';
+import { csvLine } from './csv.js';
+
+export const EXPORT_FORMATS = ['jsonl', 'csv'] as const;
+const ROW_FORMAT = 1;
+
+type Durations = Record<RequestMetric, number | null>;
+type Column = readonly [
+  name: string,
+  read: (record: RequestRecord, durations: Durations) => unknown,
+];
+
+function ms(us: number | null): number | null {
+  return us === null ? null : Math.round(us) / 1000;
+}
+
+const DURATIONS: readonly RequestMetric[] = [
+  'ttft',
+  'e2e',
+  'ttft_from_due',
+  'e2e_from_due',
+  'tpot',
+  'cap_wait',
+  'connect',
+  'send_lag',
+];
+
+const COLUMNS: readonly Column[] = [
+  ['conversation', (record) => record.conversation],
+  ['turn', (record) => record.turn],
+  ['model', (record) => record.model],
+  ['replica', (record) => record.replica],
+  ['workload', (record) => record.workload],
+  ['stage', (record) => record.stage],
+  ['outcome', (record) => record.outcome],
+  ['status', (record) => record.status],
+  ['error_kind', (record) => record.failure?.kind ?? null],
+  ['error', (record) => record.failure?.message ?? null],
+  ['due_ms', (record) => ms(record.dueUs)],
+  ['cleared_ms', (record) => ms(record.clearedUs)],
+  ['sent_ms', (record) => ms(record.sentUs)],
+  ['end_ms', (record) => ms(record.endUs)],
+  ...DURATIONS.map((metric): Column => [`${metric}_ms`, (_, durations) => ms(durations[metric])]),
+  ['ttft_error_bound_ms', (record) => ms(record.firstWaitUs)],
+  ['events', (record) => record.events],
+  ['input_tokens', (record) => record.inputTokens],
+  ['input_source', (record) => record.inputSource],
+  ['output_tokens', (record) => record.outputTokens],
+  ['output_source', (record) => record.outputSource],
+  ['cached_tokens', (record) => record.cachedTokens],
+  ['prompt_tokens', (record) => record.promptTokens],
+  ['asked_tokens', (record) => record.askedTokens],
+  ['finish_reason', (record) => record.finishReason],
+];
+
+const EVENT_COLUMNS: readonly Column[] = [
+  ['event_times_ms', (record) => record.eventsUs?.map(ms) ?? null],
+  ['text', (record) => record.text],
+];
+
+function columnsOf(plan: Plan): readonly Column[] {
+  return [
+    ...COLUMNS,
+    ...(plan.recordEvents ? EVENT_COLUMNS : []),
+    ['simulated', () => plan.target.simulated],
+    ['format', () => ROW_FORMAT],
+  ];
+}
+
+/** One row for each request that got a slot, as pieces of text, in flat memory. */
+export async function* exportRows(
+  folder: string,
+  format: (typeof EXPORT_FORMATS)[number],
+  onDamage: OnDamage,
+): AsyncGenerator<string> {
+  const columns = columnsOf(await readPlan(folder));
+  const line = (record: RequestRecord): string => {
+    const durations = durationsOf(record);
+    const cells = columns.map(([name, read]) => [name, read(record, durations)] as const);
+    if (format === 'csv') return csvLine(cells.map(([, value]) => value));
+    return `${JSON.stringify(Object.fromEntries(cells))}\n`;
+  };
+
+  if (format === 'csv') yield csvLine(columns.map(([name]) => name));
+  for await (const block of readBlocks(await listParts(folder), onDamage)) {
+    yield block.records.map(line).join('');
+  }
+}

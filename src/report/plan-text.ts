@@ -1,0 +1,42 @@
+import type { Load, Plan } from '../core/plan.js';
+import { counted, formatMs, formatNumber, printable } from '../core/text.js';
+import { endpointUrl } from '../core/url.js';
+
+function describePace(load: Load): string {
+  if (load.kind === 'trace') return "the trace's own times";
+  const stages = counted(load.stages.length, 'stage');
+  if (load.kind === 'closed')
+    return load.stages.length > 0 ? `closed loop in ${stages}` : 'closed loop';
+
+  const process = load.arrival === 'gamma' ? `gamma, burstiness ${load.burstiness}` : load.arrival;
+  const pace = load.rate === null ? stages : `${load.rate} ${load.rateCounts}/s`;
+  const cycle =
+    load.onOff && `, ${formatMs(load.onOff.onMs)} on and ${formatMs(load.onOff.offMs)} off`;
+  return `${pace} (${process})${cycle ?? ''}`;
+}
+
+/** Such as `200 requests/s (poisson), at most 1,600 open, for 30.0 s`. */
+export function describeLoad(load: Load): string {
+  const ends = [
+    load.durationMs !== null && formatMs(load.durationMs),
+    load.requests !== null && counted(load.requests, 'request'),
+  ].filter(Boolean);
+  return [
+    describePace(load),
+    load.maxConcurrency !== null && `at most ${formatNumber(load.maxConcurrency)} open`,
+    ends.length > 0 && `for ${ends.join(' or ')}`,
+    load.warmupMs > 0 && `after a warm-up of ${formatMs(load.warmupMs)}`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+/** Such as `llama at http://host:8000 (openai-chat)`. */
+export function describeTarget({ target }: Plan): string {
+  const models = target.models.map((model) => model.name);
+  const served = models.length > 3 ? counted(models.length, 'model') : models.join(', ');
+  const where = `${target.endpoints.map(endpointUrl).join(', ')} (${target.backend})`;
+  return printable(
+    `${target.simulated ? 'SIMULATED ' : ''}${served === '' ? '' : `${served} at `}${where}`,
+  );
+}

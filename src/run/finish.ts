@@ -1,0 +1,99 @@
+import { errorMessage } from '../core/errors.js';
+import type { Finding } from '../core/finding.js';
+import type { Plan } from '../core/plan.js';
+import type { Summary } from '../core/summary.js';
+import { printable } from '../core/text.js';
+import { loadPart } from '../engine/parts.js';
+import type { Part } from '../metrics/part.js';
+import { summarize } from '../metrics/summarize.js';
+import { writeJson } from '../store/json-file.js';
+import { summaryFile } from '../store/layout.js';
+import { listParts, readPlan, readSummary } from '../store/run-folder.js';
+
+export function withFindings(summary: Summary, more: readonly Finding[]): Summary {
+  const findings = [...summary.verdict.findings, ...more];
+  return { ...summary, verdict: { ...summary.verdict, findings } };
+}
+
+function needsCount(part: Part): boolean {
+  return part.tally.evidence.awaitingCount > 0 && !part.last?.end?.diskTrouble;
+}
+
+/** Gives the tokenizer its turn, now that it can disturb no timestamp. */
+async function recounted(
+  folder: string,
+  plan: Plan,
+  parts: readonly Part[],
+): Promise<readonly Part[]> {
+  const reference = plan.workload.tokenizerFile?.path ?? plan.workload.tokenizer;
+  if (reference === null || !parts.some(needsCount)) return parts;
+
+  const { recountPart } = await import('./recount.js');
+  const tokenizer = await (await import('../workload/tokenizer.js')).loadTokenizer(reference);
+  const stored = await listParts(folder);
+  const counted: Part[] = [];
+  for (const part of parts) {
+    const files = stored.find(({ host }) => host.shard.index === part.host.shard.index);
+    counted.push(
+      files && needsCount(part) ? await recountPart(plan, part, files, tokenizer) : part,
+    );
+  }
+  return counted;
+}
+
+export interface Finishing {
+  /** True when the parts are meant to be all the shards, so that a missing one makes it partial. */
+  readonly isJoined?: boolean;
+  /** Further findings for the verdict. */
+  readonly findings?: readonly Finding[];
+}
+
+/** Makes the summary and saves it. Nothing that fails here loses the result: it becomes a finding. */
+export async function finishRun(
+  folder: string,
+  plan: Plan,
+  measured: readonly Part[],
+  { isJoined, findings: given = [] }: Finishing = {},
+): Promise<Summary> {
+  const findings = [...given];
+  const parts = await recounted(folder, plan, measured).catch((error: unknown) => {
+    const message = `The tokenizer could not count the replies: ${printable(errorMessage(error))}`;
+    findings.push({ code: 'recount-failed', message });
+    return measured;
+  });
+
+  const summary = withFindings(summarize(plan, parts, isJoined), findings);
+  try {
+    await writeJson(summaryFile(folder), summary);
+    return summary;
+  } catch (error) {
+    const message = `This summary could not be saved: ${printable(errorMessage(error))}`;
+    return withFindings(summary, [{ code: 'summary-not-saved', message }]);
+  }
+}
+
+/** Makes the summary again from what the folder's parts hold: after a crash, or after a merge. */
+export async function rebuildRun(folder: string, finishing: Finishing = {}): Promise<Summary> {
+  const plan = await readPlan(folder);
+  const findings = [...(finishing.findings ?? [])];
+  const parts: Part[] = [];
+  for (const stored of await listParts(folder)) {
+    const part = await loadPart(plan, stored, (path, damage) => {
+      const how = damage === 'torn' ? 'ends in the middle of a block' : 'has a damaged block';
+      findings.push({
+        code: 'records-damaged',
+        message: `${path} ${how}. What came before it is kept.`,
+      });
+    });
+    parts.push(part);
+  }
+  return finishRun(folder, plan, parts, { ...finishing, findings });
+}
+
+/** A run's summary, rebuilt if it has none. One that seemed to have crashed may since have gone on. */
+export async function openSummary(folder: string): Promise<Summary> {
+  await readPlan(folder);
+  const saved = await readSummary(folder);
+  const isFinal = saved !== null && (saved.stop_cause !== 'crashed' || saved.client.hosts > 1);
+  return isFinal ? saved : rebuildRun(folder);
+}

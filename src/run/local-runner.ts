@@ -1,0 +1,23 @@
+import type { Runner } from '../core/runner.js';
+import type { Crew } from '../engine/crew.js';
+import { type HostSettings, playPart } from '../engine/play.js';
+import { createRunFolder, removeUnusedFolder } from '../store/new-folder.js';
+import { finishRun } from './finish.js';
+
+/** Runs plans on this host. `firstCrew` is one whose threads were started ahead, for one run. */
+export function localRunner(host: HostSettings, firstCrew?: Crew): Runner {
+  let crew = firstCrew;
+  return {
+    async run(request) {
+      const { plan, folder } = request;
+      await createRunFolder(folder, plan);
+      const playing = playPart(request, host, crew);
+      crew = undefined;
+      const part = await playing.catch(async (error: unknown) => {
+        await removeUnusedFolder(folder, host.shard.index);
+        throw error;
+      });
+      return finishRun(folder, plan, [part]);
+    },
+  };
+}

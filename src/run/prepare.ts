@@ -1,0 +1,188 @@
+import { loadBackend } from '../backends/load.js';
+import { epochToClockUs, nowUs } from '../core/clock.js';
+import { UserError } from '../core/errors.js';
+import type { Finding, Notifier } from '../core/finding.js';
+import type { Plan, Secrets } from '../core/plan.js';
+import { formatMs } from '../core/text.js';
+import {
+  ifGiven,
+  readDurationMs,
+  readInstantMs,
+  readInteger,
+  readSwitch,
+  readText,
+} from '../core/values.js';
+import { defaultWorkers } from '../engine/cgroup.js';
+import type { HostSettings } from '../engine/play.js';
+import { makePlan, readShard } from '../plan/make-plan.js';
+import { checkOptions, type RunOptions } from '../plan/options.js';
+import { readTarget } from '../plan/target.js';
+import { chooseModel, examineServer, type PreflightSettings } from '../preflight/examine.js';
+import { checkHost } from '../preflight/host.js';
+import { probeWorkload } from '../preflight/workload-probe.js';
+import { shareOf } from '../schedule/stripes.js';
+import { defaultFolder, testFolder } from '../store/new-folder.js';
+import { openWorkload } from '../workload/open.js';
+import { surveyWorkload } from '../workload/survey.js';
+import { startSimulatorFor, usesSimulator } from './simulator.js';
+
+const MOST_WORKERS = 256;
+/** Shaped like a measured conversation, with text that no run sends, so it warms no cache. */
+const PROBE_CONVERSATION = -1_000_000_000;
+
+export interface Preparation {
+  readonly notifier: Notifier;
+  readonly signal?: AbortSignal;
+  /** For `loadgen check`: the slower diagnoses too. */
+  readonly thorough?: boolean;
+  /** For a dry run: ask no server, and test no folder. */
+  readonly offline?: boolean;
+  /** An earlier plan for the same server and models. What its preflight found is taken over. */
+  readonly known?: Plan;
+  /** Called once the settings are known to be good, before anything slow. */
+  readonly onSettled?: (host: HostSettings) => void;
+}
+
+export interface PreparedRun {
+  readonly plan: Plan;
+  readonly secrets: Secrets;
+  readonly host: HostSettings;
+  /** Tested, and not yet made. */
+  readonly folder: string;
+  /** Stops the built-in simulator, if one was started. */
+  close(): Promise<void>;
+}
+
+function startAtBarrier(options: RunOptions): HostSettings['barrier'] {
+  const startMs = ifGiven('--start-at', options.startAt, readInstantMs);
+  if (startMs === null) return undefined;
+  const startUs = (): number => {
+    const clockUs = epochToClockUs(startMs);
+    if (clockUs > nowUs()) return clockUs;
+    throw new UserError('start-missed', {
+      problem: `--start-at was ${formatMs((nowUs() - clockUs) / 1000)} ago, and this host was not ready.`,
+      fix: 'Choose an instant that leaves time for preflight and for loading any tokenizer or dataset.',
+    });
+  };
+  startUs();
+  return async () => startUs();
+}
+
+function readHost(options: RunOptions, plan: Plan): HostSettings {
+  const shard = readShard(options, plan);
+  const given = ifGiven('--workers', options.workers, (flag, value) =>
+    readInteger(flag, value, 1, MOST_WORKERS),
+  );
+  const { maxConcurrency, stages } = plan.load;
+  const useful =
+    maxConcurrency === null || stages.length > 0 ? MOST_WORKERS : shareOf(maxConcurrency, shard);
+  return {
+    workers: given ?? Math.min(defaultWorkers(), useful),
+    shard,
+    barrier: startAtBarrier(options),
+  };
+}
+
+/** A notifier that also keeps what belongs in the plan. */
+function keeping(notifier: Notifier): Notifier & Pick<Plan, 'notes' | 'findings'> {
+  const notes: string[] = [];
+  const findings: Finding[] = [];
+  return {
+    notes,
+    findings,
+    note(message) {
+      notes.push(message);
+      notifier.note(message);
+    },
+    warn(finding) {
+      findings.push(finding);
+      notifier.warn(finding);
+    },
+    status: (message) => notifier.status(message),
+  };
+}
+
+function adopting(plan: Plan, known: Plan): Plan {
+  const { dialect, simulated } = known.target;
+  const models = plan.target.models.length > 0 ? plan.target.models : known.target.models;
+  return { ...plan, server: known.server, target: { ...plan.target, dialect, simulated, models } };
+}
+
+/** The caps that one host must be able to hold. */
+function oneHostsShare(plan: Plan, { shard }: HostSettings): Plan {
+  const { maxConcurrency } = plan.load;
+  return {
+    ...plan,
+    load: { ...plan.load, maxConcurrency: maxConcurrency && shareOf(maxConcurrency, shard) },
+  };
+}
+
+async function examineAndSurvey(
+  draft: Plan,
+  secrets: Secrets,
+  settings: PreflightSettings,
+  way: 'preflight' | 'model-only' | 'offline',
+): Promise<Plan> {
+  let plan = draft;
+  if (way === 'preflight') plan = await examineServer(plan, secrets, settings);
+  if (way === 'model-only') plan = await chooseModel(plan, secrets, settings);
+  plan = await surveyWorkload(plan, settings.notifier);
+  settings.signal?.throwIfAborted();
+  if (way !== 'preflight') return plan;
+
+  const workload = await openWorkload(plan);
+  try {
+    const turn = (await workload.conversation(PROBE_CONVERSATION)).turn(0, []);
+    await probeWorkload(plan, secrets, turn, settings);
+  } finally {
+    await workload.close();
+  }
+  return plan;
+}
+
+/** Everything before the load: settings, the output folder, preflight and the workload's survey. */
+export async function prepareRun(
+  given: RunOptions,
+  preparation: Preparation,
+): Promise<PreparedRun> {
+  const { offline, known, thorough, signal = new AbortController().signal } = preparation;
+  const options = checkOptions(given);
+  const isSimulated = usesSimulator(options);
+  const { plan: draft, secrets } = await makePlan(options);
+  const host = readHost(options, draft);
+  const folder = ifGiven('--out', options.out, readText) ?? defaultFolder();
+  const hasPreflight = readSwitch('--no-preflight', options.preflight ?? true);
+  const waitMs = readDurationMs('--wait', options.wait ?? 0, true);
+  const verbose = readSwitch('--verbose', options.verbose ?? false);
+  const notifier = keeping(preparation.notifier);
+
+  if (!offline) await testFolder(folder);
+  if (!offline && hasPreflight) checkHost(oneHostsShare(draft, host), host.workers, notifier);
+  preparation.onSettled?.(host);
+
+  const simulator = isSimulated && !offline ? await startSimulatorFor(options) : null;
+  const close = async (): Promise<void> => simulator?.stop();
+  try {
+    let plan = draft;
+    if (isSimulated) {
+      const { endpoints } = readTarget({ ...options, url: simulator?.url ?? 'localhost' }).target;
+      plan = { ...plan, target: { ...plan.target, endpoints, simulated: true } };
+    }
+    if (known) plan = adopting(plan, known);
+    // A bad template or module is bad input, whether or not preflight would have loaded it.
+    await loadBackend(plan.target, secrets);
+
+    const way = offline || known ? 'offline' : hasPreflight ? 'preflight' : 'model-only';
+    plan = await examineAndSurvey(
+      plan,
+      secrets,
+      { notifier, waitMs, verbose, signal, thorough },
+      way,
+    );
+    const { notes, findings } = notifier;
+    return { plan: { ...plan, notes, findings }, secrets, host, folder, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

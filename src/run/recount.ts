@@ -1,0 +1,59 @@
+import { open, rename, rm } from 'node:fs/promises';
+import type { Plan } from '../core/plan.js';
+import type { RequestRecord } from '../core/record.js';
+import { saveTally } from '../engine/parts.js';
+import type { Part } from '../metrics/part.js';
+import { Tally } from '../metrics/tally.js';
+import { readBlockFile, storedBlock } from '../store/blocks.js';
+import { encodeEntry } from '../store/log-file.js';
+import type { StoredPart } from '../store/run-folder.js';
+import type { Tokenizer } from '../workload/tokenizer.js';
+
+function countedRecord(
+  record: RequestRecord,
+  tokenizer: Tokenizer,
+  keepsText: boolean,
+): RequestRecord {
+  if (!record.text || record.outcome !== 'succeeded' || record.outputSource === 'server')
+    return record;
+  const outputTokens = tokenizer.count(record.text);
+  return {
+    ...record,
+    outputTokens,
+    outputSource: 'tokenizer',
+    text: keepsText ? record.text : null,
+  };
+}
+
+/**
+ * Counts the replies that the server did not, from the text that was kept for it. The files of a
+ * part that ended in order are replaced, which drops that text; a crashed one's are only read.
+ */
+export async function recountPart(
+  plan: Plan,
+  part: Part,
+  stored: StoredPart,
+  tokenizer: Tokenizer,
+): Promise<Part> {
+  const isClosed = part.last?.end !== undefined;
+  const tally = new Tally(plan);
+  for (const path of stored.workerFiles) {
+    const draft = isClosed ? await open(`${path}.tmp`, 'w') : null;
+    try {
+      for await (const block of readBlockFile(path)) {
+        const records = block.records.map((record) =>
+          countedRecord(record, tokenizer, plan.recordEvents),
+        );
+        tally.addBlock({ ...block, records });
+        await draft?.appendFile(encodeEntry(storedBlock({ ...block, records })));
+      }
+      await draft?.sync();
+      if (draft) await rename(`${path}.tmp`, path);
+    } finally {
+      await draft?.close();
+      if (draft) await rm(`${path}.tmp`, { force: true });
+    }
+  }
+  if (isClosed) await saveTally(stored.path, tally);
+  return { ...part, tally };
+}

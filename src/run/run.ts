@@ -1,0 +1,56 @@
+import type { Notifier } from '../core/finding.js';
+import type { Plan } from '../core/plan.js';
+import type { Progress } from '../core/runner.js';
+import type { Summary } from '../core/summary.js';
+import { Crew } from '../engine/crew.js';
+import type { RunOptions } from '../plan/options.js';
+import { localRunner } from './local-runner.js';
+import { prepareRun } from './prepare.js';
+
+export const SILENT: Notifier = { note() {}, warn() {}, status() {} };
+
+export interface RunHooks {
+  readonly notifier?: Notifier;
+  readonly signal?: AbortSignal;
+  /** Called once preflight has passed, before the workers prepare. */
+  readonly onPlan?: (plan: Plan, folder: string) => void;
+  readonly onProgress?: (progress: Progress) => void;
+}
+
+export interface FinishedRun {
+  readonly plan: Plan;
+  readonly summary: Summary;
+  readonly folder: string;
+}
+
+/** One whole run on this host, from its options to its folder. */
+export async function runOnce(options: RunOptions, hooks: RunHooks = {}): Promise<FinishedRun> {
+  const { notifier = SILENT, signal, onProgress } = hooks;
+  let crew: Crew | undefined;
+  try {
+    const prepared = await prepareRun(options, {
+      notifier,
+      signal,
+      // The threads load their code while preflight waits for the server.
+      onSettled(host) {
+        crew = new Crew(host.workers);
+      },
+    });
+    try {
+      const { plan, secrets, host, folder } = prepared;
+      hooks.onPlan?.(plan, folder);
+      const summary = await localRunner(host, crew).run({
+        plan,
+        secrets,
+        folder,
+        signal,
+        onProgress,
+      });
+      return { plan, summary, folder };
+    } finally {
+      await prepared.close();
+    }
+  } finally {
+    await crew?.destroy();
+  }
+}
