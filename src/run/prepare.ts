@@ -157,7 +157,6 @@ export async function prepareRun(
   const notifier = keeping(preparation.notifier);
 
   if (!offline) await testFolder(folder);
-  if (!offline && hasPreflight) checkHost(oneHostsShare(draft, host), host.workers, notifier);
   preparation.onSettled?.(host);
 
   const simulator = isSimulated && !offline ? await startSimulatorFor(options) : null;
@@ -168,6 +167,7 @@ export async function prepareRun(
       const { endpoints } = readTarget({ ...options, url: simulator?.url ?? 'localhost' }).target;
       plan = { ...plan, target: { ...plan.target, endpoints, simulated: true } };
     }
+    if (!offline && hasPreflight) checkHost(oneHostsShare(plan, host), host.workers, notifier);
     if (known) plan = adopting(plan, known);
     // A bad template or module is bad input, whether or not preflight would have loaded it.
     await loadBackend(plan.target, secrets);
