@@ -1,17 +1,19 @@
-import type { Plan } from '../core/plan.js';
+import { isDeepStrictEqual } from 'node:util';
+import { NO_SECRETS } from '../core/secrets.js';
 import { printable } from '../core/text.js';
+import { shellLine } from '../plan/command.js';
+import type { Replica } from './replica.js';
 
 /** Text as one word of a shell command. A server chooses some of it, so it is always made safe. */
 export function shellWord(text: string): string {
-  const word = printable(text, 1000);
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+  return shellLine([printable(text, 1000)]);
 }
 
 /** New values for flags that take one. An empty list removes the flag. */
 export type FlagChanges = Readonly<Record<string, readonly string[]>>;
 
 /** The run's own command, with some flags changed. */
-export function commandWith(plan: Plan, changes: FlagChanges): string {
+export function commandWith({ plan, secrets }: Replica, changes: FlagChanges): string {
   // The seed is left out: a command that is pasted twice should not meet a warm prefix cache.
   const replaced = new Set([...Object.keys(changes), '--seed']);
   const isReplaced = (word: string, at: number): boolean =>
@@ -21,5 +23,6 @@ export function commandWith(plan: Plan, changes: FlagChanges): string {
     values.flatMap((value) => [flag, value]),
   );
   const kept = plan.command.filter((word, at) => !isReplaced(word, at));
-  return ['loadgen', ...changed, ...kept].map(shellWord).join(' ');
+  const line = ['loadgen', ...changed, ...kept].map(shellWord).join(' ');
+  return isDeepStrictEqual(secrets, NO_SECRETS) ? line : `${line}  # and your keys and headers`;
 }

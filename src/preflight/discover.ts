@@ -88,7 +88,11 @@ export async function discover(replica: Replica): Promise<Discovery> {
     Promise.all(roots.map((root) => readDescription(replica, root))),
   ]);
   return {
-    offers: [...lists.flat(), ...descriptions.flatMap(({ offers }) => offers), ...signs.flat()],
+    offers: [
+      ...lists.flat().slice(0, 1),
+      ...descriptions.flatMap(({ offers }) => offers),
+      ...signs.flat(),
+    ],
     postPaths: descriptions.flatMap(({ postPaths }) => postPaths),
   };
 }

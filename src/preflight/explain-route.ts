@@ -1,5 +1,5 @@
 /** Explains a probe that went to the wrong place, or spoke the wrong format. */
-import { isBackendName } from '../backends/catalog.js';
+import { isBackendName, splitRoute } from '../backends/catalog.js';
 import type { UserError } from '../core/errors.js';
 import { printable } from '../core/text.js';
 import { commandWith, type FlagChanges, shellWord } from './command-hint.js';
@@ -15,7 +15,7 @@ import { fieldsAt, lacksPrompt, readingLines, starterTemplate } from './starter-
 const TEMPLATE_FILE = 'service.yaml';
 const MOST_ROUTES_SHOWN = 12;
 
-/** The `--url` values of the run, with this replica's path changed. */
+/** The `--url` values of the run, each with this path. */
 function urlsWith(replica: Replica, path: string): string[] {
   return replica.plan.target.endpoints.map(
     ({ origin, query }) => origin + path + (query === '' ? '' : `?${query}`),
@@ -29,33 +29,39 @@ function modelChange(replica: Replica, { models }: Offer): FlagChanges {
   return guess === null ? {} : { '--model': [guess] };
 }
 
+/** The back end to use with an offer, or null if that would repeat what has just failed. */
+function backendFor(offer: Offer, asked: string, tried: string): string | null {
+  const isBaseOfV1 = offer.models !== null && splitRoute(offer.path).route === null;
+  if (isBaseOfV1 && !tried.startsWith(`${offer.path}/v1/`)) {
+    // The base was wrong, which says nothing against the choice among the routes under `/v1`.
+    return /^(openai-|anthropic$)/.test(asked) ? asked : offer.backend;
+  }
+  const isElsewhere = !isBaseOfV1 && offer.path !== tried && !tried.startsWith(`${offer.path}/`);
+  return offer.backend !== asked || isElsewhere ? offer.backend : null;
+}
+
 /** The advice for an API that the server was seen to have, other than the one just tried. */
 function offerAdvice(replica: Replica, offers: readonly Offer[], tried: string): string | null {
-  const { backend } = replica.plan.target;
-  const isOpenAiRoute = /^(openai-|anthropic$)/.test(backend);
-  const isUntried = (offer: Offer): boolean =>
-    offer.backend !== backend || ![offer.path, `${offer.path}/v1/chat/completions`].includes(tried);
-  const untried = offers.filter(isUntried);
-  const offer = untried.find((each) => each.backend === backend) ?? untried[0];
-  if (offer === undefined) return null;
+  const asked = replica.plan.target.backend;
+  const choices = offers.flatMap((offer) => {
+    const backend = backendFor(offer, asked, tried);
+    return backend === null ? [] : [{ offer, backend }];
+  });
+  const choice = choices.find(({ backend }) => backend === asked) ?? choices[0];
+  if (choice === undefined) return null;
 
-  // A list of models elsewhere means that the base was wrong, and not the choice of route.
-  const keepsBackend =
-    isOpenAiRoute &&
-    offer.models !== null &&
-    !tried.startsWith(`${offer.path}/v1/`) &&
-    !offer.path.endsWith('/completions');
-  const command = commandWith(replica.plan, {
+  const { offer, backend } = choice;
+  const command = commandWith(replica, {
     '--url': urlsWith(replica, offer.path),
-    '--backend': [keepsBackend ? backend : offer.backend],
+    '--backend': [backend],
     '--endpoint': [],
     ...modelChange(replica, offer),
   });
-  return `GET ${offer.seenAt} shows where the server's API is. Try:\n  ${command}`;
+  return `GET ${offer.seenAt} shows what the server offers. Try:\n  ${command}`;
 }
 
 function templateAdvice(replica: Replica, template: string): string {
-  const command = commandWith(replica.plan, { '--backend': [TEMPLATE_FILE] });
+  const command = commandWith(replica, { '--backend': [TEMPLATE_FILE] });
   return `Describe the service in a template. Save this as ${TEMPLATE_FILE}:\n${template}\nThen run:\n  ${command}`;
 }
 
@@ -77,7 +83,7 @@ export async function explainRoute(replica: Replica, result: FailedProbe): Promi
       ? 'Check the path in --url and the format in --backend. --endpoint sets a route by hand.'
       : `The server takes POST at: ${others.map((path) => printable(path, 100)).join(', ')}\n` +
         'Name the one that generates, and its answer will show what it wants:\n' +
-        `  ${commandWith(replica.plan, { '--url': urlsWith(replica, ''), '--endpoint': [others[0]] })}`;
+        `  ${commandWith(replica, { '--url': urlsWith(replica, ''), '--endpoint': [others[0]] })}`;
   return preflightError('wrong-route', {
     problem: `The server does not take ${result.method} requests at ${printable(tried)}.`,
     evidence: evidenceOf(result),

@@ -51,7 +51,7 @@ async function refusalAdvice({ replica, result }: Incident): Promise<string> {
   if (plan.target.backend === 'openai-chat' && /chat.template/i.test(words)) {
     const urls = plan.target.endpoints.map(({ origin, base }) => origin + base);
     const changes = { '--url': urls, '--backend': ['openai-completions'], '--endpoint': [] };
-    return `A model without a chat template takes plain prompts. Try:\n  ${commandWith(plan, changes)}`;
+    return `A model without a chat template takes plain prompts. Try:\n  ${commandWith(replica, changes)}`;
   }
   return (
     userFieldAdvice(plan.target, words) ??

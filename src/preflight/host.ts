@@ -75,7 +75,9 @@ export function checkHost(
   const open = mostOpen(load);
   const reserved = PROCESS_DESCRIPTORS + workers * WORKER_DESCRIPTORS;
   const descriptorRoom = Math.max(0, (limits.descriptors ?? Number.POSITIVE_INFINITY) - reserved);
-  const portRoom = (limits.ports ?? Number.POSITIVE_INFINITY) * target.endpoints.length;
+  // The built-in simulator has no endpoint until it has started.
+  const portRoom =
+    (limits.ports ?? Number.POSITIVE_INFINITY) * Math.max(1, target.endpoints.length);
   const room = Math.min(descriptorRoom, portRoom);
   if (open <= room) return;
 

@@ -1,0 +1,49 @@
+import { Command } from 'commander';
+import type { Finding } from '../../core/finding.js';
+import { readSwitch } from '../../core/values.js';
+import type { RunOptions } from '../../plan/options.js';
+import { type CheckResult, checkJson, checkText } from '../../preflight/check-report.js';
+import { diagnose } from '../../preflight/doctor.js';
+import { prepareRun } from '../../run/prepare.js';
+import { withInterrupts } from '../interrupts.js';
+import { addRunFlags, JSON_FLAG, readRunFlags } from '../run-flags.js';
+import { printJson, printResult, terminalNotifier } from '../terminal.js';
+
+const DESCRIPTION = `Examine a server and the settings of a run, without sending load.
+
+  loadgen check --url localhost:8000
+  loadgen check --url localhost:8000 -v       also show each request and its reply
+
+It takes the flags of a run and does that run's preflight. A few more probes then show whether the server streams, whether a proxy buffers it, and whether it truncates prompts or ignores the output limit. It exits with 0 if the run could start.`;
+
+async function check(options: RunOptions, signal: AbortSignal): Promise<CheckResult> {
+  const notifier = terminalNotifier;
+  // A config file that is shared with the run may turn preflight off, and this command is preflight.
+  const prepared = await prepareRun(
+    { ...options, preflight: true },
+    { notifier, signal, thorough: true },
+  );
+  const { plan, secrets } = prepared;
+
+  const findings = [...plan.findings];
+  const warn = (finding: Finding): void => {
+    findings.push(finding);
+    notifier.warn(finding);
+  };
+  const verbose = readSwitch('--verbose', options.verbose ?? false);
+  const settings = { notifier: { ...notifier, warn }, waitMs: 0, verbose, signal };
+  const diagnoses = await diagnose(plan, secrets, settings).finally(prepared.close);
+  return { plan, diagnoses, findings };
+}
+
+export function command(): Command {
+  const self = new Command().description(DESCRIPTION);
+  return addRunFlags(self, [JSON_FLAG]).action(async () => {
+    const { options, own } = await readRunFlags(self, [JSON_FLAG]);
+    await withInterrupts(async (signal) => {
+      const result = await check(options, signal);
+      if (own.json === true) printJson(checkJson(result));
+      else printResult(checkText(result));
+    });
+  });
+}
