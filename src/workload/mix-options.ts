@@ -5,7 +5,7 @@ import { ifGiven, readPositive, readSwitch, readText } from '../core/values.js';
 import type { WorkloadPart } from '../core/workload.js';
 import { readDataset } from './dataset-options.js';
 import { type PartOptions, WORKLOAD_FLAGS, type WorkloadOptions } from './flags.js';
-import { readPart } from './part-options.js';
+import { readPart, refuseIdle } from './part-options.js';
 
 const MOST_PARTS = 100;
 const RUN_WIDE = ['tokenizer', 'model-choice'];
@@ -36,6 +36,7 @@ function withOptionKeys(entry: JsonObject): JsonObject {
     }
     const key = name.replace(/^no-/, '').replace(/-(.)/g, (_, letter) => letter.toUpperCase());
     if (key in options) throw badMix(`A workload gives ${name} twice.`, 'Remove one.');
+    if (value === null) throw badMix(`A workload's ${name} has no value.`, 'Mend or remove it.');
     options[key] = name.startsWith('no-') ? !readSwitch(name, value) : value;
   }
   return options;
@@ -79,7 +80,11 @@ async function readEntry(entry: JsonObject, defaults: PartOptions): Promise<Work
 /** The one kind of traffic that the flags describe, or the entries of a mix. */
 export async function readParts(options: WorkloadOptions): Promise<WorkloadPart[]> {
   if (options.workloads === undefined) {
-    return [{ name: null, weight: 1, ...readPart(options, await readDataset(options)) }];
+    const part = { name: null, weight: 1, ...readPart(options, await readDataset(options)) };
+    const isTalk = options.multiTurn !== undefined || options.turns !== undefined;
+    const talkFlags = { '--think-time': options.thinkTime, '--history': options.history };
+    if (!isTalk) refuseIdle(talkFlags, '--multi-turn');
+    return [part];
   }
   const parts: WorkloadPart[] = [];
   for (const entry of entriesOf(options.workloads)) {

@@ -4,7 +4,7 @@ import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { closest, printable } from '../../core/text.js';
 import type { Message } from '../../core/turn.js';
 import { MAX_TOKENS } from '../script.js';
-import { type Columns, findColumns, plainName } from './columns.js';
+import { type Columns, columnRole, findColumns, plainName } from './columns.js';
 import { asList, readMessages } from './messages.js';
 import { readCount } from './numbers.js';
 import { BadRow, type DecimalMark, quoted } from './table.js';
@@ -66,6 +66,8 @@ const TRACES: Readonly<Record<string, string>> = {
 const SET_BY_RUN =
   /^(model|messages|prompt|input|system|instructions|stream(_options)?|max_(completion_|output_)?tokens)$/;
 
+const NOT_A_PROMPT = /(^|[^a-z])(id|type|url)$/i;
+
 function isGiven(value: unknown): boolean {
   return value !== undefined && value !== null && value !== '';
 }
@@ -105,11 +107,12 @@ function textColumn(row: JsonObject, columns: Columns, wanted: string | null): s
     columns.prompt.find((name) => row[name] !== undefined && row[name] !== null);
   if (named !== undefined || columns.inputTokens.length > 0) return named;
 
-  const texts = Object.keys(row).filter((name) => typeof row[name] === 'string');
-  const others = texts.filter((name) => !/(^|[^a-z])id$/i.test(name));
-  if (others.length !== 1 || /^[\d\s.,:/-]+$/.test(String(row[others[0] ?? '']))) {
-    throw missingPrompt(row, null);
-  }
+  const isText = (value: unknown): boolean =>
+    typeof value === 'string' && !/^[\d\s.,:/+TZ-]+$/.test(value);
+  const others = Object.keys(row).filter(
+    (name) => isText(row[name]) && !NOT_A_PROMPT.test(name) && columnRole(name) === null,
+  );
+  if (others.length !== 1) throw missingPrompt(row, null);
   return others[0];
 }
 

@@ -1,0 +1,76 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterEach, beforeEach, onTestFinished, vi } from 'vitest';
+import { openWorkload } from '../../src/workload/open.js';
+import { readWorkload } from '../../src/workload/options.js';
+import { openOutline } from '../../src/workload/outline.js';
+import { surveyWorkload } from '../../src/workload/survey.js';
+import { scratch } from '../support/cli.js';
+
+/** Gives each test of the file its own empty caches. */
+export function isolateCaches() {
+  beforeEach(() => {
+    for (const name of ['LOADGEN_CACHE', 'HF_HOME', 'TMPDIR']) vi.stubEnv(name, scratch());
+  });
+  afterEach(() => vi.unstubAllEnvs());
+}
+
+export function save(name, content) {
+  const path = join(scratch(), name);
+  writeFileSync(path, content);
+  return path;
+}
+
+export const jsonl = (rows) => `${rows.map((row) => JSON.stringify(row)).join('\n')}\n`;
+export const words = (text) => text.split(/\s+/).filter(Boolean);
+
+const OPEN_ENDED = {
+  ...{ kind: 'closed', rate: null, rateCounts: 'requests', arrival: 'poisson', burstiness: 1 },
+  ...{ stages: [], onOff: null, requests: null, durationMs: null },
+};
+
+/** Reads and surveys a workload, with as much of a plan around it as that needs. */
+export async function survey(options, { seed = 7, models = ['m'], server = null, ...load } = {}) {
+  const shares = models.map((it) => (typeof it === 'string' ? { name: it, weight: null } : it));
+  const unsurveyed = {
+    seed,
+    server,
+    target: { backend: 'openai-chat', models: shares },
+    load: { ...OPEN_ENDED, ...load },
+    workload: await readWorkload(options),
+  };
+  const said = { notes: [], findings: [] };
+  const plan = await surveyWorkload(unsurveyed, {
+    note: (message) => said.notes.push(message),
+    warn: (finding) => said.findings.push(finding),
+    status: () => {},
+  });
+  return { plan, ...said };
+}
+
+/** Every turn of some conversations as a worker would build them, with their `startUs`. */
+export async function turnsOf(plan, count, first = 0) {
+  const copy = JSON.parse(JSON.stringify(plan));
+  const [workload, outline] = [await openWorkload(copy), await openOutline(copy)];
+  onTestFinished(() => workload.close());
+  const turns = [];
+  for (let index = first; index < first + count; index++) {
+    const startUs = outline.startUs(index);
+    if (plan.workload.timed && startUs === null) break;
+    const conversation = await workload.conversation(index);
+    const replies = [];
+    for (let turn = 0; turn < outline.turns(index); turn++) {
+      const { workload: name } = conversation;
+      const thinkUs = conversation.thinkUs(turn);
+      turns.push({ ...conversation.turn(turn, replies), startUs, thinkUs, workload: name });
+      replies.push(`reply ${index} ${turn}`);
+    }
+  }
+  return turns;
+}
+
+/** Surveys a workload and builds its first conversations. */
+export async function play(options, count, settings = {}) {
+  const surveyed = await survey(options, settings);
+  return { ...surveyed, turns: await turnsOf(surveyed.plan, count) };
+}
