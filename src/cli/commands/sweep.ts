@@ -1,0 +1,51 @@
+import { Command } from 'commander';
+import { EXIT } from '../../core/errors.js';
+import type { Flag } from '../../core/flags.js';
+import { readInteger } from '../../core/values.js';
+import { readAxes } from '../../study/sweep/axes.js';
+import type { SweepResult } from '../../study/sweep/result.js';
+import { runSweep } from '../../study/sweep/sweep.js';
+import { renderSweep } from '../../study/sweep/text.js';
+import { withInterrupts } from '../interrupts.js';
+import { addRunFlags, readRunFlags } from '../run-flags.js';
+import { RUNNER_FLAGS } from '../study-runner.js';
+import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../study-terminal.js';
+
+const OWN_FLAGS: readonly Flag[] = [
+  {
+    usage: '--vary <flag=values>',
+    help: 'values for any flag of a run, such as model=small,large; repeatable',
+    repeatable: true,
+  },
+  { usage: '--repeats <n>', help: 'runs of each point (default: 1)' },
+  ...STUDY_FLAGS,
+  ...RUNNER_FLAGS,
+];
+
+const DESCRIPTION = `Run every combination of lists and ranges of settings, and find the knee of the curve.
+
+  loadgen sweep --url localhost:8000 --rate 5,10,20,40
+  loadgen sweep --url localhost:8000 --max-concurrency 1..64 --input-tokens 128,2048
+
+A range doubles (1..64), multiplies (1..100:x3) or adds (10..50:10).
+The same command resumes a sweep that was stopped.`;
+
+function exitCodeOf({ status, points }: SweepResult): number {
+  const runs = points.flatMap((point) => point.runs);
+  if (status === 'partial' || !runs.some((run) => run.figures.requests_per_s)) return EXIT.failed;
+  const isMissed = points.every((point) => point.runs.some((run) => run.slo_met === false));
+  return isMissed ? EXIT.sloMissed : EXIT.done;
+}
+
+export function command(): Command {
+  const sweep = new Command().description(DESCRIPTION);
+  return addRunFlags(sweep, OWN_FLAGS).action(async () => {
+    const { options, own } = await readRunFlags(sweep, OWN_FLAGS);
+    const repeats = readInteger('--repeats', own.repeats ?? 1);
+    const request = { ...readAxes(options, own.vary), repeats };
+    await withInterrupts(async (signal) => {
+      const study = await studyInTerminal(own, signal, (context) => runSweep(request, context));
+      presentStudy(study, own, renderSweep, exitCodeOf(study.result));
+    });
+  });
+}

@@ -1,0 +1,172 @@
+/** A study's folder, and `study.json` in it, which holds every finished step. */
+import { existsSync } from 'node:fs';
+import { mkdir, readdir, rm, rmdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { UserError } from '../core/errors.js';
+import { isJsonObject, type JsonObject } from '../core/json.js';
+import { printable } from '../core/text.js';
+import { ifGiven, readText } from '../core/values.js';
+import { freshSeed, readSeed } from '../plan/make-plan.js';
+import type { RunOptions } from '../plan/options.js';
+import { damagedFile, readVersioned, writeJson } from '../store/json-file.js';
+import { testFolder } from '../store/new-folder.js';
+import { digestOf } from './identity.js';
+import { LOCK_FILE, lockFolder } from './lock.js';
+
+const STUDY_FORMAT = 1;
+const STUDY_FILE = 'study.json';
+
+export type StudyKind = 'sweep' | 'capacity' | 'tune';
+
+interface Stored {
+  readonly format: number;
+  readonly kind: StudyKind;
+  readonly seed: number;
+  readonly started_at: string;
+  readonly finished: boolean;
+  readonly plan: JsonObject;
+  /** By key, in the order in which they finished. */
+  readonly steps: JsonObject;
+  /** Of the steps, so that a damaged one is never taken for a measurement. */
+  readonly digest: string;
+}
+
+async function readStored(folder: string): Promise<Stored | null> {
+  const path = join(folder, STUDY_FILE);
+  const fields = ['kind', 'seed', 'plan', 'steps', 'digest'] as const;
+  const stored = await readVersioned<Stored>(path, STUDY_FORMAT, fields);
+  if (stored === null) return null;
+  if (isJsonObject(stored.plan) && stored.digest === digestOf(stored.steps)) return stored;
+  throw damagedFile(path, 'its trials do not match their digest');
+}
+
+function refuseDifferences(folder: string, saved: JsonObject, now: JsonObject): void {
+  const shown = (value: unknown): string => printable(JSON.stringify(value) ?? 'unset', 100);
+  const differences = [...new Set([...Object.keys(saved), ...Object.keys(now)])]
+    .filter((name) => JSON.stringify(saved[name]) !== JSON.stringify(now[name]))
+    .map((name) => `${printable(name)}: was ${shown(saved[name])}, and is ${shown(now[name])}`);
+  if (differences.length === 0) return;
+  throw new UserError('other-study', {
+    problem: `${folder} holds a study of another plan.`,
+    evidence: differences.join('\n'),
+    fix: 'Its trials are untouched. Repeat its settings to resume it, or give --out a new folder.',
+  });
+}
+
+/** Named by the plan, so that the same command finds it again. A finished one is passed over. */
+async function defaultStudyFolder(kind: StudyKind, name: string): Promise<string> {
+  const stem = join('loadgen-runs', `${kind}-${name}`);
+  for (let attempt = 1; ; attempt++) {
+    const folder = attempt === 1 ? stem : `${stem}-${attempt}`;
+    if (!(await readStored(folder))?.finished) return folder;
+  }
+}
+
+/** Whether the folder holds just what a study leaves when it is killed before its first save. */
+async function hasOnlyLeftovers(folder: string): Promise<boolean> {
+  const names = await readdir(folder).catch(() => []);
+  const isLeftover = (name: string): boolean =>
+    name === LOCK_FILE || /^(study\.json\.\d+\.tmp|\.write-test-\d+|lost\+found)$/.test(name);
+  return names.length > 0 && names.every(isLeftover);
+}
+
+export class Checkpoint {
+  readonly folder: string;
+  /** Lets go of the folder. */
+  readonly close: () => Promise<void>;
+  private stored: Stored;
+
+  constructor(folder: string, stored: Stored, close: () => Promise<void>) {
+    this.folder = folder;
+    this.stored = stored;
+    this.close = close;
+  }
+
+  get seed(): number {
+    return this.stored.seed;
+  }
+
+  get startedAt(): string {
+    return this.stored.started_at;
+  }
+
+  find<Step>(key: string): Step | undefined {
+    return Object.hasOwn(this.stored.steps, key) ? (this.stored.steps[key] as Step) : undefined;
+  }
+
+  /** The steps whose keys start so, oldest first. */
+  list<Step>(prefix: string): Step[] {
+    const steps = Object.entries(this.stored.steps).filter(([key]) => key.startsWith(prefix));
+    return steps.map(([, step]) => step as Step);
+  }
+
+  async add(key: string, step: unknown): Promise<void> {
+    const steps = { ...this.stored.steps, [key]: step };
+    await this.save({ steps, digest: digestOf(steps), finished: false });
+  }
+
+  /** Holds a study to facts that only preparing a trial can tell, such as a dataset's content. */
+  async pin(name: string, facts: JsonObject): Promise<void> {
+    const saved = this.find<JsonObject>(`facts ${name}`);
+    if (saved === undefined) await this.add(`facts ${name}`, facts);
+    else refuseDifferences(this.folder, saved, facts);
+  }
+
+  finish(): Promise<void> {
+    return this.save({ finished: true });
+  }
+
+  /** A study that never got going must not bar the corrected command from its folder. */
+  async discardIfEmpty(): Promise<void> {
+    await rmdir(join(this.folder, 'trials')).catch(() => {});
+    const names = await readdir(this.folder).catch(() => []);
+    const isEmpty = names.every((name) => name === STUDY_FILE || name === LOCK_FILE);
+    if (isEmpty) await rm(join(this.folder, STUDY_FILE), { force: true });
+  }
+
+  async save(changes: Partial<Stored> = {}): Promise<void> {
+    const stored = { ...this.stored, ...changes };
+    await writeJson(join(this.folder, STUDY_FILE), stored);
+    this.stored = stored;
+  }
+}
+
+/** Starts a study, or reopens the one with this plan and adopts its seed. */
+export async function openCheckpoint(
+  kind: StudyKind,
+  plan: JsonObject,
+  options: Pick<RunOptions, 'out' | 'seed'>,
+): Promise<Checkpoint> {
+  const seed = ifGiven('--seed', options.seed, readSeed);
+  const folder =
+    ifGiven('--out', options.out, readText) ??
+    (await defaultStudyFolder(kind, digestOf([plan, seed]).slice(0, 8)));
+  if (!existsSync(join(folder, STUDY_FILE)) && !(await hasOnlyLeftovers(folder))) {
+    await testFolder(folder);
+    await mkdir(folder, { recursive: true });
+  }
+
+  const release = await lockFolder(folder);
+  try {
+    const saved = await readStored(folder);
+    const stored = saved ?? {
+      format: STUDY_FORMAT,
+      kind,
+      seed: seed ?? freshSeed(),
+      started_at: new Date().toISOString(),
+      finished: false,
+      plan,
+      steps: {},
+      digest: digestOf({}),
+    };
+    refuseDifferences(
+      folder,
+      { command: stored.kind, seed: stored.seed, ...stored.plan },
+      { command: kind, seed: seed ?? stored.seed, ...plan },
+    );
+    return new Checkpoint(folder, stored, release);
+  } catch (error) {
+    await release();
+    throw error;
+  }
+}

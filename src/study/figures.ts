@@ -1,0 +1,49 @@
+import type { JsonObject } from '../core/json.js';
+import type { Summary } from '../core/summary.js';
+import { formatFigure, printable } from '../core/text.js';
+
+const LATENCIES = ['ttft', 'ttft_from_due', 'tpot', 'e2e', 'e2e_from_due'] as const;
+
+/** A run's headline numbers, by column name. Null is not measured. */
+export type Figures = Readonly<Record<string, number | null>>;
+
+export function figuresOf({ throughput, requests, latency_ms }: Summary): Figures {
+  const latencies = LATENCIES.flatMap((metric) =>
+    (['mean', 'p50', 'p90', 'p99'] as const).map((statistic) => [
+      `${metric}_${statistic}_ms`,
+      latency_ms[metric]?.[statistic] ?? null,
+    ]),
+  );
+  return {
+    requests_per_s: throughput.requests_per_s,
+    output_tokens_per_s: throughput.output_tokens_per_s,
+    goodput_rps: throughput.goodput_rps,
+    error_share: requests.due === 0 ? null : (requests.due - requests.succeeded) / requests.due,
+    ...Object.fromEntries(latencies),
+  };
+}
+
+export function shownFigure(value: number | null | undefined): string {
+  return value === null || value === undefined ? 'n/a' : formatFigure(value);
+}
+
+export function shownValue(value: unknown): string {
+  return printable(typeof value === 'string' ? value : JSON.stringify(value), 80);
+}
+
+/** Such as `rate=10 input-tokens=512`. */
+export function describeSettings(settings: JsonObject): string {
+  return Object.entries(settings)
+    .map(([name, value]) => `${printable(name)}=${shownValue(value)}`)
+    .join(' ');
+}
+
+/** Such as `45 s`, `12 min` or `1.5 h`. */
+export function roughTime(seconds: number): string {
+  if (seconds < 100) return `${Math.ceil(seconds)} s`;
+  return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
+}
+
+export function meanOf(values: readonly number[]): number | null {
+  return values.length === 0 ? null : values.reduce((sum, value) => sum + value, 0) / values.length;
+}

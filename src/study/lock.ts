@@ -1,0 +1,53 @@
+import { readFile, rm, writeFile } from 'node:fs/promises';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { errorCode, UserError } from '../core/errors.js';
+import { isJsonObject, tryParseJson } from '../core/json.js';
+
+export const LOCK_FILE = 'study.lock';
+
+/** Tells a live process from a dead one and from a later one with its id. Null if there is none. */
+async function birthOf(pid: number): Promise<string | null> {
+  try {
+    process.kill(pid, 0);
+  } catch (error) {
+    if (errorCode(error) !== 'EPERM') return null;
+  }
+  const stat = await readFile(`/proc/${pid}/stat`, 'utf8').catch(() => '');
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  return fields[0] === 'Z' ? null : (fields[19] ?? '');
+}
+
+/** The process on this host that is at work in the folder, if any. */
+export async function lockHolder(folder: string): Promise<number | null> {
+  const lock = tryParseJson(await readFile(join(folder, LOCK_FILE), 'utf8').catch(() => ''));
+  if (!isJsonObject(lock) || lock.host !== hostname() || typeof lock.pid !== 'number') return null;
+  return lock.pid > 0 && (await birthOf(lock.pid)) === lock.birth ? lock.pid : null;
+}
+
+export function studyRunning(folder: string, pid: number | null): UserError {
+  return new UserError('study-running', {
+    problem: `The study in ${folder} is still running${pid === null ? '' : `, as process ${pid}`}.`,
+    fix: "Wait for it, or stop it. Two studies would measure each other's load.",
+  });
+}
+
+/** Claims the folder, and returns what lets go of it. The lock of a dead process is taken over. */
+export async function lockFolder(folder: string): Promise<() => Promise<void>> {
+  const path = join(folder, LOCK_FILE);
+  const { pid } = process;
+  const mark = JSON.stringify({ format: 1, host: hostname(), pid, birth: await birthOf(pid) });
+  const release = (): Promise<void> => rm(path, { force: true });
+
+  for (let isRetry = false; ; isRetry = true) {
+    try {
+      await writeFile(path, mark, { flag: 'wx' });
+      return release;
+    } catch (error) {
+      if (errorCode(error) !== 'EEXIST') throw error;
+    }
+    const holder = await lockHolder(folder);
+    if (holder !== null || isRetry) throw studyRunning(folder, holder);
+    await release();
+  }
+}

@@ -1,0 +1,26 @@
+import type { Runner } from '../core/runner.js';
+import type { HostSettings } from '../engine/play.js';
+import { localRunner } from '../run/local-runner.js';
+import { prepareRun } from '../run/prepare.js';
+
+/** Where a study's trials are prepared and played. `run` plays what `prepare` gave last. */
+export interface StudyRunner extends Runner {
+  readonly prepare: typeof prepareRun;
+  /** Whether this process can itself reach the server, to see that it has drained. */
+  readonly reachesServer: boolean;
+  close(): Promise<void>;
+}
+
+export function localStudyRunner(): StudyRunner {
+  let host: HostSettings;
+  return {
+    reachesServer: true,
+    async prepare(options, preparation) {
+      const prepared = await prepareRun(options, preparation);
+      host = prepared.host;
+      return prepared;
+    },
+    run: (request) => localRunner(host).run(request),
+    async close() {},
+  };
+}

@@ -1,0 +1,108 @@
+/** Turns a sweep's runs into its points and curves. */
+import type { Finding } from '../../core/finding.js';
+import type { JsonObject } from '../../core/json.js';
+import { type Figures, meanOf } from '../figures.js';
+import type { StudyResult } from '../study.js';
+
+export interface SweepRun {
+  /** The run folder, from the study's. */
+  readonly folder: string;
+  readonly figures: Figures;
+  readonly trustworthy: boolean;
+  /** Null without an SLO. */
+  readonly slo_met: boolean | null;
+  readonly findings: readonly Finding[];
+}
+
+export interface SweepPoint {
+  /** The varied settings, by flag name. */
+  readonly settings: JsonObject;
+  /** Over the repeats. The deviation is null for a single run. */
+  readonly mean: Figures;
+  readonly deviation: Figures;
+  readonly runs: readonly SweepRun[];
+  /** Why some of its runs are missing, else null. */
+  readonly problem: string | null;
+}
+
+/** The points that differ only in their load. */
+export interface Curve {
+  readonly settings: JsonObject;
+  /** Indexes of `points`, by rising load. */
+  readonly points: readonly number[];
+  readonly knee: number | null;
+  /** Why the knee is null. */
+  readonly no_knee: string | null;
+}
+
+export interface SweepResult extends StudyResult {
+  readonly points: readonly SweepPoint[];
+  readonly curves: readonly Curve[];
+}
+
+const LOAD_NAMES = ['rate', 'conversation-rate', 'trace-speed', 'max-concurrency'];
+
+function deviationOf(values: readonly number[]): number | null {
+  if (values.length < 2) return null;
+  const mean = meanOf(values) ?? 0;
+  const squares = values.reduce((sum, value) => sum + (value - mean) ** 2, 0);
+  return Math.sqrt(squares / (values.length - 1));
+}
+
+export function pointOf(
+  settings: JsonObject,
+  runs: readonly SweepRun[],
+  problem: string | null,
+): SweepPoint {
+  const over = (statistic: (values: number[]) => number | null): Figures =>
+    Object.fromEntries(
+      Object.keys(runs[0]?.figures ?? {}).map((name) => {
+        const value = statistic(runs.flatMap((run) => run.figures[name] ?? []));
+        return [name, value && Number(value.toPrecision(9))];
+      }),
+    );
+  return { settings, mean: over(meanOf), deviation: over(deviationOf), runs, problem };
+}
+
+/** Throughput over latency, which peaks where more load starts to buy more delay than work. */
+function powerOf({ mean, runs }: SweepPoint): number | null {
+  const { requests_per_s: throughput, e2e_from_due_mean_ms: latency } = mean;
+  return throughput && latency && runs.every((run) => run.trustworthy)
+    ? throughput / latency
+    : null;
+}
+
+function kneeOf(
+  points: readonly SweepPoint[],
+  indexes: readonly number[],
+): Pick<Curve, 'knee' | 'no_knee'> {
+  const powers = indexes.flatMap((index) => {
+    const power = powerOf(points[index] as SweepPoint);
+    return power === null ? [] : [{ index, power }];
+  });
+  const none = (reason: string) => ({ knee: null, no_knee: reason });
+  if (powers.length < 3) return none('it takes three loads that the client could measure');
+
+  const best = powers.reduce((peak, point) => (point.power > peak.power ? point : peak));
+  if (best === powers.at(-1)) return none('it lies at or above the highest load');
+  if (best === powers[0]) return none('it lies at or below the lowest load');
+  return { knee: best.index, no_knee: null };
+}
+
+/** Empty for a sweep that does not vary the load. */
+export function curvesOf(points: readonly SweepPoint[]): Curve[] {
+  const loadName = LOAD_NAMES.find((name) => name in (points[0]?.settings ?? {}));
+  if (loadName === undefined) return [];
+
+  const groups = new Map<string, { settings: JsonObject; indexes: number[] }>();
+  points.forEach((point, index) => {
+    const { [loadName]: _load, ...settings } = point.settings;
+    const group = groups.get(JSON.stringify(settings)) ?? { settings, indexes: [] };
+    groups.set(JSON.stringify(settings), { settings, indexes: [...group.indexes, index] });
+  });
+  const loadAt = (index: number): number => Number(points[index]?.settings[loadName]);
+  return [...groups.values()].map(({ settings, indexes }) => {
+    const rising = indexes.toSorted((one, other) => loadAt(one) - loadAt(other));
+    return { settings, points: rising, ...kneeOf(points, rising) };
+  });
+}

@@ -1,0 +1,153 @@
+import { UserError } from '../../core/errors.js';
+import type { Finding } from '../../core/finding.js';
+import type { JsonObject } from '../../core/json.js';
+import { counted, formatNumber } from '../../core/text.js';
+import { listOf } from '../../core/values.js';
+import { withoutSecrets } from '../../plan/command.js';
+import { makePlan } from '../../plan/make-plan.js';
+import { checkOptions, type RunOptions } from '../../plan/options.js';
+import type { FinishedRun } from '../../run/run.js';
+import { usesSimulator } from '../../run/simulator.js';
+import type { StudyContext } from '../context.js';
+import { describeSettings, figuresOf, meanOf } from '../figures.js';
+import { runIdentity } from '../identity.js';
+import { combinations } from '../series.js';
+import { type FinishedStudy, resultHead, runStudy } from '../study.js';
+import type { Trials } from '../trials.js';
+import { type Axis, flagNameOf } from './axes.js';
+import { curvesOf, pointOf, type SweepResult, type SweepRun } from './result.js';
+import { describeRun, sweepCsv } from './text.js';
+
+const MOST_TRIALS = 2000;
+/** After these no other point would fare better. */
+const FATAL_CODES = ['other-study', 'out-not-writable', 'trial-broke'];
+
+export interface SweepRequest {
+  /** What all points share. `out` is the study's folder. */
+  readonly options: RunOptions;
+  /** Every combination is run. */
+  readonly axes: readonly Axis[];
+  readonly repeats: number;
+}
+
+interface Point {
+  readonly settings: JsonObject;
+  readonly options: RunOptions;
+  readonly plannedS: number | null;
+}
+
+type Measured = Omit<SweepRun, 'folder'>;
+
+function storedValue(key: keyof RunOptions, options: RunOptions): unknown {
+  if (key === 'url') return listOf(withoutSecrets(options).url).join(' ');
+  return key === 'extraBody' ? withoutSecrets(options).extraBody : options[key];
+}
+
+/** Checks every point before the first is run. */
+async function planPoints({ options: shared, axes, repeats }: SweepRequest): Promise<Point[]> {
+  const count = axes.reduce((product, axis) => product * axis.values.length, repeats);
+  if (count > MOST_TRIALS) {
+    throw new UserError('sweep-too-large', {
+      problem: `This sweep has ${counted(count, 'trial')}; the limit is ${formatNumber(MOST_TRIALS)}.`,
+      fix: 'Take larger steps, or split it.',
+    });
+  }
+
+  const points: Point[] = [];
+  for (const values of combinations(axes.map((axis) => axis.values))) {
+    const varied = Object.fromEntries(axes.map(({ key }, index) => [key, values[index]]));
+    const options = checkOptions({ ...shared, ...varied });
+    usesSimulator(options);
+    const { durationMs, warmupMs } = (await makePlan(options)).plan.load;
+    points.push({
+      settings: Object.fromEntries(
+        axes.map(({ key }) => [flagNameOf(key), storedValue(key, options)]),
+      ),
+      options,
+      plannedS: durationMs && (durationMs + warmupMs) / 1000,
+    });
+  }
+  return points;
+}
+
+function measured({ summary }: FinishedRun): Measured {
+  return {
+    figures: figuresOf(summary),
+    trustworthy: summary.verdict.trustworthy,
+    slo_met: summary.slo.length === 0 ? null : summary.slo.every((slo) => slo.met),
+    findings: summary.verdict.findings,
+  };
+}
+
+/** Repeats are whole passes, so that a server that drifts does so for all points alike. */
+async function playPoints(
+  points: readonly Point[],
+  repeats: number,
+  trials: Trials,
+): Promise<Map<number, string>> {
+  const { notifier, signal } = trials.context;
+  const problems = new Map<number, string>();
+  const total = points.length * repeats;
+
+  for (let number = 0; number < total && !signal.aborted; number++) {
+    const index = number % points.length;
+    const key = `${index}/${Math.floor(number / points.length)}`;
+    if (trials.find(key) !== undefined) continue;
+
+    const { settings, options, plannedS } = points[index] as Point;
+    const label = describeSettings(settings);
+    const title = `trial ${number + 1} of ${total}`;
+    const eachS = meanOf(trials.finished().map((trial) => trial.wall_s)) ?? plannedS;
+    const leftS = eachS && eachS * (total - trials.finished().length);
+    try {
+      const trial = await trials.run({ key, label, title, leftS, options, read: measured });
+      notifier.status(
+        `${trial.simulated ? 'SIMULATED ' : ''}${title}, ${label}: ${describeRun(trial.result)}`,
+      );
+    } catch (error) {
+      if (signal.aborted) break;
+      const canGoOn = error instanceof UserError && !FATAL_CODES.includes(error.code);
+      if (!canGoOn || trials.finished().length === 0) throw error;
+      problems.set(index, error.message);
+      notifier.status(`${title}, ${label}: not run. ${error.problem}`);
+    }
+  }
+  return problems;
+}
+
+function findingsOf(points: SweepResult['points']): Finding[] {
+  return points.flatMap(({ settings, runs, problem }) => {
+    const distortion = runs
+      .flatMap((run) => run.findings)
+      .find(({ code }) => code === 'client-limited');
+    const own = problem === null ? distortion : { code: 'point-failed', message: problem };
+    return own ? [{ ...own, message: `At ${describeSettings(settings)}: ${own.message}` }] : [];
+  });
+}
+
+export async function runSweep(
+  request: SweepRequest,
+  context: StudyContext,
+): Promise<FinishedStudy<SweepResult>> {
+  const { options, repeats } = request;
+  const planned = await planPoints(request);
+  const varied = Object.keys(planned[0]?.settings ?? {}).map((name) => [
+    name,
+    [...new Set(planned.map((point) => JSON.stringify(point.settings[name])))].join(),
+  ]);
+
+  const conduct = async (trials: Trials): Promise<SweepResult> => {
+    const problems = await playPoints(planned, repeats, trials);
+    const points = planned.map(({ settings }, index) => {
+      const runs = trials.finished<Measured>(`${index}/`);
+      const kept = runs.map(({ folder, result }) => ({ folder, ...result }));
+      return pointOf(settings, kept, problems.get(index) ?? null);
+    });
+    const isComplete = points.every((point) => point.runs.length >= repeats);
+    const head = resultHead('sweep', trials, options, { isComplete, findings: findingsOf(points) });
+    return { ...head, points, curves: curvesOf(points) };
+  };
+  const identity = { ...runIdentity(options), ...Object.fromEntries(varied) };
+  const files = (result: SweepResult) => ({ 'sweep.csv': sweepCsv(result) });
+  return runStudy({ kind: 'sweep', identity, options, conduct, files }, context);
+}

@@ -1,0 +1,89 @@
+import { alignColumns, formatFigure, formatShare } from '../../core/text.js';
+import { csvLine } from '../../report/csv.js';
+import { describeSettings, shownFigure, shownValue } from '../figures.js';
+import type { SweepPoint, SweepResult, SweepRun } from './result.js';
+
+const COLUMNS: Readonly<Record<string, string>> = {
+  requests_per_s: 'requests/s',
+  output_tokens_per_s: 'tokens/s',
+  ttft_from_due_p50_ms: 'ttft p50',
+  ttft_from_due_p99_ms: 'ttft p99',
+  tpot_p50_ms: 'tpot p50',
+  e2e_from_due_p50_ms: 'e2e p50',
+  e2e_from_due_p99_ms: 'e2e p99',
+};
+const MARKED_CODES = ['client-limited', 'cap-limited', 'server-saturated'];
+
+export const SWEEP_LEGEND =
+  'Latencies are in ms, and ttft and e2e count from the due time. ± is the standard deviation over repeats.';
+
+export function describeRun({ figures }: Pick<SweepRun, 'figures'>): string {
+  const errors = figures.error_share ? `, ${formatShare(figures.error_share)} errors` : '';
+  const latency = shownFigure(figures.e2e_from_due_p99_ms);
+  return `${shownFigure(figures.requests_per_s)} requests/s, e2e p99 ${latency} ms${errors}`;
+}
+
+function remarks({ runs }: SweepPoint, isKnee: boolean): string {
+  const codes = runs.flatMap((run) => run.findings.map(({ code }) => code));
+  return [
+    isKnee && 'knee',
+    runs.length === 0 && 'not run',
+    runs.some((run) => run.slo_met === false) && 'SLO missed',
+    ...MARKED_CODES.filter((code) => codes.includes(code)),
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+/** A heading, and a row for each point. */
+export function sweepRows({ points, curves }: SweepResult): string[][] {
+  const names = Object.keys(points[0]?.settings ?? {});
+  const rows = points.map((point, index) => {
+    const { settings, mean, deviation } = point;
+    const figures = Object.keys(COLUMNS).map((name) => {
+      const spread = deviation[name] ?? null;
+      return shownFigure(mean[name]) + (spread === null ? '' : ` ±${formatFigure(spread)}`);
+    });
+    const errors = typeof mean.error_share === 'number' ? formatShare(mean.error_share) : 'n/a';
+    const isKnee = curves.some((curve) => curve.knee === index);
+    const values = names.map((name) => shownValue(settings[name]));
+    return [...values, ...figures, errors, remarks(point, isKnee)];
+  });
+  return [[...names, ...Object.values(COLUMNS), 'errors', ''], ...rows];
+}
+
+export function describeKnees({ points, curves }: SweepResult): string[] {
+  return curves.map(({ settings, knee, no_knee }) => {
+    const point = knee === null ? undefined : points[knee];
+    if (point === undefined) {
+      const where = describeSettings(settings);
+      return `No knee${where && ` for ${where}`}: ${no_knee}.`;
+    }
+    return `Knee at ${describeSettings(point.settings)}: ${describeRun({ figures: point.mean })}.`;
+  });
+}
+
+export function renderSweep(result: SweepResult): string {
+  const table = alignColumns(
+    sweepRows(result),
+    Object.keys(result.points[0]?.settings ?? {}).length,
+  );
+  return [...table, '', SWEEP_LEGEND, ...describeKnees(result)].join('\n');
+}
+
+/** One row for each run. */
+export function sweepCsv({ points, curves, simulated }: SweepResult): string {
+  const rows = points.flatMap(({ settings, runs }, index) =>
+    runs.map(({ figures, slo_met, trustworthy, folder }, repeat) => ({
+      ...settings,
+      repeat: repeat + 1,
+      ...figures,
+      slo_met,
+      trustworthy,
+      knee: curves.some((curve) => curve.knee === index),
+      simulated,
+      folder,
+    })),
+  );
+  return [Object.keys(rows[0] ?? {}), ...rows.map(Object.values)].map(csvLine).join('');
+}
