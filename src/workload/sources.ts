@@ -26,7 +26,8 @@ async function reopenSource(plan: Plan, part: WorkloadPart, sizer: Sizer | null)
   if (dataset.taken === null) throw new Error('The workload has not been surveyed.');
   const { openDataset } = await import('./dataset/source.js');
   const quota = { rows: dataset.taken.rows, requests: Number.POSITIVE_INFINITY };
-  return (await openDataset({ plan, part, dataset, sizer, quota, status: () => {} })).source;
+  const progress = { status: () => {} };
+  return (await openDataset({ plan, part, dataset, sizer, quota, progress })).source;
 }
 
 /** The conversations that the survey chose. */

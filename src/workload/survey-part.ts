@@ -18,6 +18,7 @@ export interface Surveyor {
   readonly plan: Plan;
   readonly sizer: Sizer | null;
   readonly notifier: Notifier;
+  readonly signal?: AbortSignal;
 }
 
 export interface SurveyedPart {
@@ -71,15 +72,15 @@ async function surveyRows(
   part: WorkloadPart,
   given: DatasetSpec,
   demand: Demand,
-  { plan, sizer, notifier }: Surveyor,
+  { plan, sizer, notifier, signal }: Surveyor,
 ): Promise<SurveyedPart> {
   const { openDataset } = await import('./dataset/source.js');
   const { describeDataset, refuseIfFiltered } = await import('./dataset/describe.js');
   const dataset = { ...given, digest: null, taken: null };
   const rows = Math.min(demand.conversations, part.pool ?? demand.conversations);
   const quota = { rows, requests: demand.requests };
-  const status = (message: string): void => notifier.status(message);
-  const request = { plan, part, dataset, sizer, quota, status };
+  const progress = { signal, status: (message: string) => notifier.status(message) };
+  const request = { plan, part, dataset, sizer, quota, progress };
   const open = await openDataset(request);
   const { source, selection, facts } = open;
   try {

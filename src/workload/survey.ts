@@ -103,7 +103,11 @@ function withWorkload(plan: Plan, changes: Partial<WorkloadSpec>): Plan {
  * Sizes, counts and fits the workload, once, before the run. What it chooses depends on the plan's
  * seed and load, so that a plan in which either changes must be surveyed again.
  */
-export async function surveyWorkload(given: Plan, notifier: Notifier): Promise<Plan> {
+export async function surveyWorkload(
+  given: Plan,
+  notifier: Notifier,
+  signal?: AbortSignal,
+): Promise<Plan> {
   checkModelChoice(given);
   const sizer = await sizerFor(given.workload);
   if (sizer !== null && !isExact(sizer)) {
@@ -121,7 +125,7 @@ export async function surveyWorkload(given: Plan, notifier: Notifier): Promise<P
     const weight = sum(sized.workload.parts.map((part) => part.weight));
     for (const part of sized.workload.parts) {
       const demand = shareOf(greatestDemand(sized.load), part.weight / weight);
-      surveyed.push(await surveyPart(part, demand, { plan: sized, sizer, notifier }));
+      surveyed.push(await surveyPart(part, demand, { plan: sized, sizer, notifier, signal }));
     }
     const plan = withWorkload(sized, { parts: surveyed.map(({ part }) => part) });
     return withWorkload(plan, predict(plan, surveyed, notifier));

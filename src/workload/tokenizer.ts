@@ -1,13 +1,6 @@
-import { decodeText } from '../core/encoding.js';
-import { errorMessage } from '../core/errors.js';
-import { isJsonObject, tryParseJson } from '../core/json.js';
 import type { Message } from '../core/turn.js';
-import {
-  type ChatTemplate,
-  notATokenizer,
-  readTokenizerFiles,
-  type TokenizerFiles,
-} from './tokenizer/files.js';
+import { buildEncoder, type Count, quickCounter } from './tokenizer/encoder.js';
+import { type ChatTemplate, readTokenizerFiles, type TokenizerFiles } from './tokenizer/files.js';
 
 /** Slow and synchronous: never use it on a timing thread while load is on. */
 export interface Tokenizer {
@@ -15,14 +8,14 @@ export interface Tokenizer {
   count(text: string): number;
   /** The tokens of a chat request, with its template. Null without a template that takes it. */
   countChat(messages: readonly Message[]): number | null;
+  /** The text that `countChat` counts. */
+  renderChat(messages: readonly Message[]): string | null;
+  /** How many special tokens it adds to a lone text, such as Llama's one at the start. */
+  readonly specialTokens: number;
   /** The vocabulary's entries as they are stored, such as `Ġthe`. */
   entries(): Iterable<string>;
-}
-
-/** The part of the library that is used. Its own types do not resolve under Node's module rules. */
-interface Encoder {
-  tokenize(text: string): readonly string[];
-  get_vocab(withAddedTokens: boolean): Map<string, number>;
+  /** Sets up a quicker way to count single words, to be checked against `count`. */
+  quickCounter(): Count;
 }
 
 type Render = (messages: readonly Message[]) => string | null;
@@ -40,29 +33,6 @@ async function compileTemplate(template: ChatTemplate | null): Promise<Render> {
       return null;
     }
   };
-}
-
-async function buildEncoder({ path, bytes }: TokenizerFiles): Promise<Encoder> {
-  const text = decodeText(bytes);
-  const definition = tryParseJson(text);
-  if (!isJsonObject(definition) || !isJsonObject(definition.model)) {
-    const isPointer = text.startsWith('version https://git-lfs');
-    const fault = definition === undefined ? 'It is not valid JSON.' : 'It has no "model".';
-    throw notATokenizer(path, isPointer ? 'It is a Git LFS pointer: run git lfs pull.' : fault);
-  }
-  const library = await import('@huggingface/tokenizers');
-  const absent = { normalizer: null, pre_tokenizer: null, post_processor: null, decoder: null };
-  try {
-    // No config is passed, so that a count depends on this one file, as it does in Rust.
-    const encoder: Encoder = new library.Tokenizer(
-      { ...absent, added_tokens: [], ...definition },
-      {},
-    );
-    if (encoder.tokenize('one word').length > 0) return encoder;
-  } catch (error) {
-    throw notATokenizer(path, errorMessage(error));
-  }
-  throw notATokenizer(path, 'It gives no tokens for plain text.');
 }
 
 /** Held weakly: the steps before a run share one load, and its memory is free again after them. */
@@ -84,7 +54,10 @@ async function assemble(files: TokenizerFiles): Promise<Tokenizer> {
       const text = render(messages);
       return text === null ? null : count(text);
     },
-    entries: () => encoder.get_vocab(false).keys(),
+    renderChat: render,
+    specialTokens: encoder.tokenize('a', { add_special_tokens: true }).length - count('a'),
+    entries: () => encoder.model.tokens_to_ids.keys(),
+    quickCounter: () => quickCounter(encoder, count),
   };
 }
 

@@ -16,7 +16,21 @@ isolateCaches();
 const COMMIT = 'a'.repeat(40);
 const PROSE = fc
   .array(
-    fc.constantFrom(' ', ' ', 'able', 'act', 'the', "'s", '\n', '.', '12', 'é', '🙂', '\u00a0'),
+    fc.constantFrom(
+      ' ',
+      ' ',
+      'able',
+      'act',
+      '<|end|>',
+      'the',
+      "'s",
+      '\n',
+      '.',
+      '12',
+      'é',
+      '🙂',
+      '\u00a0',
+    ),
   )
   .map((parts) => parts.join(''));
 
@@ -47,13 +61,19 @@ test('counts text and chats as transformers does, word by word too', async () =>
   const [ours, theirs] = [await loadTokenizer(folder), reference(folder)];
   const quick = wordCounter(ours);
   expect(quick).not.toBe(ours.count);
+  const merging = ours.quickCounter();
+  expect(merging).not.toBe(ours.count);
 
   const agree = (text) => {
-    expect([ours.count(text), quick(text)]).toEqual([theirs.count(text), theirs.count(text)]);
+    expect([ours.count(text), quick(text), merging(text)]).toEqual(
+      Array(3).fill(theirs.count(text)),
+    );
   };
   fc.assert(fc.property(PROSE, agree), { seed: 1, numRuns: 300 });
   const chat = withRoles([' Hello there ', 'Hi.', 'Bye']);
   expect(ours.countChat(chat)).toBe(theirs.countChat(chat));
+  expect(ours.renderChat(chat)).toMatch(/^<\|begin\|><\|start\|>user\nHello there<.*assistant\n$/s);
+  expect(ours.specialTokens).toBe(0);
   const bare = await loadTokenizer(writeTokenizer(scratch(), { chatTemplate: null }));
   expect(bare.countChat(chat)).toBeNull();
 });

@@ -9,6 +9,7 @@ import { type CachedFile, cacheName, openCached, readAt } from '../cache-file.js
 import { fileStamp } from './bytes.js';
 import { decodeEntry, type Entry, type TextPlace } from './entry.js';
 import { type IndexFacts, NUMBER_BYTES, writeIndex } from './index-writer.js';
+import type { Progress } from './progress.js';
 import { type Row, rowReader } from './row.js';
 import { badDataset } from './table.js';
 
@@ -104,18 +105,16 @@ export function readingKey({ container, column, replay, blockTokens }: DatasetSp
 }
 
 /** Opens the cached index, or makes it if there is none for the file as it now is. */
-export async function openIndex(
-  dataset: DatasetSpec,
-  status: (message: string) => void,
-): Promise<DatasetIndex> {
+export async function openIndex(dataset: DatasetSpec, progress: Progress): Promise<DatasetIndex> {
   const { path, digest } = dataset;
   const stamp = await fileStamp(path);
   const name = cacheName('index', [path, ...readingKey(dataset)]);
   let file = openCached<IndexFacts>(name, (facts) => facts.stamp === stamp);
   if (file === null) {
     const isLarge = Number.parseInt(stamp, 10) > 8 * 1024 * 1024;
-    if (isLarge) status(`Reading ${printable(basename(path))}; later runs will start sooner.`);
-    file = await writeIndex(dataset, name, stamp);
+    if (isLarge)
+      progress.status(`Reading ${printable(basename(path))}; later runs will start sooner.`);
+    file = await writeIndex(dataset, name, stamp, progress.signal);
   }
   if (digest === null || digest === file.facts.digest) return new DatasetIndex(dataset, file);
   closeSync(file.fd);

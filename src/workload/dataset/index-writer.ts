@@ -179,6 +179,7 @@ export async function writeIndex(
   dataset: DatasetSpec,
   name: string,
   stamp: string,
+  signal?: AbortSignal,
 ): Promise<CachedFile<IndexFacts>> {
   const { path, container, column } = dataset;
   const table = await openTable(await openDatasetFile(path), container, column);
@@ -186,6 +187,7 @@ export async function writeIndex(
   try {
     const indexer = new Indexer(dataset, table, new IndexOutput(file));
     for await (const batch of table.batches) {
+      signal?.throwIfAborted();
       for (const raw of batch) indexer.add(raw);
     }
     return file.commit({ ...indexer.finish(), stamp, digest: await fileDigest(path) });

@@ -1,7 +1,7 @@
 import type { DatasetSpec } from '../../core/workload.js';
 import { cacheName, recall, remember } from '../cache-file.js';
+import type { Count } from '../tokenizer/encoder.js';
 import type { Sizer } from '../tokenizer/sizer.js';
-import type { Count } from '../tokenizer/word-counter.js';
 import { type DatasetIndex, readingKey } from './dataset-index.js';
 import type { Entry } from './entry.js';
 

@@ -1,5 +1,4 @@
 /** Chooses a run's rows: in its order, within its filters, and made to fit. */
-import { setImmediate } from 'node:timers/promises';
 import { counted } from '../../core/text.js';
 import type { DatasetSpec } from '../../core/workload.js';
 import { FitCount, fit, type Room } from '../fit.js';
@@ -7,10 +6,8 @@ import { inputTokensOf, type Script, totalTokens } from '../script.js';
 import type { DatasetIndex } from './dataset-index.js';
 import type { Entry } from './entry.js';
 import { NumberList } from './number-list.js';
+import { type Progress, pacer } from './progress.js';
 import { exchangesOf, messagesUsed, rowScript, type Setting, turnsIn } from './row-script.js';
-
-const BREATH_MS = 100;
-const STATUS_MS = 5000;
 
 /** The rows to choose from, in order. */
 export interface Candidates {
@@ -37,7 +34,7 @@ export interface Chooser {
   readonly dataset: DatasetSpec;
   readonly setting: Setting;
   readonly room: Room;
-  status(message: string): void;
+  readonly progress: Progress;
 }
 
 function passes(filters: DatasetSpec['filters'], entry: Entry, script: Script): boolean {
@@ -60,22 +57,6 @@ async function learnCuts(entry: Entry, script: Script, { lengths }: Setting): Pr
   }
 }
 
-/** Lets signals through and shows progress, now and then. */
-function pacer(status: (message: string) => void): (seen: number) => Promise<void> | null {
-  let breathedMs = performance.now();
-  let spokeMs = breathedMs;
-  return (seen) => {
-    const nowMs = performance.now();
-    if (nowMs - breathedMs < BREATH_MS) return null;
-    breathedMs = nowMs;
-    if (nowMs - spokeMs >= STATUS_MS) {
-      status(`Counted the tokens of ${counted(seen, 'row')} so far; the counts are kept.`);
-      spokeMs = nowMs;
-    }
-    return setImmediate();
-  };
-}
-
 /** Takes the first candidates as they are, when it is known that none would be left out or counted. */
 export function takeUnseen(candidates: Candidates, quota: Quota): Selection {
   const size = Math.min(candidates.size, quota.rows, quota.requests);
@@ -85,19 +66,19 @@ export function takeUnseen(candidates: Candidates, quota: Quota): Selection {
 export async function select(
   candidates: Candidates,
   quota: Quota,
-  { index, dataset, setting, room, status }: Chooser,
+  { index, dataset, setting, room, progress }: Chooser,
 ): Promise<Selection> {
   const rows = new NumberList();
   const count = new FitCount();
-  const pace = pacer(status);
   let [seen, filtered, requests] = [0, 0, 0];
+  const pace = pacer(progress, () => `Counted the tokens of ${counted(seen, 'row')} so far.`);
 
   while (seen < candidates.size && rows.length < quota.rows && requests < quota.requests) {
     const row = candidates.rowAt(seen++);
     const entry = index.entry(row);
     const used = messagesUsed(exchangesOf(entry, row, setting), setting.part);
     if (!setting.lengths.areKnown(entry, used)) await setting.lengths.learn(entry, used);
-    const pause = pace(seen);
+    const pause = pace();
     if (pause !== null) await pause;
 
     const written = rowScript(entry, row, setting);

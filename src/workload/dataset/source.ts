@@ -6,6 +6,7 @@ import type { Sizer } from '../tokenizer/sizer.js';
 import { type DatasetIndex, openIndex } from './dataset-index.js';
 import type { IndexFacts } from './index-writer.js';
 import { MessageLengths } from './lengths.js';
+import type { Progress } from './progress.js';
 import { rowScript, type Setting } from './row-script.js';
 import { type Candidates, type Quota, type Selection, select, takeUnseen } from './selection.js';
 import { shuffled } from './shuffle.js';
@@ -26,7 +27,7 @@ export interface DatasetRequest {
   readonly dataset: DatasetSpec;
   readonly sizer: Sizer | null;
   readonly quota: Quota;
-  status(message: string): void;
+  readonly progress: Progress;
 }
 
 function candidatesOf(
@@ -81,8 +82,8 @@ function sourceOf(
 
 /** Indexes, counts and chooses, each only as far as no cache has it. Every thread chooses alike. */
 export async function openDataset(request: DatasetRequest): Promise<OpenDataset> {
-  const { plan, part, dataset, quota, status } = request;
-  const index = await openIndex(dataset, status);
+  const { plan, part, dataset, quota, progress } = request;
+  const index = await openIndex(dataset, progress);
   try {
     const { facts } = index;
     const { path, replay, blockTokens } = dataset;
@@ -96,7 +97,7 @@ export async function openDataset(request: DatasetRequest): Promise<OpenDataset>
     const setting = { part, seed: plan.seed, blockTokens, models: facts.models, lengths };
     const selection = isAllUsable(facts, request, room)
       ? takeUnseen(candidates, quota)
-      : await select(candidates, quota, { index, dataset, setting, room, status });
+      : await select(candidates, quota, { index, dataset, setting, room, progress });
     lengths.settle();
 
     const source = sourceOf(index, selection, setting, room, timeline);

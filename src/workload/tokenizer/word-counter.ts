@@ -3,8 +3,7 @@
  * exact for a tokenizer that never joins across the single space between two words.
  */
 import type { Tokenizer } from '../tokenizer.js';
-
-export type Count = (text: string) => number;
+import type { Count } from './encoder.js';
 
 const SPACE = 0x20;
 const SLOTS = 1 << 21;
@@ -59,12 +58,14 @@ function rememberingCounter(countFirst: Count, countNext: Count): Count {
 /** The quickest way of counting that agrees with this tokenizer on some hard texts. */
 export function wordCounter(tokenizer: Tokenizer): Count {
   const { count } = tokenizer;
-  // Some tokenizers put a space before every text, so that a word must be counted after another.
   const before = count('a');
-  const countAfterWord: Count = (word) => count(`a${word}`) - before;
-  for (const countNext of [count, countAfterWord]) {
-    const counter = rememberingCounter(count, countNext);
-    if (TRIALS.every((text) => counter(text) === count(text))) return counter;
+  for (const countWord of [tokenizer.quickCounter(), count]) {
+    // Some tokenizers put a space before every text, so that a word must be counted after another.
+    const countAfterWord: Count = (word) => countWord(`a${word}`) - before;
+    for (const countNext of [countWord, countAfterWord]) {
+      const counter = rememberingCounter(countWord, countNext);
+      if (TRIALS.every((text) => counter(text) === count(text))) return counter;
+    }
   }
   return count;
 }
