@@ -107,6 +107,26 @@ export interface Slo {
   readonly limit: number;
 }
 
+/** A limit on each request, for goodput. */
+export interface RequestLimit {
+  readonly metric: 'ttft' | 'e2e' | 'ttft_from_due' | 'e2e_from_due' | 'tpot';
+  readonly limitMs: number;
+}
+
+/** What the server runs on, for figures of cost. */
+export interface Hardware {
+  readonly gpus: number;
+  /** Of one GPU for an hour, in any currency. */
+  readonly gpuPrice: number | null;
+}
+
+/** Prometheus pages to read during the run. */
+export interface Scraping {
+  /** Without secrets. One that starts with `/` is a path on each replica. */
+  readonly urls: readonly string[];
+  readonly intervalMs: number;
+}
+
 /** One host's stripe of the schedule. */
 export interface Shard {
   readonly index: number;
@@ -121,6 +141,10 @@ export interface Plan {
   readonly load: Load;
   readonly workload: WorkloadSpec;
   readonly slos: readonly Slo[];
+  /** Each of these three is absent unless it was asked for. */
+  readonly goodput?: readonly RequestLimit[];
+  readonly hardware?: Hardware;
+  readonly scraping?: Scraping;
   readonly recordEvents: boolean;
   /** Null without preflight. */
   readonly server: ServerFacts | null;

@@ -89,6 +89,76 @@ export interface ClientSummary {
   readonly token_events: number;
 }
 
+export type UnsteadyReason = 'queue-grew' | 'too-short' | 'load-varies' | 'no-successes';
+
+/** The ends of a confidence interval. The upper one is null when the samples cannot bound it. */
+export type Bounds95 = readonly [low: number, high: number | null];
+
+export type PercentileIntervals = Readonly<Record<'p50' | 'p90' | 'p95' | 'p99', Bounds95>>;
+
+/** The requests that were due between ramp and drain. */
+export interface SteadySummary extends GroupSummary {
+  readonly found: true;
+  readonly from_s: number;
+  readonly to_s: number;
+  readonly throughput: Summary['throughput'];
+  readonly interval_ms: Readonly<Partial<Record<Metric, PercentileIntervals>>>;
+}
+
+export interface NoSteadyState {
+  readonly found: false;
+  readonly reason: UnsteadyReason;
+  readonly message: string;
+}
+
+export interface GoodputSummary {
+  readonly limits_ms: Readonly<Record<string, number>>;
+  /** The requests that succeeded within every limit, and their share of all that were due. */
+  readonly good: number;
+  readonly attainment: number;
+}
+
+export interface CostSummary {
+  readonly gpus: number;
+  readonly gpu_price_per_hour: number | null;
+  readonly output_tokens_per_s_per_gpu: number | null;
+  /** Each of these three bears the whole cost of the run. */
+  readonly per_million_output_tokens: number | null;
+  readonly per_million_tokens: number | null;
+  readonly per_thousand_requests: number | null;
+}
+
+export interface Level {
+  readonly mean: number;
+  readonly max: number;
+}
+
+/** What the server's Prometheus pages said during the run. Null is what none of them gave. */
+export interface ServerMetricsSummary {
+  readonly sources: readonly {
+    readonly url: string;
+    readonly scrapes: number;
+    readonly failures: number;
+    readonly counter_resets: number;
+    readonly last_error: string | null;
+  }[];
+  readonly waiting_requests: Level | null;
+  readonly running_requests: Level | null;
+  readonly kv_cache_usage: Level | null;
+  readonly gpu_utilization: Level | null;
+  readonly power_w: Level | null;
+  readonly prefix_hit_share: number | null;
+  readonly preemptions: number | null;
+  readonly input_tokens: number | null;
+  readonly output_tokens: number | null;
+  readonly ttft_mean_ms: number | null;
+  /** Our mean TTFT less the server's: the share of the network and of any gateway. */
+  readonly ttft_outside_server_ms: number | null;
+  readonly queue_time_mean_ms: number | null;
+  readonly energy_j: number | null;
+  readonly joules_per_output_token: number | null;
+}
+
 export interface Summary {
   readonly format: typeof SUMMARY_FORMAT;
   readonly status: 'complete' | 'partial';
@@ -130,4 +200,10 @@ export interface Summary {
   readonly by_turn?: Groups;
   readonly by_stage?: Groups;
   readonly by_workload?: Groups;
+  /** Absent only when the records could not be analysed, and a finding then says why. */
+  readonly steady_state?: SteadySummary | NoSteadyState;
+  /** Each of these is present when its flags were given. */
+  readonly goodput?: GoodputSummary;
+  readonly cost?: CostSummary;
+  readonly server_metrics?: ServerMetricsSummary;
 }

@@ -1,0 +1,94 @@
+/** An estimate and its confidence interval. An end that the data cannot bound is infinite. */
+export interface Estimate {
+  readonly value: number;
+  readonly low: number;
+  readonly high: number;
+}
+
+export function sumOf(values: Iterable<number>): number {
+  let sum = 0;
+  for (const value of values) sum += value;
+  return sum;
+}
+
+export function meanOf(values: readonly number[]): number {
+  return sumOf(values) / values.length;
+}
+
+/** The sample variance. */
+export function varianceOf(values: readonly number[]): number {
+  const mean = meanOf(values);
+  return sumOf(values.map((value) => (value - mean) ** 2)) / (values.length - 1);
+}
+
+/** The chance that Student's t lies within ±tan(angle)·√degrees: a finite series in the angle. */
+function centralChance(angle: number, degrees: number): number {
+  const isOdd = degrees % 2 === 1;
+  const cosine = Math.cos(angle);
+  let term = isOdd ? cosine : 1;
+  let series = 0;
+  for (let power = isOdd ? 1 : 0; power <= degrees - 2; power += 2) {
+    series += term;
+    term *= (cosine ** 2 * (power + 1)) / (power + 2);
+  }
+  return isOdd ? (2 / Math.PI) * (angle + Math.sin(angle) * series) : Math.sin(angle) * series;
+}
+
+/** Beyond this, Student's t is the normal distribution to within a few parts in a thousand. */
+export const MANY_DEGREES = 400;
+const criticalValues = new Map<string, number>();
+
+/** How many standard errors a two-sided interval reaches. Degrees of freedom are rounded down. */
+export function studentT(confidence: number, degreesOfFreedom: number): number {
+  const degrees = Math.min(MANY_DEGREES, Math.floor(degreesOfFreedom + 1e-9));
+  if (!(degrees >= 1)) return Number.POSITIVE_INFINITY;
+  const key = `${confidence} ${degrees}`;
+  const known = criticalValues.get(key);
+  if (known !== undefined) return known;
+
+  let [low, high] = [0, Math.PI / 2];
+  while (high - low > 1e-9) {
+    const middle = (low + high) / 2;
+    if (centralChance(middle, degrees) < confidence) low = middle;
+    else high = middle;
+  }
+  const critical = Math.tan(low) * Math.sqrt(degrees);
+  criticalValues.set(key, critical);
+  return critical;
+}
+
+/** A batch's part of a ratio: a sum of latencies over a count, or a count over a time. */
+export interface Batch {
+  readonly sum: number;
+  readonly weight: number;
+}
+
+const FEWEST_BATCHES = 3;
+
+/**
+ * The ratio of the totals, by the method of batch means: long batches are nearly independent even
+ * where neighbouring requests are not, so their scatter shows the real error. Null without data.
+ */
+export function ratioEstimate(all: readonly Batch[], confidence: number): Estimate | null {
+  const batches = all.filter((batch) => batch.weight > 0);
+  if (batches.length === 0) return null;
+  const weight = sumOf(batches.map((batch) => batch.weight));
+  const value = sumOf(batches.map((batch) => batch.sum)) / weight;
+
+  const residuals = batches.map((batch) => batch.sum - value * batch.weight);
+  const error = Math.sqrt(varianceOf(residuals) * batches.length) / weight;
+  const reach =
+    batches.length < FEWEST_BATCHES
+      ? Number.POSITIVE_INFINITY
+      : error * studentT(confidence, batches.length - 1);
+  return { value, low: Math.max(0, value - reach), high: value + reach };
+}
+
+/** A least-squares line through evenly spaced values: its rise from first to last, and its R². */
+export function trendOf(values: readonly number[]): { rise: number; fit: number } {
+  const middle = (values.length - 1) / 2;
+  const spread = sumOf(values.map((_, at) => (at - middle) ** 2));
+  const slope = sumOf(values.map((value, at) => value * (at - middle))) / spread;
+  const fit = (slope ** 2 * spread) / (varianceOf(values) * (values.length - 1));
+  return { rise: slope * (values.length - 1), fit };
+}
