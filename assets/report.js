@@ -1,0 +1,208 @@
+// Runs in the browser, and draws each `figure[data-chart]`. src/report/html/chart.ts has the types.
+
+// Mid tones read on light and on dark, so a canvas needs no redrawing for a theme or for print.
+const PALETTE = [
+  '#3b82f6',
+  '#e8830c',
+  '#16a36a',
+  '#e5484d',
+  '#a466e8',
+  '#0ea5b7',
+  '#d6549f',
+  '#998a2e',
+];
+const INK = '#79818d';
+const GRID = { stroke: '#79818d30', width: 1 };
+const FONT = '12px system-ui, sans-serif';
+const HEIGHT = 220;
+
+const plots = [];
+const precise = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 4 });
+const compact = new Intl.NumberFormat('en-US', {
+  maximumSignificantDigits: 4,
+  notation: 'compact',
+});
+
+const colourOf = (series) => PALETTE[series.colour % PALETTE.length];
+const tickText = (value) => (value === null ? '' : (value < 1e5 ? precise : compact).format(value));
+
+/** uPlot wants one rising x column. Lines share a row where they can; each dot has its own. */
+function columnsOf(spec) {
+  const rows = new Map();
+  spec.series.forEach((series, index) => {
+    for (const [x, y] of series.points) {
+      const key = series.style === 'dots' ? Symbol() : x;
+      if (!rows.has(key)) rows.set(key, [x]);
+      rows.get(key)[index + 1] = y;
+    }
+  });
+  const sorted = [...rows.values()].sort((first, second) => first[0] - second[0]);
+  return Array.from({ length: spec.series.length + 1 }, (_, at) => sorted.map((row) => row[at]));
+}
+
+function axisOptions(axis, size) {
+  return {
+    label: axis.label,
+    labelFont: FONT,
+    labelSize: 18,
+    font: FONT,
+    size,
+    stroke: INK,
+    grid: GRID,
+    ticks: { ...GRID, size: 4 },
+    values: (_, splits) => splits.map(tickText),
+    ...(axis.ticks && {
+      splits: () => axis.ticks.map(([at]) => at),
+      filter: (_, splits) => splits,
+      values: () => axis.ticks.map(([, label]) => label),
+    }),
+  };
+}
+
+function xRange({ x, series }, values) {
+  const [least, most] = [values[0], values.at(-1)];
+  const hasDots = series.some(({ style }) => style === 'dots' || style === 'marked');
+  if (x.log) return [x.min ?? least / 1.1, x.max ?? most * 1.1];
+  const margin = least === most ? Math.abs(least) / 10 || 1 : hasDots ? (most - least) / 30 : 0;
+  return [x.min ?? least - margin, x.max ?? most + margin];
+}
+
+function yRange({ y, levels = [] }, least, most) {
+  const top = Math.max(most ?? 1, ...levels.map((level) => level.y));
+  const [low, high] = y.log
+    ? uPlot.rangeLog(least ?? 1, top * 1.05, 10, true)
+    : [Math.min(0, least ?? 0), top * 1.08 || 1];
+  return [y.min ?? low, y.max ?? high];
+}
+
+function seriesOptions(series) {
+  const colour = colourOf(series);
+  const isScatter = series.style === 'dots';
+  const isLone = series.points.filter(([, y]) => y !== null).length === 1;
+  return {
+    label: series.name,
+    stroke: colour,
+    width: 1.75,
+    dash: series.style === 'dashed' ? [8, 6] : undefined,
+    paths: isScatter ? () => null : undefined,
+    value: (_, value) => (value === null || value === undefined ? '' : precise.format(value)),
+    points: {
+      show: isScatter || isLone || series.style === 'marked',
+      // A value between two gaps has no line, and would not be seen.
+      filter: (plot, index, isShown) => (isShown ? null : lonePoints(plot.data[index])),
+      size: isScatter && series.points.length > 100 ? 4 : 6,
+      width: 0,
+      fill: isScatter ? `${colour}a0` : colour,
+    },
+  };
+}
+
+function lonePoints(values) {
+  const isLone = (at) => values[at] !== null && values[at - 1] === null && values[at + 1] === null;
+  return values.map((_, at) => at).filter(isLone);
+}
+
+function drawBackdrop(plot, { shade, levels = [] }) {
+  const { ctx, bbox } = plot;
+  ctx.save();
+  ctx.beginPath();
+  ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
+  ctx.clip();
+  if (shade) {
+    const [from, to] = shade.map((x) => plot.valToPos(x, 'x', true));
+    ctx.fillStyle = '#16a36a17';
+    ctx.fillRect(from, bbox.top, to - from, bbox.height);
+  }
+  ctx.font = `${12 * devicePixelRatio}px system-ui, sans-serif`;
+  ctx.fillStyle = PALETTE[3];
+  ctx.textAlign = 'left';
+  ctx.textBaseline = 'top';
+  for (const { y, label } of levels) {
+    const top = plot.valToPos(y, 'y', true);
+    ctx.fillRect(bbox.left, top, bbox.width, devicePixelRatio);
+    ctx.fillText(label, bbox.left + 6, top + 4);
+  }
+  ctx.restore();
+}
+
+/** The chart with its title and legend, on the page's background, as a PNG download. */
+function saveImage(plot, spec) {
+  const source = plot.ctx.canvas;
+  const scale = source.width / plot.width;
+  const image = document.createElement('canvas');
+  image.width = source.width;
+  image.height = source.height + (40 + spec.series.length * 18) * scale;
+
+  const pen = image.getContext('2d');
+  const { backgroundColor, color } = getComputedStyle(document.body);
+  const title = [document.body.dataset.mark, spec.title].filter(Boolean).join(': ');
+  pen.fillStyle = backgroundColor;
+  pen.fillRect(0, 0, image.width, image.height);
+  pen.drawImage(source, 0, 28 * scale);
+  pen.scale(scale, scale);
+  pen.font = '600 14px system-ui, sans-serif';
+  pen.fillStyle = color;
+  pen.fillText(title, 12, 20, plot.width - 24);
+  pen.font = FONT;
+  spec.series.forEach((series, index) => {
+    const sample = { dashed: '- -', dots: '●' }[series.style] ?? '—';
+    pen.fillStyle = colourOf(series);
+    pen.fillText(`${sample}  ${series.name}`, 70, plot.height + 44 + index * 18);
+  });
+
+  const link = document.createElement('a');
+  link.download = `${title.toLowerCase().replace(/[^a-z0-9]+/g, '-')}.png`;
+  link.href = image.toDataURL('image/png');
+  link.click();
+}
+
+function draw(figure) {
+  const spec = JSON.parse(figure.dataset.chart);
+  const holder = figure.querySelector('.plot');
+  const columns = columnsOf(spec);
+  const whole = xRange(spec, columns[0]);
+  const isAll = (min, max) =>
+    columns[0].length === 1 || (min === columns[0][0] && max === columns[0].at(-1));
+  const options = {
+    width: holder.clientWidth,
+    height: HEIGHT,
+    padding: [10, 18, 0, 0],
+    cursor: spec.sync ? { sync: { key: spec.sync } } : {},
+    legend: {
+      markers: { dash: (_, at) => (spec.series[at - 1].style === 'dashed' ? 'dashed' : 'solid') },
+    },
+    scales: {
+      x: {
+        time: false,
+        distr: spec.x.log ? 3 : 1,
+        range: (_, min, max) => (isAll(min, max) ? whole : [min, max]),
+      },
+      y: { distr: spec.y.log ? 3 : 1, range: (_, min, max) => yRange(spec, min, max) },
+    },
+    axes: [axisOptions(spec.x, 26), axisOptions(spec.y, 54)],
+    series: [
+      { label: spec.x.label, class: spec.x.ticks ? 'unread' : 'along' },
+      ...spec.series.map(seriesOptions),
+    ],
+    hooks: { drawAxes: [(plot) => drawBackdrop(plot, spec)] },
+  };
+  const plot = new uPlot(options, columns, holder);
+  plots.push({ plot, holder });
+
+  const button = document.createElement('button');
+  button.textContent = 'Save PNG';
+  button.addEventListener('click', () => saveImage(plot, spec));
+  figure.querySelector('figcaption').append(button);
+}
+
+function fitToWindow() {
+  for (const { plot, holder } of plots) {
+    if (plot.width !== holder.clientWidth)
+      plot.setSize({ width: holder.clientWidth, height: HEIGHT });
+  }
+}
+
+document.querySelectorAll('figure[data-chart]').forEach(draw);
+// The charts may have brought a scroll bar with them.
+fitToWindow();
+addEventListener('resize', fitToWindow);

@@ -1,0 +1,67 @@
+/** Charts as data. `assets/report.js` draws them with uPlot. */
+import { type Content, type Html, html } from './markup.js';
+
+export interface Axis {
+  readonly label: string;
+  /** Values of 0 or less are then left out. */
+  readonly log?: boolean;
+  /** A linear y axis starts at 0, and the other ends follow the data, unless given. */
+  readonly min?: number;
+  readonly max?: number;
+  /** Places and their labels, in place of round numbers. */
+  readonly ticks?: readonly (readonly [at: number, label: string])[];
+}
+
+export interface ChartSeries {
+  readonly name: string;
+  /** In any order. A y that is null or not finite leaves a gap. */
+  readonly points: readonly (readonly [x: number, y: number | null])[];
+  /** `line` unless given. `marked` is a line with a dot at each point, and `dots` a scatter. */
+  readonly style?: 'line' | 'dashed' | 'marked' | 'dots';
+  /** An index into the palette: blue, orange, green, red, and four more. By default its place. */
+  readonly colour?: number;
+}
+
+export interface Chart {
+  readonly title: string;
+  readonly note?: string;
+  readonly x: Axis;
+  readonly y: Axis;
+  readonly series: readonly ChartSeries[];
+  /** Charts with the same name share their cursor and their zoom. */
+  readonly sync?: string;
+  /** A range of x to shade. */
+  readonly shade?: readonly [from: number, to: number];
+  /** Labelled level lines, such as an SLO. */
+  readonly levels?: readonly { readonly y: number; readonly label: string }[];
+}
+
+function shortened(_key: string, value: unknown): unknown {
+  const isLong = typeof value === 'number' && !Number.isInteger(value);
+  return isLong ? Number(value.toPrecision(6)) : value;
+}
+
+/** Null when no series has a point to draw. */
+export function chart(spec: Chart): Html | null {
+  const isDrawable = (value: number | null, axis: Axis): boolean =>
+    value !== null && Number.isFinite(value) && !(axis.log && value <= 0);
+  const series = spec.series
+    .map((one, place) => ({
+      ...one,
+      colour: one.colour ?? place,
+      points: one.points
+        .filter(([x]) => isDrawable(x, spec.x))
+        .map(([x, y]) => [x, isDrawable(y, spec.y) ? y : null]),
+    }))
+    .filter(({ points }) => points.some(([, y]) => y !== null));
+  if (series.length === 0) return null;
+
+  const data = JSON.stringify({ ...spec, series }, shortened);
+  const note = spec.note && html`<p class="note">${spec.note}</p>`;
+  return html`<figure data-chart="${data}"><figcaption>${spec.title}</figcaption><div class="plot"></div>${note}</figure>\n`;
+}
+
+/** Charts side by side, where the window is wide enough. */
+export function chartGrid(charts: readonly Content[]): Html {
+  return html`<div class="charts">${charts}</div>\n`;
+}
