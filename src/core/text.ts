@@ -1,8 +1,11 @@
-import { stripVTControlCharacters } from 'node:util';
+/** A control sequence, such as a colour. Any other escape is harmless once its first byte is gone. */
+const CONTROL_SEQUENCE = /(?![\t-\r])\p{Cc}\[[\d;?]*[A-Za-z]/gu;
 
 /** Outside text as one line that cannot steer a terminal, cut to `limit` characters. */
 export function printable(text: string, limit = 400): string {
-  const line = stripVTControlCharacters(text.slice(0, limit * 8))
+  const line = text
+    .slice(0, limit * 8)
+    .replace(CONTROL_SEQUENCE, '')
     .replace(/\s+/g, ' ')
     .replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '')
     .trim();

@@ -157,6 +157,9 @@ export async function prepareRun(
   const notifier = keeping(preparation.notifier);
 
   if (!offline) await testFolder(folder);
+  const { proxy } = draft.target;
+  if (proxy !== null)
+    notifier.note(`Load goes through the proxy ${proxy}, whose delay is in every figure.`);
   preparation.onSettled?.(host);
 
   const simulator = isSimulated && !offline ? await startSimulatorFor(options) : null;

@@ -1,9 +1,10 @@
-import net, { type OnReadOpts, type Socket } from 'node:net';
+import net, { type OnReadOpts, type Socket, type TcpNetConnectOpts } from 'node:net';
 import type { ConnectionOptions, SecureContext } from 'node:tls';
 import { TransportError, type TransportSettings } from '../core/transport.js';
 
 /** Node's default of 250 ms gives up on every address but the last, on a busy network. */
 const ADDRESS_ATTEMPT_MS = 2000;
+const MANY_CONNECTIONS = 1000;
 
 type Protocol = 'http/1.1' | 'h2';
 
@@ -11,6 +12,14 @@ function address(origin: string): { host: string; port: number } {
   const { hostname, port, protocol } = new URL(origin);
   const host = hostname.replace(/^\[|\]$/g, '');
   return { host, port: Number(port || (protocol === 'https:' ? 443 : 80)) };
+}
+
+/** Node ignores `onread` for TLS on a socket that is already open, as a tunnel is. */
+function imitateOnread(socket: Socket, { buffer, callback }: OnReadOpts): void {
+  const into = buffer as Buffer;
+  socket.on('data', (bytes: Buffer) => {
+    for (let at = 0; at < bytes.length; at += into.length) callback(bytes.copy(into, 0, at), into);
+  });
 }
 
 /** Opens sockets to one endpoint: plain, TLS, to a proxy, or TLS through a proxy's tunnel. */
@@ -22,6 +31,8 @@ export class Dialer {
   private readonly firstHop: { host: string; port: number };
   private readonly opening = new Set<Socket>();
   private context: SecureContext | null = null;
+  private dialed = 0;
+  private localAddress: string | undefined;
   private session: Buffer | undefined;
 
   constructor(settings: TransportSettings, protocol: Protocol = 'http/1.1') {
@@ -38,21 +49,39 @@ export class Dialer {
   }
 
   async dial(onread?: OnReadOpts): Promise<Socket> {
-    const plain = net.connect({
+    const route: TcpNetConnectOpts = {
       ...this.firstHop,
-      noDelay: true,
+      ...this.localSide(),
       autoSelectFamily: true,
       autoSelectFamilyAttemptTimeout: ADDRESS_ATTEMPT_MS,
-      onread: this.isSecure ? undefined : onread,
-    });
-    await this.opened(plain, 'connect');
+    };
+    if (this.isSecure && this.settings.target.proxy === null)
+      return this.secure({ ...route, onread });
+
+    const plain = net.connect({ ...route, onread: this.isSecure ? undefined : onread });
+    await this.opened(plain.setNoDelay(), 'connect');
+    this.localAddress ??= plain.localAddress;
     if (this.settings.target.proxy !== null && !this.isForwarded) await this.tunnel(plain);
-    return this.isSecure ? this.secure(plain, onread) : plain;
+    if (!this.isSecure) return plain;
+
+    const socket = await this.secure({ socket: plain });
+    if (onread !== undefined) imitateOnread(socket, onread);
+    return socket;
   }
 
   /** Ends every attempt that is under way. */
   close(): void {
     for (const socket of this.opening) socket.destroy(new Error('The run has ended.'));
+  }
+
+  /**
+   * Linux gives even ports to `connect` and odd ones to `bind`. Once the even ones are used up, at
+   * about 14,000, each `connect` blocks for milliseconds, so a large load binds every other socket.
+   */
+  private localSide(): Pick<TcpNetConnectOpts, 'localAddress' | 'family'> {
+    const { localAddress } = this;
+    if (++this.dialed < MANY_CONNECTIONS || this.dialed % 2 === 0 || !localAddress) return {};
+    return { localAddress, family: net.isIP(localAddress) };
   }
 
   /** Waits for one step of opening, within the connect timeout. */
@@ -107,27 +136,26 @@ export class Dialer {
     throw new TransportError('proxy', `The proxy refused a tunnel: ${head.split('\r\n')[0]}`);
   }
 
-  private async secure(plain: Socket, onread?: OnReadOpts): Promise<Socket> {
+  private async secure(way: ConnectionOptions & { onread?: OnReadOpts }): Promise<Socket> {
     const tls = await import('node:tls');
     const { caCertificates, insecure } = this.settings.target;
     this.context ??= tls.createSecureContext({ ca: caCertificates ?? undefined });
 
     const { host } = this.server;
-    const options: ConnectionOptions & { onread?: OnReadOpts } = {
-      socket: plain,
+    const socket = tls.connect({
+      ...way,
       host,
       servername: net.isIP(host) === 0 ? host : undefined,
       secureContext: this.context,
       session: this.session,
       rejectUnauthorized: !insecure,
       ALPNProtocols: [this.protocol],
-      onread,
-    };
-    const socket = tls.connect(options);
+    });
     socket.on('session', (session: Buffer) => {
       this.session = session;
     });
-    await this.opened(socket, 'secureConnect');
+    await this.opened(socket.setNoDelay(), 'secureConnect');
+    this.localAddress ??= socket.localAddress;
     return socket;
   }
 }
