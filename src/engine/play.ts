@@ -3,7 +3,7 @@ import { mkdir } from 'node:fs/promises';
 import { setTimeout as delay } from 'node:timers/promises';
 import { clockToEpochMs, nowUs } from '../core/clock.js';
 import { errorMessage } from '../core/errors.js';
-import type { Plan, Shard } from '../core/plan.js';
+import type { Plan } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 import type { RunRequest } from '../core/runner.js';
 import { formatMs } from '../core/text.js';
@@ -16,6 +16,7 @@ import * as layout from '../store/layout.js';
 import { openOutline } from '../workload/outline.js';
 import { Crew } from './crew.js';
 import { hostFacts } from './host-facts.js';
+import type { HostSettings } from './host-settings.js';
 import { Journal } from './journal.js';
 import { saveTally } from './parts.js';
 import { Scheduler } from './scheduler.js';
@@ -25,16 +26,7 @@ const LEAD_US = 3000;
 /** Connections are opened this long before an agreed start, since idle ones expire. */
 const WARM_AHEAD_US = 1_500_000;
 
-/** How this host plays its part. None of it changes what is sent. */
-export interface HostSettings {
-  readonly workers: number;
-  readonly shard: Shard;
-  /**
-   * Called once the workers are ready. It gives the reading of `nowUs` at which load, with any
-   * warm-up, begins. Without it, load begins at once.
-   */
-  readonly barrier?: () => Promise<number>;
-}
+export type { HostSettings };
 
 async function sleepUntil(clockUs: number, signal?: AbortSignal): Promise<void> {
   while (nowUs() < clockUs) {
@@ -70,7 +62,9 @@ async function awaitStart(
   return startUs;
 }
 
+/** A signal's reason may be a whole `Stop`, or words for one. */
 function interruption(signal: AbortSignal, atUs: number): Stop {
+  if (typeof signal.reason?.cause === 'string') return signal.reason as Stop;
   const why = typeof signal.reason === 'string' ? ` (${signal.reason})` : '';
   const when = atUs < 0 ? 'in the warm-up' : `after ${formatMs(atUs / 1000)}`;
   return { cause: 'interrupted', message: `The run was stopped ${when}${why}.` };
@@ -120,7 +114,7 @@ export async function playPart(
       writeJson(layout.hostFile(path), { format: layout.PART_FORMAT, ...host }),
     );
 
-    const scheduler = new Scheduler(gate, crew, plan.load, shard, zeroUs);
+    const scheduler = new Scheduler(gate, crew, plan.load, settings, zeroUs);
     const interrupt = (): void =>
       scheduler.stopEarly(interruption(signal as AbortSignal, scheduler.atUs));
     journal.follow(gate, scheduler, request.onProgress);

@@ -1,11 +1,12 @@
 import { nowUs } from '../core/clock.js';
 import { DONE, OUTCOMES } from '../core/messages.js';
-import type { Load, Shard } from '../core/plan.js';
+import type { Load } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 import { formatNumber, formatShare } from '../core/text.js';
 import type { Gate } from '../schedule/gate.js';
 import { workerOf } from '../schedule/stripes.js';
 import type { Crew, CrewListener } from './crew.js';
+import type { HostSettings } from './host-settings.js';
 import { Scoreboard } from './scoreboard.js';
 
 /** Timers are good only to a millisecond or two, so a deadline this near is met by a timed wait. */
@@ -22,18 +23,18 @@ export class Scheduler implements CrewListener {
   private readonly gate: Gate;
   private readonly crew: Crew;
   private readonly load: Load;
-  private readonly shard: Shard;
+  private readonly host: HostSettings;
   private readonly zeroUs: number;
   private stopDrainEndUs = Number.POSITIVE_INFINITY;
   private timer: NodeJS.Timeout | undefined;
   private isTickSet = false;
   private onEnd: (() => void) | null = null;
 
-  constructor(gate: Gate, crew: Crew, load: Load, shard: Shard, zeroUs: number) {
+  constructor(gate: Gate, crew: Crew, load: Load, host: HostSettings, zeroUs: number) {
     this.gate = gate;
     this.crew = crew;
     this.load = load;
-    this.shard = shard;
+    this.host = host;
     this.zeroUs = zeroUs;
   }
 
@@ -138,10 +139,13 @@ export class Scheduler implements CrewListener {
 
   /** One message to each worker, in the order of `FIRE`, with everything that is due. */
   private sendDue(): void {
+    const veto = this.host.veto?.();
+    if (veto) this.stopEarly(veto);
+
     const atUs = this.atUs;
     const batches: number[][] = [];
     for (let next = this.gate.admit(atUs); next !== null; next = this.gate.admit(atUs)) {
-      const worker = workerOf(next.conversation, this.shard, this.crew.size);
+      const worker = workerOf(next.conversation, this.host.shard, this.crew.size);
       batches[worker] ??= [];
       batches[worker].push(next.conversation, next.turn, next.turns, next.dueUs, next.clearedUs);
     }

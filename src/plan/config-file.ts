@@ -19,12 +19,14 @@ function folded(name: string): string {
 
 /** A file that lies beside the settings is meant, wherever the command is run from. */
 function besideFile(key: string, value: unknown, folder: string): unknown {
-  if (key === 'workloads' && Array.isArray(value)) {
-    return value.map((entry) =>
+  if (key === 'workloads') {
+    const located = (entry: unknown): unknown =>
       isJsonObject(entry) && 'dataset' in entry
         ? { ...entry, dataset: besideFile('dataset', entry.dataset, folder) }
-        : entry,
-    );
+        : entry;
+    if (Array.isArray(value)) return value.map(located);
+    if (!isJsonObject(value)) return value;
+    return Object.fromEntries(Object.entries(value).map(([name, entry]) => [name, located(entry)]));
   }
   if (!PATH_KEYS.includes(key) || typeof value !== 'string' || value === '') return value;
   const isBuiltIn = key === 'backend' && !/[./]/.test(value);

@@ -126,7 +126,7 @@ async function examineAndSurvey(
   let plan = draft;
   if (way === 'preflight') plan = await examineServer(plan, secrets, settings);
   if (way === 'model-only') plan = await chooseModel(plan, secrets, settings);
-  plan = await surveyWorkload(plan, settings.notifier);
+  plan = await surveyWorkload(plan, settings.notifier, settings.signal);
   settings.signal?.throwIfAborted();
   if (way !== 'preflight') return plan;
 

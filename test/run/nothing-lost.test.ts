@@ -43,8 +43,9 @@ test('gives a partial result on SIGINT and on SIGTERM', async () => {
       'partial',
       'interrupted',
     ]);
-    expect(summary.requests.due).toBe(run.server.requests.length);
-    expect(summary.requests.cancelled).toBe(Math.ceil(summary.requests.due / 10));
+    const sent = run.server.requests.length;
+    expect(summary.requests.due - summary.requests.unsent).toBe(sent);
+    expect(summary.requests.cancelled).toBe(Math.ceil(sent / 10));
     expect(JSON.parse(readFileSync(join(run.folder, 'summary.json'), 'utf8'))).toEqual(summary);
   };
   await Promise.all(Object.entries({ SIGINT: 130, SIGTERM: 143 }).map(interrupt));
