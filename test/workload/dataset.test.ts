@@ -31,6 +31,7 @@ test.each([
     'messages as JSON text',
     jsonl(CHATS.map((it) => ({ messages: withRoles(it).map((m) => JSON.stringify(m)) }))),
   ],
+  ['a fenced list', `\`\`\`json\n${SAMPLES['sharegpt.json']}\n\`\`\`\n`],
   ['bare lists', jsonl(CHATS.map(withRoles))],
   ['a list of strings', JSON.stringify(PROMPTS)],
   ['a wrapped list', JSON.stringify({ version: 1, data: shareGpt(CHATS) }, null, 1)],

@@ -45,6 +45,10 @@ function jsonContainer(text: string, extension: string): Container | null {
   if (/^\s*\[\s*([[{"\]]|$)/.test(text)) {
     return isJsonRow(first) && isJsonRow(second) ? 'jsonl' : 'json';
   }
+  // A comment, a title or a Markdown fence may stand above the list.
+  if (!isJsonRow(first) && /^(.*\n){1,5}\[\s*\{\s*"/.test(text) && !/^\s*\{/.test(text)) {
+    return lines.filter(isJsonRow).length > 1 && !/^\[$/m.test(text) ? 'jsonl' : 'json';
+  }
   // Unindented rows further down mean JSONL whose first lines are damaged or a title.
   if (isJsonRow(first) || lines.slice(1, 6).some(isJsonRow)) return 'jsonl';
   if (/^\s*\{\s*["']/.test(text)) return 'json';

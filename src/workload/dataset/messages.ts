@@ -57,7 +57,10 @@ function readMessage(given: unknown): Message[] {
   const role = ROLE_OF.get(String(speaker).trim().toLowerCase());
   if (role === undefined) throw new BadRow(`a message has the unknown role ${quoted(speaker)}`);
   const calls = Array.isArray(item.tool_calls) ? JSON.stringify(item.tool_calls) : '';
-  return [{ role, content: textOf(item.content ?? item.value ?? item.text) || calls }];
+  const field = ['content', 'value', 'text'].find((name) => name in item);
+  if (field === undefined && calls === '')
+    throw new BadRow('a message has no "content" or "value"');
+  return [{ role, content: textOf(item[field ?? '']) || calls }];
 }
 
 /**
