@@ -1,6 +1,8 @@
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import type { Target } from '../core/plan.js';
-import { findListed, type Listing, tokenCount } from './model-list.js';
+import type { Greeting } from './greet.js';
+import { isOverrun } from './handshake.js';
+import { findListed, kindInHeaders, type Listing, tokenCount } from './model-list.js';
 import { freshWords, probeTurn, userOutputLimit } from './probe-turn.js';
 import { limitInWords } from './refusal.js';
 import { type Replica, replyJson, serverRoot } from './replica.js';
@@ -50,7 +52,7 @@ async function askTgi(replica: Replica): Promise<ContextFacts | null> {
 }
 
 /** The least context limit of these models, which probes have by now made the server load. */
-export async function lookUpContext(
+async function lookUpContext(
   replica: Replica,
   listing: Listing,
   names: readonly string[],
@@ -74,7 +76,7 @@ export async function lookUpContext(
  * Behind a gateway, only a refusal tells the limit. This asks for more output than can fit, which
  * costs the server nothing to refuse. The reply must stream, so that it can be cut off if it comes.
  */
-export async function provokeLimit(
+async function provokeLimit(
   replica: Replica,
   target: Target,
   model: string,
@@ -84,4 +86,29 @@ export async function provokeLimit(
   const timeoutMs = Math.min(OVERSIZED_TIMEOUT_MS, replica.plan.load.timeoutMs);
   const { failure } = await replica.probe(target, turn, { stopAfterEvents: 1, timeoutMs });
   return failure === null ? null : limitInWords(failure.message);
+}
+
+/** With prompts of one length, the probe of the workload finds out all that matters. */
+function needsLimit({ plan, settings }: Replica): boolean {
+  const { multiTurn, parts } = plan.workload;
+  const isVaried = parts.some(
+    ({ input, output }) => input?.kind !== 'fixed' || output?.kind !== 'fixed',
+  );
+  const isGiven = parts.every(({ contextLimit }) => contextLimit !== null);
+  return settings.thorough === true || ((multiTurn || isVaried) && !isGiven);
+}
+
+/** The kind and the context limit of a replica that has answered its probes. */
+export async function findContext(
+  { replica, listing, handshakes }: Greeting,
+  target: Target,
+): Promise<ContextFacts> {
+  const names = handshakes.map(({ turn }) => turn.model);
+  const kind = listing.kind ?? kindInHeaders(handshakes[0]?.result.responseHeaders ?? {});
+  const stated = await lookUpContext(replica, { ...listing, kind }, names);
+
+  const canBeCutOff = handshakes.every((each) => each.result.firstUs !== null && !isOverrun(each));
+  if (stated.limit !== null || !canBeCutOff || !needsLimit(replica)) return stated;
+  const limits = await Promise.all(names.map((name) => provokeLimit(replica, target, name)));
+  return { ...stated, limit: leastLimit(limits) };
 }

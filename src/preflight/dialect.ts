@@ -1,7 +1,7 @@
 import type { Dialect } from '../core/dialect.js';
 import type { Secrets, Target } from '../core/plan.js';
 import type { Turn } from '../core/turn.js';
-import { wireText } from './probe-turn.js';
+import { probeTurn, wireText } from './probe-turn.js';
 
 /** One way to give up a field that not every server takes. */
 export interface Concession {
@@ -14,7 +14,7 @@ export interface Concession {
 const NO_IGNORE_EOS: Concession = {
   field: /ignore_eos/,
   change: { ignoreEos: false },
-  note: 'The server does not take ignore_eos, so it is left out: replies may end before the output limit.',
+  note: 'The server does not honour ignore_eos, so it is left out: replies may end before the output limit.',
 };
 
 const NO_STREAM_USAGE: Concession = {
@@ -52,6 +52,20 @@ export async function openConcessions(
     CONCESSIONS.map((concession) => wireText(concede(target, [concession]), secrets, turn)),
   );
   return CONCESSIONS.filter((_, at) => texts[at] !== asIs);
+}
+
+/** Servers that take `ignore_eos` and do nothing with it, which two tokens cannot show. */
+const DEAF_TO_IGNORE_EOS = new Set<string | null>(['ollama', 'tgi']);
+
+/** Drops what these kinds of server are known not to honour, so that the plan claims no more. */
+export async function futileConcessions(
+  target: Target,
+  secrets: Secrets,
+  kinds: readonly (string | null)[],
+): Promise<Concession[]> {
+  if (!kinds.every((kind) => DEAF_TO_IGNORE_EOS.has(kind))) return [];
+  const open = await openConcessions(target, secrets, probeTurn('any', 'a', 1));
+  return open.filter((concession) => concession === NO_IGNORE_EOS);
 }
 
 /** The one whose field comes first in a refusal, which may go on to echo the whole request. */

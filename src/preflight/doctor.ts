@@ -3,7 +3,7 @@ import { loadBackend } from '../backends/load.js';
 import type { Plan, Secrets } from '../core/plan.js';
 import type { ProbeResult } from '../core/probe.js';
 import { counted, formatMs, formatNumber, printable } from '../core/text.js';
-import { LONG_ANSWER_PROMPT, overran } from './handshake.js';
+import { LONG_ANSWER_PROMPT, outputLength, overran } from './handshake.js';
 import { freshWords, probeLimit, probeTurn } from './probe-turn.js';
 import { hasFailed, isTooLong } from './refusal.js';
 import { type Replica, withReplicas } from './replica.js';
@@ -48,12 +48,6 @@ function sinceSentMs(result: ProbeResult, atUs: number | null): number {
   return ((atUs ?? result.endUs) - (result.sentUs ?? result.endUs)) / 1000;
 }
 
-function outputLength({ outputTokens, events, outcome }: ProbeResult): string {
-  const length =
-    outputTokens === null ? counted(events, 'token event') : counted(outputTokens, 'token');
-  return outcome === 'cancelled' ? `at least ${length}` : length;
-}
-
 function judgeStreaming(result: ProbeResult): Answer {
   if (result.firstUs === null) {
     const evidence = `the reply came whole after ${formatMs(sinceSentMs(result, result.lastUs))}, so TTFT and ITL cannot be measured`;
@@ -64,7 +58,7 @@ function judgeStreaming(result: ProbeResult): Answer {
   return { value: true, evidence: `first token after ${first}, last after ${last}` };
 }
 
-export function judgeBuffering(result: ProbeResult): Answer {
+function judgeBuffering(result: ProbeResult): Answer {
   const { events, reads, eventsUs, outputTokens } = result;
   if (result.firstUs === null) return unknown('it does not stream');
   if (events === 1 && (outputTokens ?? 0) >= LEAST_EVENTS) {

@@ -6,7 +6,7 @@ import { endpointUrl } from '../core/url.js';
 import { shellWord } from './command-hint.js';
 import { preflightError } from './settings.js';
 
-type Cause = readonly [code: string, explanation: Omit<Explanation, 'evidence'>];
+export type Cause = readonly [code: string, explanation: Omit<Explanation, 'evidence'>];
 
 const PROXY_VARIABLES = ['HTTPS_PROXY', 'https_proxy', 'HTTP_PROXY', 'http_proxy'];
 

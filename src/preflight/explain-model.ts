@@ -18,15 +18,14 @@ function isAboutModel({ replica, listing, turn, result }: Incident): boolean {
   if (!isNotFound || (models && findListed(models, turn.model))) return false;
   if (/\bmodel\b/i.test(words) && words.includes(turn.model)) return true;
   // A missing route gives a 404 too. The chat route is seldom missing beside a list of models.
+  const isUsualRoute = /^(\/v1)?(\/chat)?\/completions$/.test(
+    replica.endpoint.route ?? '/completions',
+  );
   return (
     Boolean(models) &&
-    /\/completions$/.test(new URL(result.url).pathname) &&
-    !isOddRoute(replica.endpoint.route)
+    isUsualRoute &&
+    /^openai-(chat|completions)$/.test(replica.plan.target.backend)
   );
-}
-
-function isOddRoute(route: string | null): boolean {
-  return route !== null && !/^(\/v1)?(\/chat)?\/completions$/.test(route);
 }
 
 /** Names every one of the run's models that is not listed, so that one attempt mends them all. */

@@ -3,34 +3,41 @@ import type { UserError } from '../core/errors.js';
 import type { Target } from '../core/plan.js';
 import { formatMs, formatNumber, printable } from '../core/text.js';
 import { commandWith } from './command-hint.js';
-import { explainConnection } from './explain-connection.js';
+import { type Cause, explainConnection } from './explain-connection.js';
 import { explainModel } from './explain-model.js';
 import { explainFormat, explainMissing, explainRoute, otherApiAdvice } from './explain-route.js';
 import { evidenceOf, type Incident, requestLine } from './incident.js';
-import { isTooLong, limitInWords } from './refusal.js';
+import { isNotReady, isTooLong, limitInWords } from './refusal.js';
 import { preflightError } from './settings.js';
 
-function explainLength({ turn, result }: Incident): UserError {
+const SEND_ANYWAY = '--no-preflight sends the load anyway.';
+
+function lengthAdvice({ replica, result }: Incident): string {
+  if (result.status === 413)
+    return 'Send shorter prompts, or raise the limit on body size in the server or its proxy.';
   const limit = limitInWords(result.failure.message);
-  const prompt =
-    turn.inputTokens === null
-      ? 'its prompt'
-      : `a prompt of about ${formatNumber(turn.inputTokens)} tokens`;
+  if (replica.plan.workload.parts.some((part) => part.dataset !== null)) {
+    return `Add --context-limit ${limit ?? 'TOKENS'} --too-long drop, and --tokenizer so that lengths are exact.`;
+  }
   const room = limit === null ? 'less' : `at most ${formatNumber(limit)}, chat template included`;
+  return `Make --input-tokens and --output-tokens add up to ${room}, or give the server a longer context.`;
+}
+
+function explainLength(incident: Incident): UserError {
+  const { inputTokens, outputTokens } = incident.turn;
+  const prompt =
+    inputTokens === null ? 'its prompt' : `a prompt of about ${formatNumber(inputTokens)} tokens`;
   return preflightError('context-too-long', {
-    problem: `A request is too long for the server: ${prompt}, and up to ${formatNumber(turn.outputTokens)} tokens of output.`,
-    evidence: evidenceOf(result),
-    fix:
-      result.status === 413
-        ? 'Lower --input-tokens, or raise the limit on body size in the server or a proxy before it.'
-        : `Make --input-tokens and --output-tokens add up to ${room}, or give the server a longer context.`,
+    problem: `A request is too long for the server: ${prompt}, with an output limit of ${formatNumber(outputTokens)}.`,
+    evidence: evidenceOf(incident.result),
+    fix: lengthAdvice(incident),
   });
 }
 
 function keyAdvice({ replica }: Incident): string {
   const { apiKey, headers } = replica.secrets;
   if (apiKey !== null)
-    return 'It was sent the key in --api-key or OPENAI_API_KEY. Check that key, and that it may use this model.';
+    return 'Check the key in --api-key or OPENAI_API_KEY, and that it may use this model.';
   const sent = Object.keys(headers).length > 0 ? 'Check --header, or give' : 'Give';
   return `${sent} a key with --api-key or OPENAI_API_KEY. For a key in another header, use --header 'NAME: VALUE'.`;
 }
@@ -68,48 +75,43 @@ async function explainEmpty({ replica, result }: Incident, evidence: string): Pr
     problem:
       'The server accepts requests, but its replies hold no text, so there is nothing to time.',
     evidence,
-    fix: 'Check that the service returns what it generates. A model that reasons unseen needs a higher --output-tokens.\n--no-preflight sends the load anyway.',
+    fix:
+      `Check that the service returns what it generates. ${SEND_ANYWAY}\n` +
+      'A model that reasons unseen needs a higher --output-tokens.',
   });
 }
 
-/** Statuses that mean the same on every server. */
-function explainStatus(incident: Incident, evidence: string): UserError | null {
-  const { status, failure } = incident.result;
-  const error = (code: string, problem: string, fix?: string) =>
-    preflightError(code, { problem, evidence, fix });
-
-  if (/^(http-40[13]|grpc-(7|16))$/.test(failure.kind)) {
-    return error('not-authorized', 'The server does not allow the request.', keyAdvice(incident));
+/** Failures that mean the same on every server; null for any other. */
+function commonCause(incident: Incident): Cause | null {
+  const { failure } = incident.result;
+  const { kind, message } = failure;
+  if (/^(http-40[13]|grpc-(7|16))$/.test(kind)) {
+    return [
+      'not-authorized',
+      { problem: 'The server does not allow the request.', fix: keyAdvice(incident) },
+    ];
   }
-  if (/^(http-(429|529)|grpc-8)$/.test(failure.kind)) {
-    return error(
-      'server-overloaded',
-      'The server turns away even a single request.',
-      'Check its quota, and what else is loading it. --no-preflight sends the load anyway.',
-    );
+  if (/^(http-(429|529)|grpc-8)$/.test(kind)) {
+    const fix = `Check its quota, and what else is loading it. ${SEND_ANYWAY}`;
+    return ['server-overloaded', { problem: 'The server turns away even a single request.', fix }];
   }
-  if (/^(http-50[234]|grpc-14)$/.test(failure.kind)) {
-    return error(
-      'server-not-ready',
-      'The server is not ready.',
-      'Check its log, and that of any gateway before it.',
-    );
+  if (isNotReady(failure)) {
+    const fix = 'Check its log, and that of any gateway before it.';
+    return ['server-not-ready', { problem: 'The server is not ready.', fix }];
   }
-  if (status !== null && status >= 300 && status < 400) {
-    return error(
+  if (kind.startsWith('http-3')) {
+    const fix = 'Put the final address in --url. If that is a login page, give a key instead.';
+    return [
       'redirected',
-      'The server redirects the request.',
-      'Redirects are not followed, as they would be timed too. Put the final address in --url; if it is a login page, give a key.',
-    );
+      { problem: 'The server redirects the request, which would be timed too.', fix },
+    ];
   }
-  if (
-    /plain HTTP request was sent to HTTPS|HTTP request to an HTTPS server/i.test(failure.message)
-  ) {
-    return error(
-      'wrong-scheme',
-      'The server speaks TLS on this port.',
-      'Start --url with https://',
-    );
+  if (/plain HTTP request was sent to HTTPS|HTTP request to an HTTPS server/i.test(message)) {
+    return ['wrong-scheme', { problem: 'This port speaks TLS.', fix: 'Start --url with https://' }];
+  }
+  if (kind === 'truncated') {
+    const fix = "Read the server's log, and check any proxy on the way. Add -v to see the reply.";
+    return ['reply-cut', { problem: 'The reply stopped before its end.', fix }];
   }
   return null;
 }
@@ -131,21 +133,14 @@ export async function explainProbe(incident: Incident): Promise<UserError> {
   }
 
   const evidence = evidenceOf(result);
-  const known = explainStatus(incident, evidence) ?? explainModel(incident);
-  if (known) return known;
+  const cause = commonCause(incident);
+  if (cause) return preflightError(cause[0], { ...cause[1], evidence });
+  const aboutModel = explainModel(incident);
+  if (aboutModel) return aboutModel;
   if (isTooLong(result)) return explainLength(incident);
   if (result.status === 404 || result.status === 405) return explainRoute(replica, result);
   if (kind === 'empty') return explainEmpty(incident, evidence);
-
   if (kind === 'bad-frame' || kind === 'too-large') return explainFormat(replica, result);
-  if (kind === 'truncated' || kind === 'connection-reset') {
-    const fix = "Read the server's log, and check any proxy on the way. Add -v to see the reply.";
-    return preflightError('reply-cut', {
-      problem: 'The reply stopped before its end.',
-      evidence,
-      fix,
-    });
-  }
   return (
     (await explainMissing(replica, result)) ??
     preflightError('request-refused', {

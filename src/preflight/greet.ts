@@ -2,10 +2,10 @@
 import type { UserError } from '../core/errors.js';
 import type { Target } from '../core/plan.js';
 import { endpointUrl } from '../core/url.js';
+import { type Contact, latestListing } from './contact.js';
 import { CONCESSIONS, type Concession, concede } from './dialect.js';
 import { explainProbe } from './explain.js';
 import { agree, confirm, type Handshake, isAwaited } from './handshake.js';
-import type { Listing } from './model-list.js';
 import { freshWords, probeLimit, probeTurn } from './probe-turn.js';
 import { hasFailed } from './refusal.js';
 import type { Replica } from './replica.js';
@@ -13,12 +13,6 @@ import { type CountedPrompt, sizingPrompt } from './sizing.js';
 
 const GREETING_WORDS = 4;
 const GREETING_TOKENS = 2;
-
-/** A replica that has been reached. */
-export interface Contact {
-  readonly replica: Replica;
-  readonly listing: Listing;
-}
 
 /** A replica that has answered for every model. */
 export interface Greeting extends Contact {
@@ -75,7 +69,7 @@ async function greet(
   const shakes = await Promise.all(modelNames(target).map(shake));
   return {
     replica,
-    listing,
+    listing: await latestListing({ replica, listing }),
     handshakes: shakes.map(([handshake]) => handshake),
     counted: shakes[0]?.[1] ?? null,
   };

@@ -1,7 +1,7 @@
 /** Gets one small request through to one model, giving up only the fields that it must. */
 import type { Target } from '../core/plan.js';
 import type { ProbeResult } from '../core/probe.js';
-import { printable } from '../core/text.js';
+import { counted, printable } from '../core/text.js';
 import type { Turn } from '../core/turn.js';
 import {
   type Concession,
@@ -47,6 +47,17 @@ export function isAwaited(outputTokens: number): boolean {
 
 export function overran(result: ProbeResult, limit: number): boolean {
   return (result.outputTokens ?? result.events) > limit + SLACK_TOKENS;
+}
+
+export function isOverrun({ turn, result }: Handshake): boolean {
+  return overran(result, turn.outputTokens);
+}
+
+/** The length of a probe's reply, in words. */
+export function outputLength({ outputTokens, events, outcome }: ProbeResult): string {
+  const length =
+    outputTokens === null ? counted(events, 'token event') : counted(outputTokens, 'token');
+  return outcome === 'cancelled' ? `at least ${length}` : length;
 }
 
 async function attempt(
@@ -119,12 +130,12 @@ async function enforceLimit(
   start: Handshake,
 ): Promise<Handshake> {
   const { turn, result, concessions } = start;
-  if (hasFailed(result) || !overran(result, turn.outputTokens)) return start;
+  if (hasFailed(result) || !isOverrun(start)) return start;
 
   const open = await openConcessions(concede(target, concessions), replica.secrets, turn);
   if (!open.includes(NEWER_LIMIT_FIELD)) return start;
   const next = await attempt(replica, target, turn, [...concessions, NEWER_LIMIT_FIELD]);
-  return hasFailed(next.result) || overran(next.result, turn.outputTokens) ? start : next;
+  return hasFailed(next.result) || isOverrun(next) ? start : next;
 }
 
 /** Sends one request, in whichever dialect the server takes. */

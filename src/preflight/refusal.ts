@@ -49,6 +49,10 @@ export function isRefusal({ failure, status }: FailedProbe): boolean {
   return status === 400 || status === 422 || failure.kind === 'stream-error';
 }
 
+export function isNotReady({ kind }: Failure): boolean {
+  return /^(http-50[234]|grpc-14)$/.test(kind);
+}
+
 /** Whether the same request may well succeed a moment later. */
 export function mayPass(result: FailedProbe): boolean {
   const kinds = /^(http-(408|429|500|502|503|504|529)|stream-error|truncated|connection-reset)$/;

@@ -1,8 +1,8 @@
 /** Triton's part in preflight. Its code is loaded only for its own back ends. */
 import type { Plan } from '../core/plan.js';
 import { endpointUrl } from '../core/url.js';
+import type { Contact } from './contact.js';
 import { modelsNotListed } from './explain-model.js';
-import type { Contact } from './greet.js';
 import { listNames } from './model-choice.js';
 import { findListed, type Listing } from './model-list.js';
 import { type Replica, sideTimeoutMs } from './replica.js';

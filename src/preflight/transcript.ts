@@ -19,9 +19,12 @@ function shorten(line: string): string {
 /** A probe and the start of its reply, as `-v` shows them. */
 export function transcript(result: ProbeResult): string {
   const request = [`${result.method} ${result.url}`, ...headerLines(result.requestHeaders)];
-  if (result.requestBody !== '') request.push(result.requestBody);
+  const isGrpc = result.requestHeaders['content-type']?.startsWith('application/grpc') === true;
+  if (result.requestBody !== '') request.push(isGrpc ? '(protobuf)' : result.requestBody);
 
-  const body = result.responseBody.split(/[\r\n\0]+/).filter((line) => line !== '');
+  const body = isGrpc
+    ? [`(protobuf, with the text: ${result.text})`]
+    : result.responseBody.split(/[\r\n\0]+/).filter((line) => line !== '');
   const reply =
     result.status === null
       ? [`no answer: ${result.failure?.message ?? 'cancelled'}`]

@@ -111,3 +111,14 @@ test('sends every replica what the strictest one takes', async () => {
   const { plan } = await examine({ url: servers.map(({ url }) => url) });
   expect(plan.target.dialect.ignoreEos).toBe(false);
 });
+
+test('does not claim ignore_eos of a server that is known to ignore it', async () => {
+  const { url } = await chatServer(undefined, { models: [{ id: 'demo', owned_by: 'library' }] });
+
+  const { plan, notes } = await examine({ url, model: 'demo' });
+  expect([plan.target.dialect.ignoreEos, notes]).toEqual([
+    false,
+    [expect.stringContaining('ignore_eos')],
+  ]);
+  expect((await examine({ url, model: 'demo', ignoreEos: true })).notes).toEqual([]);
+});

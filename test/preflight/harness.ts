@@ -30,9 +30,9 @@ export function failure(options, settings = {}) {
   return examine(options, settings).then(passed, (error) => error);
 }
 
-export async function choose(options) {
+export async function choose(options, waitMs = 0) {
   const { plan, secrets } = await makePlan(options);
-  return chooseModel(plan, secrets, { notifier: listener().notifier, waitMs: 0, verbose: false });
+  return chooseModel(plan, secrets, { notifier: listener().notifier, waitMs, verbose: false });
 }
 
 /** Preflight, and then the probe of a workload with these lengths. */

@@ -1,19 +1,33 @@
 import { expect, test, vi } from 'vitest';
 import { mockServer, sendJson } from '../support/mock-server.js';
-import { closedUrl, examine, failure } from './harness.js';
+import { choose, closedUrl, examine, failure } from './harness.js';
 import { answer, chatServer, refuse } from './servers.js';
 
 const holdingServer = () => mockServer(() => {}, { models: ['demo'] });
 
-test('waits for a server to load its model, and speaks of the model once', async () => {
-  let listings = 0;
-  const server = await mockServer((request, response) => {
-    if (request.url === '/v1/models') listings++;
-    if (listings < 3) return refuse(response, 503, 'Loading model');
-    return request.method === 'GET'
-      ? sendJson(response, 200, { data: [{ id: 'demo' }] })
-      : answer(request, response);
+/** It answers 503 to its first requests. */
+function startingServer(refusals) {
+  let requests = 0;
+  return mockServer((request, response) => {
+    if (++requests <= refusals) return refuse(response, 503, 'Loading model');
+    if (request.method === 'POST') return answer(request, response);
+    return sendJson(response, 200, { data: [{ id: 'demo', max_model_len: 900 }] });
   });
+}
+
+test('waits without preflight too', async () => {
+  const server = await startingServer(2);
+  expect((await choose({ url: server.url }, 50_000)).target.models[0].name).toBe('demo');
+  expect(server.requests).toEqual([]);
+});
+
+test('learns the limit of a server that comes up between the list and the probe', async () => {
+  const { plan } = await examine({ url: (await startingServer(1)).url, model: 'demo' });
+  expect(plan.server.contextLimit).toBe(900);
+});
+
+test('waits for a server to load its model, and speaks of the model once', async () => {
+  const server = await startingServer(2);
   const { notes, statuses } = await examine({ url: server.url }, { waitMs: 50_000 });
 
   expect(notes).toEqual([expect.stringContaining('demo')]);

@@ -38,25 +38,19 @@ for (const backend of ['openai-chat', 'openai-completions', 'openai-responses', 
   for (const mode of [[], ['--no-stream']]) {
     test(`${[backend, ...mode].join(' ')}: counts equal the server's, and prompts are exact`, async (t) => {
       const target = ['--url', server.url, '--backend', backend, ...mode];
-      // Probes and cached tokens would each put the server's counters out of step with the run.
-      const alone = [
-        '--no-preflight',
-        '--model',
-        server.model,
-        '--extra-body',
-        '{"cache_prompt":false}',
-      ];
+      // Probes would put the server's counters out of step with the run.
+      const alone = ['--no-preflight', '--model', server.model];
       const before = await counters();
       const { summary, rows } = await measure([...target, ...exact, ...alone]);
       const now = await counters();
 
       const { tokens, requests, latency_ms } = summary;
-      t.diagnostic(
-        `loadgen ${tokens.input} in, ${tokens.output} out; llama.cpp ${now.input - before.input} in, ${now.output - before.output} out`,
-      );
+      // The server's counter leaves out the tokens that it took from its cache.
+      const ours = [tokens.input - tokens.cached, tokens.output];
+      const theirs = [now.input - before.input, now.output - before.output];
+      t.diagnostic(`computed input and output: loadgen ${ours}; llama.cpp ${theirs}`);
       assert.equal(requests.succeeded, REQUESTS, JSON.stringify(summary.errors));
-      assert.equal(tokens.input, now.input - before.input);
-      assert.equal(tokens.output, now.output - before.output);
+      assert.deepEqual(ours, theirs);
       assert.deepEqual([tokens.input_source, tokens.output_source], ['server', 'server']);
       assert.equal(latency_ms.ttft === null, mode.length > 0);
 
