@@ -56,6 +56,8 @@ export interface Backend {
   readonly streams?: boolean;
   /** False when a good reply holds no text, as with embeddings. It must then call `end`. */
   readonly generates?: boolean;
+  /** True when `decode` depends on the frame alone. Events that differ only in text then skip it. */
+  readonly stateless?: boolean;
   /** The headers that carry `--api-key`. A bearer token unless given. */
   authorize?(apiKey: string): Readonly<Record<string, string>>;
   encode(turn: Turn): WireRequest;

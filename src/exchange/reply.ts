@@ -6,10 +6,13 @@ import { bodyWords } from '../core/server-words.js';
 import type { Turn } from '../core/turn.js';
 import type { Framer, FrameSink } from '../transport/framer.js';
 import { createFramer } from '../transport/framing.js';
+import { EventShape, type TextKind } from './event-shape.js';
 import { describeError } from './failures.js';
 
 /** Far more than is shown, so that no secret is cut in two before it can be removed. */
 const SAMPLE_BYTES = 8192;
+
+const SHAPE_WORTH_EVENTS = 8;
 
 /** Some servers send zeros before their real counts, or instead of any. */
 function countOr(count: unknown, earlier: number | null, least: number): number | null {
@@ -48,11 +51,18 @@ export class Reply implements ReplySink, FrameSink {
   private waitUs = 0;
   private hasText = false;
   private isClosing = false;
+  private isBetweenFrames = false;
+  private shape: EventShape | null = null;
+  /** Each try at a shape costs a parse, so more are earned only by events that a shape served. */
+  private shapeTries: number;
+  private lastPiece = '';
+  private lastKind: TextKind = 'text';
 
   constructor(backend: Backend, turn: Turn, keepsText: boolean) {
     this.backend = backend;
     this.turn = turn;
     this.keepsText = keepsText;
+    this.shapeTries = backend.stateless && turn.outputTokens >= SHAPE_WORTH_EVENTS ? 3 : 0;
     this.framer = createFramer(backend.framing, this);
     this.eventsUs = new Float64Array(Math.max(1, Math.min(turn.outputTokens, 512)));
   }
@@ -72,11 +82,16 @@ export class Reply implements ReplySink, FrameSink {
     if (this.isOver) return;
     this.atUs = atUs;
     this.waitUs = waitUs;
-    try {
-      this.framer.push(bytes, start, end);
-    } catch (error) {
-      this.stop(describeError(error));
+    const { shape } = this;
+    if (shape === null || !this.isBetweenFrames || !shape.matches(bytes, start, end)) {
+      this.parse(bytes, start, end);
+      return;
     }
+
+    if (this.keepsText)
+      this[shape.kind](bytes.toString('utf8', start + shape.before, end - shape.after));
+    this.shapeTries += 1 / SHAPE_WORTH_EVENTS;
+    this.addEvent();
   }
 
   /** The body has ended. Returns why the reply is a failure, or null. */
@@ -124,12 +139,16 @@ export class Reply implements ReplySink, FrameSink {
   text(piece: string): void {
     if (typeof piece !== 'string' || piece === '') return;
     this.hasText = true;
+    this.lastPiece = piece;
+    this.lastKind = 'text';
     if (this.keepsText) this.replyText = this.extended(this.replyText, piece);
   }
 
   aside(piece: string): void {
     if (typeof piece !== 'string' || piece === '') return;
     this.hasText = true;
+    this.lastPiece = piece;
+    this.lastKind = 'aside';
     if (this.keepsText) this.asideText = this.extended(this.asideText, piece);
   }
 
@@ -149,6 +168,24 @@ export class Reply implements ReplySink, FrameSink {
 
   fail(message: string): void {
     this.stop({ kind: 'stream-error', message: String(message) });
+  }
+
+  private parse(bytes: Buffer, start: number, end: number): void {
+    const { events, isBetweenFrames } = this;
+    try {
+      this.framer.push(bytes, start, end);
+    } catch (error) {
+      this.stop(describeError(error));
+    }
+    this.isBetweenFrames = this.framer.isBetweenFrames === true;
+
+    // A first event often carries the role too, so a shape is taken from a later one.
+    const isOneEvent = isBetweenFrames && events > 0 && this.events === events + 1;
+    if (!isOneEvent || this.shapeTries < 1 || this.isMarkedWhole) return;
+    this.shapeTries--;
+    const event = bytes.subarray(start, end);
+    this.shape =
+      EventShape.learn(this.backend, this.turn, event, this.lastPiece, this.lastKind) ?? this.shape;
   }
 
   private stop(failure: Failure): void {

@@ -11,6 +11,8 @@ export interface Outcomes {
   readonly requests: RequestCounts;
   /** Requests that were still waiting for a slot when the run ended. */
   readonly stranded: number;
+  /** True when the client was limited, so that a delay cannot be blamed on the server. */
+  readonly isDistorted: boolean;
 }
 
 type Rule = (run: Outcomes) => string | null;
@@ -69,7 +71,8 @@ function refusals({ tally, requests }: Outcomes): string | null {
 }
 
 function serverSaturated(run: Outcomes): string | null {
-  const signs = [risingLatency(run) ?? standingQueue(run), refusals(run)].filter(Boolean);
+  const queue = run.isDistorted ? null : (risingLatency(run) ?? standingQueue(run));
+  const signs = [queue, refusals(run)].filter(Boolean);
   if (signs.length === 0) return null;
   return (
     `The server did not keep up: ${signs.join(', and ')}. ` +

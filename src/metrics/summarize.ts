@@ -129,7 +129,13 @@ export function summarize(
 
   const stops = shortfalls(parts, isJoined);
   const distortions = parts.flatMap((part) => auditClient(plan, part) ?? []);
-  const measured = findingsOf({ plan, tally, requests, stranded });
+  const measured = findingsOf({
+    plan,
+    tally,
+    requests,
+    stranded,
+    isDistorted: distortions.length > 0,
+  });
   const findings = [
     ...distortions,
     ...stops.map(({ message }) => ({ code: 'partial-run', message })),

@@ -9,6 +9,8 @@ export interface Framer {
   readonly isWhole: boolean;
   /** The first line that was not of this framing, as evidence for an empty reply. */
   readonly stray: string | null;
+  /** True when nothing of a frame is held. A framer that leaves it out gets every byte. */
+  readonly isBetweenFrames?: boolean;
   /** Throws a `TransportError` when a frame passes its limit. */
   push(bytes: Buffer, start: number, end: number): void;
   /** Emits what the body's end completes. */

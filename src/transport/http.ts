@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { type buildConnector, type Dispatcher, Pool } from 'undici';
+import type { buildConnector, Dispatcher, Pool } from 'undici';
 import { nowUs } from '../core/clock.js';
 import type {
   OutgoingRequest,
@@ -10,6 +10,7 @@ import type {
 } from '../core/transport.js';
 import { Connection } from './connection.js';
 import { Dialer } from './dial.js';
+import { createPool } from './pool.js';
 
 /** vLLM and others close idle connections after 5 s; a request that crosses that close is lost. */
 const KEEP_ALIVE_MS = 4000;
@@ -83,7 +84,7 @@ class HttpTransport implements Transport {
     this.dialer = new Dialer(settings);
     // No limit on connections, whose queue would be a second, hidden cap; and no timeouts of
     // undici's, since the exchange holds the one deadline.
-    this.pool = new Pool(settings.endpoint.origin, {
+    this.pool = createPool(settings.endpoint.origin, {
       connect: (_options, done) => this.connect(done),
       headersTimeout: 0,
       bodyTimeout: 0,

@@ -46,6 +46,11 @@ export class SseFramer implements Framer {
     return this.body !== null;
   }
 
+  get isBetweenFrames(): boolean {
+    const isHolding = this.line.length > 0 || this.data.length > 0 || this.event !== '';
+    return !isHolding && !this.isAfterCr && this.body === null;
+  }
+
   push(bytes: Buffer, from: number, end: number): void {
     let start = this.hasBegun ? from : this.begin(bytes, from, end);
     if (this.body !== null) {
