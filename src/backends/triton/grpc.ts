@@ -9,6 +9,8 @@ import { type Outputs, outputsOf } from './outputs.js';
 import { type Scalar, tritonRequest } from './request.js';
 import { firstElement, tensorBytes } from './tensor-bytes.js';
 
+const HEADERS = { 'content-type': 'application/grpc' };
+
 type Contents = Readonly<Record<'int32s' | 'int64s' | 'uint32s' | 'uint64s', unknown[]>> & {
   readonly texts: readonly Buffer[];
 };
@@ -94,6 +96,7 @@ export function tritonGrpc(given: BackendSettings): Backend {
       };
       return {
         path: `${SERVICE}/${isUnary(model) ? 'ModelInfer' : 'ModelStreamInfer'}`,
+        headers: HEADERS,
         body: MESSAGES.inferRequest.encode(request).finish(),
       };
     },
