@@ -56,7 +56,7 @@ function entriesOf(workloads: unknown): JsonObject[] {
 }
 
 async function readEntry(entry: JsonObject, defaults: PartOptions): Promise<WorkloadPart> {
-  const name = ifGiven('The name of a workload', entry.name, readText);
+  const name = ifGiven('The name of a workload', entry.name, readText)?.normalize() ?? null;
   if (name === null || name !== printable(name, 100)) {
     throw badMix(
       'Each workload of a mix needs a short, plain name.',

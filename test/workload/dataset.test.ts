@@ -63,6 +63,7 @@ test("the output length is the flag's, the row's, the reply's or the default", a
   const outputs = async (options) =>
     (await play(inOrder('a', jsonl(rows), options), 3)).turns.map((turn) => turn.outputTokens);
   expect(await outputs({})).toEqual([9, 10, 128]);
+  expect((await survey(inOrder('a', jsonl(rows)))).notes.join()).toContain('for 1 row, so 128');
   expect(await outputs({ outputTokens: 5 })).toEqual([5, 5, 5]);
 });
 
@@ -121,6 +122,15 @@ test('plain text gives a prompt a line, or runs of it up to a length', async () 
   });
   expect(new Set(prompts.map((prompt) => words(prompt).slice(0, 4).join())).size).toBe(3);
   expect(prompts.every((prompt) => prompt.includes('knocking at the door'))).toBe(true);
+});
+
+test.each([
+  [['Sort it by', 'Given the text, input, output, and so on, say why it is so', 'Go on']],
+  [['Why?', 'Answer', 'Be brief, answer']],
+  [['Parse this', '{"a": 1}', 'and this']],
+  [['[INST] one', '[INST] two', '[INST] three']],
+])('%j is text, although it looks a little like something else', async (lines) => {
+  expect(await promptsOf(inOrder('data', lines.join('\n')))).toEqual(lines);
 });
 
 test('nothing is reused until all has been sent, and the warm-up takes none of it', async () => {

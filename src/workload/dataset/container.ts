@@ -5,6 +5,7 @@ import { type DatasetFile, sampleText } from './bytes.js';
 import { jsonTable, textTable } from './json-table.js';
 import { badDataset, type Table } from './table.js';
 
+const SAMPLE_LINES = 20;
 const UNPACK = 'Unpack it. Only gzip is read directly.';
 const FORMATS = 'Give JSON, JSONL, CSV, Parquet or plain text.';
 
@@ -40,19 +41,20 @@ function isJsonRow(line: string): boolean {
 }
 
 function jsonContainer(text: string, extension: string): Container | null {
-  const lines = text.split('\n').filter((line) => line.trim() !== '');
-  const [first = '', second = ''] = lines.map((line) => line.trim());
+  const lines = text
+    .trimStart()
+    .split(/\n+/, SAMPLE_LINES)
+    .filter((line) => line.trim() !== '');
+  const [first = '', second = ''] = lines;
   if (/^\s*\[\s*([[{"\]]|$)/.test(text)) {
-    return isJsonRow(first) && isJsonRow(second) ? 'jsonl' : 'json';
-  }
-  // A comment, a title or a Markdown fence may stand above the list.
-  if (!isJsonRow(first) && /^(.*\n){1,5}\[\s*\{\s*"/.test(text) && !/^\s*\{/.test(text)) {
-    return lines.filter(isJsonRow).length > 1 && !/^\[$/m.test(text) ? 'jsonl' : 'json';
+    return isJsonRow(first) && isJsonRow(second.trim()) ? 'jsonl' : 'json';
   }
   // Unindented rows further down mean JSONL whose first lines are damaged or a title.
-  if (isJsonRow(first) || lines.slice(1, 6).some(isJsonRow)) return 'jsonl';
+  if (isJsonRow(first) || lines.filter(isJsonRow).length * 2 >= lines.length) return 'jsonl';
   if (/^\s*\{\s*["']/.test(text)) return 'json';
-  return ['json', 'jsonl', 'ndjson'].includes(extension) ? 'jsonl' : null;
+  // A comment, a title or a Markdown fence may stand above a list.
+  if (/^(.*\n){1,5}\[\s*\{\s*"\w/.test(text) || extension === 'json') return 'json';
+  return extension === 'jsonl' || extension === 'ndjson' ? 'jsonl' : null;
 }
 
 export async function detectContainer(

@@ -113,9 +113,14 @@ function rank({ known, header, regularity, above }: Candidate): number {
 
 function isBeyondDoubt({ known, header, rows, regularity, above }: Candidate): boolean {
   const width = filled(header);
-  if (width === 1) return known === 1 && above <= 2;
-  if (known > 0) return regularity >= 0.8 || known > 1;
-  const areNames = header.every((cell) => /^[\p{L}\w ()-]{0,30}$/u.test(cell));
+  if (above > 0 && rows.length === 0) return false;
+  if (width === 1)
+    return above <= 2 && ['prompt', 'messages'].includes(columnRole(header.join('')) ?? '');
+  if (known * 2 > width) return true;
+  const areNames = header.every(
+    (cell) => /^[^.!?]{0,40}$/.test(cell) && cell.split(' ').length < 4,
+  );
+  if (known > 0) return regularity >= 0.8 && (areNames || rows.length >= 10);
   return above === 0 && areNames && regularity === 1 && rows.length >= 3;
 }
 

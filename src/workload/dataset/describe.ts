@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 import type { Notifier } from '../../core/finding.js';
 import { counted, formatMs, formatNumber, printable } from '../../core/text.js';
 import type { DatasetSpec } from '../../core/workload.js';
+import { DEFAULT_OUTPUT_TOKENS } from '../script.js';
 import type { IndexFacts } from './index-writer.js';
 import type { DatasetRequest, OpenDataset } from './source.js';
 import { badDataset, quoted } from './table.js';
@@ -22,7 +23,9 @@ function kindOf({ format, column }: IndexFacts, dataset: DatasetSpec): string {
 
 function timesOf({ facts, timeline, selection }: OpenDataset, { replay }: DatasetSpec): string {
   const { time } = facts;
-  if (time === null || timeline === null || replay === null) return '';
+  if (time === null || timeline === null || replay === null) {
+    return facts.messages === 0 ? ' No times are taken from it.' : '';
+  }
   const reason = replay.unit === null ? time.reason : 'as --trace-unit says';
   const meaning = time.areDates ? 'dates' : `${UNITS[timeline.unit]} (${reason})`;
   const lastMs = timeline.startUs(selection.rowAt(selection.size - 1)) / 1000;
@@ -76,6 +79,13 @@ export function describeDataset(
   if (selection.filtered > 0) {
     const share = `${formatNumber(selection.filtered)} of the ${counted(selection.seen, 'row')}`;
     notifier.note(`${filtersOf(dataset)} left out ${share} that were looked at.`);
+  }
+  if (facts.withoutOutput > 0 && part.output === null) {
+    const which =
+      facts.withoutOutput === facts.rows ? 'any row' : counted(facts.withoutOutput, 'row');
+    notifier.note(
+      `No output length is given for ${which}, so ${DEFAULT_OUTPUT_TOKENS} is used; --output-tokens sets it for all.`,
+    );
   }
   if (facts.messages > 0 && sizer === null) {
     notifier.note("Without --tokenizer, the dataset's lengths are estimated at 4 bytes a token.");

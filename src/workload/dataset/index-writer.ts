@@ -30,6 +30,8 @@ export interface IndexFacts {
   readonly mostTurns: number;
   /** The most input and output of a row without text; null if any row has text or lacks a length. */
   readonly longest: number | null;
+  /** Rows with neither an output length nor a reply. */
+  readonly withoutOutput: number;
   readonly models: readonly string[];
   readonly badRows: number;
   readonly badExamples: readonly string[];
@@ -89,6 +91,7 @@ class Indexer {
   private first: Row | null = null;
   private messages = 0;
   private mostTurns = 1;
+  private withoutOutput = 0;
   private longest: number | null = 0;
 
   constructor(
@@ -124,6 +127,7 @@ class Indexer {
     const { format, column } = first;
     return {
       ...{ format, column, rows, messages, mostTurns, longest, time, tableAt },
+      withoutOutput: this.withoutOutput,
       titleLines: this.table.titleLines ?? 0,
       models: [...this.models.keys()],
       badRows: bad.count,
@@ -150,6 +154,9 @@ class Indexer {
     this.first ??= row;
     this.messages += row.messages.length;
     const turns = row.messages.filter((message) => message.role === 'user').length;
+    const isAnswered =
+      row.play === 'conversation' && row.messages.some((it) => it.role === 'assistant');
+    if (row.outputTokens === null && !isAnswered) this.withoutOutput++;
     if (row.play !== 'request') this.mostTurns = Math.max(this.mostTurns, turns);
     this.longest =
       this.longest === null || row.inputTokens === null || row.outputTokens === null

@@ -18,6 +18,7 @@ export function toNumber(value: unknown, mark: DecimalMark | null, isWhole: bool
   if (/^\d+$/.test(value)) return Number(value);
 
   const text = value
+    .normalize('NFKC')
     .trim()
     .replace(/^'/, '')
     .replace(/(?<=\d)[\s'’](?=\d{3}(\D|$))/g, '');
