@@ -84,7 +84,9 @@ async function provokeLimit(
   if (userOutputLimit(target) !== null) return null;
   const turn = probeTurn(model, freshWords(replica.plan, 'limit', 4), OVERSIZED_TOKENS);
   const timeoutMs = Math.min(OVERSIZED_TIMEOUT_MS, replica.plan.load.timeoutMs);
-  const { failure } = await replica.probe(target, turn, { stopAfterEvents: 1, timeoutMs });
+  // A server that takes the request and misses the hang-up must be free to stop by itself.
+  const stoppable = { ...target, dialect: { ...target.dialect, ignoreEos: false } };
+  const { failure } = await replica.probe(stoppable, turn, { stopAfterEvents: 1, timeoutMs });
   return failure === null ? null : limitInWords(failure.message);
 }
 

@@ -142,7 +142,8 @@ export async function explainMissing(
   if (!isBackendName(replica.plan.target.backend)) {
     fix = `Add it to ${replica.plan.target.backend}. As a template:\n${template}`;
   } else if (lacksPrompt(fields)) {
-    fix = (await otherApiAdvice(replica, result)) ?? templateAdvice(replica, template);
+    const ways = [await otherApiAdvice(replica, result), templateAdvice(replica, template)];
+    fix = ways.filter((way) => way !== null).join('\nOr: ');
   }
   const problem = `The server wants ${describeMissing(fields)}, which the request does not have.`;
   return preflightError('fields-missing', { problem, evidence: evidenceOf(result), fix });

@@ -33,7 +33,7 @@ function reportedDescriptors(): number | null {
 }
 
 /** Node raises its soft limit as it starts, so only the process itself knows the real one. */
-export function readHostLimits(): HostLimits {
+function readHostLimits(): HostLimits {
   const [descriptors] = numbersIn('/proc/self/limits', /^Max open files\s+(\d+)/m);
   const [low, high] = numbersIn('/proc/sys/net/ipv4/ip_local_port_range', /(\d+)\s+(\d+)/);
   return {

@@ -16,7 +16,7 @@ export function listNames(models: readonly ServedModel[]): string {
   return names.join(', ') || 'no models';
 }
 
-export function baseModels(models: readonly ServedModel[]): readonly ServedModel[] {
+function baseModels(models: readonly ServedModel[]): readonly ServedModel[] {
   const bases = models.filter((model) => model.parent === null);
   return bases.length > 0 ? bases : models;
 }

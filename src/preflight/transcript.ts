@@ -19,7 +19,9 @@ function shorten(line: string): string {
 /** A probe and the start of its reply, as `-v` shows them. */
 export function transcript(result: ProbeResult): string {
   const request = [`${result.method} ${result.url}`, ...headerLines(result.requestHeaders)];
-  const isGrpc = result.requestHeaders['content-type']?.startsWith('application/grpc') === true;
+  const isGrpc = [result.requestHeaders, result.responseHeaders].some((headers) =>
+    String(headers['content-type']).startsWith('application/grpc'),
+  );
   if (result.requestBody !== '') request.push(isGrpc ? '(protobuf)' : result.requestBody);
 
   const body = isGrpc

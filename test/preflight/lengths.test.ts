@@ -66,6 +66,7 @@ test.each([false, true])(
     const server = await mockServer(limitedTo(4092, inStream), { models: ['demo'] });
     const { plan } = await examine({ url: server.url, inputTokens: 'uniform:100:8000' });
     expect(plan.server.contextLimit).toBe(4092);
+    expect(server.requests.at(-1).body).not.toHaveProperty('ignore_eos');
   },
 );
 

@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { readModelList } from '../../src/preflight/model-list.js';
 import { mockServer } from '../support/mock-server.js';
 import { startSim } from '../support/sim.js';
+import { mockTriton } from '../support/triton.js';
 import { choose, closedUrl, examine, failure } from './harness.js';
 import { answer, chatServer, refuse, routedServer } from './servers.js';
 
@@ -144,4 +145,14 @@ test('reads any JSON as a list of named models, or as none', () => {
       ({ name, contextLimit }) => name !== '' && (contextLimit === null || contextLimit > 0),
     );
   fc.assert(fc.property(body, holds), { seed: 1 });
+});
+
+test("takes Triton's only model with its tensors, and corrects a wrong name", async () => {
+  const options = { url: (await mockTriton()).url, backend: 'triton-grpc' };
+  const { plan, statuses } = await examine(options, { verbose: true });
+
+  expect([plan.server.kind, names(plan)]).toEqual(['triton', ['my_model']]);
+  expect(plan.target.dialect.triton[0].textInput).toBe('text_input');
+  expect(statuses[0]).toContain('> (protobuf)');
+  expect((await failure({ ...options, model: 'my-model' })).fix).toBe('Try --model my_model');
 });

@@ -12,7 +12,7 @@ import { printJson, printResult, terminalNotifier } from '../terminal.js';
 const DESCRIPTION = `Examine a server and the settings of a run, without sending load.
 
   loadgen check --url localhost:8000
-  loadgen check --url localhost:8000 -v       also show each request and its reply
+  loadgen check --url localhost:8000 -v     also show requests and replies
 
 It takes the flags of a run and does that run's preflight. A few more probes then show whether the server streams, whether a proxy buffers it, and whether it truncates prompts or ignores the output limit. It exits with 0 if the run could start.`;
 
