@@ -92,3 +92,8 @@ export function trendOf(values: readonly number[]): { rise: number; fit: number 
   const fit = (slope ** 2 * spread) / (varianceOf(values) * (values.length - 1));
   return { rise: slope * (values.length - 1), fit };
 }
+
+/** To the six decimals that results are stored with. */
+export function rounded(value: number): number {
+  return Math.round(value * 1e6) / 1e6;
+}

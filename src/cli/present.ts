@@ -1,6 +1,8 @@
-import { EXIT } from '../core/errors.js';
+import { EXIT, errorMessage } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import type { Summary } from '../core/summary.js';
+import { printable } from '../core/text.js';
+import { shellLine } from '../plan/command.js';
 import type { RunOptions } from '../plan/options.js';
 import { describeLoad, describeTarget } from '../report/plan-text.js';
 import { renderSummary } from '../report/text.js';
@@ -49,4 +51,22 @@ export function presentRun({ plan, summary, folder }: FinishedRun, asJson: boole
     printResult(`\n${renderSummary(summary, plan)}\n\nSaved in ${folder}`);
   }
   process.exitCode = exitCodeOf(summary);
+}
+
+/** A longer run's page takes a second or more, so it is left to `loadgen report`. */
+const MOST_REPORTED_AT_ONCE = 200_000;
+
+/** Writes `report.html` if that is quick. The summary is out by now, so a failure only warns. */
+export async function offerReport({ folder, summary }: FinishedRun): Promise<void> {
+  if (summary.requests.due > MOST_REPORTED_AT_ONCE) {
+    return printNotice(`For charts, run: ${shellLine(['loadgen', 'report', folder])}`);
+  }
+  try {
+    const { reportFile, writeRunPage } = await import('../report/run-page.js');
+    await writeRunPage(folder, summary);
+    printNotice(`Report in ${reportFile(folder)}`);
+  } catch (error) {
+    const message = `report.html was not written: ${printable(errorMessage(error))}`;
+    terminalNotifier.warn({ code: 'report-not-saved', message });
+  }
 }

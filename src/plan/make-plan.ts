@@ -5,6 +5,7 @@ import { readWorkload } from '../workload/options.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
 import { conflict, readLoad } from './load.js';
 import type { RunOptions } from './options.js';
+import { readResultSettings } from './results.js';
 import { readSlo } from './slos.js';
 import { readTarget } from './target.js';
 
@@ -77,6 +78,7 @@ export async function makePlan(options: RunOptions): Promise<{ plan: Plan; secre
     load: readLoad(options, workload.timed),
     workload,
     slos,
+    ...readResultSettings(options),
     recordEvents: readSwitch('--record-events', options.recordEvents ?? false),
     server: null,
     notes: [],

@@ -6,14 +6,19 @@ import { printable } from '../core/text.js';
 import { loadPart } from '../engine/parts.js';
 import type { Part } from '../metrics/part.js';
 import { summarize } from '../metrics/summarize.js';
-import { writeJson } from '../store/json-file.js';
-import { summaryFile } from '../store/layout.js';
 import { listParts, readPlan, readSummary } from '../store/run-folder.js';
+import {
+  awaitsAnalysis,
+  saveSummary,
+  withAnalysis,
+  withFindings,
+  withServerMetrics,
+} from './results.js';
 
-export function withFindings(summary: Summary, more: readonly Finding[]): Summary {
-  const findings = [...summary.verdict.findings, ...more];
-  return { ...summary, verdict: { ...summary.verdict, findings } };
-}
+export { withFindings };
+
+/** After a signal, a longer run leaves its analysis to `loadgen report`. */
+const MOST_WHEN_URGENT = 500_000;
 
 function needsCount(part: Part): boolean {
   return part.tally.evidence.awaitingCount > 0 && !part.last?.end?.diskTrouble;
@@ -63,13 +68,10 @@ export async function finishRun(
   });
 
   const summary = withFindings(summarize(plan, parts, isJoined), findings);
-  try {
-    await writeJson(summaryFile(folder), summary);
-    return summary;
-  } catch (error) {
-    const message = `This summary could not be saved: ${printable(errorMessage(error))}`;
-    return withFindings(summary, [{ code: 'summary-not-saved', message }]);
-  }
+  // The analysis reads every record again, so what is known is saved before it begins.
+  const saved = await saveSummary(folder, summary);
+  const isUrgent = summary.stop_cause === 'interrupted' && summary.requests.due > MOST_WHEN_URGENT;
+  return isUrgent ? saved : saveSummary(folder, await withAnalysis(folder, summary));
 }
 
 /** Makes the summary again from what the folder's parts hold: after a crash, or after a merge. */
@@ -87,7 +89,8 @@ export async function rebuildRun(folder: string, finishing: Finishing = {}): Pro
     });
     parts.push(part);
   }
-  return finishRun(folder, plan, parts, { ...finishing, findings });
+  const summary = await finishRun(folder, plan, parts, { ...finishing, findings });
+  return plan.scraping ? saveSummary(folder, await withServerMetrics(folder, summary)) : summary;
 }
 
 /** A run's summary, rebuilt if it has none. One that seemed to have crashed may since have gone on. */
@@ -95,5 +98,6 @@ export async function openSummary(folder: string): Promise<Summary> {
   await readPlan(folder);
   const saved = await readSummary(folder);
   const isFinal = saved !== null && (saved.stop_cause !== 'crashed' || saved.client.hosts > 1);
-  return isFinal ? saved : rebuildRun(folder);
+  if (!isFinal) return rebuildRun(folder);
+  return awaitsAnalysis(saved) ? saveSummary(folder, await withAnalysis(folder, saved)) : saved;
 }

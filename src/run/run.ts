@@ -6,6 +6,7 @@ import { Crew } from '../engine/crew.js';
 import type { RunOptions } from '../plan/options.js';
 import { localRunner } from './local-runner.js';
 import { prepareRun } from './prepare.js';
+import { withScraping } from './scraping.js';
 
 export const SILENT: Notifier = { note() {}, warn() {}, status() {} };
 
@@ -39,7 +40,7 @@ export async function runOnce(options: RunOptions, hooks: RunHooks = {}): Promis
     try {
       const { plan, secrets, host, folder } = prepared;
       hooks.onPlan?.(plan, folder);
-      const summary = await localRunner(host, crew).run({
+      const summary = await withScraping(localRunner(host, crew), notifier).run({
         plan,
         secrets,
         folder,

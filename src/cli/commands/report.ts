@@ -1,9 +1,27 @@
 import { Command } from 'commander';
+import { EXIT, errorCode, errorMessage, UserError } from '../../core/errors.js';
+import type { Summary } from '../../core/summary.js';
+import { reportFile, writeRunPage } from '../../report/run-page.js';
 import { renderSummary } from '../../report/text.js';
 import { openSummary } from '../../run/finish.js';
 import { readPlan } from '../../store/run-folder.js';
 import { JSON_FLAG } from '../run-flags.js';
-import { printJson, printResult } from '../terminal.js';
+import { printJson, printNotice, printResult, terminalNotifier } from '../terminal.js';
+
+async function writeReport(folder: string, summary: Summary): Promise<void> {
+  try {
+    for (const caveat of await writeRunPage(folder, summary)) terminalNotifier.warn(caveat);
+    printNotice(`Report in ${reportFile(folder)}`);
+  } catch (error) {
+    if (error instanceof UserError || errorCode(error) === null) throw error;
+    const explanation = {
+      problem: `Cannot write ${reportFile(folder)}.`,
+      evidence: errorMessage(error),
+      fix: 'Copy the run to a folder that you may write to, on a disk with room.',
+    };
+    throw new UserError('report-not-saved', explanation, EXIT.failed);
+  }
+}
 
 export function command(): Command {
   return new Command()
@@ -13,5 +31,6 @@ export function command(): Command {
       const summary = await openSummary(folder);
       if (flags.json) printJson(summary);
       else printResult(renderSummary(summary, await readPlan(folder)));
+      await writeReport(folder, summary);
     });
 }

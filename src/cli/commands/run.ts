@@ -6,7 +6,7 @@ import type { RunOptions } from '../../plan/options.js';
 import { prepareRun } from '../../run/prepare.js';
 import { COMMANDS } from '../command-list.js';
 import { withInterrupts } from '../interrupts.js';
-import { presentRun, runInTerminal } from '../present.js';
+import { offerReport, presentRun, runInTerminal } from '../present.js';
 import { addRunFlags, JSON_FLAG, readRunFlags } from '../run-flags.js';
 import { terminalNotifier } from '../terminal.js';
 
@@ -47,7 +47,9 @@ export function command(): Command {
     const { options, own } = await readRunFlags(run, OWN_FLAGS);
     if (own.dryRun) return dryRun(options, own.json === true);
     await withInterrupts(async (signal) => {
-      presentRun(await runInTerminal(options, signal), own.json === true);
+      const finished = await runInTerminal(options, signal);
+      presentRun(finished, own.json === true);
+      await offerReport(finished);
     });
   });
 }

@@ -1,0 +1,33 @@
+/** What is kept of a server's Prometheus pages, under names of our own. */
+
+/** Shares run from 0 to 1. */
+export type Gauge = 'waiting' | 'running' | 'kvUsage' | 'prefixHitShare' | 'gpuUse' | 'powerW';
+
+export type Counter =
+  | 'prefixHits'
+  | 'prefixQueries'
+  | 'preemptions'
+  | 'inputTokens'
+  | 'outputTokens'
+  | 'ttftSumS'
+  | 'ttftCount'
+  | 'queueSumS'
+  | 'queueCount'
+  | 'energyJ';
+
+/** One scrape of one page. */
+export interface Reading {
+  readonly url: string;
+  /** When the answer came, in epoch milliseconds. */
+  readonly atMs: number;
+  /** Why there are no values, or null. */
+  readonly error: string | null;
+  /** A counter is its increase since the first scrape, and never falls. */
+  readonly values: Readonly<Partial<Record<Gauge | Counter, number>>>;
+  /** Whether a counter of the page had fallen since the scrape before. */
+  readonly wasReset: boolean;
+  readonly isDcgm: boolean;
+}
+
+/** One reading of each page, always in the same order. */
+export type Round = readonly Reading[];

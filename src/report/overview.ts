@@ -1,0 +1,163 @@
+/** A summary as labelled lines of words, for the terminal and for HTML alike. */
+import type { Plan } from '../core/plan.js';
+import type { Level, NoSteadyState, SteadySummary, Summary } from '../core/summary.js';
+import { counted, formatFigure, formatMs, formatNumber, formatShare } from '../core/text.js';
+import { describeLoad, describeTarget } from './plan-text.js';
+import { cachedShare, figure } from './tables.js';
+
+export type Row = readonly [label: string, text: string];
+
+const SOURCES: Readonly<Record<string, string>> = {
+  server: 'by the server',
+  tokenizer: 'by the tokenizer',
+  events: 'as token events',
+  mixed: 'in mixed ways',
+};
+
+/** No row, when there is nothing to say. */
+function row(label: string, parts: readonly (string | false | null)[]): Row[] {
+  const text = parts.filter(Boolean).join(', ');
+  return text === '' ? [] : [[label, text]];
+}
+
+/** Prices and energies can be far below 1, where two decimals would say nothing. */
+export function smallFigure(value: number): string {
+  return value > 0 && value < 1 ? value.toPrecision(3) : formatFigure(value);
+}
+
+function tokenRows({ tokens }: Summary): Row[] {
+  const side = (name: string, count: number | null, source: string | null): string =>
+    count === null
+      ? `${name} not counted`
+      : `${formatNumber(count)} ${name} (counted ${SOURCES[source ?? '']})`;
+  const served = cachedShare(tokens);
+  const predicted = tokens.predicted_cached_share;
+  const cache = [
+    served === null
+      ? 'the server reports no count'
+      : `${formatShare(served)} of input, by the server's count`,
+    predicted !== null && `a perfect cache could serve ${formatShare(predicted)}`,
+  ];
+  return [
+    ...row('Tokens', [
+      side('in', tokens.input, tokens.input_source),
+      side('out', tokens.output, tokens.output_source),
+    ]),
+    ...(served || predicted ? row('Cached', cache) : []),
+  ];
+}
+
+function goodputRows({ goodput, throughput, not_measured }: Summary, plan: Plan): Row[] {
+  if (plan.goodput === undefined) return [];
+  if (goodput === undefined) {
+    return row('Goodput', [`not measured. ${not_measured['throughput.goodput_rps']}`]);
+  }
+  const limits = plan.goodput.map(({ metric, limitMs }) => `${metric} <= ${formatMs(limitMs)}`);
+  return row('Goodput', [
+    `${figure(throughput.goodput_rps)} requests/s`,
+    `${formatShare(goodput.attainment)} of those due met ${limits.join(' and ')}`,
+  ]);
+}
+
+function costRows({ cost }: Summary): Row[] {
+  if (cost === undefined) return [];
+  const price = (value: number | null, unit: string): string | false =>
+    value !== null && `${smallFigure(value)} per ${unit}`;
+  return row('Cost', [
+    price(cost.per_million_output_tokens, 'million output tokens'),
+    price(cost.per_million_tokens, 'million tokens in and out'),
+    price(cost.per_thousand_requests, '1,000 requests'),
+    `${figure(cost.output_tokens_per_s_per_gpu)} output tokens/s per GPU`,
+  ]);
+}
+
+function requestRows({ requests, load, client, duration_s }: Summary): Row[] {
+  const counts = (['succeeded', 'failed', 'cancelled', 'unsent'] as const).map(
+    (name) =>
+      (requests[name] > 0 || name === 'succeeded') && `${formatNumber(requests[name])} ${name}`,
+  );
+  return [
+    ...row('Requests', [
+      `${formatNumber(requests.due)} due`,
+      ...counts,
+      duration_s !== null && `in ${formatMs(duration_s * 1000)}`,
+    ]),
+    ...row('Load', [
+      load.offered_rps !== null && `${figure(load.offered_rps)}/s offered`,
+      load.sent_rps !== null && `${figure(load.sent_rps)}/s sent`,
+      load.peak_concurrency === null
+        ? 'peak not sampled'
+        : `a peak of ${formatNumber(load.peak_concurrency)} open`,
+      counted(client.connections_opened, 'connection'),
+    ]),
+  ];
+}
+
+export function overviewRows(summary: Summary, plan: Plan): Row[] {
+  const { requests, throughput, client } = summary;
+  const bound = client.ttft_error_bound_ms;
+  return [
+    ...row('Server', [describeTarget(plan)]),
+    ...row('Asked', [describeLoad(plan.load), `seed ${summary.seed}`]),
+    ...requestRows(summary),
+    ...(requests.succeeded === 0 ? [] : tokenRows(summary)),
+    ...row('Throughput', [
+      `${figure(throughput.requests_per_s)} requests/s`,
+      `${figure(throughput.output_tokens_per_s)} output tokens/s`,
+    ]),
+    ...goodputRows(summary, plan),
+    ...costRows(summary),
+    ...row('Client', [
+      counted(client.workers, 'worker') + (client.hosts > 1 ? ` on ${client.hosts} hosts` : ''),
+      bound !== null &&
+        `its own share of TTFT is at most ${formatMs(bound.mean)} (p99 ${formatMs(bound.p99)})`,
+    ]),
+  ];
+}
+
+export function describeSteadyState(steady: SteadySummary | NoSteadyState): string {
+  if (!steady.found) return `None. ${steady.message}`;
+  const { requests_per_s, output_tokens_per_s, goodput_rps } = steady.throughput;
+  return (
+    `From ${formatFigure(steady.from_s)} s to ${formatFigure(steady.to_s)} s, without ramp and drain: ` +
+    `${counted(steady.requests.due, 'request')}, ${figure(requests_per_s)} requests/s, ` +
+    `${figure(output_tokens_per_s)} output tokens/s${goodput_rps === null ? '' : `, goodput ${figure(goodput_rps)}/s`}`
+  );
+}
+
+/** What the server's own metrics said. */
+export function serverRows({ server_metrics: server, latency_ms }: Summary): Row[] {
+  if (server === undefined) return [];
+  const level = (name: string, value: Level | null, show = formatFigure): string | null =>
+    value && `${name} ${show(value.mean)} (peak ${show(value.max)})`;
+  const {
+    ttft_mean_ms: ttft,
+    ttft_outside_server_ms: outside,
+    joules_per_output_token: joules,
+  } = server;
+  return [
+    ...row('Scraped', [
+      level('running', server.running_requests),
+      level('waiting', server.waiting_requests),
+      level('KV cache', server.kv_cache_usage, formatShare),
+      server.prefix_hit_share !== null && `prefix hits ${formatShare(server.prefix_hit_share)}`,
+      server.preemptions !== null && counted(server.preemptions, 'preemption'),
+      server.queue_time_mean_ms !== null &&
+        `mean time queued ${formatMs(server.queue_time_mean_ms)}`,
+      server.output_tokens !== null && counted(server.output_tokens, 'output token'),
+    ]),
+    ...row('Mean TTFT', [
+      ttft !== null && `${formatMs(ttft)} by the server`,
+      outside !== null && `${formatMs(latency_ms.ttft?.mean ?? 0)} by the client`,
+      outside !== null &&
+        outside >= 0 &&
+        `which leaves ${formatMs(outside)} to the network and any gateway`,
+    ]),
+    ...row('GPUs', [
+      level('use', server.gpu_utilization, formatShare),
+      level('power', server.power_w, (watts) => `${formatFigure(watts)} W`),
+      server.energy_j !== null && `${formatFigure(server.energy_j)} J in all`,
+      joules !== null && `${smallFigure(joules)} J per output token`,
+    ]),
+  ];
+}

@@ -1,0 +1,222 @@
+/** `report.html`: the verdict and the key figures, and then what explains them. */
+import { join } from 'node:path';
+import { readServerTimeline } from '../analysis/server-timeline.js';
+import { openRun } from '../analysis/stored-run.js';
+import { readTimeline, type Timeline } from '../analysis/timeline.js';
+import type { Finding } from '../core/finding.js';
+import type { Plan } from '../core/plan.js';
+import { METRICS, type Statistics, type Summary } from '../core/summary.js';
+import { formatMs, formatNumber, formatShare, printable } from '../core/text.js';
+import { shellLine } from '../plan/command.js';
+import { writeAtomically } from '../store/json-file.js';
+import { readRounds } from '../store/scrapes.js';
+import {
+  callout,
+  codeBlock,
+  facts,
+  type KeyFigure,
+  keyFigures,
+  note,
+  section,
+  type Tone,
+  table,
+  toned,
+} from './html/blocks.js';
+import { chartGrid } from './html/chart.js';
+import { type Content, type Html, html } from './html/markup.js';
+import { renderPage } from './html/page.js';
+import { describeSteadyState, overviewRows, serverRows, smallFigure } from './overview.js';
+import { describeLoad, describeTarget } from './plan-text.js';
+import { distributionCharts, timelineCharts } from './run-charts.js';
+import { breakdownsOf, figure, groupRows, latencyRows, steadyRows } from './tables.js';
+import { describeSlo, headline } from './text.js';
+
+const GLOSSARY =
+  'ttft is the time to the first token and e2e to the last, from when the request was sent. ' +
+  '"From due" adds any wait in the client, as a user would have felt it. tpot is the time per ' +
+  'output token, and itl each gap between token events. Only successes are counted.';
+
+function toneOf({ verdict, requests, slo, status }: Summary): Tone {
+  if (!verdict.trustworthy || requests.succeeded === 0 || slo.some(({ met }) => !met)) return 'bad';
+  const isClean = status === 'complete' && requests.succeeded === requests.due;
+  return isClean && verdict.findings.length === 0 ? 'good' : 'warn';
+}
+
+function verdictBox(summary: Summary, caveats: readonly Finding[]): Html {
+  const { requests, errors, steady_state: steady } = summary;
+  const missed = requests.due - requests.succeeded;
+  const cause =
+    errors[0] && ` The commonest error is ${errors[0].kind}: ${printable(errors[0].message, 200)}`;
+  const reasons = [
+    ...summary.slo.map((slo) => toned(slo.met ? 'good' : 'bad', `SLO ${describeSlo(slo)}`)),
+    missed > 0 &&
+      `${formatNumber(missed)} of ${formatNumber(requests.due)} requests did not succeed.${cause ?? ''}`,
+    steady?.found === false && steady.reason === 'queue-grew' && steady.message,
+    ...[...summary.verdict.findings, ...caveats].map(
+      ({ code, message }) => html`<b>${code}:</b> ${message}`,
+    ),
+  ];
+  return callout(toneOf(summary), headline(summary), reasons.filter(Boolean));
+}
+
+function latencyFigure(label: string, sent: Statistics | null, due?: Statistics | null): KeyFigure {
+  if (sent === null) return { label, value: 'n/a', detail: 'not measured' };
+  const hasWaited = due && due.p50 > sent.p50 * 1.1 + 2;
+  const detail = `p99 ${formatMs(sent.p99)}${hasWaited ? `; median from due ${formatMs(due.p50)}` : ''}`;
+  return { label, value: formatMs(sent.p50), detail };
+}
+
+function headlineFigures({
+  requests,
+  throughput,
+  load,
+  latency_ms,
+  goodput,
+  cost,
+}: Summary): KeyFigure[] {
+  const price = cost?.per_million_output_tokens;
+  const outcomes = {
+    label: 'Succeeded',
+    value: formatNumber(requests.succeeded),
+    detail: `of ${formatNumber(requests.due)} due`,
+  };
+  if (requests.succeeded === 0) {
+    const others = (['Failed', 'Cancelled', 'Unsent'] as const).map((label) => ({
+      label,
+      value: formatNumber(requests[label.toLowerCase() as Lowercase<typeof label>]),
+    }));
+    return [outcomes, ...others];
+  }
+  const figures = [
+    outcomes,
+    {
+      label: 'Requests/s',
+      value: figure(throughput.requests_per_s),
+      detail:
+        load.offered_rps === null ? 'whole run' : `whole run; ${figure(load.offered_rps)} offered`,
+    },
+    {
+      label: 'Output tokens/s',
+      value: figure(throughput.output_tokens_per_s),
+      detail: 'whole run',
+    },
+    latencyFigure('Median TTFT', latency_ms.ttft, latency_ms.ttft_from_due),
+    latencyFigure('Median TPOT', latency_ms.tpot),
+    latencyFigure('Median end to end', latency_ms.e2e, latency_ms.e2e_from_due),
+    goodput && {
+      label: 'Goodput, requests/s',
+      value: figure(throughput.goodput_rps),
+      detail: `${formatShare(goodput.attainment)} within limits`,
+    },
+    price && { label: 'Cost', value: smallFigure(price), detail: 'per million output tokens' },
+  ];
+  return figures.filter((one) => typeof one === 'object' && one !== null);
+}
+
+function latencySections(summary: Summary, timeline: Timeline): Content {
+  if (summary.requests.succeeded === 0) return null;
+  const { steady_state: steady, not_measured } = summary;
+  const reasons = METRICS.map((metric) => {
+    const reason = not_measured[`latency_ms.${metric}`];
+    return reason && note(`${metric} is not measured. ${reason}.`);
+  });
+  return [
+    section(
+      'Latency of the whole run',
+      note(GLOSSARY),
+      table(latencyRows(summary)),
+      reasons,
+      chartGrid(distributionCharts(timeline)),
+    ),
+    steady &&
+      section(
+        'Steady state',
+        html`<p>${describeSteadyState(steady)}</p>`,
+        steady.found && table(steadyRows(steady, ['p50', 'p90', 'p99'])),
+      ),
+    breakdownsOf(summary).map(([title, groups]) =>
+      section(
+        `By ${title.toLowerCase()}`,
+        note('Milliseconds, from sent.'),
+        table(groupRows(title, groups, 200)),
+      ),
+    ),
+  ];
+}
+
+function errorSection({ errors }: Summary): Content {
+  const rows = errors.map(({ kind, url, message, count }) => [
+    kind,
+    url,
+    message,
+    formatNumber(count),
+  ]);
+  return (
+    rows.length > 0 &&
+    section('Errors', table([['Kind', 'From', 'Message', 'Requests'], ...rows], 3))
+  );
+}
+
+function closingSections(summary: Summary, plan: Plan): Content {
+  const server = serverRows(summary);
+  const pages = summary.server_metrics?.sources.map(({ url }) => url) ?? [];
+  return [
+    server.length > 0 &&
+      section("The server's own metrics", facts(server), note(`From ${pages.join(', ')}.`)),
+    section('This run', facts(overviewRows(summary, plan)), (plan.notes ?? []).map(note)),
+    section(
+      'To repeat it',
+      codeBlock(shellLine(['loadgen', ...(plan.command ?? [])])),
+      note(
+        "Keys are left out. The same seed sends the same prompts, which a server's prefix cache may still hold.",
+      ),
+    ),
+  ];
+}
+
+function missingRecords({ requests }: Summary, { records }: Timeline): Finding[] {
+  const expected = requests.succeeded + requests.failed;
+  const message =
+    `Only ${formatNumber(records)} of ${formatNumber(expected)} records could be read, ` +
+    "so the report's charts lack the rest. Its tables count them all.";
+  return records < expected ? [{ code: 'records-damaged', message }] : [];
+}
+
+export const reportFile = (folder: string): string => join(folder, 'report.html');
+
+/** Writes the report, and returns what it found wrong with the folder. */
+export async function writeRunPage(folder: string, summary: Summary): Promise<Finding[]> {
+  const run = await openRun(folder);
+  const { plan } = run;
+  const timeline = await readTimeline(run, summary);
+  const server = await readServerTimeline(
+    readRounds(folder),
+    Date.parse(summary.started_at ?? ''),
+    run.endUs / 1e6,
+  );
+  const caveats = missingRecords(summary, timeline);
+
+  const legend = [
+    summary.steady_state?.found && 'The shaded stretch is the steady state.',
+    summary.requests.succeeded > 0 && 'A latency is drawn at the time when its request was due.',
+    'Drag across a chart to zoom, and double-click to go back.',
+  ];
+  const charts = timeline.records > 0 && chartGrid(timelineCharts(summary, timeline, server));
+  const overTime = charts && section('Over time', note(legend.filter(Boolean).join(' ')), charts);
+  const started = summary.started_at?.replace(/T(.{8}).*/, ' $1 UTC');
+  const page = await renderPage({
+    title: describeTarget({ ...plan, target: { ...plan.target, simulated: false } }),
+    subtitle: [describeLoad(plan.load), started].filter(Boolean).join(' · '),
+    simulated: summary.simulated,
+    body: [
+      verdictBox(summary, caveats),
+      keyFigures(headlineFigures(summary)),
+      summary.requests.succeeded === 0
+        ? [errorSection(summary), overTime]
+        : [overTime, latencySections(summary, timeline), errorSection(summary)],
+      closingSections(summary, plan),
+    ],
+  });
+  await writeAtomically(reportFile(folder), page);
+  return caveats;
+}

@@ -1,0 +1,87 @@
+/** A summary's tables as rows of text, header first, for the terminal and for HTML alike. */
+import {
+  type Groups,
+  METRICS,
+  type Metric,
+  type PercentileIntervals,
+  type SteadySummary,
+  type Summary,
+  type TokenTotals,
+} from '../core/summary.js';
+import { formatFigure, formatNumber, formatShare, printable } from '../core/text.js';
+
+const STATISTICS = ['mean', 'min', 'p50', 'p90', 'p95', 'p99', 'max'] as const;
+
+export function figure(value: number | null | undefined): string {
+  return value === null || value === undefined ? 'n/a' : formatFigure(value);
+}
+
+export function cachedShare({ cached, input }: TokenTotals): number | null {
+  return cached !== null && input ? cached / input : null;
+}
+
+export function latencyRows({ latency_ms }: Summary): string[][] {
+  const rows = METRICS.map((metric) => {
+    const statistics = latency_ms[metric];
+    if (statistics === null) return [metric, 'n/a'];
+    return [
+      metric,
+      ...STATISTICS.map((name) => figure(statistics[name])),
+      formatNumber(statistics.count),
+    ];
+  });
+  return [['Latency (ms)', ...STATISTICS, 'samples'], ...rows];
+}
+
+export function steadyRows(
+  steady: SteadySummary,
+  percentiles: readonly (keyof PercentileIntervals)[],
+): string[][] {
+  const rows = Object.entries(steady.interval_ms).map(([metric, intervals]) => {
+    const statistics = steady.latency_ms[metric as Metric];
+    const cells = percentiles.flatMap((name) => {
+      const [low, high] = intervals[name];
+      return [
+        figure(statistics?.[name]),
+        high === null ? `${figure(low)} or more` : `${figure(low)} to ${figure(high)}`,
+      ];
+    });
+    return [metric, figure(statistics?.mean), ...cells];
+  });
+  return [
+    ['Steady (ms)', 'mean', ...percentiles.flatMap((name) => [name, '95% interval'])],
+    ...rows,
+  ];
+}
+
+/** The ways in which this run's requests fall into several groups. */
+export function breakdownsOf(summary: Summary): (readonly [title: string, groups: Groups])[] {
+  const all = {
+    Model: summary.by_model,
+    Replica: summary.by_replica,
+    Workload: summary.by_workload,
+    Stage: summary.by_stage,
+    Turn: summary.by_turn,
+  };
+  return Object.entries(all).flatMap(([title, groups = {}]) =>
+    Object.keys(groups).length > 1 ? [[title, groups] as const] : [],
+  );
+}
+
+export function groupRows(title: string, groups: Groups, nameWidth: number): string[][] {
+  const rows = Object.entries(groups).map(([name, { requests, latency_ms, tokens }]) => {
+    const { ttft, tpot, e2e } = latency_ms;
+    const cached = cachedShare(tokens);
+    return [
+      printable(name, nameWidth),
+      formatNumber(requests.succeeded),
+      formatNumber(requests.failed + requests.cancelled),
+      ...[ttft?.p50, ttft?.p99, tpot?.p50, e2e?.p50].map(figure),
+      cached === null ? 'n/a' : formatShare(cached),
+    ];
+  });
+  return [
+    [title, 'ok', 'not ok', 'ttft p50', 'ttft p99', 'tpot p50', 'e2e p50', 'cached'],
+    ...rows,
+  ];
+}

@@ -1,0 +1,68 @@
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { Worker } from 'node:worker_threads';
+import { errorMessage } from '../core/errors.js';
+import type { Notifier } from '../core/finding.js';
+import type { Runner, RunRequest } from '../core/runner.js';
+import type { Round } from '../core/scrape.js';
+import { printable } from '../core/text.js';
+import { planFile } from '../store/layout.js';
+import { scrapesFile } from '../store/scrapes.js';
+import { saveSummary, withFindings, withServerMetrics } from './results.js';
+
+interface Scraper {
+  /** Empty if the thread failed. */
+  readonly firstRound: Round;
+  /** Scrapes a last time. Gives what went wrong with the thread or its file, or null. */
+  finish(): Promise<string | null>;
+  abandon(): Promise<unknown>;
+}
+
+async function startScraper({ plan, secrets, folder }: RunRequest): Promise<Scraper> {
+  const worker = new Worker(new URL('../../workers/scraper.js', import.meta.url), {
+    workerData: { plan, secrets, folder, scraping: plan.scraping },
+  });
+  const broke = new Promise<string>((resolve) => {
+    worker.on('error', (error) => resolve(errorMessage(error)));
+    worker.on('exit', () => resolve('its thread ended'));
+  });
+  const nextMessage = <Message>(): Promise<Message | string> =>
+    Promise.race([once(worker, 'message').then(([message]) => message, errorMessage), broke]);
+
+  const first = await nextMessage<Round>();
+  return {
+    firstRound: typeof first === 'string' ? [] : first,
+    finish() {
+      worker.postMessage('stop');
+      return nextMessage<null>().finally(() => worker.terminate());
+    },
+    abandon: () => worker.terminate(),
+  };
+}
+
+/** Scrapes the plan's `--server-metrics` around any runner. Nothing that fails here harms the run. */
+export function withScraping(runner: Runner, notifier?: Notifier): Runner {
+  return {
+    async run(request) {
+      const { plan, folder } = request;
+      if (plan.scraping === undefined) return runner.run(request);
+
+      const scraper = await startScraper(request);
+      for (const { url, error } of scraper.firstRound) {
+        if (error !== null) notifier?.status(`Cannot scrape ${url} (${error}). The run goes on.`);
+      }
+      const summary = await runner.run(request).catch(async (error: unknown) => {
+        await scraper.abandon();
+        // A run that sent nothing leaves its folder empty, for another try.
+        if (!existsSync(planFile(folder))) await rm(scrapesFile(folder), { force: true });
+        throw error;
+      });
+
+      const trouble = await scraper.finish();
+      const message = `Scraping broke off: ${printable(trouble ?? '')}`;
+      const findings = trouble === null ? [] : [{ code: 'scrape-failed', message }];
+      return saveSummary(folder, withFindings(await withServerMetrics(folder, summary), findings));
+    },
+  };
+}

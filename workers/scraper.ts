@@ -1,0 +1,76 @@
+/** A thread that reads the server's Prometheus pages, so that no timing thread parses one. */
+
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { setTimeout as delay } from 'node:timers/promises';
+import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
+import { PageReader } from '../src/analysis/prometheus.js';
+import type { Plan, Scraping } from '../src/core/plan.js';
+import type { RunRequest } from '../src/core/runner.js';
+import type { Reading, Round } from '../src/core/scrape.js';
+import { NO_SECRETS } from '../src/core/secrets.js';
+import { printable } from '../src/core/text.js';
+import { openProber } from '../src/exchange/prober.js';
+import { planFile } from '../src/store/layout.js';
+import { LogWriter } from '../src/store/log-file.js';
+import { scrapesFile, storedRound } from '../src/store/scrapes.js';
+
+type Task = Pick<RunRequest, 'plan' | 'secrets' | 'folder'> & { readonly scraping: Scraping };
+
+const TIMEOUT_MS = 3000;
+
+function pageUrls({ target }: Plan, { urls }: Scraping): string[] {
+  const whole = urls.flatMap((url) =>
+    url.startsWith('/') ? target.endpoints.map(({ origin }) => origin + url) : url,
+  );
+  return [...new Set(whole)];
+}
+
+/** Gives a function that scrapes the page once. The user's keys go only where the load does. */
+function openPage(url: string, { plan, secrets }: Task): () => Promise<Reading> {
+  const { origin, pathname, search } = new URL(url);
+  const isOwn = plan.target.endpoints.some((endpoint) => endpoint.origin === origin);
+  const keys = isOwn ? secrets : { ...NO_SECRETS, proxyAuthorization: secrets.proxyAuthorization };
+  const prober = openProber(plan.target, keys, { origin, base: '', route: null, query: '' });
+  const reader = new PageReader();
+
+  return async () => {
+    let reply = await prober.fetch({ route: pathname + search, timeoutMs: TIMEOUT_MS });
+    // Servers built on Starlette add a slash. No other redirect is followed.
+    if (reply.status === 307) {
+      reply = await prober.fetch({ route: `${pathname}/${search}`, timeoutMs: TIMEOUT_MS });
+    }
+    const atMs = Date.now();
+    const { failure } = reply;
+    const found = failure === null ? reader.read(reply.bytes.toString()) : null;
+    if (found !== null) return { url, atMs, error: null, ...found };
+    const error = failure
+      ? printable(`${failure.kind}: ${failure.message}`, 200)
+      : 'the page has no metric that loadgen knows';
+    return { url, atMs, error, values: {}, wasReset: false, isDcgm: false };
+  };
+}
+
+/** Posts its first round and then, after a message has told it to stop, any trouble with the disk. */
+async function scrape(task: Task, port: MessagePort): Promise<void> {
+  const pages = pageUrls(task.plan, task.scraping).map((url) => openPage(url, task));
+  const stop = new AbortController();
+  void once(port, 'message').then(() => stop.abort());
+  const scrapeAll = (): Promise<Round> => Promise.all(pages.map((page) => page()));
+
+  const unsaved = [await scrapeAll()];
+  port.postMessage(unsaved[0]);
+  let file: LogWriter | undefined;
+  for (let isLast = false; !isLast; ) {
+    await delay(task.scraping.intervalMs, null, { signal: stop.signal }).catch(() => {});
+    isLast = stop.signal.aborted;
+    unsaved.push(await scrapeAll());
+    // The runner needs an empty folder, and claims it by writing the plan.
+    if (existsSync(planFile(task.folder))) file ??= new LogWriter(scrapesFile(task.folder));
+    if (file) for (const round of unsaved.splice(0)) file.append(storedRound(round));
+  }
+  await file?.close();
+  port.postMessage(file?.trouble ?? null);
+}
+
+if (parentPort !== null) await scrape(workerData, parentPort);
