@@ -1,6 +1,6 @@
 import type { Backend, ReplySink } from '../core/backend.js';
 import type { JsonObject } from '../core/json.js';
-import type { Turn } from '../core/turn.js';
+import type { Message, Turn } from '../core/turn.js';
 import { readEvent, unexpectedFrame } from './frame.js';
 import { decodeOpenAiStream, readCompletion } from './openai-decode.js';
 import { type BackendSettings, jsonBody } from './settings.js';
@@ -20,13 +20,14 @@ function openAiBackend(
 ): Backend {
   const { stream, dialect } = settings;
   const shared = {
-    stream,
+    stream: dialect.bodyStyle === 'genai-perf' ? stream || undefined : stream,
     stream_options: stream && dialect.streamUsage ? { include_usage: true } : undefined,
     ignore_eos: dialect.ignoreEos || undefined,
   };
   return {
     framing: stream ? 'sse' : 'json',
     marksEnd: true,
+    stateless: true,
     encode(turn) {
       const fields = { model: turn.model || undefined, ...promptFields(turn), ...shared };
       return { path, body: jsonBody(fields, turn, settings) };
@@ -44,16 +45,23 @@ function limitField(turn: Turn, { dialect, extraBody }: BackendSettings): string
   return dialect.maxTokensField;
 }
 
+function inParts({ role, content }: Message): JsonObject {
+  return { role, content: [{ type: 'text', text: content }] };
+}
+
 export function openAiChat(settings: BackendSettings): Backend {
+  const isInParts = settings.dialect.bodyStyle === 'vllm';
   return openAiBackend(settings, '/v1/chat/completions', (turn) => ({
-    messages: turn.messages,
+    messages: isInParts ? turn.messages.map(inParts) : turn.messages,
     [limitField(turn, settings)]: turn.outputTokens,
   }));
 }
 
 export function openAiCompletions(settings: BackendSettings): Backend {
+  const { bodyStyle } = settings.dialect;
   return openAiBackend(settings, '/v1/completions', (turn) => ({
-    prompt: turn.prompt,
+    prompt: bodyStyle === 'genai-perf' ? [turn.prompt] : turn.prompt,
     max_tokens: turn.outputTokens,
+    logprobs: bodyStyle === 'vllm' ? null : undefined,
   }));
 }

@@ -18,6 +18,9 @@ export interface TritonModel {
   readonly textOutput: string;
 }
 
+/** Benchmarks whose OpenAI bodies can be matched in shape. */
+export const BODY_STYLES = ['vllm', 'genai-perf'] as const;
+
 /** What one server accepts, among the fields on which servers differ. Saved in the plan. */
 export interface Dialect {
   /** The name of the output limit on the chat route. */
@@ -26,6 +29,8 @@ export interface Dialect {
   readonly ignoreEos: boolean;
   /** Whether to send `stream_options.include_usage`. */
   readonly streamUsage: boolean;
+  /** Absent for loadgen's own shape. */
+  readonly bodyStyle?: (typeof BODY_STYLES)[number];
   /** From the server's metadata. A model that is missing here is taken to be vLLM's. */
   readonly triton?: readonly TritonModel[];
 }

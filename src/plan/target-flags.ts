@@ -10,6 +10,7 @@ export interface TargetOptions {
   readonly apiKey?: string;
   readonly header?: OneOrMore<string> | Readonly<Record<string, string>>;
   readonly extraBody?: string | JsonObject;
+  readonly bodyStyle?: string;
   readonly stream?: boolean;
   readonly ignoreEos?: boolean;
   readonly requestIdHeader?: string;
@@ -46,6 +47,10 @@ export const TARGET_FLAGS: FlagGroup = {
       repeatable: true,
     },
     { usage: '--extra-body <json>', help: 'fields laid over every body; null removes a field' },
+    {
+      usage: '--body-style <tool>',
+      help: 'spell OpenAI bodies as vllm or genai-perf does',
+    },
     { usage: '--no-stream', help: 'ask for whole replies, which have no TTFT' },
     {
       usage: '--ignore-eos',

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { resolveBackend } from '../backends/catalog.js';
-import { DEFAULT_DIALECT } from '../core/dialect.js';
+import { BODY_STYLES, DEFAULT_DIALECT, type Dialect } from '../core/dialect.js';
 import { decodeText } from '../core/encoding.js';
 import { UserError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
@@ -11,6 +11,7 @@ import { endpointUrl } from '../core/url.js';
 import {
   ifGiven,
   listOf,
+  readChoice,
   readJsonObject,
   readPositive,
   readSwitch,
@@ -143,6 +144,14 @@ function splitBody(body: JsonObject): [open: JsonObject, secret: JsonObject] {
   ];
 }
 
+function readDialect(options: TargetOptions, ignoreEos: boolean | null): Dialect {
+  const dialect = { ...DEFAULT_DIALECT, ignoreEos: ignoreEos ?? DEFAULT_DIALECT.ignoreEos };
+  if (options.bodyStyle === undefined) return dialect;
+  const bodyStyle = readChoice('--body-style', options.bodyStyle, BODY_STYLES);
+  const maxTokensField = bodyStyle === 'vllm' ? 'max_completion_tokens' : dialect.maxTokensField;
+  return { ...dialect, bodyStyle, maxTokensField };
+}
+
 /** Checks the server's settings, and sets apart what must never be saved. */
 export function readTarget(options: TargetOptions): { target: Target; secrets: Secrets } {
   const route = ifGiven('--endpoint', options.endpoint, readText);
@@ -169,7 +178,7 @@ export function readTarget(options: TargetOptions): { target: Target; secrets: S
     models: readModels(options.model),
     stream: readSwitch('--no-stream', options.stream ?? true),
     ignoreEos,
-    dialect: { ...DEFAULT_DIALECT, ignoreEos: ignoreEos ?? DEFAULT_DIALECT.ignoreEos },
+    dialect: readDialect(options, ignoreEos),
     extraBody,
     headerNames: Object.keys(headers),
     requestIdHeader: ifGiven('--request-id-header', options.requestIdHeader, readHeaderName),
