@@ -30,14 +30,28 @@ export function roomFor(plan: Plan, part: WorkloadPart): Room {
   };
 }
 
+function templateOf(messages: number, room: Room): number {
+  return room.first + Math.ceil(((messages - 1) * room.later) / 2);
+}
+
 function contextOf(script: Script, step: Step, room: Room): number {
-  let tokens = room.first + step.outputTokens;
+  let tokens = step.outputTokens;
   let messages = 0;
   eachSent(script, step, (_, kept) => {
     tokens += kept;
     messages++;
   });
-  return tokens + Math.ceil(((messages - 1) * room.later) / 2);
+  return tokens + templateOf(messages, room);
+}
+
+/** The context of each turn as it was written, in one pass however many turns there are. */
+function writtenContexts({ passages, steps }: Script, room: Room): number[] {
+  let sent = 0;
+  let tokens = 0;
+  return steps.map(({ upTo, outputTokens }) => {
+    for (; sent < upTo; sent++) tokens += passages[sent]?.tokens ?? 0;
+    return tokens + outputTokens + templateOf(upTo, room);
+  });
 }
 
 /** Forgets the oldest exchanges as a chat application does, then cuts the newest message. */
@@ -61,7 +75,7 @@ export function fit(script: Script, room: Room): Fitted {
   const { limit } = room;
   if (limit === null) return { script, tooLong: 0, longest: 0 };
 
-  const needs = script.steps.map((step) => contextOf(script, step, room));
+  const needs = writtenContexts(script, room);
   const over = needs.filter((tokens) => tokens > limit);
   const counts = { tooLong: over.length, longest: Math.max(0, ...over) };
   if (over.length === 0 || room.tooLong === 'refuse' || room.tooLong === 'send') {

@@ -3,7 +3,7 @@ import type { JsonObject } from '../core/json.js';
 import { keyedRandom } from '../core/random.js';
 
 export const MAX_TOKENS = 10_000_000;
-export const MAX_TURNS = 10_000;
+export const MAX_TURNS = 1000;
 export const DEFAULT_INPUT_TOKENS = 512;
 export const DEFAULT_OUTPUT_TOKENS = 128;
 

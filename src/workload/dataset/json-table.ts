@@ -31,7 +31,9 @@ function wrappedRows(value: unknown): unknown[] | null {
   const [name, list] = lists[0] ?? [];
   if (lists.length !== 1 || name === undefined || !Array.isArray(list)) return null;
   if (list.some((item) => isJsonObject(item) && Object.values(item).some(Array.isArray))) {
-    return list.some((item) => isJsonObject(item) && 'role' in item) ? null : list;
+    return list.some((item) => isJsonObject(item) && ('role' in item || 'from' in item))
+      ? null
+      : list;
   }
   return /^(data|rows|items|prompts|requests|examples|samples|records)$/i.test(name) &&
     !entries.some(([other]) => other !== name && columnRole(other) === 'prompt')

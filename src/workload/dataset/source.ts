@@ -42,9 +42,9 @@ function candidatesOf(
 /** Whether it is plain without looking at each row that all can be used, as in most long traces. */
 function isAllUsable({ longest }: IndexFacts, request: DatasetRequest, room: Room): boolean {
   const { part, dataset } = request;
-  if (longest === null) return false;
-  if (dataset.taken !== null) return !dataset.taken.hasGaps;
-  if (Object.keys(dataset.filters).length > 0) return false;
+  const needsNoCounts = longest !== null || request.sizer === null;
+  if (dataset.taken !== null) return needsNoCounts && !dataset.taken.hasGaps;
+  if (longest === null || Object.keys(dataset.filters).length > 0) return false;
   const needed = longest + room.first + (part.prefix?.tokens ?? 0);
   return room.limit === null || (part.output === null && needed <= room.limit);
 }
