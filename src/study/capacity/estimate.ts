@@ -1,0 +1,100 @@
+/** A rate search's answer and its interval. */
+import type { Boundary, Point } from './boundary.js';
+import { QUEUE_GROWTH, ratioOf } from './judge.js';
+
+/** Student's t for 95%, by degrees of freedom from 2. */
+const STUDENT_T = [4.3, 3.18, 2.78, 2.57, 2.45, 2.36];
+/** Outside these a figure is too far from its limit to say much about the crossing. */
+const NEAR_RATIOS = [0.25, 4] as const;
+const STEEPNESS = [1, 25] as const;
+const LEAST_FITTED = 3;
+const FURTHEST_STEP = 1.12;
+
+export interface Estimate {
+  readonly rate: number;
+  readonly low: number | null;
+  readonly high: number | null;
+  /** True when it is interpolated between long trials, and not the rate of one. */
+  readonly isFitted: boolean;
+}
+
+interface Sample {
+  readonly load: number;
+  readonly ratio: number;
+  readonly weight: number;
+}
+
+function sampleOf({ load, slo, samples }: Point): Sample {
+  return { load, ratio: Math.max(...slo.map(ratioOf)), weight: samples };
+}
+
+function average(samples: readonly Sample[], pick: (sample: Sample) => number): number {
+  const weight = samples.reduce((sum, sample) => sum + sample.weight, 0);
+  return samples.reduce((sum, sample) => sum + sample.weight * pick(sample), 0) / weight;
+}
+
+/** By how many percent the figure rises for one percent more load. */
+function steepnessOf(points: readonly Point[]): number {
+  const samples = points
+    .map(sampleOf)
+    .filter(({ ratio }) => ratio > NEAR_RATIOS[0] && ratio < NEAR_RATIOS[1]);
+  const centre = average(samples, ({ load }) => Math.log(load));
+  const slope =
+    average(samples, ({ load, ratio }) => (Math.log(load) - centre) * Math.log(ratio)) /
+    average(samples, ({ load }) => (Math.log(load) - centre) ** 2);
+  return Math.min(STEEPNESS[1], Math.max(STEEPNESS[0], slope || 0));
+}
+
+/**
+ * Near the boundary a pass or a miss is largely luck, so the long trials' figures are pooled: each
+ * is moved along the curve to a common load, and the answer is where their mean meets the limit.
+ */
+function fitCrossing(points: readonly Point[], below: Point): Estimate | null {
+  const fair = points.filter((point) => point.met || !point.client_limited);
+  const long = fair.filter(({ stage }) => stage === 'confirm' || stage === 'settle');
+  const samples = long.map(sampleOf);
+  const isSmooth =
+    long.some(({ met }) => !met) &&
+    long.every(({ binding }, index) => binding !== QUEUE_GROWTH || (samples[index]?.ratio ?? 0) > 0.8) &&
+    samples.every(({ ratio, weight }) => ratio < NEAR_RATIOS[1] && weight > 0);
+  if (long.length === 0 || !isSmooth) return null;
+
+  const steepness = steepnessOf(fair.filter(({ load }) => load > below.load / 1.5));
+  const movedTo = (rate: number) => (sample: Sample) => sample.ratio * (rate / sample.load) ** steepness;
+  const crossing = below.load / average(samples, movedTo(below.load)) ** (1 / steepness);
+  const loads = samples.map(({ load }) => load);
+  const rate = Math.max(Math.min(...loads) / FURTHEST_STEP, Math.min(Math.max(...loads), crossing));
+  if (long.length < LEAST_FITTED) return { rate, low: null, high: null, isFitted: true };
+
+  const variance = average(samples, (sample) => (movedTo(rate)(sample) - 1) ** 2) / (long.length - 1);
+  const scatter = ((STUDENT_T[long.length - LEAST_FITTED] ?? 2.3) * Math.sqrt(variance)) / steepness;
+  const reach = 1 + Math.hypot(scatter, pooledChance(long));
+  return { rate, low: Math.min(rate, crossing) / reach, high: Math.max(rate, crossing) * reach, isFitted: true };
+}
+
+function pooledChance(points: readonly Point[]): number {
+  return points.reduce((sum, point) => sum + point.chance_share ** -2, 0) ** -0.5;
+}
+
+/** Where the next long trial tells most, or null when the figures draw no curve. */
+export function fittedRate(points: readonly Point[], below: Point): number | null {
+  return fitCrossing(points, below)?.rate ?? null;
+}
+
+/** Null when nothing passed. */
+export function estimateRate(points: readonly Point[], boundary: Boundary): Estimate | null {
+  const { below, above, lows, highs } = boundary;
+  if (below === null) return null;
+  const fit = above === null || above.client_limited ? null : fitCrossing(points, below);
+  if (fit?.low) return fit;
+
+  const lowEnds = lows.map((pass) => pass.load / (1 + pass.backlog_share + pass.chance_share));
+  // A queue that grew at an exact rate is no matter of luck.
+  const highEnds = highs.map((miss) => miss.load * (1 + (miss.queue_growth === null ? miss.chance_share : 0)));
+  return {
+    rate: below.load,
+    low: lows.length === 0 ? null : Math.max(...lowEnds),
+    high: highs.length === 0 ? null : Math.min(...highEnds),
+    isFitted: false,
+  };
+}

@@ -1,0 +1,91 @@
+import { UserError } from '../../core/errors.js';
+import type { Flag } from '../../core/flags.js';
+import type { JsonObject } from '../../core/json.js';
+import type { Slo } from '../../core/plan.js';
+import { badValue, ifGiven, listOf, readChoice, readDurationMs, readInteger, readPositive, readShare, readTimerMs } from '../../core/values.js';
+import { conflict } from '../../plan/load.js';
+import { makePlan } from '../../plan/make-plan.js';
+import type { RunOptions } from '../../plan/options.js';
+import { readSlo } from '../../plan/slos.js';
+import { usesSimulator } from '../../run/simulator.js';
+import { flagNameOf } from '../sweep/axes.js';
+import type { Stage } from './boundary.js';
+
+const HIGHEST_RATE = 10_000;
+const HIGHEST_CONCURRENCY = 4096;
+/** The search sets these for each trial. */
+const OWNED_KEYS = ['rate', 'conversationRate', 'requests', 'stage', 'onOff', 'exactRate'] as const;
+
+export const SEARCH_FLAGS: readonly Flag[] = [
+  { usage: '--search <load>', help: 'rate, or concurrency up to --max-concurrency (default: rate)' },
+  { usage: '--min-rate <per-second>', help: 'start here, and try nothing lower' },
+  { usage: '--max-rate <per-second>', help: 'try nothing higher (default: 10000)' },
+  { usage: '--precision <share>', help: 'how near a pass and a miss must come (default: 3%)' },
+];
+
+export interface CapacitySettings {
+  /** What every trial shares. */
+  readonly options: RunOptions;
+  readonly search: 'rate' | 'concurrency';
+  readonly slos: readonly Slo[];
+  readonly least: number | null;
+  readonly most: number;
+  readonly precision: number;
+  readonly baseS: number;
+  readonly lastStage: Stage;
+  /** For all trials together, those before a resume included. */
+  readonly budgetS: number | null;
+}
+
+async function checkRunOptions(options: RunOptions, isRate: boolean): Promise<void> {
+  const owned = OWNED_KEYS.find((key) => options[key] !== undefined);
+  if (owned !== undefined) {
+    throw conflict(
+      `A capacity search sets the load itself, so it takes no --${flagNameOf(owned)}.`,
+      'Bound it with --min-rate, --max-rate, --duration and --budget.',
+    );
+  }
+  if (listOf(options.slo).length === 0) {
+    throw new UserError('no-slo', {
+      problem: 'Capacity is the highest load that meets an SLO, and none was given.',
+      fix: 'Add one or more, such as --slo ttft.p99=500ms --slo errors=1%',
+    });
+  }
+  usesSimulator(options);
+  if ((await makePlan({ ...options, arrival: undefined, burstiness: undefined })).plan.workload.timed) {
+    throw conflict('This dataset has its own arrival times.', 'Add --no-trace-times.');
+  }
+  await makePlan(isRate ? { ...options, rate: 1 } : options);
+}
+
+/** `own` holds the values of `SEARCH_FLAGS`, and `budget`. */
+export async function readCapacitySettings(options: RunOptions, own: JsonObject): Promise<CapacitySettings> {
+  const search = readChoice('--search', own.search ?? 'rate', ['rate', 'concurrency']);
+  await checkRunOptions(options, search === 'rate');
+
+  const least = ifGiven('--min-rate', own.minRate, readPositive);
+  const maxRate = ifGiven('--max-rate', own.maxRate, readPositive);
+  if (search === 'concurrency' && (least ?? maxRate) !== null) {
+    throw conflict('--min-rate and --max-rate bound a search of rates.', 'Use --max-concurrency.');
+  }
+  const most =
+    search === 'rate'
+      ? (maxRate ?? Math.max(HIGHEST_RATE, least ?? 0))
+      : readInteger('--max-concurrency', options.maxConcurrency ?? HIGHEST_CONCURRENCY);
+  if (least !== null && least > most) throw conflict('--min-rate is above --max-rate.', 'Swap them.');
+
+  const precision = readShare('--precision', own.precision ?? '3%');
+  if (precision < 0.005) throw badValue('--precision', own.precision, 'a share of 0.5% or more');
+  const budgetMs = ifGiven('--budget', own.budget, readTimerMs);
+  return {
+    options,
+    search,
+    slos: listOf(options.slo).map(readSlo),
+    least,
+    most,
+    precision,
+    baseS: readDurationMs('--duration', options.duration ?? '10s') / 1000,
+    lastStage: 'settle',
+    budgetS: budgetMs && budgetMs / 1000,
+  };
+}

@@ -1,0 +1,95 @@
+import type { SloResult } from '../../core/summary.js';
+import { alignColumns, counted, formatFigure, formatMs, formatShare } from '../../core/text.js';
+import { roughTime, shownFigure } from '../figures.js';
+import { QUEUE_GROWTH, type Verdict } from './judge.js';
+import type { CapacityResult, Fleet } from './result.js';
+
+type Judged = Pick<Verdict, 'met' | 'sure' | 'binding' | 'slo' | 'queue_growth' | 'client_limited'>;
+
+function inUnits(metric: string, value: number): string {
+  return metric === 'errors' ? formatShare(value) : formatMs(value);
+}
+
+export function describeSlo({ metric, value, limit, reason }: SloResult): string {
+  const figure = value === null ? `(${reason?.toLowerCase()})` : inUnits(metric, value);
+  return `${metric} ${figure} against ${inUnits(metric, limit)}`;
+}
+
+function verdictWord({ met, sure, client_limited }: Judged): string {
+  if (!met && client_limited) return 'client-limited';
+  return `${sure ? '' : 'near '}${met ? 'pass' : 'miss'}`;
+}
+
+function evidence({ binding, slo, queue_growth }: Judged): string {
+  if (binding === QUEUE_GROWTH) {
+    return `the queue grew${queue_growth === null ? '' : ` by ${formatMs(queue_growth * 1000)} a second`}`;
+  }
+  const bound = slo.find(({ metric }) => metric === binding);
+  return bound === undefined ? binding : describeSlo(bound);
+}
+
+export function describePoint(point: Judged): string {
+  return `${verdictWord(point)}, ${evidence(point)}`;
+}
+
+export function capacityRows({ search, trials }: CapacityResult): string[][] {
+  const rows = trials.map((trial) => [
+    String(trial.load),
+    roughTime(trial.load_s),
+    verdictWord(trial),
+    evidence(trial),
+  ]);
+  return [[search, 'length', 'verdict', 'in steady state'], ...rows];
+}
+
+function describeInterval([low, high]: CapacityResult['interval_rps'], show = formatFigure): string {
+  return `${low === null ? 'unknown' : show(low)} to ${high === null ? 'unknown' : show(high)}`;
+}
+
+function describeFleet({ target_rps, replicas, interval_replicas, cost_per_hour }: Fleet): string {
+  const cost = cost_per_hour === null ? '' : `, at ${formatFigure(cost_per_hour)} an hour`;
+  const range = describeInterval(interval_replicas, String);
+  return `${formatFigure(target_rps)} requests/s needs ${counted(replicas, 'replica')} (${range})${cost}. This is extrapolated, and has no headroom.`;
+}
+
+function describeNone({ search, trials, slo, limited_by, status }: CapacityResult): string {
+  if (limited_by === 'client') return 'The client could not time even the lightest load.';
+  if (limited_by === 'unfinished' || status === 'partial') return 'No load had passed when the search ended.';
+  const missed = slo.filter(({ met }) => !met).map(describeSlo);
+  const why = missed.join('; ') || 'the queue grew';
+  if (trials.length === 0) return `No ${search} passes. Even one request at a time misses: ${why}.`;
+  return `No ${search} passes, down to ${Math.min(...trials.map(({ load }) => load))}: ${why}.`;
+}
+
+const LIMITS: Readonly<Record<CapacityResult['limited_by'], string>> = {
+  server: '',
+  client: "The client gave way first, so the server's limit is unknown.",
+  maximum: 'The highest load that was allowed passed.',
+  unfinished: 'The search ended before any load missed.',
+};
+
+/** The answer, in a few sentences. */
+export function describeCapacity(result: CapacityResult): string[] {
+  const { capacity_rps: rate, capacity_concurrency: concurrency, limited_by, binding, fleet } = result;
+  if (rate === null) return [describeNone(result)];
+
+  const rates = `${formatFigure(rate)} requests/s (interval ${describeInterval(result.interval_rps)})`;
+  const answer = result.interval_concurrency
+    ? `concurrency ${concurrency} (interval ${describeInterval(result.interval_concurrency, String)}), which serves ${rates}`
+    : rates;
+  const bound = binding === QUEUE_GROWTH ? 'Above it the queue keeps growing.' : `The SLO that binds is ${binding}.`;
+  const cost = result.cost_per_million_output_tokens;
+  return [
+    `Capacity: ${limited_by === 'server' ? '' : 'at least '}${answer}, and ${shownFigure(result.output_tokens_per_s)} output tokens/s.`,
+    LIMITS[limited_by] || bound,
+    ...(result.interpolated ? ['It is interpolated between the long trials.'] : []),
+    `In the highest pass: ${result.slo.map(describeSlo).join('; ')}.`,
+    ...(cost === null ? [] : [`A million output tokens cost ${Number(cost.toPrecision(3))} at that load.`]),
+    ...(fleet === null ? [] : [describeFleet(fleet)]),
+  ];
+}
+
+export function renderCapacity(result: CapacityResult): string {
+  const table = result.trials.length === 0 ? [] : [...alignColumns(capacityRows(result), 4), ''];
+  return [...table, ...describeCapacity(result)].join('\n');
+}
