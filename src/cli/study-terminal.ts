@@ -84,8 +84,7 @@ export function presentStudy<Result extends StudyResult>(
   exitCode: number = result.status === 'complete' ? EXIT.done : EXIT.failed,
 ): void {
   for (const finding of result.findings) terminalNotifier.warn(finding);
-  const resume =
-    result.status === 'partial' ? ' It is unfinished; the same command resumes it.' : '';
+  const resume = result.status === 'partial' ? ' It is unfinished, and can be resumed.' : '';
   const saved = `Saved in ${folder}, with report.html.${resume}`;
   if (own.json === true) {
     printJson(result);

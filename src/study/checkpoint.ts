@@ -82,6 +82,10 @@ export class Checkpoint {
     this.close = close;
   }
 
+  get kind(): StudyKind {
+    return this.stored.kind;
+  }
+
   get seed(): number {
     return this.stored.seed;
   }

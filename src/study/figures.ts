@@ -2,7 +2,7 @@ import type { JsonObject } from '../core/json.js';
 import type { Summary } from '../core/summary.js';
 import { formatFigure, printable } from '../core/text.js';
 
-const LATENCIES = ['ttft', 'ttft_from_due', 'tpot', 'e2e', 'e2e_from_due'] as const;
+const LATENCIES = ['ttft', 'ttft_from_due', 'tpot', 'itl', 'e2e', 'e2e_from_due'] as const;
 
 /** A run's headline numbers, by column name. Null is not measured. */
 export type Figures = Readonly<Record<string, number | null>>;
@@ -42,8 +42,4 @@ export function describeSettings(settings: JsonObject): string {
 export function roughTime(seconds: number): string {
   if (seconds < 100) return `${Math.ceil(seconds)} s`;
   return seconds < 5400 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
-}
-
-export function meanOf(values: readonly number[]): number | null {
-  return values.length === 0 ? null : values.reduce((sum, value) => sum + value, 0) / values.length;
 }

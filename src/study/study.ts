@@ -5,9 +5,11 @@ import type { JsonObject } from '../core/json.js';
 import { counted } from '../core/text.js';
 import { conflict } from '../plan/load.js';
 import type { RunOptions } from '../plan/options.js';
+import type { Content } from '../report/html/markup.js';
 import { writeAtomically, writeJson } from '../store/json-file.js';
 import { openCheckpoint, type StudyKind } from './checkpoint.js';
 import type { StudyContext } from './context.js';
+import { writeStudyPage } from './page.js';
 import { Trials } from './trials.js';
 
 const RESULT_FORMAT = 1;
@@ -37,7 +39,9 @@ export interface StudyDefinition<Result> {
   /** After an interrupt it returns the result so far. */
   conduct(trials: Trials): Promise<Result>;
   /** The content of further files, by name. */
-  files(result: Result): Readonly<Record<string, string>>;
+  files?(result: Result): Readonly<Record<string, string>>;
+  /** The body of `report.html`. */
+  page(result: Result): Content;
 }
 
 function datasetFindings({ dataset, workloads }: RunOptions): Finding[] {
@@ -90,9 +94,10 @@ export async function runStudy<Result extends StudyResult>(
 
     const result = await study.conduct(trials);
     await writeJson(join(folder, 'result.json'), result);
-    for (const [name, content] of Object.entries(study.files(result))) {
+    for (const [name, content] of Object.entries(study.files?.(result) ?? {})) {
       await writeAtomically(join(folder, name), content);
     }
+    await writeStudyPage(folder, result, study.page(result));
     if (result.status === 'complete') await checkpoint.finish();
     return { folder, result };
   } finally {

@@ -170,7 +170,8 @@ export class Trials {
 
     const datasets = workload.parts.flatMap((part) => part.dataset?.digest ?? []);
     await this.checkpoint.pin(digestOf([given.model, given.dataset]).slice(0, 8), {
-      'served models': target.models.map((model) => model.name),
+      // The model is among the things that tuning may change.
+      'served models': this.checkpoint.kind === 'tune' ? [] : target.models.map(({ name }) => name),
       'dataset content': datasets.map((digest) => digest.slice(0, 16)),
     });
     const simulated = target.simulated || options !== given;

@@ -17,8 +17,18 @@ export function playQueue({ slots, serviceS, ttftS, isRandom }, rate, count, see
     dueS += gap * scale;
     const startS = Math.max(dueS, freeS[index % slots]);
     freeS[index % slots] = startS + serviceS;
-    const [dueUs, firstUs, endUs] = [dueS, startS + ttftS, startS + serviceS].map((s) => Math.round(s * 1e6));
-    const times = { dueUs, clearedUs: dueUs, sentUs: dueUs, connectUs: 0, firstUs, lastUs: endUs, endUs };
+    const [dueUs, firstUs, endUs] = [dueS, startS + ttftS, startS + serviceS].map((s) =>
+      Math.round(s * 1e6),
+    );
+    const times = {
+      dueUs,
+      clearedUs: dueUs,
+      sentUs: dueUs,
+      connectUs: 0,
+      firstUs,
+      lastUs: endUs,
+      endUs,
+    };
     return { outcome: 'succeeded', events: 2, outputTokens: 2, askedTokens: 2, ...times };
   });
 }
@@ -26,9 +36,16 @@ export function playQueue({ slots, serviceS, ttftS, isRandom }, rate, count, see
 export function judgeQueue(server, slos, rate, seconds, seed, trustworthy = true) {
   const records = playQueue(server, rate, Math.max(5, Math.round(rate * seconds)), seed);
   const fixed = (s) => ({ min: s * 1000, p50: s * 1000 });
-  const latency_ms = { ttft: fixed(server.ttftS), ttft_from_due: fixed(server.ttftS), e2e: fixed(server.serviceS) };
+  const latency_ms = {
+    ttft: fixed(server.ttftS),
+    ttft_from_due: fixed(server.ttftS),
+    e2e: fixed(server.serviceS),
+  };
   return judgeTrial({
-    plan: { slos: slos.map(readSlo), load: { kind: 'open', arrival: server.isRandom ? 'poisson' : 'constant', burstiness: 1 } },
+    plan: {
+      slos: slos.map(readSlo),
+      load: { kind: 'open', arrival: server.isRandom ? 'poisson' : 'constant', burstiness: 1 },
+    },
     summary: { latency_ms, requests: { unsent: 0 }, verdict: { trustworthy }, stop_cause: null },
     blocks: [{ records, gaps: [] }],
     spanS: records.length / rate,
@@ -49,7 +66,10 @@ export async function searchQueue(server, slos, seed, { clientLimit = Infinity, 
     const isFair = step.load <= clientLimit;
     const seen = isFair ? server : { ...server, slots: 1 };
     const trialSeed = seed * 1000 + points.length;
-    points.push({ ...step, ...(await judgeQueue(seen, slos, step.load, step.planned_s, trialSeed, isFair)) });
+    points.push({
+      ...step,
+      ...(await judgeQueue(seen, slos, step.load, step.planned_s, trialSeed, isFair)),
+    });
   }
   const boundary = findBoundary(points, search.neededSamples);
   return { points, ...boundary, ...estimateRate(points, boundary) };

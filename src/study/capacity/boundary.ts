@@ -32,7 +32,10 @@ function weightOf({ planned_s, sure, met, client_limited }: Point): number {
 /** The load up to which trials count as passes, chosen so that the least evidence is against it. */
 function bestLine(points: readonly Point[]): number {
   const against = (line: number): number =>
-    points.reduce((sum, point) => sum + (point.met === point.load <= line ? 0 : weightOf(point)), 0);
+    points.reduce(
+      (sum, point) => sum + (point.met === point.load <= line ? 0 : weightOf(point)),
+      0,
+    );
   const lines = points.map((point) => point.load).sort((one, other) => one - other);
   return lines.reduce((best, line) => (against(line) < against(best) ? line : best), 0);
 }
@@ -51,7 +54,10 @@ export function findBoundary(points: readonly Point[], neededSamples: number): B
     pass.sure &&
     !points.some(
       (point) =>
-        !point.met && !point.client_limited && point.load <= pass.load && point.planned_s >= pass.planned_s,
+        !point.met &&
+        !point.client_limited &&
+        point.load <= pass.load &&
+        point.planned_s >= pass.planned_s,
     );
   const isShown = ({ load }: Point): boolean =>
     passes.reduce((sum, pass) => sum + (pass.load >= load ? pass.samples : 0), 0) >= neededSamples;

@@ -1,14 +1,16 @@
 /** A rate search's answer and its interval. */
+import { studentT } from '../../analysis/statistics.js';
+import { CONFIDENCE } from '../../analysis/window.js';
 import type { Boundary, Point } from './boundary.js';
 import { QUEUE_GROWTH, ratioOf } from './judge.js';
 
-/** Student's t for 95%, by degrees of freedom from 2. */
-const STUDENT_T = [4.3, 3.18, 2.78, 2.57, 2.45, 2.36];
 /** Outside these a figure is too far from its limit to say much about the crossing. */
 const NEAR_RATIOS = [0.25, 4] as const;
 const STEEPNESS = [1, 25] as const;
 const LEAST_FITTED = 3;
-const FURTHEST_STEP = 1.12;
+/** How far the crossing may lie outside the loads that were tried at length. */
+const FURTHEST_FALL = 1.12;
+const FURTHEST_RISE = 1.02;
 
 export interface Estimate {
   readonly rate: number;
@@ -45,6 +47,17 @@ function steepnessOf(points: readonly Point[]): number {
   return Math.min(STEEPNESS[1], Math.max(STEEPNESS[0], slope || 0));
 }
 
+/** False at a cliff, where figures stay flat until the queue grows or requests fail. */
+function drawsCurve(long: readonly Point[]): boolean {
+  const samples = long.map(sampleOf);
+  const ratio = average(samples, (sample) => sample.ratio);
+  const isNoisy = long.some(({ sure, chance_share }) => !sure || chance_share > 0);
+  const isCliff = long.some((point) => point.binding === QUEUE_GROWTH && point.sure && !point.met);
+  return (
+    isNoisy && !isCliff && ratio > 0.5 && samples.every((sample) => sample.ratio < NEAR_RATIOS[1])
+  );
+}
+
 /**
  * Near the boundary a pass or a miss is largely luck, so the long trials' figures are pooled: each
  * is moved along the curve to a common load, and the answer is where their mean meets the limit.
@@ -53,23 +66,29 @@ function fitCrossing(points: readonly Point[], below: Point): Estimate | null {
   const fair = points.filter((point) => point.met || !point.client_limited);
   const long = fair.filter(({ stage }) => stage === 'confirm' || stage === 'settle');
   const samples = long.map(sampleOf);
-  const isSmooth =
-    long.some(({ met }) => !met) &&
-    long.every(({ binding }, index) => binding !== QUEUE_GROWTH || (samples[index]?.ratio ?? 0) > 0.8) &&
-    samples.every(({ ratio, weight }) => ratio < NEAR_RATIOS[1] && weight > 0);
-  if (long.length === 0 || !isSmooth) return null;
+  if (!drawsCurve(long)) return null;
 
   const steepness = steepnessOf(fair.filter(({ load }) => load > below.load / 1.5));
-  const movedTo = (rate: number) => (sample: Sample) => sample.ratio * (rate / sample.load) ** steepness;
+  const movedTo = (rate: number) => (sample: Sample) =>
+    sample.ratio * (rate / sample.load) ** steepness;
   const crossing = below.load / average(samples, movedTo(below.load)) ** (1 / steepness);
   const loads = samples.map(({ load }) => load);
-  const rate = Math.max(Math.min(...loads) / FURTHEST_STEP, Math.min(Math.max(...loads), crossing));
+  const rate = Math.max(
+    Math.min(...loads) / FURTHEST_FALL,
+    Math.min(Math.max(...loads) * FURTHEST_RISE, crossing),
+  );
   if (long.length < LEAST_FITTED) return { rate, low: null, high: null, isFitted: true };
 
-  const variance = average(samples, (sample) => (movedTo(rate)(sample) - 1) ** 2) / (long.length - 1);
-  const scatter = ((STUDENT_T[long.length - LEAST_FITTED] ?? 2.3) * Math.sqrt(variance)) / steepness;
+  const variance =
+    average(samples, (sample) => (movedTo(rate)(sample) - 1) ** 2) / (long.length - 1);
+  const scatter = (studentT(CONFIDENCE, long.length - 1) * Math.sqrt(variance)) / steepness;
   const reach = 1 + Math.hypot(scatter, pooledChance(long));
-  return { rate, low: Math.min(rate, crossing) / reach, high: Math.max(rate, crossing) * reach, isFitted: true };
+  return {
+    rate,
+    low: Math.min(rate, crossing) / reach,
+    high: Math.max(rate, crossing) * reach,
+    isFitted: true,
+  };
 }
 
 function pooledChance(points: readonly Point[]): number {
@@ -90,11 +109,16 @@ export function estimateRate(points: readonly Point[], boundary: Boundary): Esti
 
   const lowEnds = lows.map((pass) => pass.load / (1 + pass.backlog_share + pass.chance_share));
   // A queue that grew at an exact rate is no matter of luck.
-  const highEnds = highs.map((miss) => miss.load * (1 + (miss.queue_growth === null ? miss.chance_share : 0)));
+  const highEnds = highs.map(
+    (miss) => miss.load * (1 + (miss.queue_growth === null ? miss.chance_share : 0)),
+  );
+  if (above !== null && !above.client_limited && above.chance_share > 0) {
+    highEnds.push(above.load * (1 + 2 * above.chance_share));
+  }
   return {
     rate: below.load,
     low: lows.length === 0 ? null : Math.max(...lowEnds),
-    high: highs.length === 0 ? null : Math.min(...highEnds),
+    high: highEnds.length === 0 ? null : Math.min(...highEnds),
     isFitted: false,
   };
 }

@@ -56,7 +56,9 @@ function isLost(slo: Slo, { latency_ms, requests }: Summary): boolean {
   if (requests.succeeded === 0) return true;
   if (slo.statistic === null) return false;
   const statistics = latency_ms[slo.metric.replace('_from_sent', '') as Metric];
-  return statistics === null || (slo.metric === 'itl' ? statistics.p50 : statistics.min) > slo.limit;
+  return (
+    statistics === null || (slo.metric === 'itl' ? statistics.p50 : statistics.min) > slo.limit
+  );
 }
 
 function readIdle({ plan, summary }: FinishedRun): Idle {
@@ -73,7 +75,9 @@ function searchOf(settings: CapacitySettings, idleS: number): Search {
   const { most, precision, baseS, lastStage } = settings;
   const isWhole = settings.search === 'concurrency';
   const firstRate = settings.least ?? Math.min(HIGHEST_FIRST_RATE, FIRST_LOAD / idleS);
-  const leastRate = settings.least ?? Number((Math.min(most, firstRate) / FIRST_LOAD * LIGHTEST_LOAD).toPrecision(2));
+  const leastRate =
+    settings.least ??
+    Number(((Math.min(most, firstRate) / FIRST_LOAD) * LIGHTEST_LOAD).toPrecision(2));
   return {
     isWhole,
     start: isWhole ? FIRST_LOAD : firstRate,
@@ -102,7 +106,8 @@ async function readTried(step: Step, run: FinishedRun, hopeless: string | null):
   const { plan, summary, folder } = run;
   const { offered_rps: offered, sent_rps: sent } = summary.load;
   const pace = offered ?? sent;
-  const wholeS = plan.load.rate === null ? step.planned_s : (plan.load.requests ?? 0) / plan.load.rate;
+  const wholeS =
+    plan.load.rate === null ? step.planned_s : (plan.load.requests ?? 0) / plan.load.rate;
   const spanS = summary.status === 'partial' && pace ? summary.requests.due / pace : wholeS;
   const blocks = readBlocks(await listParts(folder));
   const verdict = await judgeTrial({ plan, summary, blocks, spanS, hopeless });
@@ -119,7 +124,8 @@ class Finder {
     this.settings = settings;
     this.trials = trials;
     this.within = within;
-    const deadline = settings.budgetS && AbortSignal.timeout(Math.ceil(Math.max(0, this.leftS) * 1000));
+    const deadline =
+      settings.budgetS && AbortSignal.timeout(Math.ceil(Math.max(0, this.leftS) * 1000));
     this.signal = deadline || (within.signal ?? new AbortController().signal);
   }
 

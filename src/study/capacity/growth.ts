@@ -1,6 +1,7 @@
 /** Whether a queue kept growing: overload that a longer trial would turn into a missed SLO. */
+
+import { meanOf } from '../../analysis/statistics.js';
 import type { Metric } from '../../core/summary.js';
-import { meanOf } from '../figures.js';
 import { marginAround, type Sections } from './sections.js';
 
 /** A queue delays even the luckiest requests, whereas long prompts and replies move only the rest. */
@@ -19,14 +20,16 @@ export interface Growth {
 }
 
 function luckyDelaysS({ parts }: Sections, metric: Metric): number[] {
-  return parts.flatMap((part) => part.series[metric].percentileUs(LUCKY_PERCENT) ?? []).map((us) => us / 1e6);
+  return parts
+    .flatMap((part) => part.series[metric].percentileUs(LUCKY_PERCENT) ?? [])
+    .map((us) => us / 1e6);
 }
 
 function growthOf(sections: Sections, metric: Metric, leastSlope: number): Growth | null {
   const delays = luckyDelaysS(sections, metric);
   const steps = delays.slice(1).map((delay, index) => delay - (delays[index] as number));
-  const step = meanOf(steps) ?? 0;
-  const lateStep = meanOf(steps.slice(Math.floor(steps.length / 2))) ?? 0;
+  const step = meanOf(steps) || 0;
+  const lateStep = meanOf(steps.slice(Math.floor(steps.length / 2))) || 0;
   if (step * steps.length < LEAST_RISE_S) return null;
 
   // A rise that is dying away is a server settling, and not a queue.

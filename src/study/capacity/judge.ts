@@ -79,7 +79,13 @@ export function serviceS({ e2e, ttft }: Summary['latency_ms']): number {
   return (ttft === null ? e2e.min : Math.max(e2e.min, e2e.p50 - ttft.p50 + ttft.min)) / 1000;
 }
 
-export async function judgeTrial({ plan, summary, blocks, spanS, hopeless }: Evidence): Promise<Verdict> {
+export async function judgeTrial({
+  plan,
+  summary,
+  blocks,
+  spanS,
+  hopeless,
+}: Evidence): Promise<Verdict> {
   const { latency_ms: latency } = summary;
   const sections = await cutSections(blocks, spanS, serviceS(latency));
   const slos = plan.slos.map((slo) => weigh(slo, sections, summary.requests.unsent));

@@ -61,13 +61,22 @@ export interface CapacityResult extends StudyResult, Capacity {
 }
 
 /** These say something about the trial that missed, or are said better by the search itself. */
-const TRIAL_CODES = ['few-samples', 'server-saturated', 'partial-run', 'client-limited', 'cap-limited'];
+const TRIAL_CODES = [
+  'few-samples',
+  'server-saturated',
+  'partial-run',
+  'client-limited',
+  'cap-limited',
+];
 
 function rounded(value: number | null | undefined): number | null {
   return typeof value === 'number' ? Number(value.toPrecision(4)) : null;
 }
 
-function limitOf({ boundary: { below, above }, idle }: Found, most: number): Capacity['limited_by'] {
+function limitOf(
+  { boundary: { below, above }, idle }: Found,
+  most: number,
+): Capacity['limited_by'] {
   if (above !== null) return above.client_limited ? 'client' : 'server';
   if (idle?.result.lost) return 'server';
   return below !== null && below.load >= most ? 'maximum' : 'unfinished';
@@ -87,13 +96,19 @@ function servedEstimate({ below, lows: [low], highs: [high] }: Boundary): Estima
 
 export function capacityOf(found: Found, { search, most }: CapacitySettings): Capacity {
   const { boundary } = found;
-  const { below, above, lows: [low], highs: [high] } = boundary;
+  const {
+    below,
+    above,
+    lows: [low],
+    highs: [high],
+  } = boundary;
   const isRate = search === 'rate';
   const lost = found.idle?.result.lost ?? null;
   const points = found.trials.map((trial) => trial.result);
   const estimate = isRate ? estimateRate(points, boundary) : servedEstimate(boundary);
   const rate = rounded(estimate?.rate);
-  const { output_tokens_per_s: tokens, requests_per_s: requests } = (below as Tried | null)?.figures ?? {};
+  const { output_tokens_per_s: tokens, requests_per_s: requests } =
+    (below as Tried | null)?.figures ?? {};
   return {
     search,
     capacity_rps: rate,
@@ -106,8 +121,21 @@ export function capacityOf(found: Found, { search, most }: CapacitySettings): Ca
     slo: (below ?? above)?.slo ?? (lost === null ? [] : [lost]),
     output_tokens_per_s: rate && tokens && requests ? rounded((rate * tokens) / requests) : null,
     trials: found.trials.map(({ folder, load_s, result }) => {
-      const { load, stage, met, sure, binding, slo, queue_growth, client_limited, figures } = result;
-      return { load, stage, load_s, met, sure, binding, slo, queue_growth, client_limited, figures, folder };
+      const { load, stage, met, sure, binding, slo, queue_growth, client_limited, figures } =
+        result;
+      return {
+        load,
+        stage,
+        load_s,
+        met,
+        sure,
+        binding,
+        slo,
+        queue_growth,
+        client_limited,
+        figures,
+        folder,
+      };
     }),
   };
 }
@@ -125,7 +153,7 @@ export function capacityFindings(found: Found, settings: CapacitySettings): Find
   const messages: Record<string, string | false | null | undefined> = {
     'budget-spent':
       found.end === 'budget' &&
-      'The budget ended the search. The same command with a larger --budget and this --out goes on with it.',
+      'The budget ended the search. The same command with a larger --budget goes on with it.',
     'client-limited':
       client &&
       `At ${formatFigure(above?.load ?? 0)} the client gave way, so the server's limit is unknown. ${client.message}`,
@@ -158,7 +186,8 @@ export function fleetFor(
   measured: number,
   replicaPerHour: number | null,
 ): Fleet | null {
-  const replicasAt = (rps: number | null): number | null => rps && Math.ceil((targetRps * measured) / rps - 1e-9);
+  const replicasAt = (rps: number | null): number | null =>
+    rps && Math.ceil((targetRps * measured) / rps - 1e-9);
   const replicas = replicasAt(capacity.capacity_rps);
   const [low, high] = capacity.interval_rps;
   if (!replicas) return null;

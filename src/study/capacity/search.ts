@@ -1,5 +1,12 @@
 /** Chooses a capacity search's next trial. It is a pure function of the trials so far. */
-import { type Boundary, findBoundary, type Point, STAGES, type Stage, type Step } from './boundary.js';
+import {
+  type Boundary,
+  findBoundary,
+  type Point,
+  STAGES,
+  type Stage,
+  type Step,
+} from './boundary.js';
 import { estimateRate, fittedRate } from './estimate.js';
 import { LEAD_IN } from './sections.js';
 
@@ -19,11 +26,22 @@ export interface Search {
   readonly lastStage: Stage;
 }
 
-const STAGE_LENGTH: Readonly<Record<Stage, number>> = { bracket: 0.5, narrow: 1, confirm: 3, settle: 9 };
+const STAGE_LENGTH: Readonly<Record<Stage, number>> = {
+  bracket: 0.5,
+  narrow: 1,
+  confirm: 3,
+  settle: 9,
+};
+/** For the first two, only what is usual. */
+const STAGE_TRIALS: Readonly<Record<Stage, number>> = {
+  bracket: 3,
+  narrow: 3,
+  confirm: 3,
+  settle: 5,
+};
 const REQUEST_LIVES = 10;
 const LEAST_REQUESTS = 30;
 const LONGEST_STRETCH = 3;
-const TRIALS_A_STAGE = 3;
 const MOST_GUESSES = 3;
 const MOST_TRIALS = 40;
 
@@ -47,7 +65,12 @@ function isClose(search: Search, lower: Point | null, upper: Point | null): bool
 }
 
 /** An overloaded server shows what it can serve, which is often the answer: try either side of it. */
-function guessBetween(search: Search, points: readonly Point[], from: number, to: number): number | null {
+function guessBetween(
+  search: Search,
+  points: readonly Point[],
+  from: number,
+  to: number,
+): number | null {
   const overload = points
     .filter((point) => point.queue_growth !== null && point.sure && point.load >= to)
     .sort((one, other) => one.load - other.load)[0];
@@ -57,7 +80,9 @@ function guessBetween(search: Search, points: readonly Point[], from: number, to
   const served = overload.load / (1 + overload.queue_growth);
   const reach = 1 + search.precision * 0.45;
   const room = 1 + search.precision * 0.2;
-  return [served / reach, served * reach].find((load) => load > from * room && load < to / room) ?? null;
+  return (
+    [served / reach, served * reach].find((load) => load > from * room && load < to / room) ?? null
+  );
 }
 
 type Choice = readonly [load: number, stage: Stage];
@@ -66,7 +91,11 @@ function latestStage(points: readonly Point[]): Stage {
   return STAGES.findLast((stage) => points.some((point) => point.stage === stage)) ?? 'bracket';
 }
 
-function bracket(search: Search, points: readonly Point[], { below, above }: Boundary): Choice | null {
+function bracket(
+  search: Search,
+  points: readonly Point[],
+  { below, above }: Boundary,
+): Choice | null {
   if (below !== null && below.load < search.most) {
     const isIdle = below.service_s < search.idleS * 1.25 && below.sure && below.stage === 'bracket';
     return [below.load * (isIdle ? 3 : 2), 'bracket'];
@@ -80,7 +109,8 @@ function bracket(search: Search, points: readonly Point[], { below, above }: Bou
   if (edge === null) return [search.start, 'bracket'];
   const tried = latestStage(points.filter((point) => point.load === edge.load));
   const isSettled = edge.sure && (tried !== 'bracket' || !edge.met);
-  if (isSettled || tried === 'confirm' || tried === 'settle' || tried === search.lastStage) return null;
+  if (isSettled || tried === 'confirm' || tried === 'settle' || tried === search.lastStage)
+    return null;
   return [edge.load, tried === 'bracket' ? 'narrow' : 'confirm'];
 }
 
@@ -95,7 +125,9 @@ function narrow(search: Search, points: readonly Point[], below: Point, above: P
 /** Longer trials follow the fitted crossing, or else step up after a pass and down after a miss. */
 function refine(search: Search, points: readonly Point[], below: Point): Choice | null {
   const stages = STAGES.slice(STAGES.indexOf('confirm'), STAGES.indexOf(search.lastStage) + 1);
-  const stage = stages.find((name) => points.filter((point) => point.stage === name).length < TRIALS_A_STAGE);
+  const stage = stages.find(
+    (name) => points.filter((point) => point.stage === name).length < STAGE_TRIALS[name],
+  );
   if (stage === undefined) return null;
 
   const fitted = search.isWhole ? null : fittedRate(points, below);
@@ -109,7 +141,11 @@ function isPrecise(search: Search, points: readonly Point[], boundary: Boundary)
   const { lows, highs, hasSamples } = boundary;
   if (search.isWhole) return hasSamples && isClose(search, lows[0] ?? null, highs[0] ?? null);
   const { low = null, high = null, isFitted = false } = estimateRate(points, boundary) ?? {};
-  return (hasSamples || isFitted) && low !== null && high !== null && high <= low * (1 + search.precision) ** 2;
+  if (low === null || high === null) return false;
+  // A few trials can agree by luck, so a fit is trusted only once it has some of the longest.
+  const longest = points.filter(({ stage }) => stage === 'settle').length;
+  const steps = longest >= 3 ? 3 : 2;
+  return (isFitted ? longest > 0 : hasSamples) && high <= low * (1 + search.precision) ** steps;
 }
 
 function choose(search: Search, points: readonly Point[], boundary: Boundary): Choice | null {
@@ -121,7 +157,9 @@ function choose(search: Search, points: readonly Point[], boundary: Boundary): C
 
   const isFitting = !search.isWhole && fittedRate(points, below) !== null;
   if (!isFitting && !isClose(search, below, above)) return narrow(search, points, below, above);
-  const isClients = above.client_limited && points.filter((point) => point.client_limited && !point.met).length >= 4;
+  const isClients =
+    above.client_limited &&
+    points.filter((point) => point.client_limited && !point.met).length >= 4;
   return isClients || isPrecise(search, points, boundary) ? null : refine(search, points, below);
 }
 
@@ -139,8 +177,11 @@ export function secondsLeft(search: Search, points: readonly Point[], step: Step
   const isClean = points.every((point) => point.sure) || below === null || above === null;
   const lastStage = isClean && step.stage !== 'settle' ? 'narrow' : search.lastStage;
   return STAGES.slice(1, STAGES.indexOf(lastStage) + 1).reduce((sum, stage) => {
-    const done = points.filter((point) => point.stage === stage).length + Number(step.stage === stage);
+    const done =
+      points.filter((point) => point.stage === stage).length + Number(step.stage === stage);
     const isPast = STAGES.indexOf(stage) < STAGES.indexOf(step.stage);
-    return sum + (isPast ? 0 : Math.max(0, TRIALS_A_STAGE - done) * baseS * STAGE_LENGTH[stage]);
+    return (
+      sum + (isPast ? 0 : Math.max(0, STAGE_TRIALS[stage] - done) * baseS * STAGE_LENGTH[stage])
+    );
   }, step.planned_s);
 }

@@ -1,11 +1,11 @@
 /** Cuts the steady part of a trial into stretches of time, whose spread shows how far to trust it. */
+import { studentT } from '../../analysis/statistics.js';
+import { CONFIDENCE } from '../../analysis/window.js';
 import type { Block } from '../../core/run-data.js';
 import { durationsOf } from '../../metrics/durations.js';
 import { Group } from '../../metrics/group.js';
 
-export const SECTION_COUNT = 8;
-/** Student's t for 95% and one degree of freedom fewer than there are sections. */
-export const STUDENT_T = 2.365;
+const SECTION_COUNT = 8;
 /** The share of a trial in which the server is taken to be filling up. */
 export const LEAD_IN = 0.2;
 const LONGEST_TAIL = 0.15;
@@ -48,12 +48,20 @@ export async function cutSections(
       for (const group of groupsAt(block.atUs)) group.series.itl.merge(series);
     }
   }
-  return { whole, parts, partS: lengthUs / SECTION_COUNT / 1e6, servedRps: (served * 1e6) / lengthUs };
+  return {
+    whole,
+    parts,
+    partS: lengthUs / SECTION_COUNT / 1e6,
+    servedRps: (served * 1e6) / lengthUs,
+  };
 }
 
 /** Half the 95% interval of a figure, from how far the sections' own figures lie from it. */
 export function marginAround(centre: number, values: readonly number[]): number {
   if (values.length < SECTION_COUNT / 2) return Number.POSITIVE_INFINITY;
   const squares = values.reduce((sum, value) => sum + (value - centre) ** 2, 0);
-  return STUDENT_T * Math.sqrt(squares / (values.length * (values.length - 1)));
+  return (
+    studentT(CONFIDENCE, values.length - 1) *
+    Math.sqrt(squares / (values.length * (values.length - 1)))
+  );
 }

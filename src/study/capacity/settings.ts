@@ -2,7 +2,17 @@ import { UserError } from '../../core/errors.js';
 import type { Flag } from '../../core/flags.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Slo } from '../../core/plan.js';
-import { badValue, ifGiven, listOf, readChoice, readDurationMs, readInteger, readPositive, readShare, readTimerMs } from '../../core/values.js';
+import {
+  badValue,
+  ifGiven,
+  listOf,
+  readChoice,
+  readDurationMs,
+  readInteger,
+  readPositive,
+  readShare,
+  readTimerMs,
+} from '../../core/values.js';
 import { conflict } from '../../plan/load.js';
 import { makePlan } from '../../plan/make-plan.js';
 import type { RunOptions } from '../../plan/options.js';
@@ -17,7 +27,10 @@ const HIGHEST_CONCURRENCY = 4096;
 const OWNED_KEYS = ['rate', 'conversationRate', 'requests', 'stage', 'onOff', 'exactRate'] as const;
 
 export const SEARCH_FLAGS: readonly Flag[] = [
-  { usage: '--search <load>', help: 'rate, or concurrency up to --max-concurrency (default: rate)' },
+  {
+    usage: '--search <load>',
+    help: 'rate, or concurrency up to --max-concurrency (default: rate)',
+  },
   { usage: '--min-rate <per-second>', help: 'start here, and try nothing lower' },
   { usage: '--max-rate <per-second>', help: 'try nothing higher (default: 10000)' },
   { usage: '--precision <share>', help: 'how near a pass and a miss must come (default: 3%)' },
@@ -52,14 +65,19 @@ async function checkRunOptions(options: RunOptions, isRate: boolean): Promise<vo
     });
   }
   usesSimulator(options);
-  if ((await makePlan({ ...options, arrival: undefined, burstiness: undefined })).plan.workload.timed) {
+  if (
+    (await makePlan({ ...options, arrival: undefined, burstiness: undefined })).plan.workload.timed
+  ) {
     throw conflict('This dataset has its own arrival times.', 'Add --no-trace-times.');
   }
   await makePlan(isRate ? { ...options, rate: 1 } : options);
 }
 
 /** `own` holds the values of `SEARCH_FLAGS`, and `budget`. */
-export async function readCapacitySettings(options: RunOptions, own: JsonObject): Promise<CapacitySettings> {
+export async function readCapacitySettings(
+  options: RunOptions,
+  own: JsonObject,
+): Promise<CapacitySettings> {
   const search = readChoice('--search', own.search ?? 'rate', ['rate', 'concurrency']);
   await checkRunOptions(options, search === 'rate');
 
@@ -72,7 +90,8 @@ export async function readCapacitySettings(options: RunOptions, own: JsonObject)
     search === 'rate'
       ? (maxRate ?? Math.max(HIGHEST_RATE, least ?? 0))
       : readInteger('--max-concurrency', options.maxConcurrency ?? HIGHEST_CONCURRENCY);
-  if (least !== null && least > most) throw conflict('--min-rate is above --max-rate.', 'Swap them.');
+  if (least !== null && least > most)
+    throw conflict('--min-rate is above --max-rate.', 'Swap them.');
 
   const precision = readShare('--precision', own.precision ?? '3%');
   if (precision < 0.005) throw badValue('--precision', own.precision, 'a share of 0.5% or more');

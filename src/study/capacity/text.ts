@@ -42,7 +42,10 @@ export function capacityRows({ search, trials }: CapacityResult): string[][] {
   return [[search, 'length', 'verdict', 'in steady state'], ...rows];
 }
 
-function describeInterval([low, high]: CapacityResult['interval_rps'], show = formatFigure): string {
+function describeInterval(
+  [low, high]: CapacityResult['interval_rps'],
+  show = formatFigure,
+): string {
   return `${low === null ? 'unknown' : show(low)} to ${high === null ? 'unknown' : show(high)}`;
 }
 
@@ -54,7 +57,8 @@ function describeFleet({ target_rps, replicas, interval_replicas, cost_per_hour 
 
 function describeNone({ search, trials, slo, limited_by, status }: CapacityResult): string {
   if (limited_by === 'client') return 'The client could not time even the lightest load.';
-  if (limited_by === 'unfinished' || status === 'partial') return 'No load had passed when the search ended.';
+  if (limited_by === 'unfinished' || status === 'partial')
+    return 'No load had passed when the search ended.';
   const missed = slo.filter(({ met }) => !met).map(describeSlo);
   const why = missed.join('; ') || 'the queue grew';
   if (trials.length === 0) return `No ${search} passes. Even one request at a time misses: ${why}.`;
@@ -70,21 +74,32 @@ const LIMITS: Readonly<Record<CapacityResult['limited_by'], string>> = {
 
 /** The answer, in a few sentences. */
 export function describeCapacity(result: CapacityResult): string[] {
-  const { capacity_rps: rate, capacity_concurrency: concurrency, limited_by, binding, fleet } = result;
+  const {
+    capacity_rps: rate,
+    capacity_concurrency: concurrency,
+    limited_by,
+    binding,
+    fleet,
+  } = result;
   if (rate === null) return [describeNone(result)];
 
   const rates = `${formatFigure(rate)} requests/s (interval ${describeInterval(result.interval_rps)})`;
   const answer = result.interval_concurrency
     ? `concurrency ${concurrency} (interval ${describeInterval(result.interval_concurrency, String)}), which serves ${rates}`
     : rates;
-  const bound = binding === QUEUE_GROWTH ? 'Above it the queue keeps growing.' : `The SLO that binds is ${binding}.`;
+  const bound =
+    binding === QUEUE_GROWTH
+      ? 'Above it the queue keeps growing.'
+      : `The SLO that binds is ${binding}.`;
   const cost = result.cost_per_million_output_tokens;
   return [
     `Capacity: ${limited_by === 'server' ? '' : 'at least '}${answer}, and ${shownFigure(result.output_tokens_per_s)} output tokens/s.`,
     LIMITS[limited_by] || bound,
     ...(result.interpolated ? ['It is interpolated between the long trials.'] : []),
     `In the highest pass: ${result.slo.map(describeSlo).join('; ')}.`,
-    ...(cost === null ? [] : [`A million output tokens cost ${Number(cost.toPrecision(3))} at that load.`]),
+    ...(cost === null
+      ? []
+      : [`A million output tokens cost ${Number(cost.toPrecision(3))} at that load.`]),
     ...(fleet === null ? [] : [describeFleet(fleet)]),
   ];
 }

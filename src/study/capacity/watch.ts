@@ -46,5 +46,7 @@ export function hopelessWatch({ slos, load }: Pick<Plan, 'slos' | 'load'>): Watc
   const watches = slos.map(breachWatch);
   if (load.rate !== null && load.burstiness >= 1) watches.push(overloadWatch(load.rate));
   return (progress) =>
-    progress.phase === 'load' ? (watches.map((watch) => watch(progress)).find(Boolean) ?? null) : null;
+    progress.phase === 'load'
+      ? (watches.map((watch) => watch(progress)).find(Boolean) ?? null)
+      : null;
 }

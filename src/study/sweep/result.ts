@@ -1,7 +1,9 @@
 /** Turns a sweep's runs into its points and curves. */
+
+import { meanOf, varianceOf } from '../../analysis/statistics.js';
 import type { Finding } from '../../core/finding.js';
 import type { JsonObject } from '../../core/json.js';
-import { type Figures, meanOf } from '../figures.js';
+import type { Figures } from '../figures.js';
 import type { StudyResult } from '../study.js';
 
 export interface SweepRun {
@@ -42,26 +44,20 @@ export interface SweepResult extends StudyResult {
 
 const LOAD_NAMES = ['rate', 'conversation-rate', 'trace-speed', 'max-concurrency'];
 
-function deviationOf(values: readonly number[]): number | null {
-  if (values.length < 2) return null;
-  const mean = meanOf(values) ?? 0;
-  const squares = values.reduce((sum, value) => sum + (value - mean) ** 2, 0);
-  return Math.sqrt(squares / (values.length - 1));
-}
-
 export function pointOf(
   settings: JsonObject,
   runs: readonly SweepRun[],
   problem: string | null,
 ): SweepPoint {
-  const over = (statistic: (values: number[]) => number | null): Figures =>
+  const over = (fewest: number, statistic: (values: number[]) => number): Figures =>
     Object.fromEntries(
       Object.keys(runs[0]?.figures ?? {}).map((name) => {
-        const value = statistic(runs.flatMap((run) => run.figures[name] ?? []));
-        return [name, value && Number(value.toPrecision(9))];
+        const values = runs.flatMap((run) => run.figures[name] ?? []);
+        return [name, values.length < fewest ? null : Number(statistic(values).toPrecision(9))];
       }),
     );
-  return { settings, mean: over(meanOf), deviation: over(deviationOf), runs, problem };
+  const deviation = over(2, (values) => Math.sqrt(varianceOf(values)));
+  return { settings, mean: over(1, meanOf), deviation, runs, problem };
 }
 
 /** Throughput over latency, which peaks where more load starts to buy more delay than work. */

@@ -1,3 +1,4 @@
+import { meanOf } from '../../analysis/statistics.js';
 import { UserError } from '../../core/errors.js';
 import type { Finding } from '../../core/finding.js';
 import type { JsonObject } from '../../core/json.js';
@@ -9,12 +10,13 @@ import { checkOptions, type RunOptions } from '../../plan/options.js';
 import type { FinishedRun } from '../../run/run.js';
 import { usesSimulator } from '../../run/simulator.js';
 import type { StudyContext } from '../context.js';
-import { describeSettings, figuresOf, meanOf } from '../figures.js';
+import { describeSettings, figuresOf } from '../figures.js';
 import { runIdentity } from '../identity.js';
 import { combinations } from '../series.js';
 import { type FinishedStudy, resultHead, runStudy } from '../study.js';
 import type { Trials } from '../trials.js';
 import { type Axis, flagNameOf } from './axes.js';
+import { sweepPage } from './page.js';
 import { curvesOf, pointOf, type SweepResult, type SweepRun } from './result.js';
 import { describeRun, sweepCsv } from './text.js';
 
@@ -97,7 +99,7 @@ async function playPoints(
     const { settings, options, plannedS } = points[index] as Point;
     const label = describeSettings(settings);
     const title = `trial ${number + 1} of ${total}`;
-    const eachS = meanOf(trials.finished().map((trial) => trial.wall_s)) ?? plannedS;
+    const eachS = meanOf(trials.finished().map((trial) => trial.wall_s)) || plannedS;
     const leftS = eachS && eachS * (total - trials.finished().length);
     try {
       const trial = await trials.run({ key, label, title, leftS, options, read: measured });
@@ -149,5 +151,5 @@ export async function runSweep(
   };
   const identity = { ...runIdentity(options), ...Object.fromEntries(varied) };
   const files = (result: SweepResult) => ({ 'sweep.csv': sweepCsv(result) });
-  return runStudy({ kind: 'sweep', identity, options, conduct, files }, context);
+  return runStudy({ kind: 'sweep', identity, options, conduct, files, page: sweepPage }, context);
 }
