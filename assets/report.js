@@ -52,9 +52,10 @@ function axisOptions(axis, size) {
     ticks: { ...GRID, size: 4 },
     values: (_, splits) => splits.map(tickText),
     ...(axis.ticks && {
-      splits: () => axis.ticks.map(([at]) => at),
+      splits: (_plot, _axis, min, max) =>
+        axis.ticks.map(([at]) => at).filter((at) => at >= min && at <= max),
       filter: (_, splits) => splits,
-      values: () => axis.ticks.map(([, label]) => label),
+      values: (_, splits) => splits.map((at) => new Map(axis.ticks).get(at)),
     }),
   };
 }

@@ -97,3 +97,12 @@ export function trendOf(values: readonly number[]): { rise: number; fit: number 
 export function rounded(value: number): number {
   return Math.round(value * 1e6) / 1e6;
 }
+
+/** The confidence at which `degrees` give the reach that `confidence` has at `otherDegrees`. */
+export function matchingConfidence(
+  confidence: number,
+  otherDegrees: number,
+  degrees: number,
+): number {
+  return centralChance(Math.atan(studentT(confidence, otherDegrees) / Math.sqrt(degrees)), degrees);
+}

@@ -1,7 +1,10 @@
 /** A run folder, opened for several passes over its records. */
 import { stat } from 'node:fs/promises';
+import type { Finding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { Block, JournalEntry } from '../core/run-data.js';
+import type { Summary } from '../core/summary.js';
+import { formatNumber, printable } from '../core/text.js';
 import type { StoredPart } from '../store/run-folder.js';
 import { listParts, readBlocks, readJournal, readPlan } from '../store/run-folder.js';
 
@@ -62,6 +65,15 @@ export async function openRun(folder: string): Promise<StoredRun> {
     endUs: Math.max(0, ...lasts.map((entry) => entry.atUs)),
     blocks: () => kept ?? readBlocks(parts),
   };
+}
+
+/** A warning if fewer records could be read than the summary counts. */
+export function missingRecords(folder: string, read: number, { requests }: Summary): Finding[] {
+  const expected = requests.succeeded + requests.failed;
+  const message =
+    `Only ${formatNumber(read)} of the ${formatNumber(expected)} records of ${printable(folder)} ` +
+    'could be read. Its summary counts them all; charts and comparisons lack the rest.';
+  return read < expected ? [{ code: 'records-damaged', message }] : [];
 }
 
 /** The window that every request of the run was due in. */

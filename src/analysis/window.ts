@@ -28,6 +28,8 @@ export class WindowTally {
   /** Requests that were due in the window and never sent. */
   readonly unrecorded: number;
   readonly window: Window;
+  /** How many records were read, inside the window or not. */
+  recordsRead = 0;
   private readonly limits: readonly RequestLimit[];
   private readonly series = new Map(INTERVAL_METRICS.map((name) => [name, new BatchedSeries()]));
   private readonly successes = perBatch();
@@ -50,6 +52,7 @@ export class WindowTally {
   }
 
   addBlock({ records, gaps }: Block): void {
+    this.recordsRead += records.length;
     for (const record of records) this.addRecord(record);
     // Gaps are stored by block, not by request, so they go where the block's requests mostly do.
     if (gaps.length === 0) return;

@@ -6,7 +6,7 @@ import { shellLine } from '../plan/command.js';
 import type { RunOptions } from '../plan/options.js';
 import { describeLoad, describeTarget } from '../report/plan-text.js';
 import { renderSummary } from '../report/text.js';
-import { type FinishedRun, runOnce } from '../run/run.js';
+import { type FinishedRun, type RunHooks, runOnce } from '../run/run.js';
 import { type ProgressView, showProgress } from './progress.js';
 import { printJson, printNotice, printResult, terminalNotifier } from './terminal.js';
 
@@ -18,35 +18,48 @@ export function exitCodeOf(summary: Summary): number {
   return summary.slo.every((slo) => slo.met) ? EXIT.done : EXIT.sloMissed;
 }
 
+export type Watcher = Pick<RunHooks, 'onPlan' | 'onProgress'>;
+
 /** One run, with its settings and progress on stderr. */
 export async function runInTerminal(
   options: RunOptions,
   signal: AbortSignal,
   notifier: Notifier = terminalNotifier,
+  watcher: Watcher = {},
 ): Promise<FinishedRun> {
   let view: ProgressView | undefined;
   try {
     return await runOnce(options, {
       notifier,
       signal,
-      onPlan(plan) {
+      onPlan(plan, folder) {
         printNotice(`${describeTarget(plan)}: ${describeLoad(plan.load)}, seed ${plan.seed}`);
-        view = showProgress(plan);
+        view = showProgress(plan, signal);
+        watcher.onPlan?.(plan, folder);
       },
-      onProgress: (progress) => view?.update(progress),
+      onProgress(progress) {
+        view?.update(progress);
+        watcher.onProgress?.(progress);
+      },
     });
   } finally {
     view?.close();
   }
 }
 
+/** With `--json`, says on stderr what the text would have said. */
+export function noteOutcome({ plan, summary, folder }: FinishedRun): void {
+  const unsaid = summary.verdict.findings.filter((finding) => !plan.findings.includes(finding));
+  for (const finding of unsaid) terminalNotifier.warn(finding);
+  printNotice(`Saved in ${folder}`);
+}
+
 /** Prints a run's result and sets the exit code. */
-export function presentRun({ plan, summary, folder }: FinishedRun, asJson: boolean): void {
+export function presentRun(finished: FinishedRun, asJson: boolean): void {
+  const { plan, summary, folder } = finished;
   if (asJson) {
     printJson(summary);
-    const unsaid = summary.verdict.findings.filter((finding) => !plan.findings.includes(finding));
-    for (const finding of unsaid) terminalNotifier.warn(finding);
-    printNotice(`Saved in ${folder}`);
+    noteOutcome(finished);
   } else {
     printResult(`\n${renderSummary(summary, plan)}\n\nSaved in ${folder}`);
   }

@@ -1,42 +1,46 @@
 import type { Plan } from '../core/plan.js';
 import type { Progress } from '../core/runner.js';
-import { formatNumber, printable } from '../core/text.js';
+import { LiveFigures } from '../report/live.js';
 
 const PLAIN_LINE_S = 5;
+const NO_WRAP = '\x1b[?7l';
+const WRAP = '\x1b[?7h';
 
 export interface ProgressView {
   update(progress: Progress): void;
   close(): void;
 }
 
-function describe(progress: Progress, plan: Plan): string {
-  const { phase, elapsedS, succeeded, failed, open, waiting, lastError } = progress;
-  const parts = [
-    `${formatNumber(succeeded)} ok`,
-    `${formatNumber(failed)} failed`,
-    `${formatNumber(open)} open`,
-    waiting > 0 && `${formatNumber(waiting)} waiting`,
-    lastError !== null && `last error ${printable(lastError, 120)}`,
-  ];
-  const mark = plan.target.simulated ? 'SIMULATED ' : '';
-  return `${mark}${phase} ${Math.round(elapsedS)} s: ${parts.filter(Boolean).join(', ')}`;
-}
-
-/** One line that is redrawn on a terminal, and plain lines anywhere else. */
-export function showProgress(plan: Plan): ProgressView {
+/** A few lines that are redrawn on a terminal, and a plain line now and then anywhere else. */
+export function showProgress(plan: Plan, signal?: AbortSignal): ProgressView {
   const { stderr } = process;
+  const isRedrawn = stderr.isTTY && process.env.TERM !== 'dumb';
+  const figures = new LiveFigures(plan);
   let printedS = Number.NEGATIVE_INFINITY;
+  let drawn = 0;
+  // A signal's notice is printed below the lines, and must not be erased with them.
+  const leave = (): void => {
+    drawn = 0;
+  };
+  signal?.addEventListener('abort', leave);
+
+  const redraw = (lines: readonly string[]): void => {
+    const erase = drawn > 0 ? `\x1b[${drawn}F\x1b[J` : '';
+    stderr.write(`${erase}${NO_WRAP}${lines.map((line) => `${line}\n`).join('')}${WRAP}`);
+    drawn = lines.length;
+  };
   return {
     update(progress) {
-      if (stderr.isTTY) {
-        stderr.write(`\r\x1b[K${describe(progress, plan).slice(0, (stderr.columns || 80) - 1)}`);
-      } else if (progress.elapsedS - printedS >= PLAIN_LINE_S) {
+      figures.add(progress);
+      if (isRedrawn) redraw(figures.lines());
+      else if (progress.elapsedS - printedS >= PLAIN_LINE_S) {
         printedS = progress.elapsedS;
-        stderr.write(`${describe(progress, plan)}\n`);
+        stderr.write(`${figures.lines().join('; ')}\n`);
       }
     },
     close() {
-      if (stderr.isTTY) stderr.write('\r\x1b[K');
+      signal?.removeEventListener('abort', leave);
+      if (isRedrawn) redraw([]);
     },
   };
 }

@@ -151,7 +151,7 @@ export function serverRows({ server_metrics: server, latency_ms }: Summary): Row
       outside !== null && `${formatMs(latency_ms.ttft?.mean ?? 0)} by the client`,
       outside !== null &&
         outside >= 0 &&
-        `which leaves ${formatMs(outside)} to the network and any gateway`,
+        `which leaves ${formatMs(outside)} to the network, any gateway and the client`,
     ]),
     ...row('GPUs', [
       level('use', server.gpu_utilization, formatShare),

@@ -1,7 +1,7 @@
 /** `report.html`: the verdict and the key figures, and then what explains them. */
 import { join } from 'node:path';
 import { readServerTimeline } from '../analysis/server-timeline.js';
-import { openRun } from '../analysis/stored-run.js';
+import { missingRecords, openRun } from '../analysis/stored-run.js';
 import { readTimeline, type Timeline } from '../analysis/timeline.js';
 import type { Finding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
@@ -104,9 +104,9 @@ function headlineFigures({
     latencyFigure('Median TPOT', latency_ms.tpot),
     latencyFigure('Median end to end', latency_ms.e2e, latency_ms.e2e_from_due),
     goodput && {
-      label: 'Goodput, requests/s',
+      label: 'Goodput',
       value: figure(throughput.goodput_rps),
-      detail: `${formatShare(goodput.attainment)} within limits`,
+      detail: `requests/s; ${formatShare(goodput.attainment)} met the limits`,
     },
     price && { label: 'Cost', value: smallFigure(price), detail: 'per million output tokens' },
   ];
@@ -174,14 +174,6 @@ function closingSections(summary: Summary, plan: Plan): Content {
   ];
 }
 
-function missingRecords({ requests }: Summary, { records }: Timeline): Finding[] {
-  const expected = requests.succeeded + requests.failed;
-  const message =
-    `Only ${formatNumber(records)} of ${formatNumber(expected)} records could be read, ` +
-    "so the report's charts lack the rest. Its tables count them all.";
-  return records < expected ? [{ code: 'records-damaged', message }] : [];
-}
-
 export const reportFile = (folder: string): string => join(folder, 'report.html');
 
 /** Writes the report, and returns what it found wrong with the folder. */
@@ -194,7 +186,7 @@ export async function writeRunPage(folder: string, summary: Summary): Promise<Fi
     Date.parse(summary.started_at ?? ''),
     run.endUs / 1e6,
   );
-  const caveats = missingRecords(summary, timeline);
+  const caveats = missingRecords(folder, timeline.records, summary);
 
   const legend = [
     summary.steady_state?.found && 'The shaded stretch is the steady state.',

@@ -1,17 +1,30 @@
 import { Command } from 'commander';
 import type { Flag } from '../../core/flags.js';
+import type { JsonObject } from '../../core/json.js';
+import type { Summary } from '../../core/summary.js';
 import { alignColumns } from '../../core/text.js';
+import { ifGiven, readInteger } from '../../core/values.js';
 import { versionOf } from '../../core/version.js';
 import type { RunOptions } from '../../plan/options.js';
 import { prepareRun } from '../../run/prepare.js';
 import { COMMANDS } from '../command-list.js';
 import { withInterrupts } from '../interrupts.js';
-import { offerReport, presentRun, runInTerminal } from '../present.js';
+import { noteOutcome, offerReport, presentRun, runInTerminal } from '../present.js';
 import { addRunFlags, JSON_FLAG, readRunFlags } from '../run-flags.js';
 import { terminalNotifier } from '../terminal.js';
 
+const MOST_REPEATS = 1000;
+
 const OWN_FLAGS: readonly Flag[] = [
   JSON_FLAG,
+  {
+    usage: '--repeat <n>',
+    help: 'run this many times with fresh prompts, as one group for loadgen compare',
+  },
+  {
+    usage: '--metrics-listen <[host:]port>',
+    help: "serve the run's own /metrics for Prometheus (default host: 127.0.0.1)",
+  },
   { usage: '--dry-run', help: 'describe the workload and show one request, without sending any' },
 ];
 
@@ -39,6 +52,27 @@ async function dryRun(options: RunOptions, asJson: boolean): Promise<void> {
   await printDryRun(plan, secrets, asJson);
 }
 
+async function sendLoad(options: RunOptions, own: JsonObject, signal: AbortSignal): Promise<void> {
+  const asJson = own.json === true;
+  const count = ifGiven('--repeat', own.repeat, (flag, value) =>
+    readInteger(flag, value, 1, MOST_REPEATS),
+  );
+  const watcher =
+    own.metricsListen === undefined
+      ? {}
+      : await (await import('../metrics-listener.js')).listenForScrapes(own.metricsListen);
+
+  const play = async (settings: RunOptions): Promise<Summary> => {
+    const finished = await runInTerminal(settings, signal, terminalNotifier, watcher);
+    if (count !== null && asJson) noteOutcome(finished);
+    else presentRun(finished, asJson);
+    await offerReport(finished);
+    return finished.summary;
+  };
+  if (count === null) await play(options);
+  else await (await import('../repeat.js')).repeatRun(options, { count, asJson }, play, signal);
+}
+
 export function command(): Command {
   const run = new Command().usage('[command] [options]').description(overview());
   run.version(versionOf('loadgen'), '--version', 'print the version');
@@ -46,10 +80,6 @@ export function command(): Command {
   return addRunFlags(run, OWN_FLAGS).action(async () => {
     const { options, own } = await readRunFlags(run, OWN_FLAGS);
     if (own.dryRun) return dryRun(options, own.json === true);
-    await withInterrupts(async (signal) => {
-      const finished = await runInTerminal(options, signal);
-      presentRun(finished, own.json === true);
-      await offerReport(finished);
-    });
+    await withInterrupts((signal) => sendLoad(options, own, signal));
   });
 }

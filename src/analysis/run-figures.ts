@@ -1,0 +1,83 @@
+/** The figures by which runs are compared, each with its noise. */
+import type { Summary } from '../core/summary.js';
+import type { Measure } from './difference.js';
+import { type StoredRun, type Window, wholeRun } from './stored-run.js';
+import { type Flow, type IntervalMetric, readWindow, type WindowTally } from './window.js';
+
+export interface MeasuredRun {
+  readonly tally: WindowTally;
+  rate(flow: Flow): Measure;
+}
+
+export interface Figure {
+  /** Such as `ttft.p99`. */
+  readonly name: string;
+  readonly unit: 'ms' | 'per_s' | 'share';
+  readonly isHigherBetter: boolean;
+  of(run: MeasuredRun): Measure;
+}
+
+const FLOWS = {
+  requests: 'requests_per_s',
+  outputTokens: 'output_tokens_per_s',
+  goodRequests: 'goodput_rps',
+} as const;
+
+/** Without a window it is the whole run, and the values are those of its summary. */
+export async function measureRun(
+  run: StoredRun,
+  { throughput }: Pick<Summary, 'throughput'>,
+  window: Window | null,
+): Promise<MeasuredRun> {
+  const tally = await readWindow(run, window ?? wholeRun(run));
+  const endings = window ? tally : await readWindow(run, { fromUs: 0, toUs: run.endUs + 1 });
+  return {
+    tally,
+    rate: (flow) => (confidence) => {
+      const whole = throughput[FLOWS[flow]];
+      const found = endings.rate(flow, confidence);
+      if (whole === null || found === null) return null;
+      if (window !== null || found.value === 0) return found;
+      const scale = whole / found.value;
+      return { value: whole, low: found.low * scale, high: found.high * scale };
+    },
+  };
+}
+
+export function figuresToCompare(hasWaits: boolean, hasGoodput: boolean): Figure[] {
+  const metrics: IntervalMetric[] = ['ttft', 'tpot', 'e2e'];
+  if (hasWaits) metrics.push('ttft_from_due', 'e2e_from_due');
+  const flows: Flow[] = ['requests', 'outputTokens'];
+  if (hasGoodput) flows.push('goodRequests');
+
+  const latencies = metrics.flatMap((metric) =>
+    [50, 90, 99].map(
+      (percent): Figure => ({
+        name: `${metric}.p${percent}`,
+        unit: 'ms',
+        isHigherBetter: false,
+        of: (run) => (confidence) => run.tally.percentile(metric, percent, { confidence }),
+      }),
+    ),
+  );
+  const rates = flows.map(
+    (flow): Figure => ({
+      name: FLOWS[flow],
+      unit: 'per_s',
+      isHigherBetter: true,
+      of: (run) => run.rate(flow),
+    }),
+  );
+  const errors: Figure = {
+    name: 'errors',
+    unit: 'share',
+    isHigherBetter: false,
+    of: (run) => (confidence) => run.tally.errorShare(confidence),
+  };
+  return [...latencies, ...rates, errors];
+}
+
+/** Shares the chance of a false alarm among all the tests of a table (Bonferroni). */
+export function confidenceOfEach(level: number, tests: number): number {
+  return 1 - level / Math.max(1, tests);
+}

@@ -1,0 +1,70 @@
+import { Command } from 'commander';
+import { EXIT, UserError } from '../../core/errors.js';
+import { ifGiven, readChoice, readShare } from '../../core/values.js';
+import { conflict } from '../../plan/load.js';
+import { compareSides } from '../../report/compare/compare.js';
+import type { Side, SideRun } from '../../report/compare/sides.js';
+import { comparisonMarkdown, comparisonText } from '../../report/compare/text.js';
+import { openSummary } from '../../run/finish.js';
+import { readPlan } from '../../store/run-folder.js';
+import { runsInside } from '../../store/run-group.js';
+import { JSON_FLAG } from '../run-flags.js';
+import { printJson, printResult } from '../terminal.js';
+
+const FORMATS = ['text', 'markdown', 'html'] as const;
+const MOST_SIDES = 26;
+
+interface Flags {
+  readonly format?: string;
+  readonly maxRegression?: string;
+  readonly json?: boolean;
+}
+
+async function openSide(name: string): Promise<Side> {
+  const inside = await runsInside(name);
+  const runs: SideRun[] = [];
+  for (const folder of inside.length > 0 ? inside : [name]) {
+    runs.push({ folder, plan: await readPlan(folder), summary: await openSummary(folder) });
+  }
+  return { name, runs };
+}
+
+async function compare(folders: readonly string[], flags: Flags): Promise<void> {
+  const format = readChoice('--format', flags.format ?? 'text', FORMATS);
+  const maxRegression = ifGiven('--max-regression', flags.maxRegression, readShare);
+  if (flags.json && flags.format)
+    throw conflict('--json and --format name two formats.', 'Keep one of them.');
+  if (folders.length > MOST_SIDES) {
+    throw new UserError('too-many-runs', {
+      problem: `At most ${MOST_SIDES} runs or groups can be compared, not ${folders.length}.`,
+      fix: 'Repeats belong in one folder, which counts as one group.',
+    });
+  }
+
+  const sides: Side[] = [];
+  for (const folder of folders) sides.push(await openSide(folder));
+  const { comparison, measured } = await compareSides(sides, maxRegression);
+  if (flags.json) printJson(comparison);
+  else if (format === 'text') printResult(comparisonText(comparison));
+  else if (format === 'markdown') printResult(comparisonMarkdown(comparison));
+  else {
+    const { comparisonPage } = await import('../../report/compare/page.js');
+    process.stdout.write(await comparisonPage(comparison, measured));
+  }
+  process.exitCode = comparison.gate?.regressions.length ? EXIT.sloMissed : EXIT.done;
+}
+
+export function command(): Command {
+  return new Command()
+    .argument('<baseline>', 'a run folder, or a folder of repeats')
+    .argument('<others...>', 'each is compared with the baseline')
+    .option('--format <format>', 'text, markdown or html, on stdout (default: text)')
+    .option(
+      '--max-regression <share>',
+      'exit with 3 if a figure is worse beyond the noise and by more than this, such as 5%',
+    )
+    .option(JSON_FLAG.usage, JSON_FLAG.help)
+    .action((baseline: string, others: string[], flags: Flags) =>
+      compare([baseline, ...others], flags),
+    );
+}

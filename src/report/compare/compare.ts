@@ -1,0 +1,218 @@
+/** Compares each later side with the first. `Comparison` is what `compare --json` prints. */
+import {
+  type Difference,
+  differenceOf,
+  type Measure,
+  type Rule,
+  valueOver,
+} from '../../analysis/difference.js';
+import {
+  confidenceOfEach,
+  type Figure,
+  figuresToCompare,
+  type MeasuredRun,
+  measureRun,
+} from '../../analysis/run-figures.js';
+import { meanOf } from '../../analysis/statistics.js';
+import { missingRecords, openRun, type Window } from '../../analysis/stored-run.js';
+import { BREAKDOWNS, type Breakdown, readTtftByGroup } from '../../analysis/ttft-by-group.js';
+import type { Finding } from '../../core/finding.js';
+import type { Summary } from '../../core/summary.js';
+import { cachedShare } from '../tables.js';
+import { letterOf, type Side, type SideRun, warningsOf } from './sides.js';
+
+const COMPARISON_FORMAT = 1;
+/** How often runs that are alike may show a difference, anywhere in one table. */
+export const LEVEL = 0.05;
+const MOST_GROUPS = 32;
+
+export interface ComparedFigure {
+  readonly name: string;
+  readonly unit: Figure['unit'];
+  /** One for each side. */
+  readonly values: readonly (number | null)[];
+  /** One for each side after the first. */
+  readonly differences: readonly Difference[];
+}
+
+/** A group's median TTFT over the whole run. */
+export interface ComparedGroup extends ComparedFigure {
+  readonly cached_share: readonly (number | null)[];
+}
+
+export interface Comparison {
+  readonly format: typeof COMPARISON_FORMAT;
+  readonly simulated: boolean;
+  readonly level: number;
+  readonly basis: 'steady-state' | 'whole-run';
+  readonly sides: readonly { readonly name: string; readonly runs: readonly string[] }[];
+  readonly warnings: readonly Finding[];
+  readonly figures: readonly ComparedFigure[];
+  readonly by: Readonly<Partial<Record<Breakdown, readonly ComparedGroup[]>>>;
+  /** Null without `--max-regression`. */
+  readonly gate: {
+    readonly max_regression: number;
+    readonly regressions: readonly string[];
+  } | null;
+}
+
+/** One run after another, so that only one is being read at a time. */
+async function forEachRun<Result>(
+  sides: readonly Side[],
+  read: (run: SideRun) => Promise<Result>,
+): Promise<Result[][]> {
+  const results: Result[][] = sides.map(() => []);
+  for (const [index, side] of sides.entries()) {
+    for (const run of side.runs) results[index]?.push(await read(run));
+  }
+  return results;
+}
+
+function compared(
+  measures: readonly (readonly Measure[])[],
+  rule: Rule,
+): Pick<ComparedFigure, 'values' | 'differences'> {
+  const [baseline = [], ...others] = measures;
+  return {
+    values: measures.map(valueOver),
+    differences: others.map((other) => differenceOf(baseline, other, rule)),
+  };
+}
+
+/** `measured` has a list of runs for each side. */
+export function compareFigures(
+  figures: readonly Figure[],
+  measured: readonly (readonly MeasuredRun[])[],
+): ComparedFigure[] {
+  const confidence = confidenceOfEach(LEVEL, figures.length * (measured.length - 1));
+  return figures.map(({ name, unit, isHigherBetter, of }) => ({
+    name,
+    unit,
+    ...compared(
+      measured.map((runs) => runs.map(of)),
+      { confidence, isHigherBetter },
+    ),
+  }));
+}
+
+async function compareGroups(
+  sides: readonly Side[],
+  breakdown: Breakdown,
+): Promise<ComparedGroup[]> {
+  const groupsOf = ({ summary }: SideRun): Summary['by_model'] => summary[`by_${breakdown}`] ?? {};
+  const [first = [], ...others] = sides.map(({ runs }) =>
+    runs.flatMap((run) => Object.keys(groupsOf(run))),
+  );
+  const names = [...new Set(first)]
+    .filter((name) => others.every((other) => other.includes(name)))
+    .slice(0, MOST_GROUPS);
+  if (names.length < 2) return [];
+
+  const read = await forEachRun(sides, async ({ folder }) =>
+    readTtftByGroup(await openRun(folder), breakdown, names),
+  );
+  const rule = {
+    confidence: confidenceOfEach(LEVEL, names.length * others.length),
+    isHigherBetter: false,
+  };
+  return names.map((name) => {
+    const medians = read.map((runs) =>
+      runs.map(
+        (groups): Measure =>
+          (confidence) =>
+            groups.get(name)?.ttft.percentile(50, confidence) ?? null,
+      ),
+    );
+    const cached = sides.map(({ runs }) => {
+      const shares = runs
+        .flatMap((run) => groupsOf(run)[name] ?? [])
+        .flatMap(({ tokens }) => cachedShare(tokens) ?? []);
+      return shares.length === 0 ? null : meanOf(shares);
+    });
+    return { name, unit: 'ms', ...compared(medians, rule), cached_share: cached };
+  });
+}
+
+function steadyWindow({ steady_state: steady }: Summary): Window | null {
+  return steady?.found
+    ? { fromUs: Math.round(steady.from_s * 1e6), toUs: Math.round(steady.to_s * 1e6) }
+    : null;
+}
+
+function regressionsOf(
+  sides: readonly Side[],
+  figures: readonly ComparedFigure[],
+  limit: number,
+): string[] {
+  return sides.slice(1).flatMap(({ runs }, index) => {
+    const worse = figures.filter(({ differences }) => {
+      const { verdict, change = null } = differences[index] ?? {};
+      return verdict === 'worse' && (change === null || Math.abs(change) > limit);
+    });
+    const names = worse.map(({ name }) => name);
+    // However few its requests, a run in which nothing worked must not pass.
+    if (runs.some(({ summary }) => summary.requests.succeeded === 0)) names.push('errors');
+    return [...new Set(names)].map((name) => `${letterOf(index + 1)}: ${name}`);
+  });
+}
+
+function blindness(figures: readonly ComparedFigure[]): Finding[] {
+  const latencies = figures.filter(({ unit }) => unit === 'ms').flatMap((one) => one.differences);
+  const isBlind = latencies.every(
+    ({ verdict }) => verdict === 'too-few-samples' || verdict === 'not-measured',
+  );
+  const message =
+    'No latency could be judged, so a regression would go unseen. Use longer runs, or --repeat.';
+  return isBlind ? [{ code: 'few-samples', message }] : [];
+}
+
+export async function compareSides(
+  sides: readonly Side[],
+  maxRegression: number | null,
+): Promise<{ comparison: Comparison; measured: MeasuredRun[][] }> {
+  const runs = sides.flatMap((side) => side.runs);
+  const isSteady = runs.every(({ summary }) => steadyWindow(summary) !== null);
+  const damage: Finding[] = [];
+  const measured = await forEachRun(sides, async ({ folder, summary }) => {
+    const run = await measureRun(
+      await openRun(folder),
+      summary,
+      isSteady ? steadyWindow(summary) : null,
+    );
+    damage.push(...missingRecords(folder, run.tally.recordsRead, summary));
+    return run;
+  });
+
+  const hasWaits = runs.some(({ summary }) =>
+    summary.verdict.findings.some(({ code }) => code === 'cap-limited'),
+  );
+  const limits = new Set(runs.map(({ plan }) => JSON.stringify(plan.goodput)));
+  const figures = compareFigures(
+    figuresToCompare(hasWaits, limits.size === 1 && runs[0]?.plan.goodput !== undefined),
+    measured,
+  );
+  const by: Partial<Record<Breakdown, ComparedGroup[]>> = {};
+  for (const breakdown of BREAKDOWNS) {
+    const groups = await compareGroups(sides, breakdown);
+    if (groups.length > 0) by[breakdown] = groups;
+  }
+
+  const comparison: Comparison = {
+    format: COMPARISON_FORMAT,
+    simulated: runs.some(({ summary }) => summary.simulated),
+    level: LEVEL,
+    basis: isSteady ? 'steady-state' : 'whole-run',
+    sides: sides.map((side) => ({ name: side.name, runs: side.runs.map(({ folder }) => folder) })),
+    warnings: [...warningsOf(sides), ...damage, ...blindness(figures)],
+    figures,
+    by,
+    gate:
+      maxRegression === null
+        ? null
+        : {
+            max_regression: maxRegression,
+            regressions: regressionsOf(sides, figures, maxRegression),
+          },
+  };
+  return { comparison, measured };
+}

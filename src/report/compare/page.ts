@@ -1,0 +1,98 @@
+import type { MeasuredRun } from '../../analysis/run-figures.js';
+import type { IntervalMetric } from '../../analysis/window.js';
+import { printable } from '../../core/text.js';
+import { Series } from '../../metrics/series.js';
+import { callout, note, section, type Tone, table, toned } from '../html/blocks.js';
+import { chart, chartGrid } from '../html/chart.js';
+import { type Content, type Html, html } from '../html/markup.js';
+import { renderPage } from '../html/page.js';
+import { PERCENTILE_AXIS, percentileCurve } from '../run-charts.js';
+import type { ComparedGroup, Comparison } from './compare.js';
+import { letterOf } from './sides.js';
+import { comparisonTables, conclusions, methodNote, sideLines, VERDICT_WORDS } from './wording.js';
+
+const TITLES: Partial<Record<IntervalMetric, string>> = {
+  ttft: 'Time to first token',
+  ttft_from_due: 'Time to first token, from due',
+  tpot: 'Time per output token',
+  e2e: 'End to end',
+};
+
+function coloured(cell: string): Content {
+  if (cell === VERDICT_WORDS.worse) return toned('bad', cell);
+  return cell === VERDICT_WORDS.better ? toned('good', cell) : cell;
+}
+
+function toneOf({ figures, warnings }: Comparison): Tone {
+  if (figures.some(({ differences }) => differences.some(({ verdict }) => verdict === 'worse')))
+    return 'bad';
+  return warnings.length > 0 ? 'warn' : 'good';
+}
+
+function curveCharts(
+  names: readonly string[],
+  measured: readonly (readonly MeasuredRun[])[],
+): (Html | null)[] {
+  return Object.entries(TITLES).map(([metric, title]) => {
+    const series = measured.map((runs, side) => {
+      const pooled = new Series();
+      for (const { tally } of runs)
+        pooled.merge(tally.group.series[metric as IntervalMetric].toData());
+      return { name: names[side] ?? '', points: percentileCurve(pooled) };
+    });
+    return chart({ title, x: PERCENTILE_AXIS, y: { label: 'ms' }, series });
+  });
+}
+
+function turnCharts(names: readonly string[], turns: readonly ComparedGroup[]): (Html | null)[] {
+  const ticks = turns
+    .map(({ name }) => [Number(name), name] as const)
+    .filter((_, at) => turns.length <= 16 || at % 2 === 0);
+  const draw = (
+    title: string,
+    label: string,
+    field: 'values' | 'cached_share',
+    scale: number,
+  ): Html | null => {
+    const series = names.map((name, side) => ({
+      name,
+      style: 'marked' as const,
+      points: turns.map(
+        (turn) => [Number(turn.name), (turn[field][side] ?? Number.NaN) * scale] as const,
+      ),
+    }));
+    return chart({ title, x: { label: 'turn', ticks }, y: { label }, series });
+  };
+  return [
+    draw('Median TTFT by turn', 'ms', 'values', 1),
+    draw('Input served from cache, by turn', '%', 'cached_share', 100),
+  ];
+}
+
+export function comparisonPage(
+  comparison: Comparison,
+  measured: readonly (readonly MeasuredRun[])[],
+): Promise<string> {
+  const names = comparison.sides.map(
+    ({ name }, side) => `${letterOf(side)}: ${printable(name, 60)}`,
+  );
+  const warnings = comparison.warnings.map(({ code, message }) => html`<b>${code}:</b> ${message}`);
+  const [overall, ...breakdowns] = comparisonTables(comparison).map(({ title, rows }) =>
+    section(title, table(rows.map((row) => row.map(coloured)))),
+  );
+  return renderPage({
+    title: 'Comparison',
+    subtitle: sideLines(comparison).join(' · '),
+    simulated: comparison.simulated,
+    body: [
+      callout(toneOf(comparison), conclusions(comparison).join(' '), warnings),
+      overall,
+      note(methodNote(comparison)),
+      section(
+        'Charts',
+        chartGrid([turnCharts(names, comparison.by.turn ?? []), curveCharts(names, measured)]),
+      ),
+      breakdowns,
+    ],
+  });
+}

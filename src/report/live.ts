@@ -1,0 +1,97 @@
+/** A run in progress, in a few lines. This is worked out on the scheduling thread, so it is small. */
+import type { Plan } from '../core/plan.js';
+import type { Progress } from '../core/runner.js';
+import { formatFigure, formatMs, formatNumber, printable } from '../core/text.js';
+
+const ROLLING_S = 5;
+const MOST_PER_REPORT = 200;
+const SHOWN = ['ttft', 'tpot', 'e2e'] as const;
+
+function thinned(values: readonly number[]): readonly number[] {
+  const stride = Math.ceil(values.length / MOST_PER_REPORT);
+  return stride <= 1 ? values : values.filter((_, at) => at % stride === 0);
+}
+
+function clock(seconds: number): string {
+  const whole = Math.round(seconds);
+  return whole < 120 ? `${whole} s` : `${Math.floor(whole / 60)} min ${whole % 60} s`;
+}
+
+export class LiveFigures {
+  private readonly plan: Plan;
+  /** The reports of the last few seconds, oldest first. */
+  private reports: Progress[] = [];
+
+  constructor(plan: Plan) {
+    this.plan = plan;
+  }
+
+  add(progress: Progress): void {
+    const recent = { ...progress.recent };
+    for (const metric of SHOWN) recent[metric] = thinned(recent[metric]);
+    const kept = this.reports.filter(({ elapsedS }) => progress.elapsedS - elapsedS <= ROLLING_S);
+    this.reports = [...kept, { ...progress, recent }];
+  }
+
+  /** Counts, then rates, then percentiles, then the last error; each only once there is one. */
+  lines(): string[] {
+    const now = this.reports.at(-1);
+    if (now === undefined) return [];
+    const { phase, elapsedS, succeeded, failed, open, waiting, lastError } = now;
+    const leftS = this.secondsLeft(now);
+    const counts = [
+      `${formatNumber(succeeded)} ok`,
+      `${formatNumber(failed)} failed`,
+      `${formatNumber(open)} open`,
+      waiting > 0 && `${formatNumber(waiting)} waiting`,
+      leftS !== null && `${clock(leftS)} left`,
+    ];
+    const mark = this.plan.target.simulated ? 'SIMULATED ' : '';
+    const time = phase === 'warm-up' ? '' : ` ${clock(elapsedS)}`;
+    return [
+      `${mark}${phase}${time}: ${counts.filter(Boolean).join(', ')}`,
+      this.rates(),
+      this.percentiles(),
+      lastError === null ? '' : `last error ${printable(lastError, 120)}`,
+    ].filter(Boolean);
+  }
+
+  private perSecond(count: 'started' | 'succeeded' | 'outputTokens'): number | null {
+    const first = this.reports.find(({ elapsedS }) => elapsedS >= 0);
+    const last = this.reports.at(-1);
+    if (first === undefined || last === undefined || first === last) return null;
+    return (last[count] - first[count]) / (last.elapsedS - first.elapsedS);
+  }
+
+  private rates(): string {
+    const units = { started: 'sent/s', succeeded: 'ok/s', outputTokens: 'output tokens/s' };
+    return Object.entries(units)
+      .flatMap(([count, unit]) => {
+        const rate = this.perSecond(count as keyof typeof units);
+        return rate === null ? [] : `${formatFigure(rate)} ${unit}`;
+      })
+      .join(', ');
+  }
+
+  private percentiles(): string {
+    const parts = SHOWN.flatMap((metric) => {
+      const sorted = new Float64Array(this.reports.flatMap(({ recent }) => recent[metric])).sort();
+      const at = (share: number): string =>
+        formatMs(sorted[Math.ceil(sorted.length * share) - 1] ?? 0);
+      return sorted.length === 0 ? [] : `${metric} ${at(0.5)}/${at(0.99)}`;
+    });
+    return parts.length === 0 ? '' : `p50/p99 ${parts.join(', ')}`;
+  }
+
+  /** Until the warm-up or the arrivals end. How long a drain takes cannot be told. */
+  private secondsLeft({ phase, elapsedS, started, waiting }: Progress): number | null {
+    if (phase !== 'load') return phase === 'warm-up' ? -elapsedS : null;
+    const { durationMs, requests, rate, rateCounts } = this.plan.load;
+    const pace = (rateCounts === 'requests' ? rate : null) ?? this.perSecond('started');
+    const ends = [
+      ...(durationMs === null ? [] : [durationMs / 1000 - elapsedS]),
+      ...(requests === null || !pace ? [] : [(requests - started - waiting) / pace]),
+    ];
+    return ends.length === 0 ? null : Math.max(0, Math.min(...ends));
+  }
+}

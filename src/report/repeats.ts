@@ -1,0 +1,39 @@
+import { meanOf, studentT, varianceOf } from '../analysis/statistics.js';
+import { CONFIDENCE } from '../analysis/window.js';
+import type { Summary } from '../core/summary.js';
+import { alignColumns, counted, formatNumber } from '../core/text.js';
+import { figure } from './tables.js';
+
+const COLUMNS: Readonly<Record<string, (summary: Summary) => number | null | undefined>> = {
+  'requests/s': ({ throughput }) => throughput.requests_per_s,
+  'tokens/s': ({ throughput }) => throughput.output_tokens_per_s,
+  'ttft p50': ({ latency_ms }) => latency_ms.ttft?.p50,
+  'ttft p99': ({ latency_ms }) => latency_ms.ttft?.p99,
+  'tpot p50': ({ latency_ms }) => latency_ms.tpot?.p50,
+  'e2e p50': ({ latency_ms }) => latency_ms.e2e?.p50,
+};
+
+function reachOf(values: readonly number[]): number {
+  return studentT(CONFIDENCE, values.length - 1) * Math.sqrt(varianceOf(values) / values.length);
+}
+
+/** Repeats side by side, with the mean of each figure and how well they fix it. */
+export function renderRepeats(summaries: readonly Summary[]): string {
+  const readers = Object.values(COLUMNS);
+  const columns = readers.map((read) => summaries.flatMap((summary) => read(summary) ?? []));
+  const rows = summaries.map((summary, index) => [
+    `${index + 1}`,
+    ...readers.map((read) => figure(read(summary))),
+    formatNumber(summary.requests.due - summary.requests.succeeded),
+  ]);
+  const mark = summaries.some(({ simulated }) => simulated) ? 'SIMULATED. ' : '';
+  const table = alignColumns([
+    ['Run', ...Object.keys(COLUMNS), 'not ok'],
+    ...rows,
+    ['mean', ...columns.map((values) => figure(values.length > 0 ? meanOf(values) : null))],
+    ['± (95%)', ...columns.map((values) => figure(values.length > 1 ? reachOf(values) : null))],
+  ]);
+  return [`${mark}${counted(summaries.length, 'repeat')}, with latencies in ms:`, ...table].join(
+    '\n',
+  );
+}
