@@ -17,9 +17,7 @@ export async function withInterrupts(work: (signal: AbortSignal) => Promise<void
       return;
     }
     firstMs = performance.now();
-    printNotice(
-      `\n${name}: stopping, and saving what was measured. A second signal exits at once.`,
-    );
+    printNotice(`\n${name}: stopping, and keeping any results. A second signal exits at once.`);
     controller.abort(name);
   };
 

@@ -4,6 +4,7 @@ import { EXIT, errorMessage, UserError } from '../core/errors.js';
 import type { FromWorker, ToWorker, WorkerTask } from '../core/messages.js';
 import { printable } from '../core/text.js';
 import type { WorkerResult } from '../metrics/part.js';
+import { shareOf } from '../schedule/stripes.js';
 
 const WORKER_URL = new URL('../../workers/load.js', import.meta.url).href;
 /** How long workers get to write out and answer, once told to finish. */
@@ -68,7 +69,9 @@ export class Crew {
   }
 
   warm(requests: number): Promise<void> {
-    this.tellAll({ kind: 'warm', requests: Math.ceil(requests / this.size) });
+    for (let index = 0; index < this.size; index++) {
+      this.tell(index, { kind: 'warm', requests: shareOf(requests, { index, count: this.size }) });
+    }
     return this.everyone('warmed');
   }
 

@@ -6,7 +6,9 @@ const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 const SPACE = 0x20;
 const LONGEST_EVENT_BYTES = 2048;
-const TRIAL_TEXT = 'a trial text';
+const ESCAPES = [...Buffer.from('"\\/bfnrt')];
+const TRIAL_TEXT = 'a "trial"\ntext';
+const TRIAL_BYTES = Buffer.from(JSON.stringify(TRIAL_TEXT).slice(1, -1));
 
 export type TextKind = 'text' | 'aside';
 
@@ -25,6 +27,17 @@ function viewOf(bytes: Buffer): DataView {
 /** Bytes as 32-bit words. The last word overlaps the one before, so at least four are needed. */
 function wordsOf(view: DataView, start: number, end: number, into: number[]): void {
   for (let at = start; at < end; at += 4) into.push(view.getInt32(Math.min(at, end - 4), true));
+}
+
+/** Whether the bytes can stand between the quotes of a JSON string. */
+function isStringContent(bytes: Buffer, start: number, end: number): boolean {
+  for (let at = start; at < end; at++) {
+    const byte = bytes[at] as number;
+    if (byte < SPACE || byte === QUOTE) return false;
+    if (byte === BACKSLASH && (++at === end || !ESCAPES.includes(bytes[at] as number)))
+      return false;
+  }
+  return true;
 }
 
 /** Everything that a back end reports for some bytes, as text. */
@@ -58,12 +71,12 @@ function transcript(backend: Backend, turn: Turn, bytes: Buffer): string {
 /**
  * The events of one stream mostly differ in their text alone. Once that is known, an event can be
  * recognised by comparing the bytes around the text, with no framing, parsing or garbage.
- * Anything else, escapes included, takes the ordinary path.
+ * Anything else takes the ordinary path.
  */
 export class EventShape {
   readonly kind: TextKind;
-  readonly before: number;
-  readonly after: number;
+  private readonly before: number;
+  private readonly after: number;
   private readonly words: number[] = [];
 
   private constructor(kind: TextKind, event: Buffer, textStart: number, textEnd: number) {
@@ -92,16 +105,12 @@ export class EventShape {
     const end = start + quoted.length - 2;
     if (start < 4 || event.length - end < 4) return null;
 
-    const trial = Buffer.concat([
-      event.subarray(0, start),
-      Buffer.from(TRIAL_TEXT),
-      event.subarray(end),
-    ]);
+    const trial = Buffer.concat([event.subarray(0, start), TRIAL_BYTES, event.subarray(end)]);
     const isProved = transcript(backend, turn, trial) === `${kind} ${TRIAL_TEXT}`;
     return isProved ? new EventShape(kind, event, start, end) : null;
   }
 
-  /** Whether the bytes are exactly one event of this shape, with some plain text. */
+  /** Whether the bytes are exactly one event of this shape, with some text. */
   matches(bytes: Buffer, start: number, end: number): boolean {
     const textStart = start + this.before;
     const textEnd = end - this.after;
@@ -116,10 +125,12 @@ export class EventShape {
     for (let at = textEnd; at < end; at += 4) {
       if (view.getInt32(Math.min(at, end - 4), true) !== words[word++]) return false;
     }
-    for (let at = textStart; at < textEnd; at++) {
-      const byte = bytes[at] as number;
-      if (byte < SPACE || byte === QUOTE || byte === BACKSLASH) return false;
-    }
-    return true;
+    return isStringContent(bytes, textStart, textEnd);
+  }
+
+  /** The text of an event that matches. */
+  textOf(bytes: Buffer, start: number, end: number): string {
+    const text = bytes.toString('utf8', start + this.before, end - this.after);
+    return text.includes('\\') ? JSON.parse(`"${text}"`) : text;
   }
 }

@@ -88,8 +88,7 @@ export class Reply implements ReplySink, FrameSink {
       return;
     }
 
-    if (this.keepsText)
-      this[shape.kind](bytes.toString('utf8', start + shape.before, end - shape.after));
+    if (this.keepsText) this[shape.kind](shape.textOf(bytes, start, end));
     this.shapeTries += 1 / SHAPE_WORTH_EVENTS;
     this.addEvent();
   }

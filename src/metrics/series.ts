@@ -1,4 +1,5 @@
-import { build, type Histogram } from 'hdr-histogram-js';
+import { createRequire } from 'node:module';
+import type { Histogram } from 'hdr-histogram-js';
 import type { SeriesData } from '../core/run-data.js';
 import type { Statistics } from '../core/summary.js';
 
@@ -9,6 +10,10 @@ interface Buckets extends Histogram {
   valueFromIndex(index: number): number;
   highestEquivalentValue(value: number): number;
 }
+
+// The package's index also loads a WebAssembly build and a compressor, in every thread.
+const Float64Histogram: new (lowest: number, highest: number, digits: number) => Buckets =
+  createRequire(import.meta.url)('hdr-histogram-js/dist/Float64Histogram.js').default;
 
 const HOUR_US = 3_600_000_000;
 
@@ -26,13 +31,9 @@ export class Series {
   sum = 0;
   min = Number.POSITIVE_INFINITY;
   max = 0;
-  private readonly histogram = build({
-    bitBucketSize: 64,
-    lowestDiscernibleValue: 1,
-    highestTrackableValue: HOUR_US,
-    numberOfSignificantValueDigits: 3,
+  private readonly histogram = Object.assign(new Float64Histogram(1, HOUR_US, 3), {
     autoResize: true,
-  }) as Buckets;
+  });
 
   /** Leaves out what is not a duration: the histogram would take NaN, and then report zeros. */
   record(us: number | null): void {

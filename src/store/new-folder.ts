@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, rm, rmdir, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { errorCode, errorMessage, UserError } from '../core/errors.js';
 import type { Plan } from '../core/plan.js';
@@ -28,42 +28,43 @@ function notWritable(folder: string, error: unknown): UserError {
   });
 }
 
-/** Returns the folders that it made, outermost first. Node's own recursion can loop under /proc. */
-async function makeFolders(folder: string): Promise<string[]> {
+/** The folders that are still to be made, outermost first. */
+function missingFolders(folder: string): string[] {
   const missing: string[] = [];
   for (let path = resolve(folder); !existsSync(path); path = dirname(path)) missing.unshift(path);
-  for (const path of missing) {
-    await mkdir(path).catch((error: unknown) => {
-      if (errorCode(error) !== 'EEXIST') throw error;
-    });
-  }
   return missing;
 }
 
-/** Makes sure that the folder is there and empty. Returns the folders that it made. */
-async function ensureEmpty(folder: string): Promise<string[]> {
-  try {
-    const made = await makeFolders(folder);
-    // The root of a fresh volume has this, and is as good as empty.
-    if ((await readdir(folder)).some((name) => name !== 'lost+found')) throw notEmpty(folder);
-    return made;
-  } catch (error) {
-    throw error instanceof UserError ? error : notWritable(folder, error);
-  }
+async function refuseIfUsed(folder: string): Promise<void> {
+  // The root of a fresh volume has this, and is as good as empty.
+  if ((await readdir(folder)).some((name) => name !== 'lost+found')) throw notEmpty(folder);
 }
 
 /** Proves before any load that a run could be saved here, and leaves nothing behind. */
 export async function testFolder(folder: string): Promise<void> {
-  const made = await ensureEmpty(folder);
-  const trial = join(folder, `.write-test-${process.pid}`);
+  const [outermost] = missingFolders(folder);
+  const trial = join(outermost ? dirname(outermost) : folder, `.write-test-${process.pid}`);
   try {
+    if (outermost === undefined) await refuseIfUsed(folder);
     await writeFile(trial, Buffer.alloc(16 * 1024));
   } catch (error) {
-    throw notWritable(folder, error);
+    throw error instanceof UserError ? error : notWritable(folder, error);
   } finally {
     await rm(trial, { force: true }).catch(() => {});
-    // Only the innermost: another run may be about to use a shared parent.
-    if (made.length > 0) await rmdir(folder).catch(() => {});
+  }
+}
+
+/** Makes sure that the folder is there and empty. Node's own recursion can loop under /proc. */
+async function ensureEmpty(folder: string): Promise<void> {
+  try {
+    for (const path of missingFolders(folder)) {
+      await mkdir(path).catch((error: unknown) => {
+        if (errorCode(error) !== 'EEXIST') throw error;
+      });
+    }
+    await refuseIfUsed(folder);
+  } catch (error) {
+    throw error instanceof UserError ? error : notWritable(folder, error);
   }
 }
 

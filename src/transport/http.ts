@@ -77,7 +77,6 @@ class HttpTransport implements Transport {
   private readonly dialer: Dialer;
   private readonly pool: Pool;
   private spares: Connection[] = [];
-  private sparesExpireUs = 0;
 
   constructor(settings: TransportSettings) {
     this.settings = settings;
@@ -94,7 +93,7 @@ class HttpTransport implements Transport {
   }
 
   async warm(requests: number): Promise<void> {
-    this.sparesExpireUs = nowUs() + KEEP_ALIVE_MS * 1000;
+    setTimeout(() => this.dropSpares(), KEEP_ALIVE_MS).unref();
     // In batches, which fit a small accept queue; and not for so long that the first ones expire.
     const deadlineUs = nowUs() + (KEEP_ALIVE_MS * 1000) / 2;
     while (this.spares.length < requests && nowUs() < deadlineUs) {
@@ -142,7 +141,6 @@ class HttpTransport implements Transport {
 
   private connect(done: buildConnector.Callback): void {
     const startUs = nowUs();
-    if (startUs > this.sparesExpireUs) this.dropSpares();
     const spare = this.spares.pop();
     if (spare?.isOpen) {
       queueMicrotask(() => done(null, spare.stream as Socket));
