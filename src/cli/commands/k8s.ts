@@ -1,0 +1,59 @@
+import { Command } from 'commander';
+import * as flags from '../../cluster/kubernetes/flags.js';
+import type { Flag } from '../../core/flags.js';
+import { addFlags, addRunFlags, JSON_FLAG, readRunFlags, typedFlags } from '../run-flags.js';
+
+const RUN_FLAGS = [...flags.POD_RUNNER_FLAGS, JSON_FLAG];
+const RENDER_FLAGS: readonly Flag[] = [
+  ...flags.JOB_FLAGS,
+  { usage: '--results-claim <name>', help: 'a PersistentVolumeClaim for the run folder' },
+  { usage: JSON_FLAG.usage, help: "put the summary into the Job's log as JSON" },
+];
+const FETCH_FLAGS: readonly Flag[] = [
+  { usage: '--out <folder>', help: "new, empty or the run's own (default: loadgen-runs/<time>)" },
+  flags.NAMESPACE_FLAG,
+  ...flags.ACCESS_FLAGS,
+  JSON_FLAG,
+];
+const POD_FLAGS = [flags.PODS_FLAG, ...flags.TIMING_FLAGS, flags.KEEP_FLAG, JSON_FLAG];
+
+const DESCRIPTION = `Spread one run over Kubernetes pods. They play stripes of one schedule.
+
+  loadgen k8s run --pods 4 --image IMAGE --url vllm:8000 --rate 2000
+  loadgen k8s render --pods 1 --image IMAGE --url vllm:8000 --rate 20 | kubectl create -f -
+
+loadgen sweep and loadgen capacity take --pods and --image too.`;
+
+const actions = () => import('../k8s-actions.js');
+
+function withRunFlags(
+  name: 'run' | 'render' | 'pod',
+  description: string,
+  own: readonly Flag[],
+): Command {
+  const command = new Command(name).description(description);
+  return addRunFlags(command, own).action(async () => {
+    const settings = await readRunFlags(command, own);
+    await (await actions())[name](settings.options, settings.own);
+  });
+}
+
+function fetchCommand(): Command {
+  const fetch = new Command('fetch')
+    .description('Bring back the run of a terminal that died, and remove its Job')
+    .argument('<job>', 'the name that k8s run printed');
+  return addFlags(fetch, [{ title: 'Options', flags: FETCH_FLAGS }]).action(async (job: string) =>
+    (await actions()).fetch(job, typedFlags(fetch)),
+  );
+}
+
+export function command(): Command {
+  const run = 'Make a Job with kubectl, bring back one run folder, and remove the Job';
+  const render = 'Print the manifests of a Job that needs no terminal';
+  return new Command()
+    .description(DESCRIPTION)
+    .addCommand(withRunFlags('run', run, RUN_FLAGS))
+    .addCommand(withRunFlags('render', render, RENDER_FLAGS))
+    .addCommand(fetchCommand())
+    .addCommand(withRunFlags('pod', 'What the pods of a Job run', POD_FLAGS), { hidden: true });
+}

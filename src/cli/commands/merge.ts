@@ -1,0 +1,23 @@
+import { Command } from 'commander';
+import { mergeRuns } from '../../cluster/merge.js';
+import { ifGiven, readText } from '../../core/values.js';
+import { defaultFolder } from '../../store/new-folder.js';
+import { presentRun } from '../present.js';
+import { JSON_FLAG } from '../run-flags.js';
+
+const DESCRIPTION = `Join the runs of hosts that each played a stripe of one schedule.
+
+  loadgen --url ... --rate 600 --seed 1 --shard 0/3 --start-at 2030-01-31T12:00:00Z --out a
+  loadgen merge a b c --out all`;
+
+export function command(): Command {
+  return new Command()
+    .description(DESCRIPTION)
+    .argument('<run...>', "each host's run folder")
+    .option('--out <folder>', 'new or empty (default: loadgen-runs/<time>)')
+    .option(JSON_FLAG.usage, JSON_FLAG.help)
+    .action(async (folders: string[], flags: { out?: string; json?: boolean }) => {
+      const folder = ifGiven('--out', flags.out, readText) ?? defaultFolder();
+      presentRun({ ...(await mergeRuns(folders, folder)), folder }, flags.json === true);
+    });
+}

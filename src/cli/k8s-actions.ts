@@ -1,0 +1,126 @@
+/** What the subcommands of `loadgen k8s` do. `own` holds the values of their own flags. */
+import { checkRun } from '../cluster/check-run.js';
+import { joinSecrets, secretsFrom } from '../cluster/credentials.js';
+import { fetchRun } from '../cluster/kubernetes/fetch.js';
+import { Job } from '../cluster/kubernetes/job.js';
+import { PodRunner } from '../cluster/kubernetes/runner.js';
+import * as settings from '../cluster/kubernetes/settings.js';
+import { runPod } from '../cluster/pod.js';
+import { describeClocks, readRecord } from '../cluster/record.js';
+import type { JsonObject } from '../core/json.js';
+import type { Plan } from '../core/plan.js';
+import type { Summary } from '../core/summary.js';
+import { ifGiven, readDurationMs, readText } from '../core/values.js';
+import type { RunOptions } from '../plan/options.js';
+import { describeLoad, describeTarget } from '../report/plan-text.js';
+import { renderSummary } from '../report/text.js';
+import type { FinishedRun } from '../run/run.js';
+import { defaultFolder } from '../store/new-folder.js';
+import type { StudyRunner } from '../study/runner.js';
+import { withInterrupts } from './interrupts.js';
+import { presentRun, runInTerminal } from './present.js';
+import { type ProgressView, showProgress } from './progress.js';
+import { terminalNotifier as notifier, printNotice, printResult } from './terminal.js';
+
+const HANGUP_EXIT_CODE = 129;
+
+function announce(plan: Plan): ProgressView {
+  printNotice(`${describeTarget(plan)}: ${describeLoad(plan.load)}, seed ${plan.seed}`);
+  return showProgress(plan);
+}
+
+async function presentWithClocks(finished: FinishedRun, own: JsonObject): Promise<void> {
+  const record = await readRecord(finished.folder);
+  const clocks = record && describeClocks(record);
+  if (clocks) printNotice(clocks);
+  presentRun(finished, own.json === true);
+}
+
+async function playOverPods(
+  runner: Pick<StudyRunner, 'prepare' | 'run'>,
+  options: RunOptions,
+  signal: AbortSignal,
+  onPrepared = (): void => {},
+): Promise<FinishedRun> {
+  const { plan, secrets, folder } = await runner.prepare(options, { notifier, signal });
+  onPrepared();
+  const view = announce(plan);
+  try {
+    const summary = await runner.run({
+      plan,
+      secrets,
+      folder,
+      signal,
+      onProgress: (progress) => view.update(progress),
+    });
+    return { plan, summary, folder };
+  } finally {
+    view.close();
+  }
+}
+
+/** A closed terminal or a dropped ssh session is no wish to end a run that can still be fetched. */
+function leaveOnHangup(): void {
+  process.prependOnceListener('SIGHUP', () => process.exit(HANGUP_EXIT_CODE));
+}
+
+export async function run(options: RunOptions, own: JsonObject): Promise<void> {
+  const runner = await PodRunner.open(own, notifier);
+  await checkRun(options, runner.settings.pods, runner.settings.dataClaim === null);
+  const onPrepared = (): void => {
+    leaveOnHangup();
+    printNotice(`If this terminal dies, the run goes on. Get it with: ${runner.job.fetchCommand}`);
+  };
+  await withInterrupts(async (signal) => {
+    try {
+      await presentWithClocks(await playOverPods(runner, options, signal, onPrepared), own);
+    } finally {
+      await runner.close();
+    }
+  });
+}
+
+export async function render(options: RunOptions, own: JsonObject): Promise<void> {
+  const { renderManifests } = await import('../cluster/kubernetes/render.js');
+  const resultsClaim = ifGiven('--results-claim', own.resultsClaim, settings.readObjectName);
+  const rendering = { resultsClaim, asJson: own.json === true, notifier };
+  const manifests = await renderManifests(options, await settings.readJobSettings(own), rendering);
+  printResult(manifests.trimEnd());
+}
+
+export async function fetch(name: string, own: JsonObject): Promise<void> {
+  const job = new Job(settings.readObjectName('The Job', name), settings.readAccess(own), notifier);
+  const folder = ifGiven('--out', own.out, readText) ?? defaultFolder();
+  leaveOnHangup();
+  await withInterrupts(async (signal) => {
+    let view: ProgressView | undefined;
+    const finished = await fetchRun(job, folder, {
+      signal,
+      onPlan(plan) {
+        view = announce(plan);
+      },
+      onProgress: (progress) => view?.update(progress),
+    }).finally(() => view?.close());
+    await presentWithClocks(finished, own);
+  });
+}
+
+export async function pod(options: RunOptions, own: JsonObject): Promise<void> {
+  const pods = settings.readPods(own);
+  const keepMs = ifGiven('--keep', own.keep, readDurationMs);
+  await withInterrupts(async (signal) => {
+    if (pods === 1 && keepMs === null) {
+      const whole = joinSecrets(options, secretsFrom(process.env));
+      return presentRun(await runInTerminal(whole, signal), own.json === true);
+    }
+    await runPod({
+      ...settings.readTiming(own),
+      pods,
+      keepMs,
+      signal,
+      lead: async (coordinator) =>
+        presentWithClocks(await playOverPods(coordinator, options, signal), own),
+      log: (plan: Plan, summary: Summary) => printResult(renderSummary(summary, plan)),
+    });
+  });
+}

@@ -1,0 +1,128 @@
+/** Copies files that may still be growing, in pieces that can safely be sent twice. */
+import type { Stats } from 'node:fs';
+import { constants, mkdir, open, readdir, rename, stat } from 'node:fs/promises';
+import { dirname, join, posix } from 'node:path';
+
+export const PIECE_BYTES = 1024 * 1024;
+
+export interface FileEntry {
+  /** Relative, with forward slashes. */
+  readonly name: string;
+  readonly size: number;
+  /** Changes when the file is replaced, and not when a log grows. */
+  readonly version: string;
+}
+
+export interface Piece {
+  readonly offset: number;
+  readonly bytes: Buffer;
+  /** The size of a file that must appear whole or not at all; null to extend a log. */
+  readonly wholeSize: number | null;
+}
+
+/** Gives no bytes if the file has been replaced since it was listed. */
+export type ReadPiece = (file: FileEntry, offset: number) => Promise<Buffer>;
+export type WritePiece = (name: string, piece: Piece) => Promise<unknown>;
+
+function versionOf(path: string, { ino, mtimeMs }: Stats): string {
+  return path.endsWith('.msgpack') ? String(ino) : `${ino}-${mtimeMs}`;
+}
+
+/** Whether a name from another host stays inside the folder that it is joined to. */
+export function isSafeName(name: string): boolean {
+  return name.length <= 200 && name.split('/').every((step) => /^\w[\w.-]*$/.test(step));
+}
+
+export async function describeFile(path: string, name: string): Promise<FileEntry> {
+  const stats = await stat(path);
+  return { name, size: stats.size, version: versionOf(path, stats) };
+}
+
+/** The files under a folder, without drafts. One that vanishes meanwhile is left out. */
+export async function listFiles(root: string, under = ''): Promise<FileEntry[]> {
+  const found: FileEntry[] = [];
+  for (const entry of await readdir(join(root, under), { withFileTypes: true }).catch(() => [])) {
+    const name = posix.join(under, entry.name);
+    if (entry.isDirectory()) {
+      found.push(...(await listFiles(root, name)));
+    } else if (!name.endsWith('.tmp') && isSafeName(name)) {
+      const file = await describeFile(join(root, name), name).catch(() => null);
+      if (file !== null) found.push(file);
+    }
+  }
+  return found;
+}
+
+export async function readPiece(path: string, file: FileEntry, offset: number): Promise<Buffer> {
+  const handle = await open(path);
+  try {
+    if (versionOf(path, await handle.stat()) !== file.version) return Buffer.alloc(0);
+    const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(PIECE_BYTES, file.size - offset)));
+    return bytes.subarray(0, (await handle.read(bytes, 0, bytes.length, offset)).bytesRead);
+  } finally {
+    await handle.close();
+  }
+}
+
+function sizeOf(path: string): Promise<number> {
+  return stat(path).then(
+    ({ size }) => size,
+    () => 0,
+  );
+}
+
+export async function writePiece(path: string, { offset, bytes, wholeSize }: Piece): Promise<void> {
+  const target = wholeSize === null ? path : `${path}.tmp`;
+  if ((await sizeOf(target)) < offset) {
+    const repeatsLastPiece = wholeSize !== null && (await sizeOf(path)) === wholeSize;
+    if (repeatsLastPiece) return;
+    throw new Error(`A piece at byte ${offset} would leave a gap in ${path}.`);
+  }
+
+  await mkdir(dirname(path), { recursive: true });
+  const handle = await open(target, constants.O_WRONLY | constants.O_CREAT);
+  try {
+    for (let done = 0; done < bytes.length; ) {
+      done += (await handle.write(bytes, done, bytes.length - done, offset + done)).bytesWritten;
+    }
+    if (offset + bytes.length === wholeSize) await handle.truncate(wholeSize);
+  } finally {
+    await handle.close();
+  }
+  if (offset + bytes.length === wholeSize) await rename(target, path);
+}
+
+/** Remembers how much of each file has been copied, so that each pass moves only what is new. */
+export class Copier {
+  private readonly copied = new Map<string, FileEntry>();
+  private readonly read: ReadPiece;
+  private readonly write: WritePiece;
+
+  constructor(read: ReadPiece, write: WritePiece) {
+    this.read = read;
+    this.write = write;
+  }
+
+  /** False if a file was replaced while it was read, so that another pass is needed. */
+  async copy(files: readonly FileEntry[]): Promise<boolean> {
+    let isWhole = true;
+    for (const file of files) isWhole = (await this.copyFile(file)) && isWhole;
+    return isWhole;
+  }
+
+  private async copyFile(file: FileEntry): Promise<boolean> {
+    const earlier = this.copied.get(file.name);
+    const isGrowth = earlier?.version === file.version;
+    let offset = isGrowth ? earlier.size : 0;
+    if (isGrowth && offset >= file.size) return true;
+
+    do {
+      const bytes = await this.read(file, offset);
+      if (bytes.length === 0 && file.size > 0) return false;
+      await this.write(file.name, { offset, bytes, wholeSize: isGrowth ? null : file.size });
+      offset += bytes.length;
+    } while (offset < file.size);
+    this.copied.set(file.name, file);
+    return true;
+  }
+}

@@ -1,0 +1,95 @@
+/** Manifests that need no terminal: the flags are in the Job, and the files on volumes. */
+import { stringify } from 'yaml';
+import { UserError } from '../../core/errors.js';
+import type { Notifier } from '../../core/finding.js';
+import { formatMs } from '../../core/text.js';
+import { ifGiven, readDurationMs } from '../../core/values.js';
+import { defaultWorkers } from '../../engine/cgroup.js';
+import { optionsToArguments } from '../../plan/command.js';
+import type { RunOptions } from '../../plan/options.js';
+import { checkRun } from '../check-run.js';
+import {
+  CREDENTIALS_VARIABLE,
+  KEY_VARIABLE,
+  splitSecrets,
+  TOKEN_VARIABLE,
+} from '../credentials.js';
+import { DATA_MOUNT, isOnVolume, moveFiles, namedFiles, pathOnVolume } from '../inputs.js';
+import { jobManifest, podArguments, serviceManifest } from './manifests.js';
+import type { JobSettings } from './settings.js';
+
+export interface Rendering {
+  readonly resultsClaim: string | null;
+  /** Whether the log gets the summary as JSON. */
+  readonly asJson: boolean;
+  readonly notifier: Notifier;
+}
+
+/** The options as a pod takes them: its workers follow its CPU request, which it cannot see. */
+export function fitToPods(options: RunOptions, { cpus, deadlineMs }: JobSettings): RunOptions {
+  const durationMs = ifGiven('--duration', options.duration, readDurationMs) ?? 0;
+  if (durationMs < deadlineMs)
+    return { ...options, workers: options.workers ?? defaultWorkers(cpus) };
+  throw new UserError('conflicting-flags', {
+    problem: `Kubernetes would end the Job after ${formatMs(deadlineMs)}, before --duration is over.`,
+    fix: 'Raise --job-deadline.',
+  });
+}
+
+/** `--flag=value`, which reads well as a list, and keeps a value from being taken for a flag. */
+function joinedArguments(options: RunOptions): string[] {
+  return Object.entries(options).flatMap(([key, value]) => {
+    const words = optionsToArguments({ [key]: value });
+    if (words.length === 1) return words;
+    return words.flatMap((word, at) => (at % 2 === 0 ? `${word}=${words[at + 1]}` : []));
+  });
+}
+
+export async function renderManifests(
+  given: RunOptions,
+  job: JobSettings,
+  { resultsClaim, asJson, notifier }: Rendering,
+): Promise<string> {
+  await checkRun(given, job.pods, false);
+  const { open, variables } = splitSecrets(moveFiles(fitToPods(given, job), pathOnVolume));
+  const files = namedFiles(open).flatMap(({ typed }) => (isOnVolume(typed) ? typed : []));
+  const dataClaim = job.dataClaim ?? (files.length > 0 ? `${job.name}-data` : null);
+  const secret = job.secret ?? job.name;
+
+  const hasCoordinator = job.pods > 1;
+  const hasCredentials = CREDENTIALS_VARIABLE in variables;
+  const needed = [
+    ...(hasCoordinator ? [TOKEN_VARIABLE] : []),
+    ...(hasCredentials ? [CREDENTIALS_VARIABLE] : []),
+  ];
+  const secretVariables = [...needed, KEY_VARIABLE, 'HF_TOKEN'].map((name) => ({
+    name,
+    secret,
+    optional: !needed.includes(name),
+  }));
+  const start = hasCoordinator || hasCredentials ? podArguments(job) : ['run'];
+  const args = [...start, ...joinedArguments(open), ...(asJson ? ['--json'] : [])];
+
+  const keys = [...needed, ...(KEY_VARIABLE in variables ? [KEY_VARIABLE] : [])];
+  if (keys.length > 0) {
+    notifier.note(`No secret is rendered. The Secret ${secret} must hold: ${keys.join(', ')}.`);
+  }
+  if (files.length > 0) {
+    notifier.note(
+      `The claim ${dataClaim}, mounted at ${DATA_MOUNT}, must give: ${files.join(', ')}.`,
+    );
+  }
+  if (resultsClaim === null) {
+    notifier.note("Without --results-claim, only the summary in the Job's log outlives the pods.");
+  }
+
+  // No time to live: a GitOps controller would make the deleted Job again, and with it the load.
+  const content = { args, hasCoordinator, secretVariables, resultsClaim, ttlMs: null };
+  const objects = [
+    ...(hasCoordinator ? [serviceManifest(job)] : []),
+    jobManifest({ ...job, dataClaim }, content),
+  ];
+  // Kubernetes reads YAML 1.1, in which a bare "no" or "on" is not text.
+  const style = { version: '1.1', lineWidth: 0, aliasDuplicateObjects: false } as const;
+  return objects.map((object) => stringify(object, style)).join('---\n');
+}

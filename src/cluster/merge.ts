@@ -1,0 +1,133 @@
+/** Joins the run folders of hosts that each played a stripe with `--shard`. */
+import { cp, rm } from 'node:fs/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { UserError } from '../core/errors.js';
+import type { Finding } from '../core/finding.js';
+import { isJsonObject } from '../core/json.js';
+import type { Plan } from '../core/plan.js';
+import type { Summary } from '../core/summary.js';
+import { formatMs, printable } from '../core/text.js';
+import { planIdentity } from '../plan/identity.js';
+import { rebuildRun } from '../run/finish.js';
+import { writeJson } from '../store/json-file.js';
+import { partFolder, partsFolder, planFile, summaryFile } from '../store/layout.js';
+import { createRunFolder } from '../store/new-folder.js';
+import { listParts, readPlan, type StoredPart } from '../store/run-folder.js';
+import { NOTABLE_MISALIGNMENT_MS } from './record.js';
+
+/** Of the run's length. Hosts that start further apart than this did not load the server together. */
+const TOLERATED_SPREAD = 0.05;
+
+interface Source {
+  readonly folder: string;
+  readonly plan: Plan;
+  readonly parts: readonly StoredPart[];
+}
+
+function differences(first: unknown, second: unknown, path = ''): string[] {
+  if (isDeepStrictEqual(first, second)) return [];
+  const isWalkable = (value: unknown): value is Record<string, unknown> =>
+    isJsonObject(value) || (Array.isArray(value) && value.some(isJsonObject));
+  if (!isWalkable(first) || !isWalkable(second)) {
+    const shown = (value: unknown): string => printable(JSON.stringify(value ?? null), 80);
+    return [
+      `${printable(path)} is ${shown(first)} in the first and ${shown(second)} in the second.`,
+    ];
+  }
+  const keys = [...new Set([...Object.keys(first), ...Object.keys(second)])];
+  return keys.flatMap((key) => differences(first[key], second[key], path ? `${path}.${key}` : key));
+}
+
+function refuseOtherPlans(first: Source, others: readonly Source[]): void {
+  const identity = ({ plan }: Source): unknown => ({ ...planIdentity(plan), slos: plan.slos });
+  for (const other of others) {
+    const found = differences(identity(first), identity(other));
+    if (found.length === 0) continue;
+    throw new UserError('different-plans', {
+      problem: `${first.folder} and ${other.folder} are runs of different plans.`,
+      evidence: found.slice(0, 5).join('\n'),
+      fix: 'Give every host the same flags and --seed. To set runs side by side, use loadgen compare.',
+    });
+  }
+}
+
+function refuseClashes(sources: readonly Source[]): void {
+  const held = sources.flatMap(({ folder, parts }) =>
+    parts.map(({ host }) => ({ folder, ...host.shard })),
+  );
+  const fix =
+    'Give each host its own --shard I/N, with I from 0 and one N, and name each folder once.';
+  for (const shard of held) {
+    const clash = held.find(
+      (other) => other !== shard && (other.index === shard.index || other.count !== shard.count),
+    );
+    if (clash === undefined) continue;
+    const isRepeat = clash.count === shard.count;
+    const problem = isRepeat
+      ? `Shard ${shard.index}/${shard.count} is in both ${shard.folder} and ${clash.folder}.`
+      : `${shard.folder} is one of ${shard.count} shards, and ${clash.folder} one of ${clash.count}.`;
+    throw new UserError(isRepeat ? 'repeated-shard' : 'different-plans', { problem, fix });
+  }
+  if (held.length > 0) return;
+  throw new UserError('not-a-run', { problem: 'None of these runs got as far as sending load.' });
+}
+
+/** The first plan, with what any host found before its load. */
+function joinedPlan(first: Source, sources: readonly Source[]): Plan {
+  const findings = sources.flatMap(({ plan }) => plan.findings);
+  const distinct = new Map(findings.map((finding) => [finding.message, finding]));
+  const simulated = sources.some(({ plan }) => plan.target.simulated);
+  const target = { ...first.plan.target, simulated };
+  return { ...first.plan, target, findings: [...distinct.values()] };
+}
+
+function startSpreadMs(parts: readonly StoredPart[]): number {
+  const starts = parts.map(({ host }) => Date.parse(host.startedAt));
+  return Math.max(...starts) - Math.min(...starts);
+}
+
+async function joinParts(out: string, parts: readonly StoredPart[]): Promise<Summary> {
+  for (const { path, host } of parts) {
+    await cp(path, partFolder(out, host.shard.index), { recursive: true, dereference: true });
+  }
+  const spreadMs = startSpreadMs(parts);
+  const findings: Finding[] = [];
+  if (spreadMs > NOTABLE_MISALIGNMENT_MS) {
+    const message =
+      `By their own clocks, the hosts started up to ${formatMs(spreadMs)} apart, yet rates and ` +
+      'throughput are added up as if they had started together. Give each the same --start-at.';
+    findings.push({ code: 'shards-not-together', message });
+  }
+
+  const summary = await rebuildRun(out, { isJoined: true, findings });
+  const isDistorted = spreadMs > (summary.duration_s ?? 0) * 1000 * TOLERATED_SPREAD;
+  if (findings.length === 0 || !isDistorted) return summary;
+  const doubted = { ...summary, verdict: { ...summary.verdict, trustworthy: false } };
+  await writeJson(summaryFile(out), doubted);
+  return doubted;
+}
+
+/** Writes one ordinary run folder. The folders that it reads are left as they are. */
+export async function mergeRuns(
+  folders: readonly string[],
+  out: string,
+): Promise<{ plan: Plan; summary: Summary }> {
+  const sources: Source[] = [];
+  for (const folder of folders) {
+    sources.push({ folder, plan: await readPlan(folder), parts: await listParts(folder) });
+  }
+  const [first, ...others] = sources as [Source, ...Source[]];
+  refuseOtherPlans(first, others);
+  refuseClashes(sources);
+
+  const plan = joinedPlan(first, sources);
+  await createRunFolder(out, plan);
+  try {
+    const parts = sources.flatMap((source) => source.parts);
+    return { plan, summary: await joinParts(out, parts) };
+  } catch (error) {
+    for (const path of [partsFolder(out), planFile(out)])
+      await rm(path, { recursive: true, force: true });
+    throw error;
+  }
+}

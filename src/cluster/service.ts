@@ -1,0 +1,134 @@
+/** The coordinator's HTTP side: it accepts only the run's token, and bounds what it reads. */
+import { createHash, timingSafeEqual } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import { errorMessage, type UserError } from '../core/errors.js';
+import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
+import { printable } from '../core/text.js';
+import { readInteger } from '../core/values.js';
+import { versionOf } from '../core/version.js';
+import { type FileEntry, isSafeName, type Piece } from './file-copy.js';
+import { readBounded, VERSION_HEADER } from './link.js';
+import { clusterError, toFailure } from './protocol.js';
+
+const LARGEST_MESSAGE_BYTES = 4 * 1024 * 1024;
+const LARGEST_FILE_BYTES = 64 * 1024 ** 3;
+const MOST_CONNECTIONS = 8192;
+const MESSAGE_TIMEOUT_MS = 60_000;
+
+export interface Message {
+  readonly query: URLSearchParams;
+  readonly bytes: Buffer;
+}
+
+/** By path. A route answers with bytes, or with anything that JSON can hold. */
+export type Routes = Readonly<Record<string, (message: Message) => unknown>>;
+
+export interface ServiceSettings {
+  readonly token: string;
+  readonly addresses: readonly string[];
+  readonly port: number;
+  onWrongToken(address: string): void;
+}
+
+export function badMessage(what: string): UserError {
+  return clusterError('bad-message', { problem: `The coordinator refused a message: ${what}.` });
+}
+
+export function jsonOf({ bytes }: Message): JsonObject {
+  const value = tryParseJson(bytes.toString());
+  if (isJsonObject(value)) return value;
+  throw badMessage('it is not a JSON object');
+}
+
+/** What `Link.upload` sent. */
+export function uploadOf({ query, bytes }: Message): { name: string; piece: Piece } {
+  const name = query.get('name') ?? '';
+  if (!isSafeName(name)) throw badMessage('its file name is not allowed');
+  const number = (key: string): number => readInteger(key, query.get(key), 0, LARGEST_FILE_BYTES);
+  const wholeSize = query.has('size') ? number('size') : null;
+  return { name, piece: { offset: number('offset'), bytes, wholeSize } };
+}
+
+/** What `Link.download` sent. */
+export function downloadOf(message: Message): { file: FileEntry; offset: number } {
+  const { file, offset } = jsonOf(message);
+  if (!isJsonObject(file) || typeof file.name !== 'string' || !isSafeName(file.name)) {
+    throw badMessage('its file name is not allowed');
+  }
+  const size = readInteger('size', file.size, 0);
+  return {
+    file: { name: file.name, size, version: String(file.version) },
+    offset: readInteger('offset', offset, 0),
+  };
+}
+
+function isSameText(first: string, second: string): boolean {
+  const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
+  return timingSafeEqual(digest(first), digest(second));
+}
+
+/** Why a request is turned away before its body is read, with the status for it. */
+function screen(request: IncomingMessage, settings: ServiceSettings): [number, UserError] | null {
+  if (!isSameText(request.headers.authorization ?? '', `Bearer ${settings.token}`)) {
+    settings.onWrongToken(request.socket.remoteAddress ?? 'an unknown address');
+    const problem = "The coordinator refused the token: it is not this run's.";
+    return [401, clusterError('wrong-token', { problem })];
+  }
+  const [ours, theirs] = [versionOf('loadgen'), String(request.headers[VERSION_HEADER])];
+  if (ours !== theirs) {
+    const problem = `The image has loadgen ${ours}, and this is loadgen ${printable(theirs, 40)}.`;
+    const fix = 'Build the image from the version that you run.';
+    return [409, clusterError('version-mismatch', { problem, fix })];
+  }
+  const isTooLong = Number(request.headers['content-length']) > LARGEST_MESSAGE_BYTES;
+  return isTooLong ? [413, badMessage('it is longer than 4 MiB')] : null;
+}
+
+async function answer(
+  request: IncomingMessage,
+  response: ServerResponse,
+  routes: Routes,
+  settings: ServiceSettings,
+): Promise<void> {
+  const refuse = (status: number, error: unknown): void => {
+    response.writeHead(status).end(JSON.stringify(toFailure(error)));
+  };
+  const refusal = screen(request, settings);
+  if (refusal !== null) return refuse(...refusal);
+
+  // A message that broke off gets no verdict, so that its sender tries again.
+  const bytes = await readBounded(request, LARGEST_MESSAGE_BYTES).catch(() => null);
+  if (bytes === null) return void response.destroy();
+  try {
+    const { pathname, searchParams: query } = new URL(request.url ?? '', 'http://coordinator');
+    const route = routes[pathname];
+    if (route === undefined) return refuse(404, badMessage('there is no such route'));
+    const reply = await route({ query, bytes });
+    response.end(Buffer.isBuffer(reply) ? reply : JSON.stringify(reply ?? {}));
+  } catch (error) {
+    refuse(400, error);
+  }
+}
+
+/** Resolves, once it listens, to the function that closes it. */
+export async function serve(routes: Routes, settings: ServiceSettings): Promise<() => void> {
+  const servers = [...new Set(settings.addresses)].map((address): Server => {
+    const server = createServer(
+      { requestTimeout: MESSAGE_TIMEOUT_MS, keepAliveTimeout: MESSAGE_TIMEOUT_MS },
+      (request, response) => void answer(request, response, routes, settings),
+    );
+    server.maxConnections = MOST_CONNECTIONS;
+    return server.listen(settings.port, address);
+  });
+  const close = (): void => {
+    for (const server of servers) server.close().closeAllConnections();
+  };
+
+  await Promise.all(servers.map((server) => once(server, 'listening'))).catch((error: unknown) => {
+    close();
+    const problem = `The coordinator cannot listen on port ${settings.port}.`;
+    throw clusterError('cannot-listen', { problem, evidence: errorMessage(error) });
+  });
+  return close;
+}
