@@ -38,7 +38,7 @@ export function reportFit(
 
   if (room.tooLong === 'refuse') {
     const choices = isAll ? '--too-long cut' : '--too-long drop or --too-long cut';
-    const fix = `Lower ${shorten}, or add ${choices}.`;
+    const fix = subject.isDrawn ? `Lower ${shorten}, or add ${choices}.` : `Add ${choices}.`;
     throw new UserError('prompts-too-long', { problem: `${problem}.`, evidence, fix });
   }
   const kept = count.requests - count.dropped;
