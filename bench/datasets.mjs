@@ -1,6 +1,7 @@
 /**
  * How soon, and in how much memory, a large ShareGPT file starts a run, beside `vllm bench serve`;
- * and whether a trace ten times as long replays in the same memory. It takes about three minutes.
+ * and whether a trace ten times as long replays in the same memory. `--only sharegpt` or
+ * `--only trace` runs one half, and `--scale` shrinks the files and the runs.
  */
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -91,22 +92,26 @@ async function replay(rows) {
   console.error(`Trace: ${formatNumber(rows)} rows`);
   const dataset = join(folder, `trace-${rows}.csv`);
   writeTrace(dataset, rows, TRACE_RATE);
+  const dryRun = [LOADGEN, '--dataset', dataset, '--dry-run', '--requests', '1'];
+  const reading = await measureProcess(process.execPath, dryRun, { cwd: folder, env });
+
   const server = await startServer({ ttftMs: 0, itlMs: 0 });
   const command = loadgen(server.url, { dataset, 'max-concurrency': 64, workers: 1 });
   const usage = await measureProcess(...command, { cwd: folder, env }).finally(server.stop);
   const succeeded = usage.exitCode === 0 ? JSON.parse(usage.stdout).requests.succeeded : 0;
   if (succeeded !== rows) throw new Error(`${succeeded} of ${rows} succeeded:\n${usage.stderr}`);
-  return { rows, ...usage };
+  return { rows, reading, ...usage };
 }
 
 async function traceTable() {
   const short = await replay(scaled(100_000));
   const long = await replay(scaled(1_000_000));
   return markdownTable(
-    ['Rows replayed, empty cache', 'Seconds', 'Peak memory (MB)', 'Times the shorter'],
-    [short, long].map(({ rows, wallSeconds, peakMemoryMb }) =>
-      [rows, wallSeconds, peakMemoryMb, peakMemoryMb / short.peakMemoryMb].map(formatNumber),
-    ),
+    ['Trace rows', 'First read (s)', 'Its memory (MB)', 'Replay memory (MB)', 'Times the shorter'],
+    [short, long].map(({ rows, reading, peakMemoryMb }) => {
+      const replayed = [peakMemoryMb, peakMemoryMb / short.peakMemoryMb];
+      return [rows, reading.wallSeconds, reading.peakMemoryMb, ...replayed].map(formatNumber);
+    }),
   );
 }
 
