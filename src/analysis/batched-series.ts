@@ -59,16 +59,18 @@ export class BatchedSeries {
     const share = percent / 100;
     // Ten batches can agree by luck, so never claim more than independent samples would give.
     const independent = Math.sqrt((share * (1 - share)) / (pooled.count + slower));
-    const reach = Math.max(
-      below === null ? 0 : below.high - below.value,
-      independent * studentT(confidence, MANY_DEGREES),
-    );
+    const leastReach = independent * studentT(confidence, MANY_DEGREES);
+    const reach = Math.max(below === null ? 0 : below.high - below.value, leastReach);
 
+    // A drifting run leaves the rank in full doubt, but its samples still surround its median.
+    const isSurrounded = Number.isFinite(reach) && leastReach < Math.min(share, 0.5);
+    const hasFloor = share - reach > 0 || isSurrounded;
+    const hasCeiling = share + reach < 1 || (isSurrounded && share <= 0.5);
     const at = (rank: number): number => toMs(pooled.percentileUs(rank * 100, slower) as number);
     return {
       value: toMs(valueUs),
-      low: share - reach <= 0 ? 0 : at(share - reach),
-      high: share + reach >= 1 ? Number.POSITIVE_INFINITY : at(share + reach),
+      low: hasFloor ? at(Math.max(0, share - reach)) : 0,
+      high: hasCeiling ? at(Math.min(1, share + reach)) : Number.POSITIVE_INFINITY,
     };
   }
 

@@ -1,5 +1,5 @@
 /** What each server calls the quantities that we keep. */
-import type { Counter, Gauge } from '../core/scrape.js';
+import type { Counter, Gauge, GpuQuantity } from '../core/scrape.js';
 
 export interface KnownName {
   /** With `_` for `:`, as some exporters rewrite it. */
@@ -91,5 +91,19 @@ export const COUNTER_NAMES: Readonly<Record<Counter, Names>> = {
   ttftCount: ttft('count'),
   queueSumS: [...queueTime('sum'), { name: 'nv_inference_queue_duration_us', scale: 1e-6 }],
   queueCount: [...queueTime('count'), 'nv_inference_request_success'],
+  computeInputSumS: [{ name: 'nv_inference_compute_input_duration_us', scale: 1e-6 }],
+  computeInferSumS: [{ name: 'nv_inference_compute_infer_duration_us', scale: 1e-6 }],
+  computeOutputSumS: [{ name: 'nv_inference_compute_output_duration_us', scale: 1e-6 }],
   energyJ: [{ name: 'DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION', scale: 1e-3 }, 'nv_energy_consumption'],
+};
+
+const MIB = 1024 * 1024;
+
+export const GPU_NAMES: Readonly<Record<GpuQuantity, Names>> = {
+  use: GAUGE_NAMES.gpuUse,
+  powerW: GAUGE_NAMES.powerW,
+  powerLimitW: ['DCGM_FI_DEV_POWER_MGMT_LIMIT', 'nv_gpu_power_limit'],
+  energyJ: COUNTER_NAMES.energyJ,
+  memoryUsedBytes: [{ name: 'DCGM_FI_DEV_FB_USED', scale: MIB }, 'nv_gpu_memory_used_bytes'],
+  memoryTotalBytes: [{ name: 'DCGM_FI_DEV_FB_TOTAL', scale: MIB }, 'nv_gpu_memory_total_bytes'],
 };

@@ -1,15 +1,11 @@
 /** Reads Prometheus's text format, scrape after scrape, into the quantities that we keep. */
 import type { Counter, Gauge, Reading } from '../core/scrape.js';
-import { COUNTER_NAMES, GAUGE_NAMES, type KnownName, SHARES } from './metric-names.js';
+import { gpuReadings, type Sample } from './gpu-readings.js';
+import { COUNTER_NAMES, GAUGE_NAMES, GPU_NAMES, type KnownName, SHARES } from './metric-names.js';
 import { meanOf, sumOf } from './statistics.js';
 
 /** Labels that keep changing must not fill the memory. */
 const MOST_SERIES = 100_000;
-
-interface Sample {
-  readonly labels: string;
-  readonly value: number;
-}
 
 type Samples = ReadonlyMap<string, readonly Sample[]>;
 
@@ -17,7 +13,7 @@ const spelledOut = (name: string | KnownName): KnownName =>
   typeof name === 'string' ? { name } : name;
 
 const WANTED = new Set(
-  Object.values({ ...GAUGE_NAMES, ...COUNTER_NAMES }).flatMap((names) =>
+  Object.values({ ...GAUGE_NAMES, ...COUNTER_NAMES, ...GPU_NAMES }).flatMap((names) =>
     names.map((name) => spelledOut(name).name),
   ),
 );
@@ -56,7 +52,7 @@ export class PageReader {
   private isFirst = true;
 
   /** Null when the page has nothing that we know. */
-  read(text: string): Pick<Reading, 'values' | 'wasReset' | 'isDcgm'> | null {
+  read(text: string): Pick<Reading, 'values' | 'wasReset' | 'isDcgm' | 'gpus'> | null {
     const samples = parsePage(text);
     if (samples.size === 0) return null;
 
@@ -74,7 +70,8 @@ export class PageReader {
     }
     this.isFirst = false;
     const isDcgm = [...samples.keys()].some((name) => name.startsWith('DCGM_'));
-    return { values: { ...gauges, ...this.increases }, wasReset, isDcgm };
+    const gpus = gpuReadings((names) => pick(samples, names));
+    return { values: { ...gauges, ...this.increases }, wasReset, isDcgm, ...(gpus && { gpus }) };
   }
 
   /** Adds a series' increase, and tells whether it had gone back to zero. */

@@ -1,6 +1,7 @@
 /** The figures by which runs are compared, each with its noise. */
 import type { Summary } from '../core/summary.js';
 import type { Measure } from './difference.js';
+import { type Estimate, MANY_DEGREES, studentT } from './statistics.js';
 import { type StoredRun, type Window, wholeRun } from './stored-run.js';
 import { type Flow, type IntervalMetric, readWindow, type WindowTally } from './window.js';
 
@@ -44,6 +45,24 @@ export async function measureRun(
   };
 }
 
+/**
+ * Wilson's interval, with each request a trial of its own. Judged by batches, an outage that failed
+ * a third of a run would pass for one unlucky moment.
+ */
+function errorShare(
+  { group: { counts }, unrecorded }: WindowTally,
+  confidence: number,
+): Estimate | null {
+  const misses = counts.failed + counts.cancelled + unrecorded;
+  const due = counts.succeeded + misses;
+  if (due === 0) return null;
+  const square = studentT(confidence, MANY_DEGREES) ** 2;
+  const middle = (misses + square / 2) / (due + square);
+  const reach =
+    Math.sqrt(square * ((misses * counts.succeeded) / due + square / 4)) / (due + square);
+  return { value: misses / due, low: middle - reach, high: middle + reach };
+}
+
 export function figuresToCompare(hasWaits: boolean, hasGoodput: boolean): Figure[] {
   const metrics: IntervalMetric[] = ['ttft', 'tpot', 'e2e'];
   if (hasWaits) metrics.push('ttft_from_due', 'e2e_from_due');
@@ -72,7 +91,10 @@ export function figuresToCompare(hasWaits: boolean, hasGoodput: boolean): Figure
     name: 'errors',
     unit: 'share',
     isHigherBetter: false,
-    of: (run) => (confidence) => run.tally.errorShare(confidence),
+    of:
+      ({ tally }) =>
+      (confidence) =>
+        errorShare(tally, confidence),
   };
   return [...latencies, ...rates, errors];
 }

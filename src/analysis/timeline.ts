@@ -18,8 +18,8 @@ export class Bin {
   cleared = 0;
   sent = 0;
   succeeded = 0;
-  /** Failed or cancelled. */
   failed = 0;
+  cancelled = 0;
   /** At the bin's end. */
   open = 0;
   waiting = 0;
@@ -70,7 +70,7 @@ class TimelineBuilder implements Timeline {
     due.due++;
     this.binAt(record.clearedUs).cleared++;
     if (record.sentUs !== null) this.binAt(record.sentUs).sent++;
-    this.binAt(record.endUs)[record.outcome === 'succeeded' ? 'succeeded' : 'failed']++;
+    this.binAt(record.endUs)[record.outcome]++;
     if (record.outcome !== 'succeeded') return;
 
     const durations = durationsOf(record);
@@ -86,7 +86,7 @@ class TimelineBuilder implements Timeline {
     let [open, waiting, unsent] = [0, 0, 0];
     for (const [index, bin] of this.bins.entries()) {
       const endUs = (index + 1) * this.binUs;
-      open += bin.cleared - bin.succeeded - bin.failed;
+      open += bin.cleared - bin.succeeded - bin.failed - bin.cancelled;
       waiting += bin.due - bin.cleared;
       bin.open = open;
       bin.waiting = waiting + Math.round(strandedBefore(run, endUs));

@@ -13,7 +13,16 @@ export type Counter =
   | 'ttftCount'
   | 'queueSumS'
   | 'queueCount'
+  | 'computeInputSumS'
+  | 'computeInferSumS'
+  | 'computeOutputSumS'
   | 'energyJ';
+
+/** Here `use` runs from 0 to 1, and `energyJ` is the GPU's own total. */
+export type GpuQuantity =
+  'use' | 'powerW' | 'powerLimitW' | 'energyJ' | 'memoryUsedBytes' | 'memoryTotalBytes';
+
+export type GpuReading = Readonly<Partial<Record<GpuQuantity, number>>>;
 
 /** One scrape of one page. */
 export interface Reading {
@@ -27,6 +36,8 @@ export interface Reading {
   /** Whether a counter of the page had fallen since the scrape before. */
   readonly wasReset: boolean;
   readonly isDcgm: boolean;
+  /** By UUID, where the page names its GPUs. */
+  readonly gpus?: Readonly<Record<string, GpuReading>>;
 }
 
 /** One reading of each page, always in the same order. */

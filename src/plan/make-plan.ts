@@ -1,4 +1,4 @@
-import { tryParseJson } from '../core/json.js';
+import { isJsonObject, tryParseJson } from '../core/json.js';
 import { PLAN_FORMAT, type Plan, type Secrets, type Shard } from '../core/plan.js';
 import { badValue, ifGiven, listOf, readInteger, readSwitch } from '../core/values.js';
 import { readWorkload } from '../workload/options.js';
@@ -53,8 +53,10 @@ function withParsedMix(options: RunOptions): RunOptions {
   const typed: unknown = options.workloads;
   if (typeof typed !== 'string') return options;
   const workloads = tryParseJson(typed);
-  if (Array.isArray(workloads)) return { ...options, workloads };
-  throw badValue('--workloads', typed, 'a JSON list of workloads');
+  if (Array.isArray(workloads) || isJsonObject(workloads)) {
+    return { ...options, workloads } as RunOptions;
+  }
+  throw badValue('--workloads', typed, 'a JSON list or object of workloads');
 }
 
 /** Checks every setting and fills the defaults. It asks no server: preflight adds what it finds. */

@@ -2,6 +2,7 @@
 import type { ServerQuantity, ServerTimeline } from '../analysis/server-timeline.js';
 import type { Bin, Timeline } from '../analysis/timeline.js';
 import type { IntervalMetric } from '../analysis/window.js';
+import type { Outcome } from '../core/record.js';
 import type { Summary } from '../core/summary.js';
 import { counted } from '../core/text.js';
 import { type Series, toMs } from '../metrics/series.js';
@@ -47,7 +48,7 @@ class TimeCharts {
     };
   }
 
-  rate(name: string, count: 'due' | 'sent' | 'succeeded' | 'failed', look: Look): ChartSeries {
+  rate(name: string, count: 'due' | 'sent' | Outcome, look: Look): ChartSeries {
     return this.binned(name, (bin) => (bin[count] * 1e6) / this.timeline.binUs, look);
   }
 
@@ -98,7 +99,9 @@ function clientCharts(
     time.draw('Time per output token', 'ms', time.percentiles('tpot')),
     requests.failed + requests.cancelled > 0 &&
       time.draw('Errors', 'requests/s', [
-        time.rate('failed or cancelled', 'failed', { colour: RED }),
+        time.rate('failed', 'failed', { colour: RED }),
+        requests.cancelled > 0 &&
+          time.rate('cancelled by the client', 'cancelled', { colour: PURPLE }),
       ]),
   ];
 }
@@ -182,6 +185,10 @@ export function distributionCharts({ whole, dots }: Timeline): (Html | null)[] {
     }),
     chart({
       title: 'Time to first token, by prompt length',
+      note:
+        new Set(dots.map(([tokens]) => tokens)).size === 1
+          ? 'Every prompt had the same length.'
+          : undefined,
       x: { label: 'input tokens' },
       y: { label: 'ms from sent' },
       series: [

@@ -6,7 +6,7 @@ import { readTimeline, type Timeline } from '../analysis/timeline.js';
 import type { Finding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import { METRICS, type Statistics, type Summary } from '../core/summary.js';
-import { formatMs, formatNumber, formatShare, printable } from '../core/text.js';
+import { counted, formatMs, formatNumber, formatShare, printable } from '../core/text.js';
 import { shellLine } from '../plan/command.js';
 import { writeAtomically } from '../store/json-file.js';
 import { readRounds } from '../store/scrapes.js';
@@ -36,27 +36,43 @@ const GLOSSARY =
   '"From due" adds any wait in the client, as a user would have felt it. tpot is the time per ' +
   'output token, and itl each gap between token events. Only successes are counted.';
 
-function toneOf({ verdict, requests, slo, status }: Summary): Tone {
+function toneOf({ verdict, requests, slo, status, steady_state: steady }: Summary): Tone {
   if (!verdict.trustworthy || requests.succeeded === 0 || slo.some(({ met }) => !met)) return 'bad';
-  const isClean = status === 'complete' && requests.succeeded === requests.due;
+  const isGrowing = steady?.found === false && steady.reason === 'queue-grew';
+  const isClean = status === 'complete' && requests.succeeded === requests.due && !isGrowing;
   return isClean && verdict.findings.length === 0 ? 'good' : 'warn';
 }
 
-function verdictBox(summary: Summary, caveats: readonly Finding[]): Html {
-  const { requests, errors, steady_state: steady } = summary;
-  const missed = requests.due - requests.succeeded;
+function shortfall({ requests, errors: [commonest] }: Summary): string | false {
+  const counts = (['failed', 'cancelled', 'unsent'] as const)
+    .filter((outcome) => requests[outcome] > 0)
+    .map((outcome) => `${formatNumber(requests[outcome])} ${outcome}`);
   const cause =
-    errors[0] && ` The commonest error is ${errors[0].kind}: ${printable(errors[0].message, 200)}`;
+    commonest && ` The commonest error is ${commonest.kind}: ${printable(commonest.message, 200)}`;
+  return (
+    counts.length > 0 &&
+    `Of ${counted(requests.due, 'request')}: ${counts.join(', ')}.${cause ?? ''}`
+  );
+}
+
+function verdictBox(summary: Summary, caveats: readonly Finding[]): Html {
+  const { steady_state: steady, slo, verdict } = summary;
+  const growth = steady?.found === false && steady.reason === 'queue-grew' && steady.message;
+  const isOverloaded = growth || verdict.findings.some(({ code }) => code === 'server-saturated');
+  const sentences = [
+    slo.some(({ met }) => !met) && 'An SLO was missed.',
+    isOverloaded && 'Requests came faster than they were served.',
+    headline({ ...summary, simulated: false }),
+  ];
   const reasons = [
-    ...summary.slo.map((slo) => toned(slo.met ? 'good' : 'bad', `SLO ${describeSlo(slo)}`)),
-    missed > 0 &&
-      `${formatNumber(missed)} of ${formatNumber(requests.due)} requests did not succeed.${cause ?? ''}`,
-    steady?.found === false && steady.reason === 'queue-grew' && steady.message,
-    ...[...summary.verdict.findings, ...caveats].map(
+    ...slo.map((one) => toned(one.met ? 'good' : 'bad', `SLO ${describeSlo(one)}`)),
+    shortfall(summary),
+    growth,
+    ...[...verdict.findings, ...caveats].map(
       ({ code, message }) => html`<b>${code}:</b> ${message}`,
     ),
   ];
-  return callout(toneOf(summary), headline(summary), reasons.filter(Boolean));
+  return callout(toneOf(summary), sentences.filter(Boolean).join(' '), reasons.filter(Boolean));
 }
 
 function latencyFigure(label: string, sent: Statistics | null, due?: Statistics | null): KeyFigure {

@@ -2,18 +2,22 @@ import { expect, test } from 'vitest';
 import { differenceOf } from '../../src/analysis/difference.js';
 import { alarmShares, MODELS } from './like-pairs.js';
 
-test('calls like runs different no more often than it says, and finds a 10% regression', async () => {
-  const { falseAlarms, found } = await alarmShares(MODELS['open loop, half loaded'], 1, 100);
-  expect(falseAlarms).toBeLessThanOrEqual(0.08);
-  expect(found).toBeGreaterThanOrEqual(0.95);
-});
+/** `npm run check:compare` asks for more. */
+const PAIRS = Number(process.env.COMPARE_PAIRS ?? 20);
+const CASES = Object.keys(MODELS).flatMap((model) => [1, 3].map((repeats) => [model, repeats]));
 
-test('does the same for groups of repeats', async () => {
-  const model = { ...MODELS['closed loop'], requests: 600 };
-  const { falseAlarms, found } = await alarmShares(model, 4, 40);
-  expect(falseAlarms).toBeLessThanOrEqual(0.1);
-  expect(found).toBeGreaterThanOrEqual(0.9);
-});
+test.each(CASES)(
+  '%s, %d a side: few false alarms, and a 10 percent regression found',
+  { timeout: 900_000 },
+  async (model, repeats) => {
+    const pairs = repeats === 1 ? PAIRS : PAIRS / 4;
+    const { falseAlarms, found } = await alarmShares(MODELS[model], repeats, pairs);
+    if (process.env.COMPARE_PAIRS) console.log(model, { repeats, pairs, falseAlarms, found });
+    // The stated level, and two standard errors of a count this small.
+    expect(falseAlarms).toBeLessThanOrEqual(0.05 + 2 * Math.sqrt((0.05 * 0.95) / pairs));
+    expect(found).toBeGreaterThanOrEqual(0.95);
+  },
+);
 
 const exactly = (...values) => values.map((value) => () => ({ value, low: value, high: value }));
 const RULE = { confidence: 0.95, isHigherBetter: false };

@@ -19,7 +19,7 @@ import { BREAKDOWNS, type Breakdown, readTtftByGroup } from '../../analysis/ttft
 import type { Finding } from '../../core/finding.js';
 import type { Summary } from '../../core/summary.js';
 import { cachedShare } from '../tables.js';
-import { letterOf, type Side, type SideRun, warningsOf } from './sides.js';
+import { hasGrowingQueue, letterOf, type Side, type SideRun, warningsOf } from './sides.js';
 
 const COMPARISON_FORMAT = 1;
 /** How often runs that are alike may show a difference, anywhere in one table. */
@@ -152,6 +152,8 @@ function regressionsOf(
     const names = worse.map(({ name }) => name);
     // However few its requests, a run in which nothing worked must not pass.
     if (runs.some(({ summary }) => summary.requests.succeeded === 0)) names.push('errors');
+    const keptUp = sides[0]?.runs.every(({ summary }) => summary.steady_state?.found);
+    if (keptUp && runs.every(hasGrowingQueue)) names.push('queue-grew');
     return [...new Set(names)].map((name) => `${letterOf(index + 1)}: ${name}`);
   });
 }

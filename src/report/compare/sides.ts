@@ -60,6 +60,10 @@ function sharesCache(base: SideRun, { plan, folder }: SideRun): boolean {
   return folder !== base.folder && plan.seed === base.plan.seed && one === other;
 }
 
+export function hasGrowingQueue({ summary: { steady_state: steady } }: SideRun): boolean {
+  return steady?.found === false && steady.reason === 'queue-grew';
+}
+
 function doubtsOf(base: SideRun, run: SideRun): Record<string, string | false> {
   const { verdict, status, simulated, requests } = run.summary;
   return {
@@ -67,6 +71,9 @@ function doubtsOf(base: SideRun, run: SideRun): Record<string, string | false> {
     'client-limited':
       !verdict.trustworthy &&
       "was distorted by the client, so a difference may not be the server's.",
+    'queue-grew':
+      hasGrowingQueue(run) &&
+      "had a queue that kept growing, so its latencies depend on the run's length.",
     'partial-run': status === 'partial' && 'ended early.',
     'no-successes': requests.succeeded === 0 && 'has no successful request.',
     'simulated-and-real':

@@ -27,7 +27,7 @@ function signed(share: number): string {
 
 function range([low, high]: Difference['interval']): string {
   if (low !== null && high !== null) return `${signed(low)} to ${signed(high)}`;
-  if (low !== null) return `${signed(low)} or more`;
+  if (low !== null && low > -1) return `${signed(low)} or more`;
   return high === null ? '' : `${signed(high)} or less`;
 }
 

@@ -15,7 +15,7 @@ export interface Page {
 
 async function readAssets(): Promise<{ script: string; style: string }> {
   const { resolve } = createRequire(import.meta.url);
-  const ours = join(dirname(resolve('loadgen/package.json')), 'assets');
+  const ours = join(dirname(resolve('loadgen/package.json')), 'src/report/html/assets');
   const library = dirname(resolve('uplot/package.json'));
   const [licence, libraryScript, ourScript, libraryStyle, ourStyle] = await Promise.all(
     [

@@ -1,4 +1,4 @@
-// Runs in the browser, and draws each `figure[data-chart]`. src/report/html/chart.ts has the types.
+// Runs in the browser, and draws each `figure[data-chart]`. ../chart.ts has the types.
 
 // Mid tones read on light and on dark, so a canvas needs no redrawing for a theme or for print.
 const PALETTE = [

@@ -1,0 +1,139 @@
+// Opens the reports of a healthy, an overloaded and an all-failed run, and a comparison, in Chromium.
+import assert from 'node:assert/strict';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { chromium } from 'playwright-core';
+import { startSimulator } from '../../dist/src/sim/launch.js';
+import { loadgen } from './loadgen.js';
+import { CACHE } from './setup.js';
+
+const FOLDER = join(CACHE, 'browser');
+const MARKUP = '<img src=x onerror="console.error(1)"></script>';
+const BROWSERS = ['/usr/bin/chromium', '/usr/bin/chromium-browser', '/usr/bin/google-chrome'];
+
+const RUNS = {
+  healthy: {
+    server: ['--prefill-cost', '20us'],
+    load: '--rate 20 --duration 20 --input-tokens uniform:100:2000 --output-tokens 32 --server-metrics /metrics --goodput ttft=250ms --gpus 1 --gpu-price 2',
+    charts: 13,
+  },
+  overloaded: {
+    server: ['--ttft', '100ms', '--itl', '10ms', '--slots', '8', '--fault', 'http-503=3%'],
+    load: '--rate 80 --max-concurrency 60 --duration 8 --drain 2 --output-tokens 11 --slo ttft.p99=500ms',
+    charts: 10,
+  },
+  failed: {
+    server: ['--fault', 'http-500', '--model', MARKUP],
+    load: '--rate 30 --duration 3 --no-preflight',
+    charts: 3,
+  },
+};
+
+/** A shown number must be the stored one, to the digits that are shown. */
+function assertShown(text, value, what) {
+  const digits = /[\d,]+(?:\.(\d+))?/.exec(text);
+  const error = Math.abs(Number(digits[0].replaceAll(',', '')) - value);
+  assert.ok(error <= 0.5001 * 10 ** -(digits[1]?.length ?? 0), `${what}: ${text} is not ${value}`);
+}
+
+async function checkFigures(page, { requests, throughput, latency_ms }) {
+  const tile = (label) => page.locator(`.figures dt:text-is("${label}") + dd`).innerText();
+  assertShown(await tile('Succeeded'), requests.succeeded, 'successes');
+  if (requests.succeeded === 0)
+    return assertShown(await tile('Failed'), requests.failed, 'failures');
+  assertShown(await tile('Requests/s'), throughput.requests_per_s, 'requests/s');
+  assertShown(await tile('Output tokens/s'), throughput.output_tokens_per_s, 'tokens/s');
+
+  const lines = await page.locator('table:has-text("Latency (ms)") tr').allInnerTexts();
+  const [header, ...rows] = lines.map((line) => line.split('\t'));
+  assert.equal(rows.length, Object.keys(latency_ms).length);
+  for (const [metric, ...cells] of rows) {
+    for (const [column, cell] of cells.entries()) {
+      const name = header[column + 1].replace('samples', 'count');
+      assertShown(cell, latency_ms[metric][name], `${metric}.${name}`);
+    }
+  }
+}
+
+/** Runs in the page. Axes are grey, so only a series gives strongly coloured pixels. */
+function colouredPixels(canvases) {
+  return canvases.map((canvas) => {
+    const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
+    let count = 0;
+    for (let at = 0; at < data.length; at += 4) {
+      const [red, green, blue, alpha] = data.subarray(at, at + 4);
+      if (alpha > 100 && Math.max(red, green, blue) - Math.min(red, green, blue) > 80) count++;
+    }
+    return count;
+  });
+}
+
+async function checkPage(browser, name, path, charts, summary) {
+  const page = await browser.newPage({ viewport: { width: 1200, height: 860 } });
+  const url = pathToFileURL(path).href;
+  const troubles = [];
+  page.on('console', (message) => message.type() === 'error' && troubles.push(message.text()));
+  page.on('pageerror', (error) => troubles.push(error.message));
+  page.on('request', (request) => request.url() !== url && troubles.push(request.url()));
+  await page.goto(url);
+
+  const pixels = await page.locator('figure canvas').evaluateAll(colouredPixels);
+  assert.equal(pixels.length, charts);
+  assert.ok(
+    pixels.every((count) => count > 50),
+    `an empty chart: ${pixels}`,
+  );
+  assert.match(await page.locator('h1').innerText(), /SIMULATED/);
+  assert.equal(await page.locator('img').count(), 0);
+  if (summary) await checkFigures(page, summary);
+
+  await page.screenshot({ path: join(FOLDER, `${name}-top.png`) });
+  for (const colorScheme of ['light', 'dark']) {
+    await page.emulateMedia({ colorScheme });
+    await page.screenshot({ path: join(FOLDER, `${name}-${colorScheme}.png`), fullPage: true });
+  }
+  const [download] = await Promise.all([
+    page.waitForEvent('download'),
+    page.getByText('Save PNG').first().click(),
+  ]);
+  await download.saveAs(join(FOLDER, `${name}-saved.png`));
+  assert.match(download.suggestedFilename(), /^simulated-.*\.png$/);
+  await page.pdf({ path: join(FOLDER, `${name}.pdf`) });
+  assert.deepEqual(troubles, []);
+  console.log(`${name}: ${charts} charts drawn, no error and no request`);
+}
+
+const executablePath = process.env.CHROMIUM ?? BROWSERS.find(existsSync);
+if (executablePath === undefined) {
+  console.error(
+    'Not checked: no Chromium was found. Install it (apt-get install chromium), or set CHROMIUM.',
+  );
+  process.exit(1);
+}
+
+rmSync(FOLDER, { recursive: true, force: true });
+mkdirSync(FOLDER, { recursive: true });
+for (const [name, { server, load }] of Object.entries(RUNS)) {
+  const simulator = await startSimulator(server);
+  try {
+    await loadgen(['--url', simulator.url, '--out', join(FOLDER, name), ...load.split(' ')]);
+  } finally {
+    await simulator.stop();
+  }
+}
+const comparison = join(FOLDER, 'comparison.html');
+const sides = ['healthy', 'overloaded'].map((name) => join(FOLDER, name));
+writeFileSync(comparison, (await loadgen(['compare', ...sides, '--format', 'html'])).stdout);
+
+const browser = await chromium.launch({ executablePath });
+try {
+  for (const [name, { charts }] of Object.entries(RUNS)) {
+    const summary = JSON.parse(readFileSync(join(FOLDER, name, 'summary.json'), 'utf8'));
+    await checkPage(browser, name, join(FOLDER, name, 'report.html'), charts, summary);
+  }
+  await checkPage(browser, 'comparison', comparison, 4);
+} finally {
+  await browser.close();
+}
+console.log(`Screenshots are in ${FOLDER}`);
