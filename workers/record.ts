@@ -64,7 +64,7 @@ export function makeRecord(
     firstUs: seen.firstUs === null ? null : sinceZero(seen.firstUs),
     lastUs: seen.lastUs === null ? null : sinceZero(seen.lastUs),
     endUs: sinceZero(seen.endUs),
-    firstWaitUs: seen.firstUs === null ? null : Math.ceil(seen.firstWaitUs ?? 0),
+    firstWaitUs: seen.firstWaitUs === null ? null : Math.round(seen.firstWaitUs),
     events: seen.events,
     reads: seen.reads,
     inputTokens,

@@ -136,6 +136,12 @@ export class Exchange implements Receiver {
     this.settle(failure, nowUs(), outcome);
   }
 
+  /** A token cannot have waited since before its request was sent. */
+  private firstWaitUs(): number {
+    const ttftUs = (this.reply.eventsUs[0] as number) - (this.sentUs ?? 0);
+    return Math.min(ttftUs, this.reply.firstWaitUs);
+  }
+
   private settle(failure: Failure | null, endUs: number, outcome?: Outcome): void {
     this.abandoned = true;
     clearTimeout(this.timer);
@@ -153,7 +159,7 @@ export class Exchange implements Receiver {
       firstUs: isTimed ? (reply.eventsUs[0] as number) : null,
       lastUs: isTimed ? (reply.eventsUs[reply.events - 1] as number) : wholeUs,
       endUs,
-      firstWaitUs: reply.firstWaitUs,
+      firstWaitUs: isTimed ? this.firstWaitUs() : null,
       events: isTimed ? reply.events : 0,
       reads: isTimed ? reply.reads : 0,
       inputTokens: reply.inputTokens,

@@ -29,7 +29,7 @@ export class Reply implements ReplySink, FrameSink {
   reads = 0;
   /** The instants of the token events. Only the first `events` are set. */
   eventsUs: Float64Array;
-  firstWaitUs: number | null = null;
+  firstWaitUs = 0;
   inputTokens: number | null = null;
   outputTokens: number | null = null;
   cachedTokens: number | null = null;

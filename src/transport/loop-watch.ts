@@ -71,6 +71,8 @@ class LoopWatch {
     const runQueue = new RunQueueClock();
     let queuedUs = runQueue.totalUs();
     this.beatUs = nowUs();
+    this.waitUs(this.beatUs);
+    this.emptyUs = this.beatUs;
 
     const timer = setInterval(() => {
       const atUs = nowUs();
