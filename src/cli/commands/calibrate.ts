@@ -1,0 +1,62 @@
+import { Command } from 'commander';
+import { EXIT } from '../../core/errors.js';
+import type { Flag } from '../../core/flags.js';
+import { listOf } from '../../core/values.js';
+import { conflict } from '../../plan/load.js';
+import { flagName, flagsOf } from '../../plan/options.js';
+import { calibrate } from '../../study/calibrate/calibrate.js';
+import {
+  CALIBRATE_FLAGS,
+  readCalibrateSettings,
+  SHAPE_FLAGS,
+} from '../../study/calibrate/settings.js';
+import { renderCalibration } from '../../study/calibrate/text.js';
+import { withInterrupts } from '../interrupts.js';
+import { addFlags, JSON_FLAG, readRunFlags, typedFlags } from '../run-flags.js';
+import { printJson, printNotice, printResult, terminalNotifier } from '../terminal.js';
+
+const OWN_FLAGS: readonly Flag[] = [...CALIBRATE_FLAGS, JSON_FLAG];
+const SOURCE_FLAGS: readonly Flag[] = [
+  {
+    usage: '--url <url>',
+    help: 'a loadgen sim on another host; LOADGEN_URL and --config never set it (default: one on this host)',
+    repeatable: true,
+  },
+  { usage: '--config <file>', help: "take the load's shape from a run's YAML or JSON" },
+];
+
+/** Only what was typed: an address from anywhere else is that of the real server. */
+function typedUrl(command: Command): string | undefined {
+  const [url, ...others] = listOf(typedFlags(command).url).map(String);
+  if (others.length === 0) return url;
+  throw conflict('A calibration uses one simulator, and --url names several.', 'Keep one of them.');
+}
+
+async function calibrateInTerminal(command: Command): Promise<void> {
+  const url = typedUrl(command);
+  const { options, own } = await readRunFlags(command, OWN_FLAGS);
+  const { url: _, ...withoutUrl } = options;
+  const settings = readCalibrateSettings({ ...own, url });
+
+  await withInterrupts(async (signal) => {
+    const hooks = { notifier: terminalNotifier, signal };
+    const { result, path } = await calibrate(url ? withoutUrl : options, settings, hooks);
+    if (own.json) printJson(result);
+    else printResult(`\n${renderCalibration(result)}\n`);
+    printNotice(path ? `Saved in ${path}. Later runs on this host cite it.` : 'Nothing was saved.');
+    process.exitCode = path ? EXIT.done : EXIT.failed;
+  });
+}
+
+export function command(): Command {
+  const own = { title: 'Calibration', flags: [...SOURCE_FLAGS, ...OWN_FLAGS] };
+  const calibration = addFlags(new Command(), [own, ...SHAPE_FLAGS]);
+
+  // A run's other flags are accepted and reported as unused, so that its command line can be pasted.
+  const shown = flagsOf([own, ...SHAPE_FLAGS]).map(flagName);
+  const others = flagsOf().filter((flag) => !shown.includes(flagName(flag)));
+  addFlags(calibration, [{ title: 'Unused', flags: others }]);
+  for (const option of calibration.options.slice(shown.length)) option.hideHelp();
+
+  return calibration.action(() => calibrateInTerminal(calibration));
+}

@@ -1,0 +1,180 @@
+import { errorMessage, UserError } from '../../core/errors.js';
+import type { Notifier } from '../../core/finding.js';
+import type { Plan } from '../../core/plan.js';
+import { counted, formatMs, printable } from '../../core/text.js';
+import { defaultWorkers } from '../../engine/cgroup.js';
+import { hostFacts } from '../../engine/host-facts.js';
+import { WHOLE } from '../../plan/make-plan.js';
+import type { RunOptions } from '../../plan/options.js';
+import { readHostLimits } from '../../preflight/host.js';
+import {
+  CALIBRATION_FORMAT,
+  type Calibration,
+  calibratedHost,
+  calibrationFile,
+  readCalibration,
+  saveCalibration,
+  type Trial,
+} from '../../store/calibration-file.js';
+import { bestTrial, judge, limitOf, nextScale, type Rules } from './search.js';
+import { type CalibrateSettings, shapeOnly } from './settings.js';
+import { readShape, type Shape, scaledOptions } from './shape.js';
+import { describeTrial } from './text.js';
+import { playTrial } from './trial.js';
+import { MOST_LOGGED, Witness } from './witness.js';
+
+/** Fewer requests than this in a window say little of the error. */
+const FEWEST_REQUESTS = 20;
+const MOST_STREAMS = 20_000;
+/** The part of a hard limit that is planned for, since arrivals are random. */
+const HEADROOM = 0.75;
+
+export interface CalibrationHooks {
+  readonly notifier: Notifier;
+  /** Ends the search, which then gives the trials that had finished. */
+  readonly signal: AbortSignal;
+}
+
+interface Search extends CalibrationHooks {
+  readonly shape: Shape;
+  readonly settings: CalibrateSettings;
+  readonly rules: Rules;
+}
+
+function connectionsPerHost(): number {
+  const { descriptors, ports } = readHostLimits();
+  return Math.floor(Math.min(descriptors ?? Infinity, ports ?? Infinity) * HEADROOM);
+}
+
+/** Adds to `trials` as it goes, so that they outlast an interrupt or a fault. */
+async function runTrials(search: Search, witness: Witness, trials: Trial[]): Promise<void> {
+  const { shape, settings, notifier, signal } = search;
+  const rampMs = Math.max(shape.replyMs - settings.itlMs, settings.windowMs / 4);
+  const trialMs = rampMs + settings.windowMs;
+  const window = { fromUs: rampMs * 1000, toUs: trialMs * 1000 };
+  const room = Math.min(MOST_STREAMS, connectionsPerHost());
+  const offered = ((shape.rate ?? shape.requestsPerS) * trialMs) / 1000;
+  const most = Math.min(room / shape.concurrency, MOST_LOGGED / offered) * HEADROOM;
+  const least = (FEWEST_REQUESTS * 1000) / (shape.requestsPerS * settings.windowMs);
+  notifier.status(
+    `Up to ${counted(settings.trials, 'trial')} of ${formatMs(trialMs)}: ` +
+      `${formatMs(rampMs)} for streams to build up, then ${formatMs(settings.windowMs)} measured.`,
+  );
+
+  let known: Plan | undefined;
+  let scale: number | null = Math.min(most, Math.max(least, 1));
+  while (scale !== null && trials.length < settings.trials) {
+    const options = scaledOptions(shape, scale, room);
+    const { plan, measured, failure } = await playTrial({
+      witness,
+      options,
+      window,
+      known,
+      signal,
+    });
+    const trial = judge({ scale, ...measured }, failure, search.rules);
+    trials.push(trial);
+    notifier.status(`Trial ${trials.length}: ${describeTrial(trial)}`);
+    if (failure !== null) {
+      const message = `${counted(trial.failed, 'request')} failed, the first with ${failure.kind}: ${failure.message}`;
+      notifier.warn({ code: 'requests-failed', message });
+    }
+    known = plan;
+    scale = nextScale(trials, Number(shape.options.workers), { least, most });
+  }
+}
+
+/** Takes the load to divide evenly, and each further worker or host to do as well as those tried. */
+function needsOf(shape: Shape, trials: readonly Trial[], tried: number): Calibration['needs'] {
+  const best = bestTrial(trials);
+  if (best === undefined) return null;
+  const share = shape.eventsPerS / best.events_per_s;
+  // A pass at the planned load may fall a little short of its mean rate by chance.
+  const isShown = best.scale >= 1 && share * HEADROOM <= 1;
+  const workers = Math.ceil(tried * (isShown ? Math.min(1, share) : share));
+  const hosts = Math.ceil(
+    Math.max(workers / Math.max(tried, defaultWorkers()), shape.concurrency / connectionsPerHost()),
+  );
+  return { workers: Math.max(workers, hosts), hosts, extrapolated: true };
+}
+
+function plannedOf(shape: Shape, settings: CalibrateSettings): Calibration['planned'] {
+  const { target, workload } = shape.plan;
+  return {
+    streamed: target.stream,
+    input_tokens: workload.inputTokens,
+    output_tokens: workload.outputTokens,
+    itl_ms: settings.itlMs,
+    requests_per_s: shape.requestsPerS,
+    events_per_s: shape.eventsPerS,
+    concurrency: shape.concurrency,
+  };
+}
+
+/** Says before any load that the file which would be replaced must be left as it is. */
+async function checkReplaceable(path: string): Promise<void> {
+  await readCalibration(path).catch((error: unknown) => {
+    if (!(error instanceof UserError)) throw error;
+    const fix = 'Nothing was changed. Remove the file, or set LOADGEN_CACHE to another folder.';
+    throw new UserError(error.code, { problem: error.problem, evidence: error.evidence, fix });
+  });
+}
+
+async function trySaving(path: string, result: Calibration, notifier: Notifier): Promise<boolean> {
+  try {
+    await saveCalibration(path, result);
+    return true;
+  } catch (error) {
+    const message = `The calibration could not be saved: ${printable(errorMessage(error))}. Set LOADGEN_CACHE to a folder that can be written.`;
+    notifier.warn({ code: 'calibration-not-saved', message });
+    return false;
+  }
+}
+
+/** Plays the shape of a run against a simulator. `path` is null if the result was not saved. */
+export async function calibrate(
+  options: RunOptions,
+  settings: CalibrateSettings,
+  { notifier, signal }: CalibrationHooks,
+): Promise<{ result: Calibration; path: string | null }> {
+  const shape = await readShape(shapeOnly(options, notifier), settings, notifier, signal);
+  const workers = Number(shape.options.workers);
+  const host = calibratedHost(hostFacts(workers, WHOLE));
+  const path = calibrationFile(host, shape.plan.target.stream);
+  await checkReplaceable(path);
+
+  const rules = {
+    maxErrorMs: settings.maxErrorMs,
+    judgesLag: shape.rate !== null,
+    sharedCpus: settings.url === null ? host.cpus : null,
+  };
+  const witness = await Witness.open(settings);
+  const trials: Trial[] = [];
+  let status: Calibration['status'] = 'complete';
+  try {
+    await runTrials({ shape, settings, rules, notifier, signal }, witness, trials);
+  } catch (error) {
+    if (trials.length === 0) throw error;
+    status = 'partial';
+    const message = printable(errorMessage(error));
+    if (!signal.aborted) notifier.warn({ code: 'trial-failed', message });
+  } finally {
+    await witness.close();
+  }
+
+  const result: Calibration = {
+    format: CALIBRATION_FORMAT,
+    status,
+    measured_at: new Date().toISOString(),
+    host,
+    simulator_url: settings.url === null ? null : witness.shownUrl,
+    workers,
+    max_error_ms: settings.maxErrorMs,
+    planned: plannedOf(shape, settings),
+    trials,
+    limit: limitOf(trials, workers),
+    needs: needsOf(shape, trials, workers),
+  };
+  const isWorthSaving = status === 'complete' && result.limit !== null;
+  return { result, path: isWorthSaving && (await trySaving(path, result, notifier)) ? path : null };
+}

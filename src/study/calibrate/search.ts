@@ -1,0 +1,103 @@
+/** Judges trials and chooses the next. It is arithmetic alone. */
+import type { Failure } from '../../core/record.js';
+import type { Bottleneck, Limit, Trial } from '../../store/calibration-file.js';
+
+/** A thread, or a host, that is this busy has no time to spare. */
+const BUSY_SHARE = 0.9;
+/** The search ends when a passing and a failing load are this near. */
+const RESOLUTION = 1.15;
+const GROWTH = { least: 1.5, most: 16 };
+const RETREAT = 4;
+
+export type Measured = Omit<Trial, 'passed' | 'limited_by'>;
+
+export interface Rules {
+  readonly maxErrorMs: number;
+  /** In a closed loop, a late send only thins the load. */
+  readonly judgesLag: boolean;
+  /** The CPUs that both sides share; null when the simulator was started apart. */
+  readonly sharedCpus: number | null;
+}
+
+function shortOfCpu(trial: Measured, { sharedCpus }: Rules): Bottleneck | null {
+  if (trial.simulator_cpus >= BUSY_SHARE) return 'simulator';
+  const usedCpus = trial.simulator_cpus + trial.client_cpus;
+  return sharedCpus !== null && usedCpus >= sharedCpus * BUSY_SHARE ? 'shared-cores' : null;
+}
+
+/** The client is blamed only when nothing else explains a miss. */
+export function judge(trial: Measured, failure: Failure | null, rules: Rules): Trial {
+  const missed = (limited_by: Bottleneck): Trial => ({ ...trial, passed: false, limited_by });
+  const { maxErrorMs } = rules;
+  const shortage = shortOfCpu(trial, rules);
+  if (failure !== null) return missed(failure.kind.startsWith('client-') ? 'client' : 'simulator');
+
+  const errors = [trial.ttft_error_ms, trial.e2e_error_ms].filter((error) => error !== null);
+  if (errors.length === 0) return missed(shortage ?? 'simulator');
+  const errorMs = Math.max(...errors.map((error) => error.mean));
+  const isLate = rules.judgesLag && (trial.send_lag_ms?.mean ?? 0) > maxErrorMs;
+  if (errorMs <= maxErrorMs && !isLate) return { ...trial, passed: true, limited_by: shortage };
+
+  if (shortage !== null) return missed(shortage);
+  if (isLate) return missed('client');
+  if (errorMs - (trial.simulator_wait_ms?.mean ?? 0) <= maxErrorMs) return missed('simulator');
+  const isAlwaysLate = errors.every((error) => error.min > maxErrorMs);
+  return missed(isAlwaysLate && rules.sharedCpus === null ? 'network' : 'client');
+}
+
+/** The passing trial with the most events, and the nearest miss above every pass. */
+function bracket(trials: readonly Trial[]): { best?: Trial; top?: Trial; miss?: Trial } {
+  const rising = trials.toSorted((first, second) => first.scale - second.scale);
+  const passes = rising.filter((trial) => trial.passed);
+  const top = passes.at(-1);
+  return {
+    best: passes.toSorted((first, second) => second.events_per_s - first.events_per_s)[0],
+    top,
+    miss: rising.find((trial) => !trial.passed && trial.scale > (top?.scale ?? 0)),
+  };
+}
+
+export function bestTrial(trials: readonly Trial[]): Trial | undefined {
+  return bracket(trials).best;
+}
+
+/** A simulator with a full batch queues what is added, and its events come no faster. */
+function hasLevelledOff(trials: readonly Trial[]): boolean {
+  const [before, last] = trials.slice(-2);
+  if (!before || !last || !trials.every((trial) => trial.passed)) return false;
+  const growth = last.scale / before.scale;
+  return growth >= GROWTH.least && last.events_per_s < before.events_per_s * growth ** 0.25;
+}
+
+/** The next multiple of the planned load, or null when there is no more to learn. */
+export function nextScale(
+  trials: readonly Trial[],
+  workers: number,
+  range: { readonly least: number; readonly most: number },
+): number | null {
+  const { top, miss } = bracket(trials);
+  if (top === undefined) {
+    const lower = Math.max(range.least, (miss?.scale ?? 0) / RETREAT);
+    return miss && lower * RESOLUTION < miss.scale ? lower : null;
+  }
+  if (top.limited_by !== null || hasLevelledOff(trials)) return null;
+  if (miss) return miss.scale > top.scale * RESOLUTION ? Math.sqrt(top.scale * miss.scale) : null;
+
+  // Aims at the load that would fill the busier side.
+  const spare = 1 / Math.max(top.simulator_cpus, top.client_cpus / workers);
+  const higher = top.scale * Math.min(GROWTH.most, Math.max(GROWTH.least, spare));
+  return range.most > top.scale * RESOLUTION ? Math.min(higher, range.most) : null;
+}
+
+/** Always a rate that was measured, and never one between two trials. */
+export function limitOf(trials: readonly Trial[], workers: number): Limit | null {
+  const { best, top, miss } = bracket(trials);
+  if (best === undefined) return null;
+  const cause = miss?.limited_by ?? top?.limited_by ?? null;
+  const limited_by = cause ?? (hasLevelledOff(trials) ? 'simulator' : 'search');
+  return {
+    events_per_s_per_worker: best.events_per_s / workers,
+    is_lower_bound: limited_by !== 'client',
+    limited_by,
+  };
+}

@@ -1,0 +1,125 @@
+/** The planned load at its busiest, as a steady load that can be scaled. */
+import type { Notifier } from '../../core/finding.js';
+import type { Plan } from '../../core/plan.js';
+import { formatFigure, formatMs } from '../../core/text.js';
+import { LOAD_FLAGS } from '../../plan/load-flags.js';
+import { optionKey, type RunOptions } from '../../plan/options.js';
+import { prepareRun } from '../../run/prepare.js';
+import { SILENT } from '../../run/run.js';
+import { openOutline } from '../../workload/outline.js';
+import { previewWorkload } from '../../workload/preview.js';
+import type { CalibrateSettings } from './settings.js';
+
+const DEFAULT_RATE = 200;
+const NO_LIMIT = Number.POSITIVE_INFINITY;
+const LOAD_KEYS = LOAD_FLAGS.flags.map(optionKey);
+
+export interface Shape {
+  /** The user's settings, less all that says how much is sent and for how long. */
+  readonly options: RunOptions;
+  readonly plan: Plan;
+  /** Requests per second; null in a closed loop. */
+  readonly rate: number | null;
+  readonly cap: number;
+  /** A mean reply at the planned pace, and what the rate and caps come to with it. */
+  readonly replyMs: number;
+  readonly requestsPerS: number;
+  readonly eventsPerS: number;
+  readonly concurrency: number;
+}
+
+/** The requests per second of a trace's busiest stretch. */
+async function traceRate(plan: Plan, stretchMs: number): Promise<number> {
+  const outline = await openOutline(plan);
+  const endUs = (plan.load.durationMs ?? NO_LIMIT) * 1000;
+  let [oldest, inStretch, most] = [0, 0, 0];
+  for (let newest = 0; newest < (plan.load.requests ?? NO_LIMIT); newest++) {
+    const atUs = outline.startUs(newest);
+    if (atUs === null || atUs >= endUs) break;
+    inStretch += outline.turns(newest);
+    while ((outline.startUs(oldest) ?? atUs) <= atUs - stretchMs * 1000) {
+      inStretch -= outline.turns(oldest++);
+    }
+    most = Math.max(most, inStretch);
+  }
+  return (most * 1000) / stretchMs;
+}
+
+async function peakRate(plan: Plan, stretchMs: number): Promise<number | null> {
+  const { kind, rate, rateCounts, stages } = plan.load;
+  if (kind === 'closed') return null;
+  if (kind === 'trace') return traceRate(plan, stretchMs);
+  const ends = stages.flatMap((stage) => [stage.rate?.from ?? 0, stage.rate?.to ?? 0]);
+  const turns = rateCounts === 'requests' ? 1 : (await previewWorkload(plan)).turns.mean;
+  return Math.max(rate ?? 0, ...ends) * turns;
+}
+
+function peakCap({ load }: Plan): number {
+  const stages = load.stages.length > 0 ? load.stages : [null];
+  return Math.max(
+    ...stages.map((stage) => stage?.maxConcurrency ?? load.maxConcurrency ?? NO_LIMIT),
+  );
+}
+
+function withoutAmounts(options: RunOptions, plan: Plan): RunOptions {
+  const { arrival, burstiness } = options;
+  const rest = Object.entries(options).filter(([key]) => !LOAD_KEYS.includes(key));
+  const untimed = plan.workload.timed && {
+    traceTimes: false,
+    traceSpeed: undefined,
+    traceWindow: undefined,
+    traceUnit: undefined,
+  };
+  return { ...Object.fromEntries(rest), arrival, burstiness, ...untimed };
+}
+
+export async function readShape(
+  given: RunOptions,
+  settings: CalibrateSettings,
+  notifier: Notifier,
+  signal: AbortSignal,
+): Promise<Shape> {
+  const options = { workers: 1, ...given };
+  const preparation = { notifier: { ...SILENT, status: notifier.status }, signal, offline: true };
+  const { plan } = await prepareRun(options, preparation);
+  const { load, workload, target } = plan;
+  if (load.kind === 'closed' && load.stages.length === 0 && given.maxConcurrency === undefined) {
+    notifier.note(`No load was given, so the plan is taken to be --rate ${DEFAULT_RATE}.`);
+    return readShape({ ...given, rate: DEFAULT_RATE }, settings, notifier, signal);
+  }
+
+  const rate = await peakRate(plan, settings.windowMs);
+  if (load.kind === 'trace') {
+    const stretch = `The trace's busiest ${formatMs(settings.windowMs)}`;
+    notifier.note(`${stretch} is played as ${formatFigure(rate ?? 0)} Poisson arrivals a second.`);
+  } else if (load.stages.length > 0 || load.onOff !== null) {
+    notifier.note('The load varies, so its peak is what is calibrated.');
+  }
+
+  const cap = peakCap(plan);
+  const replyMs = workload.outputTokens * settings.itlMs;
+  const mostOpen = Math.min(cap, load.maxConversations ?? NO_LIMIT);
+  const requestsPerS = Math.min(rate ?? NO_LIMIT, (mostOpen * 1000) / replyMs);
+  return {
+    options: withoutAmounts(options, plan),
+    plan,
+    rate,
+    cap,
+    replyMs,
+    requestsPerS,
+    eventsPerS: requestsPerS * (target.stream ? workload.outputTokens : 1),
+    concurrency: (requestsPerS * replyMs) / 1000,
+  };
+}
+
+/** The settings of a run at a multiple of the planned load, which never opens more than `room`. */
+export function scaledOptions(shape: Shape, scale: number, room: number): RunOptions {
+  const scaled = (cap: number): number => Math.min(room, Math.max(1, Math.round(cap * scale)));
+  const { maxConversations } = shape.plan.load;
+  return {
+    ...shape.options,
+    rate: shape.rate === null ? undefined : shape.rate * scale,
+    maxConcurrency: scaled(shape.cap),
+    maxConversations: maxConversations === null ? undefined : scaled(maxConversations),
+  };
+}

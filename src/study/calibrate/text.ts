@@ -1,0 +1,122 @@
+import type { Statistics } from '../../core/summary.js';
+import { alignColumns, counted, formatFigure, formatMs, formatNumber } from '../../core/text.js';
+import type { Bottleneck, Calibration, Limit, Trial } from '../../store/calibration-file.js';
+
+const APART = 'Run `loadgen sim` on another host and give its --url.';
+
+const CAUSES: Readonly<Record<Bottleneck, string>> = {
+  client: 'the client fell behind',
+  simulator: 'the simulator fell behind',
+  'shared-cores': 'the shared cores were full',
+  network: 'the network alone adds more',
+};
+
+const ENDINGS: Readonly<Record<Limit['limited_by'], string>> = {
+  client: 'At the next higher load the client fell behind.',
+  simulator: 'This is a lower bound: the simulator gave out before the client did.',
+  'shared-cores': `This is a lower bound: client and simulator filled the cores that they share. ${APART}`,
+  network: 'This is a lower bound: the network gave out before the client did.',
+  search: 'This is a lower bound: the search ended before it reached a limit.',
+};
+
+function outcomeOf({ passed, limited_by }: Trial): string {
+  if (limited_by === null) return 'passed';
+  return passed ? 'passed, with no CPU to spare' : `missed: ${CAUSES[limited_by]}`;
+}
+
+function meanAndTail(statistics: Statistics | null): string {
+  return statistics ? `${formatFigure(statistics.mean)} / ${formatFigure(statistics.p99)}` : '-';
+}
+
+export function describeTrial(trial: Trial): string {
+  const error = trial.ttft_error_ms ?? trial.e2e_error_ms;
+  const found = error === null ? 'no request to compare' : `mean error ${formatMs(error.mean)}`;
+  return `${formatFigure(trial.events_per_s)} events/s, ${found}, ${outcomeOf(trial)}`;
+}
+
+function table(trials: readonly Trial[]): string[] {
+  const rising = trials.toSorted((first, second) => first.scale - second.scale);
+  const rows = rising.map((trial) => [
+    `${formatFigure(trial.scale)}x`,
+    formatFigure(trial.events_per_s),
+    formatNumber(trial.peak_concurrency),
+    meanAndTail(trial.ttft_error_ms),
+    meanAndTail(trial.ttft_error_bound_ms),
+    meanAndTail(trial.e2e_error_ms),
+    meanAndTail(trial.send_lag_ms),
+    `${formatFigure(trial.client_cpus)} + ${formatFigure(trial.simulator_cpus)}`,
+  ]);
+  const head = [
+    'Load',
+    'Events/s',
+    'Open',
+    'TTFT error',
+    'Own bound',
+    'E2E error',
+    'Send lag',
+    'CPUs',
+  ];
+  const outcomes = ['', ...rising.map(outcomeOf)];
+  return [
+    ...alignColumns([head, ...rows], 0).map((line, at) => `${line}  ${outcomes[at]}`.trimEnd()),
+    'Times are mean / p99 in ms. CPUs are client + simulator.',
+  ];
+}
+
+function setting({ planned, host, simulator_url, workers }: Calibration): string[][] {
+  const load =
+    `${formatFigure(planned.requests_per_s)} requests/s of ${formatNumber(planned.input_tokens)} + ` +
+    `${formatNumber(planned.output_tokens)} tokens, ${formatMs(planned.itl_ms)} apart: ` +
+    `${formatFigure(planned.events_per_s)} events/s, about ${formatNumber(planned.concurrency)} open`;
+  const cpus = `${Number(host.cpus.toFixed(2))} CPU${host.cpus === 1 ? '' : 's'}`;
+  const simulator =
+    simulator_url === null
+      ? `on this host, sharing its ${cpus} with the client`
+      : `${simulator_url}, at its own pace; the round trip is part of the error`;
+  return [
+    ['Planned', load],
+    ['Client', `${counted(workers, 'worker')} on ${host.hostname} (${cpus}, Node ${host.node})`],
+    ['Simulator', simulator],
+  ];
+}
+
+function errorLine([first]: readonly Trial[]): string[][] {
+  const error = first?.ttft_error_ms ?? first?.e2e_error_ms;
+  if (!first || !error) return [];
+  const load = `${first.scale === 1 ? '' : `${formatFigure(first.scale)} times `}the planned load`;
+  const name = first.ttft_error_ms ? 'TTFT' : 'latency';
+  const bound = first.ttft_error_bound_ms;
+  return [
+    [
+      'Error',
+      `At ${load}, ${name} read ${formatMs(error.mean)} too long (p99 ${formatMs(error.p99)}, ${counted(error.count, 'request')}).`,
+    ],
+    ...(bound ? [['', `The run's own bound on its share was ${formatMs(bound.mean)}.`]] : []),
+  ];
+}
+
+function conclusion({ limit, needs, max_error_ms }: Calibration): string[][] {
+  const within = `the mean error within ${formatMs(max_error_ms)}`;
+  if (limit === null || needs === null) {
+    return [['Limit', `No trial kept ${within}. Quieten this host, or raise --max-error.`]];
+  }
+  const rate = `${formatFigure(limit.events_per_s_per_worker)} events/s per worker`;
+  const size = `${counted(needs.workers, 'worker')} on ${counted(needs.hosts, 'host')} like this one`;
+  const isCeiling = limit.is_lower_bound && needs.workers > 1;
+  return [
+    ['Limit', `${limit.is_lower_bound ? 'At least ' : ''}${rate} with ${within}.`],
+    ['', ENDINGS[limit.limited_by]],
+    ['Needs', `${isCeiling ? 'At most ' : ''}${size} (extrapolated).`],
+  ];
+}
+
+export function renderCalibration(result: Calibration): string {
+  return [
+    ...(result.status === 'partial' ? ['PARTIAL: the search was cut short.', ''] : []),
+    ...alignColumns(setting(result), 2),
+    '',
+    ...table(result.trials),
+    '',
+    ...alignColumns([...errorLine(result.trials), ...conclusion(result)], 2),
+  ].join('\n');
+}

@@ -1,0 +1,113 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Window } from '../../analysis/stored-run.js';
+import { nowUs } from '../../core/clock.js';
+import { EXIT, UserError } from '../../core/errors.js';
+import type { Plan } from '../../core/plan.js';
+import type { Failure, RequestRecord } from '../../core/record.js';
+import { playPart } from '../../engine/play.js';
+import type { RunOptions } from '../../plan/options.js';
+import { type PreparedRun, prepareRun } from '../../run/prepare.js';
+import { SILENT } from '../../run/run.js';
+import { readRecords } from '../../store/run-folder.js';
+import { joinRequests } from './join.js';
+import type { Measured } from './search.js';
+import type { Witness } from './witness.js';
+
+/** From the workers being ready to the first request. */
+const LEAD_US = 100_000;
+
+export interface TrialRequest {
+  readonly witness: Witness;
+  readonly options: RunOptions;
+  /** The measured stretch. Load runs from 0 to its end. */
+  readonly window: Window;
+  /** An earlier trial's plan, which spares this one a preflight. */
+  readonly known?: Plan;
+  readonly signal: AbortSignal;
+}
+
+export interface PlayedTrial {
+  readonly plan: Plan;
+  readonly measured: Omit<Measured, 'scale'>;
+  readonly failure: Failure | null;
+}
+
+type CpuUse = Pick<Measured, 'client_cpus' | 'simulator_cpus'>;
+
+/** Both sides' CPU over the window alone, since the ramp before it is lighter. */
+async function watchCpu(
+  request: TrialRequest,
+  zeroUs: number,
+  signal: AbortSignal,
+): Promise<CpuUse> {
+  const sample = async (dueUs: number) => {
+    await delay(Math.max(0, zeroUs + dueUs - nowUs()) / 1000, undefined, { signal });
+    const simulatorS = await request.witness.cpuSeconds();
+    const { user, system } = process.cpuUsage();
+    return { atS: nowUs() / 1e6, simulatorS, clientS: (user + system) / 1e6 };
+  };
+  const first = await sample(request.window.fromUs);
+  const last = await sample(request.window.toUs);
+  return {
+    client_cpus: (last.clientS - first.clientS) / (last.atS - first.atS),
+    simulator_cpus: (last.simulatorS - first.simulatorS) / (last.atS - first.atS),
+  };
+}
+
+async function playWatched(
+  request: TrialRequest,
+  { plan, secrets, host, folder }: PreparedRun,
+): Promise<CpuUse & Pick<Measured, 'peak_concurrency'>> {
+  const { signal } = request;
+  const over = new AbortController();
+  let watching: Promise<CpuUse> | undefined;
+  const barrier = async (): Promise<number> => {
+    const zeroUs = nowUs() + LEAD_US;
+    watching = watchCpu(request, zeroUs, over.signal);
+    // It is awaited below, unless the load fails first.
+    watching.catch(() => {});
+    return zeroUs;
+  };
+
+  try {
+    const { last } = await playPart({ plan, secrets, folder, signal }, { ...host, barrier });
+    signal.throwIfAborted();
+    const trouble = last?.end?.stop?.message ?? last?.end?.diskTrouble;
+    if (!trouble && last && watching)
+      return { peak_concurrency: last.peakOpen, ...(await watching) };
+    const explanation = { problem: 'A trial broke off.', evidence: trouble ?? undefined };
+    throw new UserError('trial-failed', explanation, EXIT.failed);
+  } finally {
+    over.abort();
+  }
+}
+
+/** One short run through the engine that every run uses, in a folder that is then removed. */
+export async function playTrial(request: TrialRequest): Promise<PlayedTrial> {
+  const { witness, window, known, signal } = request;
+  const scratch = await mkdtemp(join(tmpdir(), 'loadgen-calibrate-'));
+  try {
+    const options: RunOptions = {
+      ...request.options,
+      url: witness.url,
+      model: witness.model,
+      requestIdHeader: 'x-request-id',
+      duration: window.toUs / 1e6,
+      drain: 0,
+      out: join(scratch, 'run'),
+    };
+    const prepared = await prepareRun(options, { notifier: SILENT, signal, known });
+    await witness.startLog();
+    const use = await playWatched(request, prepared);
+
+    const records: RequestRecord[] = [];
+    for await (const record of readRecords(prepared.folder)) records.push(record);
+    const { figures, failure } = joinRequests(records, await witness.takeLog(), window);
+    return { plan: prepared.plan, measured: { ...figures, ...use }, failure };
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
