@@ -2,6 +2,7 @@ import type { Statistics } from '../../core/summary.js';
 import { alignColumns, counted, formatFigure, formatMs, formatNumber } from '../../core/text.js';
 import type { Bottleneck, Calibration, Limit, Trial } from '../../store/calibration-file.js';
 
+const IDLE_SHARE = 0.5;
 const APART = 'Run `loadgen sim` on another host and give its --url.';
 
 const CAUSES: Readonly<Record<Bottleneck, string>> = {
@@ -13,7 +14,7 @@ const CAUSES: Readonly<Record<Bottleneck, string>> = {
 
 const ENDINGS: Readonly<Record<Limit['limited_by'], string>> = {
   client: 'At the next higher load the client fell behind.',
-  simulator: 'This is a lower bound: the simulator gave out before the client did.',
+  simulator: 'This is a lower bound: the simulator gave out, and the client was not seen to.',
   'shared-cores': `This is a lower bound: client and simulator filled the cores that they share. ${APART}`,
   network: 'This is a lower bound: the network gave out before the client did.',
   search: 'This is a lower bound: the search ended before it reached a limit.',
@@ -95,7 +96,15 @@ function errorLine([first]: readonly Trial[]): string[][] {
   ];
 }
 
-function conclusion({ limit, needs, max_error_ms }: Calibration): string[][] {
+/** A client that misses with CPU to spare was kept from its core, or met too great a burst. */
+function idleMissLine({ trials, workers }: Calibration): string[][] {
+  const misses = trials.filter((trial) => trial.limited_by === 'client');
+  if (!misses.some((trial) => trial.client_cpus / workers < IDLE_SHARE)) return [];
+  return [['', 'The client missed while mostly idle: suspect other work on this host, or bursts.']];
+}
+
+function conclusion(result: Calibration): string[][] {
+  const { limit, needs, max_error_ms } = result;
   const within = `the mean error within ${formatMs(max_error_ms)}`;
   if (limit === null || needs === null) {
     return [['Limit', `No trial kept ${within}. Quieten this host, or raise --max-error.`]];
@@ -106,6 +115,7 @@ function conclusion({ limit, needs, max_error_ms }: Calibration): string[][] {
   return [
     ['Limit', `${limit.is_lower_bound ? 'At least ' : ''}${rate} with ${within}.`],
     ['', ENDINGS[limit.limited_by]],
+    ...idleMissLine(result),
     ['Needs', `${isCeiling ? 'At most ' : ''}${size} (extrapolated).`],
   ];
 }
