@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { EXIT } from '../../core/errors.js';
 import type { Flag } from '../../core/flags.js';
-import { listOf } from '../../core/values.js';
+import { listOf, readText } from '../../core/values.js';
 import { conflict } from '../../plan/load.js';
 import { flagName, flagsOf } from '../../plan/options.js';
 import { calibrate } from '../../study/calibrate/calibrate.js';
@@ -27,7 +27,7 @@ const SOURCE_FLAGS: readonly Flag[] = [
 
 /** Only what was typed: an address from anywhere else is that of the real server. */
 function typedUrl(command: Command): string | undefined {
-  const [url, ...others] = listOf(typedFlags(command).url).map(String);
+  const [url, ...others] = listOf(typedFlags(command).url).map((value) => readText('--url', value));
   if (others.length === 0) return url;
   throw conflict('A calibration uses one simulator, and --url names several.', 'Keep one of them.');
 }

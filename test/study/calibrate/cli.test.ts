@@ -28,7 +28,7 @@ test("calibrates a run's config without touching its server, and saves the resul
     simulator_url: null,
     planned: { events_per_s: 240 },
     limit: { is_lower_bound: true },
-    needs: { hosts: 1, extrapolated: true },
+    needs: { extrapolated: true },
   });
   expect(first.scale).toBe(1);
   expect(first.ttft_error_ms.min).toBeGreaterThan(0);
