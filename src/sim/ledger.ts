@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { performance } from 'node:perf_hooks';
 import type { Fault } from './faults.js';
 
 export type Outcome = 'completed' | 'failed' | 'cancelled';
@@ -175,6 +176,7 @@ export class Ledger {
       by_replica: Object.fromEntries(totals.byReplica),
       faults: Object.fromEntries(totals.faults),
       cpu_s: (user + system) / 1e6,
+      busy_s: performance.eventLoopUtilization().active / 1000,
       rss_bytes: process.memoryUsage.rss(),
     };
   }

@@ -29,6 +29,8 @@ export interface Trial {
   readonly simulator_wait_ms: Statistics | null;
   readonly client_cpus: number;
   readonly simulator_cpus: number;
+  /** How much of the time it had work in hand. Unlike its CPU time, this shows a contested core. */
+  readonly simulator_busy_share: number;
   readonly passed: boolean;
   readonly limited_by: Bottleneck | null;
 }

@@ -20,7 +20,7 @@ export interface Rules {
 }
 
 function shortOfCpu(trial: Measured, { sharedCpus }: Rules): Bottleneck | null {
-  if (trial.simulator_cpus >= BUSY_SHARE) return 'simulator';
+  if (trial.simulator_busy_share >= BUSY_SHARE) return 'simulator';
   const usedCpus = trial.simulator_cpus + trial.client_cpus;
   return sharedCpus !== null && usedCpus >= sharedCpus * BUSY_SHARE ? 'shared-cores' : null;
 }
@@ -84,7 +84,7 @@ export function nextScale(
   if (miss) return miss.scale > top.scale * RESOLUTION ? Math.sqrt(top.scale * miss.scale) : null;
 
   // Aims at the load that would fill the busier side.
-  const spare = 1 / Math.max(top.simulator_cpus, top.client_cpus / workers);
+  const spare = 1 / Math.max(top.simulator_busy_share, top.client_cpus / workers);
   const higher = top.scale * Math.min(GROWTH.most, Math.max(GROWTH.least, spare));
   return range.most > top.scale * RESOLUTION ? Math.min(higher, range.most) : null;
 }

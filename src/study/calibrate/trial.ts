@@ -35,7 +35,7 @@ export interface PlayedTrial {
   readonly failure: Failure | null;
 }
 
-type CpuUse = Pick<Measured, 'client_cpus' | 'simulator_cpus'>;
+type CpuUse = Pick<Measured, 'client_cpus' | 'simulator_cpus' | 'simulator_busy_share'>;
 
 /** Both sides' CPU over the window alone, since the ramp before it is lighter. */
 async function watchCpu(
@@ -45,15 +45,17 @@ async function watchCpu(
 ): Promise<CpuUse> {
   const sample = async (dueUs: number) => {
     await delay(Math.max(0, zeroUs + dueUs - nowUs()) / 1000, undefined, { signal });
-    const simulatorS = await request.witness.cpuSeconds();
+    const simulator = await request.witness.effort();
     const { user, system } = process.cpuUsage();
-    return { atS: nowUs() / 1e6, simulatorS, clientS: (user + system) / 1e6 };
+    return { atS: nowUs() / 1e6, simulator, clientS: (user + system) / 1e6 };
   };
   const first = await sample(request.window.fromUs);
   const last = await sample(request.window.toUs);
+  const seconds = last.atS - first.atS;
   return {
-    client_cpus: (last.clientS - first.clientS) / (last.atS - first.atS),
-    simulator_cpus: (last.simulatorS - first.simulatorS) / (last.atS - first.atS),
+    client_cpus: (last.clientS - first.clientS) / seconds,
+    simulator_cpus: (last.simulator.cpuS - first.simulator.cpuS) / seconds,
+    simulator_busy_share: (last.simulator.busyS - first.simulator.busyS) / seconds,
   };
 }
 

@@ -63,8 +63,9 @@ export class Witness {
     }
   }
 
-  async cpuSeconds(): Promise<number> {
-    return Number((await this.ask('/sim/stats')).cpu_s);
+  async effort(): Promise<{ cpuS: number; busyS: number }> {
+    const stats = await this.ask('/sim/stats');
+    return { cpuS: Number(stats.cpu_s), busyS: Number(stats.busy_s) };
   }
 
   async startLog(): Promise<void> {
