@@ -6,7 +6,6 @@ import { defaultWorkers } from '../../engine/cgroup.js';
 import { hostFacts } from '../../engine/host-facts.js';
 import { WHOLE } from '../../plan/make-plan.js';
 import type { RunOptions } from '../../plan/options.js';
-import { readHostLimits } from '../../preflight/host.js';
 import {
   CALIBRATION_FORMAT,
   type Calibration,
@@ -41,18 +40,13 @@ interface Search extends CalibrationHooks {
   readonly rules: Rules;
 }
 
-function connectionsPerHost(): number {
-  const { descriptors, ports } = readHostLimits();
-  return Math.floor(Math.min(descriptors ?? Infinity, ports ?? Infinity) * HEADROOM);
-}
-
 /** Adds to `trials` as it goes, so that they outlast an interrupt or a fault. */
 async function runTrials(search: Search, witness: Witness, trials: Trial[]): Promise<void> {
   const { shape, settings, notifier, signal } = search;
   const rampMs = Math.max(shape.replyMs - settings.itlMs, settings.windowMs / 4);
   const trialMs = rampMs + settings.windowMs;
   const window = { fromUs: rampMs * 1000, toUs: trialMs * 1000 };
-  const room = Math.min(MOST_STREAMS, connectionsPerHost());
+  const room = Math.min(MOST_STREAMS, shape.room);
   const offered = ((shape.rate ?? shape.requestsPerS) * trialMs) / 1000;
   const most = Math.min(room / shape.concurrency, MOST_LOGGED / offered) * HEADROOM;
   const least = (FEWEST_REQUESTS * 1000) / (shape.requestsPerS * settings.windowMs);
@@ -93,7 +87,7 @@ function needsOf(shape: Shape, trials: readonly Trial[], tried: number): Calibra
   const isShown = best.scale >= 1 && share * HEADROOM <= 1;
   const workers = Math.ceil(tried * (isShown ? Math.min(1, share) : share));
   const hosts = Math.ceil(
-    Math.max(workers / Math.max(tried, defaultWorkers()), shape.concurrency / connectionsPerHost()),
+    Math.max(workers / Math.max(tried, defaultWorkers()), shape.concurrency / shape.room),
   );
   return { workers: Math.max(workers, hosts), hosts, extrapolated: true };
 }

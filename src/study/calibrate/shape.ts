@@ -1,9 +1,11 @@
 /** The planned load at its busiest, as a steady load that can be scaled. */
+import { UserError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import type { Plan } from '../../core/plan.js';
 import { formatFigure, formatMs } from '../../core/text.js';
 import { LOAD_FLAGS } from '../../plan/load-flags.js';
 import { optionKey, type RunOptions } from '../../plan/options.js';
+import { checkHost } from '../../preflight/host.js';
 import { prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
 import { openOutline } from '../../workload/outline.js';
@@ -11,6 +13,7 @@ import { previewWorkload } from '../../workload/preview.js';
 import type { CalibrateSettings } from './settings.js';
 
 const DEFAULT_RATE = 200;
+const ALL_PORTS = 65_535;
 const NO_LIMIT = Number.POSITIVE_INFINITY;
 const LOAD_KEYS = LOAD_FLAGS.flags.map(optionKey);
 
@@ -26,6 +29,8 @@ export interface Shape {
   readonly requestsPerS: number;
   readonly eventsPerS: number;
   readonly concurrency: number;
+  /** About how many requests this host can hold open. */
+  readonly room: number;
 }
 
 /** The requests per second of a trace's busiest stretch. */
@@ -61,6 +66,20 @@ function peakCap({ load }: Plan): number {
   );
 }
 
+/** The highest cap, to within a tenth, that a run on this host would not be refused. */
+function roomOfHost(plan: Plan, workers: number): number {
+  const unbounded = { ...plan.load, stages: [], requests: null, maxConversations: null };
+  for (let cap = ALL_PORTS; cap > 1; cap = Math.floor(cap * 0.9)) {
+    try {
+      checkHost({ ...plan, load: { ...unbounded, maxConcurrency: cap } }, workers, SILENT);
+      return cap;
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+    }
+  }
+  return 1;
+}
+
 function withoutAmounts(options: RunOptions, plan: Plan): RunOptions {
   const { arrival, burstiness } = options;
   const rest = Object.entries(options).filter(([key]) => !LOAD_KEYS.includes(key));
@@ -81,7 +100,7 @@ export async function readShape(
 ): Promise<Shape> {
   const options = { workers: 1, ...given };
   const preparation = { notifier: { ...SILENT, status: notifier.status }, signal, offline: true };
-  const { plan } = await prepareRun(options, preparation);
+  const { plan, host } = await prepareRun(options, preparation);
   const { load, workload, target } = plan;
   if (load.kind === 'closed' && load.stages.length === 0 && given.maxConcurrency === undefined) {
     notifier.note(`No load was given, so the plan is taken to be --rate ${DEFAULT_RATE}.`);
@@ -109,6 +128,7 @@ export async function readShape(
     requestsPerS,
     eventsPerS: requestsPerS * (target.stream ? workload.outputTokens : 1),
     concurrency: (requestsPerS * replyMs) / 1000,
+    room: roomOfHost(plan, host.workers),
   };
 }
 

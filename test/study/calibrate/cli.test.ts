@@ -11,7 +11,13 @@ const LENIENT = [...QUICK, '--max-error', '5s'];
 test("calibrates a run's config without touching its server, and saves the result", async () => {
   const real = await mockServer((_, response) => sendJson(response, 200, {}));
   const cwd = scratch();
-  const config = { url: real.url, proxy: real.url, model: 'llama', 'api-key': 'sk-hidden', rate: 60 };
+  const config = {
+    url: real.url,
+    proxy: real.url,
+    model: 'llama',
+    'api-key': 'sk-hidden',
+    rate: 60,
+  };
   writeFileSync(join(cwd, 'run.json'), JSON.stringify(config));
 
   const args = [...LENIENT, '--config', 'run.json', '--trials', 2, '--json'];

@@ -26,7 +26,11 @@ function request(conversation, sentUs, { inUs = 100, outUs = 100, outcome = 'suc
 
 function figuresOf(requests, moreRows = []) {
   const rows = [...requests.map(({ row }) => row).reverse(), ...moreRows];
-  return joinRequests(requests.map(({ record }) => record), rows, WINDOW).figures;
+  return joinRequests(
+    requests.map(({ record }) => record),
+    rows,
+    WINDOW,
+  ).figures;
 }
 
 test('finds the error of each request across two clocks, and which side waited', () => {

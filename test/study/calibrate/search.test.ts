@@ -30,12 +30,36 @@ test.each([
   ['a slow first token', slow, SHARED, false, 'client'],
   ['a slow last token', { e2e_error_ms: times(9) }, SHARED, false, 'client'],
   ['late sends', { send_lag_ms: times(9) }, SHARED, false, 'client'],
-  ['late sends in a closed loop', { send_lag_ms: times(9) }, { ...SHARED, judgesLag: false }, true, null],
+  [
+    'late sends in a closed loop',
+    { send_lag_ms: times(9) },
+    { ...SHARED, judgesLag: false },
+    true,
+    null,
+  ],
   ['a simulator out of CPU', { ...slow, simulator_busy_share: 0.97 }, APART, false, 'simulator'],
   ['a client out of CPU', { ...slow, client_cpus: 1.1 }, APART, false, 'client'],
-  ['a simulator that reads late', { ...slow, simulator_wait_ms: times(8) }, APART, false, 'simulator'],
-  ['full shared cores', { ...slow, client_cpus: 1.1, simulator_cpus: 0.8 }, SHARED, false, 'shared-cores'],
-  ['a long round trip', { ttft_error_ms: times(9, 8), e2e_error_ms: times(9, 8) }, APART, false, 'network'],
+  [
+    'a simulator that reads late',
+    { ...slow, simulator_wait_ms: times(8) },
+    APART,
+    false,
+    'simulator',
+  ],
+  [
+    'full shared cores',
+    { ...slow, client_cpus: 1.1, simulator_cpus: 0.8 },
+    SHARED,
+    false,
+    'shared-cores',
+  ],
+  [
+    'a long round trip',
+    { ttft_error_ms: times(9, 8), e2e_error_ms: times(9, 8) },
+    APART,
+    false,
+    'network',
+  ],
   ['nothing to compare', { ttft_error_ms: null, e2e_error_ms: null }, SHARED, false, 'simulator'],
   ['a pass that fills the simulator', { simulator_busy_share: 0.95 }, APART, true, 'simulator'],
 ])('judges %s', (_, changes, rules, passed, limited_by) => {
@@ -70,7 +94,13 @@ test("ends by itself just under a client's limit, above or below the planned loa
 test.each([
   ['the highest load passes', () => ({}), 20, 1_000_000, 'search'],
   ['the trials run out', () => ({}), 2, 10_000, 'search'],
-  ['the simulator fills its core', (scale) => ({ simulator_busy_share: scale / 10 }), 20, 10_000, 'simulator'],
+  [
+    'the simulator fills its core',
+    (scale) => ({ simulator_busy_share: scale / 10 }),
+    20,
+    10_000,
+    'simulator',
+  ],
   ['the simulator queues what is added', () => ({ events_per_s: 1000 }), 20, 1000, 'simulator'],
 ])('gives a lower bound when %s', (_, behave, most, events_per_s_per_worker, limited_by) => {
   const { limit } = search(behave, most);

@@ -44,6 +44,9 @@ test("turns a trace's busiest stretch into a rate", async () => {
 
   const shape = await shapeOf({ dataset, traceSpeed: 2, traceUnit: 'ms' });
   expect(shape).toMatchObject({ rate: 4, eventsPerS: 40 });
-  const { plan } = await prepareRun(scaledOptions(shape, 2, 100), { notifier: SILENT, offline: true });
+  const { plan } = await prepareRun(scaledOptions(shape, 2, 100), {
+    notifier: SILENT,
+    offline: true,
+  });
   expect(plan.load).toMatchObject({ kind: 'open', rate: 8 });
 });
