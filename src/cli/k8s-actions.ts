@@ -18,22 +18,23 @@ import type { FinishedRun } from '../run/run.js';
 import { defaultFolder } from '../store/new-folder.js';
 import type { StudyRunner } from '../study/runner.js';
 import { withInterrupts } from './interrupts.js';
-import { presentRun, runInTerminal } from './present.js';
+import { offerReport, presentRun, runInTerminal } from './present.js';
 import { type ProgressView, showProgress } from './progress.js';
 import { terminalNotifier as notifier, printNotice, printResult } from './terminal.js';
 
 const HANGUP_EXIT_CODE = 129;
 
-function announce(plan: Plan): ProgressView {
+function announce(plan: Plan, signal: AbortSignal): ProgressView {
   printNotice(`${describeTarget(plan)}: ${describeLoad(plan.load)}, seed ${plan.seed}`);
-  return showProgress(plan);
+  return showProgress(plan, signal);
 }
 
-async function presentWithClocks(finished: FinishedRun, own: JsonObject): Promise<void> {
+async function present(finished: FinishedRun, own: JsonObject): Promise<void> {
   const record = await readRecord(finished.folder);
   const clocks = record && describeClocks(record);
   if (clocks) printNotice(clocks);
   presentRun(finished, own.json === true);
+  await offerReport(finished);
 }
 
 async function playOverPods(
@@ -44,7 +45,7 @@ async function playOverPods(
 ): Promise<FinishedRun> {
   const { plan, secrets, folder } = await runner.prepare(options, { notifier, signal });
   onPrepared();
-  const view = announce(plan);
+  const view = announce(plan, signal);
   try {
     const summary = await runner.run({
       plan,
@@ -73,7 +74,7 @@ export async function run(options: RunOptions, own: JsonObject): Promise<void> {
   };
   await withInterrupts(async (signal) => {
     try {
-      await presentWithClocks(await playOverPods(runner, options, signal, onPrepared), own);
+      await present(await playOverPods(runner, options, signal, onPrepared), own);
     } finally {
       await runner.close();
     }
@@ -97,11 +98,11 @@ export async function fetch(name: string, own: JsonObject): Promise<void> {
     const finished = await fetchRun(job, folder, {
       signal,
       onPlan(plan) {
-        view = announce(plan);
+        view = announce(plan, signal);
       },
       onProgress: (progress) => view?.update(progress),
     }).finally(() => view?.close());
-    await presentWithClocks(finished, own);
+    await present(finished, own);
   });
 }
 
@@ -111,15 +112,14 @@ export async function pod(options: RunOptions, own: JsonObject): Promise<void> {
   await withInterrupts(async (signal) => {
     if (pods === 1 && keepMs === null) {
       const whole = joinSecrets(options, secretsFrom(process.env));
-      return presentRun(await runInTerminal(whole, signal), own.json === true);
+      return present(await runInTerminal(whole, signal), own);
     }
     await runPod({
       ...settings.readTiming(own),
       pods,
       keepMs,
       signal,
-      lead: async (coordinator) =>
-        presentWithClocks(await playOverPods(coordinator, options, signal), own),
+      lead: async (coordinator) => present(await playOverPods(coordinator, options, signal), own),
       log: (plan: Plan, summary: Summary) => printResult(renderSummary(summary, plan)),
     });
   });

@@ -8,6 +8,7 @@ import { freshSeed, makePlan, WHOLE } from '../plan/make-plan.js';
 import type { RunOptions } from '../plan/options.js';
 import { rebuildRun } from '../run/finish.js';
 import { type Preparation, type PreparedRun, prepareRun } from '../run/prepare.js';
+import { withScraping } from '../run/scraping.js';
 import { partFolder } from '../store/layout.js';
 import { createRunFolder, removeUnusedFolder } from '../store/new-folder.js';
 import { sampleClock } from './clock.js';
@@ -99,7 +100,24 @@ export class Coordinator {
     return { ...prepared, host: { workers: prepared.host.workers, shard: WHOLE } };
   }
 
-  async run(request: RunRequest): Promise<Summary> {
+  /** Server metrics are scraped from here, once for all the pods. */
+  run(request: Omit<RunRequest, 'secrets'>): Promise<Summary> {
+    const runner = withScraping({ run: (whole) => this.play(whole) });
+    return runner.run({ ...request, secrets: this.settings.secrets });
+  }
+
+  /** Tells the pods to exit, and waits a moment for them to hear it. */
+  async dismiss(): Promise<void> {
+    const told = new Set<number>();
+    this.dismissed = told;
+    const isAwaited = (index: number): boolean =>
+      !told.has(index) && this.roster.member(index) !== null && !this.roster.lossOf(index);
+    const deadlineMs = performance.now() + DISMISSAL_MS;
+    do await delay(25);
+    while (this.roster.indexes.some(isAwaited) && performance.now() < deadlineMs);
+  }
+
+  private async play(request: RunRequest): Promise<Summary> {
     const { plan, folder, signal } = request;
     const number = (this.current?.round.number ?? 0) + 1;
     const round = new Round(number, this.prepared.shards, this.roster, this.settings);
@@ -121,17 +139,6 @@ export class Coordinator {
     current.files = null;
     await saveRecord();
     return rebuildRun(folder, { isJoined: true, findings: clusterFindings(record()) });
-  }
-
-  /** Tells the pods to exit, and waits a moment for them to hear it. */
-  async dismiss(): Promise<void> {
-    const told = new Set<number>();
-    this.dismissed = told;
-    const isAwaited = (index: number): boolean =>
-      !told.has(index) && this.roster.member(index) !== null && !this.roster.lossOf(index);
-    const deadlineMs = performance.now() + DISMISSAL_MS;
-    do await delay(25);
-    while (this.roster.indexes.some(isAwaited) && performance.now() < deadlineMs);
   }
 
   private orderFor(message: Message): Order {

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
-import { NO_SECRETS } from '../core/secrets.js';
 import type { Summary } from '../core/summary.js';
 import { printable } from '../core/text.js';
 import { readInteger } from '../core/values.js';
@@ -154,7 +153,6 @@ export class Desk {
 
     const summary = await this.coordinator.run({
       plan: task.plan,
-      secrets: NO_SECRETS,
       folder,
       signal,
       onProgress: (progress) => this.tell({ kind: 'progress', progress }),

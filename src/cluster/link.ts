@@ -41,6 +41,7 @@ export class Link {
   private readonly agent = new Agent({ keepAlive: true });
   private readonly version = versionOf('loadgen');
   private readonly settings: LinkSettings;
+  private isClosed = false;
 
   constructor(settings: LinkSettings) {
     this.settings = settings;
@@ -61,7 +62,9 @@ export class Link {
     return this.bytes(`${route}${joiner}${query}`, { ...call, body: piece.bytes });
   }
 
+  /** Also ends the calls that are still trying. */
   close(): void {
+    this.isClosed = true;
     this.agent.destroy();
   }
 
@@ -69,6 +72,7 @@ export class Link {
     const payload = Buffer.isBuffer(body) ? body : Buffer.from(JSON.stringify(body));
     const deadlineMs = performance.now() + patienceMs;
     for (;;) {
+      if (this.isClosed) throw new Error('The link to the coordinator is closed.');
       try {
         const silenceMs = Math.max(RETRY_MS, deadlineMs - performance.now());
         const url = (await this.settings.origin()) + route;

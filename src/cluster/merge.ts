@@ -1,4 +1,5 @@
 /** Joins the run folders of hosts that each played a stripe with `--shard`. */
+import { existsSync } from 'node:fs';
 import { cp, rm } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { UserError } from '../core/errors.js';
@@ -9,10 +10,11 @@ import type { Summary } from '../core/summary.js';
 import { formatMs, printable } from '../core/text.js';
 import { planIdentity } from '../plan/identity.js';
 import { rebuildRun } from '../run/finish.js';
-import { writeJson } from '../store/json-file.js';
-import { partFolder, partsFolder, planFile, summaryFile } from '../store/layout.js';
+import { saveSummary } from '../run/results.js';
+import { partFolder, partsFolder, planFile } from '../store/layout.js';
 import { createRunFolder } from '../store/new-folder.js';
 import { listParts, readPlan, type StoredPart } from '../store/run-folder.js';
+import { scrapesFile } from '../store/scrapes.js';
 import { NOTABLE_MISALIGNMENT_MS } from './record.js';
 
 /** Of the run's length. Hosts that start further apart than this did not load the server together. */
@@ -78,7 +80,8 @@ function joinedPlan(first: Source, sources: readonly Source[]): Plan {
   const distinct = new Map(findings.map((finding) => [finding.message, finding]));
   const simulated = sources.some(({ plan }) => plan.target.simulated);
   const target = { ...first.plan.target, simulated };
-  return { ...first.plan, target, findings: [...distinct.values()] };
+  const scraping = sources.find(({ folder }) => existsSync(scrapesFile(folder)))?.plan.scraping;
+  return { ...first.plan, target, scraping, findings: [...distinct.values()] };
 }
 
 function startSpreadMs(parts: readonly StoredPart[]): number {
@@ -103,8 +106,7 @@ async function joinParts(out: string, parts: readonly StoredPart[]): Promise<Sum
   const isDistorted = spreadMs > (summary.duration_s ?? 0) * 1000 * TOLERATED_SPREAD;
   if (findings.length === 0 || !isDistorted) return summary;
   const doubted = { ...summary, verdict: { ...summary.verdict, trustworthy: false } };
-  await writeJson(summaryFile(out), doubted);
-  return doubted;
+  return saveSummary(out, doubted);
 }
 
 /** Writes one ordinary run folder. The folders that it reads are left as they are. */
@@ -123,10 +125,13 @@ export async function mergeRuns(
   const plan = joinedPlan(first, sources);
   await createRunFolder(out, plan);
   try {
+    // Every host that scraped saw the same server, so one copy is kept.
+    const scrapes = folders.map(scrapesFile).find((path) => existsSync(path));
+    if (scrapes !== undefined) await cp(scrapes, scrapesFile(out));
     const parts = sources.flatMap((source) => source.parts);
     return { plan, summary: await joinParts(out, parts) };
   } catch (error) {
-    for (const path of [partsFolder(out), planFile(out)])
+    for (const path of [partsFolder(out), scrapesFile(out), planFile(out)])
       await rm(path, { recursive: true, force: true });
     throw error;
   }

@@ -10,8 +10,11 @@ import { formatMs } from '../core/text.js';
 import { playPart } from '../engine/play.js';
 import { summarize } from '../metrics/summarize.js';
 import { readTarget } from '../plan/target.js';
+import { SILENT } from '../run/run.js';
 import { startSimulatorFor } from '../run/simulator.js';
 import { partFolder } from '../store/layout.js';
+import { workloadFiles } from '../workload/portable.js';
+import { surveyWorkload } from '../workload/survey.js';
 import { type ClockReading, measureOffset, type Offset } from './clock.js';
 import { Copier, listFiles, readPiece, writePiece } from './file-copy.js';
 import { relocatePlan } from './inputs.js';
@@ -117,6 +120,8 @@ export class Stripe {
     if (!(await copier.copy(wanted))) throw new Error('A file changed while it was fetched.');
     for (const { path, name } of wanted) fetched.set(path, join(root, name));
     const plan = relocatePlan(assignment.plan, (path) => fetched.get(path) ?? path);
+    // This fills the pod's cache of indexes and token counts, or each worker would make its own.
+    if (workloadFiles(plan.workload).length > 0) await surveyWorkload(plan, SILENT);
     return { ...assignment, plan };
   }
 

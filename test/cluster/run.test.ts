@@ -2,8 +2,9 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
-import { runJson, scratch } from '../support/cli.js';
-import { DONE, mockServer, sendJson, sendStream, token, usage } from '../support/mock-server.js';
+import { exportedRows, runJson, scratch } from '../support/cli.js';
+import { DONE, mockServer, sendJson, sendStream, token } from '../support/mock-server.js';
+import { writeTokenizer } from '../support/tokenizer.js';
 import { findingOf, readJson, startCluster } from './cluster.js';
 import { IMAGE } from './kubelet.js';
 
@@ -16,7 +17,7 @@ function keyedServer() {
     const isKnown = headers.authorization === `Bearer ${KEY}` && headers['x-tenant'] === HEADER;
     if (body.model !== 'served') return sendJson(response, 404, { error: 'no such model' });
     if (!isKnown) return sendJson(response, 401, { error: { message: 'no key' } });
-    return sendStream(response, [[30, token('a')], token(' b'), usage(2), DONE]);
+    return sendStream(response, [[30, token('a')], token(' b'), DONE]);
   };
   return mockServer(handle, { models: ['served'] });
 }
@@ -32,12 +33,13 @@ test('three pods, one with a skewed clock, send what one host does, and leave no
   cluster.kubelet.extraVariables = (index) =>
     index === 1 ? { NODE_OPTIONS: `--require=${SKEW}` } : {};
   const dataset = join(scratch(), 'my prompts.jsonl');
-  const rows = Array.from({ length: 80 }, (_, row) =>
+  const lines = Array.from({ length: 80 }, (_, row) =>
     JSON.stringify({ prompt: `question ${row}` }),
   );
-  writeFileSync(dataset, rows.join('\n'));
+  writeFileSync(dataset, lines.join('\n'));
   const flags = [
     ...['--url', server.url, '--api-key', KEY, '--header', `X-Tenant: ${HEADER}`, '--no-preflight'],
+    ...['--tokenizer', writeTokenizer(join(scratch(), 'tokenizer'), { merges: 50 })],
     ...['--dataset', dataset, '--seed', 7, '--rate', 400, '--requests', 61, '--max-concurrency', 7],
   ];
 
@@ -48,11 +50,15 @@ test('three pods, one with a skewed clock, send what one host does, and leave no
   expect(summary.requests).toMatchObject({ due: 61, succeeded: 61 });
   expect(summary.latency_ms.ttft.count).toBe(61);
   expect(summary.client.hosts).toBe(3);
+  expect(summary.tokens.output_source).toBe('tokenizer');
   expect(server.peak).toBeLessThanOrEqual(7);
 
   const alone = await runJson(flags);
   const bodies = (requests) => requests.map(({ text }) => text).sort();
   expect(bodies(fromPods)).toEqual(bodies(server.requests));
+  expect(summary.tokens).toEqual(alone.summary.tokens);
+  const rows = await exportedRows(running.folder);
+  expect(rows.filter((row) => row.output_source === 'tokenizer')).toHaveLength(61);
   expect(summary.bodies_digest).toBe(alone.summary.bodies_digest);
 
   // Had the skew not been allowed for, pod 1 would have begun 90 s or 2 h from the others.

@@ -7,7 +7,6 @@ import { join } from 'node:path';
 import { startSimulator } from '../../dist/src/sim/launch.js';
 import { IMAGE } from '../cluster/kubelet.js';
 import { NAMESPACE, startKubernetes, until } from './kubernetes-cluster.js';
-import { tokenizerFolder } from './kubernetes-files.js';
 import { PROJECT } from './setup.js';
 
 const root = mkdtempSync(join(tmpdir(), 'loadgen-kubernetes-'));
@@ -65,7 +64,7 @@ function writeDataset(path) {
 async function sameAsOneHost() {
   writeDataset(join(root, 'prompts.jsonl'));
   const flags = [
-    ...['--url', sim.url, '--dataset', 'prompts.jsonl', '--tokenizer', tokenizerFolder(root)],
+    ...['--url', sim.url, '--dataset', 'prompts.jsonl'],
     ...['--rate', 200, '--requests', 600, '--max-concurrency', 20, '--output-tokens', 16],
     ...['--seed', 5, '--no-preflight'],
   ];

@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { mergeRuns } from '../../cluster/merge.js';
 import { ifGiven, readText } from '../../core/values.js';
 import { defaultFolder } from '../../store/new-folder.js';
-import { presentRun } from '../present.js';
+import { offerReport, presentRun } from '../present.js';
 import { JSON_FLAG } from '../run-flags.js';
 
 const DESCRIPTION = `Join the runs of hosts that each played a stripe of one schedule.
@@ -18,6 +18,8 @@ export function command(): Command {
     .option(JSON_FLAG.usage, JSON_FLAG.help)
     .action(async (folders: string[], flags: { out?: string; json?: boolean }) => {
       const folder = ifGiven('--out', flags.out, readText) ?? defaultFolder();
-      presentRun({ ...(await mergeRuns(folders, folder)), folder }, flags.json === true);
+      const merged = { ...(await mergeRuns(folders, folder)), folder };
+      presentRun(merged, flags.json === true);
+      await offerReport(merged);
     });
 }

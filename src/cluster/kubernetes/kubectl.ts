@@ -46,8 +46,8 @@ export class Kubectl {
     this.namespace = namespace;
   }
 
-  start(args: readonly string[], timeout?: number): ChildProcessWithoutNullStreams {
-    const child = spawn('kubectl', [...args, ...this.scope()], { timeout, windowsHide: true });
+  start(args: readonly string[]): ChildProcessWithoutNullStreams {
+    const child = spawn('kubectl', [...args, ...this.scope()], { windowsHide: true });
     child.stdin.on('error', () => {});
     child.stdout.setEncoding('utf8');
     child.stderr.setEncoding('utf8');
@@ -56,8 +56,9 @@ export class Kubectl {
 
   /** `input` goes to its standard input, which no other process can see. */
   async call(args: readonly string[], input?: JsonObject, signal?: AbortSignal): Promise<string> {
-    const child = this.start(args, CALL_TIMEOUT_MS);
+    const child = this.start(args);
     const stop = (): void => void child.kill();
+    const timer = setTimeout(stop, CALL_TIMEOUT_MS);
     signal?.addEventListener('abort', stop);
     child.stdin.end(input && JSON.stringify(input));
     const ended = new Promise((resolve, reject) => child.on('close', resolve).on('error', reject));
@@ -72,6 +73,7 @@ export class Kubectl {
     } catch (error) {
       throw kubectlError(args.slice(0, 2).join(' '), error);
     } finally {
+      clearTimeout(timer);
       signal?.removeEventListener('abort', stop);
     }
   }
