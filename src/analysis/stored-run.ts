@@ -44,11 +44,20 @@ async function thinnedJournal(part: StoredPart): Promise<JournalEntry[]> {
   return last === undefined || kept.at(-1) === last ? kept : [...kept, last];
 }
 
+/** A run's page is made right after its analysis, and need not decode the same files again. */
+let latest: { readonly key: string; readonly blocks: WeakRef<Block[]> } | undefined;
+
 async function blocksIfFew(parts: readonly StoredPart[]): Promise<Block[] | null> {
-  const files = await Promise.all(parts.flatMap((part) => part.workerFiles).map((at) => stat(at)));
+  const paths = parts.flatMap((part) => part.workerFiles);
+  const files = await Promise.all(paths.map((path) => stat(path)));
   if (files.reduce((sum, file) => sum + file.size, 0) > LARGEST_KEPT_BYTES) return null;
+
+  const key = JSON.stringify([paths, files.map(({ ino, size, mtimeMs }) => [ino, size, mtimeMs])]);
+  const known = latest?.key === key ? latest.blocks.deref() : undefined;
+  if (known !== undefined) return known;
   const blocks: Block[] = [];
   for await (const block of readBlocks(parts)) blocks.push(block);
+  latest = { key, blocks: new WeakRef(blocks) };
   return blocks;
 }
 

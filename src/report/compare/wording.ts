@@ -26,8 +26,10 @@ function signed(share: number): string {
 }
 
 function range([low, high]: Difference['interval']): string {
-  if (low !== null && high !== null) return `${signed(low)} to ${signed(high)}`;
-  if (low !== null && low > -1) return `${signed(low)} or more`;
+  // Nothing can fall by more than all of it, so such an end says nothing.
+  const hasFloor = low !== null && low > -1;
+  if (hasFloor && high !== null) return `${signed(low)} to ${signed(high)}`;
+  if (hasFloor) return `${signed(low)} or more`;
   return high === null ? '' : `${signed(high)} or less`;
 }
 
