@@ -10,6 +10,7 @@ import { summarize } from '../metrics/summarize.js';
 import { damagedFile } from '../store/json-file.js';
 import { summaryFile } from '../store/layout.js';
 import { listParts, readPlan, readSummary } from '../store/run-folder.js';
+import { calibrationFindings } from './calibration.js';
 import {
   awaitsAnalysis,
   saveSummary,
@@ -70,6 +71,7 @@ export async function finishRun(
     return measured;
   });
 
+  findings.push(...(await calibrationFindings(plan, parts)));
   const summary = withFindings(summarize(plan, parts, isJoined), findings);
   // The analysis reads every record again, so what is known is saved before it begins.
   const saved = await saveSummary(folder, summary);
