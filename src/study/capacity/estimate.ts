@@ -27,7 +27,8 @@ interface Sample {
 }
 
 function sampleOf({ load, slo, samples }: Point): Sample {
-  return { load, ratio: Math.max(...slo.map(ratioOf)), weight: samples };
+  // A short trial tends to miss the rare bursts that make a tail, so length counts for more than its share.
+  return { load, ratio: Math.max(...slo.map(ratioOf)), weight: samples ** 1.5 };
 }
 
 function average(samples: readonly Sample[], pick: (sample: Sample) => number): number {
@@ -85,7 +86,8 @@ function fitCrossing(points: readonly Point[], below: Point): Estimate | null {
   const reach = 1 + Math.hypot(scatter, pooledChance(long));
   return {
     rate,
-    low: Math.min(rate, crossing) / reach,
+    // Even long trials flatter a tail a little, so the truth is likelier below than above.
+low: Math.min(rate, crossing) / (reach + pooledChance(long) / 2),
     high: Math.max(rate, crossing) * reach,
     isFitted: true,
   };

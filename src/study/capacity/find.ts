@@ -52,9 +52,9 @@ export function neededSamples(slos: readonly Slo[]): number {
 }
 
 /** Only when even the quickest lone request is over the limit, or the figure does not exist. */
-function isLost(slo: Slo, { latency_ms, requests }: Summary): boolean {
+function isLost(slo: Slo, { latency_ms, requests, verdict }: Summary): boolean {
   if (requests.succeeded === 0) return true;
-  if (slo.statistic === null) return false;
+  if (slo.statistic === null || !verdict.trustworthy) return false;
   const statistics = latency_ms[slo.metric.replace('_from_sent', '') as Metric];
   return (
     statistics === null || (slo.metric === 'itl' ? statistics.p50 : statistics.min) > slo.limit

@@ -30,6 +30,8 @@ export interface SweepRequest {
   /** Every combination is run. */
   readonly axes: readonly Axis[];
   readonly repeats: number;
+  /** Adds what follows from a point's own settings. */
+  readonly adjust?: (options: RunOptions) => RunOptions;
 }
 
 interface Point {
@@ -46,7 +48,7 @@ function storedValue(key: keyof RunOptions, options: RunOptions): unknown {
 }
 
 /** Checks every point before the first is run. */
-async function planPoints({ options: shared, axes, repeats }: SweepRequest): Promise<Point[]> {
+async function planPoints({ options: shared, axes, repeats, adjust }: SweepRequest): Promise<Point[]> {
   const count = axes.reduce((product, axis) => product * axis.values.length, repeats);
   if (count > MOST_TRIALS) {
     throw new UserError('sweep-too-large', {
@@ -58,7 +60,8 @@ async function planPoints({ options: shared, axes, repeats }: SweepRequest): Pro
   const points: Point[] = [];
   for (const values of combinations(axes.map((axis) => axis.values))) {
     const varied = Object.fromEntries(axes.map(({ key }, index) => [key, values[index]]));
-    const options = checkOptions({ ...shared, ...varied });
+    const merged = { ...shared, ...varied };
+ const options = checkOptions(adjust?.(merged) ?? merged);
     usesSimulator(options);
     const { durationMs, warmupMs } = (await makePlan(options)).plan.load;
     points.push({

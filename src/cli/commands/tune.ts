@@ -1,0 +1,43 @@
+import { Command } from 'commander';
+import { EXIT } from '../../core/errors.js';
+import type { Flag } from '../../core/flags.js';
+import type { TuneResult } from '../../study/tune/result.js';
+import { renderTuning } from '../../study/tune/text.js';
+import { runTuning } from '../../study/tune/tune.js';
+import { readTuneFile } from '../../study/tune/tune-file.js';
+import { withInterrupts } from '../interrupts.js';
+import { addFlags, typedFlags, withEnvironment } from '../run-flags.js';
+import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../study-terminal.js';
+
+const OWN_FLAGS: readonly Flag[] = [
+  { usage: '--out <folder>', help: "new, empty or this study's own (default: under loadgen-runs)" },
+  { usage: '--seed <n>', help: 'fixes the prompts and the order of the search (default: fresh)' },
+  ...STUDY_FLAGS,
+];
+
+const DESCRIPTION = `Search a server's settings for the most capacity or throughput, or the least latency or cost.
+
+  loadgen tune examples/tune-vllm.yaml
+
+The file gives the settings to try, how to apply them, the load, an objective and constraints.
+docs/studies.md describes it. The server's first config is restored at the end.
+The same command resumes a search that was stopped.`;
+
+function exitCodeOf({ status, winner, trials }: TuneResult): number {
+  if (status === 'partial' || trials.every(({ failure }) => failure !== null)) return EXIT.failed;
+  return winner === null ? EXIT.sloMissed : EXIT.done;
+}
+
+export function command(): Command {
+  const tune = new Command().description(DESCRIPTION).argument('<file>', 'a tune file, in YAML or JSON');
+  return addFlags(tune, [{ title: 'Options', flags: OWN_FLAGS }]).action(async (path: string) => {
+    const own = typedFlags(tune);
+    const stored = await readTuneFile(path);
+    const { out = stored.run.out, seed = stored.run.seed } = tune.opts<{ out?: string; seed?: string }>();
+    const file = { ...stored, run: { ...stored.run, out, seed } };
+    await withInterrupts(async (signal) => {
+      const study = await studyInTerminal(own, signal, (context) => runTuning(file, withEnvironment({}), context));
+      presentStudy(study, own, (result) => renderTuning(result, file.goal), exitCodeOf(study.result));
+    });
+  });
+}

@@ -1,0 +1,92 @@
+/** Measures a server that is up, by one run or by a capacity search. */
+import { makePlan } from '../../plan/make-plan.js';
+import type { RunOptions } from '../../plan/options.js';
+import type { FinishedRun } from '../../run/run.js';
+import { findCapacity, type Tried } from '../capacity/find.js';
+import { ratioOf } from '../capacity/judge.js';
+import { capacityOf } from '../capacity/result.js';
+import { readCapacitySettings } from '../capacity/settings.js';
+import { hopelessWatch } from '../capacity/watch.js';
+import type { Position } from '../context.js';
+import { type Figures, figuresOf } from '../figures.js';
+import { costPerMillion, hourlyPrice } from '../price.js';
+import type { Trials } from '../trials.js';
+import type { Measurement } from './evaluation.js';
+import { brokenBounds, type Goal } from './goal.js';
+import { SettingError } from './servers/server.js';
+import { seeksCapacity, shortened } from './trial-options.js';
+import type { TuneFile } from './tune-file.js';
+
+const SCREEN_PRECISION = 0.1;
+const WORST_EXCESS = 10;
+
+export interface Attempt extends Position {
+  readonly key: string;
+  readonly label: string;
+  readonly options: RunOptions;
+  readonly isScreen: boolean;
+  readonly signal?: AbortSignal;
+}
+
+type Miss = { readonly name: string; readonly ratio: number };
+
+function judged(goal: Goal, measured: Figures, perHour: number | null, slos: readonly Miss[]) {
+  const cost = costPerMillion(perHour, measured.output_tokens_per_s ?? null);
+  const figures: Figures = { ...measured, cost_per_million_output_tokens: cost };
+  const misses = [...slos, ...brokenBounds(goal, figures)];
+  return {
+    value: figures[goal.objective.figure] ?? null,
+    missed: [...new Set(misses.map(({ name }) => name))],
+    excess: Math.min(WORST_EXCESS, Math.max(1, ...misses.map(({ ratio }) => ratio))),
+    figures,
+  };
+}
+
+function readRun(goal: Goal, { plan, summary }: FinishedRun) {
+  const misses = summary.slo.filter(({ met }) => !met).map((slo) => ({ name: slo.metric, ratio: ratioOf(slo) }));
+  const [error] = summary.errors;
+  const isSilent = summary.requests.succeeded === 0 && (error?.kind ?? 'timeout') === 'timeout';
+  return {
+    ...judged(goal, figuresOf(summary), hourlyPrice(plan), misses),
+    trustworthy: summary.verdict.trustworthy,
+    silence: isSilent ? (error?.message ?? 'No request ended.') : null,
+  };
+}
+
+async function measureRun(file: TuneFile, trials: Trials, attempt: Attempt): Promise<Measurement> {
+  const { folder, result } = await trials.run({
+    ...attempt,
+    options: attempt.isScreen ? await shortened(attempt.options) : attempt.options,
+    // A trial that is cut short has no figure for the ranking, so only a constraint may end one.
+    watch: ({ slos, load }) => hopelessWatch({ slos, load: { ...load, rate: null } }),
+    read: (run) => readRun(file.goal, run),
+  });
+  const { silence, ...measurement } = result;
+  if (silence !== null) throw new SettingError('hung', silence);
+  return { ...measurement, runs: [folder] };
+}
+
+async function measureCapacity(file: TuneFile, trials: Trials, attempt: Attempt): Promise<Measurement> {
+  const { key, options, isScreen, signal, title, leftS } = attempt;
+  const given = await readCapacitySettings(options, file.capacity);
+  const precision = isScreen ? Math.max(SCREEN_PRECISION, given.precision) : given.precision;
+  const settings = { ...given, precision, lastStage: isScreen ? 'narrow' : 'confirm' } as const;
+  const found = await findCapacity(settings, trials, { prefix: `${key} `, position: { title, leftS }, signal });
+  trials.context.signal.throwIfAborted();
+  signal?.throwIfAborted();
+
+  const { capacity_rps, output_tokens_per_s, binding, limited_by, slo } = capacityOf(found, settings);
+  const atCapacity = (found.boundary.below as Tried | null)?.figures;
+  const figures = { ...atCapacity, capacity_rps, requests_per_s: capacity_rps, output_tokens_per_s };
+  const misses = capacity_rps === null ? [{ name: binding ?? 'capacity', ratio: Math.max(1, ...slo.map(ratioOf)) }] : [];
+  const { plan } = await makePlan(given.search === 'rate' ? { ...options, rate: 1 } : options);
+  return {
+    ...judged(file.goal, figures, hourlyPrice(plan), misses),
+    trustworthy: limited_by !== 'client',
+    runs: trials.finished(`${key} `).map(({ folder }) => folder),
+  };
+}
+
+export function measure(file: TuneFile, trials: Trials, attempt: Attempt): Promise<Measurement> {
+  return (seeksCapacity(file, attempt.options) ? measureCapacity : measureRun)(file, trials, attempt);
+}
