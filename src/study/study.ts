@@ -1,8 +1,9 @@
 /** The frame of every study: its folder, its trials, and the files that hold its result. */
 import { join } from 'node:path';
+import { errorMessage } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import type { JsonObject } from '../core/json.js';
-import { counted } from '../core/text.js';
+import { counted, printable } from '../core/text.js';
 import { conflict } from '../plan/load.js';
 import type { RunOptions } from '../plan/options.js';
 import type { Content } from '../report/html/markup.js';
@@ -97,7 +98,10 @@ export async function runStudy<Result extends StudyResult>(
     for (const [name, content] of Object.entries(study.files?.(result) ?? {})) {
       await writeAtomically(join(folder, name), content);
     }
-    await writeStudyPage(folder, result, study.page(result));
+    await writeStudyPage(folder, result, study.page(result)).catch((error: unknown) => {
+      const message = `report.html could not be written: ${printable(errorMessage(error))}`;
+      context.notifier.warn({ code: 'report-not-saved', message });
+    });
     if (result.status === 'complete') await checkpoint.finish();
     return { folder, result };
   } finally {

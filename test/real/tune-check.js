@@ -26,13 +26,18 @@ async function tune(name, file) {
   return { stderr, ...JSON.parse(readFileSync(join(folder, name, 'result.json'), 'utf8')) };
 }
 
-const configOf = async (triton, model) => (await fetch(`${triton.url}/v2/models/${model}/config`)).json();
+const configOf = async (triton, model) =>
+  (await fetch(`${triton.url}/v2/models/${model}/config`)).json();
 
 async function checkBatching(triton) {
   const first = await configOf(triton, 'ensemble');
   const file = {
     server: { triton: { url: triton.url, model: 'ensemble' } },
-    space: { max_batch_size: [2, 8], dynamic_batching: [false, true], 'instance_group.count': [1, 2] },
+    space: {
+      max_batch_size: [2, 8],
+      dynamic_batching: [false, true],
+      'instance_group.count': [1, 2],
+    },
     run: { 'max-concurrency': 16, requests: 48, 'input-tokens': 8, 'output-tokens': 4 },
     objective: 'throughput',
   };
@@ -49,8 +54,13 @@ async function checkBatching(triton) {
   assert.ok(result.gain.confirmed && result.gain.share > 1);
   assert.deepEqual(await configOf(triton, 'ensemble'), first);
 
-  copyFileSync(join(folder, 'triton/best/config.pbtxt'), join(triton.repository, 'ensemble/config.pbtxt'));
-  const loaded = await fetch(`${triton.url}/v2/repository/models/ensemble/load`, { method: 'POST' });
+  copyFileSync(
+    join(folder, 'triton/best/config.pbtxt'),
+    join(triton.repository, 'ensemble/config.pbtxt'),
+  );
+  const loaded = await fetch(`${triton.url}/v2/repository/models/ensemble/load`, {
+    method: 'POST',
+  });
   assert.ok(loaded.ok, await loaded.text());
   const best = await configOf(triton, 'ensemble');
   assert.equal(best.max_batch_size, result.winner.settings.max_batch_size);
@@ -62,19 +72,34 @@ async function checkEngineFile(triton) {
   const modelFolder = join(triton.repository, 'vllm');
   const source = join(modelFolder, '1/model.py');
   const reading = 'json.load(open(triton.get_model_dir() + "/model.json"))["first_s"] * 1.0';
-  writeFileSync(source, readFileSync(source, 'utf8').replace(/self\.first_s = .*/, `self.first_s = ${reading}`));
+  writeFileSync(
+    source,
+    readFileSync(source, 'utf8').replace(/self\.first_s = .*/, `self.first_s = ${reading}`),
+  );
   writeFileSync(join(modelFolder, '1/model.json'), '{"first_s": 0.4}');
   await fetch(`${triton.url}/v2/repository/models/vllm/load`, { method: 'POST' });
 
   const result = await tune('engine', {
     server: { triton: { url: triton.url, model: 'vllm', 'model-folder': modelFolder } },
     space: { 'model_json.first_s': ['broken', 0.05] },
-    run: { backend: 'triton-grpc', url: triton.grpcUrl, 'max-concurrency': 2, requests: 6, 'input-tokens': 8, 'output-tokens': 4 },
+    run: {
+      backend: 'triton-grpc',
+      url: triton.grpcUrl,
+      'max-concurrency': 2,
+      requests: 6,
+      'input-tokens': 8,
+      'output-tokens': 4,
+    },
     objective: 'ttft.p50',
   });
   assert.equal(result.trials[1].failure.kind, 'failed-to-start');
-  assert.ok(result.gain.winner < 400 && result.gain.baseline >= 400, 'model.json is changed, and put back');
-  assert.deepEqual(JSON.parse(readFileSync(join(folder, 'engine/best/1/model.json'), 'utf8')), { first_s: 0.05 });
+  assert.ok(
+    result.gain.winner < 400 && result.gain.baseline >= 400,
+    'model.json is changed, and put back',
+  );
+  assert.deepEqual(JSON.parse(readFileSync(join(folder, 'engine/best/1/model.json'), 'utf8')), {
+    first_s: 0.05,
+  });
 }
 
 async function checkTriton() {
@@ -91,11 +116,28 @@ async function checkLlama() {
   const { program, args } = await setUpLlama();
   const result = await tune('llama', {
     server: {
-      start: [program, ...args, '--ctx-size', 1024, '--port', '{port}', '--parallel', '{slots}', '--batch-size', '{batch}'],
+      start: [
+        program,
+        ...args,
+        '--ctx-size',
+        1024,
+        '--port',
+        '{port}',
+        '--parallel',
+        '{slots}',
+        '--batch-size',
+        '{batch}',
+      ],
       env: { OMP_NUM_THREADS: 1 },
     },
     space: { slots: [1, 4], batch: [32, 256] },
-    run: { 'max-concurrency': 4, requests: 8, 'input-tokens': 8, 'output-tokens': 16, backend: 'openai-completions' },
+    run: {
+      'max-concurrency': 4,
+      requests: 8,
+      'input-tokens': 8,
+      'output-tokens': 16,
+      backend: 'openai-completions',
+    },
     objective: 'ttft.mean',
   });
   assert.ok(result.ranking.every(({ value }) => value > 0));

@@ -29,15 +29,27 @@ function exitCodeOf({ status, winner, trials }: TuneResult): number {
 }
 
 export function command(): Command {
-  const tune = new Command().description(DESCRIPTION).argument('<file>', 'a tune file, in YAML or JSON');
+  const tune = new Command()
+    .description(DESCRIPTION)
+    .argument('<file>', 'a tune file, in YAML or JSON');
   return addFlags(tune, [{ title: 'Options', flags: OWN_FLAGS }]).action(async (path: string) => {
     const own = typedFlags(tune);
     const stored = await readTuneFile(path);
-    const { out = stored.run.out, seed = stored.run.seed } = tune.opts<{ out?: string; seed?: string }>();
+    const { out = stored.run.out, seed = stored.run.seed } = tune.opts<{
+      out?: string;
+      seed?: string;
+    }>();
     const file = { ...stored, run: { ...stored.run, out, seed } };
     await withInterrupts(async (signal) => {
-      const study = await studyInTerminal(own, signal, (context) => runTuning(file, withEnvironment({}), context));
-      presentStudy(study, own, (result) => renderTuning(result, file.goal), exitCodeOf(study.result));
+      const study = await studyInTerminal(own, signal, (context) =>
+        runTuning(file, withEnvironment({}), context),
+      );
+      presentStudy(
+        study,
+        own,
+        (result) => renderTuning(result, file.goal),
+        exitCodeOf(study.result),
+      );
     });
   });
 }

@@ -87,7 +87,7 @@ function fitCrossing(points: readonly Point[], below: Point): Estimate | null {
   return {
     rate,
     // Even long trials flatter a tail a little, so the truth is likelier below than above.
-low: Math.min(rate, crossing) / (reach + pooledChance(long) / 2),
+    low: Math.min(rate, crossing) / (reach + pooledChance(long) / 2),
     high: Math.max(rate, crossing) * reach,
     isFitted: true,
   };

@@ -48,7 +48,12 @@ function storedValue(key: keyof RunOptions, options: RunOptions): unknown {
 }
 
 /** Checks every point before the first is run. */
-async function planPoints({ options: shared, axes, repeats, adjust }: SweepRequest): Promise<Point[]> {
+async function planPoints({
+  options: shared,
+  axes,
+  repeats,
+  adjust,
+}: SweepRequest): Promise<Point[]> {
   const count = axes.reduce((product, axis) => product * axis.values.length, repeats);
   if (count > MOST_TRIALS) {
     throw new UserError('sweep-too-large', {
@@ -61,7 +66,7 @@ async function planPoints({ options: shared, axes, repeats, adjust }: SweepReque
   for (const values of combinations(axes.map((axis) => axis.values))) {
     const varied = Object.fromEntries(axes.map(({ key }, index) => [key, values[index]]));
     const merged = { ...shared, ...varied };
- const options = checkOptions(adjust?.(merged) ?? merged);
+    const options = checkOptions(adjust?.(merged) ?? merged);
     usesSimulator(options);
     const { durationMs, warmupMs } = (await makePlan(options)).plan.load;
     points.push({

@@ -25,7 +25,8 @@ interface Mark {
 export const originalFolder = (study: string): string => join(study, 'original');
 const markFile = (study: string): string => join(originalFolder(study), 'changed.json');
 const logFile = (study: string): string => join(originalFolder(study), 'restore.log');
-const readMark = (path: string): Promise<Mark | null> => readVersioned<Mark>(path, MARK_FORMAT, ['server', 'study']);
+const readMark = (path: string): Promise<Mark | null> =>
+  readVersioned<Mark>(path, MARK_FORMAT, ['server', 'study']);
 
 export class Custody {
   private readonly original: Original;
@@ -45,7 +46,8 @@ export class Custody {
   async recover(folder: string | undefined): Promise<void> {
     const pointed = await readMark(this.pointer).catch(() => null);
     for (const study of [folder, pointed?.study]) {
-      if (study === undefined || (await readMark(markFile(study)))?.server !== this.original.key) continue;
+      if (study === undefined || (await readMark(markFile(study)))?.server !== this.original.key)
+        continue;
       const holder = await lockHolder(study);
       if (holder !== null && holder !== process.pid) throw studyRunning(study, holder);
       this.notifier.status(`The study in ${study} left the server changed.`);
@@ -73,7 +75,11 @@ export class Custody {
     } catch (error) {
       const problem = "The server's first config could not be restored.";
       const fix = `It is kept in ${originalFolder(study)}, with a log, and the next start tries again.\nIf you restore the server yourself, delete ${markFile(study)}.`;
-      throw new UserError('restore-failed', { problem, evidence: printable(errorMessage(error)), fix }, EXIT.failed);
+      throw new UserError(
+        'restore-failed',
+        { problem, evidence: printable(errorMessage(error)), fix },
+        EXIT.failed,
+      );
     } finally {
       await scrubLog(logFile(study), this.redact);
     }
@@ -95,7 +101,11 @@ export class Custody {
       if (error instanceof UserError) throw error;
       const evidence = `${errorMessage(error)} ${printable(await scrubLog(logFile(study), this.redact))}`;
       const problem = "The server's first config could not be saved, so nothing was changed.";
-      throw new UserError('save-failed', { problem, evidence, fix: 'Mend server.save.' }, EXIT.failed);
+      throw new UserError(
+        'save-failed',
+        { problem, evidence, fix: 'Mend server.save.' },
+        EXIT.failed,
+      );
     }
   }
 }

@@ -44,9 +44,12 @@ export function isFeasible({ value, missed, failure }: Evaluation): boolean {
 
 /** Best first: those that keep the constraints by their objective, the rest by how near they come. */
 export function byMerit(isGain: boolean): (one: Evaluation, other: Evaluation) => number {
-  const tier = (evaluation: Evaluation): number => (isFeasible(evaluation) ? 0 : evaluation.failure === null ? 1 : 2);
+  const tier = (evaluation: Evaluation): number =>
+    isFeasible(evaluation) ? 0 : evaluation.failure === null ? 1 : 2;
   return (one, other) =>
-    tier(one) - tier(other) || one.excess - other.excess || ((one.value ?? 0) - (other.value ?? 0)) * (isGain ? -1 : 1);
+    tier(one) - tier(other) ||
+    one.excess - other.excess ||
+    ((one.value ?? 0) - (other.value ?? 0)) * (isGain ? -1 : 1);
 }
 
 /** The best setting of those that had a trial of full length. */

@@ -10,7 +10,6 @@ import type { RunOptions } from '../../plan/options.js';
 import { examineServer } from '../../preflight/examine.js';
 import { SILENT } from '../../run/run.js';
 import type { Position } from '../context.js';
-import { labelOf } from './text.js';
 import { numberedName } from '../trial-folder.js';
 import type { Trials } from '../trials.js';
 import { type Custody, originalFolder } from './custody.js';
@@ -19,6 +18,7 @@ import { explainFailure, scrubLog } from './log.js';
 import { measure } from './measure.js';
 import { type Applied, SettingError, type TunedServer } from './servers/server.js';
 import { settingAt } from './space.js';
+import { labelOf } from './text.js';
 import { runOptionsFor, serverPart } from './trial-options.js';
 import type { TuneFile } from './tune-file.js';
 
@@ -26,7 +26,14 @@ import type { TuneFile } from './tune-file.js';
 const FATAL_CODES = ['other-study', 'out-not-writable', 'trial-broke'];
 /** A dying server drops its connections a moment before its exit is known. */
 const DEATH_NOTICE_MS = 200;
-const UNMEASURED: Measurement = { value: null, missed: [], excess: 1, figures: {}, trustworthy: true, runs: [] };
+const UNMEASURED: Measurement = {
+  value: null,
+  missed: [],
+  excess: 1,
+  figures: {},
+  trustworthy: true,
+  runs: [],
+};
 
 export interface Bench {
   readonly file: TuneFile;
@@ -42,8 +49,16 @@ function asSettingError(error: unknown, kind: SettingError['kind']): unknown {
 }
 
 /** Preflight waits for a server that is starting, and also shows that it can generate. */
-async function awaitReady(options: RunOptions, waitMs: number, stops: readonly AbortSignal[]): Promise<void> {
-  const { plan, secrets } = await makePlan({ ...options, arrival: undefined, burstiness: undefined });
+async function awaitReady(
+  options: RunOptions,
+  waitMs: number,
+  stops: readonly AbortSignal[],
+): Promise<void> {
+  const { plan, secrets } = await makePlan({
+    ...options,
+    arrival: undefined,
+    burstiness: undefined,
+  });
   const late = new AbortController();
   const hung = new SettingError('hung', `The server was not ready after ${formatMs(waitMs)}.`);
   const timer = setTimeout(() => late.abort(hung), waitMs);
@@ -51,7 +66,12 @@ async function awaitReady(options: RunOptions, waitMs: number, stops: readonly A
   try {
     signal.throwIfAborted();
     await Promise.race([
-      examineServer(plan, secrets, { notifier: SILENT, waitMs: waitMs * 2, verbose: false, signal }),
+      examineServer(plan, secrets, {
+        notifier: SILENT,
+        waitMs: waitMs * 2,
+        verbose: false,
+        signal,
+      }),
       new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason))),
     ]);
   } finally {
@@ -68,10 +88,13 @@ async function apply(bench: Bench, settings: JsonObject | null, log: string): Pr
   }
   await custody?.aboutToChange(folder);
   const own = bench.file.server.kind === 'triton' ? serverPart(settings) : settings;
-  return server.apply(own, originalFolder(folder), log, trials.context.signal).catch(async (error: unknown) => {
-    if (error instanceof UserError && error.code === 'control-refused') await custody?.forget(folder);
-    throw error;
-  });
+  return server
+    .apply(own, originalFolder(folder), log, trials.context.signal)
+    .catch(async (error: unknown) => {
+      if (error instanceof UserError && error.code === 'control-refused')
+        await custody?.forget(folder);
+      throw error;
+    });
 }
 
 interface Job extends Task, Position {
@@ -86,16 +109,30 @@ async function applyAndMeasure(bench: Bench, job: Job): Promise<Measurement> {
   const options = runOptionsFor(file, { ...values, ...settings });
   let isUp = false;
   try {
-    await awaitReady(options, file.server.startMs, [trials.context.signal, ...(died ? [died] : [])]);
+    await awaitReady(options, file.server.startMs, [
+      trials.context.signal,
+      ...(died ? [died] : []),
+    ]);
     isUp = true;
     trials.forgetServer();
-    const attempt = { key: `${stage} ${number}`, label: labelOf(settings), isScreen: stage === 'screen' };
-    const measurement = await measure(file, trials, { ...attempt, title, leftS, options, signal: died });
+    const attempt = {
+      key: `${stage} ${number}`,
+      label: labelOf(settings),
+      isScreen: stage === 'screen',
+    };
+    const measurement = await measure(file, trials, {
+      ...attempt,
+      title,
+      leftS,
+      options,
+      signal: died,
+    });
     died?.throwIfAborted();
     return measurement;
   } catch (error) {
     // The server as it was found is not a setting: if it fails, the file or the address is wrong.
-    if (trials.context.signal.aborted || (settings === null && error instanceof UserError)) throw error;
+    if (trials.context.signal.aborted || (settings === null && error instanceof UserError))
+      throw error;
     if (died) await delay(DEATH_NOTICE_MS);
     const kind = isUp ? 'crashed' : 'failed-to-start';
     throw died?.aborted ? new SettingError(kind, died.reason.message) : asSettingError(error, kind);
@@ -104,7 +141,12 @@ async function applyAndMeasure(bench: Bench, job: Job): Promise<Measurement> {
   }
 }
 
-export async function evaluate(bench: Bench, task: Task, position: Position, ordinal: number): Promise<Evaluation> {
+export async function evaluate(
+  bench: Bench,
+  task: Task,
+  position: Position,
+  ordinal: number,
+): Promise<Evaluation> {
   const { file, trials, redact } = bench;
   const startMs = performance.now();
   const settings = task.number === null ? file.baseline : settingAt(file.space, task.number);
@@ -112,9 +154,19 @@ export async function evaluate(bench: Bench, task: Task, position: Position, ord
   const logPath = join(trials.checkpoint.folder, log);
   await mkdir(join(trials.checkpoint.folder, 'logs'), { recursive: true });
 
-  const outcome = await applyAndMeasure(bench, { ...task, ...position, settings, log: logPath }).catch((error: unknown) => ({ error }));
+  const outcome = await applyAndMeasure(bench, {
+    ...task,
+    ...position,
+    settings,
+    log: logPath,
+  }).catch((error: unknown) => ({ error }));
   const logText = await scrubLog(logPath, redact);
-  const known = { ...task, settings, log: logText === '' ? null : log, wall_s: Math.round(performance.now() - startMs) / 1000 };
+  const known = {
+    ...task,
+    settings,
+    log: logText === '' ? null : log,
+    wall_s: Math.round(performance.now() - startMs) / 1000,
+  };
   if (!('error' in outcome)) return { ...known, ...outcome, failure: null };
 
   trials.context.signal.throwIfAborted();
@@ -122,7 +174,11 @@ export async function evaluate(bench: Bench, task: Task, position: Position, ord
   const failure = explainFailure(outcome.error, logText);
   const isFirst = !trials.checkpoint.list<Evaluation>('setting ').some((one) => one.log !== null);
   if (isFirst && /^Cannot run /m.test(logText)) {
-    const explanation = { problem: 'A command of the tune file cannot be run.', evidence: failure.message, fix: 'Install it, or give its path.' };
+    const explanation = {
+      problem: 'A command of the tune file cannot be run.',
+      evidence: failure.message,
+      fix: 'Install it, or give its path.',
+    };
     throw new UserError('command-not-found', explanation, EXIT.badInput);
   }
   return { ...known, ...UNMEASURED, failure: { ...failure, message: redact(failure.message) } };

@@ -26,7 +26,12 @@ export interface Goal {
   readonly axes: readonly [work: Quantity, latency: Quantity, cost: Quantity];
 }
 
-const quantity = (name: string, figure: string, unit: string, isGain: boolean): Quantity => ({ name, figure, unit, isGain });
+const quantity = (name: string, figure: string, unit: string, isGain: boolean): Quantity => ({
+  name,
+  figure,
+  unit,
+  isGain,
+});
 
 const COST = quantity('cost', 'cost_per_million_output_tokens', 'per million output tokens', false);
 const THROUGHPUT = quantity('throughput', 'output_tokens_per_s', 'output tokens/s', true);
@@ -62,7 +67,8 @@ function readBound(text: string): Bound | null {
   const [, name, sign, limit] = /^(\w+)([<>]?)=?(.*)$/.exec(text.replaceAll(' ', '')) ?? [];
   const bounded = QUANTITIES.find((known) => known.name === name);
   if (bounded === undefined) return null;
-  if (sign === (bounded.isGain ? '>' : '<')) return { quantity: bounded, limit: readPositive(name as string, limit) };
+  if (sign === (bounded.isGain ? '>' : '<'))
+    return { quantity: bounded, limit: readPositive(name as string, limit) };
   throw badValue('A constraint', text, `a limit such as ${name}${bounded.isGain ? '>=' : '<='}10`);
 }
 
@@ -74,7 +80,11 @@ export function readGoal(objectiveGiven: unknown, constraints: unknown): Goal {
   });
   const slos = texts.filter((text) => readBound(text) === null);
   const limits: readonly Slo[] = slos.map(readSlo);
-  const named = [objective.name, ...limits.map((slo) => `${slo.metric}.${slo.statistic}`), 'e2e.p99'];
+  const named = [
+    objective.name,
+    ...limits.map((slo) => `${slo.metric}.${slo.statistic}`),
+    'e2e.p99',
+  ];
   const latency = named.map(latencyNamed).find((found) => found !== null) as Quantity;
   return {
     objective,
@@ -85,7 +95,10 @@ export function readGoal(objectiveGiven: unknown, constraints: unknown): Goal {
 }
 
 /** The bounds that are broken, each with the factor by which it is. */
-export function brokenBounds({ bounds }: Goal, figures: Figures): { name: string; ratio: number }[] {
+export function brokenBounds(
+  { bounds }: Goal,
+  figures: Figures,
+): { name: string; ratio: number }[] {
   return bounds.flatMap(({ quantity: { name, figure, isGain }, limit }) => {
     const value = figures[figure];
     const ratio = value ? (isGain ? limit / value : value / limit) : Number.POSITIVE_INFINITY;

@@ -5,7 +5,8 @@ import type { Failure } from './evaluation.js';
 import type { SettingError } from './servers/server.js';
 
 const KEPT_BYTES = 8 * 1024 * 1024;
-const OUT_OF_MEMORY = /out ?of ?memory|OOMKilled|bad_alloc|(failed|unable) to allocate|cannot allocate memory|no available memory|not enough memory|available KV cache memory/i;
+const OUT_OF_MEMORY =
+  /out ?of ?memory|OOMKilled|bad_alloc|(failed|unable) to allocate|cannot allocate memory|no available memory|not enough memory|available KV cache memory/i;
 
 /** Takes the secrets out of a log, of which it keeps the last 8 MiB, and returns what is left. */
 export async function scrubLog(path: string, redact: (text: string) => string): Promise<string> {
@@ -21,7 +22,8 @@ export async function scrubLog(path: string, redact: (text: string) => string): 
 export function explainFailure({ kind, message }: SettingError, log: string): Failure {
   const lines = log.split('\n').filter((line) => line.trim() !== '');
   const shortage = lines.findLast((line) => OUT_OF_MEMORY.test(line));
-  const telling = shortage ?? lines.findLast((line) => /error|cannot|failed/i.test(line)) ?? lines.at(-1);
+  const telling =
+    shortage ?? lines.findLast((line) => /error|cannot|failed/i.test(line)) ?? lines.at(-1);
   const isNew = telling !== undefined && !telling.startsWith('POST ');
   return {
     kind: shortage !== undefined || OUT_OF_MEMORY.test(message) ? 'out-of-memory' : kind,

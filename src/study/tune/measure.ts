@@ -43,7 +43,9 @@ function judged(goal: Goal, measured: Figures, perHour: number | null, slos: rea
 }
 
 function readRun(goal: Goal, { plan, summary }: FinishedRun) {
-  const misses = summary.slo.filter(({ met }) => !met).map((slo) => ({ name: slo.metric, ratio: ratioOf(slo) }));
+  const misses = summary.slo
+    .filter(({ met }) => !met)
+    .map((slo) => ({ name: slo.metric, ratio: ratioOf(slo) }));
   const [error] = summary.errors;
   const isSilent = summary.requests.succeeded === 0 && (error?.kind ?? 'timeout') === 'timeout';
   return {
@@ -66,19 +68,38 @@ async function measureRun(file: TuneFile, trials: Trials, attempt: Attempt): Pro
   return { ...measurement, runs: [folder] };
 }
 
-async function measureCapacity(file: TuneFile, trials: Trials, attempt: Attempt): Promise<Measurement> {
+async function measureCapacity(
+  file: TuneFile,
+  trials: Trials,
+  attempt: Attempt,
+): Promise<Measurement> {
   const { key, options, isScreen, signal, title, leftS } = attempt;
   const given = await readCapacitySettings(options, file.capacity);
   const precision = isScreen ? Math.max(SCREEN_PRECISION, given.precision) : given.precision;
   const settings = { ...given, precision, lastStage: isScreen ? 'narrow' : 'confirm' } as const;
-  const found = await findCapacity(settings, trials, { prefix: `${key} `, position: { title, leftS }, signal });
+  const found = await findCapacity(settings, trials, {
+    prefix: `${key} `,
+    position: { title, leftS },
+    signal,
+  });
   trials.context.signal.throwIfAborted();
   signal?.throwIfAborted();
 
-  const { capacity_rps, output_tokens_per_s, binding, limited_by, slo } = capacityOf(found, settings);
+  const { capacity_rps, output_tokens_per_s, binding, limited_by, slo } = capacityOf(
+    found,
+    settings,
+  );
   const atCapacity = (found.boundary.below as Tried | null)?.figures;
-  const figures = { ...atCapacity, capacity_rps, requests_per_s: capacity_rps, output_tokens_per_s };
-  const misses = capacity_rps === null ? [{ name: binding ?? 'capacity', ratio: Math.max(1, ...slo.map(ratioOf)) }] : [];
+  const figures = {
+    ...atCapacity,
+    capacity_rps,
+    requests_per_s: capacity_rps,
+    output_tokens_per_s,
+  };
+  const misses =
+    capacity_rps === null
+      ? [{ name: binding ?? 'capacity', ratio: Math.max(1, ...slo.map(ratioOf)) }]
+      : [];
   const { plan } = await makePlan(given.search === 'rate' ? { ...options, rate: 1 } : options);
   return {
     ...judged(file.goal, figures, hourlyPrice(plan), misses),
@@ -88,5 +109,9 @@ async function measureCapacity(file: TuneFile, trials: Trials, attempt: Attempt)
 }
 
 export function measure(file: TuneFile, trials: Trials, attempt: Attempt): Promise<Measurement> {
-  return (seeksCapacity(file, attempt.options) ? measureCapacity : measureRun)(file, trials, attempt);
+  return (seeksCapacity(file, attempt.options) ? measureCapacity : measureRun)(
+    file,
+    trials,
+    attempt,
+  );
 }

@@ -10,7 +10,9 @@ function frontChart({ ranking }: TuneResult, x: Quantity, y: Quantity): Content 
   const dots = (name: string, test: (one: Ranked) => boolean): ChartSeries => ({
     name,
     style: 'dots',
-    points: ranking.filter(test).map(({ figures }) => [figures[x.figure] ?? Number.NaN, figures[y.figure] ?? null]),
+    points: ranking
+      .filter(test)
+      .map(({ figures }) => [figures[x.figure] ?? Number.NaN, figures[y.figure] ?? null]),
   });
   return chart({
     title: `${y.name} against ${x.name}`,
@@ -29,13 +31,23 @@ export function tunePage(result: TuneResult, goal: Goal): Content {
   const [headline = '', ...details] = describeTuning(result);
   const [work, latency, cost] = goal.axes;
   const { winner, gain, trials, ranking } = result;
-  const rows = trials.map((one) => [labelOf(one.settings), one.stage, describeEvaluation(one, goal.objective)]);
-  const links = trials.map(({ runs, log }) => [runs.map(runLink), log !== null && link(log, 'log')]);
+  const rows = trials.map((one) => [
+    labelOf(one.settings),
+    one.stage,
+    describeEvaluation(one, goal.objective),
+  ]);
+  const links = trials.map(({ runs, log }) => [
+    runs.map(runLink),
+    log !== null && link(log, 'log'),
+  ]);
   return [
     callout(winner === null ? 'bad' : gain?.confirmed ? 'good' : 'warn', headline, details),
     note(winner?.files.map((file) => link(file, file))),
     chartGrid([frontChart(result, work, latency), frontChart(result, work, cost)]),
     section('Ranking', table(rankingRows(ranking, goal), 2), note(TUNE_LEGEND)),
-    section('Trials', table(withColumn([['setting', 'stage', 'result'], ...rows], 'runs', links), 4)),
+    section(
+      'Trials',
+      table(withColumn([['setting', 'stage', 'result'], ...rows], 'runs', links), 4),
+    ),
   ];
 }

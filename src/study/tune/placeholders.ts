@@ -14,7 +14,9 @@ function asWord(value: unknown): string {
 }
 
 export function fillText(text: string, values: JsonObject): string {
-  return text.replace(PLACEHOLDER, (whole, name: string) => (Object.hasOwn(values, name) ? asWord(values[name]) : whole));
+  return text.replace(PLACEHOLDER, (whole, name: string) =>
+    Object.hasOwn(values, name) ? asWord(values[name]) : whole,
+  );
 }
 
 /** A word that is just a placeholder takes a list as several words, and null as none. */
@@ -33,5 +35,7 @@ export function fillValues<Values extends object>(object: Values, values: JsonOb
     if (Array.isArray(value)) return value.map(fill);
     return typeof value === 'string' ? fillText(value, values) : value;
   };
-  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, fill(value)])) as Values;
+  return Object.fromEntries(
+    Object.entries(object).map(([key, value]) => [key, fill(value)]),
+  ) as Values;
 }

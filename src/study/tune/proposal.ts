@@ -10,19 +10,25 @@ const MISS_COST = 0.8;
 const MISS_POWER = 1.5;
 
 function placeOf(space: Space, number: number): Place {
-  return placesOf(space, number).map((place, at) => place / Math.max(1, (space[at]?.values.length ?? 1) - 1));
+  return placesOf(space, number).map(
+    (place, at) => place / Math.max(1, (space[at]?.values.length ?? 1) - 1),
+  );
 }
 
 /** Higher is better, and 0 is a setting that does not work at all. */
 function scoreOf(evaluation: Evaluation, isGain: boolean): number {
   const { value, excess } = evaluation;
   if (!value) return 0;
-  return (isGain ? value : 1 / value) * (isFeasible(evaluation) ? 1 : MISS_COST / excess ** MISS_POWER);
+  return (
+    (isGain ? value : 1 / value) * (isFeasible(evaluation) ? 1 : MISS_COST / excess ** MISS_POWER)
+  );
 }
 
 function neighboursOf(space: Space, number: number): number[] {
   const setting = settingAt(space, number);
-  return space.flatMap(({ name, values }) => values.map((value) => numberOf(space, { ...setting, [name]: value }) ?? number));
+  return space.flatMap(({ name, values }) =>
+    values.map((value) => numberOf(space, { ...setting, [name]: value }) ?? number),
+  );
 }
 
 /** All of a small space. Of a large one, a sample, and what differs from the leader in one value. */
@@ -43,13 +49,22 @@ function expectedGain({ mean, deviation }: Guess, best: number): number {
 
 /** How far a place is from every tried one, and from the faces of the space, which are seldom best. */
 function roomAround(place: Place, tried: readonly Place[]): number {
-  const distances = tried.map((other) => Math.hypot(...place.map((value, at) => value - (other[at] as number))));
+  const distances = tried.map((other) =>
+    Math.hypot(...place.map((value, at) => value - (other[at] as number))),
+  );
   return Math.min(1, ...distances) - Math.hypot(...place.map((value) => value - 0.5)) / 2;
 }
 
 /** The first few spread over the space; later ones go where a gain is likeliest. Null when all are tried. */
-export function propose(space: Space, done: readonly Evaluation[], isGain: boolean, seed: number): number | null {
-  const tried = done.filter(({ number, stage }) => number !== null && (stage === 'screen' || stage === 'baseline'));
+export function propose(
+  space: Space,
+  done: readonly Evaluation[],
+  isGain: boolean,
+  seed: number,
+): number | null {
+  const tried = done.filter(
+    ({ number, stage }) => number !== null && (stage === 'screen' || stage === 'baseline'),
+  );
   const numbers = tried.map(({ number }) => number as number);
   const places = numbers.map((number) => placeOf(space, number));
   const scores = tried.map((evaluation) => scoreOf(evaluation, isGain));
@@ -61,7 +76,9 @@ export function propose(space: Space, done: readonly Evaluation[], isGain: boole
   const promiseOf = (place: Place): number =>
     guess === null ? roomAround(place, places) + random() * 0.1 : expectedGain(guess(place), best);
 
-  const open = candidatesIn(space, numbers[scores.indexOf(best)] ?? 0, random).filter((number) => !numbers.includes(number));
+  const open = candidatesIn(space, numbers[scores.indexOf(best)] ?? 0, random).filter(
+    (number) => !numbers.includes(number),
+  );
   const promises = open.map((number) => promiseOf(placeOf(space, number)));
   return open[promises.indexOf(Math.max(...promises))] ?? null;
 }

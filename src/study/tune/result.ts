@@ -32,7 +32,12 @@ export interface Tuned {
   readonly search: 'grid' | 'budgeted';
   readonly space_size: number;
   /** Null when no setting kept the constraints. `files` are from the study's folder. */
-  readonly winner: { readonly settings: JsonObject | null; readonly value: number | null; readonly is_baseline: boolean; readonly files: readonly string[] } | null;
+  readonly winner: {
+    readonly settings: JsonObject | null;
+    readonly value: number | null;
+    readonly is_baseline: boolean;
+    readonly files: readonly string[];
+  } | null;
   readonly gain: Gain | null;
   /** Each setting once, by its longest trial. */
   readonly ranking: readonly Ranked[];
@@ -46,7 +51,10 @@ export interface TuneResult extends StudyResult, Tuned {
 }
 
 function dominates(axes: readonly Quantity[], one: Evaluation, other: Evaluation): boolean {
-  const leads = axes.map(({ figure, isGain }) => ((one.figures[figure] ?? 0) - (other.figures[figure] ?? 0)) * (isGain ? 1 : -1));
+  const leads = axes.map(
+    ({ figure, isGain }) =>
+      ((one.figures[figure] ?? 0) - (other.figures[figure] ?? 0)) * (isGain ? 1 : -1),
+  );
   return leads.every((lead) => lead >= 0) && leads.some((lead) => lead > 0);
 }
 
@@ -68,18 +76,25 @@ function rankingOf(done: readonly Evaluation[], { objective, axes }: Goal): Rank
 
 function gainOf(done: readonly Evaluation[], winner: Evaluation, isGain: boolean): Gain | null {
   const [first] = done;
-  const again = (earlier?: Evaluation) => done.find(({ stage, number }) => stage === 'confirm' && number === earlier?.number);
+  const again = (earlier?: Evaluation) =>
+    done.find(({ stage, number }) => stage === 'confirm' && number === earlier?.number);
   const [baseline, fresh] = [again(first), again(winner)];
   if (first === undefined || baseline === undefined || fresh === undefined) return null;
 
-  const drift = (one: Evaluation, other: Evaluation): number => (one.value && other.value ? Math.abs(one.value / other.value - 1) : 0);
+  const drift = (one: Evaluation, other: Evaluation): number =>
+    one.value && other.value ? Math.abs(one.value / other.value - 1) : 0;
   const noise = Math.max(drift(fresh, winner), drift(baseline, first));
-  const share = fresh.value && baseline.value ? (fresh.value / baseline.value - 1) * (isGain ? 1 : -1) : null;
+  const share =
+    fresh.value && baseline.value ? (fresh.value / baseline.value - 1) * (isGain ? 1 : -1) : null;
   const confirmed = isFeasible(fresh) && (!isFeasible(baseline) || (share ?? 0) > noise);
   return { baseline: baseline.value, winner: fresh.value, share, noise, confirmed };
 }
 
-export function tunedOf(file: TuneFile, done: readonly Evaluation[], files: readonly string[]): Tuned {
+export function tunedOf(
+  file: TuneFile,
+  done: readonly Evaluation[],
+  files: readonly string[],
+): Tuned {
   const { name, unit, isGain } = file.goal.objective;
   const winner = winnerOf(done, isGain);
   const isBaseline = winner?.stage === 'baseline';
@@ -88,22 +103,36 @@ export function tunedOf(file: TuneFile, done: readonly Evaluation[], files: read
     unit,
     search: file.strategy.search,
     space_size: sizeOf(file.space),
-    winner: winner && { settings: winner.settings, value: winner.value, is_baseline: isBaseline, files },
+    winner: winner && {
+      settings: winner.settings,
+      value: winner.value,
+      is_baseline: isBaseline,
+      files,
+    },
     gain: winner === null || isBaseline ? null : gainOf(done, winner, isGain),
     ranking: rankingOf(done, file.goal),
     trials: done,
   };
 }
 
-export function tuneFindings({ search, space_size, ranking, trials }: Tuned, isOver: boolean): Finding[] {
+export function tuneFindings(
+  { search, space_size, ranking, trials }: Tuned,
+  isOver: boolean,
+): Finding[] {
   const distorted = trials.filter(({ trustworthy }) => !trustworthy).length;
   const untried = space_size - ranking.filter(({ number }) => number !== null).length;
   const findings: Finding[] = [];
   if (distorted > 0) {
-    findings.push({ code: 'client-limited', message: `The client distorted ${counted(distorted, 'trial')}, whose settings may be better than they rank.` });
+    findings.push({
+      code: 'client-limited',
+      message: `The client distorted ${counted(distorted, 'trial')}, whose settings may be better than they rank.`,
+    });
   }
   if (isOver && search === 'grid' && untried > 0) {
-    findings.push({ code: 'budget-spent', message: `budget.time left ${counted(untried, 'setting')} of the grid untried.` });
+    findings.push({
+      code: 'budget-spent',
+      message: `budget.time left ${counted(untried, 'setting')} of the grid untried.`,
+    });
   }
   return findings;
 }

@@ -43,7 +43,9 @@ const SHELL = /^(ba|da|z|k|a|c|tc|fi)?sh$/;
 /** Inside a script a value would be read as code. */
 function refuseScriptValues(name: string, words: Words): void {
   const shell = words.findIndex((word) => SHELL.test(basename(word)));
-  const flag = words.findIndex((word, at) => shell !== -1 && at > shell && /^-[a-z]*c[a-z]*$/.test(word));
+  const flag = words.findIndex(
+    (word, at) => shell !== -1 && at > shell && /^-[a-z]*c[a-z]*$/.test(word),
+  );
   if (flag === -1 || placeholdersIn(words[flag + 1]).length === 0) return;
   throw badTuneFile(
     `${name} puts a value inside a shell's script.`,
@@ -53,12 +55,18 @@ function refuseScriptValues(name: string, words: Words): void {
 
 function readWord(name: string, word: unknown): string {
   if (typeof word !== 'object') return String(word);
-  throw badTuneFile(`${name} has an item that is not a word.`, 'Put quotes around a placeholder: "{name}".');
+  throw badTuneFile(
+    `${name} has an item that is not a word.`,
+    'Put quotes around a placeholder: "{name}".',
+  );
 }
 
 function readWords(name: string, given: unknown): Words {
   if (!Array.isArray(given) || given.length === 0) {
-    throw badTuneFile(`${name} needs a list of words, since no shell reads it.`, 'Write it as [program, --flag, "{name}"].');
+    throw badTuneFile(
+      `${name} needs a list of words, since no shell reads it.`,
+      'Write it as [program, --flag, "{name}"].',
+    );
   }
   const words = given.map((word) => readWord(name, word));
   refuseScriptValues(name, words);
@@ -71,7 +79,11 @@ function readCommands(name: string, given: unknown): Words[] {
 }
 
 function readTriton(given: unknown, shared: Shared): TritonSection {
-  const fields = readFields('server.triton', given === true ? {} : given, ['url', 'model', 'model-folder']);
+  const fields = readFields('server.triton', given === true ? {} : given, [
+    'url',
+    'model',
+    'model-folder',
+  ]);
   const modelFolder = ifGiven('server.triton.model-folder', fields['model-folder'], readText);
   return {
     ...shared,
@@ -85,7 +97,10 @@ function readTriton(given: unknown, shared: Shared): TritonSection {
 function checkOneWay(fields: JsonObject): void {
   const ways = [fields.triton, fields.start, fields.apply ?? fields.restore ?? fields.save];
   if (ways.filter((way) => way !== undefined).length !== 1 || (fields.triton && fields.env)) {
-    throw badTuneFile('server needs exactly one way to apply settings.', 'Give "triton: {}", or start, or apply with restore.');
+    throw badTuneFile(
+      'server needs exactly one way to apply settings.',
+      'Give "triton: {}", or start, or apply with restore.',
+    );
   }
 }
 
@@ -96,10 +111,13 @@ export function readServerSection(given: unknown, path: string): ServerSection {
   const shared: Shared = {
     startMs: readTimerMs('server.start-timeout', fields['start-timeout'] ?? '10m'),
     folder: resolve(dirname(path)),
-    env: Object.fromEntries(variables.map(([name, value]) => [name, readWord('server.env', value)])),
+    env: Object.fromEntries(
+      variables.map(([name, value]) => [name, readWord('server.env', value)]),
+    ),
   };
   if (fields.triton !== undefined) return readTriton(fields.triton, shared);
-  if (fields.start !== undefined) return { ...shared, kind: 'start', start: readWords('server.start', fields.start) };
+  if (fields.start !== undefined)
+    return { ...shared, kind: 'start', start: readWords('server.start', fields.start) };
   return {
     ...shared,
     kind: 'commands',
@@ -112,5 +130,8 @@ export function readServerSection(given: unknown, path: string): ServerSection {
 /** The words through which a setting can reach the server. */
 export function applyingWords(server: ServerSection): Words {
   if (server.kind === 'triton') return [];
-  return [...(server.kind === 'start' ? server.start : server.apply.flat()), ...Object.values(server.env)];
+  return [
+    ...(server.kind === 'start' ? server.start : server.apply.flat()),
+    ...Object.values(server.env),
+  ];
 }

@@ -19,7 +19,10 @@ export function readSpace(given: JsonObject): Space {
     if (!NAME.test(name) || name.includes('__proto__')) {
       throw badValue('A name in space', name, 'letters, digits, "_", "-" and "."');
     }
-    const isOne = typeof values === 'string' ? !values.includes(',') && !rangeValues(where, values) : !Array.isArray(values);
+    const isOne =
+      typeof values === 'string'
+        ? !values.includes(',') && !rangeValues(where, values)
+        : !Array.isArray(values);
     if (isOne && (values === null || typeof values === 'object')) {
       throw badValue(where, values, 'a list or a range, such as [1, 2, 4] or 1..64');
     }
@@ -36,19 +39,25 @@ export function sizeOf(space: Space): number {
 
 /** For each dimension, which of its values a setting has. The last changes fastest. */
 export function placesOf(space: Space, number: number): number[] {
-  return space.map(({ values }, at) => Math.floor(number / sizeOf(space.slice(at + 1))) % values.length);
+  return space.map(
+    ({ values }, at) => Math.floor(number / sizeOf(space.slice(at + 1))) % values.length,
+  );
 }
 
 export function settingAt(space: Space, number: number): JsonObject {
   const places = placesOf(space, number);
-  return Object.fromEntries(space.map(({ name, values }, at) => [name, values[places[at] as number]]));
+  return Object.fromEntries(
+    space.map(({ name, values }, at) => [name, values[places[at] as number]]),
+  );
 }
 
 /** Null for a setting outside the space. */
 export function numberOf(space: Space, setting: JsonObject): number | null {
   let number = 0;
   for (const { name, values } of space) {
-    const place = values.findIndex((value) => JSON.stringify(value) === JSON.stringify(setting[name]));
+    const place = values.findIndex(
+      (value) => JSON.stringify(value) === JSON.stringify(setting[name]),
+    );
     if (place === -1) return null;
     number = number * values.length + place;
   }

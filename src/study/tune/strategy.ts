@@ -30,7 +30,11 @@ function finalistCount({ search, trials }: Strategy): number {
 }
 
 /** Whether the budget has room for one more trial, beside those that are `reserved` for the end. */
-function hasRoom({ trials, timeS }: Strategy, done: readonly Evaluation[], reserved: number): boolean {
+function hasRoom(
+  { trials, timeS }: Strategy,
+  done: readonly Evaluation[],
+  reserved: number,
+): boolean {
   const times = done.map(({ wall_s }) => wall_s);
   const fullS = meanOf(done.filter(({ stage }) => stage !== 'screen').map(({ wall_s }) => wall_s));
   const isInTime = timeS === null || sumOf(times) + meanOf(times) + fullS * reserved <= timeS;
@@ -47,9 +51,13 @@ function nextOfGrid({ space, baseline }: Tuning, done: readonly Evaluation[]): T
 /** A short trial flatters some settings, so the best few get a full one. */
 function nextFinalist({ strategy, isGain }: Tuning, done: readonly Evaluation[]): Task | null {
   const full = done.filter(({ stage }) => stage === 'full');
-  const leaders = done.filter((one) => one.stage === 'screen' && isFeasible(one)).sort(byMerit(isGain));
+  const leaders = done
+    .filter((one) => one.stage === 'screen' && isFeasible(one))
+    .sort(byMerit(isGain));
   const count = finalistCount(strategy) + full.filter((one) => !isFeasible(one)).length;
-  const next = leaders.slice(0, count).find(({ number }) => !full.some((one) => one.number === number));
+  const next = leaders
+    .slice(0, count)
+    .find(({ number }) => !full.some((one) => one.number === number));
   return next === undefined ? null : { number: next.number, stage: 'full' };
 }
 
@@ -67,7 +75,10 @@ function nextSearching(tuning: Tuning, done: readonly Evaluation[]): Task | null
 /** Null when the tuning is over. */
 export function nextTask(tuning: Tuning, done: readonly Evaluation[]): Task | null {
   if (done.length === 0) return { number: tuning.baseline, stage: 'baseline' };
-  const searching = nextSearching(tuning, done.filter(({ stage }) => stage !== 'confirm'));
+  const searching = nextSearching(
+    tuning,
+    done.filter(({ stage }) => stage !== 'confirm'),
+  );
   if (searching !== null) return searching;
 
   const winner = winnerOf(done, tuning.isGain);

@@ -17,7 +17,10 @@ const NOISE = 0.003;
 
 /** The Matérn 5/2 kernel. */
 function likeness(one: Place, other: Place, reaches: readonly number[]): number {
-  const squares = one.reduce((sum, value, at) => sum + ((value - (other[at] as number)) / (reaches[at] as number)) ** 2, 0);
+  const squares = one.reduce(
+    (sum, value, at) => sum + ((value - (other[at] as number)) / (reaches[at] as number)) ** 2,
+    0,
+  );
   const distance = Math.sqrt(5 * squares);
   return (1 + distance + distance ** 2 / 3) * Math.exp(-distance);
 }
@@ -39,23 +42,36 @@ function fit(places: readonly Place[], scores: readonly number[], reaches: reado
   // The Cholesky factor of the places' covariance, a row at a time.
   const lower: number[][] = [];
   for (const place of places) {
-    const row = solve(lower, places.map((other) => likeness(place, other, reaches)));
+    const row = solve(
+      lower,
+      places.map((other) => likeness(place, other, reaches)),
+    );
     lower.push([...row, Math.sqrt(Math.max(NOISE, 1 + NOISE - dot(row, row)))]);
   }
   const whitened = solve(lower, scores);
   const spread = dot(whitened, whitened) / places.length;
   // A few points fit many curves, so unusual reaches must earn their place.
   const prior = sumOf(reaches.map((reach) => Math.log(reach / USUAL_REACH) ** 2)) / 2;
-  const misfit = (places.length * Math.log(spread + 1e-12)) / 2 + sumOf(lower.map((row, at) => Math.log(row[at] as number))) + prior;
+  const misfit =
+    (places.length * Math.log(spread + 1e-12)) / 2 +
+    sumOf(lower.map((row, at) => Math.log(row[at] as number))) +
+    prior;
   return { reaches, lower, whitened, spread, misfit };
 }
 
-export function fitSurrogate(places: readonly Place[], scores: readonly number[]): (place: Place) => Guess {
+export function fitSurrogate(
+  places: readonly Place[],
+  scores: readonly number[],
+): (place: Place) => Guess {
   const centre = meanOf(scores);
   const scale = Math.sqrt(varianceOf(scores)) || 1;
   const standard = scores.map((score) => (score - centre) / scale);
 
-  let model = fit(places, standard, (places[0] ?? []).map(() => USUAL_REACH));
+  let model = fit(
+    places,
+    standard,
+    (places[0] ?? []).map(() => USUAL_REACH),
+  );
   for (const dimension of model.reaches.keys()) {
     for (const reach of REACHES) {
       const rival = fit(places, standard, model.reaches.with(dimension, reach));
@@ -65,8 +81,14 @@ export function fitSurrogate(places: readonly Place[], scores: readonly number[]
 
   const { reaches, lower, whitened, spread } = model;
   return (place) => {
-    const weights = solve(lower, places.map((other) => likeness(place, other, reaches)));
+    const weights = solve(
+      lower,
+      places.map((other) => likeness(place, other, reaches)),
+    );
     const variance = Math.max(0, 1 - dot(weights, weights)) * (spread || 1);
-    return { mean: centre + scale * dot(weights, whitened), deviation: scale * Math.sqrt(variance) };
+    return {
+      mean: centre + scale * dot(weights, whitened),
+      deviation: scale * Math.sqrt(variance),
+    };
   };
 }

@@ -63,18 +63,34 @@ function identityOf(file: TuneFile, sample: RunOptions): JsonObject {
   };
 }
 
-function positionOf({ trials, timeS }: Strategy, done: readonly Evaluation[], { stage }: Task): Position {
+function positionOf(
+  { trials, timeS }: Strategy,
+  done: readonly Evaluation[],
+  { stage }: Task,
+): Position {
   const times = done.map(({ wall_s }) => wall_s);
   const byCountS = meanOf(times) * Math.max(1, trials - done.length);
-  const leftS = Math.min(byCountS, Math.max(meanOf(times), (timeS ?? Number.POSITIVE_INFINITY) - sumOf(times)));
-  return { title: `trial ${done.length + 1} of up to ${Math.max(trials, done.length + 1)}, ${stage}`, leftS: leftS || null };
+  const leftS = Math.min(
+    byCountS,
+    Math.max(meanOf(times), (timeS ?? Number.POSITIVE_INFINITY) - sumOf(times)),
+  );
+  return {
+    title: `trial ${done.length + 1} of up to ${Math.max(trials, done.length + 1)}, ${stage}`,
+    leftS: leftS || null,
+  };
 }
 
 /** Returns whether the search came to its end. */
 async function search(bench: Bench): Promise<boolean> {
   const { strategy, space, goal, baseline } = bench.file;
   const { checkpoint, context } = bench.trials;
-  const tuning = { strategy, space, baseline: baseline && numberOf(space, baseline), isGain: goal.objective.isGain, seed: checkpoint.seed };
+  const tuning = {
+    strategy,
+    space,
+    baseline: baseline && numberOf(space, baseline),
+    isGain: goal.objective.isGain,
+    seed: checkpoint.seed,
+  };
   while (!context.signal.aborted) {
     const done = checkpoint.list<Evaluation>(STEP_PREFIX);
     const task = nextTask(tuning, done);
@@ -95,7 +111,10 @@ async function search(bench: Bench): Promise<boolean> {
   return false;
 }
 
-async function writeWinner({ file, server, trials }: Bench, done: readonly Evaluation[]): Promise<string[]> {
+async function writeWinner(
+  { file, server, trials }: Bench,
+  done: readonly Evaluation[],
+): Promise<string[]> {
   const { folder } = trials.checkpoint;
   await rm(join(folder, 'best'), { recursive: true, force: true });
   const settings = winnerOf(done, file.goal.objective.isGain)?.settings;
@@ -135,12 +154,19 @@ async function conduct(bench: Bench): Promise<TuneResult> {
 
   const done = trials.checkpoint.list<Evaluation>(STEP_PREFIX);
   const tuned = tunedOf(file, done, await writeWinner(bench, done));
-  const outcome = { isComplete: isOver && restored, findings: [...tuneFindings(tuned, isOver), ...unrestored] };
+  const outcome = {
+    isComplete: isOver && restored,
+    findings: [...tuneFindings(tuned, isOver), ...unrestored],
+  };
   return { ...resultHead('tune', trials, file.run, outcome), ...tuned, restored };
 }
 
 /** `environment` holds the run's settings that the file may leave out. */
-export async function runTuning(given: TuneFile, environment: RunOptions, context: StudyContext): Promise<FinishedStudy<TuneResult>> {
+export async function runTuning(
+  given: TuneFile,
+  environment: RunOptions,
+  context: StudyContext,
+): Promise<FinishedStudy<TuneResult>> {
   const file = withImpliedRun(given, environment);
   await checkRuns(file);
   const server = await openServer(file);

@@ -7,7 +7,11 @@ import type { CommandsSection, Words } from '../server-section.js';
 import { type Launch, launch, scriptOf, secretsIn } from './program.js';
 import { SettingError, type TunedServer } from './server.js';
 
-async function runCommand(section: CommandsSection, command: Omit<Launch, 'role'>, signal?: AbortSignal): Promise<void> {
+async function runCommand(
+  section: CommandsSection,
+  command: Omit<Launch, 'role'>,
+  signal?: AbortSignal,
+): Promise<void> {
   signal?.throwIfAborted();
   const program = launch(section, { ...command, role: 'command' });
   let isLate = false;
@@ -21,14 +25,20 @@ async function runCommand(section: CommandsSection, command: Omit<Launch, 'role'
   clearTimeout(timer);
 
   const [name] = command.words;
-  if (isLate) throw new SettingError('hung', `${name} had not ended after ${formatMs(section.startMs)}.`);
+  if (isLate)
+    throw new SettingError('hung', `${name} had not ended after ${formatMs(section.startMs)}.`);
   if (code !== 0) throw new SettingError('failed-to-start', `${name} exited with code ${code}.`);
 }
 
 export function commandedServer(section: CommandsSection): TunedServer {
   const { save, apply, restore } = section;
   const savedIn = (folder: string): string => resolve(join(folder, 'saved'));
-  const runAll = async (commands: readonly Words[], values: JsonObject, log: string, signal?: AbortSignal): Promise<void> => {
+  const runAll = async (
+    commands: readonly Words[],
+    values: JsonObject,
+    log: string,
+    signal?: AbortSignal,
+  ): Promise<void> => {
     for (const words of commands) await runCommand(section, { words, values, log }, signal);
   };
 
@@ -37,7 +47,8 @@ export function commandedServer(section: CommandsSection): TunedServer {
     original: {
       key: digestOf([section.folder, restore]),
       async save(folder, log) {
-        if (save !== null) await runCommand(section, { words: save, values: {}, log, output: savedIn(folder) });
+        if (save !== null)
+          await runCommand(section, { words: save, values: {}, log, output: savedIn(folder) });
       },
       restore: (folder, log) => runAll(restore, { original: savedIn(folder) }, log),
     },
@@ -45,6 +56,8 @@ export function commandedServer(section: CommandsSection): TunedServer {
       await runAll(apply, { original: savedIn(original), ...setting }, log, signal);
       return {};
     },
-    files: async (setting, original) => ({ 'apply.sh': scriptOf(section, apply, { original: savedIn(original), ...setting }) }),
+    files: async (setting, original) => ({
+      'apply.sh': scriptOf(section, apply, { original: savedIn(original), ...setting }),
+    }),
   };
 }

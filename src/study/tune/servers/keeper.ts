@@ -35,7 +35,9 @@ function liveProcesses(): Listed[] {
       : execFileSync('ps', ['-A', '-o', 'pid=,state=,ppid=,pgid=']).toString().split('\n');
   return lines.flatMap((line) => {
     const [pid, state = 'Z', parent, group] = line.trim().split(/\s+/);
-    return state.startsWith('Z') ? [] : [{ pid: Number(pid), parent: Number(parent), group: Number(group) }];
+    return state.startsWith('Z')
+      ? []
+      : [{ pid: Number(pid), parent: Number(parent), group: Number(group) }];
   });
 }
 

@@ -23,11 +23,16 @@ export async function readModelFiles(folder: string): Promise<ModelFiles> {
   });
   const contents = new Map<string, string>();
   let bytes = 0;
-  for (const path of paths.filter((name) => name !== 'config.pbtxt' && !name.includes('__pycache__')).sort()) {
+  for (const path of paths
+    .filter((name) => name !== 'config.pbtxt' && !name.includes('__pycache__'))
+    .sort()) {
     const file = await stat(join(folder, path));
     bytes += file.size;
     if (bytes > MOST_BYTES) {
-      throw badTuneFile(`${folder} holds over 16 MiB, and is sent to Triton for each setting.`, 'Keep the weights elsewhere, and name them in model.json.');
+      throw badTuneFile(
+        `${folder} holds over 16 MiB, and is sent to Triton for each setting.`,
+        'Keep the weights elsewhere, and name them in model.json.',
+      );
     }
     if (file.isFile()) contents.set(path, await readFile(join(folder, path), 'base64'));
   }
@@ -36,6 +41,10 @@ export async function readModelFiles(folder: string): Promise<ModelFiles> {
     .filter((path) => ENGINE_FILE.test(path))
     .sort((one, other) => Number.parseInt(other, 10) - Number.parseInt(one, 10))[0];
   const engine = enginePath && (await readSettingsFile(join(folder, enginePath), 'engine file'));
-  if (enginePath && isJsonObject(engine)) return { contents: Object.fromEntries(contents), enginePath, engine };
-  throw badTuneFile(`${folder} has no 1/model.json with settings in it.`, "Give a copy of the model's folder in Triton's repository.");
+  if (enginePath && isJsonObject(engine))
+    return { contents: Object.fromEntries(contents), enginePath, engine };
+  throw badTuneFile(
+    `${folder} has no 1/model.json with settings in it.`,
+    "Give a copy of the model's folder in Triton's repository.",
+  );
 }

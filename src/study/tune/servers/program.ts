@@ -28,7 +28,10 @@ export interface Program {
 }
 
 /** Values reach the program as arguments and variables. No shell sees them. */
-export function launch(server: ServerSection, { role, words, values, log, output }: Launch): Program {
+export function launch(
+  server: ServerSection,
+  { role, words, values, log, output }: Launch,
+): Program {
   const logFile = openSync(log, 'a', OWNER_ONLY);
   const outputFile = output === undefined ? logFile : openSync(output, 'w', OWNER_ONLY);
   const keeper = spawn(process.execPath, [KEEPER, role, ...fillWords(words, values)], {
@@ -63,17 +66,26 @@ export function secretsIn(server: ServerSection, commands: readonly Words[]): st
     }),
   );
   const variables = Object.entries({ ...process.env, ...server.env });
-  const fromVariables = variables.flatMap(([name, value = '']) => (looksSecret(name) && value.length >= 8 ? [value] : []));
+  const fromVariables = variables.flatMap(([name, value = '']) =>
+    looksSecret(name) && value.length >= 8 ? [value] : [],
+  );
   return [...fromWords, ...fromVariables];
 }
 
 /** A script that runs the commands with these values, less any key. */
-export function scriptOf(server: ServerSection, commands: readonly Words[], values: JsonObject): string {
+export function scriptOf(
+  server: ServerSection,
+  commands: readonly Words[],
+  values: JsonObject,
+): string {
   const variables = Object.entries(fillValues(server.env, values)).map(([name, value]) =>
     looksSecret(name) ? `# Set ${name} yourself.` : `export ${shellLine([`${name}=${value}`])}`,
   );
   const secrets = secretsIn(server, commands);
-  const hidden = (word: string): string => secrets.reduce((clean, secret) => clean.replaceAll(secret, REDACTED), word);
+  const hidden = (word: string): string =>
+    secrets.reduce((clean, secret) => clean.replaceAll(secret, REDACTED), word);
   const lines = commands.map((words) => shellLine(fillWords(words, values).map(hidden)));
-  return ['#!/bin/sh', 'set -e', shellLine(['cd', server.folder]), ...variables, ...lines, ''].join('\n');
+  return ['#!/bin/sh', 'set -e', shellLine(['cd', server.folder]), ...variables, ...lines, ''].join(
+    '\n',
+  );
 }

@@ -26,9 +26,17 @@ async function freePort(): Promise<number> {
 
 async function isListening(origin: string): Promise<boolean> {
   const { hostname, port, protocol } = new URL(origin);
-  const socket = connect(Number(port) || (protocol === 'https:' ? 443 : 80), hostname.replace(/^\[|\]$/g, ''));
+  const socket = connect(
+    Number(port) || (protocol === 'https:' ? 443 : 80),
+    hostname.replace(/^\[|\]$/g, ''),
+  );
   const connected = once(socket, 'connect', { signal: AbortSignal.timeout(2000) });
-  return connected.then(() => true, () => false).finally(() => socket.destroy());
+  return connected
+    .then(
+      () => true,
+      () => false,
+    )
+    .finally(() => socket.destroy());
 }
 
 /** Or every setting would be credited with what some other server does. */
@@ -48,21 +56,30 @@ export function choosesPort(section: StartSection): boolean {
 }
 
 export function startedServer(section: StartSection, run: RunOptions): TunedServer {
-  const origins = placeholdersIn(run.url).length > 0 ? [] : readTarget(run).target.endpoints.map(({ origin }) => origin);
+  const origins =
+    placeholdersIn(run.url).length > 0
+      ? []
+      : readTarget(run).target.endpoints.map(({ origin }) => origin);
   return {
     original: null,
     secrets: secretsIn(section, [section.start]),
     async apply(setting, _original, log, signal) {
-      for (const origin of origins) await awaitVacant(origin, Math.min(VACATE_MS, section.startMs), signal);
+      for (const origin of origins)
+        await awaitVacant(origin, Math.min(VACATE_MS, section.startMs), signal);
       const values = { port: await freePort(), ...setting };
       const program = launch(section, { role: 'server', words: section.start, values, log });
       const death = new AbortController();
       void program.ended.then((code) => {
-        const cause = code === KILLED ? 'was killed, as the kernel does when out of memory' : `exited with code ${code}`;
+        const cause =
+          code === KILLED
+            ? 'was killed, as the kernel does when out of memory'
+            : `exited with code ${code}`;
         death.abort(new SettingError('crashed', `The server ${cause}.`));
       });
       return { values, died: death.signal, release: program.stop };
     },
-    files: async (setting) => ({ 'start.sh': scriptOf(section, [section.start], { port: USUAL_PORT, ...setting }) }),
+    files: async (setting) => ({
+      'start.sh': scriptOf(section, [section.start], { port: USUAL_PORT, ...setting }),
+    }),
   };
 }

@@ -5,7 +5,15 @@ import { isJsonObject, type JsonObject } from '../../../core/json.js';
 export const ENGINE_PREFIX = 'model_json.';
 
 const ENUM_FIELDS = ['data_type', 'kind', 'format', 'timeout_action', 'priority'];
-const MAP_FIELDS = ['parameters', 'cc_model_filenames', 'metric_tags', 'priority_queue_policy', 'input_map', 'output_map', 'inputs'];
+const MAP_FIELDS = [
+  'parameters',
+  'cc_model_filenames',
+  'metric_tags',
+  'priority_queue_policy',
+  'input_map',
+  'output_map',
+  'inputs',
+];
 
 /** Null removes a field. In a list, a number picks one item, and a name goes to every item. */
 function withField(parent: unknown, [key, ...rest]: readonly string[], value: unknown): unknown {
@@ -25,7 +33,11 @@ function withConfigField(config: JsonObject, name: string, value: unknown): Json
     return withField(config, path, value ? (config.dynamic_batching ?? {}) : null) as JsonObject;
   }
   const isParameter = path[0] === 'parameters' && path.length === 2 && typeof value !== 'object';
-  return withField(config, path, isParameter ? { string_value: String(value) } : value) as JsonObject;
+  return withField(
+    config,
+    path,
+    isParameter ? { string_value: String(value) } : value,
+  ) as JsonObject;
 }
 
 /** Triton fills in the largest batch as the preferred one, and then refuses any smaller limit. */
@@ -37,26 +49,36 @@ function withoutFilledPreference(config: JsonObject): JsonObject {
 
 export function tunedConfig(original: JsonObject, setting: JsonObject): JsonObject {
   const isOff = setting.dynamic_batching === false || setting.dynamic_batching === null;
-  const isField = (name: string): boolean => !name.startsWith(ENGINE_PREFIX) && !(isOff && name.startsWith('dynamic_batching.'));
+  const isField = (name: string): boolean =>
+    !name.startsWith(ENGINE_PREFIX) && !(isOff && name.startsWith('dynamic_batching.'));
   // Outer fields first, so that they do not undo inner ones.
   return Object.keys(setting)
     .filter(isField)
     .sort((one, other) => one.length - other.length)
-    .reduce((config, name) => withConfigField(config, name, setting[name]), withoutFilledPreference(original));
+    .reduce(
+      (config, name) => withConfigField(config, name, setting[name]),
+      withoutFilledPreference(original),
+    );
 }
 
 export function tunedEngine(original: JsonObject, setting: JsonObject): JsonObject {
   return Object.keys(setting)
     .filter((name) => name.startsWith(ENGINE_PREFIX))
-    .reduce((engine, name) => withField(engine, name.split('.').slice(1), setting[name]) as JsonObject, original);
+    .reduce(
+      (engine, name) => withField(engine, name.split('.').slice(1), setting[name]) as JsonObject,
+      original,
+    );
 }
 
 function block(name: string, lines: readonly string[]): string[] {
-  return lines.length === 0 ? [`${name} {}`] : [`${name} {`, ...lines.map((line) => `  ${line}`), '}'];
+  return lines.length === 0
+    ? [`${name} {}`]
+    : [`${name} {`, ...lines.map((line) => `  ${line}`), '}'];
 }
 
 function fieldLines(name: string, value: unknown): string[] {
-  const scalar = (item: unknown): string => (ENUM_FIELDS.includes(name) ? String(item) : JSON.stringify(item));
+  const scalar = (item: unknown): string =>
+    ENUM_FIELDS.includes(name) ? String(item) : JSON.stringify(item);
   if (Array.isArray(value)) {
     if (value.some(isJsonObject)) return value.flatMap((item) => fieldLines(name, item));
     return value.length === 0 ? [] : [`${name}: [${value.map(scalar).join(', ')}]`];

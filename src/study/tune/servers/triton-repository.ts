@@ -42,7 +42,11 @@ export class Repository {
     const reply = await this.ask(`/v2/models/${this.name}/config`);
     const config = tryParseJson(reply.bytes.toString());
     if (reply.failure === null && isJsonObject(config)) return config;
-    throw refusal(reply, `Triton gave no config for "${printable(this.access.model)}".`, "Check that the model is loaded, and that the URL is Triton's HTTP port.");
+    throw refusal(
+      reply,
+      `Triton gave no config for "${printable(this.access.model)}".`,
+      "Check that the model is loaded, and that the URL is Triton's HTTP port.",
+    );
   }
 
   /** Unloads first: Triton would hold both copies at once, and a large model does not fit twice. */
@@ -50,7 +54,8 @@ export class Repository {
     const { timeoutMs } = this.access;
     await this.control('unload', {});
     for (const deadline = performance.now() + timeoutMs; await this.isLoaded(); ) {
-      if (performance.now() > deadline) throw new SettingError('hung', `The model had not unloaded after ${formatMs(timeoutMs)}.`);
+      if (performance.now() > deadline)
+        throw new SettingError('hung', `The model had not unloaded after ${formatMs(timeoutMs)}.`);
       await delay(POLL_MS, null, { signal: this.signal });
     }
     await this.control('load', { parameters });
@@ -59,7 +64,10 @@ export class Repository {
   private async isLoaded(): Promise<boolean> {
     const index = tryParseJson((await this.ask('/v2/repository/index', {})).text);
     const models = Array.isArray(index) ? index.filter(isJsonObject) : [];
-    return models.some(({ name, state }) => name === this.access.model && state !== undefined && state !== 'UNAVAILABLE');
+    return models.some(
+      ({ name, state }) =>
+        name === this.access.model && state !== undefined && state !== 'UNAVAILABLE',
+    );
   }
 
   private async control(action: 'load' | 'unload', body: JsonObject): Promise<void> {
@@ -70,11 +78,21 @@ export class Repository {
     if (failure === null) return;
 
     if (/explicit model load/.test(text) || status === 401 || status === 403) {
-      const error = refusal(reply, 'Triton does not let models be loaded.', 'Start it with --model-control-mode=explicit, and allow its repository API.');
+      const error = refusal(
+        reply,
+        'Triton does not let models be loaded.',
+        'Start it with --model-control-mode=explicit, and allow its repository API.',
+      );
       throw new UserError('control-refused', error, EXIT.failed);
     }
-    if (failure.kind === 'timeout') throw new SettingError('hung', `The model's ${action} timed out.`);
-    if (status === null && action === 'unload') throw refusal(reply, 'Triton does not answer.', 'Start it again. The same command resumes the study.');
+    if (failure.kind === 'timeout')
+      throw new SettingError('hung', `The model's ${action} timed out.`);
+    if (status === null && action === 'unload')
+      throw refusal(
+        reply,
+        'Triton does not answer.',
+        'Start it again. The same command resumes the study.',
+      );
     throw new SettingError(status === null ? 'crashed' : 'failed-to-start', failure.message);
   }
 
@@ -85,7 +103,12 @@ export class Repository {
     const hangUp = (): void => void prober.close();
     this.signal?.addEventListener('abort', hangUp);
     try {
-      return await prober.fetch({ route, method: body ? 'POST' : 'GET', body: body && JSON.stringify(body), timeoutMs });
+      return await prober.fetch({
+        route,
+        method: body ? 'POST' : 'GET',
+        body: body && JSON.stringify(body),
+        timeoutMs,
+      });
     } finally {
       this.signal?.removeEventListener('abort', hangUp);
       await prober.close();

@@ -21,7 +21,10 @@ import { Repository, type TritonAccess } from './triton-repository.js';
 function accessFor(section: TritonSection, run: RunOptions): TritonAccess {
   const load = readTarget(run).target;
   if (section.url === null && load.backend === 'triton-grpc') {
-    throw badTuneFile("Models are loaded through Triton's HTTP port.", 'Give it as server.triton.url.');
+    throw badTuneFile(
+      "Models are loaded through Triton's HTTP port.",
+      'Give it as server.triton.url.',
+    );
   }
   const { target, secrets } = readTarget({ ...run, url: section.url ?? run.url });
   const [endpoint, ...others] = target.endpoints;
@@ -35,7 +38,10 @@ function accessFor(section: TritonSection, run: RunOptions): TritonAccess {
 async function modelFilesFor(section: TritonSection, space: Space): Promise<ModelFiles | null> {
   if (!space.some(({ name }) => name.startsWith(ENGINE_PREFIX))) return null;
   if (section.modelFolder !== null) return readModelFiles(section.modelFolder);
-  throw badTuneFile("Triton's API cannot read model.json, so a copy is needed to change it.", "Give a copy of the model's folder as server.triton.model-folder.");
+  throw badTuneFile(
+    "Triton's API cannot read model.json, so a copy is needed to change it.",
+    "Give a copy of the model's folder as server.triton.model-folder.",
+  );
 }
 
 async function readOriginal(folder: string): Promise<JsonObject> {
@@ -46,22 +52,36 @@ async function readOriginal(folder: string): Promise<JsonObject> {
 }
 
 function engineText({ engine }: ModelFiles, setting: JsonObject, hidesKeys = false): string {
-  const hide = (name: string, value: unknown): unknown => (hidesKeys && looksSecret(name) && typeof value === 'string' ? REDACTED : value);
+  const hide = (name: string, value: unknown): unknown =>
+    hidesKeys && looksSecret(name) && typeof value === 'string' ? REDACTED : value;
   return `${JSON.stringify(tunedEngine(engine, setting), hide, 2)}\n`;
 }
 
 function fileParameters(files: ModelFiles, setting: JsonObject): JsonObject {
-  const contents = { ...files.contents, [files.enginePath]: Buffer.from(engineText(files, setting)).toString('base64') };
-  return Object.fromEntries(Object.entries(contents).map(([path, content]) => [`file:${path}`, content]));
+  const contents = {
+    ...files.contents,
+    [files.enginePath]: Buffer.from(engineText(files, setting)).toString('base64'),
+  };
+  return Object.fromEntries(
+    Object.entries(contents).map(([path, content]) => [`file:${path}`, content]),
+  );
 }
 
 /** From the repository's own files if they give the first config, so that no override lingers. */
 async function restore(repository: Repository, original: JsonObject): Promise<void> {
-  const loaded = await repository.reload({}).then(() => repository.config(), () => null);
-  if (!isDeepStrictEqual(loaded, original)) await repository.reload({ config: JSON.stringify(original) });
+  const loaded = await repository.reload({}).then(
+    () => repository.config(),
+    () => null,
+  );
+  if (!isDeepStrictEqual(loaded, original))
+    await repository.reload({ config: JSON.stringify(original) });
 }
 
-export async function tritonServer(section: TritonSection, run: RunOptions, space: Space): Promise<TunedServer> {
+export async function tritonServer(
+  section: TritonSection,
+  run: RunOptions,
+  space: Space,
+): Promise<TunedServer> {
   const access = accessFor(section, run);
   const files = await modelFilesFor(section, space);
   return {
@@ -70,18 +90,28 @@ export async function tritonServer(section: TritonSection, run: RunOptions, spac
       key: digestOf([endpointUrl(access.endpoint), access.model]),
       async save(folder, log) {
         const config = await new Repository(access, log).config();
-        await writeFile(join(folder, 'config.json'), JSON.stringify(config, null, 2), { mode: OWNER_ONLY, flush: true });
+        await writeFile(join(folder, 'config.json'), JSON.stringify(config, null, 2), {
+          mode: OWNER_ONLY,
+          flush: true,
+        });
       },
-      restore: async (folder, log) => restore(new Repository(access, log), await readOriginal(folder)),
+      restore: async (folder, log) =>
+        restore(new Repository(access, log), await readOriginal(folder)),
     },
     async apply(setting, original, log, signal) {
       const config = JSON.stringify(tunedConfig(await readOriginal(original), setting));
-      await new Repository(access, log, signal).reload({ config, ...(files && fileParameters(files, setting)) });
+      await new Repository(access, log, signal).reload({
+        config,
+        ...(files && fileParameters(files, setting)),
+      });
       return {};
     },
     async files(setting, original) {
       const config = tunedConfig(await readOriginal(original), setting);
-      return { 'config.pbtxt': configText(config), ...(files && { [files.enginePath]: engineText(files, setting, true) }) };
+      return {
+        'config.pbtxt': configText(config),
+        ...(files && { [files.enginePath]: engineText(files, setting, true) }),
+      };
     },
   };
 }
