@@ -1,14 +1,14 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { cli, scratch } from '../../support/cli.js';
+import { cli, runJson, scratch } from '../../support/cli.js';
 import { mockServer, sendJson } from '../../support/mock-server.js';
 import { startSim } from '../../support/sim.js';
 
 const QUICK = ['calibrate', '--output-tokens', 4, '--itl', '10ms', '--trial-duration', '400ms'];
 const LENIENT = [...QUICK, '--max-error', '5s'];
 
-test("calibrates a run's config without touching its server, and saves the result", async () => {
+test("calibrates a run's config without touching its server, and later runs cite it", async () => {
   const real = await mockServer((_, response) => sendJson(response, 200, {}));
   const cwd = scratch();
   const config = {
@@ -43,6 +43,9 @@ test("calibrates a run's config without touching its server, and saves the resul
   const folder = join(cwd, '.cache', 'calibrations');
   const path = join(folder, readdirSync(folder)[0]);
   expect(JSON.parse(readFileSync(path, 'utf8'))).toEqual(result);
+
+  const { summary } = await runJson(['--requests', 1, '--output-tokens', 2], { cwd });
+  expect(summary.verdict.findings.map(({ code }) => code)).toContain('within-calibration');
 
   writeFileSync(path, '{"format": 2}');
   const again = await cli(LENIENT, { cwd });
