@@ -1,0 +1,46 @@
+/** An OpenAI-style server with fixed timing, which keeps every body that it is sent. */
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { setTimeout as delay } from 'node:timers/promises';
+
+export const MODEL = 'bench-model';
+const TTFT_MS = 200;
+const ITL_MS = 20;
+
+const DCGM_PAGE = Object.entries({ GPU_UTIL: 80, POWER_USAGE: 250, FB_USED: 9000, FB_TOTAL: 46000 })
+  .map(([name, value]) => `DCGM_FI_DEV_${name}{gpu="0",UUID="GPU-0"} ${value}\n`)
+  .join('');
+
+async function generate(body, response) {
+  const startMs = performance.now();
+  const tokens = body.max_completion_tokens ?? body.max_tokens;
+  const object = body.messages ? 'chat.completion.chunk' : 'text_completion';
+  const send = (fields) => response.write(`data: ${JSON.stringify({ object, ...fields })}\n\n`);
+
+  response.writeHead(200, { 'content-type': 'text/event-stream' });
+  for (let at = 0; at < tokens && !response.destroyed; at++) {
+    await delay(Math.max(0, startMs + TTFT_MS + at * ITL_MS - performance.now()));
+    const piece = body.messages ? { delta: { content: ' word' } } : { text: ' word' };
+    send({ choices: [{ index: 0, ...piece, finish_reason: at === tokens - 1 ? 'length' : null }] });
+  }
+  if (body.stream_options) send({ choices: [], usage: { completion_tokens: tokens } });
+  response.end('data: [DONE]\n\n');
+}
+
+export async function startRecordingServer() {
+  const bodies = [];
+  const server = createServer(async (request, response) => {
+    const sent = await text(request).catch(() => '');
+    if (request.url === '/v1/models')
+      return response.end(JSON.stringify({ data: [{ id: MODEL }] }));
+    if (request.url === '/dcgm/metrics') return response.end(DCGM_PAGE);
+    if (!request.url.endsWith('/completions') || sent === '') return response.writeHead(404).end();
+    bodies.push(JSON.parse(sent));
+    await generate(bodies.at(-1), response);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+
+  const stop = () => server.close().closeAllConnections();
+  return { url: `http://127.0.0.1:${server.address().port}`, bodies, stop };
+}
