@@ -1,26 +1,17 @@
-import { type Command, Option } from 'commander';
-import type { Flag, FlagGroup } from '../core/flags.js';
+import type { Command } from 'commander';
+import type { Flag } from '../core/flags.js';
 import type { JsonObject } from '../core/json.js';
 import { readConfigFile } from '../plan/config-file.js';
 import { flagsOf, optionKey, RUN_FLAGS, type RunOptions } from '../plan/options.js';
+import { addFlags } from './add-flags.js';
+
+export { addFlags };
 
 const CONFIG: Flag = {
   usage: '--config <file>',
   help: 'read any of these flags from YAML or JSON',
 };
 export const JSON_FLAG: Flag = { usage: '--json', help: 'print only the result as JSON on stdout' };
-
-export function addFlags(command: Command, groups: readonly FlagGroup[]): Command {
-  for (const { title, flags } of groups) {
-    for (const flag of flags) {
-      const help = flag.env ? `${flag.help} (or ${flag.env})` : flag.help;
-      const option = new Option(flag.usage, help).helpGroup(`${title}:`);
-      if (flag.repeatable) option.argParser((value, earlier: string[] = []) => [...earlier, value]);
-      command.addOption(option);
-    }
-  }
-  return command;
-}
 
 /** Adds a command's own flags, `--config` and every flag of a run. */
 export function addRunFlags(command: Command, own: readonly Flag[] = []): Command {

@@ -1,5 +1,6 @@
 /** What the numbers of a run mean, other than the client's audit of itself. */
 import type { Finding } from '../core/finding.js';
+import { userOutputLimit } from '../core/output-limit.js';
 import type { Plan } from '../core/plan.js';
 import type { RequestCounts } from '../core/summary.js';
 import { counted, formatFigure, formatMs, formatNumber, formatShare } from '../core/text.js';
@@ -99,9 +100,13 @@ function lengths({ tally }: Outcomes): string {
   );
 }
 
+function hasLimit({ plan }: Outcomes): boolean {
+  return userOutputLimit(plan.target) !== Number.POSITIVE_INFINITY;
+}
+
 function shortOutputs(run: Outcomes): string | null {
   const share = run.tally.evidence.short / run.requests.succeeded;
-  if (!(share >= 0.05)) return null;
+  if (!(share >= 0.05 && hasLimit(run))) return null;
   const isEvents = run.tally.all.counts.outputFromEvents > 0;
   return (
     `${formatShare(share)} of replies were shorter than asked: ${lengths(run)}. ` +
@@ -113,7 +118,7 @@ function shortOutputs(run: Outcomes): string | null {
 
 function longOutputs(run: Outcomes): string | null {
   const share = run.tally.evidence.long / run.requests.succeeded;
-  if (!(share >= 0.05)) return null;
+  if (!(share >= 0.05 && hasLimit(run))) return null;
   return `${formatShare(share)} of replies went past the output limit: ${lengths(run)}.`;
 }
 

@@ -1,9 +1,10 @@
 import { isJsonObject, type JsonObject } from '../core/json.js';
+import { userOutputLimit } from '../core/output-limit.js';
 import type { Target } from '../core/plan.js';
 import type { Greeting } from './greet.js';
 import { isOverrun } from './handshake.js';
 import { findListed, kindInHeaders, type Listing, tokenCount } from './model-list.js';
-import { freshWords, probeTurn, userOutputLimit } from './probe-turn.js';
+import { freshWords, probeTurn } from './probe-turn.js';
 import { limitInWords } from './refusal.js';
 import { type Replica, replyJson, serverRoot } from './replica.js';
 

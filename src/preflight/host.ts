@@ -61,6 +61,18 @@ function mostOpen(load: Load): number {
   return Math.min(...bounds.map((bound) => bound ?? Number.POSITIVE_INFINITY));
 }
 
+/** How many connections this host can hold for a plan, and what descriptors alone would allow. */
+export function connectionRoom(
+  { target }: Plan,
+  workers: number,
+  limits: HostLimits = readHostLimits(),
+): { room: number; descriptorRoom: number; reserved: number } {
+  const reserved = PROCESS_DESCRIPTORS + workers * WORKER_DESCRIPTORS;
+  const descriptorRoom = Math.max(0, (limits.descriptors ?? Number.POSITIVE_INFINITY) - reserved);
+  const portRoom = (limits.ports ?? Number.POSITIVE_INFINITY) * target.endpoints.length;
+  return { room: Math.min(descriptorRoom, portRoom), descriptorRoom, reserved };
+}
+
 /** Refuses a cap that this host cannot reach, and says when a run without one may run out. */
 export function checkHost(
   plan: Plan,
@@ -73,12 +85,7 @@ export function checkHost(
   if (target.backend === 'triton-grpc') return;
 
   const open = mostOpen(load);
-  const reserved = PROCESS_DESCRIPTORS + workers * WORKER_DESCRIPTORS;
-  const descriptorRoom = Math.max(0, (limits.descriptors ?? Number.POSITIVE_INFINITY) - reserved);
-  // The built-in simulator has no endpoint until it has started.
-  const portRoom =
-    (limits.ports ?? Number.POSITIVE_INFINITY) * Math.max(1, target.endpoints.length);
-  const room = Math.min(descriptorRoom, portRoom);
+  const { room, descriptorRoom, reserved } = connectionRoom(plan, workers, limits);
   if (open <= room) return;
 
   if (highestCap(load) === null) {

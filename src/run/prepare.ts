@@ -2,8 +2,9 @@ import { loadBackend } from '../backends/load.js';
 import { epochToClockUs, nowUs } from '../core/clock.js';
 import { UserError } from '../core/errors.js';
 import type { Finding, Notifier } from '../core/finding.js';
+import { userOutputLimit } from '../core/output-limit.js';
 import type { Plan, Secrets } from '../core/plan.js';
-import { formatMs } from '../core/text.js';
+import { formatMs, printable } from '../core/text.js';
 import {
   ifGiven,
   readDurationMs,
@@ -102,6 +103,20 @@ function keeping(notifier: Notifier): Notifier & Pick<Plan, 'notes' | 'findings'
   };
 }
 
+/** A limit in `--extra-body` is the one that is sent, so the workload is fitted and judged by it. */
+function withOneOutputLimit(options: RunOptions, notifier: Notifier): RunOptions {
+  const limit = userOutputLimit(readTarget(options).target);
+  if (limit === null || !Number.isInteger(limit)) return options;
+  const { outputTokens } = options;
+  if (outputTokens !== undefined && Number(outputTokens) !== limit) {
+    const loser = printable(String(outputTokens));
+    notifier.note(
+      `The output limit of ${limit} in --extra-body wins over --output-tokens ${loser}.`,
+    );
+  }
+  return { ...options, outputTokens: limit };
+}
+
 function adopting(plan: Plan, known: Plan): Plan {
   const { dialect, simulated } = known.target;
   const models = plan.target.models.length > 0 ? plan.target.models : known.target.models;
@@ -146,7 +161,8 @@ export async function prepareRun(
   preparation: Preparation,
 ): Promise<PreparedRun> {
   const { offline, known, thorough, signal = new AbortController().signal } = preparation;
-  const options = checkOptions(given);
+  const notifier = keeping(preparation.notifier);
+  const options = withOneOutputLimit(checkOptions(given), notifier);
   const isSimulated = usesSimulator(options);
   const { plan: draft, secrets } = await makePlan(options);
   const host = readHost(options, draft);
@@ -154,7 +170,6 @@ export async function prepareRun(
   const hasPreflight = readSwitch('--no-preflight', options.preflight ?? true);
   const waitMs = readDurationMs('--wait', options.wait ?? 0, true);
   const verbose = readSwitch('--verbose', options.verbose ?? false);
-  const notifier = keeping(preparation.notifier);
 
   if (!offline) await testFolder(folder);
   const { proxy } = draft.target;

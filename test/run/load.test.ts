@@ -7,7 +7,7 @@ import { writeTokenizer } from '../support/tokenizer.js';
 
 const DIRECT = ['--no-preflight', '--model', 'm', '--input-tokens', 20, '--output-tokens', 2];
 const REPLY = [token('a'), token('b'), usage(2), DONE];
-const answering = () => mockServer((_, response) => sendStream(response, REPLY));
+const answering = () => mockServer((_, response) => sendStream(response, REPLY), { models: ['m'] });
 const codes = ({ verdict }) => verdict.findings.map(({ code }) => code);
 
 test('runs the headline flags against the built-in simulator, and says so everywhere', async () => {
@@ -228,4 +228,17 @@ test('trusts a light run', async () => {
     4,
   ]);
   expect(summary.verdict.trustworthy).toBe(true);
+});
+
+test('judges lengths by the limit in --extra-body, and by none when it takes the limit away', async () => {
+  const server = await answering();
+  const common = ['--url', server.url, '--model', 'm', '--requests', 2, '--output-tokens', 21];
+  const [limited, free] = await Promise.all([
+    runJson([...common, '--extra-body', '{"max_tokens":2}']),
+    runJson([...common, '--extra-body', '{"max_tokens":null,"max_completion_tokens":null}']),
+  ]);
+
+  expect(limited.stderr).toContain('limit of 2 in --extra-body wins over --output-tokens 21');
+  expect(limited.summary.tokens.asked).toBe(4);
+  expect([...codes(limited.summary), ...codes(free.summary)]).not.toContain('short-outputs');
 });

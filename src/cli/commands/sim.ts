@@ -1,8 +1,9 @@
-import { Command, Option } from 'commander';
+import { Command } from 'commander';
 import { SIM_FLAGS } from '../../sim/flags.js';
 import { TETHER_VARIABLE } from '../../sim/launch.js';
 import { serveSimulator } from '../../sim/server.js';
 import { readSimSettings, type SimOptions } from '../../sim/settings.js';
+import { addFlags } from '../add-flags.js';
 import { printNotice, printResult } from '../terminal.js';
 
 async function simulate(options: SimOptions): Promise<void> {
@@ -19,13 +20,5 @@ async function simulate(options: SimOptions): Promise<void> {
 }
 
 export function command(): Command {
-  const sim = new Command().action(simulate);
-  for (const { title, flags } of SIM_FLAGS) {
-    for (const { usage, help, repeatable } of flags) {
-      const option = new Option(usage, help).helpGroup(`${title}:`);
-      if (repeatable) option.argParser((value, earlier: string[] = []) => [...earlier, value]);
-      sim.addOption(option);
-    }
-  }
-  return sim;
+  return addFlags(new Command(), SIM_FLAGS).action(simulate);
 }

@@ -1,11 +1,10 @@
 /** The planned load at its busiest, as a steady load that can be scaled. */
-import { UserError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import type { Plan } from '../../core/plan.js';
 import { formatFigure, formatMs } from '../../core/text.js';
 import { LOAD_FLAGS } from '../../plan/load-flags.js';
 import { optionKey, type RunOptions } from '../../plan/options.js';
-import { checkHost } from '../../preflight/host.js';
+import { connectionRoom } from '../../preflight/host.js';
 import { prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
 import { openOutline } from '../../workload/outline.js';
@@ -66,20 +65,6 @@ function peakCap({ load }: Plan): number {
   );
 }
 
-/** The highest cap, to within a tenth, that a run on this host would not be refused. */
-function roomOfHost(plan: Plan, workers: number): number {
-  const unbounded = { ...plan.load, stages: [], requests: null, maxConversations: null };
-  for (let cap = ALL_PORTS; cap > 1; cap = Math.floor(cap * 0.9)) {
-    try {
-      checkHost({ ...plan, load: { ...unbounded, maxConcurrency: cap } }, workers, SILENT);
-      return cap;
-    } catch (error) {
-      if (!(error instanceof UserError)) throw error;
-    }
-  }
-  return 1;
-}
-
 function withoutAmounts(options: RunOptions, plan: Plan): RunOptions {
   const { arrival, burstiness } = options;
   const rest = Object.entries(options).filter(([key]) => !LOAD_KEYS.includes(key));
@@ -128,7 +113,7 @@ export async function readShape(
     requestsPerS,
     eventsPerS: requestsPerS * (target.stream ? workload.outputTokens : 1),
     concurrency: (requestsPerS * replyMs) / 1000,
-    room: roomOfHost(plan, host.workers),
+    room: Math.max(1, Math.min(ALL_PORTS, connectionRoom(plan, host.workers).room)),
   };
 }
 
