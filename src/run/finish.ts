@@ -1,15 +1,13 @@
 import { errorMessage } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
-import { isJsonObject } from '../core/json.js';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
 import { printable } from '../core/text.js';
 import { loadPart } from '../engine/parts.js';
 import type { Part } from '../metrics/part.js';
 import { summarize } from '../metrics/summarize.js';
-import { damagedFile } from '../store/json-file.js';
-import { summaryFile } from '../store/layout.js';
 import { listParts, readPlan, readSummary } from '../store/run-folder.js';
+import { checkSummaryShape } from '../store/summary-shape.js';
 import { calibrationFindings } from './calibration.js';
 import {
   awaitsAnalysis,
@@ -98,34 +96,11 @@ export async function rebuildRun(folder: string, finishing: Finishing = {}): Pro
   return plan.scraping ? saveSummary(folder, await withServerMetrics(folder, summary)) : summary;
 }
 
-const OBJECTS = [
-  'verdict',
-  'requests',
-  'load',
-  'tokens',
-  'throughput',
-  'latency_ms',
-  'not_measured',
-  'client',
-] as const;
-
-function checkSections(folder: string, summary: Summary): void {
-  const lists = {
-    slo: summary.slo,
-    errors: summary.errors,
-    'verdict.findings': summary.verdict.findings,
-  };
-  const broken =
-    OBJECTS.find((name) => !isJsonObject(summary[name])) ??
-    Object.entries(lists).find(([, list]) => !Array.isArray(list))?.[0];
-  if (broken !== undefined) throw damagedFile(summaryFile(folder), `it lacks "${broken}"`);
-}
-
 /** A run's summary, rebuilt if it has none. One that seemed to have crashed may since have gone on. */
 export async function openSummary(folder: string): Promise<Summary> {
   await readPlan(folder);
   const saved = await readSummary(folder);
-  if (saved !== null) checkSections(folder, saved);
+  if (saved !== null) checkSummaryShape(folder, saved);
   const isFinal = saved !== null && (saved.stop_cause !== 'crashed' || saved.client.hosts > 1);
   if (!isFinal) return rebuildRun(folder);
   return awaitsAnalysis(saved) ? saveSummary(folder, await withAnalysis(folder, saved)) : saved;

@@ -5,6 +5,7 @@ import { reportFile, writeRunPage } from '../../report/run-page.js';
 import { renderSummary } from '../../report/text.js';
 import { openSummary } from '../../run/finish.js';
 import { readPlan } from '../../store/run-folder.js';
+import { runsInside } from '../../store/run-group.js';
 import { JSON_FLAG } from '../run-flags.js';
 import { printJson, printNotice, printResult, terminalNotifier } from '../terminal.js';
 
@@ -23,11 +24,21 @@ async function writeReport(folder: string, summary: Summary): Promise<void> {
   }
 }
 
+async function refuseGroup(folder: string): Promise<void> {
+  const [first] = await runsInside(folder);
+  if (first === undefined) return;
+  throw new UserError('not-a-run', {
+    problem: `${folder} is not a run folder: it holds runs.`,
+    fix: `Name one of them, such as ${first}. loadgen compare takes the whole group.`,
+  });
+}
+
 export function command(): Command {
   return new Command()
     .argument('<run>', 'a run folder')
     .option(JSON_FLAG.usage, JSON_FLAG.help)
     .action(async (folder: string, flags: { json?: boolean }) => {
+      await refuseGroup(folder);
       const summary = await openSummary(folder);
       if (flags.json) printJson(summary);
       else printResult(renderSummary(summary, await readPlan(folder)));
