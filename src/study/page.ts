@@ -1,10 +1,13 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { callout } from '../report/html/blocks.js';
 import { type Content, type Html, html } from '../report/html/markup.js';
 import { renderPage } from '../report/html/page.js';
 import { writeAtomically } from '../store/json-file.js';
+import { readSummary } from '../store/run-folder.js';
 import { roughTime } from './figures.js';
 import type { StudyResult } from './study.js';
+import type { Trial } from './trials.js';
 
 /** A link to something in the study's folder. */
 export function link(path: string, text: string): Html {
@@ -12,7 +15,7 @@ export function link(path: string, text: string): Html {
 }
 
 export function runLink(folder: string): Html {
-  return link(`${folder}/summary.json`, /\d+/.exec(folder)?.[0] ?? folder);
+  return link(`${folder}/report.html`, /\d+/.exec(folder)?.[0] ?? folder);
 }
 
 /** Adds a last column to the rows of a text table, whose first is its heading. */
@@ -22,6 +25,18 @@ export function withColumn(
   cells: readonly Content[],
 ): Content[][] {
   return rows.map((row, index) => [...row, index === 0 ? heading : cells[index - 1]]);
+}
+
+/** Made once all load is over, for the trials that have none yet. */
+export async function writeTrialPages(
+  folder: string,
+  trials: readonly Trial<unknown>[],
+): Promise<void> {
+  const { reportFile, writeRunPage } = await import('../report/run-page.js');
+  for (const path of trials.map((trial) => join(folder, trial.folder))) {
+    const summary = existsSync(reportFile(path)) ? null : await readSummary(path);
+    if (summary !== null) await writeRunPage(path, summary);
+  }
 }
 
 export async function writeStudyPage(

@@ -2,6 +2,7 @@ import type { Runner } from '../core/runner.js';
 import type { HostSettings } from '../engine/play.js';
 import { localRunner } from '../run/local-runner.js';
 import { prepareRun } from '../run/prepare.js';
+import { withScraping } from '../run/scraping.js';
 
 /** Where a study's trials are prepared and played. `run` plays what `prepare` gave last. */
 export interface StudyRunner extends Runner {
@@ -20,7 +21,7 @@ export function localStudyRunner(): StudyRunner {
       host = prepared.host;
       return prepared;
     },
-    run: (request) => localRunner(host).run(request),
+    run: (request) => withScraping(localRunner(host)).run(request),
     async close() {},
   };
 }

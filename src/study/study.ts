@@ -10,7 +10,7 @@ import type { Content } from '../report/html/markup.js';
 import { writeAtomically, writeJson } from '../store/json-file.js';
 import { openCheckpoint, type StudyKind } from './checkpoint.js';
 import type { StudyContext } from './context.js';
-import { writeStudyPage } from './page.js';
+import { writeStudyPage, writeTrialPages } from './page.js';
 import { Trials } from './trials.js';
 
 const RESULT_FORMAT = 1;
@@ -98,10 +98,12 @@ export async function runStudy<Result extends StudyResult>(
     for (const [name, content] of Object.entries(study.files?.(result) ?? {})) {
       await writeAtomically(join(folder, name), content);
     }
-    await writeStudyPage(folder, result, study.page(result)).catch((error: unknown) => {
-      const message = `report.html could not be written: ${printable(errorMessage(error))}`;
-      context.notifier.warn({ code: 'report-not-saved', message });
-    });
+    await writeStudyPage(folder, result, study.page(result))
+      .then(() => writeTrialPages(folder, trials.finished()))
+      .catch((error: unknown) => {
+        const message = `A report.html could not be written: ${printable(errorMessage(error))}`;
+        context.notifier.warn({ code: 'report-not-saved', message });
+      });
     if (result.status === 'complete') await checkpoint.finish();
     return { folder, result };
   } finally {

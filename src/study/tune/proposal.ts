@@ -47,6 +47,22 @@ function expectedGain({ mean, deviation }: Guess, best: number): number {
   return deviation * Math.max(0, z * chance + Math.exp(-(z * z) / 2) / Math.sqrt(2 * Math.PI));
 }
 
+/**
+ * The best setting often lies just short of one that runs out of memory. As a score of 0, that
+ * failure would drag its neighbours down, so whether a setting works at all is guessed apart.
+ */
+function gainModel(places: readonly Place[], scores: readonly number[]): (place: Place) => number {
+  const working = scores.filter((score) => score > 0);
+  const scoreAt = fitSurrogate(
+    places.filter((_, at) => scores[at] !== 0),
+    working,
+  );
+  const worksAt = fitSurrogate(places, scores.map(Math.sign));
+  const best = Math.max(...working);
+  return (place) =>
+    expectedGain(scoreAt(place), best) * Math.min(1, Math.max(0, worksAt(place).mean)) ** 2;
+}
+
 /** How far a place is from every tried one, and from the faces of the space, which are seldom best. */
 function roomAround(place: Place, tried: readonly Place[]): number {
   const distances = tried.map((other) =>
@@ -72,9 +88,9 @@ export function propose(
 
   const random = keyedRandom(seed, 'proposal', tried.length);
   const isSpreading = tried.length < Math.min(space.length, 6) + 2 || best === 0;
-  const guess = isSpreading ? null : fitSurrogate(places, scores);
+  const gainAt = isSpreading ? null : gainModel(places, scores);
   const promiseOf = (place: Place): number =>
-    guess === null ? roomAround(place, places) + random() * 0.1 : expectedGain(guess(place), best);
+    gainAt === null ? roomAround(place, places) + random() * 0.1 : gainAt(place);
 
   const open = candidatesIn(space, numbers[scores.indexOf(best)] ?? 0, random).filter(
     (number) => !numbers.includes(number),

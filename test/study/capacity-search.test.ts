@@ -1,0 +1,123 @@
+import { expect, test } from 'vitest';
+import { readSlo } from '../../src/plan/slos.js';
+import { fleetFor } from '../../src/study/capacity/result.js';
+import { nextStep } from '../../src/study/capacity/search.js';
+import { hopelessWatch } from '../../src/study/capacity/watch.js';
+import { judgeQueue, searchQueue } from './queue-model.js';
+
+/** It serves 40 requests a second. */
+const EVEN = { slots: 8, serviceS: 0.2, ttftS: 0.1, isRandom: false };
+const TIGHT = ['ttft.p99=500ms'];
+
+test('a growing queue is a miss long before it breaks the SLO', async () => {
+  const verdict = await judgeQueue(EVEN, ['ttft.p99=60s'], 41, 10, 1);
+  expect(verdict).toMatchObject({
+    met: false,
+    sure: true,
+    binding: 'queue-growth',
+    slo: [{ met: true }],
+  });
+  expect(verdict.queue_growth).toBeCloseTo(0.025, 2);
+  expect(await judgeQueue(EVEN, ['ttft.p99=60s'], 39.9, 10, 1)).toMatchObject({
+    met: true,
+    sure: true,
+  });
+});
+
+test('names the SLO that is furthest past its limit', async () => {
+  const verdict = await judgeQueue(
+    EVEN,
+    ['ttft.p99=90ms', 'e2e.p50=100ms', 'errors=0%'],
+    10,
+    10,
+    1,
+  );
+  expect(verdict.binding).toBe('e2e_from_due.p50');
+});
+
+test('finds slots over service time in a few trials', async () => {
+  const { rate, low, high, points } = await searchQueue(EVEN, TIGHT, 1);
+  expect(rate).toBeGreaterThan(39);
+  expect(low).toBeLessThanOrEqual(40);
+  expect(high).toBeGreaterThan(40);
+  expect(points.length).toBeLessThan(8);
+});
+
+test('under random arrivals it runs longer at the boundary, and the interval holds the truth', async () => {
+  // Found by playing long runs of arrivals at this queue.
+  const truth = 13.8;
+  const server = { slots: 4, serviceS: 0.25, ttftS: 0.05, isRandom: true };
+  for (const seed of [1, 2]) {
+    const { rate, low, high, points } = await searchQueue(server, ['ttft.p90=500ms'], seed);
+    expect(Math.abs(rate / truth - 1)).toBeLessThan(0.05);
+    expect([low < truth, truth < high]).toEqual([true, true]);
+    expect(points.at(-1).planned_s).toBe(90);
+  }
+});
+
+test("the client's limit gives the server no upper bound", async () => {
+  const { rate, high, above } = await searchQueue(EVEN, TIGHT, 1, { clientLimit: 20 });
+  expect(rate).toBeLessThanOrEqual(20);
+  expect([high, above.client_limited]).toEqual([null, true]);
+});
+
+test('keeps within the least and the most rate', async () => {
+  const capped = await searchQueue(EVEN, TIGHT, 1, { most: 25 });
+  expect(Math.max(...capped.points.map(({ load }) => load))).toBe(25);
+  expect([capped.rate, capped.high]).toEqual([25, null]);
+
+  const hopeless = await searchQueue(EVEN, ['ttft.p99=50ms'], 1, { least: 3 });
+  expect([hopeless.below, hopeless.above.load]).toEqual([null, 3]);
+});
+
+test('a search of concurrency ends on neighbours', () => {
+  const search = {
+    isWhole: true,
+    start: 2,
+    least: 1,
+    most: 4096,
+    precision: 0.03,
+    baseS: 10,
+    idleS: 1,
+    neededSamples: 30,
+    lastStage: 'settle',
+  };
+  const points = [];
+  for (let step = nextStep(search, points); step; step = nextStep(search, points)) {
+    points.push({
+      ...step,
+      met: step.load <= 13,
+      sure: true,
+      samples: 50,
+      served_rps: 9,
+      service_s: 1,
+      queue_growth: null,
+    });
+  }
+  expect(points.map(({ load }) => load)).toEqual(expect.arrayContaining([13, 14]));
+  expect(points.length).toBeLessThan(10);
+});
+
+test('stops a hopeless trial, but not for one burst', () => {
+  const watch = () => hopelessWatch({ slos: TIGHT.map(readSlo), load: { rate: null } });
+  const progress = (fast, slow) => ({
+    phase: 'load',
+    succeeded: fast + slow,
+    failed: 0,
+    open: 5,
+    recent: { ttft_from_due: [...Array(fast).fill(100), ...Array(slow).fill(2000)] },
+  });
+  expect(watch()(progress(200, 20))).toBeNull();
+  expect(watch()(progress(20, 20))).toBe('ttft_from_due.p99');
+});
+
+test('rounds replicas up, and prices them', () => {
+  const capacity = { capacity_rps: 40, interval_rps: [36, 42] };
+  expect(fleetFor(capacity, 200, 2, 2.5)).toEqual({
+    target_rps: 200,
+    replicas: 10,
+    interval_replicas: [10, 12],
+    cost_per_hour: 25,
+  });
+  expect(fleetFor({ capacity_rps: null, interval_rps: [null, null] }, 200, 1, null)).toBeNull();
+});

@@ -1,0 +1,71 @@
+import { expect, test } from 'vitest';
+import { cli, scratch } from '../support/cli.js';
+import { startSim } from '../support/sim.js';
+import { SMALL } from './harness.js';
+
+test('stops at its budget, goes on with a larger one, keeps under --max-rate and sizes a fleet', async () => {
+  const { url } = await startSim(['--ttft', '5ms', '--itl', '1ms']);
+  const cwd = scratch();
+  const args = [
+    ...[
+      'capacity',
+      '--url',
+      url,
+      ...SMALL,
+      '--slo',
+      'ttft.p50=20s',
+      '--arrival',
+      'constant',
+      '--json',
+    ],
+    ...[
+      '--min-rate',
+      40,
+      '--max-rate',
+      40,
+      '--duration',
+      1,
+      '--target-rate',
+      100,
+      '--gpus',
+      2,
+      '--gpu-price',
+      1.5,
+    ],
+  ];
+  const short = JSON.parse((await cli([...args, '--budget', '100ms'], { cwd })).stdout);
+  expect(short).toMatchObject({
+    status: 'partial',
+    capacity_rps: null,
+    findings: [{ code: 'budget-spent' }],
+  });
+
+  const result = JSON.parse((await cli(args, { cwd })).stdout);
+  expect(result).toMatchObject({ status: 'complete', simulated: true, seed: short.seed });
+  expect(new Set(result.trials.map(({ load }) => load))).toEqual(new Set([40]));
+  // On a busy machine the client may be what gives way, and then there is no answer.
+  if (result.limited_by !== 'maximum') return;
+  expect(result).toMatchObject({ capacity_rps: 40, fleet: { replicas: 3, cost_per_hour: 9 } });
+  expect(result.interval_rps[1]).toBeNull();
+});
+
+test('says so when no rate passes', async () => {
+  const { url } = await startSim(['--ttft', '300ms']);
+  const { code, stdout } = await cli([
+    'capacity',
+    '--url',
+    url,
+    ...SMALL,
+    '--slo',
+    'ttft.p99=10ms',
+  ]);
+  expect(stdout).toContain('No rate passes. Even one request at a time misses: ttft_from_due.p99');
+  expect(code).toBe(3);
+});
+
+test('refuses a search with no SLO', async () => {
+  expect(await cli(['capacity'])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('[no-slo]'),
+  });
+});

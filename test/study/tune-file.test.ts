@@ -1,0 +1,97 @@
+import { readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { fillWords } from '../../src/study/tune/placeholders.js';
+import {
+  configText,
+  tunedConfig,
+  tunedEngine,
+} from '../../src/study/tune/servers/triton-config.js';
+import { checkRuns } from '../../src/study/tune/trial-options.js';
+import { readTuneFile } from '../../src/study/tune/tune-file.js';
+import { scratch } from '../support/cli.js';
+
+const GOOD = {
+  server: { start: ['serve', '--batch={batch}'] },
+  space: { batch: '1..4' },
+  run: { url: '127.0.0.1:1', 'max-concurrency': 2 },
+  objective: 'throughput',
+};
+
+async function check(changes) {
+  const path = join(scratch(), 'tune.json');
+  writeFileSync(path, JSON.stringify({ ...GOOD, ...changes }));
+  await checkRuns(await readTuneFile(path));
+}
+
+test.each(readdirSync('examples').filter((name) => name.startsWith('tune-')))(
+  '%s is valid',
+  async (name) => {
+    const file = await readTuneFile(join('examples', name));
+    await expect(
+      checkRuns({ ...file, run: { url: '127.0.0.1:1', ...file.run } }),
+    ).resolves.toBeUndefined();
+  },
+);
+
+test.each([
+  [{ format: 2 }, 'reads formats up to 1'],
+  [{ objectve: 1 }, 'Try objective'],
+  [{ server: { start: 'serve --batch {batch}' } }, 'needs a list of words'],
+  [{ server: { start: ['bash', '-lc', 'serve {batch}'] } }, "inside a shell's script"],
+  [{ server: { start: ['serve', '{bach}'] } }, 'Try {batch}'],
+  [{ server: { start: ['serve'] } }, 'Nothing passes batch'],
+  [{ server: { apply: ['set', '{batch}'] } }, 'server.restore needs'],
+  [{ space: { batch: [] } }, 'at least one value'],
+  [{ space: { batch: [1], 'run.rate': [1, 'fast'] } }, '--rate needs'],
+  [{ baseline: { slots: 1 } }, 'not in the space'],
+  [{ objective: 'capacity' }, 'needs a latency'],
+  [{ objective: 'cost' }, 'needs a price'],
+  [{ constraints: ['throughput<=5'] }, 'throughput>=10'],
+  [{ run: { url: '127.0.0.1:1' } }, 'under a load'],
+  [{ search: 'grid', budget: { trials: 5 } }, 'takes 6 trials'],
+])('refuses %j', async (changes, words) => {
+  await expect(check(changes)).rejects.toThrow(words);
+});
+
+test('a value stays one word, unless it is a list or null', () => {
+  const values = { name: 'a b; $(c)', flags: ['--x', 1], none: null };
+  expect(fillWords(['--n={name}', '{flags}', '{none}', '{"a":1}'], values)).toEqual([
+    '--n=a b; $(c)',
+    '--x',
+    '1',
+    '{"a":1}',
+  ]);
+});
+
+const CONFIG = {
+  max_batch_size: 8,
+  dynamic_batching: { preferred_batch_size: [8] },
+  instance_group: [{ kind: 'KIND_GPU', count: 1 }],
+};
+
+test("lays a setting over Triton's config", () => {
+  const setting = {
+    max_batch_size: 2,
+    'instance_group.count': 3,
+    'parameters.beams': 4,
+    'model_json.seqs': 9,
+  };
+  expect(tunedConfig(CONFIG, setting)).toEqual({
+    max_batch_size: 2,
+    dynamic_batching: {},
+    instance_group: [{ kind: 'KIND_GPU', count: 3 }],
+    parameters: { beams: { string_value: '4' } },
+  });
+  expect(tunedEngine({ model: 'm', seqs: 1 }, setting)).toEqual({ model: 'm', seqs: 9 });
+  const off = { 'dynamic_batching.max_queue_delay_microseconds': 5, dynamic_batching: false };
+  expect(tunedConfig(CONFIG, off)).not.toHaveProperty('dynamic_batching');
+});
+
+test('writes enums bare and maps as entries', () => {
+  const text = configText({ ...CONFIG, name: 'm', parameters: { a: { string_value: 'b' } } });
+  expect(text.replace(/\s+/g, ' ')).toBe(
+    'max_batch_size: 8 dynamic_batching { preferred_batch_size: [8] } instance_group { kind: KIND_GPU count: 1 } ' +
+      'name: "m" parameters { key: "a" value { string_value: "b" } } ',
+  );
+});
