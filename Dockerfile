@@ -1,5 +1,5 @@
 FROM node:22-slim AS build
-WORKDIR /loadgen
+WORKDIR /opt/loadgen
 COPY package.json package-lock.json .npmrc tsconfig.json ./
 RUN npm ci --ignore-scripts
 COPY src src
@@ -7,9 +7,7 @@ COPY workers workers
 RUN npm run build && npm prune --omit=dev --ignore-scripts && chmod +x dist/src/cli/main.js
 
 FROM node:22-slim
-COPY --from=build /loadgen/package.json /opt/loadgen/
-COPY --from=build /loadgen/node_modules /opt/loadgen/node_modules
-COPY --from=build /loadgen/dist /opt/loadgen/dist
+COPY --from=build /opt/loadgen /opt/loadgen
 RUN ln -s /opt/loadgen/dist/src/cli/main.js /usr/local/bin/loadgen && install -d -o node /results
 # A number, so that Kubernetes can tell that it is not root. It is the image's user "node".
 USER 1000

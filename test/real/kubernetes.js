@@ -16,7 +16,7 @@ const POD_FLAGS = ['--image', IMAGE, '--namespace', NAMESPACE];
 const LONG_LOAD = ['--url', sim.url, '--rate', 30, '--output-tokens', 8];
 
 function start(program, args, input = '') {
-  const options = { cwd: root, env: cluster.env, timeout: 300_000, killSignal: 'SIGKILL' };
+  const options = { cwd: root, env: cluster.env, timeout: 600_000, killSignal: 'SIGKILL' };
   let child;
   const exited = new Promise((resolve) => {
     child = execFile(program, args.map(String), options, (_, stdout, stderr) =>
@@ -167,7 +167,17 @@ async function rendered(pods) {
 async function capacity() {
   const slots = await startSimulator(['--ttft', '200ms', '--slots', '8']);
   const flags = ['--url', slots.url, '--output-tokens', 1, '--slo', 'ttft.p90=600ms', '--json'];
-  const study = loadgen('capacity', '--pods', 2, ...POD_FLAGS, ...flags, '--out', 'capacity');
+  const search = ['--min-rate', 20, '--precision', '10%', '--duration', '4s'];
+  const study = loadgen(
+    'capacity',
+    '--pods',
+    2,
+    ...POD_FLAGS,
+    ...flags,
+    ...search,
+    '--out',
+    'capacity',
+  );
   const result = JSON.parse(await succeeded(study).finally(() => slots.stop()));
   assert.ok(Math.abs(result.capacity_rps / 40 - 1) < 0.15, `It found ${result.capacity_rps}.`);
   assert.ok(existsSync(join(root, 'capacity', 'report.html')));

@@ -20,7 +20,7 @@ const POD_FLAGS = [flags.PODS_FLAG, ...flags.TIMING_FLAGS, flags.KEEP_FLAG, JSON
 const DESCRIPTION = `Spread one run over Kubernetes pods. They play stripes of one schedule.
 
   loadgen k8s run --pods 4 --image IMAGE --url vllm:8000 --rate 2000
-  loadgen k8s render --pods 1 --image IMAGE --url vllm:8000 --rate 20 | kubectl create -f -
+  loadgen k8s render --pods 1 --image IMAGE --url vllm:8000 > job.yaml
 
 loadgen sweep and loadgen capacity take --pods and --image too.`;
 

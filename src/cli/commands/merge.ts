@@ -7,7 +7,7 @@ import { JSON_FLAG } from '../run-flags.js';
 
 const DESCRIPTION = `Join the runs of hosts that each played a stripe of one schedule.
 
-  loadgen --url ... --rate 600 --seed 1 --shard 0/3 --start-at 2030-01-31T12:00:00Z --out a
+  loadgen --url ... --seed 1 --start-at TIME --shard 0/3 --out a
   loadgen merge a b c --out all`;
 
 export function command(): Command {

@@ -18,7 +18,7 @@ export const PODS_FLAG: Flag = {
 
 export const NAMESPACE_FLAG: Flag = {
   usage: '-n, --namespace <name>',
-  help: "(default: kubectl's)",
+  help: "the Job's namespace (default: kubectl's)",
 };
 
 /** What the manifests are made from. */
@@ -43,7 +43,7 @@ export const JOB_FLAGS: readonly Flag[] = [
 ];
 
 export const ACCESS_FLAGS: readonly Flag[] = [
-  { usage: '--kube-context <name>', help: "(default: kubectl's current one)" },
+  { usage: '--kube-context <name>', help: "the cluster to use (default: kubectl's current one)" },
   {
     usage: '--coordinator <url>',
     help: 'reach the coordinator here, in place of kubectl port-forward; "pod" for its pod IP',

@@ -22,6 +22,7 @@ import { Tunnel } from './tunnel.js';
 /** Time to read the logs of a Job that its terminal never removed. */
 const TTL_MS = 3_600_000;
 const GREETING_MS = 60_000;
+const KINDS = 'job,service,secret';
 
 interface Created {
   readonly metadata: { readonly uid: string; readonly namespace: string };
@@ -62,7 +63,7 @@ export class Job {
   private readonly access: Access;
   private readonly notifier: Notifier;
   private readonly kubectl: Kubectl;
-  private kinds: string[] = [];
+  private hasObjects = false;
   private watch: PodWatch | null = null;
   private remote: RemoteCoordinator | null = null;
   private disconnect = (): void => {};
@@ -85,13 +86,7 @@ export class Job {
   }
 
   get deleteCommand(): string {
-    return shellLine([
-      'kubectl',
-      'delete',
-      'job,service,secret',
-      this.name,
-      ...this.kubectl.scope(),
-    ]);
+    return shellLine(['kubectl', 'delete', KINDS, this.name, ...this.kubectl.scope()]);
   }
 
   get hasCoordinatorEnded(): boolean {
@@ -115,10 +110,8 @@ export class Job {
     await this.kubectl.pinContext();
     for (const [kind, object] of Object.entries(objects)) {
       signal?.throwIfAborted();
-      // A call that fails may still have made its object. Only the first is likelier to mean no cluster.
-      if (this.kinds.length > 0) this.kinds.push(kind);
       const { metadata } = await this.kubectl.json<Created>(['create', '--filename=-'], object);
-      if (this.kinds.length === 0) this.kinds.push(kind);
+      this.hasObjects = true;
       this.kubectl.pinNamespace(metadata.namespace);
       if (kind === 'job') await this.adoptCompanions(metadata.uid);
     }
@@ -153,7 +146,7 @@ export class Job {
         fix: coordinator ? `If its run finished, the summary is in its log: ${logs}` : undefined,
       });
     }
-    this.kinds = ['job', 'service', 'secret'];
+    this.hasObjects = true;
     return this.connect(this.watch, token, signal);
   }
 
@@ -168,8 +161,8 @@ export class Job {
     this.watch?.stop();
     if (!this.hasCoordinatorEnded) await this.remote?.release();
     this.leave();
-    if (this.kinds.length === 0) return;
-    const args = ['delete', this.kinds.join(), this.name, '--ignore-not-found', '--wait=false'];
+    if (!this.hasObjects) return;
+    const args = ['delete', KINDS, this.name, '--ignore-not-found', '--wait=false'];
     await this.kubectl.call(args).catch((error: unknown) => {
       const message = `${printable(errorMessage(error))} Remove what is left with: ${this.deleteCommand}`;
       this.notifier.warn({ code: 'job-not-removed', message });
