@@ -15,12 +15,12 @@ const COLUMNS = [...LEGACY_COLUMNS, 'p10', 'p5', 'p1'];
 const SHOWN_COLUMNS = ['avg', 'min', 'max', 'p99', 'p90', 'p75'];
 
 export const GPU_METRICS = {
-  gpu_utilization: ['%', 'use', 100],
   gpu_power_usage: ['W', 'powerW', 1],
   gpu_power_limit: ['W', 'powerLimitW', 1],
   energy_consumption: ['MJ', 'energyJ', 1e-6],
   gpu_memory_used: ['GB', 'memoryUsedBytes', 1e-9],
   total_gpu_memory: ['GB', 'memoryTotalBytes', 1e-9],
+  gpu_utilization: ['%', 'use', 100],
 } as const satisfies Record<string, readonly [unit: string, GpuQuantity, scale: number]>;
 const CONSTANT_GPU_METRICS = /limit|total/;
 

@@ -3,7 +3,7 @@ import { noteLeftovers, readJob, translationAt } from '../../../src/cli/compat/g
 import { readLines } from '../../../src/cli/compat/genai-perf/lines.js';
 import { readLevels } from '../../../src/cli/compat/genai-perf/load.js';
 import { makePlan } from '../../../src/plan/make-plan.js';
-import { openAiServer, workplace } from './fixtures.js';
+import { openAiServer, tritonMetrics, workplace } from './fixtures.js';
 
 async function translate(typed) {
   const notes = [];
@@ -125,7 +125,9 @@ describe('through the command', () => {
   test('analyze sweeps, and resumes from its checkpoint without sending again', async () => {
     const server = await openAiServer(['m'], { ttftMs: 5, itlMs: 1 });
     const place = workplace();
-    const line = `genai-perf analyze ${chat(server)} --sweep-range 4:8 --enable-checkpointing`;
+    const metrics = await tritonMetrics(() => 0);
+    const line = `genai-perf analyze ${chat(server)} --sweep-range 4:8 --enable-checkpointing
+      --server-metrics-url ${metrics.url}`;
 
     expect((await place.run(line)).code).toBe(0);
     expect(server.requests).toHaveLength(10 + 16);
@@ -140,6 +142,8 @@ describe('through the command', () => {
       ['m_run_config_0', '4', '20', '100'],
       ['m_run_config_1', '8', '20', '100'],
     ]);
+    const gpuRow = ['m_run_config_0', '1', '201.00', '', '75.00', '8.00', '350.00', '48.00'];
+    expect(first).toContainEqual(gpuRow);
     expect(place.list('artifacts')).toContain('m-openai-chat-concurrency8');
 
     expect((await place.run(line)).code).toBe(0);
