@@ -108,7 +108,8 @@ async function search({ server, truth, seed }) {
     server,
     error: result.capacity_rps / truth - 1,
     holds: low !== null && high !== null && low <= truth && truth <= high,
-    width: high / low - 1,
+    width: low === null || high === null ? Number.NaN : high / low - 1,
+    isDistorted: result.trials.some((trial) => trial.client_limited && !trial.met),
     trials: lengths.length,
     loadS: result.load_s,
     gridS: gridSteps * Math.max(...lengths),
@@ -161,6 +162,11 @@ const headings = [
   "Worst share of the grid's load",
 ];
 console.log(markdownTable(headings, rows));
+const distorted = outcomes.filter(({ isDistorted }) => isDistorted).length;
+if (distorted > 0)
+  console.log(
+    `\nThe client distorted a miss in ${distorted} searches. Run this on a quieter machine.`,
+  );
 console.log(
   `\nThe grid is worked out, not run: steps of ${percent(PRECISION)} of the truth from 0 to its first miss, each as long as the search's longest trial.`,
 );

@@ -50,7 +50,7 @@ test('stops at its budget, goes on with a larger one, keeps under --max-rate and
 });
 
 test('says so when no rate passes', async () => {
-  const { url } = await startSim(['--ttft', '300ms']);
+  const { url } = await startSim(['--ttft', '200ms']);
   const { code, stdout } = await cli([
     'capacity',
     '--url',

@@ -52,13 +52,15 @@ export function neededSamples(slos: readonly Slo[]): number {
 }
 
 /** Only when even the quickest lone request is over the limit, or the figure does not exist. */
-function isLost(slo: Slo, { latency_ms, requests, verdict }: Summary): boolean {
+function isLost(slo: Slo, { latency_ms, requests, client }: Summary): boolean {
   if (requests.succeeded === 0) return true;
-  if (slo.statistic === null || !verdict.trustworthy) return false;
+  if (slo.statistic === null) return false;
   const statistics = latency_ms[slo.metric.replace('_from_sent', '') as Metric];
-  return (
-    statistics === null || (slo.metric === 'itl' ? statistics.p50 : statistics.min) > slo.limit
-  );
+  if (statistics === null) return true;
+  // Some request was held up by no more than the median of each of the client's delays.
+  const clientMs = (latency_ms.send_lag?.p50 ?? 0) + (client.ttft_error_bound_ms?.p50 ?? 0);
+  const lostMs = slo.metric === 'itl' || slo.metric === 'tpot' ? statistics.p50 : statistics.min;
+  return lostMs - clientMs > slo.limit;
 }
 
 function readIdle({ plan, summary }: FinishedRun): Idle {

@@ -44,6 +44,7 @@ const LEAST_REQUESTS = 30;
 const LONGEST_STRETCH = 3;
 const MOST_GUESSES = 3;
 const MOST_TRIALS = 40;
+const MOST_CLIENT_MISSES = 4;
 
 function stepAt(search: Search, below: Point | null, wanted: number, stage: Stage): Step {
   const rounded = search.isWhole ? Math.round(wanted) : Number(wanted.toPrecision(4));
@@ -153,13 +154,14 @@ function choose(search: Search, points: readonly Point[], boundary: Boundary): C
   const last = points.at(-1);
   const isFirstTry = points.filter((point) => point.load === last?.load).length === 1;
   if (last?.client_limited && !last.met && isFirstTry) return [last.load, last.stage];
+  const clientMisses = points.filter((point) => point.client_limited && !point.met).length;
+  const isClients = above?.client_limited === true && clientMisses >= MOST_CLIENT_MISSES;
+  if (below === null && isClients) return null;
   if (below === null || above === null) return bracket(search, points, boundary);
 
   const isFitting = !search.isWhole && fittedRate(points, below) !== null;
   if (!isFitting && !isClose(search, below, above)) return narrow(search, points, below, above);
-  const isClients =
-    above.client_limited &&
-    points.filter((point) => point.client_limited && !point.met).length >= 4;
+
   return isClients || isPrecise(search, points, boundary) ? null : refine(search, points, below);
 }
 
