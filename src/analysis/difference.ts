@@ -18,6 +18,8 @@ export interface Difference {
 export interface Rule {
   readonly confidence: number;
   readonly isHigherBetter: boolean;
+  /** How much the client can have added to the figure. It widens the interval of two lone runs. */
+  readonly clientError?: number;
 }
 
 /** Hosts drift by this much between runs that are alike, in ways that no one run can show. */
@@ -54,6 +56,7 @@ function withinRuns(
   first: readonly Measure[],
   second: readonly Measure[],
   confidence: number,
+  clientError: number,
 ): [number, number] {
   // The difference rests on the batches of both runs.
   const each = matchingConfidence(confidence, 2 * (BATCHES - 1), BATCHES - 1);
@@ -61,15 +64,15 @@ function withinRuns(
   if (!before || !after) return [Number.NEGATIVE_INFINITY, Number.POSITIVE_INFINITY];
   const gap = after.value - before.value;
   return [
-    gap - Math.hypot(after.value - after.low, before.high - before.value),
-    gap + Math.hypot(after.high - after.value, before.value - before.low),
+    gap - Math.hypot(after.value - after.low, before.high - before.value, clientError),
+    gap + Math.hypot(after.high - after.value, before.value - before.low, clientError),
   ];
 }
 
 export function differenceOf(
   baseline: readonly Measure[],
   other: readonly Measure[],
-  { confidence, isHigherBetter }: Rule,
+  { confidence, isHigherBetter, clientError = 0 }: Rule,
 ): Difference {
   const [before, after] = [valuesOf(baseline), valuesOf(other)];
   if (before.length === 0 || after.length === 0) {
@@ -79,7 +82,7 @@ export function differenceOf(
   const [low, high] =
     before.length + after.length > 2
       ? betweenRuns(before, after, confidence)
-      : withinRuns(baseline, other, confidence);
+      : withinRuns(baseline, other, confidence, clientError);
   const base = meanOf(before);
   const gap = meanOf(after) - base;
   const shareOf = (amount: number): number | null =>

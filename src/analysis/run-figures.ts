@@ -5,9 +5,13 @@ import { type Estimate, MANY_DEGREES, studentT } from './statistics.js';
 import { type StoredRun, type Window, wholeRun } from './stored-run.js';
 import { type Flow, type IntervalMetric, readWindow, type WindowTally } from './window.js';
 
+const PERCENTS = [50, 90, 99] as const;
+type Percent = (typeof PERCENTS)[number];
+
 export interface MeasuredRun {
   readonly tally: WindowTally;
   rate(flow: Flow): Measure;
+  clientErrorMs(metric: IntervalMetric, percent: Percent): number;
 }
 
 export interface Figure {
@@ -16,6 +20,7 @@ export interface Figure {
   readonly unit: 'ms' | 'per_s' | 'share';
   readonly isHigherBetter: boolean;
   of(run: MeasuredRun): Measure;
+  clientError?(run: MeasuredRun): number;
 }
 
 const FLOWS = {
@@ -27,13 +32,18 @@ const FLOWS = {
 /** Without a window it is the whole run, and the values are those of its summary. */
 export async function measureRun(
   run: StoredRun,
-  { throughput }: Pick<Summary, 'throughput'>,
+  { throughput, client }: Pick<Summary, 'throughput' | 'client'>,
   window: Window | null,
 ): Promise<MeasuredRun> {
   const tally = await readWindow(run, window ?? wholeRun(run));
   const endings = window ? tally : await readWindow(run, { fromUs: 0, toUs: run.endUs + 1 });
   return {
     tally,
+    clientErrorMs(metric, percent) {
+      const { outputTokens, succeeded } = tally.group.counts;
+      const gaps = metric === 'tpot' ? Math.max(1, outputTokens / succeeded - 1) || 1 : 1;
+      return (client.ttft_error_bound_ms?.[`p${percent}`] ?? 0) / gaps;
+    },
     rate: (flow) => (confidence) => {
       const whole = throughput[FLOWS[flow]];
       const found = endings.rate(flow, confidence);
@@ -70,12 +80,13 @@ export function figuresToCompare(hasWaits: boolean, hasGoodput: boolean): Figure
   if (hasGoodput) flows.push('goodRequests');
 
   const latencies = metrics.flatMap((metric) =>
-    [50, 90, 99].map(
+    PERCENTS.map(
       (percent): Figure => ({
         name: `${metric}.p${percent}`,
         unit: 'ms',
         isHigherBetter: false,
         of: (run) => (confidence) => run.tally.percentile(metric, percent, { confidence }),
+        clientError: (run) => run.clientErrorMs(metric, percent),
       }),
     ),
   );

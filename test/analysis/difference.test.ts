@@ -43,3 +43,10 @@ test('calls neither a change under 1%, nor one that it cannot bound', () => {
   expect(differenceOf(unbounded, exactly(200), RULE).verdict).toBe('too-few-samples');
   expect(differenceOf(exactly(100), [() => null], RULE).verdict).toBe('not-measured');
 });
+
+test("does not take the client's own error for a difference between two lone runs", () => {
+  expect(differenceOf(exactly(100), exactly(104), RULE).verdict).toBe('worse');
+  expect(differenceOf(exactly(100), exactly(104), { ...RULE, clientError: 5 }).verdict).toBe(
+    'within-noise',
+  );
+});

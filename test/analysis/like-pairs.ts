@@ -15,7 +15,7 @@ async function measured(settings) {
   const run = queueRun(settings);
   const perSecond = (settings.requests * 1e6) / run.endUs;
   const throughput = { requests_per_s: perSecond, output_tokens_per_s: perSecond * 11 };
-  return measureRun(run, { throughput }, (await findSteadyState(run)).window);
+  return measureRun(run, { throughput, client: {} }, (await findSteadyState(run)).window);
 }
 
 /**

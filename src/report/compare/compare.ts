@@ -85,12 +85,16 @@ export function compareFigures(
   measured: readonly (readonly MeasuredRun[])[],
 ): ComparedFigure[] {
   const confidence = confidenceOfEach(LEVEL, figures.length * (measured.length - 1));
-  return figures.map(({ name, unit, isHigherBetter, of }) => ({
+  return figures.map(({ name, unit, isHigherBetter, of, clientError }) => ({
     name,
     unit,
     ...compared(
       measured.map((runs) => runs.map(of)),
-      { confidence, isHigherBetter },
+      {
+        confidence,
+        isHigherBetter,
+        clientError: Math.max(...measured.flat().map((run) => clientError?.(run) ?? 0)),
+      },
     ),
   }));
 }
