@@ -104,7 +104,9 @@ export async function runStudy<Result extends StudyResult>(
         const message = `A report.html could not be written: ${printable(errorMessage(error))}`;
         context.notifier.warn({ code: 'report-not-saved', message });
       });
-    if (result.status === 'complete') await checkpoint.finish();
+    // Or the same command would for ever print this result, and measure nothing.
+    const isSpent = result.study === 'capacity' && !context.signal.aborted;
+    if (result.status === 'complete' || isSpent) await checkpoint.finish();
     return { folder, result };
   } finally {
     await trials.close();

@@ -17,6 +17,8 @@ test('stops at its budget, goes on with a larger one, keeps under --max-rate and
       '--arrival',
       'constant',
       '--json',
+      '--out',
+      'study',
     ],
     ...[
       '--min-rate',

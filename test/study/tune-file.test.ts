@@ -73,7 +73,7 @@ const CONFIG = {
 test("lays a setting over Triton's config", () => {
   const setting = {
     max_batch_size: 2,
-    'instance_group.count': 3,
+    'instance_group.count': '3',
     'parameters.beams': 4,
     'model_json.seqs': 9,
   };

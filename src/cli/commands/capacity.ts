@@ -30,9 +30,7 @@ const DESCRIPTION = `Find the highest load that meets every SLO in steady state.
 
   loadgen capacity --url localhost:8000 --slo ttft.p99=500ms --slo errors=1%
 
-The search sets --rate and --requests itself. --duration is the length of an ordinary trial
-(default: 10s); those near the boundary run up to nine times as long.
-The same command resumes a search that was stopped.`;
+The search sets --rate and --requests itself. --duration is the length of an ordinary trial (default: 10s); those near the boundary run up to nine times as long. The same command resumes a search that was stopped.`;
 
 function exitCodeOf({
   capacity_rps,

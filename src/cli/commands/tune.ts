@@ -19,9 +19,7 @@ const DESCRIPTION = `Search a server's settings for the most capacity or through
 
   loadgen tune examples/tune-vllm.yaml
 
-The file gives the settings to try, how to apply them, the load, an objective and constraints.
-docs/studies.md describes it. The server's first config is restored at the end.
-The same command resumes a search that was stopped.`;
+The file gives the settings to try, how to apply them, the load, an objective and constraints; docs/studies.md describes it. The server's first config is restored at the end. The same command resumes a search that was stopped.`;
 
 function exitCodeOf({ status, winner, trials }: TuneResult): number {
   if (status === 'partial' || trials.every(({ failure }) => failure !== null)) return EXIT.failed;

@@ -153,7 +153,7 @@ export function capacityFindings(found: Found, settings: CapacitySettings): Find
   const messages: Record<string, string | false | null | undefined> = {
     'budget-spent':
       found.end === 'budget' &&
-      'The budget ended the search. The same command with a larger --budget goes on with it.',
+      'The budget ended the search. To go on, give a larger --budget, and its folder as --out.',
     'client-limited':
       client &&
       `At ${formatFigure(above?.load ?? 0)} the client gave way, so the server's limit is unknown. ${client.message}`,

@@ -23,6 +23,10 @@ import type { Stage } from './boundary.js';
 
 const HIGHEST_RATE = 10_000;
 const HIGHEST_CONCURRENCY = 4096;
+const USUAL_BASE_MS = 10_000;
+const SHORTEST_BASE_MS = 2000;
+/** A small budget shortens the trials, so that it still holds a whole bracketing and narrowing. */
+const BASES_A_BUDGET = 15;
 /** The search sets these for each trial. */
 const OWNED_KEYS = ['rate', 'conversationRate', 'requests', 'stage', 'onOff', 'exactRate'] as const;
 
@@ -96,6 +100,10 @@ export async function readCapacitySettings(
   const precision = readShare('--precision', own.precision ?? '3%');
   if (precision < 0.005) throw badValue('--precision', own.precision, 'a share of 0.5% or more');
   const budgetMs = ifGiven('--budget', own.budget, readTimerMs);
+  const usualMs = Math.max(
+    SHORTEST_BASE_MS,
+    Math.min(USUAL_BASE_MS, (budgetMs ?? Number.POSITIVE_INFINITY) / BASES_A_BUDGET),
+  );
   return {
     options,
     search,
@@ -103,7 +111,7 @@ export async function readCapacitySettings(
     least,
     most,
     precision,
-    baseS: readDurationMs('--duration', options.duration ?? '10s') / 1000,
+    baseS: (ifGiven('--duration', options.duration, readDurationMs) ?? usualMs) / 1000,
     lastStage: 'settle',
     budgetS: budgetMs && budgetMs / 1000,
   };

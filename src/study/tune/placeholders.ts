@@ -9,7 +9,7 @@ export function placeholdersIn(value: unknown): string[] {
   return texts.flatMap((text) => [...text.matchAll(PLACEHOLDER)].map(([, name]) => name as string));
 }
 
-function asWord(value: unknown): string {
+export function asWord(value: unknown): string {
   return typeof value === 'object' ? JSON.stringify(value) : String(value);
 }
 

@@ -2,6 +2,7 @@
 import type { JsonObject } from '../../core/json.js';
 import { badValue } from '../../core/values.js';
 import { rangeValues, readSeries } from '../series.js';
+import { asWord } from './placeholders.js';
 
 export interface Dimension {
   readonly name: string;
@@ -55,9 +56,7 @@ export function settingAt(space: Space, number: number): JsonObject {
 export function numberOf(space: Space, setting: JsonObject): number | null {
   let number = 0;
   for (const { name, values } of space) {
-    const place = values.findIndex(
-      (value) => JSON.stringify(value) === JSON.stringify(setting[name]),
-    );
+    const place = values.findIndex((value) => asWord(value) === asWord(setting[name]));
     if (place === -1) return null;
     number = number * values.length + place;
   }

@@ -1,5 +1,5 @@
 /** Lays a setting over a Triton model's config and its `model.json`, and writes `config.pbtxt`. */
-import { isJsonObject, type JsonObject } from '../../../core/json.js';
+import { isJsonObject, type JsonObject, tryParseJson } from '../../../core/json.js';
 
 /** A name that starts so is a field of the vLLM back end's `model.json`. */
 export const ENGINE_PREFIX = 'model_json.';
@@ -14,6 +14,12 @@ const MAP_FIELDS = [
   'output_map',
   'inputs',
 ];
+
+/** A number or a switch that the tune file has in quotes is still one to Triton and vLLM. */
+function unquoted(value: unknown): unknown {
+  const parsed = typeof value === 'string' ? tryParseJson(value) : undefined;
+  return ['number', 'boolean'].includes(typeof parsed) && String(parsed) === value ? parsed : value;
+}
 
 /** Null removes a field. In a list, a number picks one item, and a name goes to every item. */
 function withField(parent: unknown, [key, ...rest]: readonly string[], value: unknown): unknown {
@@ -48,7 +54,7 @@ function withoutFilledPreference(config: JsonObject): JsonObject {
 }
 
 export function tunedConfig(original: JsonObject, setting: JsonObject): JsonObject {
-  const isOff = setting.dynamic_batching === false || setting.dynamic_batching === null;
+  const isOff = unquoted(setting.dynamic_batching) === false || setting.dynamic_batching === null;
   const isField = (name: string): boolean =>
     !name.startsWith(ENGINE_PREFIX) && !(isOff && name.startsWith('dynamic_batching.'));
   // Outer fields first, so that they do not undo inner ones.
@@ -56,7 +62,7 @@ export function tunedConfig(original: JsonObject, setting: JsonObject): JsonObje
     .filter(isField)
     .sort((one, other) => one.length - other.length)
     .reduce(
-      (config, name) => withConfigField(config, name, setting[name]),
+      (config, name) => withConfigField(config, name, unquoted(setting[name])),
       withoutFilledPreference(original),
     );
 }
@@ -65,7 +71,8 @@ export function tunedEngine(original: JsonObject, setting: JsonObject): JsonObje
   return Object.keys(setting)
     .filter((name) => name.startsWith(ENGINE_PREFIX))
     .reduce(
-      (engine, name) => withField(engine, name.split('.').slice(1), setting[name]) as JsonObject,
+      (engine, name) =>
+        withField(engine, name.split('.').slice(1), unquoted(setting[name])) as JsonObject,
       original,
     );
 }
