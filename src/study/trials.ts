@@ -23,6 +23,20 @@ import { countSetAside, numberedName, readEndedRun, setAside } from './trial-fol
 const HOPELESS = 'hopeless: ';
 const UNREACHED = /^(connection-|connect-timeout|dns|network|proxy|tls)/;
 
+const CLIENT_CODES = [
+  'other-study',
+  'out-not-writable',
+  'trial-broke',
+  'worker-lost',
+  'descriptor-limit',
+  'port-limit',
+];
+
+/** Whether a trial failed for its own settings or the server's, so that another may yet run. */
+export function isTrialsOwn(error: unknown): error is UserError {
+  return error instanceof UserError && !CLIENT_CODES.includes(error.code);
+}
+
 /** Looks at each report of a running trial, and names a reason once it cannot pass. */
 export type Watch = (progress: Progress) => string | null;
 

@@ -14,15 +14,13 @@ import { describeSettings, figuresOf } from '../figures.js';
 import { runIdentity } from '../identity.js';
 import { combinations } from '../series.js';
 import { type FinishedStudy, resultHead, runStudy } from '../study.js';
-import type { Trials } from '../trials.js';
+import { isTrialsOwn, type Trials } from '../trials.js';
 import { type Axis, flagNameOf } from './axes.js';
 import { sweepPage } from './page.js';
 import { curvesOf, pointOf, type SweepResult, type SweepRun } from './result.js';
 import { describeRun, sweepCsv } from './text.js';
 
 const MOST_TRIALS = 2000;
-/** After these no other point would fare better. */
-const FATAL_CODES = ['other-study', 'out-not-writable', 'trial-broke'];
 
 export interface SweepRequest {
   /** What all points share. `out` is the study's folder. */
@@ -116,8 +114,8 @@ async function playPoints(
       );
     } catch (error) {
       if (signal.aborted) break;
-      const canGoOn = error instanceof UserError && !FATAL_CODES.includes(error.code);
-      if (!canGoOn || trials.finished().length === 0) throw error;
+
+      if (!isTrialsOwn(error) || trials.finished().length === 0) throw error;
       problems.set(index, error.message);
       notifier.status(`${title}, ${label}: not run. ${error.problem}`);
     }

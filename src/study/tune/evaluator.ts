@@ -11,7 +11,7 @@ import { examineServer } from '../../preflight/examine.js';
 import { SILENT } from '../../run/run.js';
 import type { Position } from '../context.js';
 import { numberedName } from '../trial-folder.js';
-import type { Trials } from '../trials.js';
+import { isTrialsOwn, type Trials } from '../trials.js';
 import { type Custody, originalFolder } from './custody.js';
 import type { Evaluation, Measurement, Task } from './evaluation.js';
 import { explainFailure, scrubLog } from './log.js';
@@ -22,8 +22,6 @@ import { labelOf } from './text.js';
 import { runOptionsFor, serverPart } from './trial-options.js';
 import type { TuneFile } from './tune-file.js';
 
-/** No other setting would fare better after these. */
-const FATAL_CODES = ['other-study', 'out-not-writable', 'trial-broke'];
 /** A dying server drops its connections a moment before its exit is known. */
 const DEATH_NOTICE_MS = 200;
 const UNMEASURED: Measurement = {
@@ -44,7 +42,7 @@ export interface Bench {
 }
 
 function asSettingError(error: unknown, kind: SettingError['kind']): unknown {
-  if (!(error instanceof UserError) || FATAL_CODES.includes(error.code)) return error;
+  if (!isTrialsOwn(error)) return error;
   return new SettingError(kind, [error.problem, error.evidence].filter(Boolean).join(' '));
 }
 
