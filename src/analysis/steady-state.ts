@@ -68,8 +68,11 @@ function growthOf({ slices, sliceUs }: LoadProfile, fillUs: number): string | nu
   // Without a late success the rise is NaN, and those requests waited longest of all.
   const isWaiting = !(waitRiseUs < fillUs / 2);
   const lateRise = trendOf(backlog.slice(half)).rise;
-  const isStraight = lateRise > trendOf(backlog).rise * (isWaiting ? 0.1 : 0.35);
-  if (!isStraight || !(isWaiting || filled.length >= slices.length * 0.75)) return null;
+  // A batching server slows as it fills, and its backlog swings widely while nothing waits.
+  const isUnbounded = isWaiting
+    ? lateRise > trendOf(backlog).rise * 0.1
+    : lateRise > meanOf(backlog) * 0.4 && filled.length >= slices.length * 0.75;
+  if (!isUnbounded) return null;
 
   const [first, last] = [backlog[0] ?? 0, backlog.at(-1) ?? 0].map((count) => formatNumber(count));
   return (
@@ -98,7 +101,8 @@ function settledWindow({ slices, sliceUs }: LoadProfile, fillUs: number, load: L
   );
 
   const kept = slices.slice(from, to);
-  if (kept.length >= slices.length * SHORTEST_SHARE && successesIn(kept) >= FEWEST_REQUESTS) {
+  const isLong = kept.length >= Math.max(slices.length * SHORTEST_SHARE, lateUs / sliceUs);
+  if (isLong && successesIn(kept) >= FEWEST_REQUESTS) {
     return { window: { fromUs: Math.round(from * sliceUs), toUs: Math.round(to * sliceUs) } };
   }
   return none(

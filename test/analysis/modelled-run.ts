@@ -73,3 +73,25 @@ export function queueRun({ seed = 1, rate = 0, clients = 0, requests, slots, ser
   }
   return runOf(records, { load: { kind: rate ? 'open' : 'closed' } });
 }
+
+/** Poisson arrivals at a server whose steps of one token slow down as its batch grows. */
+export function batchingRun({ seed, rate, seconds }) {
+  const random = keyedRandom(seed, 'batching');
+  const records = [];
+  for (let dueUs = 0; dueUs < seconds * 1e6; dueUs += (drawGamma(random, 1) * 1e6) / rate) {
+    records.push(record(dueUs, dueUs, 0));
+  }
+  const admitted = [];
+  for (let nowUs = 0, next = 0, ended = 0; ended < records.length; ) {
+    const joining = [];
+    while (records[next]?.dueUs <= nowUs && next - ended < 2048) joining.push(records[next++]);
+    nowUs += 1750 + 4000 * Math.cbrt(next - ended) + 1030 * joining.length;
+    for (const one of joining) one.firstUs = nowUs;
+    admitted.push(joining);
+    for (const one of admitted.at(-128) ?? []) {
+      one.endUs = nowUs;
+      ended++;
+    }
+  }
+  return runOf(records);
+}

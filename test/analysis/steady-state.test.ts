@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { findSteadyState } from '../../src/analysis/steady-state.js';
-import { queueRun, record, runOf } from './modelled-run.js';
+import { batchingRun, queueRun, record, runOf } from './modelled-run.js';
 
 async function shareJudged(reason, settings) {
   let count = 0;
@@ -25,6 +25,17 @@ test.each([90, 120, 400])('says that the queue grew at %d/s on that server', asy
 test('calls a run that ends while the server is filling too short, and not overloaded', async () => {
   const settings = { slots: 400, serviceMs: 4000, rate: 50, requests: 400 };
   expect(await shareJudged('too-short', settings)).toBe(1);
+});
+
+test.each([
+  [100, 30, undefined],
+  [200, 30, undefined],
+  [200, 12, 'too-short'],
+  [400, 30, 'queue-grew'],
+])('on a batching server at %d/s for %d s, the reason is %s', async (rate, seconds, reason) => {
+  for (let seed = 0; seed < 12; seed++) {
+    expect((await findSteadyState(batchingRun({ seed, rate, seconds }))).reason).toBe(reason);
+  }
 });
 
 test("leaves out a closed loop's first wave and its drain", async () => {
