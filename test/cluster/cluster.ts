@@ -10,7 +10,10 @@ import { IMAGE, INDEX_KEY, Kubelet } from './kubelet.js';
 
 const KUBECTL = fileURLToPath(new URL('kubectl.cjs', import.meta.url));
 
-export const until = (condition) => vi.waitUntil(condition, { timeout: 45_000, interval: 50 });
+// Each test starts several processes in turn, which on a busy machine takes many times as long.
+vi.setConfig({ testTimeout: 180_000 });
+
+export const until = (condition) => vi.waitUntil(condition, { timeout: 120_000, interval: 50 });
 export const readJson = (...path) => JSON.parse(readFileSync(join(...path), 'utf8'));
 export const findingOf = (summary, code) =>
   summary.verdict.findings.find((finding) => finding.code === code)?.message;

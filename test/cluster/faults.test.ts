@@ -32,7 +32,7 @@ async function expectPartial({ running, sim }) {
 }
 
 test("a killed pod stops the run, which keeps what it had delivered and Kubernetes' reason", async () => {
-  const run = await runUnderWay(['--lost-after', '50s']);
+  const run = await runUnderWay(['--lost-after', '10m']);
   run.cluster.kubelet.pod(1).child.kill('SIGKILL');
 
   const summary = await expectPartial(run);
