@@ -11,8 +11,8 @@ import { LOADGEN } from './support/paths.mjs';
 import { inTurns, studyResult } from './support/study.mjs';
 
 /**
- * A larger batch serves more until it outgrows KV memory or breaks the limit on tpot, and a larger
- * step takes prompts in sooner but stalls the streams. Steps are slow, to keep the client idle.
+ * A larger batch serves more until it outgrows KV memory or the step's token budget, so few
+ * settings are near the best. Steps are slow, to keep the client idle.
  */
 const SPACE = {
   batch: [2, 4, 6, 8, 12, 16],
