@@ -15,6 +15,12 @@ const sim = await startSimulator(['--ttft', '100ms', '--itl', '5ms']);
 const POD_FLAGS = ['--image', IMAGE, '--namespace', NAMESPACE];
 const LONG_LOAD = ['--url', sim.url, '--rate', 30, '--output-tokens', 8];
 
+const children = [];
+process.on('exit', () => {
+  const pods = [...cluster.kubelet.pods.values()].map(({ child }) => child);
+  for (const child of [...children, ...pods]) child?.kill('SIGKILL');
+});
+
 function start(program, args, input = '') {
   const options = { cwd: root, env: cluster.env, timeout: 600_000, killSignal: 'SIGKILL' };
   let child;
@@ -23,6 +29,7 @@ function start(program, args, input = '') {
       resolve({ code: child.exitCode, stdout, stderr }),
     );
   });
+  children.push(child);
   child.stdin.end(input);
   return { child, exited };
 }
