@@ -13,7 +13,8 @@ import { ordinal, replicaOf, shareOf } from '../src/schedule/stripes.js';
 const WINDOW_BYTES = 64 * 1024 * 1024;
 const WINDOW_SECONDS = 0.25;
 const LEAST_WINDOW = 32;
-const SLICE_US = 300;
+const BATCH = 12;
+const SLICE_US = 500;
 
 /** A turn as finished bytes. */
 export interface Body {
@@ -77,7 +78,8 @@ export class Bodies {
 
   /** Builds for a slice of time that is too short to disturb a timestamp. */
   topUp(): void {
-    if (this.measured.ahead >= this.window && this.warmup.end === 0) return;
+    // Several at a time, which finds the code and the bank of words still in the CPU's cache.
+    if (this.measured.ahead > this.window - BATCH && this.warmup.end === 0) return;
     const untilUs = nowUs() + SLICE_US;
     while ((this.buildOne(this.warmup) || this.buildOne(this.measured)) && nowUs() < untilUs);
   }

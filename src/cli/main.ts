@@ -2,6 +2,7 @@
 import { type Command, CommanderError } from 'commander';
 import { EXIT, UserError } from '../core/errors.js';
 import { closest } from '../core/text.js';
+import { claimProcess } from '../engine/runtime.js';
 import { COMMANDS } from './command-list.js';
 import { printError } from './terminal.js';
 
@@ -25,6 +26,7 @@ async function main(args: readonly string[]): Promise<void> {
     });
   }
 
+  claimProcess();
   const module: { command(): Command } = await import(`./commands/${name}.js`);
   const command = module.command().name(isNamed ? `loadgen ${name}` : 'loadgen');
   if (command.description() === '') command.description(COMMANDS[name] ?? '');

@@ -43,6 +43,8 @@ export class Crew {
       // The default freezes a worker's event loop between tasks.
       atomics: 'disabled',
       recordTiming: false,
+      // Every stream waits out a collection: this makes them about 2 ms long, in place of 10.
+      resourceLimits: { maxYoungGenerationSizeMb: 6 },
     });
     this.pool.on('error', (error) => this.lose(error));
   }

@@ -19,6 +19,7 @@ import { hostFacts } from './host-facts.js';
 import type { HostSettings } from './host-settings.js';
 import { Journal } from './journal.js';
 import { saveTally } from './parts.js';
+import { limitCompiler } from './runtime.js';
 import { Scheduler } from './scheduler.js';
 
 /** Time for the start message to reach the workers before the first request does. */
@@ -114,6 +115,7 @@ export async function playPart(
       writeJson(layout.hostFile(path), { format: layout.PART_FORMAT, ...host }),
     );
 
+    limitCompiler();
     const scheduler = new Scheduler(gate, crew, plan.load, settings, zeroUs);
     const interrupt = (): void =>
       scheduler.stopEarly(interruption(signal as AbortSignal, scheduler.atUs));

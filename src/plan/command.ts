@@ -32,6 +32,8 @@ export function withoutSecrets(options: RunOptions): RunOptions {
       endpointUrl(isPlain ? endpoint : { ...endpoint, route: null }),
     ),
     endpoint: isPlain ? undefined : (first?.route ?? undefined),
+    // The scheme that implied this back end is not kept.
+    backend: target.backend === 'triton-grpc' ? target.backend : options.backend,
     apiKey: undefined,
     header: target.headerNames.map((name) => `${name}: ${REDACTED}`),
     extraBody: options.extraBody === undefined ? undefined : target.extraBody,

@@ -8,6 +8,7 @@ import { inbox, type Reader } from './inbox.js';
 const LF = 0x0a;
 const CR = 0x0d;
 const ZERO = 0x30;
+const CLOSING_BRACKET = 0x5d;
 const LAST_CHUNK_LINE = Buffer.from('0\r\n');
 
 interface Piece {
@@ -93,10 +94,12 @@ export class Connection implements Reader, ChunkSink {
 
   /** Told by undici, while it parses the end of a head. */
   startBody(isChunked: boolean): void {
+    inbox.streams++;
     this.part = isChunked ? 'chunks' : 'rest';
   }
 
   endReply(): void {
+    if (this.part !== 'head') inbox.streams--;
     this.part = 'head';
     this.receiver = null;
   }
@@ -151,7 +154,8 @@ export class Connection implements Reader, ChunkSink {
   }
 }
 
-/** A guess that only sets priority: whether the read ends with a last chunk, `0 CR LF CR LF`. */
+/** A guess that only sets priority: whether the read ends with the last chunk, or with `[DONE]`. */
 function endsBody(bytes: Buffer, length: number): boolean {
-  return length <= 4 || (bytes[length - 5] === ZERO && bytes[length - 4] === CR);
+  const fifthLast = bytes[length - 5];
+  return length <= 4 || fifthLast === ZERO || fifthLast === CLOSING_BRACKET;
 }

@@ -2,15 +2,23 @@ import { nowUs } from '../core/clock.js';
 import { loopWatch } from './loop-watch.js';
 
 const READ_BYTES = 64 * 1024;
-const ARENA_BYTES = 8 * 1024 * 1024;
-const MOST_READS = 32 * 1024;
-/** Reads gather for this long, so that parsing does not cost a turn of the loop for each. */
-const GATHER_MS = 4;
-/** Parsing yields to arriving reads for this long at most. */
-const PATIENCE_US = 25_000;
-/** Sockets parsed between two polls: few enough that a read never waits long behind them. */
-const SLICE = 24;
+const ARENA_BYTES = 12 * 1024 * 1024;
+const MOST_READS = 48 * 1024;
+/**
+ * Reads gather for longer the more streams there are. Most of the cost of parsing is fetching a
+ * stream's state from memory, and several of its events then share that.
+ */
+const GATHER_MS = { least: 2, perStream: 0.3, most: 500 };
+/** Parsing begins early at this share of the arena, and stops yielding to bursts at the second. */
+const FILLING = 0.25;
+const CROWDED = 0.5;
+/** Events parsed between two polls: few enough that a read never waits long behind them. */
+const SLICE = 32;
+/** This many reads in one turn are a batching server's step, which even an ending waits out. */
+const BURST_READS = 16;
+const URGENT_PATIENCE_US = 20_000;
 const NONE = -1;
+const PARSED = -2;
 
 /** A socket's place in the inbox. */
 export interface Reader {
@@ -37,16 +45,21 @@ class Inbox {
   private readonly waitsUs = new Float64Array(MOST_READS);
   private readonly readers: (Reader | null)[] = [];
   private readonly urgent: Reader[] = [];
+  /** How many replies are under way. Their readers keep it. */
+  streams = 0;
   private count = 0;
+  private urgentUs = 0;
   private parsed = 0;
-  private countAtTurn = 0;
-  private isTimerSet = false;
+  private readsSinceTurn = 0;
+  private timer: NodeJS.Timeout | null = null;
   private isTurnSet = false;
+  private isGathered = false;
 
   /** Takes what was just read into `readBuffer`. An urgent read may end a request, freeing a slot. */
   accept(reader: Reader, length: number, isUrgent: boolean): void {
     const atUs = nowUs();
     const read = this.count++;
+    this.readsSinceTurn++;
     const start = this.offsets[read] as number;
     this.arena.copyWithin(start, 0, length);
     this.offsets[read + 1] = start + length;
@@ -62,19 +75,29 @@ class Inbox {
     if (this.count === MOST_READS || start + length + READ_BYTES > ARENA_BYTES) {
       this.parseAll();
     } else if (isUrgent) {
-      this.urgent.push(reader);
+      if (this.urgent.push(reader) === 1) this.urgentUs = atUs;
       this.askForTurn();
-    } else if (!this.isTimerSet) {
-      this.isTimerSet = true;
-      setTimeout(this.onGathered, GATHER_MS);
+    } else if (this.timer === null) {
+      const { least, perStream, most } = GATHER_MS;
+      const gatherMs = Math.round(Math.min(most, least + this.streams * perStream));
+      this.timer = setTimeout(this.onGathered, gatherMs).unref();
+    } else if (!this.isGathered && this.fullness > FILLING) {
+      clearTimeout(this.timer);
+      this.onGathered();
     }
   }
 
+  private get fullness(): number {
+    return Math.max(this.count / MOST_READS, (this.offsets[this.count] as number) / ARENA_BYTES);
+  }
+
   /** Parses one socket's waiting reads now, as before its end or error is reported. */
-  flush(reader: Reader): void {
-    while (reader.firstRead !== NONE) {
+  flush(reader: Reader): number {
+    let reads = 0;
+    for (; reader.firstRead !== NONE; reads++) {
       const read = reader.firstRead;
       reader.firstRead = this.nextReads[read] as number;
+      this.nextReads[read] = PARSED;
       reader.parse(
         this.arena,
         this.offsets[read] as number,
@@ -83,17 +106,19 @@ class Inbox {
         this.waitsUs[read] as number,
       );
     }
+    return reads;
   }
 
   parseAll(): void {
-    this.parseUpTo(this.count);
+    this.parseOldest(Number.POSITIVE_INFINITY);
   }
 
-  private parseUpTo(limit: number): void {
-    while (this.parsed < limit) {
-      const reader = this.readers[this.parsed] as Reader;
-      this.readers[this.parsed++] = null;
-      this.flush(reader);
+  private parseOldest(reads: number): void {
+    for (let left = reads; left > 0 && this.parsed < this.count; ) {
+      const read = this.parsed++;
+      const reader = this.readers[read] as Reader;
+      this.readers[read] = null;
+      if (this.nextReads[read] !== PARSED) left -= this.flush(reader);
     }
     if (this.parsed === this.count) {
       this.parsed = 0;
@@ -107,8 +132,6 @@ class Inbox {
     setImmediate(this.onTurn);
   }
 
-  private isGathered = false;
-
   private readonly onGathered = (): void => {
     this.isGathered = true;
     this.askForTurn();
@@ -119,24 +142,31 @@ class Inbox {
     const atUs = nowUs();
     loopWatch.turned(atUs);
 
-    for (const reader of this.urgent) this.flush(reader);
-    this.urgent.length = 0;
-    if (!this.isGathered) {
-      if (!this.isTimerSet) this.parseAll();
+    const reads = this.readsSinceTurn;
+    this.readsSinceTurn = 0;
+    if (
+      reads >= BURST_READS &&
+      this.urgent.length > 0 &&
+      atUs - this.urgentUs < URGENT_PATIENCE_US
+    ) {
+      this.askForTurn();
       return;
     }
 
-    const isQuiet = this.count === this.countAtTurn;
-    let limit = isQuiet ? Math.min(this.parsed + SLICE, this.count) : this.parsed;
-    while (limit < this.count && atUs - (this.stampsUs[limit] as number) > PATIENCE_US) limit++;
-    this.parseUpTo(limit);
+    for (const reader of this.urgent) this.flush(reader);
+    this.urgent.length = 0;
+    if (!this.isGathered) {
+      if (this.timer === null) this.parseAll();
+      return;
+    }
 
-    this.countAtTurn = this.count;
+    if (reads < BURST_READS) this.parseOldest(SLICE + 2 * reads);
+    else if (this.fullness > CROWDED) this.parseOldest(3 * reads);
     if (this.count > 0) {
       this.askForTurn();
     } else {
       this.isGathered = false;
-      this.isTimerSet = false;
+      this.timer = null;
     }
   };
 }

@@ -2,7 +2,7 @@ import { closeSync, openSync, readSync } from 'node:fs';
 import { performance } from 'node:perf_hooks';
 import { nowUs } from '../core/clock.js';
 
-const BEAT_MS = 5;
+const BEAT_MS = 10;
 /** Timers are good to about a millisecond. A beat later than this means that the thread stood. */
 const OVERDUE_US = (BEAT_MS + 2) * 1000;
 
