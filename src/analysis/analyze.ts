@@ -10,9 +10,9 @@ import type {
 import { counted } from '../core/text.js';
 import { durationsOf } from '../metrics/durations.js';
 import { summarizeGroup } from '../metrics/group-summary.js';
+import { rounded } from '../metrics/series.js';
 import { summarizeCost } from './cost.js';
 import { isGood } from './goodput.js';
-import { rounded } from './statistics.js';
 import { findSteadyState } from './steady-state.js';
 import type { StoredRun } from './stored-run.js';
 import {

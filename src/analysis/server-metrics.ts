@@ -3,8 +3,9 @@ import type { Finding } from '../core/finding.js';
 import type { Counter, Gauge, Reading, Round } from '../core/scrape.js';
 import type { Level, ServerMetricsSummary, Summary } from '../core/summary.js';
 import { counted, formatNumber } from '../core/text.js';
+import { rounded } from '../metrics/series.js';
 import { GAUGE_NAMES, SHARES } from './metric-names.js';
-import { meanOf, rounded, sumOf } from './statistics.js';
+import { meanOf, sumOf } from './statistics.js';
 
 const GPU_QUANTITIES: readonly (Gauge | Counter)[] = ['gpuUse', 'powerW', 'energyJ'];
 

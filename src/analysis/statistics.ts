@@ -93,11 +93,6 @@ export function trendOf(values: readonly number[]): { rise: number; fit: number 
   return { rise: slope * (values.length - 1), fit };
 }
 
-/** To the six decimals that results are stored with. */
-export function rounded(value: number): number {
-  return Math.round(value * 1e6) / 1e6;
-}
-
 /** The confidence at which `degrees` give the reach that `confidence` has at `otherDegrees`. */
 export function matchingConfidence(
   confidence: number,

@@ -19,7 +19,7 @@ import { hostFacts } from './host-facts.js';
 import type { HostSettings } from './host-settings.js';
 import { Journal } from './journal.js';
 import { saveTally } from './parts.js';
-import { limitCompiler } from './runtime.js';
+import { tuneProcess } from './runtime.js';
 import { Scheduler } from './scheduler.js';
 
 /** Time for the start message to reach the workers before the first request does. */
@@ -115,8 +115,8 @@ export async function playPart(
       writeJson(layout.hostFile(path), { format: layout.PART_FORMAT, ...host }),
     );
 
-    limitCompiler();
     const scheduler = new Scheduler(gate, crew, plan.load, settings, zeroUs);
+    tuneProcess(scheduler.isBatching);
     const interrupt = (): void =>
       scheduler.stopEarly(interruption(signal as AbortSignal, scheduler.atUs));
     journal.follow(gate, scheduler, request.onProgress);

@@ -13,6 +13,10 @@ import { Scoreboard } from './scoreboard.js';
 const EXACT_WAIT_US = 6000;
 const TIMER_MARGIN_US = 3000;
 const LONGEST_SLEEP_US = 100_000;
+/** From this rate on, requests leave in batches: a wake-up for each would cost more than its send. */
+const BATCHING_RATE = 1000;
+const BATCH_US = 1000;
+const NEVER_RUNG = new Int32Array(new SharedArrayBuffer(4));
 /** How long open requests may go on after an interrupt or a fault. */
 const SHORT_DRAIN_US = 2_000_000;
 
@@ -25,6 +29,7 @@ export class Scheduler implements CrewListener {
   private readonly load: Load;
   private readonly host: HostSettings;
   private readonly zeroUs: number;
+  readonly isBatching: boolean;
   private stopDrainEndUs = Number.POSITIVE_INFINITY;
   private timer: NodeJS.Timeout | undefined;
   private isTickSet = false;
@@ -36,6 +41,7 @@ export class Scheduler implements CrewListener {
     this.load = load;
     this.host = host;
     this.zeroUs = zeroUs;
+    this.isBatching = (load.rate ?? 0) / host.shard.count >= BATCHING_RATE;
   }
 
   /** The run's time, which is negative during the warm-up. */
@@ -124,7 +130,8 @@ export class Scheduler implements CrewListener {
     const waitUs = Math.min(this.gate.nextDeadlineUs(atUs), drainEndUs) - atUs;
     this.isTickSet = waitUs <= EXACT_WAIT_US;
     if (this.isTickSet) {
-      if (waitUs > 0) Atomics.wait(this.crew.bell, 0, rings, waitUs / 1000);
+      if (this.isBatching) Atomics.wait(NEVER_RUNG, 0, 0, BATCH_US / 1000);
+      else if (waitUs > 0) Atomics.wait(this.crew.bell, 0, rings, waitUs / 1000);
       this.sendDue();
       setImmediate(this.tick);
     } else {

@@ -10,12 +10,13 @@ function isMaterial(errorMs: number, floorMs: number, wholeMs: number, share: nu
   return errorMs > floorMs && errorMs > wholeMs * share;
 }
 
+/** On a busy client the bound is about twice the true error, which these limits allow for. */
 function slowReads(tally: Tally): string | null {
   const bound = tally.errorBound.statistics();
   const ttft = tally.all.series.ttft.statistics();
   if (bound === null || ttft === null) return null;
   const distorts =
-    isMaterial(bound.mean, 4, ttft.mean, 0.05) || isMaterial(bound.p99, 25, ttft.p99, 0.15);
+    isMaterial(bound.mean, 5, ttft.mean, 0.075) || isMaterial(bound.p99, 40, ttft.p99, 0.2);
   if (!distorts) return null;
   return (
     `first tokens may have waited ${formatMs(bound.mean)} to be read (p99 ${formatMs(bound.p99)}), ` +

@@ -17,6 +17,11 @@ const Float64Histogram: new (lowest: number, highest: number, digits: number) =>
 
 const HOUR_US = 3_600_000_000;
 
+/** To the six decimals that results are stored with. */
+export function rounded(value: number): number {
+  return Math.round(value * 1e6) / 1e6;
+}
+
 /** Microseconds as milliseconds, to the microsecond. */
 export function toMs(us: number): number {
   return Math.round(us) / 1000;

@@ -8,15 +8,12 @@ import { findingsOf } from './findings.js';
 import { summarizeGroup, summarizeGroups } from './group-summary.js';
 import { explainNulls } from './not-measured.js';
 import type { Part } from './part.js';
+import { rounded } from './series.js';
 import { judgeSlo } from './slo.js';
 import { Tally } from './tally.js';
 
 function sumOver(parts: readonly Part[], pick: (part: Part) => number): number {
   return parts.reduce((sum, part) => sum + pick(part), 0);
-}
-
-function rounded(value: number): number {
-  return Math.round(value * 1e6) / 1e6;
 }
 
 /** Events per second, from the gaps between the first and the last. */
