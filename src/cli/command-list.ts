@@ -4,7 +4,7 @@ export const COMMANDS: Readonly<Record<string, string>> = {
   check: 'Examine a server and the settings of a run, without sending load',
   sim: 'Start a simulated inference server',
   calibrate: "Measure this host's timing error and the load that it can time",
-  report: "Print a run's summary, rebuild it after a crash, and write its HTML report",
+  report: "Print a run's summary, even after a crash, and write its HTML",
   export: 'Print one row for each request of a run',
   compare: 'Compare runs, and say which differences exceed the noise',
   merge: 'Join the runs of several hosts into one',
