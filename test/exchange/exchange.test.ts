@@ -194,7 +194,8 @@ test.each([
   ['http-500', 500, /^data: x+…$/],
 ])('stops an endless body as %s', async (kind, status, words) => {
   const server = await mockServer((_, response) => {
-    const flood = () => response.destroyed || response.write('x'.repeat(65_536), flood);
+    const flood = () =>
+      response.destroyed || response.write('x'.repeat(65_536), () => setImmediate(flood));
     response.writeHead(status).write('data: ', flood);
   });
 
