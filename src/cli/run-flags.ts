@@ -5,8 +5,6 @@ import { readConfigFile } from '../plan/config-file.js';
 import { flagsOf, optionKey, RUN_FLAGS, type RunOptions } from '../plan/options.js';
 import { addFlags } from './add-flags.js';
 
-export { addFlags };
-
 const CONFIG: Flag = {
   usage: '--config <file>',
   help: 'read any of these flags from YAML or JSON',

@@ -18,13 +18,11 @@ export type Variables = Readonly<Record<string, string>>;
 export function splitSecrets(options: RunOptions): { open: RunOptions; variables: Variables } {
   // A back end's file may lie only on a volume in the cluster, and holds no secret.
   const reachable = { ...options, backend: undefined };
-  const { target, secrets } = readTarget(reachable);
-  const { apiKey, ...others } = secrets;
+  const { apiKey, ...others } = readTarget(reachable).secrets;
   const given = Object.entries(others).filter(([, value]) => Object.keys(value ?? {}).length > 0);
-  // A grpc:// address comes back as http://, which no longer implies its back end.
-  const implied = target.backend === 'triton-grpc' ? target.backend : undefined;
+  const open = withoutSecrets(reachable);
   return {
-    open: { ...withoutSecrets(reachable), header: undefined, backend: options.backend ?? implied },
+    open: { ...open, header: undefined, backend: options.backend ?? open.backend },
     variables: {
       ...(apiKey !== null && { [KEY_VARIABLE]: apiKey }),
       ...(given.length > 0 && {

@@ -27,8 +27,6 @@ const LEAD_US = 3000;
 /** Connections are opened this long before an agreed start, since idle ones expire. */
 const WARM_AHEAD_US = 1_500_000;
 
-export type { HostSettings };
-
 async function sleepUntil(clockUs: number, signal?: AbortSignal): Promise<void> {
   while (nowUs() < clockUs) {
     await delay(Math.min(60_000, (clockUs - nowUs()) / 1000), undefined, { signal });

@@ -17,8 +17,6 @@ import {
   withServerMetrics,
 } from './results.js';
 
-export { withFindings };
-
 /** After a signal, a longer run leaves its analysis to `loadgen report`. */
 const MOST_WHEN_URGENT = 500_000;
 

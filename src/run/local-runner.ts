@@ -1,6 +1,7 @@
 import type { Runner } from '../core/runner.js';
 import type { Crew } from '../engine/crew.js';
-import { type HostSettings, playPart } from '../engine/play.js';
+import type { HostSettings } from '../engine/host-settings.js';
+import { playPart } from '../engine/play.js';
 import { createRunFolder, removeUnusedFolder } from '../store/new-folder.js';
 import { finishRun } from './finish.js';
 

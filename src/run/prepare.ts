@@ -14,7 +14,7 @@ import {
   readText,
 } from '../core/values.js';
 import { defaultWorkers } from '../engine/cgroup.js';
-import type { HostSettings } from '../engine/play.js';
+import type { HostSettings } from '../engine/host-settings.js';
 import { makePlan, readShard } from '../plan/make-plan.js';
 import { checkOptions, type RunOptions } from '../plan/options.js';
 import { readTarget } from '../plan/target.js';

@@ -11,8 +11,9 @@ import {
   SHAPE_FLAGS,
 } from '../../study/calibrate/settings.js';
 import { renderCalibration } from '../../study/calibrate/text.js';
+import { addFlags } from '../add-flags.js';
 import { withInterrupts } from '../interrupts.js';
-import { addFlags, JSON_FLAG, readRunFlags, typedFlags } from '../run-flags.js';
+import { JSON_FLAG, readRunFlags, typedFlags } from '../run-flags.js';
 import { printJson, printNotice, printResult, terminalNotifier } from '../terminal.js';
 
 const OWN_FLAGS: readonly Flag[] = [...CALIBRATE_FLAGS, JSON_FLAG];

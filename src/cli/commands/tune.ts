@@ -5,8 +5,9 @@ import type { TuneResult } from '../../study/tune/result.js';
 import { renderTuning } from '../../study/tune/text.js';
 import { runTuning } from '../../study/tune/tune.js';
 import { readTuneFile } from '../../study/tune/tune-file.js';
+import { addFlags } from '../add-flags.js';
 import { withInterrupts } from '../interrupts.js';
-import { addFlags, typedFlags, withEnvironment } from '../run-flags.js';
+import { typedFlags, withEnvironment } from '../run-flags.js';
 import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../study-terminal.js';
 
 const OWN_FLAGS: readonly Flag[] = [
