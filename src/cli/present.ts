@@ -50,7 +50,10 @@ export async function runInTerminal(
 /** With `--json`, says on stderr what the text would have said. */
 export function noteOutcome({ plan, summary, folder }: FinishedRun): void {
   const unsaid = summary.verdict.findings.filter((finding) => !plan.findings.includes(finding));
-  for (const finding of unsaid) terminalNotifier.warn(finding);
+  for (const finding of unsaid) {
+    if (finding.code === 'within-calibration') printNotice(finding.message);
+    else terminalNotifier.warn(finding);
+  }
   printNotice(`Saved in ${folder}`);
 }
 

@@ -44,8 +44,9 @@ test("calibrates a run's config without touching its server, and later runs cite
   const path = join(folder, readdirSync(folder)[0]);
   expect(JSON.parse(readFileSync(path, 'utf8'))).toEqual(result);
 
-  const { summary } = await runJson(['--requests', 1, '--output-tokens', 2], { cwd });
-  expect(summary.verdict.findings.map(({ code }) => code)).toContain('within-calibration');
+  const later = await runJson(['--requests', 1, '--output-tokens', 2], { cwd });
+  expect(later.stderr).not.toMatch(/warning:.*calibration/);
+  expect(later.summary.verdict.findings.map(({ code }) => code)).toContain('within-calibration');
 
   writeFileSync(path, '{"format": 2}');
   const again = await cli(LENIENT, { cwd });
