@@ -5,6 +5,7 @@ import type { FromWorker, ToWorker, WorkerTask } from '../core/messages.js';
 import { printable } from '../core/text.js';
 import type { WorkerResult } from '../metrics/part.js';
 import { shareOf } from '../schedule/stripes.js';
+import { compileParserOnce } from './runtime.js';
 
 const WORKER_URL = new URL('../../workers/load.js', import.meta.url).href;
 /** How long workers get to write out and answer, once told to finish. */
@@ -34,6 +35,7 @@ export class Crew {
   /** Starts the threads, which load their code while the caller goes on. */
   constructor(size: number) {
     this.size = size;
+    compileParserOnce();
     this.pool = new Piscina({
       filename: WORKER_URL,
       name: 'load',

@@ -7,16 +7,46 @@ import { readdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { setPriority } from 'node:os';
 
+declare const WebAssembly: { Module: new (bytes: Buffer) => object };
+
+const require = createRequire(import.meta.url);
+
 const HELPER_NICENESS = 12;
+const LATE_WASM_TIERING = '--wasm-tiering-budget=2000000000';
+const USUAL_WASM_TIERING = '--wasm-tiering-budget=1800000';
 /** Measured on V8 11, in Node 20. Another version may not know them, and would say so on stderr. */
 const V8_11_FLAGS = [
   '--max-inlined-bytecode-size-cumulative=300',
   '--no-parallel-scavenge',
-  '--wasm-tiering-budget=2000000000',
+  LATE_WASM_TIERING,
 ];
 
 /** Null unless the process was claimed, and is still to be tuned. */
 let helperThreads: number[] | null = null;
+
+/** V8 shares a compiled module among threads for as long as one of them holds it. */
+const heldModules: object[] = [];
+
+function setV8Flags(...flags: string[]): void {
+  if (!process.versions.v8.startsWith('11.')) return;
+  const v8: typeof import('node:v8') = require('node:v8');
+  v8.setFlagsFromString(flags.join(' '));
+}
+
+/**
+ * To be called before the first worker starts. V8 would optimize undici's parser during preflight,
+ * for 0.2 s and 25 MB, though it sees only the heads of replies.
+ */
+export function compileParserOnce(): void {
+  if (helperThreads === null || heldModules.length > 0) return;
+  setV8Flags(LATE_WASM_TIERING);
+  try {
+    heldModules.push(new WebAssembly.Module(require('undici/lib/llhttp/llhttp_simd-wasm.js')));
+  } catch {
+    // Without SIMD, undici takes another build.
+  }
+  setV8Flags(USUAL_WASM_TIERING);
+}
 
 /** To be called before any worker starts, when every thread but the main one is a helper. */
 export function claimProcess(): void {
@@ -41,8 +71,5 @@ export function tuneProcess(isHighRate: boolean): void {
     // The priority is lower already.
   }
   helperThreads = null;
-
-  if (!process.versions.v8.startsWith('11.')) return;
-  const v8: typeof import('node:v8') = createRequire(import.meta.url)('node:v8');
-  v8.setFlagsFromString(V8_11_FLAGS.join(' '));
+  setV8Flags(...V8_11_FLAGS);
 }

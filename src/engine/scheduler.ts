@@ -130,8 +130,7 @@ export class Scheduler implements CrewListener {
     const waitUs = Math.min(this.gate.nextDeadlineUs(atUs), drainEndUs) - atUs;
     this.isTickSet = waitUs <= EXACT_WAIT_US;
     if (this.isTickSet) {
-      if (this.isBatching) Atomics.wait(NEVER_RUNG, 0, 0, BATCH_US / 1000);
-      else if (waitUs > 0) Atomics.wait(this.crew.bell, 0, rings, waitUs / 1000);
+      this.block(waitUs, rings);
       this.sendDue();
       setImmediate(this.tick);
     } else {
@@ -141,6 +140,15 @@ export class Scheduler implements CrewListener {
       );
     }
   };
+
+  /** An ending cuts the wait short only if it can let a request through. */
+  private block(waitUs: number, rings: number): void {
+    const { bell } = this.crew;
+    if (this.isBatching) Atomics.wait(NEVER_RUNG, 0, 0, BATCH_US / 1000);
+    else if (this.gate.awaitsEndings) Atomics.wait(bell, 0, rings, waitUs / 1000);
+    else Atomics.wait(NEVER_RUNG, 0, 0, waitUs / 1000);
+    if (Atomics.load(bell, 0) !== rings) this.crew.poll();
+  }
 
   private readonly onTimer = (): void => this.tickSoon();
 

@@ -47,6 +47,7 @@ export class Gate {
   private stageEndUs: number;
   private isStopped = false;
   private stranded = 0;
+  private hasConversations = false;
 
   constructor(schedule: Schedule) {
     const { load, shard } = schedule;
@@ -77,6 +78,11 @@ export class Gate {
     const limits = [warmupMs > 0 ? null : requests, maxConversations];
     const shares = limits.map((limit) => (limit ? shareOf(limit, this.schedule.shard) : NEVER));
     return Math.min(this.capDuring(this.stage), ...shares);
+  }
+
+  /** Whether an ending could let a request through sooner than `nextDeadlineUs` says. */
+  get awaitsEndings(): boolean {
+    return this.hasConversations || !this.slots.hasRoom || this.conversations?.hasRoom === false;
   }
 
   /** The next request to send, or null. Follow-up turns outrank new conversations. */
@@ -193,6 +199,7 @@ export class Gate {
   private clear(turn: DueTurn, conversationFreedUs: number): Admission {
     const clearedUs = Math.max(turn.dueUs, conversationFreedUs, this.slots.take());
     const dueUs = this.load.kind === 'closed' ? clearedUs : turn.dueUs;
+    this.hasConversations ||= turn.turns > 1;
     this.peakOpen = Math.max(this.peakOpen, ++this.open);
     if (turn.conversation >= 0) {
       this.started++;

@@ -1,8 +1,9 @@
-import type { OnReadOpts, Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
 import { nowUs } from '../core/clock.js';
 import type { Receiver } from '../core/transport.js';
 import { ChunkReader, type ChunkSink } from './chunks.js';
+import type { ReadListener } from './direct-read.js';
 import { inbox, type Reader } from './inbox.js';
 
 const LF = 0x0a;
@@ -21,7 +22,8 @@ interface Piece {
  * and end. Between them, whole chunks go straight to the receiver: a parser that stands between
  * two chunks cannot tell that others were left out, and they are nearly all of a stream's bytes.
  */
-export class Connection implements Reader, ChunkSink {
+export class Connection implements Reader, ReadListener, ChunkSink {
+  bytesHeard = 0;
   firstRead = -1;
   lastRead = -1;
   /** The stamps of the read being parsed. */
@@ -36,14 +38,6 @@ export class Connection implements Reader, ChunkSink {
   private headLineLength = 0;
   private readonly chunks = new ChunkReader();
   readonly stream: Duplex;
-
-  readonly onread: OnReadOpts = {
-    buffer: inbox.readBuffer,
-    callback: (length: number): boolean => {
-      inbox.accept(this, length, this.part !== 'chunks' || endsBody(inbox.readBuffer, length));
-      return true;
-    },
-  };
 
   /** `beforeWrite` is called at the last moment before bytes go to the socket. */
   constructor(beforeWrite: (connection: Connection) => void) {
@@ -67,7 +61,7 @@ export class Connection implements Reader, ChunkSink {
     });
   }
 
-  /** Takes over an open socket that was made with `onread`. */
+  /** Takes over an open socket that was dialed for this listener. */
   attach(socket: Socket): void {
     this.socket = socket;
     // A failure before undici listens is found again through `stream.destroyed`.
@@ -90,6 +84,10 @@ export class Connection implements Reader, ChunkSink {
 
   get isOpen(): boolean {
     return !this.stream.destroyed && this.socket?.readable === true;
+  }
+
+  onRead(length: number): void {
+    inbox.accept(this, length, this.part !== 'chunks' || endsBody(inbox.readBuffer, length));
   }
 
   /** Told by undici, while it parses the end of a head. */

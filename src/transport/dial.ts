@@ -1,6 +1,7 @@
 import net, { type OnReadOpts, type Socket, type TcpNetConnectOpts } from 'node:net';
 import type { ConnectionOptions, SecureContext } from 'node:tls';
 import { TransportError, type TransportSettings } from '../core/transport.js';
+import { type ReadListener, readDirectly } from './direct-read.js';
 
 /** Node's default of 250 ms gives up on every address but the last, on a busy network. */
 const ADDRESS_ATTEMPT_MS = 2000;
@@ -46,6 +47,18 @@ export class Dialer {
   /** True when requests go to a proxy as they are, and must name the whole URL. */
   get isForwarded(): boolean {
     return this.settings.target.proxy !== null && !this.isSecure && this.protocol === 'http/1.1';
+  }
+
+  /** A socket that reads into `buffer`, which makes no garbage. */
+  async dialFor(listener: ReadListener, buffer: Buffer): Promise<Socket> {
+    const callback = (length: number): boolean => {
+      listener.onRead(length);
+      return true;
+    };
+    const socket = await this.dial({ buffer, callback });
+    const isTunnel = this.isSecure && this.settings.target.proxy !== null;
+    if (!isTunnel) readDirectly(socket, listener);
+    return socket;
   }
 
   async dial(onread?: OnReadOpts): Promise<Socket> {

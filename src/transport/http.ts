@@ -10,6 +10,7 @@ import type {
 } from '../core/transport.js';
 import { Connection } from './connection.js';
 import { Dialer } from './dial.js';
+import { inbox } from './inbox.js';
 import { createPool } from './pool.js';
 
 /** vLLM and others close idle connections after 5 s; a request that crosses that close is lost. */
@@ -129,7 +130,7 @@ class HttpTransport implements Transport {
 
   private async open(): Promise<Connection> {
     const connection = new Connection(beforeWrite);
-    connection.attach(await this.dialer.dial(connection.onread));
+    connection.attach(await this.dialer.dialFor(connection, inbox.readBuffer));
     this.connectionsOpened++;
     return connection;
   }

@@ -46,6 +46,17 @@ test.each([0.25, 1, 4])('gives gaps the variation of burstiness %d', (burstiness
   expect(deviation / mean / burstiness ** -0.5).toBeCloseTo(1, 1);
 });
 
+test('awaits endings only at the cap, or once a conversation can go on', () => {
+  const afterEach = (options, more) => {
+    const gate = new Gate(schedule({ rate: 10, ...options }, more));
+    return [1, 2].map(() => gate.admit(1e9) && gate.awaitsEndings);
+  };
+
+  expect(afterEach({})).toEqual([false, false]);
+  expect(afterEach({ maxConcurrency: 2 })).toEqual([false, true]);
+  expect(afterEach({}, { turns: () => 2 })).toEqual([true, true]);
+});
+
 test('ends an exact rate at requests / rate', () => {
   expect(dueTimes({ rate: 200, requests: 1000, exactRate: true }).at(-1)).toBe(5_000_000);
 });
