@@ -6,15 +6,23 @@
 #include "system.h"
 
 #define RECORD_BYTES 16384
+/* One key exchange for every client, whichever the host prefers: P-384 costs several times more. */
+#define GROUP "X25519"
 
 static SSL_CTX *context;
 static bool serving;
 /* A client resumes its newest session, which spares it the costly half of a handshake. */
 static SSL_SESSION *newest_session;
 
+static SSL_CTX *new_context(const SSL_METHOD *method) {
+  SSL_CTX *made = SSL_CTX_new(method);
+  if (!made || SSL_CTX_set1_groups_list(made, GROUP) != 1) fail("OpenSSL has no " GROUP);
+  return made;
+}
+
 void tls_configure_server(const char *certificate_file, const char *key_file) {
   serving = true;
-  context = SSL_CTX_new(TLS_server_method());
+  context = new_context(TLS_server_method());
   if (SSL_CTX_use_certificate_chain_file(context, certificate_file) != 1 ||
       SSL_CTX_use_PrivateKey_file(context, key_file, SSL_FILETYPE_PEM) != 1) {
     fail("cannot load the certificate %s with the key %s", certificate_file, key_file);
@@ -29,7 +37,7 @@ static int keep_session(SSL *tls, SSL_SESSION *session) {
 }
 
 void tls_configure_client(const char *authority_file) {
-  context = SSL_CTX_new(TLS_client_method());
+  context = new_context(TLS_client_method());
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL_STORE);
   SSL_CTX_sess_set_new_cb(context, keep_session);

@@ -94,6 +94,7 @@ export function figuresOf(load, report, truths, usage) {
     cpuSeconds: usage.cpuSeconds,
     cpuPerEventUs: (usage.cpuSeconds * 1e6) / events,
     peakMemoryMb: usage.peakMemoryMb,
+    stolenPercent: usage.stolenPercent,
     rateErrorPercent: load.rate ? (arrivals.arrivedRps / scheduledRps - 1) * 100 : null,
     ...arrivals,
     ...timingFigures(pairs, report),

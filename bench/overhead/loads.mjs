@@ -28,7 +28,7 @@ const CROWD = {
 };
 
 const OURS = ['loadgen'];
-const FAST = [...OURS, 'floor', 'vllm-bench'];
+const FAST = [...OURS, 'floor', 'bare-node', 'vllm-bench'];
 const PYTHON = ['aiperf', 'guidellm', 'inference-perf', 'vllm'];
 
 /** Each group's loads, and the clients that run them unless others are asked for. */

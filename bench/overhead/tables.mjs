@@ -19,12 +19,14 @@ const HEADINGS = {
   boundMeanMs: 'Own bound mean, ms',
   boundP99Ms: 'Own bound p99, ms',
   withinBoundPercent: 'Within bound, %',
+  stolenPercent: 'Stolen, %',
 };
 
 const ERRORS = ['ttftErrorMeanMs', 'ttftErrorP99Ms'];
 const COMPARISON = [
   ...['cpuPerEventUs', 'overFloor', ...ERRORS, 'tpotErrorMeanMs', 'itlP99ErrorMs'],
   ...['arrivedRps', 'sendLagP99Ms', 'peakStreams', 'peakMemoryMb', 'firstRequestSeconds'],
+  'stolenPercent',
 ];
 const COLUMNS = {
   startup: ['firstRequestSeconds', 'arrivedRps', 'peakMemoryMb'],

@@ -10,10 +10,11 @@ const MB_PER_KIB = 1024 / 1e6;
 /**
  * Runs a command to its end, its time limit or the abort of `signal`, and reports what its whole
  * process tree used, start-up included: `{ exitCode, timedOut, startedUs, wallSeconds, cpuSeconds,
- * peakMemoryMb, stdout, stderr }`. `startedUs` is on the clock of `process.hrtime`.
+ * peakMemoryMb, stolenPercent, stdout, stderr }`. `startedUs` is on the clock of `process.hrtime`.
  */
 export async function measureProcess(command, args, settings = {}) {
   const { core, cwd, env, signal, timeLimitMs = 600_000 } = settings;
+  const before = machineTicks();
   const child = spawn(...onCore(core, nativeProgram('measure'), [command, ...args]), {
     cwd,
     env: { ...process.env, ...env },
@@ -39,11 +40,19 @@ export async function measureProcess(command, args, settings = {}) {
 
     const { largestProcessKib, ...usage } = JSON.parse(report);
     const peakMemoryMb = Math.max(largestProcessKib, treeKib) * MB_PER_KIB;
-    return { ...usage, timedOut, peakMemoryMb, stdout, stderr };
+    const after = machineTicks();
+    const stolenPercent = (100 * (after.stolen - before.stolen)) / (after.all - before.all);
+    return { ...usage, timedOut, peakMemoryMb, stolenPercent, stdout, stderr };
   } finally {
     clearTimeout(limit);
     clearInterval(sampler);
   }
+}
+
+/** Stolen time is when a virtual machine had work to do, and its host ran something else. */
+function machineTicks() {
+  const ticks = readFileSync('/proc/stat', 'utf8').split(/\s+/, 9).slice(1).map(Number);
+  return { all: ticks.reduce((sum, count) => sum + count), stolen: ticks[7] };
 }
 
 /**

@@ -1,4 +1,5 @@
 import { aiperf } from './aiperf.mjs';
+import { bareNode } from './bare-node.mjs';
 import { floor } from './floor.mjs';
 import { guidellm } from './guidellm.mjs';
 import { inferencePerf } from './inference-perf.mjs';
@@ -15,4 +16,4 @@ import { vllm, vllmBench } from './vllm.mjs';
  *
  * `overheadSeconds` is a guess at its time beyond the load's own, for the estimate alone.
  */
-export const CLIENTS = [loadgen, floor, vllmBench, aiperf, guidellm, inferencePerf, vllm];
+export const CLIENTS = [loadgen, floor, bareNode, vllmBench, aiperf, guidellm, inferencePerf, vllm];

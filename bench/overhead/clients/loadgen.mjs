@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { parseJsonLines } from '../../support/json-lines.mjs';
 import { toFlags } from '../../support/native.mjs';
 import { LOADGEN } from '../../support/paths.mjs';
+import { nodeFlags } from './node-flags.mjs';
 
 function ask(...args) {
   const settings = { encoding: 'utf8', maxBuffer: Number.POSITIVE_INFINITY, stdio: 'pipe' };
@@ -34,7 +35,7 @@ export const loadgen = {
       out: join(folder, 'run'),
       json: true,
     });
-    return { program: process.execPath, args: [LOADGEN, ...flags] };
+    return { program: process.execPath, args: [...nodeFlags(load), LOADGEN, ...flags] };
   },
 
   read({ folder }, stdout) {
