@@ -103,7 +103,8 @@ function settledWindow({ slices, sliceUs }: LoadProfile, fillUs: number, load: L
   const kept = slices.slice(from, to);
   const isLong = kept.length >= Math.max(slices.length * SHORTEST_SHARE, lateUs / sliceUs);
   if (isLong && successesIn(kept) >= FEWEST_REQUESTS) {
-    return { window: { fromUs: Math.round(from * sliceUs), toUs: Math.round(to * sliceUs) } };
+    const [fromUs, toUs] = [Math.round(from * sliceUs), Math.round(to * sliceUs)];
+    return { window: { fromUs, toUs, lagUs: Math.round(lateUs) } };
   }
   return none(
     'too-short',

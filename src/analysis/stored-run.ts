@@ -16,6 +16,8 @@ const MOST_JOURNAL_ENTRIES = 4096;
 export interface Window {
   readonly fromUs: number;
   readonly toUs: number;
+  /** How much later its requests end, on average. Throughput is counted over that later stretch. */
+  readonly lagUs?: number;
 }
 
 export interface StoredRun {

@@ -85,7 +85,7 @@ export class WindowTally {
     return this.limits.length === 0 ? null : this.shareOfDue(this.good, confidence);
   }
 
-  /** Per second, of the successes that ended in the window, whenever they were due. */
+  /** Per second, of the successes that ended in the window after its lag, whenever they were due. */
   rate(flow: Flow, confidence = CONFIDENCE): Estimate | null {
     const weight = (this.window.toUs - this.window.fromUs) / 1e6 / BATCHES;
     const batches = this.flows[flow].map((sum) => ({ sum, weight }));
@@ -103,7 +103,8 @@ export class WindowTally {
 
   private addRecord(record: RequestRecord): void {
     const dueIn = batchAt(this.window, record.dueUs);
-    const endedIn = record.outcome === 'succeeded' ? batchAt(this.window, record.endUs) : -1;
+    const endUs = record.endUs - (this.window.lagUs ?? 0);
+    const endedIn = record.outcome === 'succeeded' ? batchAt(this.window, endUs) : -1;
     if (dueIn < 0 && endedIn < 0) return;
 
     const durations = durationsOf(record);

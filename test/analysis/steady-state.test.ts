@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { findSteadyState } from '../../src/analysis/steady-state.js';
+import { readWindow } from '../../src/analysis/window.js';
 import { batchingRun, queueRun, record, runOf } from './modelled-run.js';
 
 async function shareJudged(reason, settings) {
@@ -35,6 +36,14 @@ test.each([
 ])('on a batching server at %d/s for %d s, the reason is %s', async (rate, seconds, reason) => {
   for (let seed = 0; seed < 12; seed++) {
     expect((await findSteadyState(batchingRun({ seed, rate, seconds }))).reason).toBe(reason);
+  }
+});
+
+test('steady throughput is the rate that a batching server keeps up with', async () => {
+  for (let seed = 0; seed < 12; seed++) {
+    const run = batchingRun({ seed, rate: 200, seconds: 30 });
+    const { value } = (await readWindow(run, (await findSteadyState(run)).window)).rate('requests');
+    expect(Math.abs(value / 200 - 1)).toBeLessThan(0.05);
   }
 });
 
