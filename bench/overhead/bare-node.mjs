@@ -1,7 +1,7 @@
 /**
- * The least that a client can do in Node: one thread, bare sockets, and a stamp for each read. It
- * parses nothing, counts no tokens and understands only the ground-truth server. What it costs is
- * Node's, and no client in Node can be cheaper. Prints one line of JSON per request.
+ * The least that a client can do with Node's sockets: one thread, and a stamp for each read. It
+ * parses nothing, counts no tokens and understands only the ground-truth server, so what it costs
+ * is Node's. Prints one line of JSON per request.
  */
 import { readFileSync } from 'node:fs';
 import net from 'node:net';

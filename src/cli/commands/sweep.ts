@@ -24,8 +24,8 @@ const OWN_FLAGS: readonly Flag[] = [
 
 const DESCRIPTION = `Run every combination of lists and ranges of settings, and find the knee of the curve.
 
-  loadgen sweep --url localhost:8000 --rate 5,10,20,40
-  loadgen sweep --url localhost:8000 --max-concurrency 1..64 --input-tokens 128,2048
+  loadgen sweep --url host:8000 --rate 5,10,20,40
+  loadgen sweep --url host:8000 --max-concurrency 1..64 --input-tokens 128,2048
 
 A range doubles (1..64), multiplies (1..100:x3) or adds (10..50:10).
 The same command resumes a sweep that was stopped.`;
