@@ -12,6 +12,7 @@ declare const WebAssembly: { Module: new (bytes: Buffer) => object };
 const require = createRequire(import.meta.url);
 
 const HELPER_NICENESS = 12;
+const IS_V8_11 = process.versions.v8.startsWith('11.');
 const LATE_WASM_TIERING = '--wasm-tiering-budget=2000000000';
 const USUAL_WASM_TIERING = '--wasm-tiering-budget=1800000';
 /** Measured on V8 11, in Node 20. Another version may not know them, and would say so on stderr. */
@@ -25,10 +26,9 @@ const V8_11_FLAGS = [
 let helperThreads: number[] | null = null;
 
 /** V8 shares a compiled module among threads for as long as one of them holds it. */
-const heldModules: object[] = [];
+let heldParser: object | null = null;
 
 function setV8Flags(...flags: string[]): void {
-  if (!process.versions.v8.startsWith('11.')) return;
   const v8: typeof import('node:v8') = require('node:v8');
   v8.setFlagsFromString(flags.join(' '));
 }
@@ -38,10 +38,10 @@ function setV8Flags(...flags: string[]): void {
  * for 0.2 s and 25 MB, though it sees only the heads of replies.
  */
 export function compileParserOnce(): void {
-  if (helperThreads === null || heldModules.length > 0) return;
+  if (!IS_V8_11 || helperThreads === null || heldParser !== null) return;
   setV8Flags(LATE_WASM_TIERING);
   try {
-    heldModules.push(new WebAssembly.Module(require('undici/lib/llhttp/llhttp_simd-wasm.js')));
+    heldParser = new WebAssembly.Module(require('undici/lib/llhttp/llhttp_simd-wasm.js'));
   } catch {
     // Without SIMD, undici takes another build.
   }
@@ -71,5 +71,5 @@ export function tuneProcess(isHighRate: boolean): void {
     // The priority is lower already.
   }
   helperThreads = null;
-  setV8Flags(...V8_11_FLAGS);
+  if (IS_V8_11) setV8Flags(...V8_11_FLAGS);
 }

@@ -9,6 +9,19 @@ const MANY_CONNECTIONS = 1000;
 
 type Protocol = 'http/1.1' | 'h2';
 
+interface Reading {
+  readonly listener: ReadListener;
+  readonly buffer: Buffer;
+}
+
+function onreadOf({ listener, buffer }: Reading): OnReadOpts {
+  const callback = (length: number): boolean => {
+    listener.onRead(length);
+    return true;
+  };
+  return { buffer, callback };
+}
+
 function address(origin: string): { host: string; port: number } {
   const { hostname, port, protocol } = new URL(origin);
   const host = hostname.replace(/^\[|\]$/g, '');
@@ -49,33 +62,27 @@ export class Dialer {
     return this.settings.target.proxy !== null && !this.isSecure && this.protocol === 'http/1.1';
   }
 
-  /** A socket that reads into `buffer`, which makes no garbage. */
-  async dialFor(listener: ReadListener, buffer: Buffer): Promise<Socket> {
-    const callback = (length: number): boolean => {
-      listener.onRead(length);
-      return true;
-    };
-    const socket = await this.dial({ buffer, callback });
-    const isTunnel = this.isSecure && this.settings.target.proxy !== null;
-    if (!isTunnel) readDirectly(socket, listener);
-    return socket;
-  }
-
-  async dial(onread?: OnReadOpts): Promise<Socket> {
+  /** With `reading`, the socket reads into that buffer, which makes no garbage. */
+  async dial(reading?: Reading): Promise<Socket> {
+    const onread = reading && onreadOf(reading);
     const route: TcpNetConnectOpts = {
       ...this.firstHop,
       ...this.localSide(),
       autoSelectFamily: true,
       autoSelectFamilyAttemptTimeout: ADDRESS_ATTEMPT_MS,
     };
+    const direct = (socket: Socket): Socket => {
+      if (reading !== undefined) readDirectly(socket, reading.listener);
+      return socket;
+    };
     if (this.isSecure && this.settings.target.proxy === null)
-      return this.secure({ ...route, onread });
+      return direct(await this.secure({ ...route, onread }));
 
     const plain = net.connect({ ...route, onread: this.isSecure ? undefined : onread });
     await this.opened(plain.setNoDelay(), 'connect');
     this.localAddress ??= plain.localAddress;
     if (this.settings.target.proxy !== null && !this.isForwarded) await this.tunnel(plain);
-    if (!this.isSecure) return plain;
+    if (!this.isSecure) return direct(plain);
 
     const socket = await this.secure({ socket: plain });
     if (onread !== undefined) imitateOnread(socket, onread);

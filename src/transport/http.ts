@@ -130,7 +130,7 @@ class HttpTransport implements Transport {
 
   private async open(): Promise<Connection> {
     const connection = new Connection(beforeWrite);
-    connection.attach(await this.dialer.dialFor(connection, inbox.readBuffer));
+    connection.attach(await this.dialer.dial({ listener: connection, buffer: inbox.readBuffer }));
     this.connectionsOpened++;
     return connection;
   }
