@@ -14,7 +14,7 @@ import { formatNumber, markdownTable } from './support/markdown.mjs';
 import { onCore, toFlags } from './support/native.mjs';
 import { LOADGEN, PROJECT } from './support/paths.mjs';
 import { measureProcess } from './support/process.mjs';
-import { percentile } from './support/statistics.mjs';
+import { mean, percentile } from './support/statistics.mjs';
 
 const { values } = parseArgs({
   options: {
@@ -92,7 +92,7 @@ async function measure(client) {
     const events = (trueTtftsMs.length - 1) * PACE.tokens;
     const figures = [
       (usage.cpuSeconds * 1e6) / events,
-      percentile(errorsMs, 50),
+      mean(errorsMs),
       percentile(errorsMs, 99),
       usage.peakMemoryMb,
     ];
@@ -111,7 +111,7 @@ const CLIENTS = [
 const HEADINGS = [
   'Client',
   'CPU per event (µs)',
-  'TTFT error p50 (ms)',
+  'TTFT error mean (ms)',
   'TTFT error p99 (ms)',
   'Peak memory (MB)',
 ];

@@ -1,6 +1,7 @@
 /*
- * The least that a client can do: send, stamp each read and count tokens, with no HTTP or JSON
- * parser. It understands only the server beside it. Prints one line of JSON per request.
+ * The least that a client can do: send, take each read's kernel receive timestamp and count tokens,
+ * with no HTTP or JSON parser. It understands only the server beside it. Prints one line of JSON
+ * per request.
  */
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -72,6 +73,7 @@ static Connection *open_connection(void) {
    * range, even the widest, turns that off on kernels from 6.8. Older ones ignore or refuse it.
    */
   setsockopt(fd, IPPROTO_IP, IP_LOCAL_PORT_RANGE, &(uint32_t){0xffff0001}, sizeof(uint32_t));
+  checked(setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPNS, &(int){1}, sizeof(int)), "SO_TIMESTAMPNS");
   checked(connect(fd, (struct sockaddr *)&address, sizeof address), "connect");
   checked(fcntl(fd, F_SETFL, O_NONBLOCK), "fcntl");
 

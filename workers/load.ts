@@ -6,63 +6,84 @@ import type { FromWorker, ToWorker, WorkerTask } from '../src/core/messages.js';
 import type { Transport } from '../src/core/transport.js';
 import { openTransport } from '../src/exchange/request.js';
 import type { WorkerResult } from '../src/metrics/part.js';
-import { inbox } from '../src/transport/inbox.js';
-import { loopWatch } from '../src/transport/loop-watch.js';
+import { type OpenReader, openReader } from '../src/transport/socket/open-reader.js';
 import { openWorkload } from '../src/workload/open.js';
 import { Bodies } from './bodies.js';
+import { startHeartbeat } from './heartbeat.js';
 import { type Equipment, Player } from './player.js';
 import { Recorder } from './recorder.js';
+import { warmUp } from './warm-up.js';
 
 function connectionsOf(transports: readonly Transport[]): number {
   return transports.reduce((sum, transport) => sum + transport.connectionsOpened, 0);
 }
 
-/** Plays orders until it is told to finish. Returns the run's time at the end. */
-function serve(equipment: Equipment): Promise<number> {
-  const { task, transports, bodies, recorder } = equipment;
+/** Sends the load from `zeroUs` on. Returns what ends it. */
+function startLoad(equipment: Equipment, zeroUs: number): { player: Player; finish(): void } {
+  const { bodies, recorder } = equipment;
+  const player = new Player(equipment, zeroUs);
+  const stopHeartbeat = startHeartbeat({
+    onBeat(atUs, lateUs) {
+      player.onBeat(atUs);
+      recorder.onBeat(atUs - zeroUs, lateUs);
+      bodies.topUp();
+    },
+    onBusyShare: (share) => player.sampler.adjust(share),
+  });
+  const finish = (): void => {
+    player.finish();
+    stopHeartbeat();
+  };
+  return { player, finish };
+}
+
+/** Follows the scheduler's messages until it is told to finish. Returns the run's time at the end. */
+function serve(equipment: Equipment, timestampsFallback: string | null): Promise<number> {
+  const { task, transports, reader } = equipment;
   const post = (message: FromWorker): void => task.port.postMessage(message);
-  let player: Player | null = null;
+  let load: ReturnType<typeof startLoad> | null = null;
   let zeroUs = nowUs();
-  let stopWatch = (): void => {};
 
   return new Promise((resolve) => {
     task.port.on('message', (message: ToWorker) => {
       if (Array.isArray(message)) {
-        player?.take(message);
-      } else if (message.kind === 'warm') {
+        load?.player.orders.take(message);
+      } else if (message.kind === 'preconnect') {
         const each = Math.ceil(message.requests / transports.length);
-        const warmed = transports.map((transport) => transport.warm(each));
-        void Promise.allSettled(warmed).then(() => post({ kind: 'warmed' }));
+        const opening = transports.map((transport) => transport.preconnect(each, message.withinMs));
+        void Promise.allSettled(opening).then(() => post({ kind: 'connected' }));
       } else if (message.kind === 'start') {
         zeroUs = message.zeroUs;
-        player = new Player(equipment, zeroUs);
-        stopWatch = loopWatch.start((lateUs) => {
-          recorder.onBeat(nowUs() - zeroUs, lateUs);
-          bodies.topUp();
-        });
+        load = startLoad(equipment, zeroUs);
       } else {
-        inbox.parseAll();
-        player?.finish();
-        stopWatch();
+        load?.finish();
         resolve(nowUs() - zeroUs);
       }
     });
-    post({ kind: 'ready' });
+    post({ kind: 'ready', timestamps: reader.source, timestampsFallback });
   });
 }
 
-async function work(task: WorkerTask): Promise<WorkerResult> {
-  const { plan, secrets } = task;
+async function work(
+  task: WorkerTask,
+  { reader, fallbackReason }: OpenReader,
+): Promise<WorkerResult> {
+  const { plan, secrets, shard } = task;
   const { target } = plan;
   const [backend, workload] = await Promise.all([loadBackend(target, secrets), openWorkload(plan)]);
+  const firstAddress = task.index * shard.count + shard.index;
   const transports = await Promise.all(
-    target.endpoints.map((endpoint) => openTransport(backend.framing, endpoint, target, secrets)),
+    target.endpoints.map((endpoint) =>
+      openTransport(backend.framing, { endpoint, target, secrets, firstAddress }, reader),
+    ),
   );
   const bodies = new Bodies(task, backend, workload);
   await bodies.fill();
+  if (backend.framing !== 'grpc') await warmUp(plan, task.workers * shard.count, reader);
   const recorder = new Recorder(plan, task.file, () => connectionsOf(transports));
 
-  const endUs = await serve({ task, backend, transports, bodies, recorder });
+  const equipment = { task, backend, transports, reader, bodies, recorder };
+  const endUs = await serve(equipment, fallbackReason);
   const diskTrouble = await recorder.close(endUs);
   await Promise.allSettled([workload.close(), ...transports.map((transport) => transport.close())]);
   return { tally: recorder.tally.toData(), diskTrouble };
@@ -70,7 +91,8 @@ async function work(task: WorkerTask): Promise<WorkerResult> {
 
 export async function load(task: WorkerTask): Promise<WorkerResult> {
   try {
-    return await work(task);
+    const opened = await openReader(task.plan.timestamps ?? 'auto');
+    return await work(task, opened).finally(opened.close);
   } catch (error) {
     if (error instanceof UserError) {
       const { code, problem, evidence, fix, exitCode } = error;

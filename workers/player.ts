@@ -1,19 +1,22 @@
 import type { Backend } from '../src/core/backend.js';
 import { nowUs } from '../src/core/clock.js';
-import { FIRE, type FromWorker, OUTCOMES, type WorkerTask } from '../src/core/messages.js';
-import type { RequestRecord } from '../src/core/record.js';
+import { type FromWorker, OUTCOMES, SLOTS, type WorkerTask } from '../src/core/messages.js';
+import type { Observation, RequestRecord } from '../src/core/record.js';
 import { redactor } from '../src/core/secrets.js';
 import { type Transport, TransportError } from '../src/core/transport.js';
 import type { Conversation } from '../src/core/workload.js';
 import { Exchange, type ExchangeSettings } from '../src/exchange/exchange.js';
+import { GapSampler } from '../src/exchange/gap-sampler.js';
 import { Reply } from '../src/exchange/reply.js';
 import { durationsOf } from '../src/metrics/durations.js';
+import type { SocketReader } from '../src/transport/socket/socket.js';
 import type { Bodies, Body } from './bodies.js';
+import { OrderQueue } from './order-queue.js';
 import { makeRecord, type Order, type Recording } from './record.js';
 import type { Recorder } from './recorder.js';
 
-/** Requests started between two polls, so that a burst does not delay the replies to its start. */
-const SENDS_PER_TURN = 8;
+/** How long an ending that nothing waits for may be held, so that one message carries many. */
+const ENDINGS_BATCH_US = 15_000;
 const FAILURE_NEWS_US = 500_000;
 
 export interface Equipment {
@@ -21,6 +24,7 @@ export interface Equipment {
   readonly backend: Backend;
   /** One for each endpoint. */
   readonly transports: readonly Transport[];
+  readonly reader: SocketReader;
   readonly bodies: Bodies;
   readonly recorder: Recorder;
 }
@@ -32,16 +36,17 @@ interface History {
 
 /** Sends what the scheduler orders, and reports each ending. */
 export class Player {
+  readonly orders: OrderQueue;
+  readonly sampler: GapSampler;
   private readonly equipment: Equipment;
   private readonly recording: Recording;
   private readonly settings: ExchangeSettings;
   private readonly keepsAllText: boolean;
   private readonly open = new Set<Exchange>();
   private readonly histories = new Map<number, History>();
-  private orders: Order[] = [];
-  private ordersSent = 0;
-  private isSendSet = false;
   private endings: number[] = [];
+  private isPostSet = false;
+  private postedUs = 0;
   private failureToldUs = Number.NEGATIVE_INFINITY;
   private isFinished = false;
 
@@ -52,39 +57,24 @@ export class Player {
     this.recording = { plan, zeroUs, redact };
     this.settings = { timeoutMs: plan.load.timeoutMs, redact };
     this.keepsAllText = plan.recordEvents || plan.workload.tokenizer !== null;
+    this.orders = new OrderQueue(equipment.reader, zeroUs, (order) => this.play(order));
+    this.sampler = new GapSampler(plan.target.dialect.ignoreEos);
   }
 
-  take(batch: readonly number[]): void {
-    for (let at = 0; at < batch.length; at += FIRE.size) {
-      this.orders.push({
-        conversation: batch[at + FIRE.conversation] as number,
-        turn: batch[at + FIRE.turn] as number,
-        turns: batch[at + FIRE.turns] as number,
-        dueUs: batch[at + FIRE.dueUs] as number,
-        clearedUs: batch[at + FIRE.clearedUs] as number,
-      });
-    }
-    if (!this.isSendSet) this.sendSome();
+  onBeat(atUs: number): void {
+    const slots = Atomics.load(this.equipment.task.slots, 0);
+    this.sampler.areSlotsAwaited = slots !== SLOTS.plenty;
+    if (slots === SLOTS.full || atUs - this.postedUs >= ENDINGS_BATCH_US) this.postEndings();
   }
 
-  /** Cancels what is open. Orders that were never started are left for the summary to count. */
+  /** Cancels what is open, once what has already arrived is read. */
   finish(): void {
     this.isFinished = true;
+    this.orders.close();
+    for (const exchange of this.open) exchange.readNow();
     for (const exchange of this.open) exchange.cancel();
     this.postEndings();
   }
-
-  private readonly sendSome = (): void => {
-    const stop = Math.min(this.orders.length, this.ordersSent + SENDS_PER_TURN);
-    while (this.ordersSent < stop) this.play(this.orders[this.ordersSent++] as Order);
-
-    this.isSendSet = this.ordersSent < this.orders.length;
-    if (this.isSendSet) setImmediate(this.sendSome);
-    if (this.ordersSent * 2 >= this.orders.length) {
-      this.orders = this.orders.slice(this.ordersSent);
-      this.ordersSent = 0;
-    }
-  };
 
   private play(order: Order): void {
     const { bodies } = this.equipment;
@@ -109,20 +99,24 @@ export class Player {
     const goesOn = order.turn + 1 < order.turns;
     const keepsText = this.keepsAllText || (goesOn && conversation.usesReplies);
     const reply = new Reply(backend, body.turn, keepsText);
+    const canDefer = this.equipment.reader.source === 'kernel';
+    const sample = canDefer ? this.sampler.startStream(body.turn.outputTokens, goesOn) : null;
 
-    const exchange = new Exchange(reply, this.settings, (seen) => {
+    const onSettled = (seen: Observation): void => {
       this.open.delete(exchange);
       const record = makeRecord(this.recording, order, body, reply, seen);
-      const continues = goesOn && seen.outcome === 'succeeded';
-      if (continues) {
+      const isSuccess = seen.outcome === 'succeeded';
+      if (isSuccess) sample?.end(seen.events, seen.endUs - (seen.lastUs ?? seen.endUs));
+      if (isSuccess && goesOn) {
         this.histories.set(order.conversation, {
           conversation,
           replies: [...replies, reply.replyText],
         });
       }
-      this.report(order, record, continues ? conversation.thinkUs(order.turn + 1) : 0);
-      if (order.conversation >= 0) recorder.add(record, reply.eventsUs);
-    });
+      this.report(order, record, isSuccess && goesOn ? conversation.thinkUs(order.turn + 1) : 0);
+      if (order.conversation >= 0) recorder.add(record, reply.times);
+    };
+    const exchange = new Exchange(reply, this.settings, onSettled, sample);
 
     this.open.add(exchange);
     if (request instanceof TransportError) exchange.onError(request);
@@ -132,7 +126,12 @@ export class Player {
   /** In the order of `DONE`. */
   private report(order: Order, record: RequestRecord, thinkUs: number): void {
     const { ttft, e2e, tpot } = durationsOf(record);
-    if (this.endings.length === 0) setImmediate(this.postEndings);
+    const isAwaited =
+      order.turn + 1 < order.turns || Atomics.load(this.equipment.task.slots, 0) === SLOTS.full;
+    if (isAwaited && !this.isPostSet) {
+      this.isPostSet = true;
+      setImmediate(this.postEndings);
+    }
     this.endings.push(
       order.conversation,
       order.turn,
@@ -154,12 +153,11 @@ export class Player {
   }
 
   private readonly postEndings = (): void => {
+    this.isPostSet = false;
     if (this.endings.length === 0) return;
     this.post(this.endings);
     this.endings = [];
-    const { bell } = this.equipment.task;
-    Atomics.add(bell, 0, 1);
-    Atomics.notify(bell, 0);
+    this.postedUs = nowUs();
   };
 
   private post(message: FromWorker): void {

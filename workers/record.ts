@@ -65,6 +65,9 @@ export function makeRecord(
     lastUs: seen.lastUs === null ? null : sinceZero(seen.lastUs),
     endUs: sinceZero(seen.endUs),
     firstWaitUs: seen.firstWaitUs === null ? null : Math.round(seen.firstWaitUs),
+    isKernelStamped: seen.isKernelStamped,
+    gapWeight: seen.gapWeight,
+    untimedEvents: seen.untimedEvents,
     events: seen.events,
     reads: seen.reads,
     inputTokens,
@@ -77,7 +80,10 @@ export function makeRecord(
     finishReason: seen.finishReason,
     bodyChecksum: body.checksum,
     eventsUs: plan.recordEvents
-      ? Array.from(reply.eventsUs.subarray(0, seen.events), sinceZero)
+      ? reply.times
+          .timedUs()
+          .slice(0, seen.events)
+          .map((atUs) => (Number.isNaN(atUs) ? null : sinceZero(atUs)))
       : null,
     text: plan.recordEvents || needsCount ? redact(reply.asideText + reply.replyText) : null,
   };

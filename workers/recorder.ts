@@ -1,6 +1,7 @@
 import type { Plan } from '../src/core/plan.js';
 import type { RequestRecord } from '../src/core/record.js';
 import type { Block, Labels } from '../src/core/run-data.js';
+import type { EventTimes } from '../src/exchange/event-times.js';
 import { SparseSeries } from '../src/metrics/series.js';
 import { Tally } from '../src/metrics/tally.js';
 import { storedBlock } from '../src/store/blocks.js';
@@ -10,13 +11,19 @@ import { LogWriter } from '../src/store/log-file.js';
 const BLOCK_US = 250_000;
 const BLOCK_RECORDS = 48;
 
+interface GapCell {
+  readonly labels: Labels;
+  readonly series: SparseSeries;
+}
+
 /** Gathers ended requests into blocks, and gives each block to the histograms and to the disk. */
 export class Recorder {
   readonly tally: Tally;
   private readonly file: LogWriter;
   private readonly countConnections: () => number;
   private records: RequestRecord[] = [];
-  private readonly gaps = new Map<string, { labels: Labels; series: SparseSeries }>();
+  private readonly gaps = new Map<string, GapCell>();
+  private lastCell: GapCell | null = null;
   private loopDelay = new SparseSeries();
   private closedUs = 0;
   private connectionsWritten = 0;
@@ -27,14 +34,16 @@ export class Recorder {
     this.countConnections = countConnections;
   }
 
-  /** `eventsUs` holds the instants of the record's token events, on any clock. */
-  add(record: RequestRecord, eventsUs: Float64Array): void {
+  add(record: RequestRecord, times: EventTimes): void {
     this.records.push(record);
-    if (record.outcome !== 'succeeded' || record.events < 2) return;
+    const { outcome, events, gapWeight = 1 } = record;
+    if (outcome !== 'succeeded' || events < 2 || gapWeight === 0) return;
 
     const series = this.gapSeries(record);
-    for (let event = 1; event < record.events; event++) {
-      series.record(Math.round((eventsUs[event] as number) - (eventsUs[event - 1] as number)));
+    const timesUs = times.timedUs();
+    for (let event = 1; event < events; event++) {
+      const gapUs = (timesUs[event] as number) - (timesUs[event - 1] as number);
+      if (gapUs >= 0) series.record(Math.round(gapUs), gapWeight);
     }
   }
 
@@ -52,13 +61,20 @@ export class Recorder {
   }
 
   private gapSeries({ model, replica, turn, stage, workload }: Labels): SparseSeries {
+    const last = this.lastCell;
+    const isLast =
+      last?.labels.model === model &&
+      last.labels.replica === replica &&
+      last.labels.turn === turn &&
+      last.labels.stage === stage &&
+      last.labels.workload === workload;
+    if (isLast) return last.series;
+
     const key = `${replica}\0${turn}\0${stage}\0${workload}\0${model}`;
-    let cell = this.gaps.get(key);
-    if (cell === undefined) {
-      cell = { labels: { model, replica, turn, stage, workload }, series: new SparseSeries() };
-      this.gaps.set(key, cell);
-    }
-    return cell.series;
+    const labels = { model, replica, turn, stage, workload };
+    this.lastCell = this.gaps.get(key) ?? { labels, series: new SparseSeries() };
+    this.gaps.set(key, this.lastCell);
+    return this.lastCell.series;
   }
 
   private flush(atUs: number): void {
@@ -75,6 +91,7 @@ export class Recorder {
     };
     this.records = [];
     this.gaps.clear();
+    this.lastCell = null;
     this.loopDelay = new SparseSeries();
     this.closedUs = atUs;
     this.connectionsWritten = connections;

@@ -64,6 +64,7 @@ function timingFigures(pairs, report) {
     boundMeanMs: mean(boundsMs),
     boundP99Ms: percentile(boundsMs, 99),
     withinBoundPercent: mean(covered),
+    sampledPercent: report.sampledPercent ?? null,
     clientLimited: report.clientLimited ?? null,
   };
 }
@@ -86,7 +87,11 @@ export function figuresOf(load, report, truths, usage) {
   const arrivals = arrivalFigures(measured, usage);
   const events = measured.reduce((sum, truth) => sum + truth.writtenAfterUs.length, 0);
   // A random schedule strays from its nominal rate, which is no fault of the sender's.
-  const scheduledRps = perSecond(known(pairs.map(({ row }) => row.dueMs))) ?? load.rate;
+  const dueMs = known(pairs.map(({ row }) => row.dueMs));
+  const scheduledRps = perSecond(dueMs) ?? load.rate;
+  // A request that waits for the cap is meant to leave when it gets its slot.
+  const clearedMs = known(pairs.map(({ row }) => row.clearedMs ?? row.dueMs));
+  const scheduledVariation = variation(gapsBetween(inOrder(clearedMs)));
 
   return {
     succeeded: pairs.length,
@@ -96,6 +101,9 @@ export function figuresOf(load, report, truths, usage) {
     peakMemoryMb: usage.peakMemoryMb,
     stolenPercent: usage.stolenPercent,
     rateErrorPercent: load.rate ? (arrivals.arrivedRps / scheduledRps - 1) * 100 : null,
+    variationErrorPercent: scheduledVariation
+      ? (arrivals.gapVariation / scheduledVariation - 1) * 100
+      : null,
     ...arrivals,
     ...timingFigures(pairs, report),
   };

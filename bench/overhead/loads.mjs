@@ -8,8 +8,8 @@ const HEADLINE = {
   itlMs: 60,
   pacing: 'even',
 };
-const FASTER = { ...HEADLINE, requests: 1000, itlMs: 30 };
-const BRIEF = { ...FASTER, outputTokens: 32 };
+const FAST = { ...HEADLINE, outputTokens: 320, itlMs: 25 };
+const BRIEF = { ...HEADLINE, requests: 1000, outputTokens: 32, itlMs: 30 };
 const SHORT = {
   ...HEADLINE,
   arrival: 'constant',
@@ -18,6 +18,16 @@ const SHORT = {
   ttftMs: 10,
   itlMs: 5,
 };
+const short = (rate) => ({ ...SHORT, requests: rate * 10, rate });
+/** The headline's 1,600 streams, with tokens as close together as this event rate needs. */
+const events = (perSecond) => ({
+  ...HEADLINE,
+  outputTokens: perSecond / 200,
+  itlMs: 1_520_000 / perSecond,
+  pacing: 'stepped',
+});
+const ladder = (name, make, steps) =>
+  Object.fromEntries(steps.map((step) => [`${name}-${step}`, make(step)]));
 const PACED = { ...SHORT, requests: 1000 };
 const CROWD = {
   ...HEADLINE,
@@ -28,24 +38,34 @@ const CROWD = {
 };
 
 const OURS = ['loadgen'];
-const FAST = [...OURS, 'floor', 'bare-node', 'vllm-bench'];
+const COMPILED = [...OURS, 'floor', 'vllm-bench'];
 const PYTHON = ['aiperf', 'guidellm', 'inference-perf', 'vllm'];
 
 /** Each group's loads, and the clients that run them unless others are asked for. */
 const GROUPS = {
   headline: {
-    clients: [...FAST, ...PYTHON],
+    clients: [...COMPILED, 'loadgen-user', ...PYTHON],
     loads: { even: HEADLINE, stepped: { ...HEADLINE, pacing: 'stepped' } },
   },
-  shapes: {
-    clients: FAST,
+  fast: {
+    clients: COMPILED,
+    loads: { 'fast-even': FAST, 'fast-stepped': { ...FAST, pacing: 'stepped' } },
+  },
+  tls: {
+    clients: COMPILED,
     loads: {
-      'even-30ms': FASTER,
-      'stepped-30ms': { ...FASTER, pacing: 'stepped' },
+      'tls-even': { ...HEADLINE, tls: true },
+      'tls-stepped': { ...HEADLINE, pacing: 'stepped', tls: true },
+      'tls-fast-even': { ...FAST, tls: true },
+      'tls-fast-stepped': { ...FAST, pacing: 'stepped', tls: true },
+    },
+  },
+  shapes: {
+    clients: COMPILED,
+    loads: {
       burst: { ...HEADLINE, requests: 1600, rate: undefined, outputTokens: 32 },
-      'short-5000': { ...SHORT, requests: 15_000, rate: 5000 },
+      'short-5000': short(5000),
       'long-prompts': { ...BRIEF, requests: 600, inputTokens: 7000 },
-      tls: { ...FASTER, tls: true },
       'streams-16k': { ...CROWD, outputTokens: 24, itlMs: 500 },
     },
   },
@@ -57,18 +77,23 @@ const GROUPS = {
     clients: OURS,
     loads: {
       'constant-200': PACED,
-      'short-3000': { ...SHORT, requests: 9000, rate: 3000 },
       'cap-1600': { ...HEADLINE, requests: 2400, rate: 1500, outputTokens: 32 },
       'burstiness-0.25': { ...PACED, arrival: 'gamma', burstiness: 0.25 },
       'burstiness-1': { ...PACED, arrival: 'gamma', burstiness: 1 },
       'burstiness-4': { ...PACED, arrival: 'gamma', burstiness: 4 },
     },
   },
+  limits: {
+    clients: OURS,
+    loads: {
+      ...ladder('short', short, [2500, 3000, 3500, 4000, 4500]),
+      ...ladder('events', events, [80_000, 100_000, 120_000, 140_000]),
+    },
+  },
   memory: {
     clients: OURS,
     loads: {
-      'memory-1x': { ...SHORT, requests: 10_000, rate: 2000, outputTokens: 4 },
-      'memory-10x': { ...SHORT, requests: 100_000, rate: 2000, outputTokens: 4 },
+      'memory-10x': { ...HEADLINE, requests: 30_000 },
     },
   },
   audit: {

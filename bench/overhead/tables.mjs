@@ -12,6 +12,8 @@ const HEADINGS = {
   arrivedRps: 'Arrived, /s',
   rateErrorPercent: 'Off schedule, %',
   gapVariation: 'Gap variation',
+  variationErrorPercent: 'Variation off schedule, %',
+  sampledPercent: 'Gaps timed, %',
   sendLagP99Ms: 'Send lag p99, ms',
   peakStreams: 'Peak streams',
   peakMemoryMb: 'Peak memory, MB',
@@ -24,13 +26,35 @@ const HEADINGS = {
 
 const ERRORS = ['ttftErrorMeanMs', 'ttftErrorP99Ms'];
 const COMPARISON = [
-  ...['cpuPerEventUs', 'overFloor', ...ERRORS, 'tpotErrorMeanMs', 'itlP99ErrorMs'],
+  ...[
+    'cpuPerEventUs',
+    'overFloor',
+    ...ERRORS,
+    'tpotErrorMeanMs',
+    'itlP99ErrorMs',
+    'sampledPercent',
+  ],
   ...['arrivedRps', 'sendLagP99Ms', 'peakStreams', 'peakMemoryMb', 'firstRequestSeconds'],
   'stolenPercent',
 ];
 const COLUMNS = {
   startup: ['firstRequestSeconds', 'arrivedRps', 'peakMemoryMb'],
-  arrivals: ['arrivedRps', 'rateErrorPercent', 'gapVariation', 'peakStreams', 'sendLagP99Ms'],
+  arrivals: [
+    'arrivedRps',
+    'rateErrorPercent',
+    'gapVariation',
+    'variationErrorPercent',
+    'peakStreams',
+    'sendLagP99Ms',
+  ],
+  limits: [
+    ...ERRORS,
+    'tpotErrorMeanMs',
+    'rateErrorPercent',
+    'sendLagP99Ms',
+    'sampledPercent',
+    'verdict',
+  ],
   memory: ['peakMemoryMb', 'arrivedRps'],
   audit: [...ERRORS, 'boundMeanMs', 'boundP99Ms', 'withinBoundPercent', 'sendLagP99Ms', 'verdict'],
   conversations: [...ERRORS, 'sendLagP99Ms', 'cpuPerEventUs', 'arrivedRps'],

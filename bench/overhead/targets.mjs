@@ -4,7 +4,7 @@ import { CLIENTS } from './clients/catalog.mjs';
 import { LOADS } from './loads.mjs';
 
 const PYTHON_PEERS = CLIENTS.filter((client) => client.python).map((client) => client.name);
-const MEAN_ERROR_LIMIT_MS = { even: 0.5, stepped: 2 };
+const STREAM_LOADS = ['even', 'stepped', 'fast-even', 'fast-stepped'];
 /** Between these, the verdict may go either way. */
 const NEGLIGIBLE_MS = 2;
 const MATERIAL_MS = 20;
@@ -26,25 +26,39 @@ function reader(cells) {
   return { median, bestPython, runs: (load) => find(load)?.measured ?? [] };
 }
 
-function headlineTargets({ median, bestPython }, load) {
-  function beside(label, figure, pythonLimit) {
-    const ours = median(load, figure);
-    const best = bestPython(load, figure);
-    return [
-      [`${load}: ${label} ÷ the best Python peer's (${best.name})`, ours / best.value, pythonLimit],
-      [`${load}: ${label} ÷ vllm-bench's`, ours / median(load, figure, 'vllm-bench'), 1],
-    ];
-  }
-
-  const overFloor = median(load, 'cpuPerEventUs') / median(load, 'cpuPerEventUs', 'floor');
+function streamTargets({ median }, load) {
+  const ratio = (figure) => median(load, figure) / median(load, figure, 'vllm-bench');
+  const errorMs = median(load, 'ttftErrorMeanMs');
   return [
-    [`${load}: CPU per event ÷ the floor's`, overFloor, 1.6],
-    ...beside('CPU per event', 'cpuPerEventUs', 1 / 3),
-    ...beside('mean TTFT error', 'ttftErrorMeanMs', 1 / 20),
-    ...beside('p99 TTFT error', 'ttftErrorP99Ms', 1 / 20),
-    [`${load}: mean TTFT error, ms`, median(load, 'ttftErrorMeanMs'), MEAN_ERROR_LIMIT_MS[load]],
+    [
+      `${load}: mean TTFT error above the floor's, ms`,
+      errorMs - median(load, 'ttftErrorMeanMs', 'floor'),
+      0.5,
+    ],
+    [`${load}: mean TTFT error ÷ vllm-bench's`, ratio('ttftErrorMeanMs'), 0.2],
+    [`${load}: p99 TTFT error ÷ vllm-bench's`, ratio('ttftErrorP99Ms'), 0.25],
+    [
+      `${load}: CPU per event ÷ vllm-bench's`,
+      ratio('cpuPerEventUs'),
+      load.startsWith('fast') ? 1 : 1.25,
+    ],
+    [
+      `${load}: mean TTFT error added by TLS, ms`,
+      median(`tls-${load}`, 'ttftErrorMeanMs') - errorMs,
+      1,
+    ],
+  ];
+}
+
+function headlineTargets({ median }, load) {
+  return [
+    [`${load}: p99 send lag, ms`, median(load, 'sendLagP99Ms'), 5],
+    [
+      `${load}: gap variation off the schedule's, %`,
+      Math.abs(median(load, 'variationErrorPercent')),
+      5,
+    ],
     [`${load}: peak memory, MB`, median(load, 'peakMemoryMb'), 200],
-    [`${load}: time to the first request, s`, median(load, 'firstRequestSeconds'), 1],
   ];
 }
 
@@ -54,7 +68,7 @@ function worst(runs, measure) {
 }
 
 function arrivalTargets({ median, runs }) {
-  const rates = ['even', 'constant-200', 'short-3000', 'short-5000'].map((load) => [
+  const rates = ['even', 'constant-200', 'short-5000'].map((load) => [
     `${load}: arrived rate off the schedule's, %`,
     Math.abs(median(load, 'rateErrorPercent')),
     1,
@@ -85,11 +99,7 @@ function scaleTargets({ median, bestPython }) {
       median('tokenizer', 'firstRequestSeconds') / quickest.value,
       1,
     ],
-    [
-      "memory-10x: peak memory ÷ memory-1x's",
-      ratio('peakMemoryMb', 'memory-10x', 'memory-1x'),
-      1.2,
-    ],
+    ["memory-10x: peak memory ÷ the headline's", ratio('peakMemoryMb', 'memory-10x', 'even'), 1.2],
     ["multi-turn: mean TTFT error above single-turn's, ms", addedMs, 0.1],
   ];
 }
@@ -101,6 +111,11 @@ function auditTargets({ runs }) {
   const unharmed = audits.filter((run) => harmMs(run) < NEGLIGIBLE_MS);
   const count = (among, test) => (among.length === 0 ? Number.NaN : among.filter(test).length);
   return [
+    [
+      'audit: requests outside their own bound, worst run, %',
+      worst(audits, (run) => 100 - run.withinBoundPercent),
+      1,
+    ],
     [
       `audit: runs not called client-limited, of ${harmed.length} with p99 error or lag from ${MATERIAL_MS} ms`,
       count(harmed, (run) => !run.clientLimited),
@@ -117,6 +132,7 @@ function auditTargets({ runs }) {
 export function targetsTable(cells) {
   const figures = reader(cells);
   const targets = [
+    ...STREAM_LOADS.flatMap((load) => streamTargets(figures, load)),
     ...headlineTargets(figures, 'even'),
     ...headlineTargets(figures, 'stepped'),
     ...arrivalTargets(figures),

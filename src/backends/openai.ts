@@ -28,6 +28,7 @@ function openAiBackend(
     framing: stream ? 'sse' : 'json',
     marksEnd: true,
     stateless: true,
+    ignoredFields: ['id', 'created', 'obfuscation'],
     encode(turn) {
       const fields = { model: turn.model || undefined, ...promptFields(turn), ...shared };
       return { path, body: jsonBody(fields, turn, settings) };
@@ -51,10 +52,12 @@ function inParts({ role, content }: Message): JsonObject {
 
 export function openAiChat(settings: BackendSettings): Backend {
   const isInParts = settings.dialect.bodyStyle === 'vllm';
-  return openAiBackend(settings, '/v1/chat/completions', (turn) => ({
-    messages: isInParts ? turn.messages.map(inParts) : turn.messages,
-    [limitField(turn, settings)]: turn.outputTokens,
-  }));
+  return openAiBackend(settings, '/v1/chat/completions', (turn) => {
+    const messages = isInParts ? turn.messages.map(inParts) : turn.messages;
+    return limitField(turn, settings) === 'max_tokens'
+      ? { messages, max_tokens: turn.outputTokens }
+      : { messages, max_completion_tokens: turn.outputTokens };
+  });
 }
 
 export function openAiCompletions(settings: BackendSettings): Backend {

@@ -27,8 +27,10 @@ export function backendSettings(target: Target, secrets: Secrets): BackendSettin
 
 /** Like `mergeJson`, but a null removes its field. Nulls inside a new value are the user's data. */
 function overlay(base: JsonObject, top: JsonObject): JsonObject {
+  const changes = Object.entries(top);
+  if (changes.length === 0) return base;
   const fields = new Map(Object.entries(base));
-  for (const [key, value] of Object.entries(top)) {
+  for (const [key, value] of changes) {
     const under = fields.get(key);
     if (value === null) fields.delete(key);
     else

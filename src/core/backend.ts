@@ -58,6 +58,8 @@ export interface Backend {
   readonly generates?: boolean;
   /** True when `decode` depends on the frame alone. Events that differ only in text then skip it. */
   readonly stateless?: boolean;
+  /** With `stateless`: JSON fields that `decode` never reads, in which such events may differ too. */
+  readonly ignoredFields?: readonly string[];
   /** The headers that carry `--api-key`. A bearer token unless given. */
   authorize?(apiKey: string): Readonly<Record<string, string>>;
   encode(turn: Turn): WireRequest;

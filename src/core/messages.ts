@@ -2,6 +2,7 @@
 import type { MessagePort } from 'node:worker_threads';
 import type { Explanation } from './errors.js';
 import type { Plan, Secrets, Shard } from './plan.js';
+import type { HostFacts } from './run-data.js';
 
 export interface WorkerTask {
   readonly plan: Plan;
@@ -12,11 +13,14 @@ export interface WorkerTask {
   /** The file that this worker appends its blocks to. */
   readonly file: string;
   readonly port: MessagePort;
-  /** A shared word that a worker bumps after it posts, to wake the scheduler from a timed wait. */
-  readonly bell: Int32Array;
+  /** One shared word, which the scheduler sets to a value of `SLOTS`. */
+  readonly slots: Int32Array;
 }
 
-/** Offsets within each request of a batch to send. Instants are from the run's start. */
+/** How near the cap is. Workers report endings in batches until it is `full`. */
+export const SLOTS = { plenty: 0, few: 1, full: 2 } as const;
+
+/** Offsets within each request of a batch to send, which leaves at `clearedUs`. Instants are from the run's start. */
 export const FIRE = {
   conversation: 0,
   turn: 1,
@@ -45,17 +49,19 @@ export const DONE = {
 
 export const OUTCOMES = ['succeeded', 'failed', 'cancelled'] as const;
 
+export type WorkerTimestamps = Required<Pick<HostFacts, 'timestamps' | 'timestampsFallback'>>;
+
 export type ToWorker =
   | number[]
-  | { readonly kind: 'warm'; readonly requests: number }
+  | { readonly kind: 'preconnect'; readonly requests: number; readonly withinMs: number }
   | { readonly kind: 'start'; readonly zeroUs: number }
   /** Cancel what is open, write everything out and end the task. */
   | { readonly kind: 'finish' };
 
 export type FromWorker =
   | number[]
-  | { readonly kind: 'ready' }
-  | { readonly kind: 'warmed' }
+  | ({ readonly kind: 'ready' } & WorkerTimestamps)
+  | { readonly kind: 'connected' }
   | { readonly kind: 'failure'; readonly text: string }
   /** A `UserError` before the load, which would lose its class on the way. */
   | {

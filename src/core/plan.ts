@@ -6,6 +6,14 @@ import type { WorkloadSpec } from './workload.js';
 
 export const PLAN_FORMAT = 1;
 
+/** Where receive times come from. */
+export type TimestampSource = 'kernel' | 'user';
+
+export const TIMESTAMP_CHOICES = ['auto', 'kernel', 'user'] as const;
+export type TimestampChoice = (typeof TIMESTAMP_CHOICES)[number];
+
+export const CONNECTION_REUSES = ['pooled', 'never'] as const;
+
 /** One replica, without its secrets. */
 export interface Endpoint {
   /** Such as `https://host:8443`. */
@@ -48,6 +56,8 @@ export interface Target {
   /** The origin of an HTTP proxy to tunnel through, else null. */
   readonly proxy: string | null;
   readonly connectTimeoutMs: number;
+  /** `pooled` when absent. */
+  readonly connectionReuse?: (typeof CONNECTION_REUSES)[number];
 }
 
 /** What must reach the server but never a file or a terminal. It travels beside the plan. */
@@ -146,6 +156,8 @@ export interface Plan {
   readonly hardware?: Hardware;
   readonly scraping?: Scraping;
   readonly recordEvents: boolean;
+  /** `auto` when absent. */
+  readonly timestamps?: TimestampChoice;
   /** Null without preflight. */
   readonly server: ServerFacts | null;
   /** What was learned or chosen before the load, in words. */

@@ -14,19 +14,29 @@ function mix(value: number): number {
   return bits ^ (bits >>> 16);
 }
 
-/** The stream for one purpose. The seed and counters are safe integers, and may be negative. */
-export function keyedRandom(seed: number, purpose: string, first = 0, second = 0): Random {
+/** The state after each purpose's name, which every request would otherwise hash several times. */
+const PURPOSES = new Map<string, readonly [low: number, high: number]>();
+
+function purposeState(purpose: string): readonly [low: number, high: number] {
   let low = 0x243f6a88;
   let high = 0x13198a2e;
-  const absorb = (word: number): void => {
-    low = mix(low ^ word);
+  for (let at = 0; at < purpose.length; at++) {
+    low = mix(low ^ purpose.charCodeAt(at));
     high = mix(high + low + 0x9e3779b9);
-  };
+  }
+  if (PURPOSES.size < 1000) PURPOSES.set(purpose, [low, high]);
+  return [low, high];
+}
 
-  for (let at = 0; at < purpose.length; at++) absorb(purpose.charCodeAt(at));
-  for (const counter of [seed, first, second]) {
-    absorb(counter | 0);
-    absorb(Math.floor(counter / TWO_TO_32) | 0);
+/** The stream for one purpose. The seed and counters are safe integers, and may be negative. */
+export function keyedRandom(seed: number, purpose: string, first = 0, second = 0): Random {
+  const state = PURPOSES.get(purpose) ?? purposeState(purpose);
+  let low = state[0];
+  let high = state[1];
+  for (let half = 0; half < 6; half++) {
+    const counter = half < 2 ? seed : half < 4 ? first : second;
+    low = mix(low ^ (half % 2 === 0 ? counter : Math.floor(counter / TWO_TO_32)));
+    high = mix(high + low + 0x9e3779b9);
   }
 
   let count = 0;

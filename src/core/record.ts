@@ -28,8 +28,14 @@ export interface Observation {
   /** The last token event, or the end of a reply that was not streamed. */
   readonly lastUs: number | null;
   readonly endUs: number;
-  /** How long the read that held the first token can have waited for the client. */
+  /** The bound on the client's share of the time from `sentUs` to `firstUs`. */
   readonly firstWaitUs: number | null;
+  /** Whether the kernel stamped every read; null without one. Older records lack these three. */
+  readonly isKernelStamped?: boolean | null;
+  /** How many streams this one's token gaps stand for: 1, more under sampling, or 0 if left out. */
+  readonly gapWeight?: number;
+  /** Token events that shared a late read with a later one, and so have no time of their own. */
+  readonly untimedEvents?: number;
   /** Token events, and the number of socket reads that brought them. */
   readonly events: number;
   readonly reads: number;
@@ -57,8 +63,8 @@ export interface RequestRecord extends Observation {
   readonly askedTokens: number;
   /** The CRC-32 of the request's body. */
   readonly bodyChecksum: number;
-  /** With `--record-events`: each token event's instant. */
-  readonly eventsUs: readonly number[] | null;
+  /** With `--record-events`: each token event's instant, or null for one that is untimed. */
+  readonly eventsUs: readonly (number | null)[] | null;
   /** With `--record-events`, or until the tokenizer has counted it. */
   readonly text: string | null;
 }

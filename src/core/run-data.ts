@@ -1,5 +1,5 @@
 /** What a run writes as it goes. A run has one part for each host that sent load. */
-import type { Shard } from './plan.js';
+import type { Shard, TimestampSource } from './plan.js';
 import type { RequestRecord } from './record.js';
 
 /** Durations in microseconds, as the occupied buckets of an HDR histogram and exact totals. */
@@ -10,6 +10,8 @@ export interface SeriesData {
   readonly max: number;
   /** Pairs: a bucket's lowest value, then its count. */
   readonly buckets: readonly number[];
+  /** How many durations were measured, when each was counted several times. Else it is `count`. */
+  readonly samples?: number;
 }
 
 /** What results are broken down by. */
@@ -72,6 +74,10 @@ export interface HostFacts {
   readonly memoryBytes: number;
   readonly workers: number;
   readonly shard: Shard;
+  /** `user` when absent. */
+  readonly timestamps?: TimestampSource;
+  /** Why `--timestamps auto` did not give the kernel's, as a clause. */
+  readonly timestampsFallback?: string | null;
   /** The wall-clock instant of the run's time 0, in ISO 8601. */
   readonly startedAt: string;
   readonly pid: number;

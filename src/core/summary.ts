@@ -78,6 +78,11 @@ export interface ErrorSummary {
 
 /** The client's audit of itself. */
 export interface ClientSummary {
+  readonly timestamps: 'kernel' | 'user' | 'mixed';
+  /** The share of streams whose token gaps were timed: 1 unless the client had to sample. */
+  readonly itl_sampled_share: number;
+  /** The share of those streams' events that were read too late to have a time of their own. */
+  readonly itl_untimed_share: number;
   /** For each success, how much of its TTFT can be the client's. It is never subtracted. */
   readonly ttft_error_bound_ms: Statistics | null;
   readonly loop_delay_ms: Statistics | null;

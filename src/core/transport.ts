@@ -12,18 +12,51 @@ export interface OutgoingRequest {
 
 export type ResponseHeaders = Readonly<Record<string, string | string[] | undefined>>;
 
-/** Hears of one request. Instants are `nowUs` at the system call, not at the callback. */
+/** When some bytes arrived. The object is reused, so it is valid only during the call. */
+export interface Stamp {
+  /** The kernel's receive timestamp or, without one, the time of the read. */
+  atUs: number;
+  /** How much earlier than `atUs` any of the bytes can have arrived. */
+  windowUs: number;
+  /** True when `atUs` is the arrival time of the last of these bytes. */
+  isExact: boolean;
+  isKernel: boolean;
+}
+
+/**
+ * How soon a socket's bytes are read. A read has only the timestamp of its last segment, so an
+ * event has a time of its own only if it is read before the next one arrives.
+ * - `urgent`: before all others.
+ * - `normal`: in turn.
+ * - `deferred`: a few times a second.
+ * - `idle`: nothing is expected but a close.
+ */
+export type ReadPriority = 'urgent' | 'normal' | 'deferred' | 'idle';
+
+/** How often a `deferred` socket is read. */
+export const DEFERRED_READ_US = 200_000;
+
+/** A request that has been written. */
+export interface RequestHandle {
+  /** Time spent waiting for a new connection; 0 on one that was open. */
+  readonly connectUs: number;
+  /** Ends the request. What is reported afterwards is ignored. */
+  abort(): void;
+  /** Delivers the bytes that have arrived and are still unread. */
+  readNow(): void;
+  /** A request starts as `urgent`. */
+  setPriority(priority: ReadPriority): void;
+}
+
+/** Receives the events of one request. Instants are readings of `nowUs`. */
 export interface Receiver {
   /** True once the request has timed out or been cancelled. It must then not be written. */
   readonly abandoned: boolean;
-  /** The request is being written. `abort` ends it; what is reported afterwards is ignored. */
-  onSent(atUs: number, connectUs: number, abort: () => void): void;
+  /** The write of the request began at `atUs`, and took `writeUs`. */
+  onSent(atUs: number, writeUs: number, handle: RequestHandle): void;
   onHead(status: number, headers: ResponseHeaders): void;
-  /**
-   * Body bytes, valid only during the call. `waitUs` bounds how long they lay unread.
-   * For gRPC they keep their length prefixes.
-   */
-  onData(bytes: Buffer, start: number, end: number, atUs: number, waitUs: number): void;
+  /** Body bytes, valid only during the call. For gRPC they keep their length prefixes. */
+  onData(bytes: Buffer, start: number, end: number, stamp: Stamp): void;
   onEnd(atUs: number): void;
   onError(error: unknown): void;
 }
@@ -42,13 +75,18 @@ export class TransportError extends Error {
 export interface Transport {
   readonly connectionsOpened: number;
   /** Opens connections for this many requests ahead of need. Failures are left to the requests. */
-  warm(requests: number): Promise<void>;
+  preconnect(requests: number, withinMs: number): Promise<void>;
   send(request: OutgoingRequest, receiver: Receiver): void;
   close(): Promise<void>;
 }
 
 export interface TransportSettings {
   readonly endpoint: Endpoint;
-  readonly target: Pick<Target, 'caCertificates' | 'insecure' | 'proxy' | 'connectTimeoutMs'>;
+  readonly target: Pick<
+    Target,
+    'caCertificates' | 'insecure' | 'proxy' | 'connectTimeoutMs' | 'connectionReuse'
+  >;
   readonly secrets: Pick<Secrets, 'proxyAuthorization'>;
+  /** The worker's number over all hosts, so that workers do not all begin at one address. */
+  readonly firstAddress?: number;
 }

@@ -1,17 +1,16 @@
 import { MessageChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import { Piscina } from 'piscina';
 import { EXIT, errorMessage, UserError } from '../core/errors.js';
-import type { FromWorker, ToWorker, WorkerTask } from '../core/messages.js';
+import type { FromWorker, ToWorker, WorkerTask, WorkerTimestamps } from '../core/messages.js';
 import { printable } from '../core/text.js';
 import type { WorkerResult } from '../metrics/part.js';
 import { shareOf } from '../schedule/stripes.js';
-import { compileParserOnce } from './runtime.js';
 
 const WORKER_URL = new URL('../../workers/load.js', import.meta.url).href;
 /** How long workers get to write out and answer, once told to finish. */
 const FINISH_MS = 10_000;
 
-export type Assignment = Omit<WorkerTask, 'index' | 'workers' | 'file' | 'port' | 'bell'>;
+export type Assignment = Omit<WorkerTask, 'index' | 'workers' | 'file' | 'port' | 'slots'>;
 
 export interface CrewListener {
   onEndings(batch: readonly number[]): void;
@@ -23,19 +22,20 @@ export interface CrewListener {
 /** The piscina pool, with one long task and one port for each worker. */
 export class Crew {
   readonly size: number;
-  readonly bell = new Int32Array(new SharedArrayBuffer(4));
+  readonly slots = new Int32Array(new SharedArrayBuffer(4));
+  /** Known once the workers are ready. If any fell back, it is that one's. */
+  timestamps: WorkerTimestamps = { timestamps: 'kernel', timestampsFallback: null };
   listener: CrewListener | null = null;
   private readonly pool: Piscina;
   private readonly ports: MessagePort[] = [];
   private readonly results: Promise<WorkerResult | null>[] = [];
-  private readonly answers = { ready: 0, warmed: 0 };
+  private readonly answers = { ready: 0, connected: 0 };
   private trouble: UserError | null = null;
   private onChange = (): void => {};
 
   /** Starts the threads, which load their code while the caller goes on. */
   constructor(size: number) {
     this.size = size;
-    compileParserOnce();
     this.pool = new Piscina({
       filename: WORKER_URL,
       name: 'load',
@@ -45,7 +45,7 @@ export class Crew {
       // The default freezes a worker's event loop between tasks.
       atomics: 'disabled',
       recordTiming: false,
-      // Every stream waits out a collection: this makes them about 2 ms long, in place of 10.
+      // Sends wait out a collection: this makes them about 2 ms long, in place of 10.
       resourceLimits: { maxYoungGenerationSizeMb: 6 },
     });
     this.pool.on('error', (error) => this.lose(error));
@@ -64,7 +64,7 @@ export class Crew {
         workers: this.size,
         file: fileOf(index),
         port,
-        bell: this.bell,
+        slots: this.slots,
       };
       const result = this.pool.run(task satisfies WorkerTask, { transferList: [port] });
       this.results.push(result.catch((error: unknown) => this.lose(error)));
@@ -72,11 +72,13 @@ export class Crew {
     return this.everyone('ready');
   }
 
-  warm(requests: number): Promise<void> {
+  preconnect(total: number, withinMs: number): Promise<void> {
+    this.answers.connected = 0;
     for (let index = 0; index < this.size; index++) {
-      this.tell(index, { kind: 'warm', requests: shareOf(requests, { index, count: this.size }) });
+      const requests = shareOf(total, { index, count: this.size });
+      this.tell(index, { kind: 'preconnect', requests, withinMs });
     }
-    return this.everyone('warmed');
+    return this.everyone('connected');
   }
 
   tell(index: number, message: ToWorker): void {
@@ -87,8 +89,8 @@ export class Crew {
     for (const port of this.ports) port.postMessage(message);
   }
 
-  /** Hears what has been posted, without waiting for a turn of the event loop. */
-  poll(): void {
+  /** Takes what has been posted, without waiting for a turn of the event loop. */
+  private poll(): void {
     for (const port of this.ports) {
       for (let got = receiveMessageOnPort(port); got; got = receiveMessageOnPort(port)) {
         this.hear(got.message);
@@ -118,7 +120,7 @@ export class Crew {
     await this.pool.destroy();
   }
 
-  private everyone(answer: 'ready' | 'warmed'): Promise<void> {
+  private everyone(answer: 'ready' | 'connected'): Promise<void> {
     return new Promise((resolve, reject) => {
       this.onChange = () => {
         if (this.trouble !== null) reject(this.trouble);
@@ -136,6 +138,9 @@ export class Crew {
     } else if (message.kind === 'refused') {
       this.trouble ??= new UserError(message.code, message.explanation, message.exitCode);
     } else {
+      if (message.kind === 'ready' && message.timestamps === 'user') {
+        this.timestamps = { timestamps: 'user', timestampsFallback: message.timestampsFallback };
+      }
       this.answers[message.kind]++;
       this.onChange();
     }

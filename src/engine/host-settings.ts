@@ -10,6 +10,8 @@ export interface HostSettings {
    * warm-up, begins. Without it, load begins at once.
    */
   readonly barrier?: () => Promise<number>;
+  /** True when the barrier's instant was fixed ahead, so that nothing may delay the call. */
+  readonly isStartFixed?: boolean;
   /** Asked before anything is sent, so that a host that was frozen can refuse its backlog. */
   readonly veto?: () => Stop | null;
 }

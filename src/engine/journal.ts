@@ -7,6 +7,8 @@ import { cpuQuota, throttledUs } from './cgroup.js';
 import type { Scheduler } from './scheduler.js';
 
 const ENTRY_MS = 500;
+/** Open requests are counted this far back, by when every ending has been read and reported. */
+const OPEN_COUNT_LAG_US = 250_000;
 
 /** Writes the scheduler's counts as the run goes, so that they outlive a crash, and reports them. */
 export class Journal {
@@ -26,7 +28,7 @@ export class Journal {
     this.throttledAtStart = throttledUs(this.quota);
     this.timer = setInterval(() => {
       void this.sampleThrottling();
-      const entry = this.entry(gate, scheduler.atUs);
+      const entry = this.entry(gate, scheduler.atUs, OPEN_COUNT_LAG_US);
       this.file.append(storedJournalEntry(entry));
 
       const { scoreboard } = scheduler;
@@ -51,7 +53,7 @@ export class Journal {
   async close(gate: Gate, atUs: number, end: JournalEntry['end']): Promise<JournalEntry> {
     clearInterval(this.timer);
     await this.sampleThrottling();
-    const entry = { ...this.entry(gate, atUs), end };
+    const entry = { ...this.entry(gate, atUs, 0), end };
     this.file.append(storedJournalEntry(entry));
     await this.file.close();
     return entry;
@@ -62,15 +64,14 @@ export class Journal {
     if (startUs !== null && totalUs !== null) this.throttledUs = totalUs - startUs;
   }
 
-  private entry(gate: Gate, atUs: number): JournalEntry {
+  private entry(gate: Gate, atUs: number, lagUs: number): JournalEntry {
     const { user, system } = process.cpuUsage(this.cpuAtStart);
     return {
       atUs: Math.round(atUs),
       started: gate.started,
       unsent: gate.unsent,
       waiting: gate.waiting(atUs),
-      open: gate.open,
-      peakOpen: gate.peakOpen,
+      ...gate.concurrency.at(atUs - lagUs),
       lastDueUs: gate.lastDueUs,
       cpuUs: user + system,
       throttledUs: this.throttledUs,

@@ -9,6 +9,7 @@ import type { RunRequest } from '../core/runner.js';
 import { formatMs } from '../core/text.js';
 import type { Part, WorkerResult } from '../metrics/part.js';
 import { Tally } from '../metrics/tally.js';
+import { connectionsNeeded } from '../schedule/connection-need.js';
 import { Gate } from '../schedule/gate.js';
 import { readBlockFile } from '../store/blocks.js';
 import { writeJson } from '../store/json-file.js';
@@ -22,10 +23,13 @@ import { saveTally } from './parts.js';
 import { tuneProcess } from './runtime.js';
 import { Scheduler } from './scheduler.js';
 
-/** Time for the start message to reach the workers before the first request does. */
-const LEAD_US = 3000;
-/** Connections are opened this long before an agreed start, since idle ones expire. */
-const WARM_AHEAD_US = 1_500_000;
+/** Time for the start message and the first requests to reach the workers. */
+const LEAD_US = 20_000;
+/** From this many requests a second on, sending alone can fill a core. */
+const HIGH_RATE = 1000;
+const PRECONNECT_MS = 10_000;
+/** Before an agreed start, connections are opened no earlier than they need, since idle ones expire. */
+const PRECONNECT_AHEAD_US = { least: 1_500_000, each: 3000 };
 
 async function sleepUntil(clockUs: number, signal?: AbortSignal): Promise<void> {
   while (nowUs() < clockUs) {
@@ -45,19 +49,21 @@ function unlessAborted<Value>(work: Promise<Value>, signal?: AbortSignal): Promi
 /** Opens connections, and returns when load is about to begin, with that instant. */
 async function awaitStart(
   crew: Crew,
-  gate: Gate,
+  connections: number,
   host: HostSettings,
   signal?: AbortSignal,
 ): Promise<number> {
-  if (host.barrier === undefined) {
-    await crew.warm(gate.openingBurst);
-    return nowUs() + LEAD_US;
-  }
+  if (!host.isStartFixed) await crew.preconnect(connections, PRECONNECT_MS);
+  if (host.barrier === undefined) return nowUs() + LEAD_US;
+
   const startUs = await host.barrier();
-  await sleepUntil(startUs - WARM_AHEAD_US, signal);
-  const almost = sleepUntil(startUs - 20 * LEAD_US, signal);
+  const { least, each } = PRECONNECT_AHEAD_US;
+  await sleepUntil(startUs - least - (each * connections) / crew.size, signal);
+  const almostUs = startUs - 3 * LEAD_US;
+  const almost = sleepUntil(almostUs, signal);
   // A worker's loss ends the wait; slow connections do not hold up the start.
-  await Promise.race([almost, crew.warm(gate.openingBurst).then(() => almost)]);
+  const connected = crew.preconnect(connections, (almostUs - nowUs()) / 1000);
+  await Promise.race([almost, connected.then(() => almost)]);
   return startUs;
 }
 
@@ -100,11 +106,13 @@ export async function playPart(
     await mkdir(path, { recursive: true });
     const ready = crew.prepare({ plan, secrets, shard }, (index) => layout.workerFile(path, index));
     const [outline] = await unlessAborted(Promise.all([openOutline(plan), ready]), signal);
-    const gate = new Gate({ load: plan.load, seed: plan.seed, outline, shard });
-    const facts = hostFacts(crew.size, shard);
+    const schedule = { load: plan.load, seed: plan.seed, outline, shard };
+    const gate = new Gate(schedule);
+    const connections = connectionsNeeded(plan, schedule, gate.openingCap);
+    const facts = { ...hostFacts(crew.size, shard), ...crew.timestamps };
     const journal = new Journal(layout.journalFile(path));
 
-    const startUs = await unlessAborted(awaitStart(crew, gate, settings, signal), signal);
+    const startUs = await unlessAborted(awaitStart(crew, connections, settings, signal), signal);
     const zeroUs = startUs + plan.load.warmupMs * 1000;
     const host = { ...facts, startedAt: new Date(clockToEpochMs(zeroUs)).toISOString() };
     const troubleOf = (write: Promise<void>): Promise<string | null> =>
@@ -114,7 +122,7 @@ export async function playPart(
     );
 
     const scheduler = new Scheduler(gate, crew, plan.load, settings, zeroUs);
-    tuneProcess(scheduler.isBatching);
+    tuneProcess(plan.load.kind === 'closed' || (plan.load.rate ?? 0) / shard.count >= HIGH_RATE);
     const interrupt = (): void =>
       scheduler.stopEarly(interruption(signal as AbortSignal, scheduler.atUs));
     journal.follow(gate, scheduler, request.onProgress);

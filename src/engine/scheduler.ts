@@ -1,5 +1,5 @@
 import { nowUs } from '../core/clock.js';
-import { DONE, OUTCOMES } from '../core/messages.js';
+import { DONE, OUTCOMES, SLOTS } from '../core/messages.js';
 import type { Load } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 import { formatNumber, formatShare } from '../core/text.js';
@@ -9,14 +9,15 @@ import type { Crew, CrewListener } from './crew.js';
 import type { HostSettings } from './host-settings.js';
 import { Scoreboard } from './scoreboard.js';
 
-/** Timers are good only to a millisecond or two, so a deadline this near is met by a timed wait. */
-const EXACT_WAIT_US = 6000;
-const TIMER_MARGIN_US = 3000;
+/**
+ * A request goes to its worker up to this long before it is due, with its deadline. A pause of the
+ * main thread then delays no arrival, and one message carries many requests.
+ */
+const HORIZON_US = 50_000;
+/** The scheduler wakes when the next request is this near. */
+const LEAST_LEAD_US = 30_000;
 const LONGEST_SLEEP_US = 100_000;
-/** From this rate on, requests leave in batches: a wake-up for each would cost more than its send. */
-const BATCHING_RATE = 1000;
-const BATCH_US = 1000;
-const NEVER_RUNG = new Int32Array(new SharedArrayBuffer(4));
+const FEW_SLOTS_SHARE = 0.2;
 /** How long open requests may go on after an interrupt or a fault. */
 const SHORT_DRAIN_US = 2_000_000;
 
@@ -29,10 +30,8 @@ export class Scheduler implements CrewListener {
   private readonly load: Load;
   private readonly host: HostSettings;
   private readonly zeroUs: number;
-  readonly isBatching: boolean;
   private stopDrainEndUs = Number.POSITIVE_INFINITY;
   private timer: NodeJS.Timeout | undefined;
-  private isTickSet = false;
   private onEnd: (() => void) | null = null;
 
   constructor(gate: Gate, crew: Crew, load: Load, host: HostSettings, zeroUs: number) {
@@ -41,7 +40,6 @@ export class Scheduler implements CrewListener {
     this.load = load;
     this.host = host;
     this.zeroUs = zeroUs;
-    this.isBatching = (load.rate ?? 0) / host.shard.count >= BATCHING_RATE;
   }
 
   /** The run's time, which is negative during the warm-up. */
@@ -55,7 +53,7 @@ export class Scheduler implements CrewListener {
     this.crew.tellAll({ kind: 'start', zeroUs: this.zeroUs });
     return new Promise((resolve) => {
       this.onEnd = resolve;
-      this.tickSoon();
+      this.tick();
     });
   }
 
@@ -65,7 +63,7 @@ export class Scheduler implements CrewListener {
     this.stop = stop;
     this.gate.stop(this.atUs);
     this.stopDrainEndUs = this.atUs + Math.min(SHORT_DRAIN_US, this.load.drainMs * 1000);
-    this.tickSoon();
+    setImmediate(this.tick);
   }
 
   onEndings(batch: readonly number[]): void {
@@ -82,7 +80,7 @@ export class Scheduler implements CrewListener {
       if (conversation >= 0) this.scoreboard.add(batch, at);
     }
     this.checkErrorRate();
-    this.tickSoon();
+    this.tick();
   }
 
   onFailure(text: string): void {
@@ -103,69 +101,44 @@ export class Scheduler implements CrewListener {
     this.stopEarly({ cause: 'error-rate', message });
   }
 
-  private tickSoon(): void {
-    if (this.isTickSet) return;
-    this.isTickSet = true;
-    setImmediate(this.tick);
-  }
-
   private readonly tick = (): void => {
     if (this.onEnd === null) return;
     clearTimeout(this.timer);
-    // The bell is read before the ports are, or a ring between the two would be missed.
-    const rings = Atomics.load(this.crew.bell, 0);
-    this.crew.poll();
-    this.sendDue();
+    const veto = this.host.veto?.();
+    if (veto) this.stopEarly(veto);
 
-    const atUs = this.atUs;
-    const arrivalsEndUs = this.gate.arrivalsEndUs(atUs) ?? Number.POSITIVE_INFINITY;
+    const { gate, atUs } = this;
+    this.handOut(atUs);
+    const arrivalsEndUs = gate.arrivalsEndUs(atUs) ?? Number.POSITIVE_INFINITY;
     const drainEndUs = Math.min(this.stopDrainEndUs, arrivalsEndUs + this.load.drainMs * 1000);
-    if (this.gate.isIdle(atUs) || atUs >= drainEndUs) {
-      this.gate.stop(atUs);
+    if (gate.isIdle(atUs) || atUs >= drainEndUs) {
+      gate.stop(atUs);
       this.onEnd();
       this.onEnd = null;
       return;
     }
 
-    const waitUs = Math.min(this.gate.nextDeadlineUs(atUs), drainEndUs) - atUs;
-    this.isTickSet = waitUs <= EXACT_WAIT_US;
-    if (this.isTickSet) {
-      this.block(waitUs, rings);
-      this.sendDue();
-      setImmediate(this.tick);
-    } else {
-      this.timer = setTimeout(
-        this.onTimer,
-        (Math.min(waitUs, LONGEST_SLEEP_US) - TIMER_MARGIN_US) / 1000,
-      );
-    }
+    const waitUs = Math.min(gate.nextDeadlineUs(atUs, LEAST_LEAD_US), drainEndUs) - atUs;
+    const waitMs = Math.ceil(Math.min(waitUs, LONGEST_SLEEP_US) / 1000);
+    this.timer = setTimeout(this.tick, Math.max(1, waitMs));
   };
 
-  /** An ending cuts the wait short only if it can let a request through. */
-  private block(waitUs: number, rings: number): void {
-    const { bell } = this.crew;
-    if (this.isBatching) Atomics.wait(NEVER_RUNG, 0, 0, BATCH_US / 1000);
-    else if (this.gate.awaitsEndings) Atomics.wait(bell, 0, rings, waitUs / 1000);
-    else Atomics.wait(NEVER_RUNG, 0, 0, waitUs / 1000);
-    if (Atomics.load(bell, 0) !== rings) this.crew.poll();
-  }
-
-  private readonly onTimer = (): void => this.tickSoon();
-
-  /** One message to each worker, in the order of `FIRE`, with everything that is due. */
-  private sendDue(): void {
-    const veto = this.host.veto?.();
-    if (veto) this.stopEarly(veto);
-
-    const atUs = this.atUs;
+  /** One message to each worker, in the order of `FIRE`, with everything within the horizon. */
+  private handOut(atUs: number): void {
+    const { gate, crew } = this;
     const batches: number[][] = [];
-    for (let next = this.gate.admit(atUs); next !== null; next = this.gate.admit(atUs)) {
-      const worker = workerOf(next.conversation, this.host.shard, this.crew.size);
+    const horizonUs = atUs + HORIZON_US;
+    for (let next = gate.admit(atUs, horizonUs); next; next = gate.admit(atUs, horizonUs)) {
+      const worker = workerOf(next.conversation, this.host.shard, crew.size);
       batches[worker] ??= [];
       batches[worker].push(next.conversation, next.turn, next.turns, next.dueUs, next.clearedUs);
     }
+
+    const free = gate.freeShare;
+    const level = free === 0 ? SLOTS.full : free < FEW_SLOTS_SHARE ? SLOTS.few : SLOTS.plenty;
+    Atomics.store(crew.slots, 0, level);
     batches.forEach((batch, worker) => {
-      this.crew.tell(worker, batch);
+      crew.tell(worker, batch);
     });
   }
 }

@@ -3,12 +3,23 @@ import { LIMITS } from '../core/limits.js';
 import type { Failure, Observation, Outcome } from '../core/record.js';
 import { bodyWords } from '../core/server-words.js';
 import { formatMs, printable } from '../core/text.js';
-import type { OutgoingRequest, Receiver, ResponseHeaders, Transport } from '../core/transport.js';
+import type {
+  OutgoingRequest,
+  ReadPriority,
+  Receiver,
+  RequestHandle,
+  ResponseHeaders,
+  Stamp,
+  Transport,
+} from '../core/transport.js';
 import { describeError } from './failures.js';
+import type { StreamSample } from './gap-sampler.js';
 import type { Reply } from './reply.js';
 
 /** How long a body may go on after its end marker. Hanging up there would cost the connection. */
 const LINGER_MS = 250;
+/** For what no clock of ours sees: the network driver's work before the kernel stamps a segment. */
+const DRIVER_ALLOWANCE_US = 100;
 
 export interface ExchangeSettings {
   readonly timeoutMs: number;
@@ -22,16 +33,25 @@ export class Exchange implements Receiver {
   private readonly settings: ExchangeSettings;
   private readonly onSettled: (observation: Observation) => void;
   private timer: NodeJS.Timeout | undefined;
-  private abort: (() => void) | null = null;
+  private readonly sample: StreamSample | null;
+  private handle: RequestHandle | null = null;
+  private priority: ReadPriority = 'urgent';
   private sentUs: number | null = null;
-  private connectUs = 0;
+  private writeUs = 0;
+  private isKernelStamped: boolean | null = null;
   private status: number | null = null;
   /** The body of a response that is not a success. */
   private refusal: { pieces: Buffer[]; size: number; hint: string } | null = null;
   private isLingering = false;
 
   /** `onSettled` is called exactly once, whatever happens. */
-  constructor(reply: Reply, settings: ExchangeSettings, onSettled: (seen: Observation) => void) {
+  constructor(
+    reply: Reply,
+    settings: ExchangeSettings,
+    onSettled: (seen: Observation) => void,
+    sample: StreamSample | null = null,
+  ) {
+    this.sample = sample;
     this.reply = reply;
     this.settings = settings;
     this.onSettled = onSettled;
@@ -51,10 +71,15 @@ export class Exchange implements Receiver {
     else this.hangUp(null, 'cancelled');
   }
 
-  onSent(atUs: number, connectUs: number, abort: () => void): void {
+  /** Takes in what has arrived and is still unread, which may settle the exchange. */
+  readNow(): void {
+    this.handle?.readNow();
+  }
+
+  onSent(atUs: number, writeUs: number, handle: RequestHandle): void {
     this.sentUs = atUs;
-    this.connectUs = connectUs;
-    this.abort = abort;
+    this.writeUs = writeUs;
+    this.handle = handle;
   }
 
   onHead(status: number, headers: ResponseHeaders): void {
@@ -70,8 +95,9 @@ export class Exchange implements Receiver {
     }
   }
 
-  onData(bytes: Buffer, start: number, end: number, atUs: number, waitUs: number): void {
+  onData(bytes: Buffer, start: number, end: number, stamp: Stamp): void {
     if (this.abandoned) return;
+    this.isKernelStamped = stamp.isKernel && this.isKernelStamped !== false;
     if (this.refusal !== null) {
       this.refusal.pieces.push(Buffer.from(bytes.subarray(start, end)));
       this.refusal.size += end - start;
@@ -79,8 +105,16 @@ export class Exchange implements Receiver {
       return;
     }
 
-    this.reply.push(bytes, start, end, atUs, waitUs);
-    if (this.reply.isOver && !this.isLingering) this.linger();
+    const { reply } = this;
+    reply.push(bytes, start, end, stamp);
+    if (reply.isOver && !this.isLingering) this.linger();
+
+    const priority = reply.isMarkedWhole
+      ? 'urgent'
+      : this.sample?.priority(reply.events, reply.times);
+    if (priority === undefined || priority === this.priority) return;
+    this.priority = priority;
+    this.handle?.setPriority(priority);
   }
 
   onEnd(atUs: number): void {
@@ -110,6 +144,8 @@ export class Exchange implements Receiver {
   }
 
   private onDeadline(): void {
+    this.readNow();
+    if (this.abandoned || this.isLingering) return;
     if (this.refusal !== null) {
       this.hangUp(this.verdict());
       return;
@@ -132,14 +168,14 @@ export class Exchange implements Receiver {
   private hangUp(failure: Failure | null, outcome?: Outcome): void {
     if (this.abandoned) return;
     this.abandoned = true;
-    this.abort?.();
+    this.handle?.abort();
     this.settle(failure, nowUs(), outcome);
   }
 
-  /** A token cannot have waited since before its request was sent. */
-  private firstWaitUs(): number {
-    const ttftUs = (this.reply.eventsUs[0] as number) - (this.sentUs ?? 0);
-    return Math.min(ttftUs, this.reply.firstWaitUs);
+  /** The write, and the time that the first token can have lain unread, which began after it. */
+  private ttftErrorBoundUs(firstUs: number): number {
+    const boundUs = this.writeUs + this.reply.firstWindowUs + DRIVER_ALLOWANCE_US;
+    return Math.max(0, Math.min(firstUs - (this.sentUs ?? 0), boundUs));
   }
 
   private settle(failure: Failure | null, endUs: number, outcome?: Outcome): void {
@@ -149,19 +185,23 @@ export class Exchange implements Receiver {
     const { reply } = this;
     const { redact } = this.settings;
     const isTimed = reply.isStreamed && reply.events > 0;
-    const wholeUs = failure === null && outcome === undefined ? reply.atUs : null;
+    const firstUs = isTimed ? (reply.times.atUs[0] as number) : null;
+    const wholeUs = failure === null && outcome === undefined ? reply.atUs || endUs : null;
     this.onSettled({
       outcome: outcome ?? (failure === null ? 'succeeded' : 'failed'),
       failure: failure && { kind: failure.kind, message: printable(redact(failure.message)) },
       status: this.status,
       sentUs: this.sentUs,
-      connectUs: this.connectUs,
-      firstUs: isTimed ? (reply.eventsUs[0] as number) : null,
-      lastUs: isTimed ? (reply.eventsUs[reply.events - 1] as number) : wholeUs,
+      connectUs: this.handle?.connectUs ?? 0,
+      firstUs,
+      lastUs: isTimed ? (reply.times.atUs[reply.events - 1] as number) : wholeUs,
       endUs,
-      firstWaitUs: isTimed ? this.firstWaitUs() : null,
+      firstWaitUs: firstUs === null ? null : this.ttftErrorBoundUs(firstUs),
+      isKernelStamped: this.isKernelStamped,
+      gapWeight: this.sample?.weight ?? 1,
+      untimedEvents: reply.times.untimed().length,
       events: isTimed ? reply.events : 0,
-      reads: isTimed ? reply.reads : 0,
+      reads: isTimed ? reply.times.reads : 0,
       inputTokens: reply.inputTokens,
       outputTokens: reply.outputTokens,
       cachedTokens: reply.cachedTokens,

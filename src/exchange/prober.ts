@@ -7,6 +7,8 @@ import { looksSecret, REDACTED, redactor } from '../core/secrets.js';
 import type { OutgoingRequest, Receiver, ResponseHeaders, Transport } from '../core/transport.js';
 import type { Turn } from '../core/turn.js';
 import { sidePath } from '../core/url.js';
+import type { SocketReader } from '../transport/socket/socket.js';
+import { UserReader } from '../transport/socket/user-reader.js';
 import { Exchange } from './exchange.js';
 import { Reply } from './reply.js';
 import { addSecrets, encodeTurn, openTransport } from './request.js';
@@ -54,15 +56,15 @@ function overhear(
       get abandoned() {
         return exchange.abandoned;
       },
-      onSent: (atUs, connectUs, abort) => exchange.onSent(atUs, connectUs, abort),
+      onSent: (atUs, writeUs, handle) => exchange.onSent(atUs, writeUs, handle),
       onHead(status, received) {
         headers = received;
         exchange.onHead(status, received);
       },
-      onData(bytes, start, end, atUs, waitUs) {
+      onData(bytes, start, end, stamp) {
         if (size < options.keepBytes) pieces.push(Buffer.from(bytes.subarray(start, end)));
         size += end - start;
-        exchange.onData(bytes, start, end, atUs, waitUs);
+        exchange.onData(bytes, start, end, stamp);
         if (reply.events >= (options.stopAfterEvents ?? Number.POSITIVE_INFINITY))
           exchange.cancel();
       },
@@ -79,8 +81,10 @@ class EndpointProber implements Prober {
   private readonly secrets: Secrets;
   private readonly endpoint: Endpoint;
   private readonly redact: (text: string) => string;
+  private readonly reader: SocketReader;
 
-  constructor(target: Target, secrets: Secrets, endpoint: Endpoint) {
+  constructor(target: Target, secrets: Secrets, endpoint: Endpoint, reader: SocketReader) {
+    this.reader = reader;
     this.target = target;
     this.secrets = secrets;
     this.endpoint = endpoint;
@@ -112,7 +116,7 @@ class EndpointProber implements Prober {
       requestBody: redact(Buffer.from(request.body ?? []).toString()),
       responseHeaders: this.cleanHeaders(headers),
       responseBody: redact(bytes.toString()),
-      eventsUs: [...reply.eventsUs.subarray(0, seen.events)],
+      eventsUs: reply.times.atUs.slice(0, seen.events),
       text: redact(reply.asideText + reply.replyText),
     };
   }
@@ -145,10 +149,11 @@ class EndpointProber implements Prober {
   }
 
   private transport(isGrpc: boolean): Promise<Transport> {
+    const { endpoint, target, secrets } = this;
     const framing = isGrpc ? 'grpc' : 'json';
     const opened =
       this.transports.get(framing) ??
-      openTransport(framing, this.endpoint, this.target, this.secrets);
+      openTransport(framing, { endpoint, target, secrets }, this.reader);
     this.transports.set(framing, opened);
     return opened;
   }
@@ -164,6 +169,11 @@ class EndpointProber implements Prober {
 }
 
 /** Closing it fails whatever requests are open. */
-export function openProber(target: Target, secrets: Secrets, endpoint: Endpoint): Prober {
-  return new EndpointProber(target, secrets, endpoint);
+export function openProber(
+  target: Target,
+  secrets: Secrets,
+  endpoint: Endpoint,
+  reader: SocketReader = new UserReader(),
+): Prober {
+  return new EndpointProber(target, secrets, endpoint, reader);
 }

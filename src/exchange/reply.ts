@@ -3,16 +3,17 @@ import { errorMessage } from '../core/errors.js';
 import { LIMITS } from '../core/limits.js';
 import type { Failure } from '../core/record.js';
 import { bodyWords } from '../core/server-words.js';
+import type { Stamp } from '../core/transport.js';
 import type { Turn } from '../core/turn.js';
 import type { Framer, FrameSink } from '../transport/framer.js';
 import { createFramer } from '../transport/framing.js';
-import { EventShape, type TextKind } from './event-shape.js';
+import type { EventTemplate } from './event-template.js';
+import { EventTimes } from './event-times.js';
 import { describeError } from './failures.js';
+import { TemplateCache } from './template-cache.js';
 
 /** Far more than is shown, so that no secret is cut in two before it can be removed. */
 const SAMPLE_BYTES = 8192;
-
-const SHAPE_WORTH_EVENTS = 8;
 
 /** Some servers send zeros before their real counts, or instead of any. */
 function countOr(count: unknown, earlier: number | null, least: number): number | null {
@@ -26,10 +27,9 @@ export class Reply implements ReplySink, FrameSink {
   state: unknown;
 
   events = 0;
-  reads = 0;
-  /** The instants of the token events. Only the first `events` are set. */
-  eventsUs: Float64Array;
-  firstWaitUs = 0;
+  readonly times = new EventTimes();
+  /** How much earlier than its recorded time the first token event can have arrived. */
+  firstWindowUs = 0;
   inputTokens: number | null = null;
   outputTokens: number | null = null;
   cachedTokens: number | null = null;
@@ -42,29 +42,26 @@ export class Reply implements ReplySink, FrameSink {
   isOver = false;
   /** Whether the response began by stating its length, which a stream cannot know. */
   hasLength = false;
-  /** The stamp of the latest read. */
-  atUs = 0;
 
   private readonly backend: Backend;
   private readonly framer: Framer;
   private readonly keepsText: boolean;
-  private waitUs = 0;
+  /** A copy, since the body's end may complete a frame after the read. */
+  private readonly stamp: Stamp = { atUs: 0, windowUs: 0, isExact: false, isKernel: false };
   private hasText = false;
   private isClosing = false;
-  private isBetweenFrames = false;
-  private shape: EventShape | null = null;
-  /** Each try at a shape costs a parse, so more are earned only by events that a shape served. */
-  private shapeTries: number;
-  private lastPiece = '';
-  private lastKind: TextKind = 'text';
+  private isBetweenFrames = true;
+  private hasUsage = false;
+  private readonly cache: TemplateCache | null;
+  /** The template that the latest event matched, which the next most likely matches too. */
+  private template: EventTemplate | null = null;
 
   constructor(backend: Backend, turn: Turn, keepsText: boolean) {
     this.backend = backend;
     this.turn = turn;
     this.keepsText = keepsText;
-    this.shapeTries = backend.stateless && turn.outputTokens >= SHAPE_WORTH_EVENTS ? 3 : 0;
+    this.cache = TemplateCache.of(backend);
     this.framer = createFramer(backend.framing, this);
-    this.eventsUs = new Float64Array(Math.max(1, Math.min(turn.outputTokens, 512)));
   }
 
   /** False when the reply came in one piece, so that it has no first token of its own. */
@@ -73,24 +70,27 @@ export class Reply implements ReplySink, FrameSink {
     return !isOnePiece && !this.framer.isWhole && this.backend.streams !== false;
   }
 
+  /** The time of the latest read that was parsed in full, as every read of a whole reply is. */
+  get atUs(): number {
+    return this.stamp.atUs;
+  }
+
   /** Whether the server has said that the reply is whole. */
   get isMarkedWhole(): boolean {
     return this.isOver || this.finishReason !== null;
   }
 
-  push(bytes: Buffer, start: number, end: number, atUs: number, waitUs: number): void {
-    if (this.isOver) return;
-    this.atUs = atUs;
-    this.waitUs = waitUs;
-    const { shape } = this;
-    if (shape === null || !this.isBetweenFrames || !shape.matches(bytes, start, end)) {
-      this.parse(bytes, start, end);
-      return;
+  push(bytes: Buffer, start: number, end: number, stamp: Stamp): void {
+    let at = start;
+    while (at < end && !this.isOver) {
+      const after = this.isBetweenFrames ? this.match(bytes, at, end) : -1;
+      if (after === -1) {
+        this.parse(bytes, at, end, stamp);
+        return;
+      }
+      this.applyTemplate(bytes, stamp, after === end);
+      at = after;
     }
-
-    if (this.keepsText) this[shape.kind](shape.textOf(bytes, start, end));
-    this.shapeTries += 1 / SHAPE_WORTH_EVENTS;
-    this.addEvent();
   }
 
   /** The body has ended. Returns why the reply is a failure, or null. */
@@ -132,26 +132,23 @@ export class Reply implements ReplySink, FrameSink {
           : { kind: 'bad-frame', message },
       );
     }
-    if (this.hasText) this.addEvent();
+    if (this.hasText) this.addEvent(this.stamp);
   }
 
   text(piece: string): void {
     if (typeof piece !== 'string' || piece === '') return;
     this.hasText = true;
-    this.lastPiece = piece;
-    this.lastKind = 'text';
     if (this.keepsText) this.replyText = this.extended(this.replyText, piece);
   }
 
   aside(piece: string): void {
     if (typeof piece !== 'string' || piece === '') return;
     this.hasText = true;
-    this.lastPiece = piece;
-    this.lastKind = 'aside';
     if (this.keepsText) this.asideText = this.extended(this.asideText, piece);
   }
 
   usage(input?: number | null, output?: number | null, cached?: number | null): void {
+    this.hasUsage = true;
     this.inputTokens = countOr(input, this.inputTokens, 1);
     this.outputTokens = countOr(output, this.outputTokens, 1);
     this.cachedTokens = countOr(cached, this.cachedTokens, 0);
@@ -169,22 +166,52 @@ export class Reply implements ReplySink, FrameSink {
     this.stop({ kind: 'stream-error', message: String(message) });
   }
 
-  private parse(bytes: Buffer, start: number, end: number): void {
+  /** Sets `template`, and gives the offset after the event that matches it; or -1. */
+  private match(bytes: Buffer, start: number, end: number): number {
+    const after = this.template?.match(bytes, start, end) ?? -1;
+    if (after !== -1 || this.cache === null) return after;
+
+    for (const template of this.cache.templates) {
+      const found = template === this.template ? -1 : template.match(bytes, start, end);
+      if (found === -1) continue;
+      this.template = template;
+      this.framer.skipFrames?.();
+      return found;
+    }
+    return -1;
+  }
+
+  private applyTemplate(bytes: Buffer, stamp: Stamp, isLast: boolean): void {
+    const template = this.template as EventTemplate;
+    const { textKind, finishReason, isEnd } = template.meaning;
+    this.cache?.countMatch();
+    if (textKind !== null) {
+      if (this.keepsText) this[textKind](template.matchedText(bytes));
+      this.addEvent(stamp);
+      if (this.events === 1 && isLast && stamp.isExact) this.firstWindowUs = 0;
+    }
+    if (finishReason !== null) this.finishReason = finishReason;
+    if (isEnd) this.isOver = true;
+  }
+
+  private parse(bytes: Buffer, start: number, end: number, stamp: Stamp): void {
     const { events, isBetweenFrames } = this;
+    this.hasUsage = false;
+    this.stamp.atUs = stamp.atUs;
+    this.stamp.windowUs = stamp.windowUs;
     try {
       this.framer.push(bytes, start, end);
     } catch (error) {
       this.stop(describeError(error));
     }
     this.isBetweenFrames = this.framer.isBetweenFrames === true;
+    const endsWithFirstEvent =
+      events === 0 && this.events === 1 && this.hasText && this.framer.isBetweenFrames !== false;
+    if (stamp.isExact && endsWithFirstEvent) this.firstWindowUs = 0;
 
-    // A first event often carries the role too, so a shape is taken from a later one.
-    const isOneEvent = isBetweenFrames && events > 0 && this.events === events + 1;
-    if (!isOneEvent || this.shapeTries < 1 || this.isMarkedWhole) return;
-    this.shapeTries--;
-    const event = bytes.subarray(start, end);
-    this.shape =
-      EventShape.learn(this.backend, this.turn, event, this.lastPiece, this.lastKind) ?? this.shape;
+    const isWhole = isBetweenFrames && this.isBetweenFrames && this.failure === null;
+    if (!isWhole || this.hasUsage || this.events > events + 1) return;
+    this.template = this.cache?.learn(this.turn, bytes.subarray(start, end)) ?? this.template;
   }
 
   private stop(failure: Failure): void {
@@ -198,15 +225,9 @@ export class Reply implements ReplySink, FrameSink {
     return text;
   }
 
-  private addEvent(): void {
-    if (this.events === this.eventsUs.length) {
-      const grown = new Float64Array(this.events * 2);
-      grown.set(this.eventsUs);
-      this.eventsUs = grown;
-    }
-    if (this.events === 0) this.firstWaitUs = this.waitUs;
-    if (this.events === 0 || this.eventsUs[this.events - 1] !== this.atUs) this.reads++;
-    this.eventsUs[this.events++] = this.atUs;
+  private addEvent(stamp: Stamp): void {
+    if (this.events++ === 0) this.firstWindowUs = stamp.windowUs;
+    this.times.add(stamp);
 
     if (this.events > LIMITS.eventsPerReply) {
       this.stop({ kind: 'too-large', message: `The reply passed ${LIMITS.eventsPerReply} events` });

@@ -1,16 +1,14 @@
 import type { Backend, Framing, WireRequest } from '../core/backend.js';
-import type { Endpoint, Secrets, Target } from '../core/plan.js';
-import type { OutgoingRequest, Transport } from '../core/transport.js';
+import type { Endpoint, Secrets } from '../core/plan.js';
+import type { OutgoingRequest, Transport, TransportSettings } from '../core/transport.js';
 import type { Turn } from '../core/turn.js';
 import { requestPath } from '../core/url.js';
+import type { SocketReader } from '../transport/socket/socket.js';
 
 type Headers = Readonly<Record<string, string>>;
 
-function lowerCased(headers: Headers | undefined): Headers | undefined {
-  if (headers === undefined) return undefined;
-  return Object.fromEntries(
-    Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]),
-  );
+function addLowerCased(into: Record<string, string>, headers: Headers | undefined): void {
+  for (const name in headers) into[name.toLowerCase()] = headers[name] as string;
 }
 
 /** Adds what no back end knows: the keys and the user's headers, which win over all others. */
@@ -21,17 +19,17 @@ export function addSecrets(
 ): OutgoingRequest {
   const { apiKey, query } = secrets;
   const body = typeof wire.body === 'string' ? Buffer.from(wire.body) : (wire.body ?? null);
-  const bearer = apiKey === null ? undefined : { authorization: `Bearer ${apiKey}` };
+  const headers: Record<string, string> = { 'user-agent': 'loadgen' };
+  if (body !== null) headers['content-type'] = 'application/json';
+  addLowerCased(headers, wire.headers);
+  if (apiKey !== null) {
+    addLowerCased(headers, backend?.authorize?.(apiKey) ?? { authorization: `Bearer ${apiKey}` });
+  }
+  addLowerCased(headers, secrets.headers);
   return {
     method: wire.method ?? 'POST',
     path: query === '' ? wire.path : `${wire.path}${wire.path.includes('?') ? '&' : '?'}${query}`,
-    headers: {
-      'user-agent': 'loadgen',
-      ...(body !== null && { 'content-type': 'application/json' }),
-      ...lowerCased(wire.headers),
-      ...(apiKey !== null && backend?.authorize ? lowerCased(backend.authorize(apiKey)) : bearer),
-      ...secrets.headers,
-    },
+    headers,
     body,
   };
 }
@@ -50,11 +48,10 @@ export function encodeTurn(backend: Backend, endpoint: Endpoint, turn: Turn): Wi
 /** Loads only the transport that the framing needs. */
 export async function openTransport(
   framing: Framing,
-  endpoint: Endpoint,
-  target: Target,
-  secrets: Secrets,
+  settings: TransportSettings,
+  reader: SocketReader,
 ): Promise<Transport> {
-  const settings = { endpoint, target, secrets };
-  if (framing === 'grpc') return (await import('../transport/grpc.js')).openGrpcTransport(settings);
-  return (await import('../transport/http.js')).openHttpTransport(settings);
+  return framing === 'grpc'
+    ? (await import('../transport/grpc.js')).openGrpcTransport(settings, reader)
+    : (await import('../transport/http.js')).openHttpTransport(settings, reader);
 }

@@ -10,7 +10,7 @@ function isMaterial(errorMs: number, floorMs: number, wholeMs: number, share: nu
   return errorMs > floorMs && errorMs > wholeMs * share;
 }
 
-/** On a busy client the bound is about twice the true error, which these limits allow for. */
+/** The limits allow for a bound being larger than the error that it covers. */
 function slowReads(tally: Tally): string | null {
   const bound = tally.errorBound.statistics();
   const ttft = tally.all.series.ttft.statistics();

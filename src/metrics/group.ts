@@ -52,9 +52,16 @@ export class Group {
     counts[record.outcome]++;
     if (record.outcome !== 'succeeded') return;
 
-    for (const metric of METRICS) {
-      if (metric !== 'itl') this.series[metric].record(durations[metric]);
-    }
+    // By name: a loop over computed keys takes several times as long.
+    const { series } = this;
+    series.ttft.record(durations.ttft);
+    series.e2e.record(durations.e2e);
+    series.ttft_from_due.record(durations.ttft_from_due);
+    series.e2e_from_due.record(durations.e2e_from_due);
+    series.tpot.record(durations.tpot);
+    series.cap_wait.record(durations.cap_wait);
+    series.connect.record(durations.connect);
+    series.send_lag.record(durations.send_lag);
     counts.inputTokens += record.inputTokens ?? 0;
     counts.outputTokens += record.outputTokens ?? 0;
     counts.cachedTokens += record.cachedTokens ?? 0;

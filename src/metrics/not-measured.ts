@@ -22,6 +22,10 @@ function reasonFor(path: string, plan: Plan, tally: Tally): string {
   if (path === 'tokens.cached') return 'The server did not report cached tokens';
   if (/^tokens\.|^throughput\.output/.test(path)) return NO_USAGE;
   if (tally.evidence.unstreamed === succeeded) return 'The replies were not streamed';
+  const { unsampled, untimedEvents } = tally.evidence;
+  if (path === 'latency_ms.itl' && unsampled + untimedEvents > 0) {
+    return 'No two token events were read in time to have times of their own';
+  }
   return 'No reply had more than one token event';
 }
 

@@ -11,6 +11,7 @@ import type { Part } from './part.js';
 import { rounded } from './series.js';
 import { judgeSlo } from './slo.js';
 import { Tally } from './tally.js';
+import { summarizeTiming, timingFindings } from './timestamps.js';
 
 function sumOver(parts: readonly Part[], pick: (part: Part) => number): number {
   return parts.reduce((sum, part) => sum + pick(part), 0);
@@ -78,6 +79,7 @@ function clientSummary(parts: readonly Part[], tally: Tally): ClientSummary {
       ? sumOver(parts, (part) => pick(part) ?? 0) / 1e6
       : null;
   return {
+    ...summarizeTiming(parts, tally),
     ttft_error_bound_ms: tally.errorBound.statistics(),
     loop_delay_ms: tally.loopDelay.statistics(),
     cpu_s: seconds((part) => part.last?.cpuUs),
@@ -137,6 +139,7 @@ export function summarize(
     ...distortions,
     ...stops.map(({ message }) => ({ code: 'partial-run', message })),
     ...diskFindings(parts),
+    ...timingFindings(plan, parts, tally),
     ...measured,
     ...plan.findings.filter(({ code }) => !measured.some((finding) => finding.code === code)),
   ];

@@ -19,12 +19,19 @@ const NO_EVIDENCE = {
   checksum: 0,
   /** Heartbeats at least `STALL_US` late, added up. */
   stalledUs: 0,
+  /** Requests with a read that the kernel did not stamp. */
+  userStamped: 0,
   // From here on, of successes alone.
   events: 0,
   streamedTokens: 0,
   unstreamed: 0,
   severalEvents: 0,
   oneRead: 0,
+  /** Streams that were left out of the sample of token gaps, and their events. */
+  unsampled: 0,
+  unsampledEvents: 0,
+  /** Events of the other streams that have no time of their own. */
+  untimedEvents: 0,
   short: 0,
   long: 0,
   awaitingCount: 0,
@@ -114,6 +121,7 @@ export class Tally {
       this.sentSpan = widened(this.sentSpan, [sentUs, sentUs]);
       evidence.sent++;
     }
+    if (record.isKernelStamped === false) evidence.userStamped++;
     if (record.clearedUs > dueUs) evidence.waitedForSlot++;
     evidence.checksum = (evidence.checksum + record.bodyChecksum) % 2 ** 48;
 
@@ -188,8 +196,17 @@ export class Tally {
     evidence.events += events;
     if (events === 0) evidence.unstreamed++;
     else evidence.streamedTokens += outputTokens ?? 0;
-    if (events >= 4) evidence.severalEvents++;
-    if (events >= 4 && record.reads === 1) evidence.oneRead++;
+    // A late read makes any stream look buffered.
+    if (events >= 4 && !record.untimedEvents) {
+      evidence.severalEvents++;
+      if (record.reads === 1) evidence.oneRead++;
+    }
+    if (record.gapWeight === 0) {
+      evidence.unsampled++;
+      evidence.unsampledEvents += events;
+    } else {
+      evidence.untimedEvents += record.untimedEvents ?? 0;
+    }
 
     // Only the server's own count can contradict its word that it reached the limit.
     const isServers = outputSource === 'server';

@@ -17,6 +17,7 @@ export function planIdentity(plan: Plan): Readonly<Record<string, unknown>> {
     stream,
     dialect,
     extraBody,
+    ...(plan.target.connectionReuse === 'never' && { connectionReuse: 'never' }),
     load: plan.load,
     workload: workloadIdentity(plan.workload),
   };

@@ -1,6 +1,12 @@
 import { isJsonObject, tryParseJson } from '../core/json.js';
-import { PLAN_FORMAT, type Plan, type Secrets, type Shard } from '../core/plan.js';
-import { badValue, ifGiven, listOf, readInteger, readSwitch } from '../core/values.js';
+import {
+  PLAN_FORMAT,
+  type Plan,
+  type Secrets,
+  type Shard,
+  TIMESTAMP_CHOICES,
+} from '../core/plan.js';
+import { badValue, ifGiven, listOf, readChoice, readInteger, readSwitch } from '../core/values.js';
 import { readWorkload } from '../workload/options.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
 import { conflict, readLoad } from './load.js';
@@ -82,6 +88,7 @@ export async function makePlan(options: RunOptions): Promise<{ plan: Plan; secre
     slos,
     ...readResultSettings(options),
     recordEvents: readSwitch('--record-events', options.recordEvents ?? false),
+    timestamps: readChoice('--timestamps', options.timestamps ?? 'auto', TIMESTAMP_CHOICES),
     server: null,
     notes: [],
     findings: [],

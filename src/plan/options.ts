@@ -10,6 +10,7 @@ import { TARGET_FLAGS, type TargetOptions } from './target-flags.js';
 export interface ControlOptions {
   readonly seed?: Typed;
   readonly workers?: Typed;
+  readonly timestamps?: string;
   readonly preflight?: boolean;
   readonly wait?: Typed;
   readonly verbose?: boolean;
@@ -37,6 +38,10 @@ const CONTROL_FLAGS: FlagGroup = {
       help: 'fixes prompts and arrival times (default: fresh, printed and saved)',
     },
     { usage: '--workers <n>', help: 'threads that send and time (default: from the CPU quota)' },
+    {
+      usage: '--timestamps <source>',
+      help: "of replies: kernel, user, or auto for the kernel's where possible (default: auto)",
+    },
     { usage: '--no-preflight', help: 'skip the checks and probes before the load' },
     { usage: '--wait <duration>', help: 'wait this long for a server that is starting' },
     { usage: '-v, --verbose', help: "show preflight's requests and replies, without secrets" },

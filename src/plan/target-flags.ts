@@ -18,6 +18,7 @@ export interface TargetOptions {
   readonly insecure?: boolean;
   readonly proxy?: string;
   readonly connectTimeout?: Typed;
+  readonly connectionReuse?: string;
 }
 
 export const TARGET_FLAGS: FlagGroup = {
@@ -68,5 +69,9 @@ export const TARGET_FLAGS: FlagGroup = {
       help: 'go through this HTTP proxy; HTTP_PROXY and the like are never used for load',
     },
     { usage: '--connect-timeout <duration>', help: 'for opening a connection (default: 10s)' },
+    {
+      usage: '--connection-reuse <mode>',
+      help: 'pooled, or never to open a connection for each request (default: pooled)',
+    },
   ],
 };

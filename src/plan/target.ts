@@ -4,7 +4,7 @@ import { BODY_STYLES, DEFAULT_DIALECT, type Dialect } from '../core/dialect.js';
 import { decodeText } from '../core/encoding.js';
 import { UserError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
-import type { ModelShare, Secrets, Target } from '../core/plan.js';
+import { CONNECTION_REUSES, type ModelShare, type Secrets, type Target } from '../core/plan.js';
 import { printable } from '../core/text.js';
 import { unreadableFile } from '../core/unreadable.js';
 import { endpointUrl } from '../core/url.js';
@@ -186,6 +186,9 @@ export function readTarget(options: TargetOptions): { target: Target; secrets: S
     insecure: readSwitch('--insecure', options.insecure ?? false),
     proxy: proxy?.endpoint.origin ?? null,
     connectTimeoutMs: readTimerMs('--connect-timeout', options.connectTimeout ?? '10s'),
+    ...(options.connectionReuse !== undefined && {
+      connectionReuse: readChoice('--connection-reuse', options.connectionReuse, CONNECTION_REUSES),
+    }),
   };
   const secrets: Secrets = {
     apiKey: ifGiven('--api-key', options.apiKey, readApiKey),

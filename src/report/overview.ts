@@ -14,6 +14,12 @@ const SOURCES: Readonly<Record<string, string>> = {
   mixed: 'in mixed ways',
 };
 
+const TIMESTAMPS = {
+  kernel: 'kernel timestamps',
+  user: 'user-space timestamps',
+  mixed: 'kernel and user-space timestamps',
+} as const;
+
 /** No row, when there is nothing to say. */
 function row(label: string, parts: readonly (string | false | null)[]): Row[] {
   const text = parts.filter(Boolean).join(', ');
@@ -109,6 +115,9 @@ export function overviewRows(summary: Summary, plan: Plan): Row[] {
     ...costRows(summary),
     ...row('Client', [
       counted(client.workers, 'worker') + (client.hosts > 1 ? ` on ${client.hosts} hosts` : ''),
+      TIMESTAMPS[client.timestamps],
+      client.itl_sampled_share < 1 &&
+        `token gaps timed for ${formatShare(client.itl_sampled_share)} of streams`,
       bound !== null &&
         `its own share of TTFT is at most ${formatMs(bound.mean)} (p99 ${formatMs(bound.p99)})`,
     ]),

@@ -1,6 +1,6 @@
 import { errorMessage, UserError } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
-import type { Plan } from '../core/plan.js';
+import type { Plan, TimestampSource } from '../core/plan.js';
 import { formatFigure, formatMs, formatNumber, printable } from '../core/text.js';
 import type { Part } from '../metrics/part.js';
 import {
@@ -27,16 +27,25 @@ function cite(saved: SavedCalibration, { tally, host, last }: Part): Finding {
     `${formatMs(saved.max_error_ms)} (replies of ${formatNumber(saved.planned.output_tokens)} tokens)`;
   if (rate <= limit) return { code: 'within-calibration', message: `${load}, under ${known}.` };
 
-  const advice = isLowerBound
-    ? 'That is a lower bound, so the error here is unchecked: calibrate again with this load.'
-    : 'Use more --workers or more hosts.';
+  const isOutdated = host.timestamps === 'kernel' && saved.timestamps !== 'kernel';
+  const advice = isOutdated
+    ? 'That was with user-space timestamps: calibrate again.'
+    : isLowerBound
+      ? 'That is a lower bound, so the error here is unchecked: calibrate again with this load.'
+      : 'Use more --workers or more hosts.';
   return { code: 'beyond-calibration', message: `${load}, above ${known}. ${advice}` };
+}
+
+/** What a client times well in user space it times well with the kernel's help, but not the reverse. */
+async function findCalibration(plan: Plan, { host }: Part): Promise<SavedCalibration | null> {
+  const read = (timestamps: TimestampSource): Promise<SavedCalibration | null> =>
+    readCalibration(calibrationFile(calibratedHost(host), plan.target.stream, timestamps));
+  return (host.timestamps === 'kernel' ? await read('kernel') : null) ?? read('user');
 }
 
 async function findingsOf(plan: Plan, part: Part): Promise<Finding[]> {
   try {
-    const path = calibrationFile(calibratedHost(part.host), plan.target.stream);
-    const saved = await readCalibration(path);
+    const saved = await findCalibration(plan, part);
     // A summary that is rebuilt must not cite what was measured after its run.
     if (saved === null || Date.parse(saved.measured_at) > Date.parse(part.host.startedAt))
       return [];

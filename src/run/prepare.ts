@@ -81,6 +81,7 @@ function readHost(options: RunOptions, plan: Plan): HostSettings {
     workers: given ?? Math.min(defaultWorkers(), useful),
     shard,
     barrier: startAtBarrier(options),
+    isStartFixed: options.startAt !== undefined,
   };
 }
 

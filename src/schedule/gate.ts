@@ -1,6 +1,13 @@
 import { LIMITS } from '../core/limits.js';
 import type { Load, Stage } from '../core/plan.js';
-import { Cursor, measuredArrivals, type Schedule, warmupArrivals } from './arrivals.js';
+import {
+  type Arrival,
+  Cursor,
+  measuredArrivals,
+  type Schedule,
+  warmupArrivals,
+} from './arrivals.js';
+import { ConcurrencyLog } from './concurrency.js';
 import { type DueTurn, FollowUps } from './follow-ups.js';
 import { stageAt } from './rate-curve.js';
 import { Slots } from './slots.js';
@@ -29,9 +36,9 @@ export class Gate {
   /** The turns after one that did not succeed. */
   unsent = 0;
   lastDueUs = 0;
-  /** These two count the warm-up as well. */
+  /** These two count the warm-up as well. `open` is the number of slots that are taken. */
   open = 0;
-  peakOpen = 0;
+  readonly concurrency = new ConcurrencyLog();
 
   private readonly schedule: Schedule;
   private readonly load: Load;
@@ -43,11 +50,11 @@ export class Gate {
   private readonly slots: Slots;
   private readonly conversations: Slots | null = null;
   private readonly endUs: number;
+  private readonly hasOneCap: boolean;
   private stage: Stage | null;
   private stageEndUs: number;
   private isStopped = false;
   private stranded = 0;
-  private hasConversations = false;
 
   constructor(schedule: Schedule) {
     const { load, shard } = schedule;
@@ -61,7 +68,9 @@ export class Gate {
     this.stage = stageAt(load.stages, 0);
     this.stageEndUs = load.stages.length > 1 ? (this.stage?.durationMs ?? 0) * 1000 : NEVER;
     const stages = load.stages.length > 0 ? load.stages : [null];
-    this.slots = new Slots(Math.max(...stages.map((stage) => this.capDuring(stage))));
+    const caps = stages.map((stage) => this.capDuring(stage));
+    this.hasOneCap = new Set(caps).size === 1;
+    this.slots = new Slots(Math.max(...caps));
     this.slots.setLimit(this.capDuring(this.stage), -NEVER);
 
     if (load.maxConversations !== null) {
@@ -71,48 +80,48 @@ export class Gate {
     }
   }
 
-  /** How many requests go out together when the load begins. */
-  get openingBurst(): number {
-    if (this.load.kind !== 'closed') return 1;
+  /** The most requests that can be open when the load begins. */
+  get openingCap(): number {
     const { requests, maxConversations, warmupMs } = this.load;
     const limits = [warmupMs > 0 ? null : requests, maxConversations];
     const shares = limits.map((limit) => (limit ? shareOf(limit, this.schedule.shard) : NEVER));
     return Math.min(this.capDuring(this.stage), ...shares);
   }
 
-  /** Whether an ending could let a request through sooner than `nextDeadlineUs` says. */
-  get awaitsEndings(): boolean {
-    return this.hasConversations || !this.slots.hasRoom || this.conversations?.hasRoom === false;
+  /** The share of the tighter cap that is free. At 0, only an ending lets a request through. */
+  get freeShare(): number {
+    return Math.min(this.slots.freeShare, this.conversations?.freeShare ?? 1);
   }
 
-  /** The next request to send, or null. Follow-up turns outrank new conversations. */
-  admit(nowUs: number): Admission | null {
+  /**
+   * The next request to send, or null. Among those that are due, follow-up turns outrank new
+   * conversations. After them come those that will be due by `horizonUs`, in order of time: a slot
+   * that is taken early is one that no earlier request could have used.
+   */
+  admit(nowUs: number, horizonUs = nowUs): Admission | null {
     if (this.isStopped) return null;
     this.catchUp(nowUs);
-    if (!this.slots.hasRoom) return null;
-
-    const followUp = this.followUps.first;
-    if (followUp !== undefined && followUp.dueUs <= nowUs && !this.isClosedLoopOver(nowUs)) {
-      this.followUps.dropFirst();
-      return this.clear(followUp, -NEVER);
-    }
+    if (!this.slots.hasRoom || this.isClosedLoopOver(nowUs)) return null;
 
     const cursor = this.cursorAt(nowUs);
-    const { head } = cursor;
-    if (head === null || head.dueUs > nowUs || this.isClosedLoopOver(nowUs)) return null;
-    if (this.conversations?.hasRoom === false) return null;
+    const head = this.conversations?.hasRoom === false ? null : cursor.head;
+    const followUp = this.followUps.first;
+    const untilUs = this.hasOneCap ? horizonUs : Math.min(horizonUs, this.stageEndUs - 1);
+    const limitUs = Math.max(nowUs, untilUs);
+
+    const arrivalUs = head?.dueUs ?? NEVER;
+    if (followUp !== undefined && followUp.dueUs <= Math.max(nowUs, Math.min(arrivalUs, limitUs))) {
+      this.followUps.dropFirst();
+      return this.clear(followUp, followUp.turn, -NEVER);
+    }
+    if (head === null || arrivalUs > limitUs) return null;
     cursor.advance();
-    const first = {
-      conversation: head.conversation,
-      turn: 0,
-      turns: head.turns,
-      dueUs: head.dueUs,
-    };
-    return this.clear(first, this.conversations?.take() ?? -NEVER);
+    return this.clear(head, 0, this.conversations?.take() ?? -NEVER);
   }
 
   release({ conversation, turn, turns, succeeded, endUs, thinkUs }: Ending): void {
     this.open--;
+    this.concurrency.end(endUs);
     this.slots.giveBack(endUs);
 
     const turnsLeft = turns - turn - 1;
@@ -126,15 +135,18 @@ export class Gate {
     this.conversations?.giveBack(endUs);
   }
 
-  /** When time alone next lets a request through, or changes what may pass. */
-  nextDeadlineUs(nowUs: number): number {
+  /** When time alone next changes what may pass, or brings a request within `leadUs` of being due. */
+  nextDeadlineUs(nowUs: number, leadUs = 0): number {
     if (this.isStopped) return NEVER;
-    const turning = Math.min(...[0, this.endUs].filter((atUs) => atUs > nowUs), this.stageEndUs);
-    if (!this.slots.hasRoom || this.isClosedLoopOver(nowUs)) return turning;
+    const changeUs = Math.min(
+      nowUs < 0 ? 0 : nowUs < this.endUs ? this.endUs : NEVER,
+      this.stageEndUs,
+    );
+    if (!this.slots.hasRoom || this.isClosedLoopOver(nowUs)) return changeUs;
 
     const mayOpen = this.conversations?.hasRoom !== false;
     const arrivalUs = mayOpen ? (this.cursorAt(nowUs).head?.dueUs ?? NEVER) : NEVER;
-    return Math.min(turning, arrivalUs, this.followUps.first?.dueUs ?? NEVER);
+    return Math.min(changeUs, Math.min(arrivalUs, this.followUps.first?.dueUs ?? NEVER) - leadUs);
   }
 
   /** Measured requests that are due and have no slot. */
@@ -142,7 +154,8 @@ export class Gate {
     if (this.due === null || this.isStopped) return this.stranded;
     this.catchUp(nowUs);
     const isWaiting = (turn: DueTurn): boolean => turn.conversation >= 0 && turn.dueUs <= nowUs;
-    return this.due.passed - this.next.passed + this.followUps.all.filter(isWaiting).length;
+    const arrivals = Math.max(0, this.due.passed - this.next.passed);
+    return arrivals + this.followUps.all.filter(isWaiting).length;
   }
 
   /** When arrivals ended, from which the drain is timed; null while more will come. */
@@ -196,21 +209,16 @@ export class Gate {
     }
   }
 
-  private clear(turn: DueTurn, conversationFreedUs: number): Admission {
-    const clearedUs = Math.max(turn.dueUs, conversationFreedUs, this.slots.take());
-    const dueUs = this.load.kind === 'closed' ? clearedUs : turn.dueUs;
-    this.hasConversations ||= turn.turns > 1;
-    this.peakOpen = Math.max(this.peakOpen, ++this.open);
-    if (turn.conversation >= 0) {
+  private clear(request: Arrival, turn: number, conversationFreedUs: number): Admission {
+    const { conversation, turns } = request;
+    const clearedUs = Math.max(request.dueUs, conversationFreedUs, this.slots.take());
+    const dueUs = this.load.kind === 'closed' ? clearedUs : request.dueUs;
+    this.open++;
+    this.concurrency.start(clearedUs);
+    if (conversation >= 0) {
       this.started++;
       this.lastDueUs = Math.max(this.lastDueUs, dueUs);
     }
-    return {
-      conversation: turn.conversation,
-      turn: turn.turn,
-      turns: turn.turns,
-      dueUs,
-      clearedUs,
-    };
+    return { conversation, turn, turns, dueUs, clearedUs };
   }
 }

@@ -14,6 +14,10 @@ export class Slots {
     return this.free > 0;
   }
 
+  get freeShare(): number {
+    return this.free / Math.max(1, this.limit);
+  }
+
   /** A lower limit ends nothing: it takes effect as slots are given back. */
   setLimit(limit: number, atUs: number): void {
     this.limit = limit;

@@ -22,12 +22,16 @@ export function storedJournalEntry(entry: JournalEntry): unknown {
   return { format: BLOCK_FORMAT, ...entry };
 }
 
-function toRecord(fields: readonly string[], row: readonly unknown[]): RequestRecord {
-  const record: Record<string, unknown> = {};
-  for (let column = 0; column < fields.length; column++) {
-    record[fields[column] as string] = row[column];
-  }
-  return record as unknown as RequestRecord;
+function toRecords({ fields, rows }: StoredBlock): RequestRecord[] {
+  // An object that gains this many fields one by one becomes a hash table; a copy does not.
+  const blank: Record<string, unknown> = Object.fromEntries(fields.map((field) => [field, null]));
+  return rows.map((row) => {
+    const record = { ...blank };
+    for (let column = 0; column < fields.length; column++) {
+      record[fields[column] as string] = row[column];
+    }
+    return record as unknown as RequestRecord;
+  });
 }
 
 export async function* readBlockFile(
@@ -37,7 +41,7 @@ export async function* readBlockFile(
   for await (const value of readLog(path, onDamage)) {
     const stored = checkFormat(path, value, BLOCK_FORMAT) as unknown as StoredBlock;
     const { format, fields, rows, ...rest } = stored;
-    yield { ...rest, records: rows.map((row) => toRecord(fields, row)) };
+    yield { ...rest, records: toRecords(stored) };
   }
 }
 

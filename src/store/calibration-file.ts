@@ -3,6 +3,7 @@ import { hash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { cacheFolder } from '../core/cache.js';
+import type { TimestampSource } from '../core/plan.js';
 import type { HostFacts } from '../core/run-data.js';
 import type { Statistics } from '../core/summary.js';
 import { damagedFile, readVersioned, writeJson } from './json-file.js';
@@ -19,6 +20,8 @@ export interface Trial {
   readonly events_per_s: number;
   readonly peak_concurrency: number;
   readonly failed: number;
+  /** The share of streams whose token gaps were timed. Older calibrations lack it. */
+  readonly itl_sampled_share?: number;
   /** The client's duration less the simulator's, for each request. Null without a sample. */
   readonly ttft_error_ms: Statistics | null;
   readonly e2e_error_ms: Statistics | null;
@@ -59,6 +62,8 @@ export interface Calibration {
   /** Null for the built-in simulator, which shares this host's cores. */
   readonly simulator_url: string | null;
   readonly workers: number;
+  /** `user` when absent. */
+  readonly timestamps?: TimestampSource;
   readonly max_error_ms: number;
   readonly planned: {
     readonly streamed: boolean;
@@ -88,9 +93,14 @@ export function calibratedHost(facts: Omit<HostFacts, 'startedAt'>): CalibratedH
 }
 
 /** Hosts may share a home folder, and a whole reply costs far more than a streamed event. */
-export function calibrationFile(host: CalibratedHost, streamed: boolean): string {
+export function calibrationFile(
+  host: CalibratedHost,
+  streamed: boolean,
+  timestamps: TimestampSource,
+): string {
   const key = JSON.stringify([host.hostname, host.cpu_model, host.cpus, host.node, host.loadgen]);
-  const name = `${hash('sha256', key).slice(0, 16)}-${streamed ? 'streamed' : 'whole'}.json`;
+  const kind = (streamed ? 'streamed' : 'whole') + (timestamps === 'kernel' ? '-kernel' : '');
+  const name = `${hash('sha256', key).slice(0, 16)}-${kind}.json`;
   return join(cacheFolder(), 'calibrations', name);
 }
 

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { UserError } from '../core/errors.js';
+import { isJsonObject } from '../core/json.js';
 import { PLAN_FORMAT, type Plan } from '../core/plan.js';
 import type { RequestRecord } from '../core/record.js';
 import type { Block, HostFacts, JournalEntry } from '../core/run-data.js';
@@ -11,6 +12,13 @@ import { readBlockFile, readJournalFile } from './blocks.js';
 import { readVersioned } from './json-file.js';
 import * as layout from './layout.js';
 import type { Damage } from './log-file.js';
+
+/** What holds for a summary that lacks these fields: every event was given the time of its read. */
+const BEFORE_KERNEL_TIMESTAMPS = {
+  timestamps: 'user',
+  itl_sampled_share: 1,
+  itl_untimed_share: 0,
+} as const;
 
 export type OnDamage = (path: string, damage: Damage) => void;
 
@@ -33,9 +41,11 @@ export async function readPlan(folder: string): Promise<Plan> {
 }
 
 /** Null when the run did not get as far as its summary. */
-export function readSummary(folder: string): Promise<Summary | null> {
+export async function readSummary(folder: string): Promise<Summary | null> {
   const fields = ['status', 'verdict', 'requests', 'latency_ms'] as const;
-  return readVersioned<Summary>(layout.summaryFile(folder), SUMMARY_FORMAT, fields);
+  const saved = await readVersioned<Summary>(layout.summaryFile(folder), SUMMARY_FORMAT, fields);
+  if (saved === null || !isJsonObject(saved.client)) return saved;
+  return { ...saved, client: { ...BEFORE_KERNEL_TIMESTAMPS, ...(saved as Summary).client } };
 }
 
 /** The parts that began to send load, by shard. */

@@ -4,7 +4,17 @@ import { withoutSecrets } from '../plan/command.js';
 import { flagName, flagsOf, optionKey, type RunOptions } from '../plan/options.js';
 
 /** These change neither what is sent nor how it is judged, so a resumed study may alter them. */
-const FREE_KEYS = ['out', 'seed', 'workers', 'verbose', 'wait', 'preflight', 'caFile', 'insecure'];
+const FREE_KEYS = [
+  'out',
+  'seed',
+  'workers',
+  'timestamps',
+  'verbose',
+  'wait',
+  'preflight',
+  'caFile',
+  'insecure',
+];
 
 export function digestOf(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('hex');

@@ -1,120 +1,118 @@
-import type { Socket } from 'node:net';
-import { Duplex } from 'node:stream';
 import { nowUs } from '../core/clock.js';
-import type { Receiver } from '../core/transport.js';
+import type { Receiver, Stamp } from '../core/transport.js';
 import { ChunkReader, type ChunkSink } from './chunks.js';
-import type { ReadListener } from './direct-read.js';
-import { inbox, type Reader } from './inbox.js';
+import { type PooledConnection, PooledSocket } from './pool.js';
+import type { SocketListener, StampedSocket } from './socket/socket.js';
 
 const LF = 0x0a;
 const CR = 0x0d;
-const ZERO = 0x30;
-const CLOSING_BRACKET = 0x5d;
+const CHUNK_END_BYTES = 2;
 const LAST_CHUNK_LINE = Buffer.from('0\r\n');
+const LAST_CHUNK = Buffer.from('0\r\n\r\n');
+const NO_STAMP: Stamp = { atUs: 0, windowUs: 0, isExact: false, isKernel: false };
 
-interface Piece {
-  readonly chunk: Buffer | string;
-  readonly encoding: BufferEncoding;
+/** The request that is using a connection. */
+export interface ConnectionUser {
+  readonly receiver: Receiver;
+  onWritten(connection: Connection, atUs: number, writeUs: number): void;
 }
 
 /**
- * One socket, as undici sees it. undici pools it, writes requests and parses each reply's head
- * and end. Between them, whole chunks go straight to the receiver: a parser that stands between
- * two chunks cannot tell that others were left out, and they are nearly all of a stream's bytes.
+ * One HTTP/1.1 connection. undici pools it, writes requests and parses each reply's head and end.
+ * Between them, whole chunks go straight to the receiver: a parser that stands between two chunks
+ * cannot tell that others were left out, and they are nearly all of a stream's bytes.
  */
-export class Connection implements Reader, ReadListener, ChunkSink {
-  bytesHeard = 0;
-  firstRead = -1;
-  lastRead = -1;
-  /** The stamps of the read being parsed. */
-  atUs = 0;
-  waitUs = 0;
+export class Connection implements SocketListener, ChunkSink, PooledConnection {
+  readonly pooled: PooledSocket;
   /** The time that it took to open, until a request has been charged with it. */
   connectUs = 0;
-  receiver: Receiver | null = null;
+  /** Called when the server closes it, or writes to it, before its first request. */
+  onUnusedClose: (() => void) | null = null;
 
-  private socket: Socket | null = null;
+  private receiver: Receiver | null = null;
+  private writer: ConnectionUser | null = null;
   private part: 'head' | 'chunks' | 'rest' = 'head';
   private headLineLength = 0;
   private readonly chunks = new ChunkReader();
-  readonly stream: Duplex;
+  /** Of the read that is being parsed. */
+  private stamp = NO_STAMP;
+  private readEnd = 0;
 
-  /** `beforeWrite` is called at the last moment before bytes go to the socket. */
-  constructor(beforeWrite: (connection: Connection) => void) {
-    const writev = (pieces: readonly Piece[], done: () => void): void => {
-      const socket = this.socket as Socket;
-      socket.cork();
-      for (const { chunk, encoding } of pieces) socket.write(chunk, encoding);
-      beforeWrite(this);
-      socket.uncork();
-      done();
-    };
-
-    this.stream = new Duplex({
-      decodeStrings: false,
-      read: () => {},
-      writev,
-      destroy: (error, done) => {
-        this.socket?.destroy();
-        done(error);
+  /** `takeWriter` gives the request that undici is writing, since undici does not name it. */
+  constructor(
+    readonly socket: StampedSocket,
+    readonly address: string,
+    takeWriter: () => ConnectionUser | null,
+  ) {
+    socket.listener = this;
+    this.pooled = new PooledSocket({
+      write: (bytes) => {
+        this.writer = takeWriter();
+        socket.setPriority('urgent');
+        socket.write(bytes);
       },
+      destroy: () => socket.destroy(),
     });
   }
 
-  /** Takes over an open socket that was dialed for this listener. */
-  attach(socket: Socket): void {
-    this.socket = socket;
-    // A failure before undici listens is found again through `stream.destroyed`.
-    this.stream.on('error', () => {});
-
-    socket.on('end', () => {
-      inbox.flush(this);
-      this.atUs = nowUs();
-      this.stream.push(null);
-    });
-    socket.on('error', (error) => {
-      inbox.flush(this);
-      this.stream.destroy(error);
-    });
-    socket.on('close', () => {
-      inbox.flush(this);
-      if (!socket.readableEnded) this.stream.destroy();
-    });
+  /** When the bytes that are being parsed arrived. */
+  get atUs(): number {
+    return this.stamp.atUs;
   }
 
-  get isOpen(): boolean {
-    return !this.stream.destroyed && this.socket?.readable === true;
+  onWritten(atUs: number, writeUs: number): void {
+    const { writer } = this;
+    if (writer === null) return;
+    this.writer = null;
+    this.receiver = writer.receiver;
+    writer.onWritten(this, atUs, writeUs);
+    this.connectUs = 0;
   }
 
-  onRead(length: number): void {
-    inbox.accept(this, length, this.part !== 'chunks' || endsBody(inbox.readBuffer, length));
-  }
-
-  /** Told by undici, while it parses the end of a head. */
-  startBody(isChunked: boolean): void {
-    inbox.streams++;
-    this.part = isChunked ? 'chunks' : 'rest';
-  }
-
-  endReply(): void {
-    if (this.part !== 'head') inbox.streams--;
-    this.part = 'head';
-    this.receiver = null;
-  }
-
-  parse(bytes: Buffer, start: number, end: number, atUs: number, waitUs: number): void {
-    this.atUs = atUs;
-    this.waitUs = waitUs;
+  onBytes(bytes: Buffer, length: number, stamp: Stamp): void {
+    this.stamp = stamp;
+    this.readEnd = length;
+    if (this.receiver === null && this.onUnusedClose !== null) {
+      this.onClose(null);
+      return;
+    }
     try {
-      let at = start;
-      while (at < end && !this.stream.destroyed) at = this.parsePart(bytes, at, end);
+      let at = 0;
+      while (at < length && this.socket.isOpen) at = this.parsePart(bytes, at, length);
     } catch (error) {
-      this.stream.destroy(error as Error);
+      this.pooled.destroy(error as Error);
     }
   }
 
+  onClose(error: Error | null): void {
+    this.stamp = { ...NO_STAMP, atUs: nowUs() };
+    if (error === null) this.pooled.emit('end');
+    this.pooled.destroy(error);
+    this.onUnusedClose?.();
+  }
+
+  /** Called by undici, while it parses the end of a head. */
+  startBody(isChunked: boolean): void {
+    this.part = isChunked ? 'chunks' : 'rest';
+  }
+
+  /** Body bytes that undici has parsed: they run to the end of the read. */
+  onBodyData(bytes: Buffer): void {
+    this.receiver?.onData(bytes, 0, bytes.length, this.stamp);
+  }
+
   onChunkData(bytes: Buffer, start: number, end: number): void {
-    this.receiver?.onData(bytes, start, end, this.atUs, this.waitUs);
+    const { stamp } = this;
+    const { isExact } = stamp;
+    stamp.isExact = isExact && end + CHUNK_END_BYTES >= this.readEnd;
+    this.receiver?.onData(bytes, start, end, stamp);
+    stamp.isExact = isExact;
+  }
+
+  endReply(): void {
+    this.part = 'head';
+    this.receiver = null;
+    this.socket.setPriority('idle');
   }
 
   /** Returns the offset of the first byte that it left. */
@@ -123,14 +121,18 @@ export class Connection implements Reader, ReadListener, ChunkSink {
       const after = this.chunks.push(bytes, start, end, this);
       if (after === -1) return end;
       this.part = 'rest';
-      this.feedUndici(Buffer.concat([LAST_CHUNK_LINE, bytes.subarray(after, end)]));
+      const isPlainEnd = end - after === 2 && bytes[after] === CR && bytes[after + 1] === LF;
+      this.pooled.feed(
+        isPlainEnd ? LAST_CHUNK : Buffer.concat([LAST_CHUNK_LINE, bytes.subarray(after, end)]),
+      );
       return end;
     }
 
-    const stop = this.part === 'head' ? this.findHeadEnd(bytes, start, end) : end;
-    // A copy, since undici keeps views of a head until it is whole.
-    this.feedUndici(Buffer.from(bytes.subarray(start, stop)));
-    return stop;
+    const headEnd = this.part === 'head' ? this.findHeadEnd(bytes, start, end) : end;
+    // undici keeps views of a head until it is whole, and the read buffer is reused.
+    if (headEnd === -1) this.pooled.feed(Buffer.from(bytes.subarray(start, end)));
+    else this.pooled.feed(bytes.subarray(start, headEnd));
+    return headEnd === -1 ? end : headEnd;
   }
 
   private findHeadEnd(bytes: Buffer, start: number, end: number): number {
@@ -142,18 +144,6 @@ export class Connection implements Reader, ReadListener, ChunkSink {
         this.headLineLength++;
       }
     }
-    return end;
+    return -1;
   }
-
-  /** undici reads on `readable`. Emitting it here makes its callbacks run under this read's stamp. */
-  private feedUndici(bytes: Buffer): void {
-    this.stream.push(bytes);
-    this.stream.emit('readable');
-  }
-}
-
-/** A guess that only sets priority: whether the read ends with the last chunk, or with `[DONE]`. */
-function endsBody(bytes: Buffer, length: number): boolean {
-  const fifthLast = bytes[length - 5];
-  return length <= 4 || fifthLast === ZERO || fifthLast === CLOSING_BRACKET;
 }

@@ -1,60 +1,53 @@
-import net, { type OnReadOpts, type Socket, type TcpNetConnectOpts } from 'node:net';
-import type { ConnectionOptions, SecureContext } from 'node:tls';
-import { TransportError, type TransportSettings } from '../core/transport.js';
-import { type ReadListener, readDirectly } from './direct-read.js';
+import { isIP, type TcpNetConnectOpts } from 'node:net';
+import type { SecureContext } from 'node:tls';
+import { nowUs } from '../core/clock.js';
+import { errorCode } from '../core/errors.js';
+import { type Stamp, TransportError, type TransportSettings } from '../core/transport.js';
+import { AddressRotation } from './addresses.js';
+import { NO_LISTENER, type SocketReader, type StampedSocket } from './socket/socket.js';
 
-/** Node's default of 250 ms gives up on every address but the last, on a busy network. */
+/** How long one address is tried while others remain. Node's 250 ms is too short on a busy network. */
 const ADDRESS_ATTEMPT_MS = 2000;
 const MANY_CONNECTIONS = 1000;
+const LONGEST_PROXY_HEAD = 16_384;
+/** These say nothing about the address that was tried. */
+const HOST_SHORTAGES = ['EMFILE', 'ENFILE', 'ENOBUFS', 'ENOMEM'];
 
 type Protocol = 'http/1.1' | 'h2';
 
-interface Reading {
-  readonly listener: ReadListener;
-  readonly buffer: Buffer;
-}
+/** Sets the socket's listener. It is called before any of the server's bytes can be delivered. */
+type Attach<Result> = (socket: StampedSocket, address: string) => Result;
 
-function onreadOf({ listener, buffer }: Reading): OnReadOpts {
-  const callback = (length: number): boolean => {
-    listener.onRead(length);
-    return true;
-  };
-  return { buffer, callback };
-}
-
-function address(origin: string): { host: string; port: number } {
+function hostAndPort(origin: string): { host: string; port: number } {
   const { hostname, port, protocol } = new URL(origin);
   const host = hostname.replace(/^\[|\]$/g, '');
   return { host, port: Number(port || (protocol === 'https:' ? 443 : 80)) };
 }
 
-/** Node ignores `onread` for TLS on a socket that is already open, as a tunnel is. */
-function imitateOnread(socket: Socket, { buffer, callback }: OnReadOpts): void {
-  const into = buffer as Buffer;
-  socket.on('data', (bytes: Buffer) => {
-    for (let at = 0; at < bytes.length; at += into.length) callback(bytes.copy(into, 0, at), into);
-  });
-}
-
-/** Opens sockets to one endpoint: plain, TLS, to a proxy, or TLS through a proxy's tunnel. */
+/** Opens sockets to one endpoint: plain, TLS, to a proxy, or through a proxy's tunnel. */
 export class Dialer {
-  private readonly settings: TransportSettings;
-  private readonly protocol: Protocol;
+  /** Of the proxy, if there is one. */
+  readonly addresses: AddressRotation;
   private readonly isSecure: boolean;
   private readonly server: { host: string; port: number };
   private readonly firstHop: { host: string; port: number };
-  private readonly opening = new Set<Socket>();
+  private readonly cancels = new Set<(error: Error) => void>();
+  private isClosed = false;
+  private tlsModule: typeof import('./socket/tls-socket.js') | null = null;
   private context: SecureContext | null = null;
-  private dialed = 0;
-  private localAddress: string | undefined;
   private session: Buffer | undefined;
+  private dialed = 0;
+  private readonly localAddresses = new Map<string, string | undefined>();
 
-  constructor(settings: TransportSettings, protocol: Protocol = 'http/1.1') {
-    this.settings = settings;
-    this.protocol = protocol;
+  constructor(
+    private readonly settings: TransportSettings,
+    private readonly reader: SocketReader,
+    private readonly protocol: Protocol = 'http/1.1',
+  ) {
     this.isSecure = settings.endpoint.origin.startsWith('https:');
-    this.server = address(settings.endpoint.origin);
-    this.firstHop = address(settings.target.proxy ?? settings.endpoint.origin);
+    this.server = hostAndPort(settings.endpoint.origin);
+    this.firstHop = hostAndPort(settings.target.proxy ?? settings.endpoint.origin);
+    this.addresses = new AddressRotation(this.firstHop.host, settings.firstAddress);
   }
 
   /** True when requests go to a proxy as they are, and must name the whole URL. */
@@ -62,120 +55,175 @@ export class Dialer {
     return this.settings.target.proxy !== null && !this.isSecure && this.protocol === 'http/1.1';
   }
 
-  /** With `reading`, the socket reads into that buffer, which makes no garbage. */
-  async dial(reading?: Reading): Promise<Socket> {
-    const onread = reading && onreadOf(reading);
-    const route: TcpNetConnectOpts = {
-      ...this.firstHop,
-      ...this.localSide(),
-      autoSelectFamily: true,
-      autoSelectFamilyAttemptTimeout: ADDRESS_ATTEMPT_MS,
-    };
-    const direct = (socket: Socket): Socket => {
-      if (reading !== undefined) readDirectly(socket, reading.listener);
-      return socket;
-    };
-    if (this.isSecure && this.settings.target.proxy === null)
-      return direct(await this.secure({ ...route, onread }));
+  /** Connects to `preferred` or, failing that, to another address of the name. */
+  async dial<Result>(preferred: string, attach: Attach<Result>): Promise<Result> {
+    if (this.isSecure) this.tlsModule ??= await import('./socket/tls-socket.js');
+    const { connectTimeoutMs } = this.settings.target;
+    const deadlineUs = nowUs() + connectTimeoutMs * 1000;
+    const candidates = await this.step<string[]>(connectTimeoutMs, (resolve, reject) => {
+      this.addresses.candidates(preferred).then(resolve, reject);
+    });
 
-    const plain = net.connect({ ...route, onread: this.isSecure ? undefined : onread });
-    await this.opened(plain.setNoDelay(), 'connect');
-    this.localAddress ??= plain.localAddress;
-    if (this.settings.target.proxy !== null && !this.isForwarded) await this.tunnel(plain);
-    if (!this.isSecure) return direct(plain);
+    const errors: Error[] = [];
+    for (const address of candidates) {
+      const leftMs = (deadlineUs - nowUs()) / 1000;
+      if (leftMs <= 0 && errors.length > 0) break;
+      const limitMs = address === candidates.at(-1) ? leftMs : Math.min(leftMs, ADDRESS_ATTEMPT_MS);
+      const outcome = await this.connect(address, limitMs).catch((error: Error) => error);
+      if (!(outcome instanceof Error)) return this.negotiate(outcome, address, attach);
 
-    const socket = await this.secure({ socket: plain });
-    if (onread !== undefined) imitateOnread(socket, onread);
-    return socket;
+      if (this.isClosed || HOST_SHORTAGES.includes(errorCode(outcome) ?? '')) throw outcome;
+      this.addresses.failed(address);
+      errors.push(outcome);
+    }
+    const timeout = errors.find((error) => error instanceof TransportError);
+    throw timeout ?? (errors.length === 1 ? errors[0] : new AggregateError(errors));
   }
 
   /** Ends every attempt that is under way. */
   close(): void {
-    for (const socket of this.opening) socket.destroy(new Error('The run has ended.'));
+    this.isClosed = true;
+    for (const cancel of this.cancels) cancel(new Error('The run has ended.'));
+  }
+
+  /** One step of opening, with a time limit. `onFailure` releases what the step holds. */
+  private step<Value>(
+    limitMs: number,
+    begin: (resolve: (value: Value) => void, reject: (error: Error) => void) => void,
+    onFailure?: () => void,
+  ): Promise<Value> {
+    return new Promise((resolve, reject) => {
+      const settle = (): boolean => {
+        clearTimeout(timer);
+        return this.cancels.delete(fail);
+      };
+      const fail = (error: Error): void => {
+        if (!settle()) return;
+        onFailure?.();
+        reject(error);
+      };
+      const timer = setTimeout(() => fail(this.timeoutError()), limitMs);
+      this.cancels.add(fail);
+      if (this.isClosed) fail(new Error('The run has ended.'));
+      else begin((value) => settle() && resolve(value), fail);
+    });
+  }
+
+  private timeoutError(): TransportError {
+    const { host, port } = this.firstHop;
+    const seconds = this.settings.target.connectTimeoutMs / 1000;
+    const message = `No connection to ${host}:${port} within ${seconds} s`;
+    return new TransportError('connect-timeout', message);
+  }
+
+  private async connect(address: string, limitMs: number): Promise<StampedSocket> {
+    const socket = this.reader.createSocket();
+    const { tcp } = socket;
+    const route = { host: address, port: this.firstHop.port, ...this.localSide(address) };
+    await this.step<void>(
+      limitMs,
+      // The listener stays, so that the socket is never without one for errors.
+      (resolve, reject) => tcp.setNoDelay().on('error', reject).connect(route, resolve),
+      () => tcp.destroy(),
+    );
+
+    this.addresses.accepted(address);
+    if (!this.localAddresses.has(address)) this.localAddresses.set(address, tcp.localAddress);
+    try {
+      return socket.start();
+    } catch (error) {
+      tcp.destroy();
+      throw error;
+    }
   }
 
   /**
    * Linux gives even ports to `connect` and odd ones to `bind`. Once the even ones are used up, at
    * about 14,000, each `connect` blocks for milliseconds, so a large load binds every other socket.
    */
-  private localSide(): Pick<TcpNetConnectOpts, 'localAddress' | 'family'> {
-    const { localAddress } = this;
-    if (++this.dialed < MANY_CONNECTIONS || this.dialed % 2 === 0 || !localAddress) return {};
-    return { localAddress, family: net.isIP(localAddress) };
+  private localSide(address: string): Pick<TcpNetConnectOpts, 'localAddress'> {
+    const isBound = ++this.dialed >= MANY_CONNECTIONS && this.dialed % 2 === 1;
+    return { localAddress: isBound ? this.localAddresses.get(address) : undefined };
   }
 
-  /** Waits for one step of opening, within the connect timeout. */
-  private opened(socket: Socket, step: 'connect' | 'data' | 'secureConnect'): Promise<unknown> {
-    const { connectTimeoutMs } = this.settings.target;
-    const { host, port } = this.firstHop;
-    return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => {
-        const message = `No connection to ${host}:${port} within ${connectTimeoutMs / 1000} s`;
-        socket.destroy(new TransportError('connect-timeout', message));
-      }, connectTimeoutMs);
-      const settle = (): void => {
-        clearTimeout(timer);
-        this.opening.delete(socket);
+  /** Takes a connected socket through the tunnel and the TLS handshake, where they apply. */
+  private negotiate<Result>(
+    plain: StampedSocket,
+    address: string,
+    attach: Attach<Result>,
+  ): Promise<Result> | Result {
+    const isTunnelled = this.settings.target.proxy !== null && !this.isForwarded;
+    if (!isTunnelled && !this.isSecure) return attach(plain, address);
+
+    let top = plain;
+    plain.setPriority('urgent');
+    const begin = (resolve: (result: Result) => void, reject: (error: Error) => void): void => {
+      const finish = (): void => {
+        top.setPriority('idle');
+        resolve(attach(top, address));
       };
-
-      this.opening.add(socket);
-      // It stays: the socket is never without a listener for errors.
-      socket.on('error', (error) => {
-        settle();
-        reject(error);
-      });
-      socket.once(step, (value: unknown) => {
-        settle();
-        resolve(value);
-      });
-    });
+      const secure = (): void => {
+        top = this.secure(plain, finish, reject);
+      };
+      if (isTunnelled) this.tunnel(plain, this.isSecure ? secure : finish, reject);
+      else secure();
+    };
+    return this.step(this.settings.target.connectTimeoutMs, begin, () => top.destroy());
   }
 
-  private async tunnel(socket: Socket): Promise<void> {
+  private tunnel(socket: StampedSocket, onOpen: () => void, fail: (error: Error) => void): void {
+    let head = '';
+    const onBytes = (bytes: Buffer, length: number, stamp: Stamp): void => {
+      head += bytes.toString('latin1', 0, length);
+      const end = head.indexOf('\r\n\r\n');
+      if (end === -1 && head.length < LONGEST_PROXY_HEAD) return;
+      if (end === -1 || !/^HTTP\/1\.[01] 2\d\d/.test(head)) {
+        fail(new TransportError('proxy', `The proxy refused a tunnel: ${head.split('\r\n')[0]}`));
+        return;
+      }
+      onOpen();
+      // An HTTP/2 server may speak first, and its bytes can come with the proxy's answer.
+      const early = Buffer.from(head.slice(end + 4), 'latin1');
+      if (early.length > 0) socket.listener.onBytes(early, early.length, stamp);
+    };
+    const onClose = (error: Error | null): void =>
+      fail(error ?? new TransportError('proxy', 'The proxy hung up'));
+    socket.listener = { ...NO_LISTENER, onBytes, onClose };
+
     const authority = `${new URL(this.settings.endpoint.origin).hostname}:${this.server.port}`;
     const { proxyAuthorization } = this.settings.secrets;
     const credentials = proxyAuthorization ? `proxy-authorization: ${proxyAuthorization}\r\n` : '';
-    const hungUp = (): void =>
-      void socket.destroy(new TransportError('proxy', 'The proxy hung up'));
-    socket.once('end', hungUp);
-    socket.write(`CONNECT ${authority} HTTP/1.1\r\nhost: ${authority}\r\n${credentials}\r\n`);
-
-    let head = '';
-    while (!head.includes('\r\n\r\n') && head.length < 16_384) {
-      head += ((await this.opened(socket, 'data')) as Buffer).toString('latin1');
-    }
-    socket.off('end', hungUp);
-    if (/^HTTP\/1\.[01] 2\d\d/.test(head)) {
-      // An HTTP/2 server may speak first, and its bytes can come with the proxy's answer.
-      const early = head.slice(head.indexOf('\r\n\r\n') + 4);
-      if (early !== '') socket.pause().unshift(Buffer.from(early, 'latin1'));
-      return;
-    }
-
-    socket.destroy();
-    throw new TransportError('proxy', `The proxy refused a tunnel: ${head.split('\r\n')[0]}`);
+    const request = `CONNECT ${authority} HTTP/1.1\r\nhost: ${authority}\r\n${credentials}\r\n`;
+    socket.write(Buffer.from(request, 'latin1'));
   }
 
-  private async secure(way: ConnectionOptions & { onread?: OnReadOpts }): Promise<Socket> {
-    const tls = await import('node:tls');
+  private secure(
+    plain: StampedSocket,
+    onOpen: () => void,
+    fail: (error: Error) => void,
+  ): StampedSocket {
+    const { TlsSocket, createSecureContext } = this.tlsModule as NonNullable<Dialer['tlsModule']>;
     const { caCertificates, insecure } = this.settings.target;
-    this.context ??= tls.createSecureContext({ ca: caCertificates ?? undefined });
+    this.context ??= createSecureContext({ ca: caCertificates ?? undefined });
 
     const { host } = this.server;
-    const socket = tls.connect({
-      ...way,
+    const socket = new TlsSocket(plain, {
       host,
-      servername: net.isIP(host) === 0 ? host : undefined,
+      servername: isIP(host) === 0 ? host : undefined,
       secureContext: this.context,
       session: this.session,
       rejectUnauthorized: !insecure,
       ALPNProtocols: [this.protocol],
     });
-    socket.on('session', (session: Buffer) => {
+    socket.listener = { ...NO_LISTENER, onClose: (error) => fail(error ?? handshakeCut()) };
+    socket.tls.once('secureConnect', onOpen).on('session', (session: Buffer) => {
       this.session = session;
     });
-    await this.opened(socket.setNoDelay(), 'secureConnect');
-    this.localAddress ??= socket.localAddress;
     return socket;
   }
+}
+
+function handshakeCut(): Error {
+  const message = 'The server closed the connection before the TLS handshake had ended';
+  return Object.assign(new Error(message), { code: 'ECONNRESET' });
 }

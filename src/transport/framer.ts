@@ -11,6 +11,8 @@ export interface Framer {
   readonly stray: string | null;
   /** True when nothing of a frame is held. A framer that leaves it out gets every byte. */
   readonly isBetweenFrames?: boolean;
+  /** Says that whole frames were taken from the stream without being pushed. */
+  skipFrames?(): void;
   /** Throws a `TransportError` when a frame passes its limit. */
   push(bytes: Buffer, start: number, end: number): void;
   /** Emits what the body's end completes. */

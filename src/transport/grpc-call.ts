@@ -1,15 +1,20 @@
-import type {
-  ClientHttp2Session,
-  ClientHttp2Stream,
-  IncomingHttpHeaders,
-  OutgoingHttpHeaders,
+import {
+  type ClientHttp2Stream,
+  constants,
+  type IncomingHttpHeaders,
+  type OutgoingHttpHeaders,
 } from 'node:http2';
-import { constants } from 'node:http2';
 import querystring from 'node:querystring';
 import { nowUs } from '../core/clock.js';
 import { errorMessage } from '../core/errors.js';
-import { type OutgoingRequest, type Receiver, TransportError } from '../core/transport.js';
-import { inbox, type Reader } from './inbox.js';
+import {
+  type OutgoingRequest,
+  type Receiver,
+  type RequestHandle,
+  type Stamp,
+  TransportError,
+} from '../core/transport.js';
+import type { GrpcConnection } from './grpc-connection.js';
 
 const PREFIX_BYTES = 5;
 
@@ -38,64 +43,72 @@ function withPrefix(message: Uint8Array | null): Buffer {
 }
 
 /** One call: a single message out, and every message back until the status. */
-export class GrpcCall implements Reader {
-  firstRead = -1;
-  lastRead = -1;
-  private readonly receiver: Receiver;
+export class GrpcCall implements RequestHandle {
+  private readonly stream: ClientHttp2Stream;
   private head: IncomingHttpHeaders | null = null;
+  /** Node reports a head on the next tick, so data of the same read comes before it. */
+  private beforeHead: { bytes: Buffer; stamp: Stamp }[] = [];
   private trailers: IncomingHttpHeaders | null = null;
+  private trailersUs: number | null = null;
   private error: unknown = null;
 
-  constructor(receiver: Receiver) {
-    this.receiver = receiver;
+  constructor(
+    private readonly connection: GrpcConnection,
+    private readonly request: OutgoingRequest,
+    private readonly receiver: Receiver,
+    readonly connectUs: number,
+  ) {
+    this.stream = connection.session.request(grpcHeaders(request));
   }
 
   /** `onClosed` is called when the stream's place on the connection is free again. */
-  start(
-    session: ClientHttp2Session,
-    request: OutgoingRequest,
-    connectUs: number,
-    onClosed: () => void,
-  ): void {
-    const stream = session.request(grpcHeaders(request));
-    stream.on('response', (head) => {
-      this.head = head;
-      this.receiver.onHead(Number(head[':status']), head);
+  start(onClosed: () => void): void {
+    const { stream, connection, receiver } = this;
+    stream.on('response', (head) => this.onHead(head));
+    stream.on('data', (bytes: Buffer) => {
+      const { stamp } = connection;
+      if (this.head === null) this.beforeHead.push({ bytes, stamp: { ...stamp } });
+      else receiver.onData(bytes, 0, bytes.length, stamp);
     });
-    stream.on('data', (bytes: Buffer) => this.stamp(bytes));
     stream.on('trailers', (trailers: IncomingHttpHeaders) => {
       this.trailers = trailers;
+      this.trailersUs = connection.stamp.atUs;
     });
     stream.on('error', (error) => {
       this.error = error;
     });
     stream.on('close', () => {
+      connection.endCall();
       onClosed();
-      this.finish(stream);
+      const failure = this.failure(stream.rstCode);
+      if (failure === null) receiver.onEnd(this.trailersUs ?? nowUs());
+      else receiver.onError(failure);
     });
 
-    stream.end(withPrefix(request.body));
-    this.receiver.onSent(nowUs(), connectUs, () => stream.close(constants.NGHTTP2_CANCEL));
+    connection.beginCall((atUs, writeUs) => {
+      if (receiver.abandoned) this.abort();
+      else receiver.onSent(atUs, writeUs, this);
+    });
+    stream.end(withPrefix(this.request.body));
   }
 
-  parse(bytes: Buffer, start: number, end: number, atUs: number, waitUs: number): void {
-    this.receiver.onData(bytes, start, end, atUs, waitUs);
+  abort(): void {
+    this.stream.close(constants.NGHTTP2_CANCEL);
   }
 
-  private stamp(bytes: Buffer): void {
-    for (let start = 0; start < bytes.length; ) {
-      const length = bytes.copy(inbox.readBuffer, 0, start);
-      inbox.accept(this, length, false);
-      start += length;
+  readNow(): void {
+    this.connection.socket.readNow();
+  }
+
+  /** The connection carries other calls, and stays urgent. */
+  setPriority(): void {}
+
+  private onHead(head: IncomingHttpHeaders): void {
+    this.head = head;
+    this.receiver.onHead(Number(head[':status']), head);
+    for (const { bytes, stamp } of this.beforeHead.splice(0)) {
+      this.receiver.onData(bytes, 0, bytes.length, stamp);
     }
-  }
-
-  private finish(stream: ClientHttp2Stream): void {
-    const atUs = nowUs();
-    inbox.flush(this);
-    const failure = this.failure(stream.rstCode);
-    if (failure === null) this.receiver.onEnd(atUs);
-    else this.receiver.onError(failure);
   }
 
   private failure(resetCode: number): TransportError | null {

@@ -1,5 +1,3 @@
-import { type ClientHttp2Session, connect } from 'node:http2';
-import type { Socket } from 'node:net';
 import { nowUs } from '../core/clock.js';
 import {
   type OutgoingRequest,
@@ -10,16 +8,8 @@ import {
 } from '../core/transport.js';
 import { Dialer } from './dial.js';
 import { GrpcCall } from './grpc-call.js';
-
-/**
- * The most calls on one connection, even where the server allows more. Calls on a connection share
- * a TCP window and often one server thread, which separate users would not.
- */
-const CALLS_PER_CONNECTION = 100;
-/** So large that flow control never holds a reply back. */
-const WINDOW_BYTES = 2 ** 30;
-/** Node resets streams once a connection buffers this many megabytes. Its default is 10. */
-const SESSION_MEGABYTES = 4096;
+import { CALLS_PER_CONNECTION, GrpcConnection } from './grpc-connection.js';
+import type { SocketReader } from './socket/socket.js';
 
 interface Waiting {
   readonly request: OutgoingRequest;
@@ -27,65 +17,36 @@ interface Waiting {
   readonly sinceUs: number;
 }
 
-interface Connection {
-  readonly session: ClientHttp2Session;
-  calls: number;
-  /** The server may change its limit at any time. */
-  limit: number;
-}
-
-/** Resolves once the server's settings have come, since they hold its limit on streams. */
-function startSession(
-  origin: string,
-  socket: Socket,
-  timeoutMs: number,
-): Promise<ClientHttp2Session> {
-  return new Promise((resolve, reject) => {
-    const session = connect(origin, {
-      createConnection: () => socket,
-      maxSessionMemory: SESSION_MEGABYTES,
-      settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
-    });
-    const refuse = (): void => {
-      clearTimeout(timer);
-      session.destroy();
-      const message = `${origin} did not answer in HTTP/2. Check that this is the gRPC port (8001 on Triton), and whether it needs https://`;
-      reject(new TransportError('bad-http', message));
-    };
-    const timer = setTimeout(refuse, timeoutMs);
-
-    // These stay: once the session is open, each call hears of a failure through its own stream.
-    session.on('error', refuse).on('close', refuse);
-    session.once('remoteSettings', () => {
-      clearTimeout(timer);
-      session.setLocalWindowSize(WINDOW_BYTES);
-      resolve(session);
-    });
-  });
-}
-
 /** gRPC over `node:http2`. It opens another connection before HTTP/2 would queue a call. */
 class GrpcTransport implements Transport {
   connectionsOpened = 0;
-  private readonly settings: TransportSettings;
   private readonly dialer: Dialer;
-  private readonly sockets = new Set<Socket>();
-  /** Those that take new calls. */
-  private readonly connections = new Set<Connection>();
+  private readonly isReused: boolean;
+  private readonly connections = new Set<GrpcConnection>();
+  /** Those that take new calls, the longest unused first. */
+  private readonly available = new Set<GrpcConnection>();
   private waiting: Waiting[] = [];
   private opening = 0;
-  private expectedLimit = CALLS_PER_CONNECTION;
+  private expectedLimit: number;
+  private knownAddresses = 1;
   private isClosed = false;
 
-  constructor(settings: TransportSettings) {
-    this.settings = settings;
-    this.dialer = new Dialer(settings, 'h2');
+  constructor(
+    private readonly settings: TransportSettings,
+    reader: SocketReader,
+  ) {
+    this.dialer = new Dialer(settings, reader, 'h2');
+    this.isReused = settings.target.connectionReuse !== 'never';
+    this.expectedLimit = this.isReused ? CALLS_PER_CONNECTION : 1;
   }
 
-  async warm(requests: number): Promise<void> {
+  async preconnect(requests: number): Promise<void> {
     // The first connection tells how many calls each will take.
-    if (requests < 1 || !(await this.open())) return;
-    const length = Math.ceil(requests / this.expectedLimit) - this.connections.size;
+    if (!this.isReused || requests < 1 || !(await this.open())) return;
+    const needed = Math.ceil(requests / this.expectedLimit);
+    const addresses = Math.max(1, this.dialer.addresses.size);
+    await this.coverAddresses();
+    const length = Math.ceil(needed / addresses) * addresses - this.available.size;
     await Promise.all(Array.from({ length }, () => this.open()));
   }
 
@@ -93,6 +54,8 @@ class GrpcTransport implements Transport {
     const connection = this.leastBusy();
     if (connection !== null) {
       this.call(connection, request, receiver, 0);
+      this.dialer.addresses.refresh();
+      if (this.dialer.addresses.size !== this.knownAddresses) void this.coverAddresses();
     } else {
       this.waiting.push({ request, receiver, sinceUs: nowUs() });
       this.openForWaiting();
@@ -102,34 +65,43 @@ class GrpcTransport implements Transport {
   async close(): Promise<void> {
     this.isClosed = true;
     this.dialer.close();
-    for (const socket of this.sockets) socket.destroy();
+    for (const connection of this.connections) connection.destroy();
     this.failWaiting(this.waiting.length, new Error('The run has ended.'));
   }
 
-  private leastBusy(): Connection | null {
-    let best: Connection | null = null;
-    for (const connection of this.connections) {
-      const { session, calls, limit } = connection;
-      if (session.closed || session.destroyed) this.connections.delete(connection);
-      else if (calls < limit && (best === null || calls < best.calls)) best = connection;
+  /** Opens a connection to each address that has none, since one connection carries many calls. */
+  private async coverAddresses(): Promise<void> {
+    const { addresses } = this.dialer;
+    this.knownAddresses = addresses.size;
+    const covered = new Set([...this.available].map(({ address }) => address));
+    const all = Array.from({ length: addresses.size }, () => addresses.next());
+    const missing = all.filter((address) => !covered.has(address));
+    await Promise.all(missing.map((address) => this.open(address)));
+  }
+
+  private leastBusy(): GrpcConnection | null {
+    let best: GrpcConnection | null = null;
+    for (const connection of this.available) {
+      const calls = connection.openCalls;
+      if (!connection.isOpen) this.available.delete(connection);
+      else if (calls < (best?.openCalls ?? Infinity) && calls < connection.callLimit)
+        best = connection;
     }
     return best;
   }
 
   private call(
-    connection: Connection,
+    connection: GrpcConnection,
     request: OutgoingRequest,
     receiver: Receiver,
     connectUs: number,
   ): void {
+    this.available.delete(connection);
+    if (this.isReused) this.available.add(connection);
     try {
-      new GrpcCall(receiver).start(
-        connection.session,
-        request,
-        connectUs,
-        () => connection.calls--,
-      );
-      connection.calls++;
+      new GrpcCall(connection, request, receiver, connectUs).start(() => {
+        if (!this.isReused) connection.destroy();
+      });
     } catch (error) {
       receiver.onError(error);
     }
@@ -156,10 +128,10 @@ class GrpcTransport implements Transport {
   }
 
   /** Opens one connection. If it cannot, the calls that were to use it fail. */
-  private async open(): Promise<boolean> {
+  private async open(address = this.dialer.addresses.next()): Promise<boolean> {
     this.opening++;
     try {
-      this.adopt(await this.connect().finally(() => this.opening--));
+      this.adopt(await this.connect(address).finally(() => this.opening--));
       this.sendWaiting();
       return true;
     } catch (error) {
@@ -170,35 +142,31 @@ class GrpcTransport implements Transport {
     }
   }
 
-  private async connect(): Promise<ClientHttp2Session> {
+  private async connect(preferred: string): Promise<GrpcConnection> {
     const { endpoint, target } = this.settings;
-    const socket = await this.dialer.dial();
-    this.sockets.add(socket);
-    socket.once('close', () => this.sockets.delete(socket));
-    if (this.isClosed) socket.destroy();
-
-    const session = await startSession(endpoint.origin, socket, target.connectTimeoutMs);
+    const connection = await this.dialer.dial(preferred, async (socket, address) => {
+      const opened = new GrpcConnection(endpoint.origin, socket, address);
+      this.connections.add(opened);
+      opened.session.once('close', () => this.connections.delete(opened));
+      const settings = opened.awaitSettings(target.connectTimeoutMs);
+      if (this.isClosed) opened.destroy();
+      await settings;
+      return opened;
+    });
     this.connectionsOpened++;
-    return session;
+    return connection;
   }
 
-  private adopt(session: ClientHttp2Session): void {
-    const connection: Connection = { session, calls: 0, limit: 0 };
-    const readLimit = (): void => {
-      const allowed = session.remoteSettings.maxConcurrentStreams ?? CALLS_PER_CONNECTION;
-      connection.limit = Math.min(allowed, CALLS_PER_CONNECTION);
-      this.expectedLimit = Math.max(1, connection.limit);
-    };
-    readLimit();
-    if (connection.limit === 0 || session.closed || session.destroyed) {
-      session.destroy();
+  private adopt(connection: GrpcConnection): void {
+    if (!connection.isOpen || connection.callLimit === 0) {
+      connection.destroy();
       throw new TransportError('connection-reset', 'The server takes no calls on a new connection');
     }
-    session.on('remoteSettings', readLimit);
-    this.connections.add(connection);
+    if (this.isReused) this.expectedLimit = connection.callLimit;
+    this.available.add(connection);
   }
 }
 
-export function openGrpcTransport(settings: TransportSettings): Transport {
-  return new GrpcTransport(settings);
+export function openGrpcTransport(settings: TransportSettings, reader: SocketReader): Transport {
+  return new GrpcTransport(settings, reader);
 }

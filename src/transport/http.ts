@@ -1,34 +1,56 @@
-import type { Socket } from 'node:net';
-import type { buildConnector, Dispatcher, Pool } from 'undici';
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Dispatcher } from 'undici';
 import { nowUs } from '../core/clock.js';
+import { errorCode } from '../core/errors.js';
 import type {
   OutgoingRequest,
+  ReadPriority,
   Receiver,
+  RequestHandle,
   ResponseHeaders,
   Transport,
   TransportSettings,
 } from '../core/transport.js';
-import { Connection } from './connection.js';
+import { Connection, type ConnectionUser } from './connection.js';
 import { Dialer } from './dial.js';
-import { inbox } from './inbox.js';
-import { createPool } from './pool.js';
+import { AddressPool } from './pool.js';
+import type { SocketReader } from './socket/socket.js';
+import { KEEP_ALIVE_MS, SpareConnections } from './spare-connections.js';
 
-/** vLLM and others close idle connections after 5 s; a request that crosses that close is lost. */
-const KEEP_ALIVE_MS = 4000;
-const WARM_BATCH = 64;
+/** Connections that are being opened at once before the load: few enough for a small accept queue. */
+const PRECONNECT_LANES = 64;
+/** A server that has taken no connection for this long is at its limit. */
+const PRECONNECT_STALL_MS = 2500;
 const ABANDONED = new Error('The request was abandoned.');
 
 /** The call that undici is writing. It names no socket, but writes in the same tick. */
 let starting: Call | null = null;
 
-/** Passes undici's callbacks on, with the stamps of the reads that caused them. */
-class Call implements Dispatcher.DispatchHandler {
-  private readonly receiver: Receiver;
+function takeStarting(): Call | null {
+  const call = starting;
+  starting = null;
+  return call;
+}
+
+/** Passes undici's callbacks on, with the times of the reads that caused them. */
+class Call implements Dispatcher.DispatchHandler, ConnectionUser, RequestHandle {
+  connectUs = 0;
   private controller: Dispatcher.DispatchController | null = null;
+  /** Null before the write, and after the reply's end. */
   private connection: Connection | null = null;
 
-  constructor(receiver: Receiver) {
-    this.receiver = receiver;
+  constructor(readonly receiver: Receiver) {}
+
+  abort(): void {
+    this.controller?.abort(ABANDONED);
+  }
+
+  readNow(): void {
+    this.connection?.socket.readNow();
+  }
+
+  setPriority(priority: ReadPriority): void {
+    this.connection?.socket.setPriority(priority);
   }
 
   onRequestStart(controller: Dispatcher.DispatchController): void {
@@ -37,11 +59,10 @@ class Call implements Dispatcher.DispatchHandler {
     else starting = this;
   }
 
-  onWrite(connection: Connection): void {
+  onWritten(connection: Connection, atUs: number, writeUs: number): void {
     this.connection = connection;
-    connection.receiver = this.receiver;
-    this.receiver.onSent(nowUs(), connection.connectUs, () => this.controller?.abort(ABANDONED));
-    connection.connectUs = 0;
+    this.connectUs = connection.connectUs;
+    this.receiver.onSent(atUs, writeUs, this);
   }
 
   onResponseStart(_controller: unknown, status: number, headers: ResponseHeaders): void {
@@ -51,71 +72,101 @@ class Call implements Dispatcher.DispatchHandler {
   }
 
   onResponseData(_controller: unknown, bytes: Buffer): void {
-    this.connection?.onChunkData(bytes, 0, bytes.length);
+    this.connection?.onBodyData(bytes);
   }
 
   onResponseEnd(): void {
-    const connection = this.connection as Connection;
-    connection.endReply();
-    this.receiver.onEnd(connection.atUs);
+    const atUs = this.connection?.atUs ?? nowUs();
+    this.release();
+    this.receiver.onEnd(atUs);
   }
 
   onResponseError(_controller: unknown, error: Error): void {
-    this.connection?.endReply();
+    this.release();
     this.receiver.onError(error);
+  }
+
+  private release(): void {
+    this.connection?.endReply();
+    this.connection = null;
   }
 }
 
-function beforeWrite(connection: Connection): void {
-  starting?.onWrite(connection);
-  starting = null;
-}
-
-/** HTTP/1.1 through an undici Pool, on sockets whose reads are stamped before they are parsed. */
+/** HTTP/1.1 through an undici Pool, on stamped sockets. */
 class HttpTransport implements Transport {
   connectionsOpened = 0;
-  private readonly settings: TransportSettings;
   private readonly dialer: Dialer;
-  private readonly pool: Pool;
-  private spares: Connection[] = [];
+  private readonly pool: AddressPool;
+  private readonly spares = new SpareConnections();
+  private readonly isReused: boolean;
 
-  constructor(settings: TransportSettings) {
-    this.settings = settings;
-    this.dialer = new Dialer(settings);
+  constructor(
+    private readonly settings: TransportSettings,
+    reader: SocketReader,
+  ) {
+    this.dialer = new Dialer(settings, reader);
+    this.isReused = settings.target.connectionReuse !== 'never';
     // No limit on connections, whose queue would be a second, hidden cap; and no timeouts of
     // undici's, since the exchange holds the one deadline.
-    this.pool = createPool(settings.endpoint.origin, {
-      connect: (_options, done) => this.connect(done),
+    const options = {
+      pipelining: this.isReused ? 1 : 0,
       headersTimeout: 0,
       bodyTimeout: 0,
       keepAliveTimeout: KEEP_ALIVE_MS,
       keepAliveMaxTimeout: 60_000,
-    });
+    };
+    this.pool = new AddressPool(settings.endpoint.origin, options, (address) =>
+      this.connect(address),
+    );
   }
 
-  async warm(requests: number): Promise<void> {
-    setTimeout(() => this.dropSpares(), KEEP_ALIVE_MS).unref();
-    // In batches, which fit a small accept queue; and not for so long that the first ones expire.
-    const deadlineUs = nowUs() + (KEEP_ALIVE_MS * 1000) / 2;
-    while (this.spares.length < requests && nowUs() < deadlineUs) {
-      const length = Math.min(WARM_BATCH, requests - this.spares.length);
-      const batch = Promise.all(
-        Array.from({ length }, async () => this.spares.push(await this.open())),
-      );
-      const late = new Promise((resolve) => setTimeout(resolve, 1000, null).unref());
-      if ((await Promise.race([batch.catch(() => null), late])) === null) return;
-    }
+  async preconnect(requests: number, withinMs: number): Promise<void> {
+    if (!this.isReused || requests < 1) return;
+    const { addresses } = this.dialer;
+    const deadlineUs = nowUs() + withinMs * 1000;
+    let openedUs = nowUs();
+    let left = this.spares.expect(requests);
+    if (left < 1) return;
+
+    const openSpare = async (): Promise<void> => {
+      left--;
+      try {
+        this.spares.add(await this.open(addresses.next()));
+        openedUs = nowUs();
+      } catch (error) {
+        left = Number.NEGATIVE_INFINITY;
+        // The run's own files need descriptors too.
+        if (/^E[MN]FILE$/.test(errorCode(error) ?? '')) this.spares.dropAll();
+      }
+    };
+    const openAll = async (): Promise<void> => {
+      // The first gives the addresses, and a TLS session that the others can resume.
+      await openSpare();
+      // One for each address at least, so that any that does not answer is found before the load.
+      if (left >= 0 && addresses.size > 1) left = Math.max(left, addresses.size);
+      const lanes = Array.from({ length: PRECONNECT_LANES }, async () => {
+        while (left > 0) await openSpare();
+      });
+      await Promise.all(lanes);
+    };
+
+    const opening = openAll().then(() => true);
+    const isOutOfTime = (): boolean =>
+      nowUs() > Math.min(deadlineUs, openedUs + PRECONNECT_STALL_MS * 1000);
+    while (!(await Promise.race([opening, delay(20, false)])) && !isOutOfTime());
+    left = Number.NEGATIVE_INFINITY;
   }
 
   send(request: OutgoingRequest, receiver: Receiver): void {
     const outgoing = this.dialer.isForwarded ? this.forProxy(request) : request;
-    this.pool.dispatch(outgoing as Dispatcher.DispatchOptions, new Call(receiver));
+    const address = this.dialer.addresses.next();
+    this.pool.dispatch(address, outgoing as Dispatcher.DispatchOptions, new Call(receiver));
   }
 
   async close(): Promise<void> {
     this.dialer.close();
-    this.dropSpares();
-    await this.pool.destroy(ABANDONED);
+    this.spares.dropAll();
+    await this.pool.pool.destroy(ABANDONED);
   }
 
   private forProxy(request: OutgoingRequest): OutgoingRequest {
@@ -128,37 +179,24 @@ class HttpTransport implements Transport {
     };
   }
 
-  private async open(): Promise<Connection> {
-    const connection = new Connection(beforeWrite);
-    connection.attach(await this.dialer.dial({ listener: connection, buffer: inbox.readBuffer }));
-    this.connectionsOpened++;
-    return connection;
+  private open(preferred: string): Promise<Connection> {
+    return this.dialer.dial(preferred, (socket, address) => {
+      this.connectionsOpened++;
+      return new Connection(socket, address, takeStarting);
+    });
   }
 
-  private dropSpares(): void {
-    for (const spare of this.spares) spare.stream.destroy();
-    this.spares = [];
-  }
+  private async connect(address: string): Promise<Connection> {
+    const spare = this.spares.take(address);
+    if (spare !== null) return spare;
 
-  private connect(done: buildConnector.Callback): void {
     const startUs = nowUs();
-    const spare = this.spares.pop();
-    if (spare?.isOpen) {
-      queueMicrotask(() => done(null, spare.stream as Socket));
-      return;
-    }
-
-    spare?.stream.destroy();
-    this.open().then(
-      (connection) => {
-        connection.connectUs = nowUs() - startUs;
-        done(null, connection.stream as Socket);
-      },
-      (error: Error) => done(error, null),
-    );
+    const connection = await this.open(address);
+    connection.connectUs = nowUs() - startUs;
+    return connection;
   }
 }
 
-export function openHttpTransport(settings: TransportSettings): Transport {
-  return new HttpTransport(settings);
+export function openHttpTransport(settings: TransportSettings, reader: SocketReader): Transport {
+  return new HttpTransport(settings, reader);
 }

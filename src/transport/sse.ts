@@ -51,6 +51,10 @@ export class SseFramer implements Framer {
     return !isHolding && !this.isAfterCr && this.body === null;
   }
 
+  skipFrames(): void {
+    this.hasBegun = true;
+  }
+
   push(bytes: Buffer, from: number, end: number): void {
     let start = this.hasBegun ? from : this.begin(bytes, from, end);
     if (this.body !== null) {

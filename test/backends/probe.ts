@@ -9,6 +9,7 @@ import { NO_SECRETS } from '../../src/core/secrets.js';
 import { openProber } from '../../src/exchange/prober.js';
 import { scratch } from '../support/cli.js';
 import { mockServer } from '../support/mock-server.js';
+import { reader } from '../support/reader.js';
 
 /** It holds whatever could break out of JSON, a URL, a template or a replacement pattern. */
 export const PROMPT = 'Say "hi" & {{model}} = 100% + $& \\ ?#\n naïve 🙂';
@@ -48,7 +49,7 @@ export function targetOf(url, fields = {}) {
 
 /** A prober that is closed when the test ends. */
 export function proberOf(target, secrets = NO_SECRETS) {
-  const prober = openProber(target, secrets, target.endpoints[0]);
+  const prober = openProber(target, secrets, target.endpoints[0], reader);
   onTestFinished(() => prober.close());
   return prober;
 }

@@ -64,14 +64,13 @@ describe('tables', () => {
     figures: { cpuPerEventUs },
   });
 
-  test('judge medians against the floor and the best Python peer', () => {
+  test('judge medians against the floor and vllm-bench', () => {
     const ours = [20, 30, 18].map((cpu) => run('loadgen', cpu));
-    const text = renderTables([...ours, run('floor', 10), run('aiperf', 400), run('vllm', 100)]);
+    const text = renderTables([...ours, run('floor', 10), run('vllm-bench', 10)]);
 
     expect(text).toContain('| even | loadgen | 3 | 20 (18 to 30) | 2 |');
-    expect(text).toContain("the floor's | 2 | 1.6 | **missed** |");
-    expect(text).toContain("the best Python peer's (vllm) | 0.2 | 0.333 | met |");
-    expect(text).not.toContain("vllm-bench's");
+    expect(text).toContain("even: CPU per event ÷ vllm-bench's | 2 | 1.25 | **missed** |");
+    expect(text).not.toContain('TTFT error ÷');
   });
 
   test('judge no target on a scaled load, and name a client that failed', () => {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { mergeRuns } from '../../src/cluster/merge.js';
 import { cli, runJson, scratch } from '../support/cli.js';
-import { INSTANT, startSim } from '../support/sim.js';
+import { startSim } from '../support/sim.js';
 import { findingOf, readJson } from './cluster.js';
 
 function edit(folder, name, change) {
@@ -18,8 +18,20 @@ function editedCopy(folder, name, change) {
 }
 
 test('merge joins the stripes of one plan, and only those', async () => {
-  const sim = await startSim(INSTANT);
-  const flags = ['--url', sim.url, '--no-preflight', '--seed', 3, '--rate', 500, '--requests', 41];
+  const sim = await startSim(['--ttft', '0', '--itl', '40ms']);
+  const flags = [
+    '--url',
+    sim.url,
+    '--no-preflight',
+    '--seed',
+    3,
+    '--rate',
+    500,
+    '--requests',
+    41,
+    '--output-tokens',
+    8,
+  ];
   const [first, second] = await Promise.all(
     ['0/2', '1/2'].map((shard) => runJson([...flags, '--shard', shard])),
   );

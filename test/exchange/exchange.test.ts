@@ -15,6 +15,7 @@ import {
   token,
   usage,
 } from '../support/mock-server.js';
+import { reader } from '../support/reader.js';
 
 const TURN = {
   conversation: 0,
@@ -28,7 +29,7 @@ const TURN = {
 
 async function asker(url, options = {}) {
   const { target, secrets } = readTarget({ url, ...options });
-  const prober = openProber(target, secrets, target.endpoints[0]);
+  const prober = openProber(target, secrets, target.endpoints[0], reader);
   onTestFinished(() => prober.close());
   const backend = await loadBackend(target, secrets);
   return (timeoutMs = 20_000) => prober.probe(backend, TURN, { timeoutMs });

@@ -1,5 +1,4 @@
 import fc from 'fast-check';
-import { build } from 'hdr-histogram-js';
 import { expect, test } from 'vitest';
 import { Series, SparseSeries } from '../../src/metrics/series.js';
 
@@ -10,6 +9,16 @@ function filled(series, values) {
   for (const value of values) series.record(value);
   return series;
 }
+
+test("finds the bucket that the library's own arithmetic finds", () => {
+  const property = fc.property(fc.integer({ min: 0, max: 2 ** 33 }), fc.nat(33), (value, bits) => {
+    const us = Math.floor(value / 2 ** bits);
+    const [series, plain] = [new Series(), build({ numberOfSignificantValueDigits: 3 })];
+    series.record(us);
+    expect(series.toData().buckets).toEqual([plain.lowestEquivalentValue(us), 1]);
+  });
+  fc.assert(property, { seed: 2, numRuns: 300 });
+});
 
 test('merged histograms equal one histogram of all the values', () => {
   const property = fc.property(fc.array(fc.array(duration), { maxLength: 5 }), (parts) => {

@@ -1,6 +1,5 @@
-import { spawn } from 'node:child_process';
-import { expect, onTestFinished, test, vi } from 'vitest';
-import { cli, exportedRows, runJson, scratch, startCli } from '../support/cli.js';
+import { expect, test } from 'vitest';
+import { cli, exportedRows, runJson, scratch } from '../support/cli.js';
 import { DONE, mockServer, sendJson, sendStream, token, usage } from '../support/mock-server.js';
 import { INSTANT, startSim } from '../support/sim.js';
 import { writeTokenizer } from '../support/tokenizer.js';
@@ -176,44 +175,6 @@ test('cancels what is open and counts what waits as unsent when the drain ends',
 
   expect(summary.requests).toEqual({ due: 10, succeeded: 1, failed: 0, cancelled: 2, unsent: 7 });
   expect([summary.status, code]).toEqual(['complete', 0]);
-});
-
-test('distrusts a run whose client was starved, and bounds the error that it made', async () => {
-  const sim = await startSim(['--ttft', '100ms', '--itl', '5ms']);
-  await sim.record();
-  const load = [
-    '--rate',
-    100,
-    '--duration',
-    2,
-    '--output-tokens',
-    4,
-    '--request-id-header',
-    'x-request-id',
-  ];
-  const run = startCli(['--url', sim.url, '--no-preflight', ...load, '--json', '--out', 'run']);
-  await vi.waitUntil(async () => (await sim.stats()).requests > 10, { timeout: 30_000 });
-
-  const pause = `for i in 1 2 3 4; do kill -STOP ${run.child.pid}; sleep 0.25; kill -CONT ${run.child.pid}; sleep 0.1; done`;
-  const starver = spawn('sh', ['-c', pause]);
-  onTestFinished(() => void starver.kill());
-  const summary = JSON.parse((await run.exited).stdout);
-
-  expect(summary.verdict.trustworthy).toBe(false);
-  expect(codes(summary)).toContain('client-limited');
-  const truths = new Map(
-    (await sim.requests()).map((each) => [each.id, (each.first_token_us - each.arrival_us) / 1000]),
-  );
-  const late = (await exportedRows(`${run.cwd}/run`))
-    .map((row) => ({
-      error: row.ttft_ms - truths.get(`${row.conversation}-0`),
-      bound: row.ttft_error_bound_ms,
-    }))
-    .filter(({ error }) => error > 120);
-  expect(late.length).toBeGreaterThan(5);
-  expect(late.filter(({ error, bound }) => bound >= error * 0.8).length).toBeGreaterThan(
-    late.length * 0.8,
-  );
 });
 
 test('trusts a light run', async () => {

@@ -14,17 +14,20 @@ function schedule(options, { seed = 1, turns = () => 1, shard = WHOLE } = {}) {
 const dueTimes = (options, more) =>
   [...measuredArrivals(schedule(options, more))].map(({ dueUs }) => dueUs);
 
+const peakOf = (gate) => gate.concurrency.at(1e15).peakOpen;
+
 /** Plays a gate against a server with a fixed service time, on a clock that jumps. */
-function play(options, { serviceUs, thinkUs = 0, fails = () => false, ...more }) {
+function play(options, { serviceUs, thinkUs = 0, horizonUs = 0, fails = () => false, ...more }) {
   const gate = new Gate(schedule(options, more));
   const sent = [];
   let open = [];
   for (let nowUs = -(options.warmup ?? 0) * 1e6; !gate.isIdle(nowUs); ) {
-    for (let next = gate.admit(nowUs); next; next = gate.admit(nowUs)) {
+    const admit = () => gate.admit(nowUs, nowUs + horizonUs);
+    for (let next = admit(); next; next = admit()) {
       sent.push({ ...next, open: gate.open });
-      open.push({ ...next, endUs: nowUs + serviceUs, thinkUs, succeeded: !fails(next) });
+      open.push({ ...next, endUs: next.clearedUs + serviceUs, thinkUs, succeeded: !fails(next) });
     }
-    nowUs = Math.min(gate.nextDeadlineUs(nowUs), ...open.map(({ endUs }) => endUs));
+    nowUs = Math.min(gate.nextDeadlineUs(nowUs, horizonUs), ...open.map(({ endUs }) => endUs));
     for (const ending of open.filter(({ endUs }) => endUs <= nowUs)) gate.release(ending);
     open = open.filter(({ endUs }) => endUs > nowUs);
   }
@@ -46,15 +49,33 @@ test.each([0.25, 1, 4])('gives gaps the variation of burstiness %d', (burstiness
   expect(deviation / mean / burstiness ** -0.5).toBeCloseTo(1, 1);
 });
 
-test('awaits endings only at the cap, or once a conversation can go on', () => {
-  const afterEach = (options, more) => {
-    const gate = new Gate(schedule({ rate: 10, ...options }, more));
-    return [1, 2].map(() => gate.admit(1e9) && gate.awaitsEndings);
-  };
+test('handing requests out early changes neither their times nor the peak', () => {
+  const property = fc.property(
+    fc.nat(),
+    fc.integer({ min: 1, max: 12 }),
+    fc.constantFrom(0, 20_000, 90_000),
+    fc.integer({ min: 1, max: 3 }),
+    (seed, maxConcurrency, thinkUs, turns) => {
+      const outcome = (horizonUs) => {
+        const options = { rate: 100, maxConcurrency, requests: 60 };
+        const service = { seed, serviceUs: 70_000, thinkUs, turns: () => turns, horizonUs };
+        const { gate, sent } = play(options, service);
+        const times = sent.map((each) => `${each.conversation}-${each.turn} ${each.clearedUs}`);
+        return [times.sort(), peakOf(gate)];
+      };
+      expect(outcome(50_000)).toEqual(outcome(0));
+    },
+  );
+  fc.assert(property, { seed: 7, numRuns: 200 });
+});
 
-  expect(afterEach({})).toEqual([false, false]);
-  expect(afterEach({ maxConcurrency: 2 })).toEqual([false, true]);
-  expect(afterEach({}, { turns: () => 2 })).toEqual([true, true]);
+test('counts concurrency by when requests ended, not by when that was heard', () => {
+  const gate = new Gate(schedule({ rate: 10, arrival: 'constant', requests: 5 }));
+  const sent = Array.from({ length: 5 }, () => gate.admit(400_000));
+  for (const each of sent) gate.release({ ...each, succeeded: true, endUs: each.dueUs + 150_000 });
+
+  expect(gate.concurrency.at(420_000)).toEqual({ open: 2, peakOpen: 2 });
+  expect(gate.concurrency.at(9e6)).toEqual({ open: 0, peakOpen: 2 });
 });
 
 test('ends an exact rate at requests / rate', () => {
@@ -126,7 +147,7 @@ test('never passes the cap, and sends what waits in order, even after arrivals e
       const options = { rate: 200, maxConcurrency, duration: 1 };
       const { gate, sent } = play(options, { seed, serviceUs: 2_000_000 });
 
-      expect(gate.peakOpen).toBe(maxConcurrency);
+      expect(peakOf(gate)).toBe(maxConcurrency);
       expect(sent.map(({ dueUs }) => dueUs)).toEqual(dueTimes(options, { seed }));
     },
   );

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { onTestFinished } from 'vitest';
+import { inject, onTestFinished } from 'vitest';
 
 export const CLI = fileURLToPath(new URL('../../dist/src/cli/main.js', import.meta.url));
 
@@ -47,7 +47,8 @@ export function cli(args, options = {}) {
 
 /** Runs load with `--json`, adding the parsed `summary` and the run's `folder` to the result. */
 export async function runJson(args, options = {}) {
-  const result = await cli([...args, '--json', '--out', 'run'], options);
+  const source = inject('timestamps') === 'user' ? ['--timestamps', 'user'] : [];
+  const result = await cli([...args, ...source, '--json', '--out', 'run'], options);
   if (result.stdout === '') throw new Error(`No summary (exit ${result.code}):\n${result.stderr}`);
   return { ...result, summary: JSON.parse(result.stdout), folder: join(result.cwd, 'run') };
 }

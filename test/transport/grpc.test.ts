@@ -7,6 +7,7 @@ import { NO_SECRETS } from '../../src/core/secrets.js';
 import { openGrpcTransport } from '../../src/transport/grpc.js';
 import { probe, proberOf, targetOf, turnOf } from '../backends/probe.js';
 import { mockServer } from '../support/mock-server.js';
+import { reader } from '../support/reader.js';
 import { generate, mockTriton, refuseCall, sendFrames, VLLM_MODEL } from '../support/triton.js';
 import { streamed } from '../support/triton-schema.js';
 
@@ -63,17 +64,33 @@ test('reuses a connection, and charges only the first call for opening it', asyn
   expect(mock.sessions).toHaveLength(1);
 });
 
-test('warms as many connections as the calls will need', async () => {
+test('opens ahead as many connections as the calls will need', async () => {
   const target = targetOf((await start({ maxStreams: 4 })).url);
-  const transport = openGrpcTransport({
-    endpoint: target.endpoints[0],
-    target,
-    secrets: NO_SECRETS,
-  });
+  const transport = openGrpcTransport(
+    {
+      endpoint: target.endpoints[0],
+      target,
+      secrets: NO_SECRETS,
+    },
+    reader,
+  );
 
-  await transport.warm(10);
+  await transport.preconnect(10, 10_000);
   await transport.close();
   expect(transport.connectionsOpened).toBe(3);
+});
+
+test('opens a connection for each call when told never to reuse one', async () => {
+  const mock = await start();
+  const target = targetOf(mock.url, { ...GRPC, connectionReuse: 'never' });
+  const [backend, prober] = [await loadBackend(target, NO_SECRETS), proberOf(target)];
+  const send = () => prober.probe(backend, turnOf(), { timeoutMs: 30_000 });
+
+  const results = [await send(), ...(await Promise.all([send(), send()]))];
+
+  expect(results.map(({ outcome }) => outcome)).toEqual(Array(3).fill('succeeded'));
+  expect(mock.sessions).toHaveLength(3);
+  await vi.waitUntil(() => mock.sessions.every((session) => session.destroyed));
 });
 
 test('lets a call finish after GOAWAY, and opens a new connection for the next', async () => {

@@ -1,9 +1,8 @@
 import { aiperf } from './aiperf.mjs';
-import { bareNode } from './bare-node.mjs';
 import { floor } from './floor.mjs';
 import { guidellm } from './guidellm.mjs';
 import { inferencePerf } from './inference-perf.mjs';
-import { loadgen } from './loadgen.mjs';
+import { loadgen, loadgenUser } from './loadgen.mjs';
 import { vllm, vllmBench } from './vllm.mjs';
 
 /**
@@ -16,4 +15,13 @@ import { vllm, vllmBench } from './vllm.mjs';
  *
  * `overheadSeconds` is a guess at its time beyond the load's own, for the estimate alone.
  */
-export const CLIENTS = [loadgen, floor, bareNode, vllmBench, aiperf, guidellm, inferencePerf, vllm];
+export const CLIENTS = [
+  loadgen,
+  floor,
+  loadgenUser,
+  vllmBench,
+  aiperf,
+  guidellm,
+  inferencePerf,
+  vllm,
+];

@@ -10,12 +10,14 @@ function ask(...args) {
   return execFileSync(process.execPath, [LOADGEN, ...args], settings);
 }
 
+const setUpWith = (timestamps) => async () => ({ version: ask('--version').trim(), timestamps });
+
 export const loadgen = {
   name: 'loadgen',
   overheadSeconds: 2,
-  setUp: async () => ({ version: ask('--version').trim() }),
+  setUp: setUpWith('kernel'),
 
-  command({ load, server, folder, seed, tokenizer }) {
+  command({ load, server, folder, seed, tokenizer, setup }) {
     const flags = toFlags({
       url: server.url,
       'ca-file': server.caFile,
@@ -31,6 +33,7 @@ export const loadgen = {
       tokenizer: load.startupOnly ? tokenizer : undefined,
       seed,
       workers: 1,
+      timestamps: setup.timestamps,
       'request-id-header': 'x-request-id',
       out: join(folder, 'run'),
       json: true,
@@ -48,13 +51,18 @@ export const loadgen = {
         ttftMs: record.ttft_ms,
         tpotMs: record.tpot_ms,
         dueMs: record.due_ms,
+        clearedMs: record.cleared_ms,
         sendLagMs: record.send_lag_ms,
         boundMs: record.ttft_error_bound_ms,
       }));
     return {
       rows,
       itlP99Ms: summary.latency_ms.itl?.p99,
+      sampledPercent: summary.client.itl_sampled_share * 100,
       clientLimited: summary.verdict.findings.some(({ code }) => code === 'client-limited'),
     };
   },
 };
+
+/** The path of hosts that cannot give kernel timestamps. */
+export const loadgenUser = { ...loadgen, name: 'loadgen-user', setUp: setUpWith('user') };

@@ -41,14 +41,14 @@ export interface GenaiFigures extends Measures {
 type Read = (request: GenaiRequest) => number | null;
 
 const tokenGapMs: Read = (request) =>
-  request.gapsMs.length === 0 ? null : paceMs(request, request.outputTokens);
+  request.record.events < 2 ? null : paceMs(request, request.outputTokens);
 const inverse = (count: number | null, ms: number | null): number | null =>
   perSecond(count, ms && ms / 1000);
 
 /** In the order of the tool's rows. */
 const METRICS: Readonly<Record<string, readonly [unit: string, read: Read]>> = {
   time_to_first_token: ['ms', (request) => request.ttftMs],
-  time_to_second_token: ['ms', (request) => request.gapsMs[0] ?? null],
+  time_to_second_token: ['ms', (request) => request.secondGapMs],
   request_latency: ['ms', (request) => request.latencyMs],
   inter_token_latency: ['ms', tokenGapMs],
   output_token_throughput_per_user: ['tokens/sec/user', (it) => inverse(1, tokenGapMs(it))],

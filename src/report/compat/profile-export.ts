@@ -6,7 +6,7 @@ import type { Turn } from '../../core/turn.js';
 import { openWorkload } from '../../workload/open.js';
 import { listPieces } from './files.js';
 import type { GenaiFigures, GenaiRequest } from './genai-figures.js';
-import { finishUs } from './requests.js';
+import { finishUs, readTimesUs } from './requests.js';
 
 interface Sent {
   readonly request: GenaiRequest;
@@ -54,9 +54,9 @@ function replyBody(type: string, text: string, isStreamed: boolean): JsonObject 
 
 /** One request as JSON text. Instants are nanoseconds since 1970, which a double cannot hold. */
 function requestText({ request, turn, payload }: Sent, type: string, zeroNs: bigint): string {
-  const { eventsUs, text } = request.record;
+  const { text } = request.record;
   const isStreamed = request.ttftMs !== null;
-  const instantsUs = isStreamed ? (eventsUs ?? []) : [finishUs(request)];
+  const instantsUs = isStreamed ? readTimesUs(request.record) : [finishUs(request)];
   const outputs = textPieces(text ?? '', instantsUs.length).map((piece) => {
     if (payload === null) return { text_output: piece };
     const body = JSON.stringify(replyBody(type, piece, isStreamed));

@@ -9,8 +9,26 @@ export interface TimedRequest {
   /** Null unless it succeeded, and the first also unless it was streamed. */
   readonly ttftMs: number | null;
   readonly latencyMs: number | null;
-  /** Between token events. */
+  /** Between token events that each had a time of their own. */
   readonly gapsMs: readonly number[];
+  /** From the first token event to the second, if both were timed. */
+  readonly secondGapMs: number | null;
+}
+
+/** The gap before each event but the first, or null where it was not timed. */
+function timedGapsMs({ eventsUs, gapWeight }: RequestRecord): (number | null)[] {
+  if (eventsUs === null || gapWeight === 0) return [];
+  return eventsUs.slice(1).map((atUs, at) => {
+    const beforeUs = eventsUs[at] ?? null;
+    return atUs === null || beforeUs === null ? null : (atUs - beforeUs) / 1000;
+  });
+}
+
+/** For formats that need a time for every event: an untimed one has that of the read that held it. */
+export function readTimesUs({ eventsUs }: RequestRecord): number[] {
+  const timesUs = [...(eventsUs ?? [])];
+  for (let at = timesUs.length - 2; at >= 0; at--) timesUs[at] ??= timesUs[at + 1] ?? null;
+  return timesUs as number[];
 }
 
 export function timed(stored: RequestRecord): TimedRequest {
@@ -21,14 +39,15 @@ export function timed(stored: RequestRecord): TimedRequest {
   const startUs = record.sentUs === null ? record.clearedUs : record.sentUs - record.connectUs;
   const sinceStart = (atUs: number | null): number | null =>
     succeeded && atUs !== null ? (atUs - startUs) / 1000 : null;
-  const eventsUs = succeeded && record.firstUs !== null ? (record.eventsUs ?? []) : [];
+  const gapsMs = succeeded && record.firstUs !== null ? timedGapsMs(record) : [];
   return {
     record,
     succeeded,
     startUs,
     ttftMs: sinceStart(record.firstUs),
     latencyMs: sinceStart(record.lastUs ?? record.endUs),
-    gapsMs: eventsUs.slice(1).map((atUs, at) => (atUs - (eventsUs[at] ?? atUs)) / 1000),
+    gapsMs: gapsMs.filter((gapMs) => gapMs !== null),
+    secondGapMs: gapsMs[0] ?? null,
   };
 }
 

@@ -1,7 +1,7 @@
 /** A run's figures by the definitions of vLLM's benchmark. Null is not measured. */
 import type { Plan } from '../../core/plan.js';
 import type { Summary } from '../../core/summary.js';
-import { finishUs, paceMs, type TimedRequest } from './requests.js';
+import { finishUs, paceMs, readTimesUs, type TimedRequest } from './requests.js';
 import { perSecond, type SampleStatistics, statisticsOf, totalOf } from './sample-statistics.js';
 import type { Traffic } from './vllm-traffic.js';
 
@@ -97,7 +97,7 @@ function peaks(successes: readonly VllmRequest[]): [events: number | null, reque
   };
 
   for (const request of successes) {
-    const eventsUs = request.ttftMs === null ? [] : (request.record.eventsUs ?? []);
+    const eventsUs = request.ttftMs === null ? [] : readTimesUs(request.record);
     for (const atUs of eventsUs) add(events, secondOf(atUs));
     const last = secondOf(finishUs(request));
     for (let second = secondOf(request.startUs); second <= last; second++) add(open, second);

@@ -1,6 +1,6 @@
 import { errorMessage, UserError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
-import type { Plan } from '../../core/plan.js';
+import type { Plan, TimestampSource } from '../../core/plan.js';
 import { counted, formatMs, printable } from '../../core/text.js';
 import { defaultWorkers } from '../../engine/cgroup.js';
 import { hostFacts } from '../../engine/host-facts.js';
@@ -15,6 +15,7 @@ import {
   saveCalibration,
   type Trial,
 } from '../../store/calibration-file.js';
+import { openReader } from '../../transport/socket/open-reader.js';
 import { bestTrial, judge, limitOf, nextScale, type Rules } from './search.js';
 import { type CalibrateSettings, shapeOnly } from './settings.js';
 import { readShape, type Shape, scaledOptions } from './shape.js';
@@ -105,6 +106,13 @@ function plannedOf(shape: Shape, settings: CalibrateSettings): Calibration['plan
   };
 }
 
+async function timestampSource(plan: Plan, notifier: Notifier): Promise<TimestampSource> {
+  const { reader, fallbackReason, close } = await openReader(plan.timestamps ?? 'auto');
+  close();
+  if (fallbackReason) notifier.note(`Replies are timed in user space, because ${fallbackReason}.`);
+  return reader.source;
+}
+
 /** Says before any load that the file which would be replaced must be left as it is. */
 async function checkReplaceable(path: string): Promise<void> {
   await readCalibration(path).catch((error: unknown) => {
@@ -134,7 +142,8 @@ export async function calibrate(
   const shape = await readShape(shapeOnly(options, notifier), settings, notifier, signal);
   const workers = Number(shape.options.workers);
   const host = calibratedHost(hostFacts(workers, WHOLE));
-  const path = calibrationFile(host, shape.plan.target.stream);
+  const timestamps = await timestampSource(shape.plan, notifier);
+  const path = calibrationFile(host, shape.plan.target.stream, timestamps);
   await checkReplaceable(path);
 
   const rules = {
@@ -163,6 +172,7 @@ export async function calibrate(
     host,
     simulator_url: settings.url === null ? null : witness.shownUrl,
     workers,
+    timestamps,
     max_error_ms: settings.maxErrorMs,
     planned: plannedOf(shape, settings),
     trials,

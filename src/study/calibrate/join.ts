@@ -8,7 +8,10 @@ import type { LoggedRequest } from '../../sim/ledger.js';
 import type { Trial } from '../../store/calibration-file.js';
 
 export interface Joined {
-  readonly figures: Pick<Trial, 'events_per_s' | 'failed' | Extract<keyof Trial, `${string}_ms`>>;
+  readonly figures: Pick<
+    Trial,
+    'events_per_s' | 'failed' | 'itl_sampled_share' | Extract<keyof Trial, `${string}_ms`>
+  >;
   readonly failure: Failure | null;
 }
 
@@ -69,12 +72,15 @@ export function joinRequests(
   const quickestUs = pairs.reduce((least, pair) => Math.min(least, pair.inboundUs), Infinity);
 
   const events = records.reduce((sum, record) => sum + eventsInside(record, window), 0);
+  const streams = records.filter((record) => eventsInside(record, window) > 0);
+  const unsampled = streams.filter((record) => record.gapWeight === 0);
   const failed = records.filter((record) => record.outcome === 'failed');
   return {
     failure: failed[0]?.failure ?? null,
     figures: {
       events_per_s: (events * 1e6) / (window.toUs - window.fromUs),
       failed: failed.length,
+      itl_sampled_share: 1 - unsampled.length / Math.max(1, streams.length),
       ttft_error_ms: statisticsOf(begun.map((pair) => pair.ttftError)),
       e2e_error_ms: statisticsOf(ended.map((pair) => pair.e2eError)),
       ttft_error_bound_ms: statisticsOf(begun.map((pair) => pair.record.firstWaitUs)),

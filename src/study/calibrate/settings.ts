@@ -49,7 +49,9 @@ const CLIENT_FLAGS: FlagGroup = {
   flags: [
     { usage: '--workers <n>', help: 'threads that send and time in each trial (default: 1)' },
     { usage: '--backend <name>', help: 'openai-chat or openai-completions' },
-    ...flagsOf().filter((flag) => ['stream', 'workloads', 'seed'].includes(optionKey(flag))),
+    ...flagsOf().filter((flag) =>
+      ['stream', 'timestamps', 'connectionReuse', 'workloads', 'seed'].includes(optionKey(flag)),
+    ),
   ],
 };
 

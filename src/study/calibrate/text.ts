@@ -1,5 +1,12 @@
 import type { Statistics } from '../../core/summary.js';
-import { alignColumns, counted, formatFigure, formatMs, formatNumber } from '../../core/text.js';
+import {
+  alignColumns,
+  counted,
+  formatFigure,
+  formatMs,
+  formatNumber,
+  formatShare,
+} from '../../core/text.js';
 import type { Bottleneck, Calibration, Limit, Trial } from '../../store/calibration-file.js';
 
 const IDLE_SHARE = 0.5;
@@ -45,6 +52,7 @@ function table(trials: readonly Trial[]): string[] {
     meanAndTail(trial.ttft_error_bound_ms),
     meanAndTail(trial.e2e_error_ms),
     meanAndTail(trial.send_lag_ms),
+    formatShare(trial.itl_sampled_share ?? 1),
     `${formatFigure(trial.client_cpus)} + ${formatFigure(trial.simulator_cpus)}`,
   ]);
   const head = [
@@ -55,16 +63,17 @@ function table(trials: readonly Trial[]): string[] {
     'Own bound',
     'E2E error',
     'Send lag',
+    'Gaps',
     'CPUs',
   ];
   const outcomes = ['', ...rising.map(outcomeOf)];
   return [
     ...alignColumns([head, ...rows], 0).map((line, at) => `${line}  ${outcomes[at]}`.trimEnd()),
-    'Times are mean / p99 in ms. CPUs are client + simulator.',
+    'Times are mean / p99 in ms. Gaps is the share of streams whose gaps were timed. CPUs are client + simulator.',
   ];
 }
 
-function setting({ planned, host, simulator_url, workers }: Calibration): string[][] {
+function setting({ planned, host, simulator_url, workers, timestamps }: Calibration): string[][] {
   const load =
     `${formatFigure(planned.requests_per_s)} requests/s of ${formatNumber(planned.input_tokens)} + ` +
     `${formatNumber(planned.output_tokens)} tokens, ${formatMs(planned.itl_ms)} apart: ` +
@@ -76,7 +85,10 @@ function setting({ planned, host, simulator_url, workers }: Calibration): string
       : `${simulator_url}, at its own pace; the round trip is part of the error`;
   return [
     ['Planned', load],
-    ['Client', `${counted(workers, 'worker')} on ${host.hostname} (${cpus}, Node ${host.node})`],
+    [
+      'Client',
+      `${counted(workers, 'worker')} on ${host.hostname} (${cpus}, Node ${host.node}), ${timestamps === 'kernel' ? 'kernel' : 'user-space'} timestamps`,
+    ],
     ['Simulator', simulator],
   ];
 }

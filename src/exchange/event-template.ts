@@ -1,0 +1,156 @@
+/**
+ * The events of a server mostly differ only in their text and in metadata such as an id. An event
+ * that matches a template of an earlier one needs no framing, no parsing and no garbage.
+ */
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const SPACE = 0x20;
+const ZERO = 0x30;
+const NINE = 0x39;
+const LETTER_U = 0x75;
+const WORD = 8;
+const SIMPLE_ESCAPES = [...Buffer.from('"\\/bfnrt')];
+
+export type TextKind = 'text' | 'aside';
+
+/** What a back end reports for an event. */
+export interface EventMeaning {
+  readonly textKind: TextKind | null;
+  readonly finishReason: string | null;
+  readonly isEnd: boolean;
+}
+
+/** A place in an event whose content may vary: between a string's quotes, or a whole number. */
+export interface Slot {
+  readonly kind: 'text' | 'string' | 'integer';
+  readonly start: number;
+  readonly end: number;
+}
+
+interface Part {
+  readonly literal: Buffer;
+  /** The literal in words of eight bytes, as doubles, which V8 compares without allocating. */
+  readonly words: readonly number[];
+  /** What follows the literal. */
+  readonly slot: Slot['kind'] | null;
+}
+
+let viewedBytes: Buffer | null = null;
+let viewOfBytes: DataView = new DataView(new ArrayBuffer(0));
+
+/** The last word overlaps the one before. A word that is NaN equals nothing, which is safe. */
+function partOf(literal: Buffer, slot: Part['slot']): Part {
+  const words: number[] = [];
+  for (let at = 0; at < literal.length && literal.length >= WORD; at += WORD) {
+    words.push(literal.readDoubleLE(Math.min(at, literal.length - WORD)));
+  }
+  return { literal, words, slot };
+}
+
+function hasLiteral(view: DataView, start: number, { literal, words }: Part): boolean {
+  const lastWord = literal.length - WORD;
+  if (lastWord < 0) {
+    for (let at = 0; at < literal.length; at++)
+      if (view.getUint8(start + at) !== literal[at]) return false;
+    return true;
+  }
+  for (let word = 0; word < words.length; word++) {
+    const at = start + Math.min(word * WORD, lastWord);
+    if (view.getFloat64(at, true) !== words[word]) return false;
+  }
+  return true;
+}
+
+/** Skips four bytes at a time while none is a quote, a backslash or a control character. */
+function skipPlain(view: DataView, start: number, end: number): number {
+  let at = start;
+  for (; at + 4 <= end; at += 4) {
+    const word = view.getInt32(at, true);
+    const quotes = word ^ 0x22222222;
+    const backslashes = word ^ 0x5c5c5c5c;
+    // Subtracting sets the top bit of a byte that was too small, and had that bit clear.
+    const borrows = (word - 0x20202020) | (quotes - 0x01010101) | (backslashes - 0x01010101);
+    if ((borrows & ~word & 0x80808080) !== 0) break;
+  }
+  return at;
+}
+
+/** The offset of the quote that ends a JSON string, or -1 if the string is not valid. */
+function stringEnd(bytes: Buffer, start: number, end: number): number {
+  for (let at = start; at < end; at++) {
+    const byte = bytes[at] as number;
+    if (byte === QUOTE) return at;
+    if (byte < SPACE) return -1;
+    if (byte !== BACKSLASH) continue;
+
+    const escaped = bytes[++at] as number;
+    const isValid =
+      escaped === LETTER_U
+        ? /^[\da-f]{4}$/i.test(bytes.toString('latin1', at + 1, at + 5))
+        : SIMPLE_ESCAPES.includes(escaped);
+    if (!isValid) return -1;
+  }
+  return -1;
+}
+
+/** The offset after a JSON integer, or -1. */
+function integerEnd(bytes: Buffer, start: number, end: number): number {
+  let at = start;
+  while (at < end && (bytes[at] as number) >= ZERO && (bytes[at] as number) <= NINE) at++;
+  return at === start || (bytes[start] === ZERO && at > start + 1) ? -1 : at;
+}
+
+export class EventTemplate {
+  private readonly parts: Part[] = [];
+  private textStart = 0;
+  private textEnd = 0;
+
+  /** The slots are in order, and do not overlap. */
+  constructor(
+    event: Buffer,
+    slots: readonly Slot[],
+    readonly meaning: EventMeaning,
+  ) {
+    let at = 0;
+    for (const { kind, start, end } of slots) {
+      this.parts.push(partOf(Buffer.from(event.subarray(at, start)), kind));
+      at = end;
+    }
+    this.parts.push(partOf(Buffer.from(event.subarray(at)), null));
+  }
+
+  /** The offset after an event of this template that begins at `start`, or -1. */
+  match(bytes: Buffer, start: number, end: number): number {
+    // Nearly every read lies in the thread's one buffer, so its view is made once.
+    if (bytes !== viewedBytes) {
+      viewedBytes = bytes;
+      viewOfBytes = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    }
+
+    const view = viewOfBytes;
+    const { parts } = this;
+    let at = start;
+    for (let index = 0; index < parts.length && at !== -1; index++) {
+      const part = parts[index] as Part;
+      const slotStart = at + part.literal.length;
+      if (slotStart > end || !hasLiteral(view, at, part)) return -1;
+
+      if (part.slot === null) return slotStart;
+      at =
+        part.slot === 'integer'
+          ? integerEnd(bytes, slotStart, end)
+          : stringEnd(bytes, skipPlain(view, slotStart, end), end);
+      if (part.slot !== 'text') continue;
+      if (at === slotStart) return -1;
+      this.textStart = slotStart;
+      this.textEnd = at;
+    }
+    return -1;
+  }
+
+  /** The text of the event that has just matched. */
+  matchedText(bytes: Buffer): string {
+    const text = bytes.toString('utf8', this.textStart, this.textEnd);
+    return text.includes('\\') ? JSON.parse(`"${text}"`) : text;
+  }
+}
