@@ -15,7 +15,7 @@ HEADERS = $(wildcard *.h)
 
 all: build/server build/floor build/measure
 
-build/server: server.c request.c reply.c pacer.c $(NETWORK) $(HEADERS) | build
+build/server: server.c grpc.c request.c reply.c pacer.c $(NETWORK) $(HEADERS) | build
 	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) $(TLS_LIBS) $(LDLIBS)
 
 build/floor: floor.c floor-plan.c $(NETWORK) $(HEADERS) | build

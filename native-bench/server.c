@@ -10,13 +10,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "grpc.h"
 #include "pacer.h"
 #include "reply.h"
 
 #define USAGE                                                                     \
   "usage: server [--port N] [--ttft-ms N] [--itl-ms N] [--pacing even|stepped]\n" \
-  "  [--cert FILE --key FILE] [--stop-after REQUESTS]"
+  "  [--cert FILE --key FILE] [--stop-after REQUESTS] [--grpc-tokens N]"
 #define EVENTS_PER_WAIT 256
+#define GRPC_TOKENS_PER_TURN 8
 
 typedef struct {
   /* First, so that a pointer to the link is a pointer to the connection. */
@@ -27,6 +29,8 @@ typedef struct {
 static Pacer pacer = {.ttft_ns = 200 * NS_PER_MS, .itl_ns = 60 * NS_PER_MS};
 static int port;
 static bool secure;
+/* Above 0, the server speaks gRPC in place of HTTP/1.1, and every reply has this many tokens. */
+static int grpc_tokens;
 static int stop_after = INT32_MAX;
 
 static Stream *first_logged;
@@ -34,12 +38,13 @@ static Stream **log_end = &first_logged;
 static int next_serial;
 static int open_streams;
 
-static void begin_stream(Connection *connection, const Request *request) {
+static void begin_stream(Connection *connection, const Request *request, uint32_t call_id) {
   Stream *stream = allocate(1, sizeof *stream);
   *stream = (Stream){
       .request = *request,
       .serial = next_serial++,
       .link = &connection->link,
+      .call_id = call_id,
       .arrived_ns = connection->link.received_ns,
       .kernel_stamped = connection->link.kernel_stamped,
       .open_streams = ++open_streams,
@@ -48,24 +53,31 @@ static void begin_stream(Connection *connection, const Request *request) {
   *log_end = stream;
   log_end = &stream->next_logged;
 
-  connection->stream = stream;
-  if (request->streamed) link_send(stream->link, reply_stream_head());
+  if (!call_id) connection->stream = stream;
+  if (request->streamed) link_send(stream->link, call_id ? grpc_head(stream) : reply_stream_head());
   pacer_add(&pacer, stream);
 }
 
-static void end_stream(Connection *connection) {
-  connection->stream->link = NULL;
-  connection->stream = NULL;
+static void end_stream(Stream *stream) {
+  ((Connection *)stream->link)->stream = NULL;
+  stream->link = NULL;
   open_streams--;
 }
 
+static void serve_calls(Connection *connection) {
+  Request request = {.output_tokens = grpc_tokens, .streamed = true};
+  for (uint32_t id; (id = grpc_next_call(&connection->link));) begin_stream(connection, &request, id);
+}
+
 static void serve_input(Connection *connection) {
+  if (grpc_tokens) return serve_calls(connection);
+
   Request request;
   size_t length;
   while (!connection->stream && (length = request_parse(&connection->link.input, &request))) {
     bytes_drop(&connection->link.input, length);
     bool generates = request.route == ROUTE_CHAT || request.route == ROUTE_COMPLETIONS;
-    if (generates) begin_stream(connection, &request);
+    if (generates) begin_stream(connection, &request, 0);
     else link_send(&connection->link, reply_at_once(request.route));
   }
 }
@@ -76,14 +88,15 @@ static void make_token(Stream *stream) {
 
   bool last = stream->tokens_made + 1 == stream->request.output_tokens;
   if (stream->request.streamed) {
-    stream->written_ns[stream->tokens_made] = link_send(stream->link, reply_next_token(stream));
+    const Bytes *bytes = stream->call_id ? grpc_next_token(stream) : reply_next_token(stream);
+    stream->written_ns[stream->tokens_made] = link_send(stream->link, bytes);
   } else if (last) {
     stream->written_ns[0] = link_send(stream->link, reply_unstreamed(stream));
   }
   stream->tokens_made++;
 
   if (last) {
-    end_stream(connection);
+    end_stream(stream);
     serve_input(connection);
   } else {
     pacer_add(&pacer, stream);
@@ -95,7 +108,10 @@ static void handle(Connection *connection, uint32_t events) {
     serve_input(connection);
     return;
   }
-  if (connection->stream) end_stream(connection);
+  if (connection->stream) end_stream(connection->stream);
+  for (Stream *call = grpc_tokens ? first_logged : NULL; call; call = call->next_logged) {
+    if (call->link == &connection->link) end_stream(call);
+  }
   link_close(&connection->link);
   free(connection);
 }
@@ -144,7 +160,9 @@ static void serve(int listener) {
     }
 
     int64_t time_ns = now_ns();
-    for (Stream *stream; (stream = pacer_take(&pacer, time_ns));) make_token(stream);
+    /* Calls share a connection, so each must be read before the next arrives to keep its stamp. */
+    int left = grpc_tokens ? GRPC_TOKENS_PER_TURN : INT32_MAX;
+    for (Stream *stream; left-- && (stream = pacer_take(&pacer, time_ns));) make_token(stream);
   }
 }
 
@@ -175,6 +193,7 @@ static void read_flags(int count, char **words) {
     else if (!strcmp(flag, "--pacing") && !strcmp(value, "even")) pacer.stepped = false;
     else if (!strcmp(flag, "--pacing") && !strcmp(value, "stepped")) pacer.stepped = true;
     else if (!strcmp(flag, "--stop-after")) stop_after = parse_number(flag, value);
+    else if (!strcmp(flag, "--grpc-tokens")) grpc_tokens = parse_number(flag, value);
     else if (!strcmp(flag, "--cert")) certificate_file = value;
     else if (!strcmp(flag, "--key")) key_file = value;
     else fail(USAGE);

@@ -10,6 +10,8 @@ typedef struct Stream {
   int serial;
   /* NULL once the client has hung up. */
   Link *link;
+  /* The HTTP/2 stream of a gRPC call, else 0. */
+  uint32_t call_id;
 
   int64_t arrived_ns;
   bool kernel_stamped;

@@ -9,7 +9,6 @@ import type { WorkerResult } from '../src/metrics/part.js';
 import { type OpenReader, openReader } from '../src/transport/socket/open-reader.js';
 import { openWorkload } from '../src/workload/open.js';
 import { Bodies } from './bodies.js';
-import { startHeartbeat } from './heartbeat.js';
 import { type Equipment, Player } from './player.js';
 import { Recorder } from './recorder.js';
 import { warmUp } from './warm-up.js';
@@ -18,45 +17,26 @@ function connectionsOf(transports: readonly Transport[]): number {
   return transports.reduce((sum, transport) => sum + transport.connectionsOpened, 0);
 }
 
-/** Sends the load from `zeroUs` on. Returns what ends it. */
-function startLoad(equipment: Equipment, zeroUs: number): { player: Player; finish(): void } {
-  const { bodies, recorder } = equipment;
-  const player = new Player(equipment, zeroUs);
-  const stopHeartbeat = startHeartbeat({
-    onBeat(atUs, lateUs) {
-      player.onBeat(atUs);
-      recorder.onBeat(atUs - zeroUs, lateUs);
-      bodies.topUp();
-    },
-    onBusyShare: (share) => player.sampler.adjust(share),
-  });
-  const finish = (): void => {
-    player.finish();
-    stopHeartbeat();
-  };
-  return { player, finish };
-}
-
 /** Follows the scheduler's messages until it is told to finish. Returns the run's time at the end. */
 function serve(equipment: Equipment, timestampsFallback: string | null): Promise<number> {
   const { task, transports, reader } = equipment;
   const post = (message: FromWorker): void => task.port.postMessage(message);
-  let load: ReturnType<typeof startLoad> | null = null;
+  let player: Player | null = null;
   let zeroUs = nowUs();
 
   return new Promise((resolve) => {
     task.port.on('message', (message: ToWorker) => {
       if (Array.isArray(message)) {
-        load?.player.orders.take(message);
+        player?.orders.take(message);
       } else if (message.kind === 'preconnect') {
         const each = Math.ceil(message.requests / transports.length);
         const opening = transports.map((transport) => transport.preconnect(each, message.withinMs));
         void Promise.allSettled(opening).then(() => post({ kind: 'connected' }));
       } else if (message.kind === 'start') {
         zeroUs = message.zeroUs;
-        load = startLoad(equipment, zeroUs);
+        player = new Player(equipment, zeroUs);
       } else {
-        load?.finish();
+        player?.finish();
         resolve(nowUs() - zeroUs);
       }
     });
@@ -79,7 +59,7 @@ async function work(
   );
   const bodies = new Bodies(task, backend, workload);
   await bodies.fill();
-  if (backend.framing !== 'grpc') await warmUp(plan, task.workers * shard.count, reader);
+  if (backend.framing !== 'grpc') await warmUp(task, reader);
   const recorder = new Recorder(plan, task.file, () => connectionsOf(transports));
 
   const equipment = { task, backend, transports, reader, bodies, recorder };

@@ -11,6 +11,7 @@ import { Reply } from '../src/exchange/reply.js';
 import { durationsOf } from '../src/metrics/durations.js';
 import type { SocketReader } from '../src/transport/socket/socket.js';
 import type { Bodies, Body } from './bodies.js';
+import { type HeartbeatListener, startHeartbeat } from './heartbeat.js';
 import { OrderQueue } from './order-queue.js';
 import { makeRecord, type Order, type Recording } from './record.js';
 import type { Recorder } from './recorder.js';
@@ -35,9 +36,10 @@ interface History {
 }
 
 /** Sends what the scheduler orders, and reports each ending. */
-export class Player {
+export class Player implements HeartbeatListener {
   readonly orders: OrderQueue;
-  readonly sampler: GapSampler;
+  private readonly sampler: GapSampler;
+  private readonly stopHeartbeat: () => void;
   private readonly equipment: Equipment;
   private readonly recording: Recording;
   private readonly settings: ExchangeSettings;
@@ -59,17 +61,28 @@ export class Player {
     this.keepsAllText = plan.recordEvents || plan.workload.tokenizer !== null;
     this.orders = new OrderQueue(equipment.reader, zeroUs, (order) => this.play(order));
     this.sampler = new GapSampler(plan.target.dialect.ignoreEos);
+    this.stopHeartbeat = startHeartbeat(this);
   }
 
-  onBeat(atUs: number): void {
-    const slots = Atomics.load(this.equipment.task.slots, 0);
+  onBeat(atUs: number, lateUs: number): void {
+    const { task, recorder, bodies } = this.equipment;
+    const slots = Atomics.load(task.slots, 0);
     this.sampler.areSlotsAwaited = slots !== SLOTS.plenty;
     if (slots === SLOTS.full || atUs - this.postedUs >= ENDINGS_BATCH_US) this.postEndings();
+    recorder.onBeat(atUs - this.recording.zeroUs, lateUs);
+    bodies.topUp();
+  }
+
+  /** A deferred read needs a kernel timestamp, and a connection that carries no other stream. */
+  onBusyShare(share: number): void {
+    const { reader, backend } = this.equipment;
+    if (reader.source === 'kernel' && backend.framing !== 'grpc') this.sampler.adjust(share);
   }
 
   /** Cancels what is open, once what has already arrived is read. */
   finish(): void {
     this.isFinished = true;
+    this.stopHeartbeat();
     this.orders.close();
     for (const exchange of this.open) exchange.readNow();
     for (const exchange of this.open) exchange.cancel();
@@ -99,14 +112,13 @@ export class Player {
     const goesOn = order.turn + 1 < order.turns;
     const keepsText = this.keepsAllText || (goesOn && conversation.usesReplies);
     const reply = new Reply(backend, body.turn, keepsText);
-    const canDefer = this.equipment.reader.source === 'kernel';
-    const sample = canDefer ? this.sampler.startStream(body.turn.outputTokens, goesOn) : null;
+    const sample = this.sampler.startStream(body.turn.outputTokens, goesOn);
 
     const onSettled = (seen: Observation): void => {
       this.open.delete(exchange);
       const record = makeRecord(this.recording, order, body, reply, seen);
       const isSuccess = seen.outcome === 'succeeded';
-      if (isSuccess) sample?.end(seen.events, seen.endUs - (seen.lastUs ?? seen.endUs));
+      if (isSuccess) sample.end(seen.events, seen.endUs - (seen.lastUs ?? seen.endUs));
       if (isSuccess && goesOn) {
         this.histories.set(order.conversation, {
           conversation,

@@ -19,7 +19,7 @@ interface GapCell {
 /** Gathers ended requests into blocks, and gives each block to the histograms and to the disk. */
 export class Recorder {
   readonly tally: Tally;
-  private readonly file: LogWriter;
+  private readonly file: LogWriter | null;
   private readonly countConnections: () => number;
   private records: RequestRecord[] = [];
   private readonly gaps = new Map<string, GapCell>();
@@ -28,9 +28,10 @@ export class Recorder {
   private closedUs = 0;
   private connectionsWritten = 0;
 
-  constructor(plan: Plan, path: string, countConnections: () => number) {
+  /** Without a path, nothing is saved. */
+  constructor(plan: Plan, path: string | null, countConnections: () => number) {
     this.tally = new Tally(plan);
-    this.file = new LogWriter(path);
+    this.file = path === null ? null : new LogWriter(path);
     this.countConnections = countConnections;
   }
 
@@ -56,8 +57,8 @@ export class Recorder {
   /** Returns why some blocks are not on disk, or null. */
   async close(atUs: number): Promise<string | null> {
     this.flush(atUs);
-    await this.file.close();
-    return this.file.trouble;
+    await this.file?.close();
+    return this.file?.trouble ?? null;
   }
 
   private gapSeries({ model, replica, turn, stage, workload }: Labels): SparseSeries {
@@ -97,6 +98,7 @@ export class Recorder {
     this.connectionsWritten = connections;
 
     this.tally.addBlock(block);
-    this.file.append(storedBlock(block));
+    const entry = storedBlock(block);
+    this.file?.append(entry);
   }
 }

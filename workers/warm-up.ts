@@ -3,35 +3,49 @@
  * wait for its code to be compiled. The server under test sees nothing of this.
  */
 import { once } from 'node:events';
-import { type AddressInfo, createServer } from 'node:net';
+import { type AddressInfo, createServer, type Socket } from 'node:net';
+import { setTimeout as delay } from 'node:timers/promises';
+import { MessageChannel } from 'node:worker_threads';
 import { openAiChat } from '../src/backends/openai.js';
+import { nowUs } from '../src/core/clock.js';
 import { DEFAULT_DIALECT } from '../src/core/dialect.js';
+import { DONE, type FromWorker, type WorkerTask } from '../src/core/messages.js';
 import type { Plan } from '../src/core/plan.js';
 import { NO_SECRETS } from '../src/core/secrets.js';
-import type { Turn } from '../src/core/turn.js';
-import { Exchange } from '../src/exchange/exchange.js';
-import { GapSampler } from '../src/exchange/gap-sampler.js';
-import { Reply } from '../src/exchange/reply.js';
-import { addSecrets, encodeTurn, openTransport } from '../src/exchange/request.js';
+import type { Conversation, Workload } from '../src/core/workload.js';
+import { openTransport } from '../src/exchange/request.js';
 import type { SocketReader } from '../src/transport/socket/socket.js';
+import { Bodies } from './bodies.js';
+import { Player } from './player.js';
+import { Recorder } from './recorder.js';
 
 /** A few requests compile the code. A high rate also needs it optimized, which takes thousands. */
-const REQUESTS = { usual: 8, highRate: 3000 };
+const REQUESTS = { usual: 4, highRate: 4000 };
 const HIGH_RATE = 1000;
-const AT_ONCE = 8;
-const SETTINGS = { timeoutMs: 2000, redact: (text: string) => text };
+const LONGEST_MS = 5000;
+const BATCH = 50;
+const SPACING_US = 250;
 
-const TURN: Turn = {
-  conversation: 0,
-  turn: 0,
-  model: 'stub',
-  messages: [{ role: 'user', content: 'Hello' }],
-  prompt: 'Hello',
-  inputTokens: 1,
-  outputTokens: 2,
+const CONVERSATION: Conversation = {
+  workload: null,
+  usesReplies: false,
+  counted: false,
+  thinkUs: () => 0,
+  turn: (turn) => ({
+    conversation: 0,
+    turn,
+    model: 'stub',
+    messages: [{ role: 'user', content: 'Hello' }],
+    prompt: 'Hello',
+    inputTokens: 1,
+    outputTokens: 2,
+    body: undefined,
+    headers: undefined,
+  }),
 };
+const WORKLOAD: Workload = { conversation: () => CONVERSATION, close: async () => {} };
 
-function stubReply(): Buffer {
+function stubReply(): [head: Buffer, body: Buffer] {
   const choice = (delta: object, finish_reason: string | null = null): object => ({
     choices: [{ index: 0, delta, finish_reason }],
   });
@@ -46,42 +60,78 @@ function stubReply(): Buffer {
     .map((data) => `data: ${data}\n\n`)
     .map((event) => `${event.length.toString(16)}\r\n${event}\r\n`);
   const head = 'HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked';
-  return Buffer.from(`${head}\r\n\r\n${chunks.join('')}0\r\n\r\n`);
+  return [Buffer.from(`${head}\r\n\r\n`), Buffer.from(`${chunks.join('')}0\r\n\r\n`)];
 }
 
-async function sendAll(port: number, reader: SocketReader, requests: number): Promise<void> {
-  const endpoint = { origin: `http://127.0.0.1:${port}`, base: '', route: null, query: '' };
-  const target = { caCertificates: null, insecure: false, proxy: null, connectTimeoutMs: 1000 };
-  const transport = await openTransport('sse', { endpoint, target, secrets: NO_SECRETS }, reader);
+/** The run's plan, with nothing left of its server. */
+function stubPlan(plan: Plan, port: number): Plan {
+  const endpoints = [{ origin: `http://127.0.0.1:${port}`, base: '', route: null, query: '' }];
+  return {
+    ...plan,
+    load: { ...plan.load, kind: 'open', rate: 1, warmupMs: 0, requests: null },
+    target: { ...plan.target, endpoints, proxy: null, connectionReuse: 'pooled' },
+  };
+}
+
+async function sendAll(given: WorkerTask, reader: SocketReader, requests: number): Promise<void> {
+  const { port1, port2: port } = new MessageChannel();
+  const alone = { shard: { index: 0, count: 1 }, index: 0, workers: 1 };
+  const task = { ...given, ...alone, port, secrets: NO_SECRETS };
+  const { plan, secrets } = task;
+  const { target } = plan;
   const backend = openAiChat({
     stream: true,
     dialect: DEFAULT_DIALECT,
     route: null,
     extraBody: {},
   });
-  const sampler = new GapSampler(true);
+  const transports = await Promise.all(
+    target.endpoints.map((endpoint) => openTransport('sse', { endpoint, target, secrets }, reader)),
+  );
+  const bodies = new Bodies(task, backend, WORKLOAD);
+  const recorder = new Recorder(plan, null, () => 0);
+  const player = new Player({ task, backend, transports, reader, bodies, recorder }, 0);
 
-  const sendOne = (): Promise<string> =>
-    new Promise((resolve) => {
-      const request = addSecrets(encodeTurn(backend, endpoint, TURN), NO_SECRETS);
-      const sample = sampler.startStream(TURN.outputTokens, false);
-      const reply = new Reply(backend, TURN, false);
-      const exchange = new Exchange(reply, SETTINGS, ({ outcome }) => resolve(outcome), sample);
-      exchange.start(transport, request);
+  let [sent, ended] = [0, 0];
+  const sendBatch = (): void => {
+    const batch: number[] = [];
+    for (let place = 0; place < BATCH && sent < requests; place++) {
+      const dueUs = Math.round(nowUs() + place * SPACING_US);
+      batch.push(sent++, 0, 1, dueUs, dueUs);
+    }
+    player.orders.take(batch);
+  };
+  const allEnded = new Promise<void>((resolve) => {
+    port1.on('message', (message: FromWorker) => {
+      if (Array.isArray(message)) ended += message.length / DONE.size;
+      if (ended >= requests) resolve();
+      else if (sent - ended < BATCH) sendBatch();
     });
-  let left = requests;
-  const lanes = Array.from({ length: Math.min(AT_ONCE, requests / 4) }, async () => {
-    while (left-- > 0 && (await sendOne()) === 'succeeded');
   });
-  await Promise.all(lanes);
-  await transport.close();
+  sendBatch();
+  await Promise.race([allEnded, delay(LONGEST_MS, null, { ref: false })]);
+
+  player.finish();
+  port1.close();
+  await Promise.all(transports.map((transport) => transport.close()));
 }
 
-/** `workers` is the number over all hosts. A host without loopback goes without. */
-export async function warmUp({ load }: Plan, workers: number, reader: SocketReader): Promise<void> {
-  const reply = stubReply();
+function requestsFor({ plan: { load }, workers, shard }: WorkerTask): number {
+  const allWorkers = workers * shard.count;
+  const firstRate = load.rate ?? load.stages[0]?.rate?.from ?? 0;
+  const isLong = (load.requests ?? Number.POSITIVE_INFINITY) / allWorkers > REQUESTS.highRate;
+  return isLong && firstRate / allWorkers >= HIGH_RATE ? REQUESTS.highRate : REQUESTS.usual;
+}
+
+/** A host without loopback goes without. */
+export async function warmUp(task: WorkerTask, reader: SocketReader): Promise<void> {
+  const [head, body] = stubReply();
+  const answer = (socket: Socket): void => {
+    socket.write(head);
+    setTimeout(() => socket.write(body), 1);
+  };
   const server = createServer({ noDelay: true }, (socket) => {
-    socket.on('data', () => socket.write(reply)).on('error', () => {});
+    socket.on('data', () => answer(socket)).on('error', () => {});
   });
   try {
     await once(server.listen(0, '127.0.0.1'), 'listening');
@@ -89,9 +139,7 @@ export async function warmUp({ load }: Plan, workers: number, reader: SocketRead
     return;
   }
 
-  const firstRate = load.rate ?? load.stages[0]?.rate?.from ?? 0;
-  const isLong = (load.requests ?? Number.POSITIVE_INFINITY) / workers > REQUESTS.highRate;
-  const requests = isLong && firstRate / workers >= HIGH_RATE ? REQUESTS.highRate : REQUESTS.usual;
-  await sendAll((server.address() as AddressInfo).port, reader, requests);
+  const plan = stubPlan(task.plan, (server.address() as AddressInfo).port);
+  await sendAll({ ...task, plan }, reader, requestsFor(task));
   server.close();
 }

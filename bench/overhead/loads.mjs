@@ -60,6 +60,15 @@ const GROUPS = {
       'tls-fast-stepped': { ...FAST, pacing: 'stepped', tls: true },
     },
   },
+  grpc: {
+    clients: OURS,
+    loads: {
+      'grpc-even': { ...HEADLINE, grpc: true },
+      'grpc-stepped': { ...HEADLINE, pacing: 'stepped', grpc: true },
+      'grpc-fast-even': { ...FAST, grpc: true },
+      'grpc-fast-stepped': { ...FAST, pacing: 'stepped', grpc: true },
+    },
+  },
   shapes: {
     clients: COMPILED,
     loads: {
@@ -147,6 +156,7 @@ export function describeLoad(load) {
     `${load.outputTokens} out ${load.itlMs} ms apart`,
     load.pacing,
     load.tls && 'TLS',
+    load.grpc && 'gRPC',
     load.turns && `${load.turns} turns`,
     load.hogs && `${load.hogs} busy loop(s) on the client's core`,
   ];

@@ -42,11 +42,11 @@ function streamTargets({ median }, load) {
       ratio('cpuPerEventUs'),
       load.startsWith('fast') ? 1 : 1.25,
     ],
-    [
-      `${load}: mean TTFT error added by TLS, ms`,
-      median(`tls-${load}`, 'ttftErrorMeanMs') - errorMs,
+    ...['tls', 'grpc'].map((way) => [
+      `${way}-${load}: mean TTFT error above plain HTTP's, ms`,
+      median(`${way}-${load}`, 'ttftErrorMeanMs') - errorMs,
       1,
-    ],
+    ]),
   ];
 }
 

@@ -15,13 +15,23 @@ export const MODEL = 'ground-truth-8b-instruct';
  * `arrivedUs` is on the clock of `process.hrtime`, and each token's write counts from it.
  * With `stopAfter`, the server ends by itself at that many requests, which settles `closed`.
  */
-export async function startServer({ ttftMs, itlMs, pacing, tls = false, core, stopAfter } = {}) {
+export async function startServer({
+  ttftMs,
+  itlMs,
+  pacing,
+  tls = false,
+  grpc = false,
+  outputTokens,
+  core,
+  stopAfter,
+} = {}) {
   const identity = tls ? makeIdentity() : {};
   const flags = toFlags({
     'ttft-ms': ttftMs,
     'itl-ms': itlMs,
     pacing,
     'stop-after': stopAfter,
+    'grpc-tokens': grpc ? outputTokens : undefined,
     cert: identity.cert,
     key: identity.key,
   });

@@ -46,14 +46,13 @@ function unlessAborted<Value>(work: Promise<Value>, signal?: AbortSignal): Promi
   });
 }
 
-/** Opens connections, and returns when load is about to begin, with that instant. */
+/** Returns when load is about to begin, with that instant. */
 async function awaitStart(
   crew: Crew,
   connections: number,
   host: HostSettings,
   signal?: AbortSignal,
 ): Promise<number> {
-  if (!host.isStartFixed) await crew.preconnect(connections, PRECONNECT_MS);
   if (host.barrier === undefined) return nowUs() + LEAD_US;
 
   const startUs = await host.barrier();
@@ -61,6 +60,7 @@ async function awaitStart(
   await sleepUntil(startUs - least - (each * connections) / crew.size, signal);
   const almostUs = startUs - 3 * LEAD_US;
   const almost = sleepUntil(almostUs, signal);
+  // Any connections that have expired since, or were not opened before, are opened now.
   // A worker's loss ends the wait; slow connections do not hold up the start.
   const connected = crew.preconnect(connections, (almostUs - nowUs()) / 1000);
   await Promise.race([almost, connected.then(() => almost)]);
@@ -112,6 +112,10 @@ export async function playPart(
     const facts = { ...hostFacts(crew.size, shard), ...crew.timestamps };
     const journal = new Journal(layout.journalFile(path));
 
+    if (!settings.isStartFixed) {
+      await unlessAborted(crew.preconnect(connections, PRECONNECT_MS), signal);
+    }
+    tuneProcess(plan.load.kind === 'closed' || (plan.load.rate ?? 0) / shard.count >= HIGH_RATE);
     const startUs = await unlessAborted(awaitStart(crew, connections, settings, signal), signal);
     const zeroUs = startUs + plan.load.warmupMs * 1000;
     const host = { ...facts, startedAt: new Date(clockToEpochMs(zeroUs)).toISOString() };
@@ -122,7 +126,6 @@ export async function playPart(
     );
 
     const scheduler = new Scheduler(gate, crew, plan.load, settings, zeroUs);
-    tuneProcess(plan.load.kind === 'closed' || (plan.load.rate ?? 0) / shard.count >= HIGH_RATE);
     const interrupt = (): void =>
       scheduler.stopEarly(interruption(signal as AbortSignal, scheduler.atUs));
     journal.follow(gate, scheduler, request.onProgress);

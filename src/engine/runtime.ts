@@ -8,12 +8,15 @@ import { createRequire } from 'node:module';
 import { setPriority } from 'node:os';
 
 const HELPER_NICENESS = 19;
-/**
- * Less inlining saves more time in the compiler than it costs in a run. Measured on V8 11, in
- * Node 20. Another version may not know these flags, and would say so on stderr.
- */
-const V8_11_FLAGS =
-  '--max-inlined-bytecode-size=60 --max-inlined-bytecode-size-cumulative=100 --no-parallel-scavenge';
+/** Measured on V8 11, in Node 20. Another version may not know them, and would say so on stderr. */
+const V8_11_FLAGS = [
+  // Less inlining saves more time in the compiler than it costs in a run.
+  '--max-inlined-bytecode-size=60',
+  '--max-inlined-bytecode-size-cumulative=100',
+  // Each of these would make a thread wait for helpers that have a low priority.
+  '--no-parallel-scavenge',
+  '--no-memory-reducer',
+];
 
 /** Null unless the process was claimed, and is still to be tuned. */
 let helperThreads: number[] | null = null;
@@ -43,5 +46,5 @@ export function tuneProcess(canFillCore: boolean): void {
   helperThreads = null;
   if (!process.versions.v8.startsWith('11.')) return;
   const v8: typeof import('node:v8') = createRequire(import.meta.url)('node:v8');
-  v8.setFlagsFromString(V8_11_FLAGS);
+  v8.setFlagsFromString(V8_11_FLAGS.join(' '));
 }

@@ -5,12 +5,12 @@
 import { DEFERRED_READ_US, type ReadPriority } from '../core/transport.js';
 import type { EventTimes } from './event-times.js';
 
-/** The share of its time that the worker may be busy before it samples more thinly. */
-const BUSY_LIMIT = 0.85;
-/** A busy period or two may be a garbage collection or another process, which sampling does not cure. */
-const THIN_AFTER_PERIODS = 3;
+/** The share of its time that the worker may be busy before it begins to sample, and while it does. */
+const BUSY_LIMIT = { first: 0.85, sampling: 0.75 };
+/** A short busy stretch may be a garbage collection or another process, which sampling does not cure. */
+const THIN_AFTER_PERIODS = 4;
 /** It samples more densely again when that would leave it under this share. */
-const RELAXED_LIMIT = 0.75;
+const RELAXED_LIMIT = 0.7;
 /** Streams that are left out stay out, so a denser sample takes effect only as new ones start. */
 const RELAX_AFTER_PERIODS = 8;
 const LONGEST_INTERVAL = 16;
@@ -49,7 +49,8 @@ export class GapSampler {
     const { interval } = this;
     const canRelax = interval > 1 && (busyShare * interval) / (interval - 1) < RELAXED_LIMIT;
     this.calmPeriods = canRelax ? this.calmPeriods + 1 : 0;
-    this.busyPeriods = busyShare > BUSY_LIMIT ? this.busyPeriods + 1 : 0;
+    const limit = interval === 1 ? BUSY_LIMIT.first : BUSY_LIMIT.sampling;
+    this.busyPeriods = busyShare > limit ? this.busyPeriods + 1 : 0;
     if (this.busyPeriods >= THIN_AFTER_PERIODS) {
       this.interval = Math.min(LONGEST_INTERVAL, Math.ceil(interval * 1.5));
       this.busyPeriods = 0;

@@ -9,11 +9,13 @@ import { nowUs } from '../core/clock.js';
 import { errorMessage } from '../core/errors.js';
 import {
   type OutgoingRequest,
+  type ReadPriority,
   type Receiver,
   type RequestHandle,
   type Stamp,
   TransportError,
 } from '../core/transport.js';
+import type { DataSink } from './data-frames.js';
 import type { GrpcConnection } from './grpc-connection.js';
 
 const PREFIX_BYTES = 5;
@@ -43,7 +45,10 @@ function withPrefix(message: Uint8Array | null): Buffer {
 }
 
 /** One call: a single message out, and every message back until the status. */
-export class GrpcCall implements RequestHandle {
+export class GrpcCall implements RequestHandle, DataSink {
+  forwardedBytes = 0;
+  private isUrgent = true;
+  private isOpenEnded = false;
   private readonly stream: ClientHttp2Stream;
   private head: IncomingHttpHeaders | null = null;
   /** Node reports a head on the next tick, so data of the same read comes before it. */
@@ -61,12 +66,19 @@ export class GrpcCall implements RequestHandle {
     this.stream = connection.session.request(grpcHeaders(request));
   }
 
+  /** Node checks a stated length against the frames that it sees, so such a reply is left to it. */
+  get takesFrames(): boolean {
+    return this.isOpenEnded && this.forwardedBytes === 0;
+  }
+
   /** `onClosed` is called when the stream's place on the connection is free again. */
   start(onClosed: () => void): void {
     const { stream, connection, receiver } = this;
+    const id = stream.id as number;
     stream.on('response', (head) => this.onHead(head));
     stream.on('data', (bytes: Buffer) => {
       const { stamp } = connection;
+      this.forwardedBytes -= bytes.length;
       if (this.head === null) this.beforeHead.push({ bytes, stamp: { ...stamp } });
       else receiver.onData(bytes, 0, bytes.length, stamp);
     });
@@ -78,18 +90,23 @@ export class GrpcCall implements RequestHandle {
       this.error = error;
     });
     stream.on('close', () => {
-      connection.endCall();
+      this.setPriority('idle');
+      connection.endCall(id);
       onClosed();
       const failure = this.failure(stream.rstCode);
       if (failure === null) receiver.onEnd(this.trailersUs ?? nowUs());
       else receiver.onError(failure);
     });
 
-    connection.beginCall((atUs, writeUs) => {
+    connection.beginCall(id, this, (atUs, writeUs) => {
       if (receiver.abandoned) this.abort();
       else receiver.onSent(atUs, writeUs, this);
     });
     stream.end(withPrefix(this.request.body));
+  }
+
+  onData(bytes: Buffer, start: number, end: number, stamp: Stamp): void {
+    this.receiver.onData(bytes, start, end, stamp);
   }
 
   abort(): void {
@@ -97,14 +114,18 @@ export class GrpcCall implements RequestHandle {
   }
 
   readNow(): void {
-    this.connection.socket.readNow();
+    this.connection.readNow();
   }
 
-  /** The connection carries other calls, and stays urgent. */
-  setPriority(): void {}
+  setPriority(priority: ReadPriority): void {
+    const isUrgent = priority === 'urgent' && !this.stream.closed;
+    if (isUrgent !== this.isUrgent) this.connection.countUrgent(isUrgent ? 1 : -1);
+    this.isUrgent = isUrgent;
+  }
 
   private onHead(head: IncomingHttpHeaders): void {
     this.head = head;
+    this.isOpenEnded = head['content-length'] === undefined;
     this.receiver.onHead(Number(head[':status']), head);
     for (const { bytes, stamp } of this.beforeHead.splice(0)) {
       this.receiver.onData(bytes, 0, bytes.length, stamp);

@@ -1,14 +1,16 @@
 import { type ClientHttp2Session, connect } from 'node:http2';
 import type { Socket } from 'node:net';
 import { type Stamp, TransportError } from '../core/transport.js';
+import { DataFrameSplitter, type DataSink } from './data-frames.js';
 import type { StampedSocket } from './socket/socket.js';
 import { SocketStream, type StreamObserver } from './socket/socket-stream.js';
 
 /**
  * The most calls on one connection, even where the server allows more. Calls on a connection share
- * a TCP window and often one server thread, which separate users would not.
+ * a TCP window and often one server thread, which separate users would not, and a read of it has
+ * one timestamp for them all.
  */
-export const CALLS_PER_CONNECTION = 100;
+export const CALLS_PER_CONNECTION = 16;
 /** So large that flow control never holds a reply back. */
 const WINDOW_BYTES = 2 ** 30;
 /** Node resets streams once a connection buffers this many megabytes. Its default is 10. */
@@ -19,16 +21,19 @@ type WriteListener = (atUs: number, writeUs: number) => void;
 /** An HTTP/2 session on a stamped socket. */
 export class GrpcConnection implements StreamObserver {
   readonly session: ClientHttp2Session;
-  private calls = 0;
+  private readonly splitter: DataFrameSplitter;
   private readonly stream: SocketStream;
+  private urgentCalls = 0;
   private unwritten: WriteListener[] = [];
 
   constructor(
     private readonly origin: string,
-    readonly socket: StampedSocket,
+    private readonly socket: StampedSocket,
     readonly address: string,
   ) {
     this.stream = new SocketStream(socket, this);
+    this.splitter = new DataFrameSplitter(socket, this.stream);
+    socket.listener = this.splitter;
     this.session = connect(origin, {
       createConnection: () => this.stream as unknown as Socket,
       maxSessionMemory: SESSION_MEGABYTES,
@@ -41,7 +46,7 @@ export class GrpcConnection implements StreamObserver {
   }
 
   get openCalls(): number {
-    return this.calls;
+    return this.splitter.sinks.size;
   }
 
   /** The server may change its limit at any time. */
@@ -50,11 +55,13 @@ export class GrpcConnection implements StreamObserver {
     return Math.min(allowed, CALLS_PER_CONNECTION);
   }
 
-  /** Of the latest read. Its last segment may be another call's, so it is never exact. */
+  /** Of the latest read that had frames for Node. */
   get stamp(): Stamp {
-    const { stamp } = this.stream;
-    stamp.isExact = false;
-    return stamp;
+    return this.stream.stamp;
+  }
+
+  readNow(): void {
+    this.socket.readNow();
   }
 
   /** Resolves once the server's settings have come, since they hold its limit on streams. */
@@ -80,14 +87,22 @@ export class GrpcConnection implements StreamObserver {
   }
 
   /** HTTP/2 writes a call a moment after it is made, and `onWritten` is told when. */
-  beginCall(onWritten: WriteListener): void {
-    this.calls++;
+  beginCall(id: number, sink: DataSink, onWritten: WriteListener): void {
+    this.splitter.sinks.set(id, sink);
     this.unwritten.push(onWritten);
-    this.socket.setPriority('urgent');
+    this.countUrgent(1);
   }
 
-  endCall(): void {
-    if (--this.calls === 0) this.socket.setPriority('idle');
+  endCall(id: number): void {
+    this.splitter.sinks.delete(id);
+    this.countUrgent(0);
+  }
+
+  /** The connection is as urgent as the most urgent of its calls. */
+  countUrgent(change: number): void {
+    this.urgentCalls += change;
+    const priority = this.urgentCalls > 0 ? 'urgent' : 'normal';
+    this.socket.setPriority(this.openCalls === 0 ? 'idle' : priority);
   }
 
   onWritten(atUs: number, writeUs: number): void {

@@ -41,8 +41,9 @@ class GrpcTransport implements Transport {
   }
 
   async preconnect(requests: number): Promise<void> {
+    if (!this.isReused || requests < 1) return;
     // The first connection tells how many calls each will take.
-    if (!this.isReused || requests < 1 || !(await this.open())) return;
+    if (this.available.size === 0 && !(await this.open())) return;
     const needed = Math.ceil(requests / this.expectedLimit);
     const addresses = Math.max(1, this.dialer.addresses.size);
     await this.coverAddresses();

@@ -10,7 +10,7 @@ function adjusted(sampler, ...busyShares) {
 }
 
 const saturated = (endsAtLimit = true) =>
-  adjusted(new GapSampler(endsAtLimit), ...Array(6).fill(1));
+  adjusted(new GapSampler(endsAtLimit), ...Array(8).fill(1));
 
 function deferredOf(sampler, { count = 300, hasNextTurn = false, outputTokens = 100 } = {}) {
   const streams = Array.from({ length: count }, () =>

@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { build } from 'hdr-histogram-js';
 import { expect, test } from 'vitest';
 import { Series, SparseSeries } from '../../src/metrics/series.js';
 

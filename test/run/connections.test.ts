@@ -6,6 +6,8 @@ import { generate } from 'selfsigned';
 import { expect, onTestFinished, test } from 'vitest';
 import { cli, runJson, scratch } from '../support/cli.js';
 import { DONE, mockServer, sendJson, sendStream, token, usage } from '../support/mock-server.js';
+import { reader } from '../support/reader.js';
+import { mockTriton, VLLM_MODEL } from '../support/triton.js';
 
 const DIRECT = [
   '--no-preflight',
@@ -22,7 +24,7 @@ const TOKENS = Array.from({ length: 10 }, (_, index) => [index * 10, token('a')]
 const answer = (_, response) => sendStream(response, [...TOKENS, usage(10), DONE]);
 const codes = ({ verdict }) => verdict.findings.map(({ code }) => code);
 
-async function secureServer() {
+async function secureIdentity() {
   const extensions = [{ name: 'subjectAltName', altNames: [{ type: 7, ip: '127.0.0.1' }] }];
   const made = await generate([{ name: 'commonName', value: 'test' }], {
     keyType: 'ec',
@@ -31,10 +33,12 @@ async function secureServer() {
   });
   const caFile = join(scratch(), 'ca.pem');
   writeFileSync(caFile, `${made.private}\n${made.cert}`);
-  return {
-    caFile,
-    server: await mockServer(answer, { tls: { key: made.private, cert: made.cert } }),
-  };
+  return { caFile, tls: { key: made.private, cert: made.cert } };
+}
+
+async function secureServer(handle = answer) {
+  const { caFile, tls } = await secureIdentity();
+  return { caFile, server: await mockServer(handle, { tls }) };
 }
 
 /** Tunnels CONNECT, and buffers whole replies to plain requests. */
@@ -72,7 +76,46 @@ test('speaks HTTPS with an own CA, insecurely, and through a tunnel, and else na
   ]);
   expect(readFileSync(join(trusted.folder, 'plan.json'), 'utf8')).not.toContain('PRIVATE');
   expect(proxy.seen[0]).toBe('Basic dTpw');
+  for (const { summary } of [trusted, tunnelled])
+    expect(summary.client.timestamps).toBe(reader.source);
   expect(refused.summary.errors).toMatchObject([{ kind: 'tls', count: 3 }]);
+});
+
+test('over TLS, carries large bodies both ways, and tells a cut reply from a whole one', async () => {
+  const { server, caFile } = await secureServer(({ index }, response) => {
+    if (index === 0) return sendStream(response, [token('a'.repeat(3_000_000)), usage(1), DONE]);
+    response.writeHead(200).write(token('a'), () => response.socket.destroy());
+  });
+  const flags = [...DIRECT, '--input-tokens', 200_000, '--ca-file', caFile];
+  const { summary } = await runJson(['--url', server.url, ...flags]);
+
+  expect(server.requests[0].text.length).toBeGreaterThan(500_000);
+  expect(summary.requests).toMatchObject({ succeeded: 1, failed: 2 });
+  expect(summary.errors).toMatchObject([{ kind: 'truncated', count: 2 }]);
+});
+
+test('speaks gRPC over TLS, on the same timestamps', async () => {
+  const { caFile, tls } = await secureIdentity();
+  const triton = await mockTriton({ models: { m: VLLM_MODEL }, tls });
+  const flags = ['--backend', 'triton-grpc', '--ca-file', caFile, '--max-concurrency', 3];
+  const { summary } = await runJson(['--url', triton.url, ...DIRECT, ...flags]);
+
+  expect([summary.requests.succeeded, summary.client.timestamps]).toEqual([3, reader.source]);
+  expect(summary.latency_ms.ttft.count).toBe(3);
+});
+
+test('opens a connection for each request with --connection-reuse never', async () => {
+  const server = await mockServer(answer);
+  const { summary } = await runJson([
+    '--url',
+    server.url,
+    ...DIRECT,
+    '--connection-reuse',
+    'never',
+  ]);
+
+  expect([server.connections, summary.client.connections_opened]).toEqual([3, 3]);
+  expect(summary.latency_ms.connect.min).toBeGreaterThan(0);
 });
 
 test('uses a proxy only when asked, says so, and warns that it buffers', async () => {
@@ -123,6 +166,8 @@ test.each([
   [['--model', 'm'], /--simulate/],
   [['--slo', 'errors=1%'], /--simulate/],
   [['--rat', 5], /--rate/],
+  [['--timestamps', 'hardware'], /kernel/],
+  [['--connection-reuse', 'always'], /pooled/],
   [['reprot'], /Try loadgen report/],
   [['--shard', '0/2', '--max-concurrency', 2], /--seed/],
   [['--start-at', '2001-01-01T00:00:00Z'], /ago/],

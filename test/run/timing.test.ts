@@ -58,7 +58,7 @@ describe.skipIf(!hasKernelTimestamps)('with kernel timestamps', () => {
   });
 
   test('a saturated worker samples gaps, says so, and keeps TTFT and the last token', async () => {
-    const flags = ['--rate', 30, '--duration', 2, '--output-tokens', 40, '--record-events'];
+    const flags = ['--rate', 30, '--duration', 2.5, '--output-tokens', 40, '--record-events'];
     const { summary, rows } = await audited(
       ['--ttft', '50ms', '--itl', '50ms'],
       flags,

@@ -35,7 +35,7 @@ async function listen(onSocket) {
 
 test.each([
   [4, 30, 8],
-  [undefined, 250, 3],
+  [undefined, 250, 16],
 ])(
   "a server's limit of %s streams does not cap %i calls",
   async (maxStreams, calls, connections) => {

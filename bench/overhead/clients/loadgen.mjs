@@ -21,6 +21,7 @@ export const loadgen = {
     const flags = toFlags({
       url: server.url,
       'ca-file': server.caFile,
+      ...(load.grpc && { backend: 'triton-grpc', model: 'm', 'no-preflight': true }),
       rate: load.rate,
       arrival: load.arrival,
       burstiness: load.burstiness,
@@ -41,13 +42,15 @@ export const loadgen = {
     return { program: process.execPath, args: [...nodeFlags(load), LOADGEN, ...flags] };
   },
 
-  read({ folder }, stdout) {
+  read({ folder, load }, stdout) {
     const summary = JSON.parse(stdout);
     const records = parseJsonLines(ask('export', join(folder, 'run'), '--format', 'jsonl'));
     const rows = records
       .filter((record) => record.outcome === 'succeeded')
       .map((record) => ({
-        key: `${record.conversation}-${record.turn}`,
+        ...(load.grpc
+          ? { serial: record.input_tokens - 1 }
+          : { key: `${record.conversation}-${record.turn}` }),
         ttftMs: record.ttft_ms,
         tpotMs: record.tpot_ms,
         dueMs: record.due_ms,

@@ -7,24 +7,15 @@ import { MESSAGES, SERVICE } from './messages.js';
 import { modelOf, modelsStream } from './model.js';
 import { type Outputs, outputsOf } from './outputs.js';
 import { type Scalar, tritonRequest } from './request.js';
+import {
+  type Contents,
+  type InferResponse,
+  StreamDecoder,
+  type StreamResponse,
+} from './stream-decoder.js';
 import { firstElement, tensorBytes } from './tensor-bytes.js';
 
 const HEADERS = { 'content-type': 'application/grpc' };
-
-type Contents = Readonly<Record<'int32s' | 'int64s' | 'uint32s' | 'uint64s', unknown[]>> & {
-  readonly texts: readonly Buffer[];
-};
-
-interface InferResponse {
-  readonly parameters: Readonly<Record<string, { readonly flag: boolean } | undefined>>;
-  readonly outputs: readonly { name: string; datatype: string; contents: Contents | null }[];
-  readonly raw: readonly Buffer[];
-}
-
-interface StreamResponse {
-  readonly error: string;
-  readonly response: InferResponse | null;
-}
 
 function toParameter(value: Scalar): Readonly<Record<string, Scalar>> {
   if (typeof value === 'boolean') return { flag: value };
@@ -46,8 +37,11 @@ function readResponse(response: InferResponse, outputs: Outputs): void {
   }
 }
 
-function decodeStreamed(frame: Buffer, reply: ReplySink, outputs: Outputs): void {
-  const { error, response } = MESSAGES.streamResponse.decode(frame) as unknown as StreamResponse;
+function readStreamed(
+  { error, response }: StreamResponse,
+  reply: ReplySink,
+  outputs: Outputs,
+): void {
   if (error !== '') {
     reply.fail(error);
   } else if (response) {
@@ -74,6 +68,7 @@ export function tritonGrpc(given: BackendSettings): Backend {
   // Triton refuses a unary call to a decoupled model, so that one answers once on a stream.
   const known = settings.dialect.triton !== undefined;
   const isUnary = (model: TritonModel): boolean => !settings.stream && !(known && model.decoupled);
+  const decoder = new StreamDecoder();
 
   return {
     framing: 'grpc',
@@ -103,7 +98,7 @@ export function tritonGrpc(given: BackendSettings): Backend {
     decode(frame, reply) {
       const outputs = outputsOf(reply, settings);
       if (isUnary(outputs.model)) decodeUnary(frame, reply, outputs);
-      else decodeStreamed(frame, reply, outputs);
+      else readStreamed(decoder.decode(frame), reply, outputs);
     },
   };
 }

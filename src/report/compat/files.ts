@@ -65,7 +65,9 @@ export async function* listPieces(
 export function caveatField(summary: Summary): { loadgen_verdict?: string } {
   const isPlain =
     summary.verdict.trustworthy && summary.status === 'complete' && !summary.simulated;
-  return isPlain ? {} : { loadgen_verdict: headline(summary) };
+  const gaps = summary.verdict.findings.find(({ code }) => code === 'gaps-sampled');
+  if (isPlain && gaps === undefined) return {};
+  return { loadgen_verdict: [headline(summary), gaps?.message].filter(Boolean).join(' ') };
 }
 
 /** A number as Python prints a float: `200.0`, `0.5`, `inf`. */

@@ -9,13 +9,14 @@ import { DeferredQueue, EpollQueue } from './read-queues.js';
 import type { Alarm, NewSocket, SocketReader } from './socket.js';
 import { WallClock } from './wall-clock.js';
 
-const TICK_MS = 1;
+/** One core cannot serve this many streams at gaps so short that the longer tick would merge them. */
+const TICK = { ms: 1, crowdedMs: 2, crowdedFrom: 400 };
 /** Reads between two turns of the event loop, in which requests are sent: about 0.5 ms of work. */
 const SLICE = { urgent: 32, normal: 48, deferred: 16 };
 /** With more active sockets than this, a wake-up for each segment would cost more than its read. */
 const MOST_WATCHED = 32;
 
-/** Polls every millisecond while requests are open, and also on readiness while they are few. */
+/** Polls on a timer while requests are open, and also on readiness while they are few. */
 export class KernelReader implements SocketReader, KernelContext {
   readonly source = 'kernel';
   readonly message: MessageBuffer;
@@ -27,6 +28,7 @@ export class KernelReader implements SocketReader, KernelContext {
   private isWatching = true;
   private active = 0;
   private timer: NodeJS.Timeout | null = null;
+  private tickMs = TICK.ms;
   private nextSlice: NodeJS.Immediate | null = null;
 
   constructor(readonly libc: Libc) {
@@ -80,7 +82,7 @@ export class KernelReader implements SocketReader, KernelContext {
 
   countActive(change: number): void {
     this.active += change;
-    if (this.active > 0) this.timer ??= setInterval(this.onTick, TICK_MS);
+    if (this.active > 0) this.timer ??= setInterval(this.onTick, this.tickMs);
   }
 
   private stopTicking(): void {
@@ -90,7 +92,12 @@ export class KernelReader implements SocketReader, KernelContext {
 
   private readonly onTick = (): void => {
     this.poll();
-    if (this.active === 0) this.stopTicking();
+    const tickMs = this.active < TICK.crowdedFrom ? TICK.ms : TICK.crowdedMs;
+    if (this.active === 0 || tickMs !== this.tickMs) {
+      this.tickMs = tickMs;
+      this.stopTicking();
+      this.countActive(0);
+    }
 
     const shouldWatch = this.active <= MOST_WATCHED;
     if (shouldWatch === this.isWatching) return;
