@@ -95,7 +95,7 @@ const GROUPS = {
   limits: {
     clients: OURS,
     loads: {
-      ...ladder('short', short, [2500, 3000, 3500, 4000, 4500]),
+      ...ladder('short', short, [3000, 4000, 5500, 6000, 7000]),
       ...ladder('events', events, [80_000, 100_000, 120_000, 140_000]),
     },
   },

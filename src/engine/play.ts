@@ -32,8 +32,8 @@ const PRECONNECT_MS = 10_000;
 const PRECONNECT_AHEAD_US = { least: 1_500_000, each: 3000 };
 
 async function sleepUntil(clockUs: number, signal?: AbortSignal): Promise<void> {
-  while (nowUs() < clockUs) {
-    await delay(Math.min(60_000, (clockUs - nowUs()) / 1000), undefined, { signal });
+  for (let leftUs = clockUs - nowUs(); leftUs > 0; leftUs = clockUs - nowUs()) {
+    await delay(Math.min(60_000, leftUs / 1000), undefined, { signal });
   }
 }
 

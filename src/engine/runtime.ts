@@ -7,7 +7,8 @@ import { readdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { setPriority } from 'node:os';
 
-const HELPER_NICENESS = 19;
+/** A worker sometimes waits for a helper, so a lower priority would stall it on a busy host. */
+const HELPER_NICENESS = 5;
 /** Measured on V8 11, in Node 20. Another version may not know them, and would say so on stderr. */
 const V8_11_FLAGS = [
   // Less inlining saves more time in the compiler than it costs in a run.

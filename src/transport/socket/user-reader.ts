@@ -98,7 +98,7 @@ export class UserReader implements SocketReader {
       clearTimeout(timer);
       // Node's timers count whole milliseconds, and can fire up to one early.
       const fire = (): void => (nowUs() < atUs ? set(atUs) : onTime());
-      timer = setTimeout(fire, Math.ceil((atUs - nowUs()) / 1000));
+      timer = setTimeout(fire, Math.max(1, Math.ceil((atUs - nowUs()) / 1000)));
     };
     return { set, close: () => clearTimeout(timer) };
   }
