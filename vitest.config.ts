@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 /** These run twice: with the timestamps that the host gives, and with those of the portable path. */
 const ON_BOTH_PATHS = [
   'test/backends/contract.test.ts',
-  'test/exchange/exchange.test.ts',
+  'test/engine/exchange.test.ts',
   'test/run/connections.test.ts',
   'test/transport/{addresses,grpc,sockets}.test.ts',
 ];

@@ -1,7 +1,7 @@
 /** Large made-up datasets, the same each time. */
 import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { drawNormal, keyedRandom } from '../dist/src/core/random.js';
-import { COMMON_WORDS } from '../dist/src/workload/words.js';
+import { COMMON_WORDS } from '../dist/src/workload/synthetic/words.js';
 
 const PROSE_CHARACTERS = 32e6;
 const RARE_WORDS = 2e6;

@@ -5,10 +5,14 @@ import { appendFileSync, mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { readBlockFile, storedBlock, storedJournalEntry } from '../dist/src/store/blocks.js';
-import * as layout from '../dist/src/store/layout.js';
-import { encodeEntry } from '../dist/src/store/log-file.js';
-import { readSummary } from '../dist/src/store/run-folder.js';
+import {
+  readBlockFile,
+  storedBlock,
+  storedJournalEntry,
+} from '../dist/src/results/store/blocks.js';
+import * as layout from '../dist/src/results/store/layout.js';
+import { encodeEntry } from '../dist/src/results/store/log-file.js';
+import { readSummary } from '../dist/src/results/store/run-folder.js';
 
 const SEED_REQUESTS = 1000;
 const SEED_US = 5_000_000;
@@ -65,7 +69,7 @@ async function cpuMsOf(work) {
 
 /** In a fresh process that has loaded what a run has, so that loading the rest is counted. */
 async function measure(folder) {
-  await import('../dist/src/cli/present.js');
+  await import('../dist/src/terminal/present.js');
   const { withAnalysis } = await import('../dist/src/run/results.js');
   const summary = await readSummary(folder);
   const analysisMs = await cpuMsOf(() => withAnalysis(folder, summary));

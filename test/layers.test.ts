@@ -5,11 +5,14 @@ import { expect, test } from 'vitest';
 const ROOT = resolve(import.meta.dirname, '..');
 const LAYERS = [
   ['core'],
-  ['schedule', 'workload', 'backends', 'transport', 'metrics', 'store', 'sim'],
-  ['plan', 'exchange', 'engine', 'analysis'],
+  ['io'],
+  ['workload', 'backends', 'transport', 'results', 'sim'],
+  ['options', 'engine'],
   ['workers', 'preflight', 'report'],
   ['run'],
   ['study', 'cluster'],
+  ['terminal'],
+  ['compat'],
   ['cli', 'index'],
 ];
 

@@ -2,15 +2,15 @@
 import { loadBackend } from '../src/backends/load.js';
 import { nowUs } from '../src/core/clock.js';
 import { UserError } from '../src/core/errors.js';
-import type { FromWorker, ToWorker, WorkerTask } from '../src/core/messages.js';
 import type { Transport } from '../src/core/transport.js';
-import { openTransport } from '../src/exchange/request.js';
-import type { WorkerResult } from '../src/metrics/part.js';
+import type { FromWorker, ToWorker, WorkerTask } from '../src/core/worker-messages.js';
+import { openTransport } from '../src/engine/exchange/request.js';
+import type { WorkerResult } from '../src/results/metrics/shard-result.js';
 import { type OpenReader, openReader } from '../src/transport/socket/open-reader.js';
 import { openWorkload } from '../src/workload/open.js';
-import { Bodies } from './bodies.js';
-import { type Equipment, Player } from './player.js';
+import { Bodies } from './prefetcher.js';
 import { Recorder } from './recorder.js';
+import { type Equipment, Player } from './request-sender.js';
 import { warmUp } from './warm-up.js';
 
 function connectionsOf(transports: readonly Transport[]): number {

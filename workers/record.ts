@@ -1,8 +1,8 @@
 import type { Plan } from '../src/core/plan.js';
 import type { CountSource, Observation, RequestRecord } from '../src/core/record.js';
-import type { Reply } from '../src/exchange/reply.js';
-import { stageAt } from '../src/schedule/rate-curve.js';
-import type { Body } from './bodies.js';
+import type { Reply } from '../src/engine/exchange/reply.js';
+import { stageAt } from '../src/engine/schedule/rate-curve.js';
+import type { Body } from './prefetcher.js';
 
 /** The scheduler's order to send one turn. */
 export interface Order {

@@ -1,11 +1,11 @@
 import type { Plan } from '../src/core/plan.js';
 import type { RequestRecord } from '../src/core/record.js';
 import type { Block, Labels } from '../src/core/run-data.js';
-import type { EventTimes } from '../src/exchange/event-times.js';
-import { SparseSeries } from '../src/metrics/series.js';
-import { Tally } from '../src/metrics/tally.js';
-import { storedBlock } from '../src/store/blocks.js';
-import { LogWriter } from '../src/store/log-file.js';
+import type { EventTimes } from '../src/engine/exchange/event-times.js';
+import { Tally } from '../src/results/metrics/run-metrics.js';
+import { SparseSeries } from '../src/results/stats/histogram.js';
+import { storedBlock } from '../src/results/store/blocks.js';
+import { LogWriter } from '../src/results/store/log-file.js';
 
 /** Blocks are small, so that closing one is a short task and a crash loses little. */
 const BLOCK_US = 250_000;

@@ -4,16 +4,16 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
-import { PageReader } from '../src/analysis/prometheus.js';
 import type { Plan, Scraping } from '../src/core/plan.js';
 import type { RunRequest } from '../src/core/runner.js';
 import type { Reading, Round } from '../src/core/scrape.js';
 import { NO_SECRETS } from '../src/core/secrets.js';
-import { printable } from '../src/core/text.js';
-import { openProber } from '../src/exchange/prober.js';
-import { planFile } from '../src/store/layout.js';
-import { LogWriter } from '../src/store/log-file.js';
-import { scrapesFile, storedRound } from '../src/store/scrapes.js';
+import { openProber } from '../src/engine/exchange/prober.js';
+import { printable } from '../src/io/text.js';
+import { PageReader } from '../src/results/analysis/prometheus.js';
+import { planFile } from '../src/results/store/layout.js';
+import { LogWriter } from '../src/results/store/log-file.js';
+import { scrapesFile, storedRound } from '../src/results/store/scrapes.js';
 
 type Task = Pick<RunRequest, 'plan' | 'secrets' | 'folder'> & { readonly scraping: Scraping };
 

@@ -9,15 +9,15 @@ import { MessageChannel } from 'node:worker_threads';
 import { openAiChat } from '../src/backends/openai.js';
 import { nowUs } from '../src/core/clock.js';
 import { DEFAULT_DIALECT } from '../src/core/dialect.js';
-import { DONE, type FromWorker, type WorkerTask } from '../src/core/messages.js';
 import type { Plan } from '../src/core/plan.js';
 import { NO_SECRETS } from '../src/core/secrets.js';
+import { DONE, type FromWorker, type WorkerTask } from '../src/core/worker-messages.js';
 import type { Conversation, Workload } from '../src/core/workload.js';
-import { openTransport } from '../src/exchange/request.js';
+import { openTransport } from '../src/engine/exchange/request.js';
 import type { SocketReader } from '../src/transport/socket/socket.js';
-import { Bodies } from './bodies.js';
-import { Player } from './player.js';
+import { Bodies } from './prefetcher.js';
 import { Recorder } from './recorder.js';
+import { Player } from './request-sender.js';
 
 /** A few requests compile the code. A high rate also needs it optimized, which takes thousands. */
 const REQUESTS = { usual: 4, highRate: 4000 };

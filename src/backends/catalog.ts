@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { UserError } from '../core/errors.js';
-import { closest, printable } from '../core/text.js';
+import { closest, printable } from '../io/text.js';
 
 export const BACKEND_NAMES = [
   'openai-chat',

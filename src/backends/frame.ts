@@ -1,6 +1,6 @@
 import type { ReplySink } from '../core/backend.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
-import { errorWords } from '../core/server-words.js';
+import { errorWords } from '../io/error-body.js';
 
 const NO_FIELDS: JsonObject = {};
 const NO_ITEMS: readonly unknown[] = [];

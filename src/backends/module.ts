@@ -3,8 +3,8 @@ import { types } from 'node:util';
 import type { Backend, Framing, WireRequest } from '../core/backend.js';
 import { errorMessage, UserError } from '../core/errors.js';
 import { isJsonObject, tryParseJson } from '../core/json.js';
-import { printable } from '../core/text.js';
 import type { Turn } from '../core/turn.js';
+import { printable } from '../io/text.js';
 import { asObject } from './frame.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 

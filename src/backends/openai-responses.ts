@@ -1,6 +1,6 @@
 import type { Backend, ReplySink } from '../core/backend.js';
 import type { JsonObject } from '../core/json.js';
-import { errorWords } from '../core/server-words.js';
+import { errorWords } from '../io/error-body.js';
 import {
   asCount,
   asList,

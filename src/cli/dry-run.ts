@@ -2,6 +2,7 @@ import { loadBackend } from '../backends/load.js';
 import { tryParseJson } from '../core/json.js';
 import type { Plan, Secrets } from '../core/plan.js';
 import { REDACTED, redactor } from '../core/secrets.js';
+import { encodeTurn } from '../engine/exchange/request.js';
 import {
   alignColumns,
   counted,
@@ -9,11 +10,10 @@ import {
   formatNumber,
   formatShare,
   printable,
-} from '../core/text.js';
-import { encodeTurn } from '../exchange/request.js';
+} from '../io/text.js';
+import { printJson, printResult } from '../terminal/print.js';
 import { openWorkload } from '../workload/open.js';
 import { type Preview, previewWorkload, type Spread } from '../workload/preview.js';
-import { printJson, printResult } from './terminal.js';
 
 const DRY_RUN_FORMAT = 1;
 const SHOWN_CHARACTERS = 160;

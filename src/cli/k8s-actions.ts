@@ -10,17 +10,17 @@ import { describeClocks, readRecord } from '../cluster/record.js';
 import type { JsonObject } from '../core/json.js';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
-import { ifGiven, readDurationMs, readText } from '../core/values.js';
-import type { RunOptions } from '../plan/options.js';
+import { ifGiven, readDurationMs, readText } from '../io/values.js';
+import type { RunOptions } from '../options/table.js';
 import { describeLoad, describeTarget } from '../report/plan-text.js';
 import { renderSummary } from '../report/text.js';
+import { defaultFolder } from '../results/store/new-folder.js';
 import type { FinishedRun } from '../run/run.js';
-import { defaultFolder } from '../store/new-folder.js';
 import type { StudyRunner } from '../study/runner.js';
-import { withInterrupts } from './interrupts.js';
-import { offerReport, presentRun, runInTerminal } from './present.js';
-import { type ProgressView, showProgress } from './progress.js';
-import { terminalNotifier as notifier, printNotice, printResult } from './terminal.js';
+import { withInterrupts } from '../terminal/interrupts.js';
+import { offerReport, presentRun, runInTerminal } from '../terminal/present.js';
+import { terminalNotifier as notifier, printNotice, printResult } from '../terminal/print.js';
+import { type ProgressView, showProgress } from '../terminal/progress.js';
 
 const HANGUP_EXIT_CODE = 129;
 

@@ -1,10 +1,10 @@
 #!/usr/bin/env node
 import { type Command, CommanderError } from 'commander';
 import { EXIT, UserError } from '../core/errors.js';
-import { closest } from '../core/text.js';
 import { claimProcess } from '../engine/runtime.js';
+import { closest } from '../io/text.js';
+import { printError } from '../terminal/print.js';
 import { COMMANDS } from './command-list.js';
-import { printError } from './terminal.js';
 
 function throwOnExit(command: Command): void {
   command.exitOverride().showHelpAfterError('Add --help to see every flag.');

@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { errorMessage, UserError } from '../core/errors.js';
-import { badValue, readText } from '../core/values.js';
+import { badValue, readText } from '../io/values.js';
 import { Exposition } from '../report/exposition.js';
-import type { Watcher } from './present.js';
-import { printNotice } from './terminal.js';
+import type { Watcher } from '../terminal/present.js';
+import { printNotice } from '../terminal/print.js';
 
 const FLAG = '--metrics-listen';
 

@@ -1,15 +1,15 @@
 import { EXIT } from '../core/errors.js';
 import { deriveSeed } from '../core/random.js';
 import type { Summary } from '../core/summary.js';
-import { ifGiven, readText } from '../core/values.js';
-import { conflict } from '../plan/load.js';
-import { freshSeed, readSeed } from '../plan/make-plan.js';
-import type { RunOptions } from '../plan/options.js';
+import { ifGiven, readText } from '../io/values.js';
+import { conflict } from '../options/load.js';
+import { freshSeed, readSeed } from '../options/make-plan.js';
+import type { RunOptions } from '../options/table.js';
 import { renderRepeats } from '../report/repeats.js';
-import { defaultFolder, testFolder } from '../store/new-folder.js';
-import { repeatFolder } from '../store/run-group.js';
-import { exitCodeOf } from './present.js';
-import { printJson, printNotice, printResult } from './terminal.js';
+import { defaultFolder, testFolder } from '../results/store/new-folder.js';
+import { repeatFolder } from '../results/store/run-group.js';
+import { exitCodeOf } from '../terminal/present.js';
+import { printJson, printNotice, printResult } from '../terminal/print.js';
 
 const REPEATS_FORMAT = 1;
 

@@ -1,8 +1,8 @@
-import { ifGiven, listOf } from '../core/values.js';
-import { conflict, readLoad } from '../plan/load.js';
-import { checkShardCount, makePlan, readSeed } from '../plan/make-plan.js';
-import { checkOptions, type RunOptions } from '../plan/options.js';
-import { readSlo } from '../plan/slos.js';
+import { ifGiven, listOf } from '../io/values.js';
+import { conflict, readLoad } from '../options/load.js';
+import { checkShardCount, makePlan, readSeed } from '../options/make-plan.js';
+import { readSlo } from '../options/slos.js';
+import { checkOptions, type RunOptions } from '../options/table.js';
 import { usesSimulator } from '../run/simulator.js';
 import { namedFiles } from './inputs.js';
 

@@ -2,10 +2,10 @@
 import { UserError } from '../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
 import type { Secrets } from '../core/plan.js';
-import { listOf, readJsonObject } from '../core/values.js';
-import { withoutSecrets } from '../plan/command.js';
-import type { RunOptions } from '../plan/options.js';
-import { readTarget } from '../plan/target.js';
+import { listOf, readJsonObject } from '../io/values.js';
+import { withoutSecrets } from '../options/command.js';
+import type { RunOptions } from '../options/table.js';
+import { readTarget } from '../options/target.js';
 
 export const TOKEN_VARIABLE = 'LOADGEN_TOKEN';
 export const KEY_VARIABLE = 'OPENAI_API_KEY';

@@ -4,7 +4,7 @@ import { basename, isAbsolute, posix, relative, resolve, sep } from 'node:path';
 import { isBackendName } from '../backends/catalog.js';
 import { isJsonObject, tryParseJson } from '../core/json.js';
 import type { Plan } from '../core/plan.js';
-import type { RunOptions } from '../plan/options.js';
+import type { RunOptions } from '../options/table.js';
 import { relocateWorkload, workloadFiles } from '../workload/portable.js';
 import { HUB_ID } from '../workload/tokenizer/reference.js';
 

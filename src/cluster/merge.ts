@@ -7,14 +7,14 @@ import type { Finding } from '../core/finding.js';
 import { isJsonObject } from '../core/json.js';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
-import { formatMs, printable } from '../core/text.js';
-import { planIdentity } from '../plan/identity.js';
+import { formatMs, printable } from '../io/text.js';
+import { planIdentity } from '../options/identity.js';
+import { partFolder, partsFolder, planFile } from '../results/store/layout.js';
+import { createRunFolder } from '../results/store/new-folder.js';
+import { listParts, readPlan, type StoredPart } from '../results/store/run-folder.js';
+import { scrapesFile } from '../results/store/scrapes.js';
 import { rebuildRun } from '../run/finish.js';
 import { saveSummary } from '../run/results.js';
-import { partFolder, partsFolder, planFile } from '../store/layout.js';
-import { createRunFolder } from '../store/new-folder.js';
-import { listParts, readPlan, type StoredPart } from '../store/run-folder.js';
-import { scrapesFile } from '../store/scrapes.js';
 import { NOTABLE_MISALIGNMENT_MS } from './record.js';
 
 /** Of the run's length. Hosts that start further apart than this did not load the server together. */

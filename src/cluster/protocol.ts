@@ -8,8 +8,8 @@ import type { Plan } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 import type { Progress } from '../core/runner.js';
 import type { RequestCounts, Statistics, Summary } from '../core/summary.js';
-import { printable } from '../core/text.js';
-import type { RunOptions } from '../plan/options.js';
+import { printable } from '../io/text.js';
+import type { RunOptions } from '../options/table.js';
 import type { ClockReading } from './clock.js';
 import type { FileEntry } from './file-copy.js';
 

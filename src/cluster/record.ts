@@ -2,8 +2,8 @@
 import { join } from 'node:path';
 import type { Finding } from '../core/finding.js';
 import type { RequestCounts, Statistics } from '../core/summary.js';
-import { counted, formatMs } from '../core/text.js';
-import { readVersioned, writeJson } from '../store/json-file.js';
+import { counted, formatMs } from '../io/text.js';
+import { readVersioned, writeJson } from '../results/store/json-file.js';
 import type { ClockReading } from './clock.js';
 
 const RECORD_FORMAT = 1;

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Plan } from '../core/plan.js';
+import type { Link } from './coordinator-client.js';
 import type { FileEntry, Piece, ReadPiece } from './file-copy.js';
-import type { Link } from './link.js';
 import {
   fromFailure,
   IDLE_PATIENCE_MS,

@@ -1,10 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { nowUs } from '../core/clock.js';
 import type { Stop } from '../core/run-data.js';
-import { formatMs } from '../core/text.js';
-import type { Link } from './link.js';
+import { formatMs } from '../io/text.js';
+import type { Link } from './coordinator-client.js';
 import { type Heartbeat, IDLE_PATIENCE_MS, type Order, toFailure } from './protocol.js';
-import { type SenderSettings, Stripe, type StripeContext } from './stripe.js';
+import { type SenderSettings, Stripe, type StripeContext } from './shard-runner.js';
 
 /** During the load, heartbeats share the thread that schedules arrivals, so they are few. */
 const LOADED_BEAT_MS = 250;

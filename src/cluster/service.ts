@@ -4,11 +4,11 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import { errorMessage, type UserError } from '../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
-import { printable } from '../core/text.js';
-import { readInteger } from '../core/values.js';
 import { versionOf } from '../core/version.js';
+import { printable } from '../io/text.js';
+import { readInteger } from '../io/values.js';
+import { readBounded, VERSION_HEADER } from './coordinator-client.js';
 import { type FileEntry, isSafeName, type Piece } from './file-copy.js';
-import { readBounded, VERSION_HEADER } from './link.js';
 import { clusterError, toFailure } from './protocol.js';
 
 const LARGEST_MESSAGE_BYTES = 4 * 1024 * 1024;

@@ -1,9 +1,9 @@
 import type { JournalEntry } from '../core/run-data.js';
 import type { Progress } from '../core/runner.js';
-import type { Gate } from '../schedule/gate.js';
-import { storedJournalEntry } from '../store/blocks.js';
-import { LogWriter } from '../store/log-file.js';
+import { storedJournalEntry } from '../results/store/blocks.js';
+import { LogWriter } from '../results/store/log-file.js';
 import { cpuQuota, throttledUs } from './cgroup.js';
+import type { Gate } from './schedule/admission.js';
 import type { Scheduler } from './scheduler.js';
 
 const ENTRY_MS = 500;

@@ -1,13 +1,13 @@
 import { nowUs } from '../core/clock.js';
-import { DONE, OUTCOMES, SLOTS } from '../core/messages.js';
 import type { Load } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
-import { formatNumber, formatShare } from '../core/text.js';
-import type { Gate } from '../schedule/gate.js';
-import { workerOf } from '../schedule/stripes.js';
-import type { Crew, CrewListener } from './crew.js';
+import { DONE, OUTCOMES, SLOTS } from '../core/worker-messages.js';
+import { formatNumber, formatShare } from '../io/text.js';
 import type { HostSettings } from './host-settings.js';
-import { Scoreboard } from './scoreboard.js';
+import { Scoreboard } from './live-counters.js';
+import type { Gate } from './schedule/admission.js';
+import { workerOf } from './schedule/shards.js';
+import type { Crew, CrewListener } from './worker-pool.js';
 
 /**
  * A request goes to its worker up to this long before it is due, with its deadline. A pause of the

@@ -2,18 +2,18 @@
 import type { Finding } from '../core/finding.js';
 import type { Plan, Secrets } from '../core/plan.js';
 import type { ServerFacts } from '../core/server-facts.js';
-import { printable } from '../core/text.js';
-import { contact, lacksModel, requireAnswer, withOnlyModel } from './contact.js';
-import { findContext, leastLimit } from './context-limit.js';
-import { concede, futileConcessions } from './dialect.js';
-import { type Greeting, greetAll } from './greet.js';
-import { isOverrun, outputLength } from './handshake.js';
-import { nameFinding } from './model-choice.js';
-import { allListed, SIMULATOR_KIND } from './model-list.js';
+import { printable } from '../io/text.js';
+import { findContext, leastLimit } from './probes/context-limit.js';
+import { concede, futileConcessions } from './probes/field-fallbacks.js';
+import { isOverrun, outputLength } from './probes/handshake.js';
+import { type Greeting, greetAll } from './probes/initial-probes.js';
+import { contact, lacksModel, requireAnswer, withOnlyModel } from './probes/list-models.js';
+import { nameFinding } from './probes/model-choice.js';
+import { allListed, SIMULATOR_KIND } from './probes/model-list.js';
+import { measureSizing } from './probes/sizing.js';
 import { type Replicas, withReplicas } from './replica.js';
 import type { PreflightSettings } from './settings.js';
-import { measureSizing } from './sizing.js';
-import { isTriton, withTensors } from './tensors.js';
+import { isTriton, withTensors } from './triton/tensors.js';
 import { waitForServer } from './wait.js';
 
 export type { PreflightSettings };

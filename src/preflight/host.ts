@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { Notifier } from '../core/finding.js';
 import type { Load, Plan } from '../core/plan.js';
-import { formatMs, formatNumber } from '../core/text.js';
+import { formatMs, formatNumber } from '../io/text.js';
 import { preflightError } from './settings.js';
 
 /** Node's own descriptors, and for each worker its event loop, its files and a spare socket. */

@@ -4,10 +4,10 @@ import { errorMessage, UserError } from '../core/errors.js';
 import { tryParseJson } from '../core/json.js';
 import type { Endpoint, Plan, Secrets, Target } from '../core/plan.js';
 import type { ProbeOptions, ProbeResult, Prober, SideReply } from '../core/probe.js';
-import { formatMs, printable } from '../core/text.js';
 import type { Turn } from '../core/turn.js';
 import { endpointUrl } from '../core/url.js';
-import { openProber } from '../exchange/prober.js';
+import { openProber } from '../engine/exchange/prober.js';
+import { formatMs, printable } from '../io/text.js';
 import type { PreflightSettings } from './settings.js';
 import { transcript } from './transcript.js';
 

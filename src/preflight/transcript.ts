@@ -1,6 +1,6 @@
 import type { ProbeResult } from '../core/probe.js';
-import { printable } from '../core/text.js';
 import type { ResponseHeaders } from '../core/transport.js';
+import { printable } from '../io/text.js';
 
 const LINE_CHARACTERS = 300;
 const BODY_LINES = 6;

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { nowUs } from '../core/clock.js';
 import { UserError } from '../core/errors.js';
-import { formatMs } from '../core/text.js';
+import { formatMs } from '../io/text.js';
 import { type PreflightSettings, preflightError } from './settings.js';
 
 const FIRST_PAUSE_MS = 100;

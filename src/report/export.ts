@@ -1,7 +1,7 @@
 import type { Plan } from '../core/plan.js';
 import type { RequestRecord } from '../core/record.js';
-import { durationsOf, type RequestMetric } from '../metrics/durations.js';
-import { listParts, type OnDamage, readBlocks, readPlan } from '../store/run-folder.js';
+import { durationsOf, type RequestMetric } from '../results/metrics/durations.js';
+import { listParts, type OnDamage, readBlocks, readPlan } from '../results/store/run-folder.js';
 import { csvLine } from './csv.js';
 
 export const EXPORT_FORMATS = ['jsonl', 'csv'] as const;

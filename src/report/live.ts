@@ -1,7 +1,7 @@
 /** A run in progress, in a few lines. This is worked out on the scheduling thread, so it is small. */
 import type { Plan } from '../core/plan.js';
 import type { Progress } from '../core/runner.js';
-import { formatFigure, formatMs, formatNumber, printable } from '../core/text.js';
+import { formatFigure, formatMs, formatNumber, printable } from '../io/text.js';
 
 const ROLLING_S = 5;
 const MOST_PER_REPORT = 200;

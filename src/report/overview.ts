@@ -1,7 +1,7 @@
 /** A summary as labelled lines of words, for the terminal and for HTML alike. */
 import type { Plan } from '../core/plan.js';
 import type { Level, NoSteadyState, SteadySummary, Summary } from '../core/summary.js';
-import { counted, formatFigure, formatMs, formatNumber, formatShare } from '../core/text.js';
+import { counted, formatFigure, formatMs, formatNumber, formatShare } from '../io/text.js';
 import { describeLoad, describeTarget } from './plan-text.js';
 import { cachedShare, figure } from './tables.js';
 

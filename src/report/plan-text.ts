@@ -1,6 +1,6 @@
 import type { Load, Plan } from '../core/plan.js';
-import { counted, formatMs, formatNumber, printable } from '../core/text.js';
 import { endpointUrl } from '../core/url.js';
+import { counted, formatMs, formatNumber, printable } from '../io/text.js';
 
 function describePace(load: Load): string {
   if (load.kind === 'trace') return "the trace's own times";

@@ -1,7 +1,7 @@
-import { meanOf, studentT, varianceOf } from '../analysis/statistics.js';
-import { CONFIDENCE } from '../analysis/window.js';
 import type { Summary } from '../core/summary.js';
-import { alignColumns, counted, formatNumber } from '../core/text.js';
+import { alignColumns, counted, formatNumber } from '../io/text.js';
+import { CONFIDENCE } from '../results/analysis/window.js';
+import { meanOf, studentT, varianceOf } from '../results/stats/statistics.js';
 import { figure } from './tables.js';
 
 const COLUMNS: Readonly<Record<string, (summary: Summary) => number | null | undefined>> = {

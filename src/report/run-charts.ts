@@ -1,11 +1,12 @@
 /** The charts of one run's report. */
-import type { ServerQuantity, ServerTimeline } from '../analysis/server-timeline.js';
-import type { Bin, Timeline } from '../analysis/timeline.js';
-import type { IntervalMetric } from '../analysis/window.js';
+
 import type { Outcome } from '../core/record.js';
 import type { Summary } from '../core/summary.js';
-import { counted } from '../core/text.js';
-import { type Series, toMs } from '../metrics/series.js';
+import { counted } from '../io/text.js';
+import type { ServerQuantity, ServerTimeline } from '../results/analysis/server-timeline.js';
+import type { Bin, Timeline } from '../results/analysis/timeline.js';
+import type { IntervalMetric } from '../results/analysis/window.js';
+import { type Series, toMs } from '../results/stats/histogram.js';
 import { type Axis, type Chart, type ChartSeries, chart } from './html/chart.js';
 import type { Html } from './html/markup.js';
 

@@ -1,15 +1,15 @@
 /** `report.html`: the verdict and the key figures, and then what explains them. */
 import { join } from 'node:path';
-import { readServerTimeline } from '../analysis/server-timeline.js';
-import { missingRecords, openRun } from '../analysis/stored-run.js';
-import { readTimeline, type Timeline } from '../analysis/timeline.js';
 import type { Finding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import { METRICS, type Statistics, type Summary } from '../core/summary.js';
-import { counted, formatMs, formatNumber, formatShare, printable } from '../core/text.js';
-import { shellLine } from '../plan/command.js';
-import { writeAtomically } from '../store/json-file.js';
-import { readRounds } from '../store/scrapes.js';
+import { counted, formatMs, formatNumber, formatShare, printable } from '../io/text.js';
+import { shellLine } from '../options/command.js';
+import { readServerTimeline } from '../results/analysis/server-timeline.js';
+import { missingRecords, openRun } from '../results/analysis/stored-run.js';
+import { readTimeline, type Timeline } from '../results/analysis/timeline.js';
+import { writeAtomically } from '../results/store/json-file.js';
+import { readRounds } from '../results/store/scrapes.js';
 import {
   callout,
   codeBlock,

@@ -8,7 +8,7 @@ import {
   type Summary,
   type TokenTotals,
 } from '../core/summary.js';
-import { formatFigure, formatNumber, formatShare, printable } from '../core/text.js';
+import { formatFigure, formatNumber, formatShare, printable } from '../io/text.js';
 
 const STATISTICS = ['mean', 'min', 'p50', 'p90', 'p95', 'p99', 'max'] as const;
 

@@ -1,7 +1,7 @@
 /** The summary as a person reads it in a terminal. */
 import type { Plan } from '../core/plan.js';
 import { type Groups, METRICS, type SloResult, type Summary } from '../core/summary.js';
-import { alignColumns, formatMs, formatNumber, formatShare, printable } from '../core/text.js';
+import { alignColumns, formatMs, formatNumber, formatShare, printable } from '../io/text.js';
 import { describeSteadyState, overviewRows, type Row, serverRows } from './overview.js';
 import { breakdownsOf, groupRows, latencyRows, steadyRows } from './tables.js';
 

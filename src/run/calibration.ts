@@ -1,14 +1,14 @@
 import { errorMessage, UserError } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import type { Plan, TimestampSource } from '../core/plan.js';
-import { formatFigure, formatMs, formatNumber, printable } from '../core/text.js';
-import type { Part } from '../metrics/part.js';
+import { formatFigure, formatMs, formatNumber, printable } from '../io/text.js';
+import type { Part } from '../results/metrics/shard-result.js';
 import {
   calibratedHost,
   calibrationFile,
   readCalibration,
   type SavedCalibration,
-} from '../store/calibration-file.js';
+} from '../results/store/calibration-file.js';
 
 /** A shorter run is a burst, whose rate says little. */
 const SHORTEST_RUN_US = 1_000_000;

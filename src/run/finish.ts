@@ -2,12 +2,12 @@ import { errorMessage } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
-import { printable } from '../core/text.js';
-import { loadPart } from '../engine/parts.js';
-import type { Part } from '../metrics/part.js';
-import { summarize } from '../metrics/summarize.js';
-import { listParts, readPlan, readSummary } from '../store/run-folder.js';
-import { checkSummaryShape } from '../store/summary-shape.js';
+import { loadPart } from '../engine/shard-files.js';
+import { printable } from '../io/text.js';
+import type { Part } from '../results/metrics/shard-result.js';
+import { summarize } from '../results/metrics/summarize.js';
+import { listParts, readPlan, readSummary } from '../results/store/run-folder.js';
+import { checkSummaryShape } from '../results/store/summary-shape.js';
 import { calibrationFindings } from './calibration.js';
 import {
   awaitsAnalysis,
@@ -34,7 +34,9 @@ async function recounted(
   if (reference === null || !parts.some(needsCount)) return parts;
 
   const { recountPart } = await import('./recount.js');
-  const tokenizer = await (await import('../workload/tokenizer.js')).loadTokenizer(reference);
+  const tokenizer = await (await import('../workload/tokenizer/tokenizer.js')).loadTokenizer(
+    reference,
+  );
   const stored = await listParts(folder);
   const counted: Part[] = [];
   for (const part of parts) {

@@ -1,8 +1,8 @@
 import type { Runner } from '../core/runner.js';
-import type { Crew } from '../engine/crew.js';
 import type { HostSettings } from '../engine/host-settings.js';
-import { playPart } from '../engine/play.js';
-import { createRunFolder, removeUnusedFolder } from '../store/new-folder.js';
+import { playPart } from '../engine/run-shard.js';
+import type { Crew } from '../engine/worker-pool.js';
+import { createRunFolder, removeUnusedFolder } from '../results/store/new-folder.js';
 import { finishRun } from './finish.js';
 
 /** Runs plans on this host. `firstCrew` is one whose threads were started ahead, for one run. */

@@ -4,7 +4,10 @@ import { UserError } from '../core/errors.js';
 import type { Finding, Notifier } from '../core/finding.js';
 import { userOutputLimit } from '../core/output-limit.js';
 import type { Plan, Secrets } from '../core/plan.js';
-import { formatMs, printable } from '../core/text.js';
+import { defaultWorkers } from '../engine/cgroup.js';
+import type { HostSettings } from '../engine/host-settings.js';
+import { shareOf } from '../engine/schedule/shards.js';
+import { formatMs, printable } from '../io/text.js';
 import {
   ifGiven,
   readDurationMs,
@@ -12,19 +15,16 @@ import {
   readInteger,
   readSwitch,
   readText,
-} from '../core/values.js';
-import { defaultWorkers } from '../engine/cgroup.js';
-import type { HostSettings } from '../engine/host-settings.js';
-import { makePlan, readShard } from '../plan/make-plan.js';
-import { checkOptions, type RunOptions } from '../plan/options.js';
-import { readTarget } from '../plan/target.js';
+} from '../io/values.js';
+import { makePlan, readShard } from '../options/make-plan.js';
+import { checkOptions, type RunOptions } from '../options/table.js';
+import { readTarget } from '../options/target.js';
 import { chooseModel, examineServer, type PreflightSettings } from '../preflight/examine.js';
 import { checkHost } from '../preflight/host.js';
-import { probeWorkload } from '../preflight/workload-probe.js';
-import { shareOf } from '../schedule/stripes.js';
-import { defaultFolder, testFolder } from '../store/new-folder.js';
+import { probeWorkload } from '../preflight/probes/workload-probe.js';
+import { defaultFolder, testFolder } from '../results/store/new-folder.js';
 import { openWorkload } from '../workload/open.js';
-import { surveyWorkload } from '../workload/survey.js';
+import { surveyWorkload } from '../workload/prepare.js';
 import { startSimulatorFor, usesSimulator } from './simulator.js';
 
 const MOST_WORKERS = 256;

@@ -1,13 +1,13 @@
 import { open, rename, rm } from 'node:fs/promises';
 import type { Plan } from '../core/plan.js';
 import type { RequestRecord } from '../core/record.js';
-import { saveTally } from '../engine/parts.js';
-import type { Part } from '../metrics/part.js';
-import { Tally } from '../metrics/tally.js';
-import { readBlockFile, storedBlock } from '../store/blocks.js';
-import { encodeEntry } from '../store/log-file.js';
-import type { StoredPart } from '../store/run-folder.js';
-import type { Tokenizer } from '../workload/tokenizer.js';
+import { saveTally } from '../engine/shard-files.js';
+import { Tally } from '../results/metrics/run-metrics.js';
+import type { Part } from '../results/metrics/shard-result.js';
+import { readBlockFile, storedBlock } from '../results/store/blocks.js';
+import { encodeEntry } from '../results/store/log-file.js';
+import type { StoredPart } from '../results/store/run-folder.js';
+import type { Tokenizer } from '../workload/tokenizer/tokenizer.js';
 
 function countedRecord(
   record: RequestRecord,

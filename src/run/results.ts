@@ -2,10 +2,10 @@
 import { errorMessage } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import type { Summary } from '../core/summary.js';
-import { printable } from '../core/text.js';
-import { writeJson } from '../store/json-file.js';
-import { summaryFile } from '../store/layout.js';
-import { readRounds } from '../store/scrapes.js';
+import { printable } from '../io/text.js';
+import { writeJson } from '../results/store/json-file.js';
+import { summaryFile } from '../results/store/layout.js';
+import { readRounds } from '../results/store/scrapes.js';
 
 const SERVER_CODES = ['scrape-failed', 'counter-reset', 'server-count-differs'];
 
@@ -41,8 +41,8 @@ export function awaitsAnalysis({ steady_state, verdict }: Summary): boolean {
 
 export async function withAnalysis(folder: string, summary: Summary): Promise<Summary> {
   try {
-    const { analyze } = await import('../analysis/analyze.js');
-    const { openRun } = await import('../analysis/stored-run.js');
+    const { analyze } = await import('../results/analysis/analyze.js');
+    const { openRun } = await import('../results/analysis/stored-run.js');
     return await analyze(await openRun(folder), summary);
   } catch (error) {
     return withFailure(summary, 'analysis-failed', 'The records could not be analysed', error);
@@ -53,8 +53,10 @@ export async function withAnalysis(folder: string, summary: Summary): Promise<Su
 export async function withServerMetrics(folder: string, earlier: Summary): Promise<Summary> {
   const summary = withoutFindings(earlier, SERVER_CODES);
   try {
-    const { serverFindings, summarizeServer } = await import('../analysis/server-metrics.js');
-    const { openRun } = await import('../analysis/stored-run.js');
+    const { serverFindings, summarizeServer } = await import(
+      '../results/analysis/server-metrics.js'
+    );
+    const { openRun } = await import('../results/analysis/stored-run.js');
     const server = await summarizeServer(
       readRounds(folder),
       summary,

@@ -6,9 +6,9 @@ import { errorMessage } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import type { Runner, RunRequest } from '../core/runner.js';
 import type { Round } from '../core/scrape.js';
-import { printable } from '../core/text.js';
-import { planFile } from '../store/layout.js';
-import { scrapesFile } from '../store/scrapes.js';
+import { printable } from '../io/text.js';
+import { planFile } from '../results/store/layout.js';
+import { scrapesFile } from '../results/store/scrapes.js';
 import { saveSummary, withFindings, withServerMetrics } from './results.js';
 
 interface Scraper {

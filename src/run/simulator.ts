@@ -1,8 +1,8 @@
 import { UserError } from '../core/errors.js';
-import { listOf, readSwitch } from '../core/values.js';
-import { conflict } from '../plan/load.js';
-import type { RunOptions } from '../plan/options.js';
-import { readModels } from '../plan/target.js';
+import { listOf, readSwitch } from '../io/values.js';
+import { conflict } from '../options/load.js';
+import type { RunOptions } from '../options/table.js';
+import { readModels } from '../options/target.js';
 
 const SIMULATED_BACKENDS = ['openai-chat', 'openai-completions'];
 

@@ -1,5 +1,5 @@
-import { Chain, type Link } from './chain.js';
 import type { KvCache, Lease } from './kv-cache.js';
+import { Chain, type Link } from './linked-list.js';
 import type { Job, Replica } from './replica.js';
 import type { Alarm, Timer } from './timer.js';
 

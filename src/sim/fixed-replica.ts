@@ -1,6 +1,6 @@
 import { nowUs } from '../core/clock.js';
-import { Chain, type Link } from './chain.js';
 import type { KvCache } from './kv-cache.js';
+import { Chain, type Link } from './linked-list.js';
 import type { Job, Replica } from './replica.js';
 import type { Alarm, Timer } from './timer.js';
 

@@ -1,4 +1,4 @@
-import type { FlagGroup } from '../core/flags.js';
+import type { FlagGroup } from '../io/flags.js';
 import { FAULTS } from './faults.js';
 import { ROUTERS } from './router.js';
 

@@ -1,3 +1,4 @@
+import { type Entry, Ledger } from './accounting.js';
 import { BatchingReplica } from './batching-replica.js';
 import { type CompletionRequest, type Route, readCompletionRequest } from './completion-request.js';
 import type { Connection } from './connection.js';
@@ -6,7 +7,6 @@ import { FixedReplica } from './fixed-replica.js';
 import { Generation } from './generation.js';
 import type { HttpRequest } from './http-reader.js';
 import { KvCache } from './kv-cache.js';
-import { type Entry, Ledger } from './ledger.js';
 import { ReplicaMetrics } from './metrics.js';
 import type { Prompt } from './prompt.js';
 import { Refusal } from './refusal.js';

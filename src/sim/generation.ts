@@ -1,8 +1,8 @@
 import { nowUs } from '../core/clock.js';
+import type { Entry, Ledger } from './accounting.js';
 import type { CompletionRequest } from './completion-request.js';
 import { type Connection, LAST_CHUNK } from './connection.js';
 import type { Fault } from './faults.js';
-import type { Entry, Ledger } from './ledger.js';
 import type { ReplicaMetrics } from './metrics.js';
 import type { Prompt } from './prompt.js';
 import { Refusal } from './refusal.js';

@@ -1,4 +1,4 @@
-import { Chain, type Link } from './chain.js';
+import { Chain, type Link } from './linked-list.js';
 import type { Prompt } from './prompt.js';
 
 interface Block extends Link<Block> {

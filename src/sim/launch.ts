@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
 import { dirname, join } from 'node:path';
 import { EXIT, errorMessage, UserError } from '../core/errors.js';
-import { printable } from '../core/text.js';
+import { printable } from '../io/text.js';
 
 export interface Simulator {
   readonly url: string;

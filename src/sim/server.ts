@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, isIPv6 } from 'node:net';
 import { EXIT, errorCode, errorMessage, UserError } from '../core/errors.js';
-import { printable } from '../core/text.js';
+import { printable } from '../io/text.js';
 import { Connection } from './connection.js';
 import { Fleet } from './fleet.js';
 import { makeHandler } from './routes.js';

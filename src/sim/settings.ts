@@ -7,7 +7,7 @@ import {
   readInteger,
   readShare,
   readText,
-} from '../core/values.js';
+} from '../io/values.js';
 import type { BatchTiming } from './batching-replica.js';
 import { FAULTS, type Fault } from './faults.js';
 import type { FixedTiming } from './fixed-replica.js';

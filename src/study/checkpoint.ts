@@ -4,12 +4,12 @@ import { mkdir, readdir, rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { UserError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
-import { printable } from '../core/text.js';
-import { ifGiven, readText } from '../core/values.js';
-import { freshSeed, readSeed } from '../plan/make-plan.js';
-import type { RunOptions } from '../plan/options.js';
-import { damagedFile, readVersioned, writeJson } from '../store/json-file.js';
-import { testFolder } from '../store/new-folder.js';
+import { printable } from '../io/text.js';
+import { ifGiven, readText } from '../io/values.js';
+import { freshSeed, readSeed } from '../options/make-plan.js';
+import type { RunOptions } from '../options/table.js';
+import { damagedFile, readVersioned, writeJson } from '../results/store/json-file.js';
+import { testFolder } from '../results/store/new-folder.js';
 import { digestOf } from './identity.js';
 import { LOCK_FILE, lockFolder } from './lock.js';
 

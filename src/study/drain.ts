@@ -1,8 +1,8 @@
 import { loadBackend } from '../backends/load.js';
 import { nowUs } from '../core/clock.js';
 import type { Endpoint, Plan, Secrets } from '../core/plan.js';
-import { openProber } from '../exchange/prober.js';
-import { freshWords, probeLimit, probeTurn } from '../preflight/probe-turn.js';
+import { openProber } from '../engine/exchange/prober.js';
+import { freshWords, probeLimit, probeTurn } from '../preflight/probes/probe-turn.js';
 
 const MOST_PROBES = 30;
 const PROBE_WORDS = 8;

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../core/json.js';
 import type { Summary } from '../core/summary.js';
-import { formatFigure, printable } from '../core/text.js';
+import { formatFigure, printable } from '../io/text.js';
 
 const LATENCIES = ['ttft', 'ttft_from_due', 'tpot', 'itl', 'e2e', 'e2e_from_due'] as const;
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { isJsonObject, type JsonObject } from '../core/json.js';
-import { withoutSecrets } from '../plan/command.js';
-import { flagName, flagsOf, optionKey, type RunOptions } from '../plan/options.js';
+import { withoutSecrets } from '../options/command.js';
+import { flagName, flagsOf, optionKey, type RunOptions } from '../options/table.js';
 
 /** These change neither what is sent nor how it is judged, so a resumed study may alter them. */
 const FREE_KEYS = [

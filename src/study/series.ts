@@ -1,5 +1,5 @@
 /** Lists and ranges of values, as a sweep or a tune file gives them. */
-import { badValue, readNonNegative, readPositive } from '../core/values.js';
+import { badValue, readNonNegative, readPositive } from '../io/values.js';
 
 const MOST_VALUES = 1000;
 const RANGE = /^([\d.]+?)\s*\.\.\s*([\d.]+)(?::(x?)(.+))?$/;

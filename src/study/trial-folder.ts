@@ -4,7 +4,7 @@ import { mkdir, readdir, rename } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
-import { readPlan, readSummary } from '../store/run-folder.js';
+import { readPlan, readSummary } from '../results/store/run-folder.js';
 
 const ASIDE_FOLDER = 'unfinished';
 const LONGEST_NAME = 60;

@@ -33,7 +33,7 @@ export class Dialer {
   private readonly firstHop: { host: string; port: number };
   private readonly cancels = new Set<(error: Error) => void>();
   private isClosed = false;
-  private tlsModule: typeof import('./socket/tls-socket.js') | null = null;
+  private tlsModule: typeof import('./internals/tls-socket.js') | null = null;
   private context: SecureContext | null = null;
   private session: Buffer | undefined;
   private dialed = 0;
@@ -57,7 +57,7 @@ export class Dialer {
 
   /** Connects to `preferred` or, failing that, to another address of the name. */
   async dial<Result>(preferred: string, attach: Attach<Result>): Promise<Result> {
-    if (this.isSecure) this.tlsModule ??= await import('./socket/tls-socket.js');
+    if (this.isSecure) this.tlsModule ??= await import('./internals/tls-socket.js');
     const { connectTimeoutMs } = this.settings.target;
     const deadlineUs = nowUs() + connectTimeoutMs * 1000;
     const candidates = await this.step<string[]>(connectTimeoutMs, (resolve, reject) => {

@@ -9,7 +9,7 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { cacheFolder } from '../core/cache.js';
 import { errorMessage, UserError } from '../core/errors.js';
-import { printable } from '../core/text.js';
+import { printable } from '../io/text.js';
 
 /** Raise it whenever a layout changes, or the way a dataset is read or counted. */
 const VERSION = 1;

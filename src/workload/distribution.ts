@@ -1,6 +1,6 @@
 import { drawNormal, type Random } from '../core/random.js';
-import { badValue, readChoice } from '../core/values.js';
 import type { Distribution } from '../core/workload.js';
+import { badValue, readChoice } from '../io/values.js';
 
 const KINDS = ['fixed', 'uniform', 'normal', 'lognormal', 'exponential'] as const;
 

@@ -1,6 +1,6 @@
 import { UserError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
-import { counted, formatNumber } from '../core/text.js';
+import { counted, formatNumber } from '../io/text.js';
 import type { FitCount, Room } from './fit.js';
 
 /** Below this share of prompts that fit, what is left is no longer the workload that was asked for. */

@@ -1,7 +1,7 @@
 /** Makes conversations fit the context, in the way that the user chose. */
 import type { Plan } from '../core/plan.js';
 import type { WorkloadPart } from '../core/workload.js';
-import { eachSent, isSystem, type Script, type Step } from './script.js';
+import { eachSent, isSystem, type Script, type Step } from './sessions/script.js';
 
 export interface Room {
   /** Null when nobody knows it. */

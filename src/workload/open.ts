@@ -1,8 +1,8 @@
 import type { Plan } from '../core/plan.js';
 import type { Workload } from '../core/workload.js';
-import { Performance } from './conversation.js';
+import { Performance } from './sessions/conversation.js';
+import { openMix } from './sessions/sources.js';
 import { isExact, sizerFor, writerFor } from './sizing.js';
-import { openMix } from './sources.js';
 
 /** Does all the slow work now, so that a conversation costs microseconds once load is on. */
 export async function openWorkload(plan: Plan): Promise<Workload> {

@@ -6,7 +6,7 @@ import {
   pieceKey,
   type Script,
   type Step,
-} from './script.js';
+} from './sessions/script.js';
 
 export interface Served {
   /** Input tokens that an earlier request had begun with. */

@@ -1,8 +1,8 @@
 /** What a run would send, worked out without sending it. */
 import type { Plan } from '../core/plan.js';
-import { sum, takeCensus } from './census.js';
+import { openMix } from './sessions/sources.js';
 import { isExact, sizerFor } from './sizing.js';
-import { openMix } from './sources.js';
+import { sum, takeCensus } from './stats.js';
 
 const CENSUS_LIMIT = { requests: 200_000, work: 3_000_000 };
 

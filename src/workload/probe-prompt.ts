@@ -1,5 +1,5 @@
 import { keyedRandom } from '../core/random.js';
-import { COMMON_WORDS } from './words.js';
+import { COMMON_WORDS } from './synthetic/words.js';
 
 /** Text of the kind that prompts are made of without a tokenizer, to learn how a server counts it. */
 export function probePrompt(words: number, seed: number): string {

@@ -1,6 +1,6 @@
 import type { Plan } from '../core/plan.js';
 import type { WorkloadSpec } from '../core/workload.js';
-import { bankWriter, PLAIN_VOCABULARY, type Writer } from './bank.js';
+import { bankWriter, PLAIN_VOCABULARY, type Writer } from './synthetic/text-writer.js';
 import type { Sizer } from './tokenizer/sizer.js';
 
 /** The workload's tokenizer, if it has one. The code for it is loaded only then. */

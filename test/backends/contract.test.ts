@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { BACKEND_NAMES } from '../../src/backends/catalog.js';
 import { loadBackend } from '../../src/backends/load.js';
 import { NO_SECRETS } from '../../src/core/secrets.js';
-import { Reply } from '../../src/exchange/reply.js';
+import { Reply } from '../../src/engine/exchange/reply.js';
 import { mockServer } from '../support/mock-server.js';
 import { mockTriton, VLLM_MODEL } from '../support/triton.js';
 import { probe, targetOf, turnOf } from './probe.js';

@@ -6,7 +6,7 @@ import { splitRoute } from '../../src/backends/catalog.js';
 import { loadBackend } from '../../src/backends/load.js';
 import { DEFAULT_DIALECT } from '../../src/core/dialect.js';
 import { NO_SECRETS } from '../../src/core/secrets.js';
-import { openProber } from '../../src/exchange/prober.js';
+import { openProber } from '../../src/engine/exchange/prober.js';
 import { scratch } from '../support/cli.js';
 import { mockServer } from '../support/mock-server.js';
 import { reader } from '../support/reader.js';

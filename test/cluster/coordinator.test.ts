@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { measureOffset } from '../../src/cluster/clock.js';
+import { Desk } from '../../src/cluster/control-api.js';
 import { Coordinator } from '../../src/cluster/coordinator.js';
+import { Link } from '../../src/cluster/coordinator-client.js';
 import { joinSecrets, secretsFrom, splitSecrets } from '../../src/cluster/credentials.js';
-import { Desk } from '../../src/cluster/desk.js';
 import {
   Copier,
   listFiles,
@@ -14,12 +15,11 @@ import {
   writePiece,
 } from '../../src/cluster/file-copy.js';
 import { readPodState } from '../../src/cluster/kubernetes/pod-state.js';
-import { Link } from '../../src/cluster/link.js';
 import { clockRecord } from '../../src/cluster/record.js';
 import { serve } from '../../src/cluster/service.js';
 import { NO_SECRETS } from '../../src/core/secrets.js';
-import { makePlan } from '../../src/plan/make-plan.js';
-import { readTarget } from '../../src/plan/target.js';
+import { makePlan } from '../../src/options/make-plan.js';
+import { readTarget } from '../../src/options/target.js';
 import { scratch } from '../support/cli.js';
 import { unusedPort } from './cluster.js';
 

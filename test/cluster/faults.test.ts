@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readBlockFile } from '../../src/store/blocks.js';
+import { readBlockFile } from '../../src/results/store/blocks.js';
 import { startSim } from '../support/sim.js';
 import { findingOf, readJson, startCluster, until } from './cluster.js';
 

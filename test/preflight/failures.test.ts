@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { makePlan } from '../../src/plan/make-plan.js';
-import { explainConnection } from '../../src/preflight/explain-connection.js';
+import { makePlan } from '../../src/options/make-plan.js';
+import { explainConnection } from '../../src/preflight/diagnose/explain-connection.js';
 import { DONE, mockServer, sendJson, sendStream, token } from '../support/mock-server.js';
 import { closedUrl, examine, failure } from './harness.js';
 import { answer, chatServer, refuse } from './servers.js';

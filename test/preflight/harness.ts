@@ -1,10 +1,10 @@
 /** Runs preflight in this process, from the options of a run. */
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { makePlan } from '../../src/plan/make-plan.js';
+import { makePlan } from '../../src/options/make-plan.js';
 import { chooseModel, examineServer } from '../../src/preflight/examine.js';
-import { probeTurn } from '../../src/preflight/probe-turn.js';
-import { probeWorkload } from '../../src/preflight/workload-probe.js';
+import { probeTurn } from '../../src/preflight/probes/probe-turn.js';
+import { probeWorkload } from '../../src/preflight/probes/workload-probe.js';
 
 export function listener(statuses = []) {
   const heard = { notes: [], findings: [], statuses };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { makePlan } from '../../src/plan/make-plan.js';
+import { makePlan } from '../../src/options/make-plan.js';
 import { checkHost } from '../../src/preflight/host.js';
 import { closedUrl, listener } from './harness.js';
 

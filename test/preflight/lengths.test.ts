@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { limitInWords } from '../../src/preflight/refusal.js';
-import { loadTokenizer } from '../../src/workload/tokenizer.js';
+import { limitInWords } from '../../src/preflight/probes/refusal.js';
+import { loadTokenizer } from '../../src/workload/tokenizer/tokenizer.js';
 import { scratch } from '../support/cli.js';
 import { mockServer } from '../support/mock-server.js';
 import { writeTokenizer } from '../support/tokenizer.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readModelList } from '../../src/preflight/model-list.js';
+import { readModelList } from '../../src/preflight/probes/model-list.js';
 import { mockServer } from '../support/mock-server.js';
 import { startSim } from '../support/sim.js';
 import { mockTriton } from '../support/triton.js';

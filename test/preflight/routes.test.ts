@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { readingLines } from '../../src/preflight/starter-template.js';
+import { readingLines } from '../../src/preflight/diagnose/starter-template.js';
 import { scratch } from '../support/cli.js';
 import { sendJson } from '../support/mock-server.js';
 import { examine, failure } from './harness.js';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { examineTriton, learnTritonTensors } from '../../src/preflight/triton.js';
+import { examineTriton, learnTritonTensors } from '../../src/preflight/triton/examine.js';
 import { proberOf, targetOf } from '../backends/probe.js';
 import { mockServer, sendJson } from '../support/mock-server.js';
 import { mockTriton, TENSORRT_MODEL, VLLM_MODEL } from '../support/triton.js';

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { makePlan } from '../../src/plan/make-plan.js';
+import { makePlan } from '../../src/options/make-plan.js';
 import { cli, runJson, startCli } from '../support/cli.js';
 import { DONE, mockServer, sendJson, sendStream, token, usage } from '../support/mock-server.js';
 import { startSim } from '../support/sim.js';

@@ -1,12 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { hostFacts } from '../../src/engine/host-facts.js';
-import { calibrationFindings } from '../../src/run/calibration.js';
 import {
   calibratedHost,
   calibrationFile,
   saveCalibration,
-} from '../../src/store/calibration-file.js';
+} from '../../src/results/store/calibration-file.js';
+import { calibrationFindings } from '../../src/run/calibration.js';
 import { scratch } from '../support/cli.js';
 
 const HOST = { ...hostFacts(2, { index: 0, count: 1 }), startedAt: '2020-02-01T00:00:00Z' };

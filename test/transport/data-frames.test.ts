@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { DataFrameSplitter } from '../../src/transport/data-frames.js';
+import { DataFrameSplitter } from '../../src/transport/grpc/data-frames.js';
 
 function frameOf({ type, flags, id, payload }) {
   const header = Buffer.from([0, 0, 0, type, flags, 0, 0, 0, id]);

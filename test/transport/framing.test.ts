@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ChunkReader } from '../../src/transport/chunks.js';
-import { createFramer } from '../../src/transport/framing.js';
+import { createFramer } from '../../src/transport/framing/framing.js';
+import { ChunkReader } from '../../src/transport/http/chunks.js';
 
 const SEEDED = { seed: 7, numRuns: 300 };
 const cutPoints = fc.array(fc.nat(), { maxLength: 12 });

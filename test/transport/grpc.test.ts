@@ -4,7 +4,7 @@ import net from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadBackend } from '../../src/backends/load.js';
 import { NO_SECRETS } from '../../src/core/secrets.js';
-import { openGrpcTransport } from '../../src/transport/grpc.js';
+import { openGrpcTransport } from '../../src/transport/grpc/transport.js';
 import { probe, proberOf, targetOf, turnOf } from '../backends/probe.js';
 import { mockServer } from '../support/mock-server.js';
 import { reader } from '../support/reader.js';

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Connection } from '../../src/transport/connection.js';
 import { Dialer } from '../../src/transport/dial.js';
-import { AddressPool } from '../../src/transport/pool.js';
+import { Connection } from '../../src/transport/http/connection.js';
+import { AddressPool } from '../../src/transport/internals/undici-pool.js';
 import { targetOf } from '../backends/probe.js';
 import { mockServer } from '../support/mock-server.js';
 import { reader } from '../support/reader.js';

@@ -3,7 +3,7 @@ import { PassThrough } from 'node:stream';
 import { connect } from 'node:tls';
 import { expect, test, vi } from 'vitest';
 import { nowUs } from '../../src/core/clock.js';
-import { readInto } from '../../src/transport/socket/tls-socket.js';
+import { readInto } from '../../src/transport/internals/tls-socket.js';
 import { reader } from '../support/reader.js';
 import { block, socketPairs } from '../support/socket-pair.js';
 

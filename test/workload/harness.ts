@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, onTestFinished, vi } from 'vitest';
+import { readWorkload } from '../../src/options/workload.js';
 import { openWorkload } from '../../src/workload/open.js';
-import { readWorkload } from '../../src/workload/options.js';
-import { openOutline } from '../../src/workload/outline.js';
-import { surveyWorkload } from '../../src/workload/survey.js';
+import { surveyWorkload } from '../../src/workload/prepare.js';
+import { openOutline } from '../../src/workload/sessions/outline.js';
 import { scratch } from '../support/cli.js';
 
 /** Gives each test of the file its own empty caches. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readWorkload } from '../../src/workload/options.js';
+import { readWorkload } from '../../src/options/workload.js';
 import { probePrompt } from '../../src/workload/probe-prompt.js';
 import { isolateCaches, play, survey, turnsOf, words } from './harness.js';
 

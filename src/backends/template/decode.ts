@@ -1,6 +1,6 @@
 import type { ReplySink } from '../../core/backend.js';
 import { tryParseJson } from '../../core/json.js';
-import { errorWords } from '../../core/server-words.js';
+import { errorWords } from '../../io/error-body.js';
 import { asCount, reportFinish, unexpectedFrame } from '../frame.js';
 import { GrowingText } from '../growing-text.js';
 import type { Places, Template } from './read.js';

@@ -1,8 +1,8 @@
 import type { Framing } from '../../core/backend.js';
 import { UserError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
-import { readSettingsFile } from '../../core/settings-file.js';
-import { closest, printable } from '../../core/text.js';
+import { readSettingsFile } from '../../io/settings-file.js';
+import { closest, printable } from '../../io/text.js';
 import { PLACEHOLDER_NAMES, placeholdersIn } from './placeholders.js';
 
 const TEMPLATE_FORMAT = 1;

@@ -1,7 +1,7 @@
 import type { Backend, ReplySink } from '../../core/backend.js';
 import type { TritonModel } from '../../core/dialect.js';
 import { UserError } from '../../core/errors.js';
-import { printable } from '../../core/text.js';
+import { printable } from '../../io/text.js';
 import type { BackendSettings } from '../settings.js';
 import { MESSAGES, SERVICE } from './messages.js';
 import { modelOf, modelsStream } from './model.js';

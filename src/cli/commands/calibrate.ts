@@ -1,9 +1,9 @@
 import { Command } from 'commander';
 import { EXIT } from '../../core/errors.js';
-import type { Flag } from '../../core/flags.js';
-import { listOf, readText } from '../../core/values.js';
-import { conflict } from '../../plan/load.js';
-import { flagName, flagsOf } from '../../plan/options.js';
+import type { Flag } from '../../io/flags.js';
+import { listOf, readText } from '../../io/values.js';
+import { conflict } from '../../options/load.js';
+import { flagName, flagsOf } from '../../options/table.js';
 import { calibrate } from '../../study/calibrate/calibrate.js';
 import {
   CALIBRATE_FLAGS,
@@ -11,10 +11,10 @@ import {
   SHAPE_FLAGS,
 } from '../../study/calibrate/settings.js';
 import { renderCalibration } from '../../study/calibrate/text.js';
-import { addFlags } from '../add-flags.js';
-import { withInterrupts } from '../interrupts.js';
-import { JSON_FLAG, readRunFlags, typedFlags } from '../run-flags.js';
-import { printJson, printNotice, printResult, terminalNotifier } from '../terminal.js';
+import { addFlags } from '../../terminal/add-flags.js';
+import { withInterrupts } from '../../terminal/interrupts.js';
+import { printJson, printNotice, printResult, terminalNotifier } from '../../terminal/print.js';
+import { JSON_FLAG, readRunFlags, typedFlags } from '../../terminal/run-flags.js';
 
 const OWN_FLAGS: readonly Flag[] = [...CALIBRATE_FLAGS, JSON_FLAG];
 const SOURCE_FLAGS: readonly Flag[] = [

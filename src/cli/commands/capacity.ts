@@ -1,15 +1,15 @@
 import { Command } from 'commander';
 import { EXIT } from '../../core/errors.js';
-import type { Flag } from '../../core/flags.js';
-import { ifGiven, readInteger, readPositive } from '../../core/values.js';
+import type { Flag } from '../../io/flags.js';
+import { ifGiven, readInteger, readPositive } from '../../io/values.js';
 import { runCapacity } from '../../study/capacity/capacity.js';
 import type { CapacityResult } from '../../study/capacity/result.js';
 import { readCapacitySettings, SEARCH_FLAGS } from '../../study/capacity/settings.js';
 import { renderCapacity } from '../../study/capacity/text.js';
-import { withInterrupts } from '../interrupts.js';
-import { addRunFlags, readRunFlags } from '../run-flags.js';
-import { RUNNER_FLAGS } from '../study-runner.js';
-import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../study-terminal.js';
+import { withInterrupts } from '../../terminal/interrupts.js';
+import { addRunFlags, readRunFlags } from '../../terminal/run-flags.js';
+import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../../terminal/study.js';
+import { RUNNER_FLAGS } from '../../terminal/study-runner.js';
 
 const OWN_FLAGS: readonly Flag[] = [
   ...SEARCH_FLAGS,

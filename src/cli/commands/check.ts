@@ -1,13 +1,13 @@
 import { Command } from 'commander';
 import type { Finding } from '../../core/finding.js';
-import { readSwitch } from '../../core/values.js';
-import type { RunOptions } from '../../plan/options.js';
-import { type CheckResult, checkJson, checkText } from '../../preflight/check-report.js';
-import { diagnose } from '../../preflight/doctor.js';
+import { readSwitch } from '../../io/values.js';
+import type { RunOptions } from '../../options/table.js';
+import { type CheckResult, checkJson, checkText } from '../../preflight/diagnose/check-report.js';
+import { diagnose } from '../../preflight/diagnose/checks.js';
 import { prepareRun } from '../../run/prepare.js';
-import { withInterrupts } from '../interrupts.js';
-import { addRunFlags, JSON_FLAG, readRunFlags } from '../run-flags.js';
-import { printJson, printResult, terminalNotifier } from '../terminal.js';
+import { withInterrupts } from '../../terminal/interrupts.js';
+import { printJson, printResult, terminalNotifier } from '../../terminal/print.js';
+import { addRunFlags, JSON_FLAG, readRunFlags } from '../../terminal/run-flags.js';
 
 const DESCRIPTION = `Examine a server and the settings of a run, without sending load.
 

@@ -1,15 +1,15 @@
 import { Command } from 'commander';
 import { EXIT, UserError } from '../../core/errors.js';
-import { ifGiven, readChoice, readShare } from '../../core/values.js';
-import { conflict } from '../../plan/load.js';
+import { ifGiven, readChoice, readShare } from '../../io/values.js';
+import { conflict } from '../../options/load.js';
 import { compareSides } from '../../report/compare/compare.js';
 import type { Side, SideRun } from '../../report/compare/sides.js';
 import { comparisonMarkdown, comparisonText } from '../../report/compare/text.js';
+import { readPlan } from '../../results/store/run-folder.js';
+import { runsInside } from '../../results/store/run-group.js';
 import { openSummary } from '../../run/finish.js';
-import { readPlan } from '../../store/run-folder.js';
-import { runsInside } from '../../store/run-group.js';
-import { JSON_FLAG } from '../run-flags.js';
-import { printJson, printResult } from '../terminal.js';
+import { printJson, printResult } from '../../terminal/print.js';
+import { JSON_FLAG } from '../../terminal/run-flags.js';
 
 const FORMATS = ['text', 'markdown', 'html'] as const;
 const MOST_SIDES = 26;

@@ -1,9 +1,9 @@
 import { pipeline } from 'node:stream/promises';
 import { Command } from 'commander';
 import { EXIT, errorCode, errorMessage, UserError } from '../../core/errors.js';
-import { readChoice } from '../../core/values.js';
+import { readChoice } from '../../io/values.js';
 import { EXPORT_FORMATS, exportRows } from '../../report/export.js';
-import { terminalNotifier } from '../terminal.js';
+import { terminalNotifier } from '../../terminal/print.js';
 
 function warnOfDamage(path: string): void {
   const message = `${path} is cut short or damaged. The rows before that place are given.`;

@@ -1,8 +1,8 @@
 import { Command } from 'commander';
 import * as flags from '../../cluster/kubernetes/flags.js';
-import type { Flag } from '../../core/flags.js';
-import { addFlags } from '../add-flags.js';
-import { addRunFlags, JSON_FLAG, readRunFlags, typedFlags } from '../run-flags.js';
+import type { Flag } from '../../io/flags.js';
+import { addFlags } from '../../terminal/add-flags.js';
+import { addRunFlags, JSON_FLAG, readRunFlags, typedFlags } from '../../terminal/run-flags.js';
 
 const RUN_FLAGS = [...flags.POD_RUNNER_FLAGS, JSON_FLAG];
 const RENDER_FLAGS: readonly Flag[] = [

@@ -1,9 +1,9 @@
 import { Command } from 'commander';
 import { mergeRuns } from '../../cluster/merge.js';
-import { ifGiven, readText } from '../../core/values.js';
-import { defaultFolder } from '../../store/new-folder.js';
-import { offerReport, presentRun } from '../present.js';
-import { JSON_FLAG } from '../run-flags.js';
+import { ifGiven, readText } from '../../io/values.js';
+import { defaultFolder } from '../../results/store/new-folder.js';
+import { offerReport, presentRun } from '../../terminal/present.js';
+import { JSON_FLAG } from '../../terminal/run-flags.js';
 
 const DESCRIPTION = `Join the runs of hosts that each played a stripe of one schedule.
 

@@ -3,11 +3,11 @@ import { EXIT, errorCode, errorMessage, UserError } from '../../core/errors.js';
 import type { Summary } from '../../core/summary.js';
 import { reportFile, writeRunPage } from '../../report/run-page.js';
 import { renderSummary } from '../../report/text.js';
+import { readPlan } from '../../results/store/run-folder.js';
+import { runsInside } from '../../results/store/run-group.js';
 import { openSummary } from '../../run/finish.js';
-import { readPlan } from '../../store/run-folder.js';
-import { runsInside } from '../../store/run-group.js';
-import { JSON_FLAG } from '../run-flags.js';
-import { printJson, printNotice, printResult, terminalNotifier } from '../terminal.js';
+import { printJson, printNotice, printResult, terminalNotifier } from '../../terminal/print.js';
+import { JSON_FLAG } from '../../terminal/run-flags.js';
 
 async function writeReport(folder: string, summary: Summary): Promise<void> {
   try {

@@ -1,17 +1,17 @@
 import { Command } from 'commander';
-import type { Flag } from '../../core/flags.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Summary } from '../../core/summary.js';
-import { alignColumns } from '../../core/text.js';
-import { ifGiven, readInteger } from '../../core/values.js';
 import { versionOf } from '../../core/version.js';
-import type { RunOptions } from '../../plan/options.js';
+import type { Flag } from '../../io/flags.js';
+import { alignColumns } from '../../io/text.js';
+import { ifGiven, readInteger } from '../../io/values.js';
+import type { RunOptions } from '../../options/table.js';
 import { prepareRun } from '../../run/prepare.js';
+import { withInterrupts } from '../../terminal/interrupts.js';
+import { noteOutcome, offerReport, presentRun, runInTerminal } from '../../terminal/present.js';
+import { terminalNotifier } from '../../terminal/print.js';
+import { addRunFlags, JSON_FLAG, readRunFlags } from '../../terminal/run-flags.js';
 import { COMMANDS } from '../command-list.js';
-import { withInterrupts } from '../interrupts.js';
-import { noteOutcome, offerReport, presentRun, runInTerminal } from '../present.js';
-import { addRunFlags, JSON_FLAG, readRunFlags } from '../run-flags.js';
-import { terminalNotifier } from '../terminal.js';
 
 const MOST_REPEATS = 1000;
 

@@ -3,8 +3,8 @@ import { SIM_FLAGS } from '../../sim/flags.js';
 import { TETHER_VARIABLE } from '../../sim/launch.js';
 import { serveSimulator } from '../../sim/server.js';
 import { readSimSettings, type SimOptions } from '../../sim/settings.js';
-import { addFlags } from '../add-flags.js';
-import { printNotice, printResult } from '../terminal.js';
+import { addFlags } from '../../terminal/add-flags.js';
+import { printNotice, printResult } from '../../terminal/print.js';
 
 async function simulate(options: SimOptions): Promise<void> {
   const settings = readSimSettings(options);

@@ -1,15 +1,15 @@
 import { Command } from 'commander';
 import { EXIT } from '../../core/errors.js';
-import type { Flag } from '../../core/flags.js';
-import { readInteger } from '../../core/values.js';
+import type { Flag } from '../../io/flags.js';
+import { readInteger } from '../../io/values.js';
 import { readAxes } from '../../study/sweep/axes.js';
 import type { SweepResult } from '../../study/sweep/result.js';
 import { runSweep } from '../../study/sweep/sweep.js';
 import { renderSweep } from '../../study/sweep/text.js';
-import { withInterrupts } from '../interrupts.js';
-import { addRunFlags, readRunFlags } from '../run-flags.js';
-import { RUNNER_FLAGS } from '../study-runner.js';
-import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../study-terminal.js';
+import { withInterrupts } from '../../terminal/interrupts.js';
+import { addRunFlags, readRunFlags } from '../../terminal/run-flags.js';
+import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../../terminal/study.js';
+import { RUNNER_FLAGS } from '../../terminal/study-runner.js';
 
 const OWN_FLAGS: readonly Flag[] = [
   {

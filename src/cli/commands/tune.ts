@@ -1,14 +1,14 @@
 import { Command } from 'commander';
 import { EXIT } from '../../core/errors.js';
-import type { Flag } from '../../core/flags.js';
+import type { Flag } from '../../io/flags.js';
 import type { TuneResult } from '../../study/tune/result.js';
 import { renderTuning } from '../../study/tune/text.js';
 import { runTuning } from '../../study/tune/tune.js';
 import { readTuneFile } from '../../study/tune/tune-file.js';
-import { addFlags } from '../add-flags.js';
-import { withInterrupts } from '../interrupts.js';
-import { typedFlags, withEnvironment } from '../run-flags.js';
-import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../study-terminal.js';
+import { addFlags } from '../../terminal/add-flags.js';
+import { withInterrupts } from '../../terminal/interrupts.js';
+import { typedFlags, withEnvironment } from '../../terminal/run-flags.js';
+import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../../terminal/study.js';
 
 const OWN_FLAGS: readonly Flag[] = [
   { usage: '--out <folder>', help: "new, empty or this study's own (default: under loadgen-runs)" },

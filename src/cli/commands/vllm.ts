@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { frontEnd } from '../compat/front-end.js';
-import { VLLM_FLAGS } from '../compat/vllm/flags.js';
-import { runVllm } from '../compat/vllm/run.js';
+import { frontEnd } from '../../compat/front-end.js';
+import { VLLM_FLAGS } from '../../compat/vllm/flags.js';
+import { runVllm } from '../../compat/vllm/run.js';
 
 export function command(): Command {
   return frontEnd('[bench serve] <flags>', VLLM_FLAGS, runVllm);

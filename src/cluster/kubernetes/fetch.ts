@@ -1,9 +1,9 @@
 import type { Plan } from '../../core/plan.js';
 import type { Progress } from '../../core/runner.js';
-import { planHash } from '../../plan/identity.js';
+import { planHash } from '../../options/identity.js';
+import { createRunFolder } from '../../results/store/new-folder.js';
+import { readPlan } from '../../results/store/run-folder.js';
 import type { FinishedRun } from '../../run/run.js';
-import { createRunFolder } from '../../store/new-folder.js';
-import { readPlan } from '../../store/run-folder.js';
 import { collectRun } from '../collect.js';
 import { clusterError } from '../protocol.js';
 import { readRecord } from '../record.js';

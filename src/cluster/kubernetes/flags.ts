@@ -1,4 +1,4 @@
-import type { Flag } from '../../core/flags.js';
+import type { Flag } from '../../io/flags.js';
 
 export const TIMING_FLAGS: readonly Flag[] = [
   {

@@ -2,15 +2,15 @@ import { randomBytes } from 'node:crypto';
 import { isIPv6 } from 'node:net';
 import { errorMessage } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
-import { counted, printable } from '../../core/text.js';
-import { shellLine } from '../../plan/command.js';
+import { counted, printable } from '../../io/text.js';
+import { shellLine } from '../../options/command.js';
+import { Link } from '../coordinator-client.js';
 import {
   CREDENTIALS_VARIABLE,
   KEY_VARIABLE,
   TOKEN_VARIABLE,
   type Variables,
 } from '../credentials.js';
-import { Link } from '../link.js';
 import { clusterError } from '../protocol.js';
 import { RemoteCoordinator } from '../remote.js';
 import { Kubectl } from './kubectl.js';

@@ -1,7 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { errorCode, errorMessage, type UserError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
-import { printable } from '../../core/text.js';
+import { printable } from '../../io/text.js';
 import { clusterError } from '../protocol.js';
 import type { Access } from './settings.js';
 

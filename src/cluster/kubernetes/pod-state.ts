@@ -1,5 +1,5 @@
 /** Reads a pod's status as Kubernetes gives it. */
-import { printable } from '../../core/text.js';
+import { printable } from '../../io/text.js';
 
 const INDEX_KEY = 'batch.kubernetes.io/job-completion-index';
 /** Reasons for waiting that no time will mend. */

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Notifier } from '../../core/finding.js';
-import { formatMs, printable } from '../../core/text.js';
+import { formatMs, printable } from '../../io/text.js';
 import { clusterError } from '../protocol.js';
 import type { Kubectl } from './kubectl.js';
 import { INSTANCE_LABEL } from './manifests.js';

@@ -2,11 +2,11 @@
 import { stringify } from 'yaml';
 import { UserError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
-import { formatMs } from '../../core/text.js';
-import { ifGiven, readDurationMs } from '../../core/values.js';
 import { defaultWorkers } from '../../engine/cgroup.js';
-import { optionsToArguments } from '../../plan/command.js';
-import type { RunOptions } from '../../plan/options.js';
+import { formatMs } from '../../io/text.js';
+import { ifGiven, readDurationMs } from '../../io/values.js';
+import { optionsToArguments } from '../../options/command.js';
+import type { RunOptions } from '../../options/table.js';
 import { checkRun } from '../check-run.js';
 import {
   CREDENTIALS_VARIABLE,

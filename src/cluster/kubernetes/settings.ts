@@ -1,7 +1,7 @@
 import { UserError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
-import { readSettingsFile } from '../../core/settings-file.js';
-import { printable } from '../../core/text.js';
+import { readSettingsFile } from '../../io/settings-file.js';
+import { printable } from '../../io/text.js';
 import {
   badValue,
   ifGiven,
@@ -9,7 +9,7 @@ import {
   readInteger,
   readText,
   readTimerMs,
-} from '../../core/values.js';
+} from '../../io/values.js';
 import type { Timing } from '../protocol.js';
 
 const MOST_PODS = 1000;

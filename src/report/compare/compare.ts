@@ -1,23 +1,28 @@
 /** Compares each later side with the first. `Comparison` is what `compare --json` prints. */
-import {
-  type Difference,
-  differenceOf,
-  type Measure,
-  type Rule,
-  valueOver,
-} from '../../analysis/difference.js';
+
+import type { Finding } from '../../core/finding.js';
+import type { Summary } from '../../core/summary.js';
 import {
   confidenceOfEach,
   type Figure,
   figuresToCompare,
   type MeasuredRun,
   measureRun,
-} from '../../analysis/run-figures.js';
-import { meanOf } from '../../analysis/statistics.js';
-import { missingRecords, openRun, type Window } from '../../analysis/stored-run.js';
-import { BREAKDOWNS, type Breakdown, readTtftByGroup } from '../../analysis/ttft-by-group.js';
-import type { Finding } from '../../core/finding.js';
-import type { Summary } from '../../core/summary.js';
+} from '../../results/analysis/run-figures.js';
+import { missingRecords, openRun, type Window } from '../../results/analysis/stored-run.js';
+import {
+  BREAKDOWNS,
+  type Breakdown,
+  readTtftByGroup,
+} from '../../results/analysis/ttft-by-group.js';
+import {
+  type Difference,
+  differenceOf,
+  type Measure,
+  type Rule,
+  valueOver,
+} from '../../results/stats/difference.js';
+import { meanOf } from '../../results/stats/statistics.js';
 import { cachedShare } from '../tables.js';
 import { hasGrowingQueue, letterOf, type Side, type SideRun, warningsOf } from './sides.js';
 

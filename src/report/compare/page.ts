@@ -1,7 +1,7 @@
-import type { MeasuredRun } from '../../analysis/run-figures.js';
-import type { IntervalMetric } from '../../analysis/window.js';
-import { printable } from '../../core/text.js';
-import { Series } from '../../metrics/series.js';
+import { printable } from '../../io/text.js';
+import type { MeasuredRun } from '../../results/analysis/run-figures.js';
+import type { IntervalMetric } from '../../results/analysis/window.js';
+import { Series } from '../../results/stats/histogram.js';
 import { callout, note, section, type Tone, table, toned } from '../html/blocks.js';
 import { chart, chartGrid } from '../html/chart.js';
 import { type Content, type Html, html } from '../html/markup.js';

@@ -3,8 +3,8 @@ import type { Finding } from '../../core/finding.js';
 import { isJsonObject } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
 import type { Summary } from '../../core/summary.js';
-import { printable } from '../../core/text.js';
-import { planIdentity } from '../../plan/identity.js';
+import { printable } from '../../io/text.js';
+import { planIdentity } from '../../options/identity.js';
 
 export interface SideRun {
   readonly folder: string;

@@ -1,4 +1,4 @@
-import { alignColumns } from '../../core/text.js';
+import { alignColumns } from '../../io/text.js';
 import { wrapped } from '../text.js';
 import type { Comparison } from './compare.js';
 import { comparisonTables, conclusions, methodNote, sideLines } from './wording.js';

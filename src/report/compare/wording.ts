@@ -1,6 +1,7 @@
 /** A comparison in words and rows of text, which every format then lays out. */
-import { type Difference, SMALLEST_CHANGE, type Verdict } from '../../analysis/difference.js';
-import { counted, formatFigure, formatShare, printable } from '../../core/text.js';
+
+import { counted, formatFigure, formatShare, printable } from '../../io/text.js';
+import { type Difference, SMALLEST_CHANGE, type Verdict } from '../../results/stats/difference.js';
 import { figure } from '../tables.js';
 import type { ComparedFigure, Comparison } from './compare.js';
 import { letterOf } from './sides.js';

@@ -1,11 +1,11 @@
 import { errorMessage, UserError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import type { Plan, TimestampSource } from '../../core/plan.js';
-import { counted, formatMs, printable } from '../../core/text.js';
 import { defaultWorkers } from '../../engine/cgroup.js';
 import { hostFacts } from '../../engine/host-facts.js';
-import { WHOLE } from '../../plan/make-plan.js';
-import type { RunOptions } from '../../plan/options.js';
+import { counted, formatMs, printable } from '../../io/text.js';
+import { WHOLE } from '../../options/make-plan.js';
+import type { RunOptions } from '../../options/table.js';
 import {
   CALIBRATION_FORMAT,
   type Calibration,
@@ -14,14 +14,14 @@ import {
   readCalibration,
   saveCalibration,
   type Trial,
-} from '../../store/calibration-file.js';
+} from '../../results/store/calibration-file.js';
 import { openReader } from '../../transport/socket/open-reader.js';
 import { bestTrial, judge, limitOf, nextScale, type Rules } from './search.js';
 import { type CalibrateSettings, shapeOnly } from './settings.js';
 import { readShape, type Shape, scaledOptions } from './shape.js';
+import { MOST_LOGGED, Witness } from './simulator-client.js';
 import { describeTrial } from './text.js';
 import { playTrial } from './trial.js';
-import { MOST_LOGGED, Witness } from './witness.js';
 
 /** Fewer requests than this in a window say little of the error. */
 const FEWEST_REQUESTS = 20;

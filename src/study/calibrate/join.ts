@@ -1,11 +1,12 @@
 /** Sets what the client recorded of each request beside what the simulator logged of it. */
-import type { Window } from '../../analysis/stored-run.js';
+
 import type { Failure, RequestRecord } from '../../core/record.js';
 import type { Statistics } from '../../core/summary.js';
-import { durationsOf } from '../../metrics/durations.js';
-import { Series } from '../../metrics/series.js';
-import type { LoggedRequest } from '../../sim/ledger.js';
-import type { Trial } from '../../store/calibration-file.js';
+import type { Window } from '../../results/analysis/stored-run.js';
+import { durationsOf } from '../../results/metrics/durations.js';
+import { Series } from '../../results/stats/histogram.js';
+import type { Trial } from '../../results/store/calibration-file.js';
+import type { LoggedRequest } from '../../sim/accounting.js';
 
 export interface Joined {
   readonly figures: Pick<

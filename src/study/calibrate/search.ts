@@ -1,6 +1,6 @@
 /** Judges trials and chooses the next. It is arithmetic alone. */
 import type { Failure } from '../../core/record.js';
-import type { Bottleneck, Limit, Trial } from '../../store/calibration-file.js';
+import type { Bottleneck, Limit, Trial } from '../../results/store/calibration-file.js';
 
 /** A thread, or a host, that is this busy has no time to spare. */
 const BUSY_SHARE = 0.9;

@@ -1,9 +1,9 @@
 import type { Notifier } from '../../core/finding.js';
-import type { Flag, FlagGroup, Typed } from '../../core/flags.js';
-import { readDurationMs, readInteger, readTimerMs } from '../../core/values.js';
-import { LOAD_FLAGS } from '../../plan/load-flags.js';
-import { flagName, flagsOf, optionKey, type RunOptions } from '../../plan/options.js';
-import { WORKLOAD_FLAGS } from '../../workload/flags.js';
+import type { Flag, FlagGroup, Typed } from '../../io/flags.js';
+import { readDurationMs, readInteger, readTimerMs } from '../../io/values.js';
+import { LOAD_FLAGS } from '../../options/load-flags.js';
+import { flagName, flagsOf, optionKey, type RunOptions } from '../../options/table.js';
+import { WORKLOAD_FLAGS } from '../../options/workload-flags.js';
 
 const MOST_TRIALS = 20;
 

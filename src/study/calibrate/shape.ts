@@ -1,14 +1,14 @@
 /** The planned load at its busiest, as a steady load that can be scaled. */
 import type { Notifier } from '../../core/finding.js';
 import type { Plan } from '../../core/plan.js';
-import { formatFigure, formatMs } from '../../core/text.js';
-import { LOAD_FLAGS } from '../../plan/load-flags.js';
-import { optionKey, type RunOptions } from '../../plan/options.js';
+import { formatFigure, formatMs } from '../../io/text.js';
+import { LOAD_FLAGS } from '../../options/load-flags.js';
+import { optionKey, type RunOptions } from '../../options/table.js';
 import { connectionRoom } from '../../preflight/host.js';
 import { prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
-import { openOutline } from '../../workload/outline.js';
 import { previewWorkload } from '../../workload/preview.js';
+import { openOutline } from '../../workload/sessions/outline.js';
 import type { CalibrateSettings } from './settings.js';
 
 const DEFAULT_RATE = 200;

@@ -6,8 +6,13 @@ import {
   formatMs,
   formatNumber,
   formatShare,
-} from '../../core/text.js';
-import type { Bottleneck, Calibration, Limit, Trial } from '../../store/calibration-file.js';
+} from '../../io/text.js';
+import type {
+  Bottleneck,
+  Calibration,
+  Limit,
+  Trial,
+} from '../../results/store/calibration-file.js';
 
 const IDLE_SHARE = 0.5;
 const APART = 'Run `loadgen sim` on another host and give its --url.';

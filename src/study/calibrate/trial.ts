@@ -2,19 +2,19 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Window } from '../../analysis/stored-run.js';
 import { nowUs } from '../../core/clock.js';
 import { EXIT, UserError } from '../../core/errors.js';
 import type { Plan } from '../../core/plan.js';
 import type { Failure, RequestRecord } from '../../core/record.js';
-import { playPart } from '../../engine/play.js';
-import type { RunOptions } from '../../plan/options.js';
+import { playPart } from '../../engine/run-shard.js';
+import type { RunOptions } from '../../options/table.js';
+import type { Window } from '../../results/analysis/stored-run.js';
+import { readRecords } from '../../results/store/run-folder.js';
 import { type PreparedRun, prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
-import { readRecords } from '../../store/run-folder.js';
 import { joinRequests } from './join.js';
 import type { Measured } from './search.js';
-import type { Witness } from './witness.js';
+import type { Witness } from './simulator-client.js';
 
 /** From the workers being ready to the first request. */
 const LEAD_US = 100_000;

@@ -1,4 +1,4 @@
-import { makePlan } from '../../plan/make-plan.js';
+import { makePlan } from '../../options/make-plan.js';
 import type { StudyContext } from '../context.js';
 import { runIdentity } from '../identity.js';
 import { costPerMillion, hourlyPrice } from '../price.js';

@@ -1,6 +1,7 @@
 /** A rate search's answer and its interval. */
-import { studentT } from '../../analysis/statistics.js';
-import { CONFIDENCE } from '../../analysis/window.js';
+
+import { CONFIDENCE } from '../../results/analysis/window.js';
+import { studentT } from '../../results/stats/statistics.js';
 import type { Boundary, Point } from './boundary.js';
 import { QUEUE_GROWTH, ratioOf } from './judge.js';
 

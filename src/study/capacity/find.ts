@@ -2,9 +2,9 @@
 import type { Finding } from '../../core/finding.js';
 import type { Slo } from '../../core/plan.js';
 import type { Metric, SloResult, Summary } from '../../core/summary.js';
-import type { RunOptions } from '../../plan/options.js';
+import type { RunOptions } from '../../options/table.js';
+import { listParts, readBlocks } from '../../results/store/run-folder.js';
 import type { FinishedRun } from '../../run/run.js';
-import { listParts, readBlocks } from '../../store/run-folder.js';
 import type { Position } from '../context.js';
 import { type Figures, figuresOf } from '../figures.js';
 import type { Trial, Trials } from '../trials.js';

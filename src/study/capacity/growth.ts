@@ -1,7 +1,7 @@
 /** Whether a queue kept growing: overload that a longer trial would turn into a missed SLO. */
 
-import { meanOf } from '../../analysis/statistics.js';
 import type { Metric } from '../../core/summary.js';
+import { meanOf } from '../../results/stats/statistics.js';
 import { marginAround, type Sections } from './sections.js';
 
 /** A queue delays even the luckiest requests, whereas long prompts and replies move only the rest. */

@@ -2,7 +2,7 @@
 import type { Plan, Slo } from '../../core/plan.js';
 import type { Block } from '../../core/run-data.js';
 import type { SloResult, Summary } from '../../core/summary.js';
-import { judgeSlo } from '../../metrics/slo.js';
+import { judgeSlo } from '../../results/metrics/slo.js';
 import { backlogS, queueGrowth } from './growth.js';
 import { cutSections, marginAround, type Sections } from './sections.js';
 

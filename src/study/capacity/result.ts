@@ -1,7 +1,7 @@
 /** What a capacity search found, as `result.json` holds it. */
 import type { Finding } from '../../core/finding.js';
 import type { SloResult } from '../../core/summary.js';
-import { formatFigure, formatNumber, formatShare } from '../../core/text.js';
+import { formatFigure, formatNumber, formatShare } from '../../io/text.js';
 import type { Figures } from '../figures.js';
 import type { StudyResult } from '../study.js';
 import type { Boundary, Point, Stage } from './boundary.js';

@@ -1,9 +1,10 @@
 /** Cuts the steady part of a trial into stretches of time, whose spread shows how far to trust it. */
-import { studentT } from '../../analysis/statistics.js';
-import { CONFIDENCE } from '../../analysis/window.js';
+
 import type { Block } from '../../core/run-data.js';
-import { durationsOf } from '../../metrics/durations.js';
-import { Group } from '../../metrics/group.js';
+import { CONFIDENCE } from '../../results/analysis/window.js';
+import { durationsOf } from '../../results/metrics/durations.js';
+import { Group } from '../../results/metrics/group.js';
+import { studentT } from '../../results/stats/statistics.js';
 
 const SECTION_COUNT = 8;
 /** The share of a trial in which the server is taken to be filling up. */

@@ -1,7 +1,7 @@
 import { UserError } from '../../core/errors.js';
-import type { Flag } from '../../core/flags.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Slo } from '../../core/plan.js';
+import type { Flag } from '../../io/flags.js';
 import {
   badValue,
   ifGiven,
@@ -12,11 +12,11 @@ import {
   readPositive,
   readShare,
   readTimerMs,
-} from '../../core/values.js';
-import { conflict } from '../../plan/load.js';
-import { makePlan } from '../../plan/make-plan.js';
-import type { RunOptions } from '../../plan/options.js';
-import { readSlo } from '../../plan/slos.js';
+} from '../../io/values.js';
+import { conflict } from '../../options/load.js';
+import { makePlan } from '../../options/make-plan.js';
+import { readSlo } from '../../options/slos.js';
+import type { RunOptions } from '../../options/table.js';
 import { usesSimulator } from '../../run/simulator.js';
 import { flagNameOf } from '../sweep/axes.js';
 import type { Stage } from './boundary.js';

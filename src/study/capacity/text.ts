@@ -1,5 +1,5 @@
 import type { SloResult } from '../../core/summary.js';
-import { alignColumns, counted, formatFigure, formatMs, formatShare } from '../../core/text.js';
+import { alignColumns, counted, formatFigure, formatMs, formatShare } from '../../io/text.js';
 import { roughTime, shownFigure } from '../figures.js';
 import { QUEUE_GROWTH, type Verdict } from './judge.js';
 import type { CapacityResult, Fleet } from './result.js';

@@ -1,10 +1,10 @@
 /** Finds what a sweep varies, in `--vary` and in the lists given to a run's own flags. */
 import { UserError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
-import { badValue, listOf } from '../../core/values.js';
-import { settingsToOptions } from '../../plan/config-file.js';
-import { conflict } from '../../plan/load.js';
-import { flagName, flagsOf, optionKey, type RunOptions } from '../../plan/options.js';
+import { badValue, listOf } from '../../io/values.js';
+import { settingsToOptions } from '../../options/config-file.js';
+import { conflict } from '../../options/load.js';
+import { flagName, flagsOf, optionKey, type RunOptions } from '../../options/table.js';
 import { readSeries } from '../series.js';
 
 export interface Axis {

@@ -1,8 +1,8 @@
 /** Turns a sweep's runs into its points and curves. */
 
-import { meanOf, varianceOf } from '../../analysis/statistics.js';
 import type { Finding } from '../../core/finding.js';
 import type { JsonObject } from '../../core/json.js';
+import { meanOf, varianceOf } from '../../results/stats/statistics.js';
 import type { Figures } from '../figures.js';
 import type { StudyResult } from '../study.js';
 

@@ -1,12 +1,12 @@
-import { meanOf } from '../../analysis/statistics.js';
 import { UserError } from '../../core/errors.js';
 import type { Finding } from '../../core/finding.js';
 import type { JsonObject } from '../../core/json.js';
-import { counted, formatNumber } from '../../core/text.js';
-import { listOf } from '../../core/values.js';
-import { withoutSecrets } from '../../plan/command.js';
-import { makePlan } from '../../plan/make-plan.js';
-import { checkOptions, type RunOptions } from '../../plan/options.js';
+import { counted, formatNumber } from '../../io/text.js';
+import { listOf } from '../../io/values.js';
+import { withoutSecrets } from '../../options/command.js';
+import { makePlan } from '../../options/make-plan.js';
+import { checkOptions, type RunOptions } from '../../options/table.js';
+import { meanOf } from '../../results/stats/statistics.js';
 import type { FinishedRun } from '../../run/run.js';
 import { usesSimulator } from '../../run/simulator.js';
 import type { StudyContext } from '../context.js';

@@ -1,4 +1,4 @@
-import { alignColumns, formatFigure, formatShare } from '../../core/text.js';
+import { alignColumns, formatFigure, formatShare } from '../../io/text.js';
 import { csvLine } from '../../report/csv.js';
 import { describeSettings, shownFigure, shownValue } from '../figures.js';
 import type { SweepPoint, SweepResult, SweepRun } from './result.js';

@@ -1,6 +1,6 @@
 import { UserError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
-import { closest, printable } from '../../core/text.js';
+import { closest, printable } from '../../io/text.js';
 
 export function badTuneFile(problem: string, fix: string): UserError {
   return new UserError('bad-tune-file', { problem, fix });

@@ -1,7 +1,7 @@
 /** What a tuning seeks, and what it must keep to. */
 import type { Slo } from '../../core/plan.js';
-import { badValue, listOf, readChoice, readPositive, readText } from '../../core/values.js';
-import { readSlo } from '../../plan/slos.js';
+import { badValue, listOf, readChoice, readPositive, readText } from '../../io/values.js';
+import { readSlo } from '../../options/slos.js';
 import type { Figures } from '../figures.js';
 
 export interface Quantity {

@@ -1,6 +1,6 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { stat, writeFile } from 'node:fs/promises';
-import { printable } from '../../core/text.js';
+import { printable } from '../../io/text.js';
 import type { Failure } from './evaluation.js';
 import type { SettingError } from './servers/server.js';
 

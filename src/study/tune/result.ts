@@ -1,7 +1,7 @@
 /** What a tuning found, as `result.json` holds it. */
 import type { Finding } from '../../core/finding.js';
 import type { JsonObject } from '../../core/json.js';
-import { counted } from '../../core/text.js';
+import { counted } from '../../io/text.js';
 import type { StudyResult } from '../study.js';
 import { byMerit, type Evaluation, isFeasible, winnerOf } from './evaluation.js';
 import type { Goal, Quantity } from './goal.js';

@@ -1,7 +1,7 @@
 /** The `server` part of a tune file: how settings are applied. */
 import { basename, dirname, resolve } from 'node:path';
 import type { JsonObject } from '../../core/json.js';
-import { ifGiven, readText, readTimerMs } from '../../core/values.js';
+import { ifGiven, readText, readTimerMs } from '../../io/values.js';
 import { badTuneFile, readFields, readMapping } from './fields.js';
 import { placeholdersIn } from './placeholders.js';
 

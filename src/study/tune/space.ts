@@ -1,6 +1,6 @@
 /** The settings that a tuning may try. Each has a number, so that none need be listed. */
 import type { JsonObject } from '../../core/json.js';
-import { badValue } from '../../core/values.js';
+import { badValue } from '../../io/values.js';
 import { rangeValues, readSeries } from '../series.js';
 import { asWord } from './placeholders.js';
 

@@ -1,5 +1,5 @@
 /** Chooses a tuning's next trial. It is a pure function of the trials so far. */
-import { meanOf, sumOf } from '../../analysis/statistics.js';
+import { meanOf, sumOf } from '../../results/stats/statistics.js';
 import { byMerit, type Evaluation, isFeasible, type Task, winnerOf } from './evaluation.js';
 import { propose } from './proposal.js';
 import { type Space, sizeOf } from './space.js';

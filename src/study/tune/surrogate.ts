@@ -1,5 +1,5 @@
 /** A Gaussian process: it guesses the score of an untried setting from its tried neighbours. */
-import { meanOf, sumOf, varianceOf } from '../../analysis/statistics.js';
+import { meanOf, sumOf, varianceOf } from '../../results/stats/statistics.js';
 
 /** A setting, with each coordinate from 0 to 1. */
 export type Place = readonly number[];

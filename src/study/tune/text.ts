@@ -1,4 +1,4 @@
-import { alignColumns, counted, formatShare } from '../../core/text.js';
+import { alignColumns, counted, formatShare } from '../../io/text.js';
 import { describeSettings, shownFigure } from '../figures.js';
 import type { Evaluation } from './evaluation.js';
 import type { Goal, Quantity } from './goal.js';

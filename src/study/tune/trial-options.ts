@@ -1,8 +1,8 @@
 /** The run that measures a setting. */
 import type { JsonObject } from '../../core/json.js';
-import { listOf, readDurationMs, readInteger } from '../../core/values.js';
-import { makePlan } from '../../plan/make-plan.js';
-import type { RunOptions } from '../../plan/options.js';
+import { listOf, readDurationMs, readInteger } from '../../io/values.js';
+import { makePlan } from '../../options/make-plan.js';
+import type { RunOptions } from '../../options/table.js';
 import { readCapacitySettings } from '../capacity/settings.js';
 import { hourlyPrice } from '../price.js';
 import { variableKey } from '../sweep/axes.js';

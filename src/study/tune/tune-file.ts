@@ -1,11 +1,11 @@
 /** Reads a tune file, and checks all of it before any server is touched. */
 import { isJsonObject, type JsonObject } from '../../core/json.js';
-import { readSettingsFile } from '../../core/settings-file.js';
-import { closest, counted, printable } from '../../core/text.js';
-import { ifGiven, listOf, readChoice, readInteger, readTimerMs } from '../../core/values.js';
-import { settingsToOptions } from '../../plan/config-file.js';
-import { flagsOf, type RunOptions } from '../../plan/options.js';
-import { checkFormat } from '../../store/json-file.js';
+import { readSettingsFile } from '../../io/settings-file.js';
+import { closest, counted, printable } from '../../io/text.js';
+import { ifGiven, listOf, readChoice, readInteger, readTimerMs } from '../../io/values.js';
+import { settingsToOptions } from '../../options/config-file.js';
+import { flagsOf, type RunOptions } from '../../options/table.js';
+import { checkFormat } from '../../results/store/json-file.js';
 import { SEARCH_FLAGS } from '../capacity/settings.js';
 import { badTuneFile, readFields, readMapping } from './fields.js';
 import { type Goal, readGoal } from './goal.js';

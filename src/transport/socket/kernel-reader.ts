@@ -1,8 +1,8 @@
 /** The Linux path: the kernel stamps each segment as it arrives, so a late read is still exact. */
 import { nowUs } from '../../core/clock.js';
 import type { Stamp } from '../../core/transport.js';
-import { type DescriptorWatch, watchDescriptor } from './descriptor-watch.js';
-import { type KernelContext, KernelSocket } from './kernel-socket.js';
+import { type DescriptorWatch, watchDescriptor } from '../internals/descriptor-watch.js';
+import { type KernelContext, KernelSocket } from '../internals/kernel-socket.js';
 import { CLOCK_MONOTONIC, checked, type Libc, O_CLOEXEC } from './libc.js';
 import { MessageBuffer } from './message-buffer.js';
 import { DeferredQueue, EpollQueue } from './read-queues.js';

@@ -1,6 +1,6 @@
 import type { UserError } from '../../core/errors.js';
-import { counted, formatNumber } from '../../core/text.js';
 import type { Container } from '../../core/workload.js';
+import { counted, formatNumber } from '../../io/text.js';
 import { NoPrompt } from './row.js';
 import { AmbiguousValue, BadRow, badDataset } from './table.js';
 

@@ -4,10 +4,10 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import { detectEncoding, openDecoder, type SavedAs } from '../../core/encoding.js';
 import { errorCode, errorMessage } from '../../core/errors.js';
-import { printable } from '../../core/text.js';
-import { unreadableFile } from '../../core/unreadable.js';
+import { detectEncoding, openDecoder, type SavedAs } from '../../io/encoding.js';
+import { unreadableFile } from '../../io/read-file.js';
+import { printable } from '../../io/text.js';
 import { badDataset } from './table.js';
 
 const CHUNK_BYTES = 256 * 1024;

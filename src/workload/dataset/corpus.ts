@@ -1,9 +1,9 @@
 /** Prompts of a set length, made of runs of a plain text such as a book or vLLM's sonnets. */
 import { keyedRandom } from '../../core/random.js';
 import type { DatasetSpec } from '../../core/workload.js';
-import { HEAD_WORDS, type Writer } from '../bank.js';
 import { cacheName, digestOf, recall, remember } from '../cache-file.js';
-import type { Piece } from '../script.js';
+import type { Piece } from '../sessions/script.js';
+import { HEAD_WORDS, type Writer } from '../synthetic/text-writer.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { openDatasetFile } from './bytes.js';
 import { estimateTokens } from './entry.js';

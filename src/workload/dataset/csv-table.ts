@@ -1,5 +1,5 @@
 import { CsvError, Parser } from 'csv-parse';
-import { decodeText } from '../../core/encoding.js';
+import { decodeText } from '../../io/encoding.js';
 import { type DatasetFile, readText } from './bytes.js';
 import { columnRole, plainName } from './columns.js';
 import { type CsvLayout, csvOptions } from './csv-layout.js';

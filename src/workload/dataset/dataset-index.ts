@@ -1,10 +1,10 @@
 import { closeSync, openSync, read, readSync } from 'node:fs';
 import { basename } from 'node:path';
 import { promisify } from 'node:util';
-import { decodeText } from '../../core/encoding.js';
 import { tryParseJson } from '../../core/json.js';
-import { printable } from '../../core/text.js';
 import type { DatasetSpec } from '../../core/workload.js';
+import { decodeText } from '../../io/encoding.js';
+import { printable } from '../../io/text.js';
 import { type CachedFile, cacheName, openCached, readAt } from '../cache-file.js';
 import { fileStamp } from './bytes.js';
 import { decodeEntry, type Entry, type TextPlace } from './entry.js';

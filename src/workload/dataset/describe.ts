@@ -1,9 +1,9 @@
 /** Tells the user how a dataset was read, and refuses one that leaves nothing to send. */
 import { basename } from 'node:path';
 import type { Notifier } from '../../core/finding.js';
-import { counted, formatMs, formatNumber, printable } from '../../core/text.js';
 import type { DatasetSpec } from '../../core/workload.js';
-import { DEFAULT_OUTPUT_TOKENS } from '../script.js';
+import { counted, formatMs, formatNumber, printable } from '../../io/text.js';
+import { DEFAULT_OUTPUT_TOKENS } from '../sessions/script.js';
 import type { IndexFacts } from './index-writer.js';
 import type { DatasetRequest, OpenDataset } from './source.js';
 import { badDataset, quoted } from './table.js';

@@ -1,6 +1,7 @@
 /** The containers that are cut without a library: JSON, JSONL and plain text. */
-import { decodeText } from '../../core/encoding.js';
+
 import { isJsonObject, tryParseJson } from '../../core/json.js';
+import { decodeText } from '../../io/encoding.js';
 import { type DatasetFile, isReadInPlace, readText } from './bytes.js';
 import { columnRole } from './columns.js';
 import { type Cut, LineSplitter, type Splitter, ValueSplitter } from './splitters.js';

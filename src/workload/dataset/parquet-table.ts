@@ -8,7 +8,7 @@ import {
   parquetReadObjects,
 } from 'hyparquet';
 import { errorMessage, UserError } from '../../core/errors.js';
-import { printable } from '../../core/text.js';
+import { printable } from '../../io/text.js';
 import { type DatasetFile, readBytes } from './bytes.js';
 import { badDataset, type RawRow, type Table } from './table.js';
 

@@ -2,7 +2,6 @@
 import { keyedRandom } from '../../core/random.js';
 import type { WorkloadPart } from '../../core/workload.js';
 import { drawCount } from '../distribution.js';
-import { withPrefix } from '../prefix.js';
 import {
   DEFAULT_OUTPUT_TOKENS,
   MAX_TOKENS,
@@ -13,7 +12,8 @@ import {
   pieceKey,
   type Script,
   type Step,
-} from '../script.js';
+} from '../sessions/script.js';
+import { withPrefix } from '../synthetic/prefix.js';
 import { type Entry, PRINT_CHARACTERS } from './entry.js';
 import type { MessageLengths } from './lengths.js';
 

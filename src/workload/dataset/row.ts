@@ -1,9 +1,9 @@
 /** Reads meaning into a row, whichever container it came from. */
 import { crc32 } from 'node:zlib';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
-import { closest, printable } from '../../core/text.js';
 import type { Message } from '../../core/turn.js';
-import { MAX_TOKENS } from '../script.js';
+import { closest, printable } from '../../io/text.js';
+import { MAX_TOKENS } from '../sessions/script.js';
 import { type Columns, columnRole, findColumns, plainName } from './columns.js';
 import { asList, readMessages } from './messages.js';
 import { readCount } from './numbers.js';

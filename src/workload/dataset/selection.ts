@@ -1,8 +1,9 @@
 /** Chooses a run's rows: in its order, within its filters, and made to fit. */
-import { counted } from '../../core/text.js';
+
 import type { DatasetSpec } from '../../core/workload.js';
+import { counted } from '../../io/text.js';
 import { FitCount, fit, type Room } from '../fit.js';
-import { inputTokensOf, type Script, totalTokens } from '../script.js';
+import { inputTokensOf, type Script, totalTokens } from '../sessions/script.js';
 import type { DatasetIndex } from './dataset-index.js';
 import type { Entry } from './entry.js';
 import { NumberList } from './number-list.js';

@@ -1,7 +1,7 @@
 import type { Plan } from '../../core/plan.js';
 import type { DatasetSpec, WorkloadPart } from '../../core/workload.js';
 import { fit, type Room, roomFor } from '../fit.js';
-import type { Source } from '../script.js';
+import type { Source } from '../sessions/script.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { type DatasetIndex, openIndex } from './dataset-index.js';
 import type { IndexFacts } from './index-writer.js';

@@ -1,6 +1,6 @@
 /** A dataset's rows as its container gives them, before any meaning is read into them. */
 import { type Explanation, UserError } from '../../core/errors.js';
-import { printable } from '../../core/text.js';
+import { printable } from '../../io/text.js';
 
 export const MAX_ROW_BYTES = 64 * 1024 * 1024;
 

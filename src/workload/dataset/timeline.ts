@@ -1,5 +1,5 @@
-import { formatMs, formatNumber } from '../../core/text.js';
 import type { Replay, TimeUnit } from '../../core/workload.js';
+import { formatMs, formatNumber } from '../../io/text.js';
 import type { DatasetIndex } from './dataset-index.js';
 import { badDataset, quoted } from './table.js';
 import { type TimeFacts, UNIT_MS } from './times.js';

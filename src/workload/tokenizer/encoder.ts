@@ -1,6 +1,6 @@
-import { decodeText } from '../../core/encoding.js';
 import { errorMessage } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
+import { decodeText } from '../../io/encoding.js';
 import { notATokenizer, type TokenizerFiles } from './files.js';
 import { mergeTableOf } from './merge-table.js';
 

@@ -1,10 +1,10 @@
 import { readFile, stat } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
-import { decodeText } from '../../core/encoding.js';
 import { UserError } from '../../core/errors.js';
 import { isJsonObject, tryParseJson } from '../../core/json.js';
-import { printable } from '../../core/text.js';
-import { unreadableFile } from '../../core/unreadable.js';
+import { decodeText } from '../../io/encoding.js';
+import { unreadableFile } from '../../io/read-file.js';
+import { printable } from '../../io/text.js';
 import { cacheName, digestOf } from '../cache-file.js';
 import { localTokenizerFile, readTokenizerReference } from './reference.js';
 

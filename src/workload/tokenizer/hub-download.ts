@@ -1,6 +1,6 @@
 import type { Dispatcher, Response } from 'undici';
 import { EXIT, errorMessage, UserError } from '../../core/errors.js';
-import { printable } from '../../core/text.js';
+import { printable } from '../../io/text.js';
 
 const MAX_REDIRECTS = 5;
 const SILENCE_MS = 15_000;

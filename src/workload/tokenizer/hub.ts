@@ -8,7 +8,7 @@ import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { errorMessage, UserError } from '../../core/errors.js';
-import { printable } from '../../core/text.js';
+import { printable } from '../../io/text.js';
 import { cacheFolders } from '../cache-file.js';
 import { downloadFromHub, type HubFile } from './hub-download.js';
 import { HUB_ID } from './reference.js';

@@ -1,7 +1,7 @@
 /** All that building prompts needs of a tokenizer: small enough to cache, so that it need not load. */
-import { bankWriter, PLAIN_VOCABULARY, type Vocabulary } from '../bank.js';
-import type { Tokenizer } from '../tokenizer.js';
-import { COMMON_WORDS } from '../words.js';
+import { bankWriter, PLAIN_VOCABULARY, type Vocabulary } from '../synthetic/text-writer.js';
+import { COMMON_WORDS } from '../synthetic/words.js';
+import type { Tokenizer } from './tokenizer.js';
 
 export interface Profile {
   readonly vocabulary: Vocabulary;

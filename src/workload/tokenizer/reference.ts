@@ -1,8 +1,8 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { UserError } from '../../core/errors.js';
-import { printable } from '../../core/text.js';
-import { readText } from '../../core/values.js';
+import { printable } from '../../io/text.js';
+import { readText } from '../../io/values.js';
 
 /** `name`, `owner/name`, or either with `@revision`. */
 export const HUB_ID = /^((?:\w[\w.-]*\/)?\w[\w.-]*)(?:@(\w[\w.-]*))?$/;

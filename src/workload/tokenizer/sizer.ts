@@ -1,8 +1,8 @@
 import { recall, remember } from '../cache-file.js';
-import { buildTokenizer, type Tokenizer } from '../tokenizer.js';
 import type { Count } from './encoder.js';
 import { readTokenizerFiles } from './files.js';
 import { measureProfile, type Profile } from './profile.js';
+import { buildTokenizer, type Tokenizer } from './tokenizer.js';
 import { wordCounter } from './word-counter.js';
 
 /** A tokenizer that loads only for what no cache holds. Drop it before the load starts. */

@@ -2,8 +2,9 @@
  * Counts long texts many times faster than the tokenizer, by remembering each word's count. That is
  * exact for a tokenizer that never joins across the single space between two words.
  */
-import type { Tokenizer } from '../tokenizer.js';
+
 import type { Count } from './encoder.js';
+import type { Tokenizer } from './tokenizer.js';
 
 const SPACE = 0x20;
 const SLOTS = 1 << 21;

@@ -1,7 +1,7 @@
 /** A server that the user's own commands change, such as those of Helm or kubectl. */
 import { join, resolve } from 'node:path';
 import type { JsonObject } from '../../../core/json.js';
-import { formatMs } from '../../../core/text.js';
+import { formatMs } from '../../../io/text.js';
 import { digestOf } from '../../identity.js';
 import type { CommandsSection, Words } from '../server-section.js';
 import { type Launch, launch, scriptOf, secretsIn } from './program.js';

@@ -2,8 +2,8 @@
 import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isJsonObject, type JsonObject } from '../../../core/json.js';
-import { readSettingsFile } from '../../../core/settings-file.js';
-import { unreadableFile } from '../../../core/unreadable.js';
+import { unreadableFile } from '../../../io/read-file.js';
+import { readSettingsFile } from '../../../io/settings-file.js';
 import { badTuneFile } from '../fields.js';
 
 const MOST_BYTES = 16 * 1024 * 1024;

@@ -3,11 +3,11 @@ import { closeSync, openSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import type { JsonObject } from '../../../core/json.js';
 import { looksSecret, REDACTED } from '../../../core/secrets.js';
-import { shellLine } from '../../../plan/command.js';
+import { shellLine } from '../../../options/command.js';
 import { fillValues, fillWords } from '../placeholders.js';
 import type { ServerSection, Words } from '../server-section.js';
 
-const KEEPER = fileURLToPath(new URL('keeper.js', import.meta.url));
+const KEEPER = fileURLToPath(new URL('supervisor.js', import.meta.url));
 export const OWNER_ONLY = 0o600;
 
 export interface Launch {

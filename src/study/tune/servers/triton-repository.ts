@@ -5,8 +5,8 @@ import { EXIT, UserError } from '../../../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../../core/json.js';
 import type { Endpoint, Secrets, Target } from '../../../core/plan.js';
 import type { SideReply } from '../../../core/probe.js';
-import { formatMs, printable } from '../../../core/text.js';
-import { openProber } from '../../../exchange/prober.js';
+import { openProber } from '../../../engine/exchange/prober.js';
+import { formatMs, printable } from '../../../io/text.js';
 import { OWNER_ONLY } from './program.js';
 import { SettingError } from './server.js';
 

@@ -1,0 +1,100 @@
+/** A run's settings in GenAI-Perf's words. */
+import type { JsonObject } from '../../core/json.js';
+import type { Plan } from '../../core/plan.js';
+import { endpointUrl } from '../../core/url.js';
+import type { Distribution } from '../../core/workload.js';
+import { meanOf } from '../../workload/distribution.js';
+import { floatText } from '../files.js';
+import { WINDOWS } from './analyzer-windows.js';
+
+export interface Service {
+  readonly kind: 'triton' | 'openai';
+  /** As `--endpoint-type` spells it. */
+  readonly type: string;
+  readonly engine: 'tensorrtllm' | 'vllm' | null;
+}
+
+export interface Level {
+  readonly mode: 'concurrency' | 'request_rate' | 'session_concurrency' | 'fixed_schedule';
+  readonly value: number;
+}
+
+export interface ArtifactSettings {
+  readonly service: Service;
+  /** The columns and file names of release 24.10. */
+  readonly isLegacy: boolean;
+  readonly subcommand: string;
+  readonly folder: string;
+  /** Of `--profile-export-file`. */
+  readonly stem: string;
+  readonly hasPlots: boolean;
+  readonly goodput: ReadonlyMap<string, number> | null;
+  readonly stabilityPercent: number;
+}
+
+/** The end of an artifact folder's name, such as `concurrency50` or `request_rate2.0`. */
+export function settingName({ mode, value }: Level): string {
+  if (mode === 'fixed_schedule') return mode;
+  return mode + (mode === 'request_rate' ? floatText(value) : value);
+}
+
+function spread(distribution: Distribution | null | undefined): JsonObject {
+  if (!distribution) return { mean: null, stddev: 0 };
+  const stddev = 'deviation' in distribution ? distribution.deviation : 0;
+  return { mean: meanOf(distribution), stddev };
+}
+
+function endpointConfig({ target, workload }: Plan, { service }: ArtifactSettings): JsonObject {
+  const [endpoint] = target.endpoints;
+  return {
+    model_selection_strategy: workload.modelChoice.kind.replace('-', '_'),
+    backend: service.engine,
+    custom: endpoint?.route?.slice(1) ?? '',
+    type: service.type,
+    service_kind: service.kind,
+    streaming: target.stream,
+    url: endpoint && endpointUrl({ ...endpoint, route: null }),
+  };
+}
+
+function inputConfig(plan: Plan, { goodput }: ArtifactSettings): JsonObject {
+  const [part] = plan.workload.parts;
+  const { extraBody, ignoreEos } = plan.target;
+  const extra = Object.entries({ ...extraBody, ignore_eos: ignoreEos || null });
+  return {
+    batch_size: 1,
+    extra: Object.fromEntries(extra.filter(([, value]) => value !== null)),
+    goodput: goodput === null ? '' : Object.fromEntries(goodput),
+    file: part?.dataset?.path ?? '',
+    num_dataset_entries: part?.pool ?? null,
+    random_seed: plan.seed,
+    output_tokens: spread(extraBody.max_tokens === null ? null : part?.output),
+    synthetic_tokens: spread(part?.input),
+    prefix_prompt: { num: part?.prefix?.count ?? 0, length: part?.prefix?.tokens ?? 100 },
+  };
+}
+
+/** The `input_config` of the summary. It is made from the plan, so it holds no secret. */
+export function genaiConfig(plan: Plan, settings: ArtifactSettings, level: Level): JsonObject {
+  const { requests, durationMs } = plan.load;
+  return {
+    subcommand: settings.subcommand,
+    model_names: plan.target.models.map((model) => model.name),
+    endpoint: endpointConfig(plan, settings),
+    perf_analyzer: {
+      stimulus: { [level.mode]: level.mode === 'fixed_schedule' || level.value },
+      stability_percentage: settings.stabilityPercent,
+      measurement:
+        durationMs === null
+          ? { mode: 'request_count', num: requests }
+          : { mode: 'interval', num: durationMs / WINDOWS },
+    },
+    input: inputConfig(plan, settings),
+    output: {
+      artifact_directory: settings.folder,
+      profile_export_file: `${settings.stem}.json`,
+      generate_plots: settings.hasPlots,
+    },
+    tokenizer: { name: plan.workload.tokenizer ?? '' },
+  };
+}

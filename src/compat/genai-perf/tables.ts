@@ -1,0 +1,172 @@
+/** GenAI-Perf's summary: on the terminal, as CSV and as JSON. */
+import type { JsonObject } from '../../core/json.js';
+import { alignColumns, formatNumber } from '../../io/text.js';
+import { csvLine } from '../../report/csv.js';
+import { caveatField } from '../files.js';
+import type { SampleStatistics } from '../sample-statistics.js';
+import { genaiConfig } from './config.js';
+import { type GenaiFigures, type Measures, type Metric, measuresOf } from './figures.js';
+import type { GpuQuantity } from './telemetry.js';
+
+type Cell = string | number | null;
+
+const LEGACY_COLUMNS = ['avg', 'min', 'max', 'p99', 'p95', 'p90', 'p75', 'p50', 'p25'];
+const COLUMNS = [...LEGACY_COLUMNS, 'p10', 'p5', 'p1'];
+const SHOWN_COLUMNS = ['avg', 'min', 'max', 'p99', 'p90', 'p75'];
+
+export const GPU_METRICS = {
+  gpu_power_usage: ['W', 'powerW', 1],
+  gpu_power_limit: ['W', 'powerLimitW', 1],
+  energy_consumption: ['MJ', 'energyJ', 1e-6],
+  gpu_memory_used: ['GB', 'memoryUsedBytes', 1e-9],
+  total_gpu_memory: ['GB', 'memoryTotalBytes', 1e-9],
+  gpu_utilization: ['%', 'use', 100],
+} as const satisfies Record<string, readonly [unit: string, GpuQuantity, scale: number]>;
+const CONSTANT_GPU_METRICS = /limit|total/;
+
+/** `column` is `avg`, `std`, `min`, `max` or a percentile such as `p99`. */
+export function statistic(statistics: SampleStatistics, column: string): number {
+  if (column === 'avg') return statistics.mean;
+  if (column === 'std') return statistics.deviation;
+  return statistics.percentile(
+    column === 'min' ? 0 : column === 'max' ? 100 : Number(column.slice(1)),
+  );
+}
+
+function titleOf(name: string): string {
+  const words = name.split('_').map((word) => word.charAt(0).toUpperCase() + word.slice(1));
+  return words.join(' ').replace('Gpu', 'GPU');
+}
+
+function labelOf({ name, unit }: Metric<unknown>, isLegacy = false): string {
+  if (isLegacy && unit === 'tokens') return titleOf(name);
+  const isPlainRate = unit === 'requests/sec' || (isLegacy && unit === 'tokens/sec');
+  return `${titleOf(name)} (${isPlainRate ? 'per sec' : unit})`;
+}
+
+function cells(statistics: SampleStatistics, columns: readonly string[]): string[] {
+  return columns.map((column) => formatNumber(statistic(statistics, column), 2));
+}
+
+function metricRows(
+  { perRequest, settings }: GenaiFigures,
+  columns: readonly string[],
+): string[][] {
+  return perRequest
+    .filter(({ name }) => !name.endsWith('per_request'))
+    .map((metric) => [labelOf(metric, settings.isLegacy), ...cells(metric.value, columns)]);
+}
+
+/** Python's CSV writer ends a row with CRLF. */
+export function pythonCsv(rows: readonly (readonly Cell[])[]): string {
+  return rows.map((row) => csvLine(row).replace(/\n$/, '\r\n')).join('');
+}
+
+export function genaiTable(figures: GenaiFigures): string {
+  const { isLegacy, service } = figures.settings;
+  const totals = figures.totals.map((total) => [
+    labelOf(total, isLegacy),
+    formatNumber(total.value, 2),
+    ...SHOWN_COLUMNS.slice(1).map(() => 'N/A'),
+  ]);
+  const rows = [['Statistic', ...SHOWN_COLUMNS], ...metricRows(figures, SHOWN_COLUMNS), ...totals];
+  const title = service.type === 'embeddings' ? 'Embeddings Metrics' : 'LLM Metrics';
+  return [title, ...alignColumns(rows)].join('\n');
+}
+
+/** Each metric's statistics by GPU, which the tool numbers from 0. */
+function gpuMetrics({ telemetry }: GenaiFigures): Metric<[string, SampleStatistics][]>[] {
+  const metrics = Object.entries(GPU_METRICS).map(([name, [unit, quantity, scale]]) => {
+    const value = telemetry.gpus().flatMap((gpu, index): [string, SampleStatistics][] => {
+      const statistics = telemetry.statistics(gpu, quantity, scale);
+      return statistics === null ? [] : [[String(index), statistics]];
+    });
+    return { name, unit, value };
+  });
+  return metrics.filter((metric) => metric.value.length > 0);
+}
+
+function gpuRows(figures: GenaiFigures, columns: readonly string[]): string[][] {
+  const metrics = gpuMetrics(figures);
+  if (metrics.length === 0) return [];
+  const rows = (isConstant: boolean): string[][] =>
+    metrics
+      .filter(({ name }) => CONSTANT_GPU_METRICS.test(name) === isConstant)
+      .flatMap((metric) =>
+        metric.value.map(([gpu, statistics]) => [
+          labelOf(metric),
+          gpu,
+          ...cells(statistics, isConstant ? ['avg'] : columns),
+        ]),
+      );
+  const varying = [[], ['Metric', 'GPU', ...columns], ...rows(false)];
+  return [...varying, [], ['Metric', 'GPU', 'Value'], ...rows(true)];
+}
+
+export function genaiCsv(figures: GenaiFigures): string {
+  const { isLegacy } = figures.settings;
+  const columns = isLegacy ? LEGACY_COLUMNS : COLUMNS;
+  const totals = figures.totals.map((total) => [
+    labelOf(total, isLegacy),
+    isLegacy ? total.value.toFixed(2) : formatNumber(total.value, 2),
+  ]);
+  return pythonCsv([
+    ['Metric', ...columns],
+    ...metricRows(figures, columns),
+    [],
+    ['Metric', 'Value'],
+    ...totals,
+    ...gpuRows(figures, columns),
+  ]);
+}
+
+/** The first releases' CSV, which Model Analyzer still reads: nanoseconds, without commas. */
+export function nanosecondCsv({ perRequest, totals }: GenaiFigures): string {
+  const times = perRequest
+    .filter(({ unit }) => unit === 'ms')
+    .map(({ name, value }) => [
+      `${titleOf(name)} (ns)`,
+      ...LEGACY_COLUMNS.map((column) => Math.round(statistic(value, column) * 1e6)),
+    ]);
+  const rates = totals.map((total) => [labelOf(total, true), total.value.toFixed(2)]);
+  return pythonCsv([['Metric', ...LEGACY_COLUMNS], ...times, [], ['Metric', 'Value'], ...rates]);
+}
+
+function statisticFields(statistics: SampleStatistics): JsonObject {
+  const columns = ['avg', ...COLUMNS.slice(3).reverse(), 'min', 'max', 'std'];
+  return Object.fromEntries(columns.map((column) => [column, statistic(statistics, column)]));
+}
+
+function measureFields({ perRequest, totals }: Measures): JsonObject {
+  return Object.fromEntries([
+    ...totals.map(({ name, unit, value }) => [name, { unit, avg: value }]),
+    ...perRequest.map(({ name, unit, value }) => [name, { unit, ...statisticFields(value) }]),
+  ]);
+}
+
+function sessionFields({ requests, settings }: GenaiFigures): JsonObject {
+  const sessions = new Map<number, GenaiFigures['requests']>();
+  for (const request of requests) {
+    const { conversation } = request.record;
+    sessions.set(conversation, [...(sessions.get(conversation) ?? []), request]);
+  }
+  const fields = [...sessions].map(([id, turns]) => [
+    id,
+    measureFields(measuresOf(turns, settings)),
+  ]);
+  return Object.fromEntries(fields);
+}
+
+export function genaiJson(figures: GenaiFigures): JsonObject {
+  const { run, settings, level } = figures;
+  const gpus = gpuMetrics(figures).map(({ name, unit, value }) => {
+    const byGpu = value.map(([gpu, statistics]) => [gpu, statisticFields(statistics)]);
+    return [name, { unit, ...Object.fromEntries(byGpu) }];
+  });
+  return {
+    ...measureFields(figures),
+    ...(gpus.length > 0 && { telemetry_stats: Object.fromEntries(gpus) }),
+    input_config: { ...genaiConfig(run.plan, settings, level), ...caveatField(run.summary) },
+    ...(level.mode === 'session_concurrency' && { sessions: sessionFields(figures) }),
+  };
+}

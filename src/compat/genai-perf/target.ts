@@ -1,0 +1,116 @@
+/** The server that GenAI-Perf's flags name, and how it is spoken to. */
+import { UserError } from '../../core/errors.js';
+import { readChoice, readText } from '../../io/values.js';
+import { conflict } from '../../options/load.js';
+import type { RunOptions } from '../../options/table.js';
+import { parseUrl } from '../../options/urls.js';
+import type { Service } from './config.js';
+import { type Lines, readEither } from './lines.js';
+
+const BACKEND_OF_TYPE = {
+  kserve: 'triton-grpc',
+  chat: 'openai-chat',
+  completions: 'openai-completions',
+  embeddings: 'openai-embeddings',
+  generate: 'triton',
+  huggingface_generate: 'tgi',
+} as const;
+const OTHER_TYPES =
+  /^(rankings|vision|multimodal|nvclip|image_retrieval|template|dynamic_grpc|tensorrtllm_engine)$/;
+const TRITON_METRICS_PORT = '8002';
+
+type EndpointType = keyof typeof BACKEND_OF_TYPE;
+
+function readType(flag: string, value: unknown): EndpointType {
+  if (!OTHER_TYPES.test(String(value))) {
+    return readChoice(flag, value, Object.keys(BACKEND_OF_TYPE) as EndpointType[]);
+  }
+  throw new UserError('unsupported-flag', {
+    problem: `${flag} ${value} cannot be honoured: loadgen has no such wire format built in.`,
+    fix: 'If it takes text over HTTP, describe it in a template, and give that file as --backend.',
+  });
+}
+
+/** `--backend` names a Triton engine, or else is loadgen's own flag. */
+function ownBackend({ main }: Lines): string | undefined {
+  const isEngine = /^(vllm|tensorrtllm)$/i.test(main.peek('--backend') ?? 'vllm');
+  return isEngine ? undefined : main.text('--backend');
+}
+
+export function readService(lines: Lines): Service & { readonly type: EndpointType } {
+  const { main } = lines;
+  const kind = main.choice('--service-kind', ['triton', 'openai']);
+  const type = main.read('--endpoint-type', readType) ?? 'kserve';
+  if (type !== 'kserve') {
+    if (kind !== 'triton') return { kind: 'openai', type, engine: null };
+    throw conflict(
+      `--service-kind triton does not take --endpoint-type ${type}.`,
+      'Give --service-kind openai.',
+    );
+  }
+  if (ownBackend(lines) !== undefined) return { kind: kind ?? 'triton', type, engine: null };
+  if (kind === 'openai') {
+    throw conflict('--service-kind openai needs --endpoint-type.', 'Add --endpoint-type chat.');
+  }
+  const engine = main.choice('--backend', ['tensorrtllm', 'vllm']) ?? 'tensorrtllm';
+  return { kind: 'triton', type, engine };
+}
+
+function readBackend(lines: Lines, type: EndpointType): string {
+  const own = ownBackend(lines);
+  if (own !== undefined) return own;
+  const isHttp = type === 'kserve' && lines.analyzer.choice('-i', ['grpc', 'http']) === 'http';
+  return isHttp ? 'triton' : BACKEND_OF_TYPE[type];
+}
+
+function readUrl(lines: Lines, backend: string): string {
+  const port = backend === 'triton-grpc' ? 8001 : 8000;
+  const url = readEither(lines, readText, '--url', '-u') ?? `localhost:${port}`;
+  const isSecure = lines.analyzer.has('--ssl-grpc-use-ssl');
+  return isSecure ? `https://${url.replace(/^\w+:\/\//, '')}` : url;
+}
+
+function readScraping({ main, analyzer }: Lines, url: string): RunOptions {
+  const pages = main.all('--server-metrics-url');
+  if (analyzer.has('--collect-metrics')) {
+    const { hostname } = new URL(parseUrl('--url', url).endpoint.origin);
+    pages.push(analyzer.text('--metrics-url') ?? `${hostname}:${TRITON_METRICS_PORT}`);
+  }
+  if (pages.length === 0) return {};
+
+  const withPath = (page: string): string =>
+    /^(\w+:\/\/)?[^/?]+\/?$/.test(page) ? page.replace(/\/?$/, '/metrics') : page;
+  const intervalMs = analyzer.integer('--metrics-interval');
+  return {
+    serverMetrics: [...new Set(pages.map(withPath))],
+    scrapeInterval: intervalMs && `${intervalMs}ms`,
+  };
+}
+
+function readModels({ main }: Lines): RunOptions {
+  const model = main.all('--model');
+  if (model.length === 0) throw conflict('GenAI-Perf needs the name of a model.', 'Add -m NAME.');
+  if (model.length === 1) return { model };
+  const rule = main.choice('--model-selection-strategy', ['round_robin', 'random']);
+  return { model, modelChoice: rule === 'random' ? rule : undefined };
+}
+
+export function translateTarget(lines: Lines, type: EndpointType): RunOptions {
+  const { main, analyzer } = lines;
+  const backend = readBackend(lines, type);
+  const url = readUrl(lines, backend);
+  const headers = [...main.all('--header'), ...analyzer.all('-H')];
+  const verbose = [main.has('--verbose'), analyzer.has('-v')].includes(true);
+  return {
+    url,
+    backend,
+    endpoint: backend === 'triton-grpc' ? undefined : main.text('--endpoint'),
+    ...readModels(lines),
+    header: headers.length === 0 ? undefined : headers,
+    bodyStyle: /^openai-(chat|completions)$/.test(backend) ? 'genai-perf' : undefined,
+    caFile: analyzer.text('--ssl-grpc-root-certifications-file'),
+    insecure: analyzer.integer('--ssl-https-verify-peer', 0) === 0 || undefined,
+    verbose: verbose || undefined,
+    ...readScraping(lines, url),
+  };
+}

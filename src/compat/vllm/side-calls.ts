@@ -1,0 +1,56 @@
+/** What vLLM's benchmark asks of the server beside the load. */
+import type { Notifier } from '../../core/finding.js';
+import { isJsonObject, tryParseJson } from '../../core/json.js';
+import type { SideReply, SideRequest } from '../../core/probe.js';
+import { openProber } from '../../engine/exchange/prober.js';
+import type { RunOptions } from '../../options/table.js';
+import { readTarget } from '../../options/target.js';
+
+const LIST_TIMEOUT_MS = 5000;
+/** A server writes its whole trace before it answers /stop_profile. */
+const PROFILE_TIMEOUT_MS = 30 * 60_000;
+
+async function call(options: RunOptions, request: SideRequest): Promise<SideReply | null> {
+  const { target, secrets } = readTarget(options);
+  const [endpoint] = target.endpoints;
+  if (endpoint === undefined) return null;
+  const prober = openProber(target, secrets, endpoint);
+  try {
+    return await prober.fetch(request);
+  } finally {
+    await prober.close();
+  }
+}
+
+/** The first model that the server lists. Null leaves the choice, or the diagnosis, to preflight. */
+export async function firstModel(
+  options: RunOptions,
+): Promise<{ id: string; root: string } | null> {
+  const reply = await call(options, { route: '/v1/models', timeoutMs: LIST_TIMEOUT_MS });
+  const listing = tryParseJson(reply?.text ?? '');
+  const first: unknown = isJsonObject(listing) && Array.isArray(listing.data) && listing.data[0];
+  if (!isJsonObject(first) || typeof first.id !== 'string') return null;
+  return { id: first.id, root: typeof first.root === 'string' ? first.root : first.id };
+}
+
+/** Runs work between the server's `/start_profile` and `/stop_profile`. */
+export async function whileProfiling<Result>(
+  options: RunOptions,
+  notifier: Notifier,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const post = async (route: string): Promise<boolean> => {
+    const reply = await call(options, { route, method: 'POST', timeoutMs: PROFILE_TIMEOUT_MS });
+    if (!reply?.failure) return reply !== null;
+    const message = `--profile: POST ${reply.url} failed: ${reply.failure.message}`;
+    notifier.warn({ code: 'profile-failed', message });
+    return false;
+  };
+
+  const isStarted = await post('/start_profile');
+  try {
+    return await work();
+  } finally {
+    if (isStarted) await post('/stop_profile');
+  }
+}

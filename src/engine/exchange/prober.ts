@@ -1,0 +1,190 @@
+import type { Backend, WireRequest } from '../../core/backend.js';
+import { LIMITS } from '../../core/limits.js';
+import type { Endpoint, Secrets, Target } from '../../core/plan.js';
+import type {
+  ProbeOptions,
+  ProbeResult,
+  Prober,
+  SideReply,
+  SideRequest,
+} from '../../core/probe.js';
+import type { Observation } from '../../core/record.js';
+import { looksSecret, REDACTED, redactor } from '../../core/secrets.js';
+import type {
+  OutgoingRequest,
+  Receiver,
+  ResponseHeaders,
+  Transport,
+} from '../../core/transport.js';
+import type { Turn } from '../../core/turn.js';
+import { sidePath } from '../../core/url.js';
+import type { SocketReader } from '../../transport/socket/socket.js';
+import { UserReader } from '../../transport/socket/user-reader.js';
+import { Exchange } from './exchange.js';
+import { Reply } from './reply.js';
+import { addSecrets, encodeTurn, openTransport } from './request.js';
+
+/** Takes any body for a whole one. */
+const RAW_BACKEND: Backend = {
+  framing: 'json',
+  generates: false,
+  encode: () => ({ path: '/' }),
+  decode: (_frame, reply) => reply.end(),
+};
+
+const NO_TURN: Turn = {
+  conversation: 0,
+  turn: 0,
+  model: '',
+  messages: [],
+  prompt: '',
+  inputTokens: null,
+  outputTokens: 1,
+};
+
+interface Overheard {
+  readonly seen: Observation;
+  readonly headers: ResponseHeaders;
+  readonly bytes: Buffer;
+}
+
+/** Runs an exchange while keeping the response's headers and its first `keepBytes`. */
+function overhear(
+  transport: Transport,
+  request: OutgoingRequest,
+  reply: Reply,
+  options: ProbeOptions & { redact: (text: string) => string; keepBytes: number },
+): Promise<Overheard> {
+  return new Promise((resolve) => {
+    let headers: ResponseHeaders = {};
+    const pieces: Buffer[] = [];
+    let size = 0;
+
+    const exchange = new Exchange(reply, options, (seen) => {
+      resolve({ seen, headers, bytes: Buffer.concat(pieces).subarray(0, options.keepBytes) });
+    });
+    const tap: Receiver = {
+      get abandoned() {
+        return exchange.abandoned;
+      },
+      onSent: (atUs, writeUs, handle) => exchange.onSent(atUs, writeUs, handle),
+      onHead(status, received) {
+        headers = received;
+        exchange.onHead(status, received);
+      },
+      onData(bytes, start, end, stamp) {
+        if (size < options.keepBytes) pieces.push(Buffer.from(bytes.subarray(start, end)));
+        size += end - start;
+        exchange.onData(bytes, start, end, stamp);
+        if (reply.events >= (options.stopAfterEvents ?? Number.POSITIVE_INFINITY))
+          exchange.cancel();
+      },
+      onEnd: (atUs) => exchange.onEnd(atUs),
+      onError: (error) => exchange.onError(error),
+    };
+    exchange.start(transport, request, tap);
+  });
+}
+
+class EndpointProber implements Prober {
+  private readonly transports = new Map<'grpc' | 'json', Promise<Transport>>();
+  private readonly target: Target;
+  private readonly secrets: Secrets;
+  private readonly endpoint: Endpoint;
+  private readonly redact: (text: string) => string;
+  private readonly reader: SocketReader;
+
+  constructor(target: Target, secrets: Secrets, endpoint: Endpoint, reader: SocketReader) {
+    this.reader = reader;
+    this.target = target;
+    this.secrets = secrets;
+    this.endpoint = endpoint;
+    this.redact = redactor(secrets);
+  }
+
+  async probe(backend: Backend, turn: Turn, options: ProbeOptions): Promise<ProbeResult> {
+    const { redact } = this;
+    const wire = encodeTurn(backend, this.endpoint, turn);
+    const request = addSecrets(wire, this.secrets, backend);
+    const reply = new Reply(backend, turn, true);
+    const transport = await this.transport(backend.framing === 'grpc');
+    const keeping = { ...options, redact, keepBytes: LIMITS.errorBodyBytes };
+    const { seen, headers, bytes } = await overhear(transport, request, reply, keeping);
+
+    const { apiKey } = this.secrets;
+    const shown = Object.entries(request.headers).map(([name, value]) => {
+      const isSecret =
+        looksSecret(name) ||
+        name in this.secrets.headers ||
+        (apiKey !== null && value.includes(apiKey));
+      return [name, isSecret ? REDACTED : redact(value)];
+    });
+    return {
+      ...seen,
+      url: this.endpoint.origin + wire.path,
+      method: request.method,
+      requestHeaders: Object.fromEntries(shown),
+      requestBody: redact(Buffer.from(request.body ?? []).toString()),
+      responseHeaders: this.cleanHeaders(headers),
+      responseBody: redact(bytes.toString()),
+      eventsUs: reply.times.atUs.slice(0, seen.events),
+      text: redact(reply.asideText + reply.replyText),
+    };
+  }
+
+  async fetch(side: SideRequest): Promise<SideReply> {
+    const endpoint = side.fromRoot ? { ...this.endpoint, base: '' } : this.endpoint;
+    const wire: WireRequest = {
+      method: side.method ?? (side.grpc ? 'POST' : 'GET'),
+      path: sidePath(endpoint, side.route),
+      body: side.body,
+    };
+    const { seen, headers, bytes } = await overhear(
+      await this.transport(side.grpc === true),
+      addSecrets(wire, this.secrets),
+      new Reply(RAW_BACKEND, NO_TURN, false),
+      { timeoutMs: side.timeoutMs, redact: this.redact, keepBytes: LIMITS.bodyBytes },
+    );
+    return {
+      url: endpoint.origin + wire.path,
+      status: seen.status,
+      headers: this.cleanHeaders(headers),
+      bytes,
+      text: this.redact(bytes.toString()),
+      failure: seen.failure?.kind === 'empty' ? null : seen.failure,
+    };
+  }
+
+  async close(): Promise<void> {
+    for (const transport of this.transports.values()) await (await transport).close();
+  }
+
+  private transport(isGrpc: boolean): Promise<Transport> {
+    const { endpoint, target, secrets } = this;
+    const framing = isGrpc ? 'grpc' : 'json';
+    const opened =
+      this.transports.get(framing) ??
+      openTransport(framing, { endpoint, target, secrets }, this.reader);
+    this.transports.set(framing, opened);
+    return opened;
+  }
+
+  private cleanHeaders(headers: ResponseHeaders): ResponseHeaders {
+    return Object.fromEntries(
+      Object.entries(headers).map(([name, value]) => [
+        name,
+        name === 'set-cookie' ? REDACTED : this.redact(String(value)),
+      ]),
+    );
+  }
+}
+
+/** Closing it fails whatever requests are open. */
+export function openProber(
+  target: Target,
+  secrets: Secrets,
+  endpoint: Endpoint,
+  reader: SocketReader = new UserReader(),
+): Prober {
+  return new EndpointProber(target, secrets, endpoint, reader);
+}

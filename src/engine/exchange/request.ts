@@ -1,0 +1,57 @@
+import type { Backend, Framing, WireRequest } from '../../core/backend.js';
+import type { Endpoint, Secrets } from '../../core/plan.js';
+import type { OutgoingRequest, Transport, TransportSettings } from '../../core/transport.js';
+import type { Turn } from '../../core/turn.js';
+import { requestPath } from '../../core/url.js';
+import type { SocketReader } from '../../transport/socket/socket.js';
+
+type Headers = Readonly<Record<string, string>>;
+
+function addLowerCased(into: Record<string, string>, headers: Headers | undefined): void {
+  for (const name in headers) into[name.toLowerCase()] = headers[name] as string;
+}
+
+/** Adds what no back end knows: the keys and the user's headers, which win over all others. */
+export function addSecrets(
+  wire: WireRequest,
+  secrets: Secrets,
+  backend?: Backend,
+): OutgoingRequest {
+  const { apiKey, query } = secrets;
+  const body = typeof wire.body === 'string' ? Buffer.from(wire.body) : (wire.body ?? null);
+  const headers: Record<string, string> = { 'user-agent': 'loadgen' };
+  if (body !== null) headers['content-type'] = 'application/json';
+  addLowerCased(headers, wire.headers);
+  if (apiKey !== null) {
+    addLowerCased(headers, backend?.authorize?.(apiKey) ?? { authorization: `Bearer ${apiKey}` });
+  }
+  addLowerCased(headers, secrets.headers);
+  return {
+    method: wire.method ?? 'POST',
+    path: query === '' ? wire.path : `${wire.path}${wire.path.includes('?') ? '&' : '?'}${query}`,
+    headers,
+    body,
+  };
+}
+
+/** A turn as the back end encodes it, with its final path. It holds no key yet. */
+export function encodeTurn(backend: Backend, endpoint: Endpoint, turn: Turn): WireRequest {
+  const wire = backend.encode(turn);
+  return {
+    method: wire.method,
+    path: requestPath(endpoint, wire.path),
+    headers: turn.headers === undefined ? wire.headers : { ...wire.headers, ...turn.headers },
+    body: wire.body,
+  };
+}
+
+/** Loads only the transport that the framing needs. */
+export async function openTransport(
+  framing: Framing,
+  settings: TransportSettings,
+  reader: SocketReader,
+): Promise<Transport> {
+  return framing === 'grpc'
+    ? (await import('../../transport/grpc/transport.js')).openGrpcTransport(settings, reader)
+    : (await import('../../transport/http/transport.js')).openHttpTransport(settings, reader);
+}

@@ -1,0 +1,134 @@
+import type { Backend, ReplySink } from '../../core/backend.js';
+import type { Turn } from '../../core/turn.js';
+import { createFramer } from '../../transport/framing/framing.js';
+import { type EventMeaning, EventTemplate, type Slot, type TextKind } from './event-template.js';
+
+const LONGEST_EVENT_BYTES = 2048;
+const MOST_TEMPLATES = 8;
+/** Learning costs two parses, so it is paid for with matches. */
+const LEARNING_COST = 8;
+const MOST_CREDIT = 64 * LEARNING_COST;
+
+const TRIAL_TEXT = 'a "trial"\ntext';
+const TRIAL_CONTENT = {
+  text: JSON.stringify(TRIAL_TEXT).slice(1, -1),
+  string: 'trial-value',
+  integer: '1234567',
+} as const;
+
+/** A field's name, and then a plain string or an integer. */
+const FIELD = /"(\w+)": ?(?:"([^"\\]*)"|(\d+)(?=[,}]))/dg;
+
+interface Decoded extends EventMeaning {
+  readonly piece: string | null;
+}
+
+/** What a back end reports for some whole events, or null if that is more than a template holds. */
+function decode(backend: Backend, turn: Turn, bytes: Buffer): Decoded | null {
+  const found = { textKind: null, piece: null, finishReason: null, isEnd: false } as {
+    -readonly [Key in keyof Decoded]: Decoded[Key];
+  };
+  let isPlain = true;
+  const refuse = (): void => {
+    isPlain = false;
+  };
+  const takeText = (kind: TextKind) => (piece: string) => {
+    if (typeof piece !== 'string' || piece === '') return;
+    if (found.piece !== null) refuse();
+    Object.assign(found, { textKind: kind, piece });
+  };
+  const sink: ReplySink & { event: string } = {
+    turn,
+    event: '',
+    state: undefined,
+    text: takeText('text'),
+    aside: takeText('aside'),
+    usage: refuse,
+    fail: refuse,
+    finish: (reason) => void Object.assign(found, { finishReason: String(reason) }),
+    end: () => void Object.assign(found, { isEnd: true }),
+  };
+
+  const framer = createFramer(backend.framing, {
+    onFrame(frame, start, end, event) {
+      if (event === 'error' || found.isEnd) refuse();
+      sink.event = event;
+      backend.decode(frame.subarray(start, end), sink);
+    },
+  });
+  try {
+    framer.push(bytes, 0, bytes.length);
+  } catch {
+    return null;
+  }
+  return isPlain && framer.isBetweenFrames && framer.stray === null ? found : null;
+}
+
+/** Where the text and the ignored fields seem to be. Null if the text cannot be placed. */
+function findSlots(event: Buffer, piece: string | null, ignored: readonly string[]): Slot[] | null {
+  const slots = [...event.toString('latin1').matchAll(FIELD)].flatMap((match): Slot[] => {
+    const [start = 0, end = 0] = match.indices?.[2] ?? match.indices?.[3] ?? [];
+    const kind = match[2] === undefined ? 'integer' : 'string';
+    return ignored.includes(match[1] as string) ? [{ kind, start, end }] : [];
+  });
+  if (piece === null) return slots;
+
+  const quoted = Buffer.from(JSON.stringify(piece));
+  const start = event.lastIndexOf(quoted) + 1;
+  const end = start + quoted.length - 2;
+  if (start === 0 || slots.some((slot) => slot.start <= end && start <= slot.end)) return null;
+  return [...slots, { kind: 'text', start, end } as const].sort((a, b) => a.start - b.start);
+}
+
+function withTrialContent(event: Buffer, slots: readonly Slot[]): Buffer {
+  const pieces = slots.flatMap((slot, index) => [
+    event.subarray(slots[index - 1]?.end ?? 0, slot.start),
+    Buffer.from(TRIAL_CONTENT[slot.kind]),
+  ]);
+  return Buffer.concat([...pieces, event.subarray(slots.at(-1)?.end ?? 0)]);
+}
+
+/** The templates of one stateless back end, shared by all its replies in a thread. */
+export class TemplateCache {
+  private static readonly caches = new WeakMap<Backend, TemplateCache>();
+  /** The newest first. */
+  readonly templates: EventTemplate[] = [];
+  private credit = MOST_CREDIT;
+
+  private constructor(private readonly backend: Backend) {}
+
+  static of(backend: Backend): TemplateCache | null {
+    if (!backend.stateless || backend.framing !== 'sse') return null;
+    const known = TemplateCache.caches.get(backend);
+    if (known !== undefined) return known;
+    const cache = new TemplateCache(backend);
+    TemplateCache.caches.set(backend, cache);
+    return cache;
+  }
+
+  countMatch(): void {
+    if (this.credit < MOST_CREDIT) this.credit++;
+  }
+
+  /**
+   * Makes a template of a whole event, if it can. The slots are proved, not guessed: with other
+   * content in them, the back end itself must report the other text and nothing else that is new.
+   */
+  learn(turn: Turn, event: Buffer): EventTemplate | null {
+    if (this.credit < LEARNING_COST || event.length > LONGEST_EVENT_BYTES) return null;
+    this.credit -= LEARNING_COST;
+    if (!/^(data|event):/.test(event.toString('latin1', 0, 6))) return null;
+
+    const { backend, templates } = this;
+    const decoded = decode(backend, turn, event);
+    const slots = decoded && findSlots(event, decoded.piece, backend.ignoredFields ?? []);
+    if (decoded === null || slots === null) return null;
+    const expected = { ...decoded, piece: decoded.piece && TRIAL_TEXT };
+    const trial = decode(backend, turn, withTrialContent(event, slots));
+    if (JSON.stringify(trial) !== JSON.stringify(expected)) return null;
+
+    const template = new EventTemplate(event, slots, decoded);
+    if (templates.unshift(template) > MOST_TEMPLATES) templates.pop();
+    return template;
+  }
+}

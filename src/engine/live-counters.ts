@@ -1,0 +1,56 @@
+import type { RecentLatencies } from '../core/runner.js';
+import { DONE, OUTCOMES } from '../core/worker-messages.js';
+
+type Recent = Record<keyof RecentLatencies, number[]>;
+
+const FAIR_SAMPLE = 20;
+
+function noLatencies(): Recent {
+  return { ttft: [], ttft_from_due: [], e2e: [], e2e_from_due: [], tpot: [] };
+}
+
+function addMs(list: number[], us: number): void {
+  if (!Number.isNaN(us)) list.push(us / 1000);
+}
+
+/** Running counts of measured requests, for progress and for stopping early. */
+export class Scoreboard {
+  succeeded = 0;
+  failed = 0;
+  outputTokens = 0;
+  lastError: string | null = null;
+  private recent = noLatencies();
+
+  /** Takes the ending that starts at `at` in a worker's batch. */
+  add(batch: readonly number[], at: number): void {
+    const field = (offset: number): number => batch[at + offset] as number;
+    const outcome = OUTCOMES[field(DONE.outcome)];
+    if (outcome === 'failed') this.failed++;
+    if (outcome !== 'succeeded') return;
+
+    this.succeeded++;
+    this.outputTokens += field(DONE.outputTokens);
+    addMs(this.recent.ttft, field(DONE.ttftUs));
+    addMs(this.recent.ttft_from_due, field(DONE.ttftUs) + field(DONE.dueToSentUs));
+    addMs(this.recent.e2e, field(DONE.e2eUs));
+    addMs(this.recent.e2e_from_due, field(DONE.e2eUs) + field(DONE.dueToSentUs));
+    addMs(this.recent.tpot, field(DONE.tpotUs));
+  }
+
+  takeRecent(): RecentLatencies {
+    const { recent } = this;
+    this.recent = noLatencies();
+    return recent;
+  }
+
+  /**
+   * Whether the share of failures has surely reached `limit`. Failures end sooner than successes,
+   * so they are set against every request that was started, and not only those that have ended.
+   */
+  hasFailedAtRate(limit: number, started: number): boolean {
+    const sample = Math.max(FAIR_SAMPLE, limit > 0 ? 1 / limit : 0);
+    return (
+      this.failed > 0 && this.failed >= limit * Math.max(started, sample) && started >= FAIR_SAMPLE
+    );
+  }
+}

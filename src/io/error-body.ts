@@ -1,0 +1,25 @@
+import { isJsonObject, tryParseJson } from '../core/json.js';
+
+/** FastAPI's list of validation faults, as a sentence. Its `input` may echo a whole prompt. */
+function describeValidation(faults: readonly unknown[]): string | null {
+  const parts = faults.filter(isJsonObject).map((fault) => {
+    const [place, ...path] = Array.isArray(fault.loc) ? fault.loc : [];
+    const where = path.length > 0 ? ` "${path.join('.')}" in the ${place}` : ` the ${place}`;
+    return place === undefined ? String(fault.msg) : `${fault.msg}:${where}`;
+  });
+  return parts.length > 0 ? parts.join('; ') : null;
+}
+
+/** The message of a parsed error, in any of the shapes that servers use; null if none fits. */
+export function errorWords(value: unknown): string | null {
+  if (typeof value === 'string') return value === '' ? null : value;
+  if (!isJsonObject(value)) return null;
+  if (Array.isArray(value.detail)) return describeValidation(value.detail);
+  return errorWords(value.error) ?? errorWords(value.message) ?? errorWords(value.detail);
+}
+
+/** The message in an error body: JSON, JSON framed as an event, or else the text itself. */
+export function bodyWords(body: string): string {
+  const json = tryParseJson(body) ?? tryParseJson(/^data:(.*)/.exec(body)?.[1] ?? '');
+  return errorWords(json) ?? body;
+}

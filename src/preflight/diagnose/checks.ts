@@ -1,0 +1,199 @@
+/** What `loadgen check` finds beyond a run's preflight, with probes that take longer. */
+import { loadBackend } from '../../backends/load.js';
+import type { Plan, Secrets } from '../../core/plan.js';
+import type { ProbeResult } from '../../core/probe.js';
+import { counted, formatMs, formatNumber, printable } from '../../io/text.js';
+import { LONG_ANSWER_PROMPT, outputLength, overran } from '../probes/handshake.js';
+import { freshWords, probeLimit, probeTurn } from '../probes/probe-turn.js';
+import { hasFailed, isTooLong } from '../probes/refusal.js';
+import { type Replica, withReplicas } from '../replica.js';
+import type { PreflightSettings } from '../settings.js';
+
+const STREAM_TOKENS = 32;
+const SHORT_ANSWER_PROMPT = 'Reply with the one word yes, and nothing else.';
+/** With fewer events than this, a few that come together are no sign of anything. */
+const LEAST_EVENTS = 8;
+/** No model makes tokens this close together, so they were held and let go at once. */
+const HELD_GAP_US = 200;
+/** A reply that is over this quickly comes in one read with or without a proxy. */
+const INSTANT_REPLY_MS = 50;
+const LONGEST_PROBE_TOKENS = 300_000;
+/** Counts estimated from words can be off by this share without anything having been cut. */
+const COUNT_TOLERANCE = 0.1;
+
+/** The answer to one question, with what shows it. Null when the probes could not tell. */
+export interface Answer {
+  readonly value: boolean | null;
+  readonly evidence: string;
+}
+
+export interface Diagnosis {
+  /** Where load would go, less any query. */
+  readonly url: string;
+  readonly streams: Answer;
+  readonly buffered: Answer;
+  readonly countsTokens: Answer;
+  readonly keepsOutputLimit: Answer;
+  readonly reachesOutputLimit: Answer;
+  readonly truncatesPrompts: Answer;
+}
+
+const unknown = (evidence: string): Answer => ({ value: null, evidence });
+
+function failedProbe({ failure }: ProbeResult): Answer {
+  return unknown(`its probe failed: ${printable(failure?.message ?? '', 200)}`);
+}
+
+function sinceSentMs(result: ProbeResult, atUs: number | null): number {
+  return ((atUs ?? result.endUs) - (result.sentUs ?? result.endUs)) / 1000;
+}
+
+function judgeStreaming(result: ProbeResult): Answer {
+  if (result.firstUs === null) {
+    const evidence = `the reply came whole after ${formatMs(sinceSentMs(result, result.lastUs))}, so TTFT and ITL cannot be measured`;
+    return { value: false, evidence };
+  }
+  const first = formatMs(sinceSentMs(result, result.firstUs));
+  const last = formatMs(sinceSentMs(result, result.lastUs));
+  return { value: true, evidence: `first token after ${first}, last after ${last}` };
+}
+
+function judgeBuffering(result: ProbeResult): Answer {
+  const { events, reads, eventsUs, outputTokens } = result;
+  if (result.firstUs === null) return unknown('it does not stream');
+  if (events === 1 && (outputTokens ?? 0) >= LEAST_EVENTS) {
+    return { value: true, evidence: `all ${outputTokens} tokens came in one event` };
+  }
+  if (events < LEAST_EVENTS) return unknown('the reply was too short to tell');
+
+  const evidence = `${events} token events came in ${counted(reads, 'read')}`;
+  const bursts = eventsUs.filter(
+    (atUs, at) => atUs - (eventsUs[at - 1] ?? Number.NEGATIVE_INFINITY) > HELD_GAP_US,
+  ).length;
+  if (bursts > events / 4) return { value: false, evidence };
+  const isInstant = sinceSentMs(result, result.lastUs) < INSTANT_REPLY_MS;
+  return isInstant ? unknown('the reply was too quick to tell') : { value: true, evidence };
+}
+
+function judgeCounts({ inputTokens, outputTokens, outcome }: ProbeResult): Answer {
+  const counts = [
+    inputTokens && `${inputTokens} input`,
+    outputTokens && `${outputTokens} output`,
+  ].filter(Boolean);
+  if (counts.length > 0)
+    return { value: true, evidence: `${counts.join(' and ')} tokens in a probe` };
+  if (outcome === 'cancelled') return unknown('the probe was cut off before its end');
+  return { value: false, evidence: 'add --tokenizer to have them counted after the run' };
+}
+
+function judgeLimit(result: ProbeResult, limit: number): Answer {
+  const length = result.outputTokens ?? result.events;
+  const evidence = `asked for ${formatNumber(limit)}, it sent ${outputLength(result)}`;
+  if (overran(result, limit)) return { value: false, evidence };
+  if (length === 0) return unknown('it gives no count of its output');
+  if (result.outcome === 'cancelled')
+    return unknown('the limit in --extra-body is too high to wait for');
+  return length >= limit || result.finishReason === 'length'
+    ? { value: true, evidence }
+    : unknown(evidence);
+}
+
+/** A model that is asked for one word and goes on to the limit has, most likely, been made to. */
+function judgeReach(result: ProbeResult, limit: number): Answer {
+  if (hasFailed(result)) return failedProbe(result);
+  const length = result.outputTokens ?? result.events;
+  if (length === 0) return unknown('it gives no count of its output');
+  const evidence = `asked for one word within ${formatNumber(limit)} tokens, it sent ${outputLength(result)}`;
+  if (result.outcome === 'cancelled') return unknown(evidence);
+  return { value: length >= limit || result.finishReason === 'length', evidence };
+}
+
+/** Sends a prompt that cannot fit or, where the limit is not known, one as long as the run's. */
+async function testTruncation(replica: Replica, model: string): Promise<Answer> {
+  const { server, target, workload } = replica.plan;
+  const limit = server?.contextLimit ?? null;
+  const wanted =
+    limit === null ? workload.inputTokens : Math.ceil(limit * (1 + 2 * COUNT_TOLERANCE)) + 16;
+  if (wanted > LONGEST_PROBE_TOKENS)
+    return unknown('a prompt that long would cost the server too much');
+
+  const prompt = freshWords(
+    replica.plan,
+    'truncation',
+    Math.ceil(wanted / (server?.tokensPerWord ?? 1)),
+  );
+  const turn = probeTurn(model, prompt, probeLimit(target, 1));
+  const result = await replica.probe(target, turn, { stopAfterEvents: STREAM_TOKENS });
+  const subject = `a prompt of about ${formatNumber(wanted)} tokens`;
+
+  if (hasFailed(result) && isTooLong(result))
+    return { value: false, evidence: `it refuses ${subject}` };
+  if (result.inputTokens === null) {
+    return hasFailed(result) ? failedProbe(result) : unknown('it gives no count of its input');
+  }
+  const evidence = `it counted ${formatNumber(result.inputTokens)} of ${subject}`;
+  // Counts that did not grow with the first probes say nothing of this one.
+  const isCounting = (server?.templateTokens ?? null) !== null || limit !== null;
+  if (!isCounting) return unknown(evidence);
+  return { value: result.inputTokens < wanted * (1 - COUNT_TOLERANCE), evidence };
+}
+
+async function diagnoseReplica(replica: Replica): Promise<Diagnosis> {
+  const { target } = replica.plan;
+  const model = target.models[0]?.name ?? '';
+  const limit = probeLimit(target, STREAM_TOKENS);
+  const ask = (prompt: string): Promise<ProbeResult> =>
+    replica.probe(target, probeTurn(model, prompt, limit), { stopAfterEvents: 2 * STREAM_TOKENS });
+
+  // One at a time, so that no probe disturbs the timing of another.
+  const story = await ask(LONG_ANSWER_PROMPT);
+  const ofStory = (judge: () => Answer): Answer =>
+    hasFailed(story) ? failedProbe(story) : judge();
+  const generates = (await loadBackend(target, replica.secrets)).generates !== false;
+  const noText = unknown('it generates no text');
+  return {
+    url: story.url.split('?')[0] ?? '',
+    streams: ofStory(() => judgeStreaming(story)),
+    buffered: ofStory(() => judgeBuffering(story)),
+    countsTokens: ofStory(() => judgeCounts(story)),
+    keepsOutputLimit: generates ? ofStory(() => judgeLimit(story, limit)) : noText,
+    reachesOutputLimit: generates ? judgeReach(await ask(SHORT_ANSWER_PROMPT), limit) : noText,
+    truncatesPrompts: await testTruncation(replica, model),
+  };
+}
+
+function warnOf(diagnosis: Diagnosis, { plan, settings }: Replica): void {
+  const { url, buffered, truncatesPrompts } = diagnosis;
+  if (buffered.value) {
+    settings.notifier.warn({
+      code: 'buffered-stream',
+      message:
+        `Something holds back the stream of ${url}: ${buffered.evidence}. TTFT and ITL would time that, and not the model. ` +
+        'Turn off buffering and compression in any proxy (in nginx, proxy_buffering off), or go round it.',
+    });
+  }
+  // With a known limit, the run's prompts have been checked against it.
+  if (truncatesPrompts.value && (plan.server?.contextLimit ?? null) === null) {
+    settings.notifier.warn({
+      code: 'prompts-truncated',
+      message: `${url} cuts prompts short without saying so: ${truncatesPrompts.evidence}. Give it a longer context, or lower --input-tokens.`,
+    });
+  }
+}
+
+/** Studies each replica of a plan that has passed preflight, with the plan's first model. */
+export function diagnose(
+  plan: Plan,
+  secrets: Secrets,
+  settings: PreflightSettings,
+): Promise<Diagnosis[]> {
+  return withReplicas(plan, secrets, settings, (replicas) =>
+    Promise.all(
+      replicas.map(async (replica) => {
+        const diagnosis = await diagnoseReplica(replica);
+        warnOf(diagnosis, replica);
+        return diagnosis;
+      }),
+    ),
+  );
+}

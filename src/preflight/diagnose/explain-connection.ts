@@ -1,0 +1,111 @@
+import type { Explanation, UserError } from '../../core/errors.js';
+import type { Endpoint, Target } from '../../core/plan.js';
+import type { Failure } from '../../core/record.js';
+import { endpointUrl } from '../../core/url.js';
+import { formatMs } from '../../io/text.js';
+import { preflightError } from '../settings.js';
+import { shellWord } from './command-hint.js';
+
+export type Cause = readonly [code: string, explanation: Omit<Explanation, 'evidence'>];
+
+const PROXY_VARIABLES = ['HTTPS_PROXY', 'https_proxy', 'HTTP_PROXY', 'http_proxy'];
+
+function proxyAdvice(target: Target): string {
+  const variable = PROXY_VARIABLES.find((name) => process.env[name]);
+  if (target.proxy !== null || variable === undefined) return '';
+  return ` ${variable} is set, but a proxy is used only with --proxy.`;
+}
+
+function withOtherScheme(endpoint: Endpoint): string {
+  const swapped = endpointUrl(endpoint).replace(/^https?/, (now) =>
+    now === 'http' ? 'https' : 'http',
+  );
+  return `--url ${shellWord(swapped)}`;
+}
+
+function tlsCause(endpoint: Endpoint, words: string): Cause {
+  if (/wrong.version.number|packet.length.too.long|record.layer|unknown.protocol/i.test(words)) {
+    const problem = `${endpoint.origin} does not speak TLS.`;
+    return ['wrong-scheme', { problem, fix: `Try ${withOtherScheme(endpoint)}` }];
+  }
+  const fix = /altname|hostname/i.test(words)
+    ? 'Put a name that the certificate covers in --url, or skip the check with --insecure.'
+    : /expired/i.test(words)
+      ? "Renew the server's certificate, or skip the check with --insecure."
+      : "Give the certificate of the server's authority with --ca-file, or skip the check with --insecure.";
+  return [
+    'tls-failed',
+    { problem: `No trusted TLS connection to ${endpoint.origin} could be made.`, fix },
+  ];
+}
+
+function protocolAdvice(target: Target, endpoint: Endpoint): string {
+  const other =
+    target.backend === 'triton-grpc'
+      ? "Triton's gRPC port is usually 8001; for its HTTP port, use --backend triton."
+      : "For Triton's gRPC port, use --backend triton-grpc.";
+  const isPlain = endpoint.origin.startsWith('http:');
+  return isPlain ? `If the port speaks TLS, try ${withOtherScheme(endpoint)}\n${other}` : other;
+}
+
+function causeOf(target: Target, endpoint: Endpoint, failure: Failure): Cause {
+  const { origin } = endpoint;
+  const unreachable = (problem: string, fix: string): Cause => [
+    'server-unreachable',
+    { problem, fix },
+  ];
+  switch (failure.kind) {
+    case 'connection-refused':
+      return unreachable(
+        `Nothing is listening at ${target.proxy ?? origin}.`,
+        `Check the host and port in ${target.proxy ? '--proxy' : '--url'}, and that the server is running.`,
+      );
+    case 'dns':
+      return unreachable(
+        `The name "${new URL(target.proxy ?? origin).hostname}" has no address.`,
+        `Check its spelling. A Kubernetes service has one only inside its cluster.${proxyAdvice(target)}`,
+      );
+    case 'connect-timeout':
+      return unreachable(
+        `No connection to ${origin} opened within ${formatMs(target.connectTimeoutMs)}.`,
+        `Check the address, and any firewall on the way.${proxyAdvice(target)}`,
+      );
+    case 'connection-reset':
+      return unreachable(`${origin} hung up without an answer.`, protocolAdvice(target, endpoint));
+    case 'tls':
+      return tlsCause(endpoint, failure.message);
+    case 'bad-http': {
+      const problem = `${origin} answers in another protocol than ${target.backend === 'triton-grpc' ? 'gRPC' : 'HTTP/1.1'}.`;
+      return ['wrong-protocol', { problem, fix: protocolAdvice(target, endpoint) }];
+    }
+    case 'proxy': {
+      const problem = `The proxy did not open a tunnel to ${origin}.`;
+      return ['proxy-failed', { problem, fix: 'Check --proxy and its password, or leave it out.' }];
+    }
+    case 'client-descriptors':
+    case 'client-ports': {
+      const problem = 'This host cannot open another connection.';
+      return ['host-limit', { problem, fix: 'Raise `ulimit -n`, or close other programs.' }];
+    }
+    case 'client-error': {
+      const fix = 'Check --header, --extra-body and any template or module in --backend.';
+      return ['request-not-built', { problem: 'The request could not be made.', fix }];
+    }
+    default:
+      return unreachable(
+        `${origin} cannot be reached.`,
+        `Check --url and the network.${proxyAdvice(target)}`,
+      );
+  }
+}
+
+/** Explains a request that got no answer at all. */
+export function explainConnection(
+  target: Target,
+  endpoint: Endpoint,
+  failure: Failure,
+  request: string,
+): UserError {
+  const [code, explanation] = causeOf(target, endpoint, failure);
+  return preflightError(code, { ...explanation, evidence: `${request}: ${failure.message}` });
+}

@@ -1,0 +1,84 @@
+import { UserError } from '../../core/errors.js';
+import type { ServedModel } from '../../core/server-facts.js';
+import { printable } from '../../io/text.js';
+import { likelyModel, listNames } from '../probes/model-choice.js';
+import { findListed } from '../probes/model-list.js';
+import { blamesModel, isRefusal } from '../probes/refusal.js';
+import { preflightError } from '../settings.js';
+import { shellWord } from './command-hint.js';
+import { evidenceOf, type Incident } from './incident.js';
+
+function isAboutModel({ replica, listing, turn, result }: Incident): boolean {
+  const words = result.failure.message;
+  const isNotFound = result.status === 404;
+  if (blamesModel(result)) return true;
+  if (turn.model === '') return (isNotFound || isRefusal(result)) && /\bmodel\b/i.test(words);
+
+  const models = listing?.models;
+  if (!isNotFound || (models && findListed(models, turn.model))) return false;
+  if (/\bmodel\b/i.test(words) && words.includes(turn.model)) return true;
+  // A missing route gives a 404 too. The chat route is seldom missing beside a list of models.
+  const isUsualRoute = /^(\/v1)?(\/chat)?\/completions$/.test(
+    replica.endpoint.route ?? '/completions',
+  );
+  return (
+    Boolean(models) &&
+    isUsualRoute &&
+    /^openai-(chat|completions)$/.test(replica.plan.target.backend)
+  );
+}
+
+/** Names every one of the run's models that is not listed, so that one attempt mends them all. */
+export function modelsNotListed(
+  asked: readonly string[],
+  models: readonly ServedModel[],
+  evidence: string,
+): UserError {
+  if (models.length === 0) {
+    const problem = 'The server has no models.';
+    return preflightError('no-models', { problem, evidence, fix: 'Load one into it.' });
+  }
+
+  const wrong = asked.filter((name) => findListed(models, name) === undefined);
+  const guesses = wrong.flatMap((name) => {
+    const guess = likelyModel(name, models);
+    const place = asked.length > 1 ? ` in place of ${shellWord(name)}` : '';
+    return guess === null ? [] : [`Try --model ${shellWord(guess)}${place}`];
+  });
+  return preflightError('model-not-served', {
+    problem: `The server has no model named ${wrong.map((name) => `"${printable(name)}"`).join(' or ')}.`,
+    evidence,
+    fix: guesses.join('\n') || 'Give --model one of those, or point --url at another server.',
+  });
+}
+
+/** Explains a probe that failed because of its model's name; null for any other. */
+export function explainModel(incident: Incident): UserError | null {
+  if (!isAboutModel(incident)) return null;
+  const { replica, listing, turn, result } = incident;
+  const models = listing?.models ?? null;
+  const name = printable(turn.model);
+  const evidence = evidenceOf(result);
+
+  if (models !== null && findListed(models, turn.model) === undefined) {
+    const asked = new Set([turn.model, ...replica.plan.target.models.map((model) => model.name)]);
+    const source = listing?.reply ? `GET ${listing.reply.url}` : 'It';
+    return modelsNotListed(
+      [...asked],
+      models,
+      `${evidence}\n${source} lists: ${listNames(models)}`,
+    );
+  }
+  if (turn.model === '') {
+    const problem = 'The server needs the name of a model, and gives no list of them.';
+    return new UserError('model-not-chosen', { problem, evidence, fix: 'Add --model NAME.' });
+  }
+  return preflightError('model-not-served', {
+    problem:
+      models === null
+        ? `The server has no model named "${name}", and gives no list of those it has.`
+        : `The server lists "${name}", but does not serve it on this route.`,
+    evidence,
+    fix: 'Check --model, that the model has loaded, and that --backend suits it.',
+  });
+}

@@ -1,0 +1,174 @@
+/** Explains a probe that went to the wrong place, or spoke the wrong format. */
+import { isBackendName, splitRoute } from '../../backends/catalog.js';
+import type { UserError } from '../../core/errors.js';
+import { printable } from '../../io/text.js';
+import { likelyModel } from '../probes/model-choice.js';
+import { findListed } from '../probes/model-list.js';
+import { type FailedProbe, type MissingField, missingFields } from '../probes/refusal.js';
+import type { Replica } from '../replica.js';
+import { preflightError } from '../settings.js';
+import { commandWith, type FlagChanges, shellWord } from './command-hint.js';
+import { discover, type Offer } from './discover.js';
+import { evidenceOf } from './incident.js';
+import { fieldsAt, lacksPrompt, readingLines, starterTemplate } from './starter-template.js';
+
+const TEMPLATE_FILE = 'service.yaml';
+const MOST_ROUTES_SHOWN = 12;
+
+/** The `--url` values of the run, each with this path. */
+function urlsWith(replica: Replica, path: string): string[] {
+  return replica.plan.target.endpoints.map(
+    ({ origin, query }) => origin + path + (query === '' ? '' : `?${query}`),
+  );
+}
+
+function modelChange(replica: Replica, { models }: Offer): FlagChanges {
+  const [asked, other] = replica.plan.target.models;
+  if (!models || !asked || other || findListed(models, asked.name)) return {};
+  const guess = likelyModel(asked.name, models);
+  return guess === null ? {} : { '--model': [guess] };
+}
+
+/** The back end to use with an offer, or null if that would repeat what has just failed. */
+function backendFor(offer: Offer, asked: string, tried: string): string | null {
+  const isBaseOfV1 = offer.models !== null && splitRoute(offer.path).route === null;
+  if (isBaseOfV1 && !tried.startsWith(`${offer.path}/v1/`)) {
+    // The base was wrong, which says nothing against the choice among the routes under `/v1`.
+    return /^(openai-|anthropic$)/.test(asked) ? asked : offer.backend;
+  }
+  const isElsewhere = !isBaseOfV1 && offer.path !== tried && !tried.startsWith(`${offer.path}/`);
+  return offer.backend !== asked || isElsewhere ? offer.backend : null;
+}
+
+/** The advice for an API that the server was seen to have, other than the one just tried. */
+function offerAdvice(replica: Replica, offers: readonly Offer[], tried: string): string | null {
+  const asked = replica.plan.target.backend;
+  const choices = offers.flatMap((offer) => {
+    const backend = backendFor(offer, asked, tried);
+    return backend === null ? [] : [{ offer, backend }];
+  });
+  const choice = choices.find(({ backend }) => backend === asked) ?? choices[0];
+  if (choice === undefined) return null;
+
+  const { offer, backend } = choice;
+  const command = commandWith(replica, {
+    '--url': urlsWith(replica, offer.path),
+    '--backend': [backend],
+    '--endpoint': [],
+    ...modelChange(replica, offer),
+  });
+  return `GET ${offer.seenAt} shows what the server offers. Try:\n  ${command}`;
+}
+
+function templateAdvice(replica: Replica, template: string): string {
+  const command = commandWith(replica, { '--backend': [TEMPLATE_FILE] });
+  return `Describe the service in a template. Save this as ${TEMPLATE_FILE}:\n${template}\nThen run:\n  ${command}`;
+}
+
+function pathOf(result: FailedProbe): string {
+  return new URL(result.url).pathname;
+}
+
+/** The path as a template gives it: under the base of `--url`. */
+function routeOf(replica: Replica, result: FailedProbe): string {
+  return pathOf(result).slice(replica.endpoint.base.length) || '/';
+}
+
+export async function explainRoute(replica: Replica, result: FailedProbe): Promise<UserError> {
+  const tried = pathOf(result);
+  const { offers, postPaths } = await discover(replica);
+  const others = postPaths.filter((path) => path !== tried).slice(0, MOST_ROUTES_SHOWN);
+  const routeAdvice =
+    others[0] === undefined
+      ? 'Check the path in --url and the format in --backend. --endpoint sets a route by hand.'
+      : `The server takes POST at: ${others.map((path) => printable(path, 100)).join(', ')}\n` +
+        'Name the one that generates, and its answer will show what it wants:\n' +
+        `  ${commandWith(replica, { '--url': urlsWith(replica, ''), '--endpoint': [others[0]] })}`;
+  return preflightError('wrong-route', {
+    problem: `The server does not take ${result.method} requests at ${printable(tried)}.`,
+    evidence: evidenceOf(result),
+    fix: offerAdvice(replica, offers, tried) ?? routeAdvice,
+  });
+}
+
+/** The advice for an unexplained refusal, when the server turns out to have another API. */
+export async function otherApiAdvice(
+  replica: Replica,
+  result: FailedProbe,
+): Promise<string | null> {
+  const { backend } = replica.plan.target;
+  // Several servers share this route, each with a format of its own.
+  if (!pathOf(result).endsWith('/generate') || !isBackendName(backend)) return null;
+  const { offers } = await discover(replica);
+  const isRightBackend = offers.some((offer) => offer.backend === backend && offer.models === null);
+  return isRightBackend ? null : offerAdvice(replica, offers, pathOf(result));
+}
+
+const PLACES: Readonly<Record<string, string>> = {
+  query: 'the query string',
+  header: 'the headers',
+  body: 'the JSON body',
+};
+
+function describeMissing(fields: readonly MissingField[]): string {
+  const parts = fields.map(({ place, path }) => {
+    const where = Object.hasOwn(PLACES, place) ? PLACES[place] : `the ${place}`;
+    return path.length === 0 ? 'a JSON body' : `"${path.join('.')}" in ${where}`;
+  });
+  return printable(parts.join(' and '));
+}
+
+function flagAdvice(fields: readonly MissingField[]): string {
+  const names = (place: string): string[] => Object.keys(fieldsAt(place, fields));
+  const body = JSON.stringify(fieldsAt('body', fields)).replace(/\{\{\w+\}\}/g, 'FILL IN');
+  const additions = [
+    ...(body === '{}' ? [] : [`--extra-body ${shellWord(body)}`]),
+    ...names('header').map((name) => `--header ${shellWord(`${name}: FILL IN`)}`),
+    ...names('query').map((name) => `?${printable(name)}=… to --url`),
+  ];
+  return additions.length > 0 ? `Add ${additions.join(' and ')}` : 'Add -v to see what was sent.';
+}
+
+/** Explains FastAPI's answer to a request that lacks fields; null for any other answer. */
+export async function explainMissing(
+  replica: Replica,
+  result: FailedProbe,
+): Promise<UserError | null> {
+  const fields = missingFields(result.responseBody);
+  if (fields.length === 0) return null;
+
+  const template = starterTemplate(routeOf(replica, result), fields);
+  let fix = flagAdvice(fields);
+  if (!isBackendName(replica.plan.target.backend)) {
+    fix = `Add it to ${replica.plan.target.backend}. As a template:\n${template}`;
+  } else if (lacksPrompt(fields)) {
+    const ways = [await otherApiAdvice(replica, result), templateAdvice(replica, template)];
+    fix = ways.filter((way) => way !== null).join('\nOr: ');
+  }
+  const problem = `The server wants ${describeMissing(fields)}, which the request does not have.`;
+  return preflightError('fields-missing', { problem, evidence: evidenceOf(result), fix });
+}
+
+async function unreadableAdvice(replica: Replica, result: FailedProbe): Promise<string> {
+  const { backend } = replica.plan.target;
+  const reading = readingLines(result.responseBody, String(result.responseHeaders['content-type']));
+  if (!isBackendName(backend)) {
+    const lines = (reading ?? []).map((line) => `\n  ${line}`).join('');
+    return `Check how ${backend} reads the reply.${lines && ` A template would read this one with:${lines}`}`;
+  }
+
+  const offer = offerAdvice(replica, (await discover(replica)).offers, pathOf(result));
+  if (offer !== null || reading === null)
+    return offer ?? 'Check --url and --backend. Add -v to see the exchange.';
+  const sent = ['prompt', 'max_tokens'].map((name) => ({ place: 'body', path: [name] }));
+  return templateAdvice(replica, starterTemplate(routeOf(replica, result), sent, reading));
+}
+
+/** Explains a 200 whose body the back end could not read. */
+export async function explainFormat(replica: Replica, result: FailedProbe): Promise<UserError> {
+  return preflightError('wrong-format', {
+    problem: `The server's reply is not what --backend ${replica.plan.target.backend} reads.`,
+    evidence: evidenceOf(result),
+    fix: await unreadableAdvice(replica, result),
+  });
+}

@@ -1,0 +1,152 @@
+/** Turns a failed probe into what happened, the server's own words, and the next step. */
+import type { UserError } from '../../core/errors.js';
+import type { Target } from '../../core/plan.js';
+import { formatMs, formatNumber, printable } from '../../io/text.js';
+import { isNotReady, isTooLong, limitInWords } from '../probes/refusal.js';
+import { preflightError } from '../settings.js';
+import { commandWith } from './command-hint.js';
+import { type Cause, explainConnection } from './explain-connection.js';
+import { explainModel } from './explain-model.js';
+import { explainFormat, explainMissing, explainRoute, otherApiAdvice } from './explain-route.js';
+import { evidenceOf, type Incident, requestLine } from './incident.js';
+
+const SEND_ANYWAY = '--no-preflight sends the load anyway.';
+
+function lengthAdvice({ replica, result }: Incident): string {
+  if (result.status === 413)
+    return 'Send shorter prompts, or raise the limit on body size in the server or its proxy.';
+  const limit = limitInWords(result.failure.message);
+  if (replica.plan.workload.parts.some((part) => part.dataset !== null)) {
+    return `Add --context-limit ${limit ?? 'TOKENS'} --too-long drop, and --tokenizer so that lengths are exact.`;
+  }
+  const room = limit === null ? 'less' : `at most ${formatNumber(limit)}, chat template included`;
+  return `Make --input-tokens and --output-tokens add up to ${room}, or give the server a longer context.`;
+}
+
+function explainLength(incident: Incident): UserError {
+  const { inputTokens, outputTokens } = incident.turn;
+  const prompt =
+    inputTokens === null ? 'its prompt' : `a prompt of about ${formatNumber(inputTokens)} tokens`;
+  return preflightError('context-too-long', {
+    problem: `A request is too long for the server: ${prompt}, with an output limit of ${formatNumber(outputTokens)}.`,
+    evidence: evidenceOf(incident.result),
+    fix: lengthAdvice(incident),
+  });
+}
+
+function keyAdvice({ replica }: Incident): string {
+  const { apiKey, headers } = replica.secrets;
+  if (apiKey !== null)
+    return 'Check the key in --api-key or OPENAI_API_KEY, and that it may use this model.';
+  const sent = Object.keys(headers).length > 0 ? 'Check --header, or give' : 'Give';
+  return `${sent} a key with --api-key or OPENAI_API_KEY. For a key in another header, use --header 'NAME: VALUE'.`;
+}
+
+/** Preflight leaves alone what the user set, so a refusal of that is the user's to mend. */
+function userFieldAdvice(target: Target, words: string): string | null {
+  const field = Object.keys(target.extraBody).find((name) => words.split(/\W+/).includes(name));
+  if (field !== undefined) return `Change or remove "${printable(field)}" in --extra-body.`;
+  if (target.ignoreEos === true && words.includes('ignore_eos')) return 'Leave out --ignore-eos.';
+  if (target.stream && /\bstream(ing)?\b/i.test(words))
+    return 'If the server cannot stream, add --no-stream.';
+  return null;
+}
+
+async function refusalAdvice({ replica, result }: Incident): Promise<string> {
+  const { plan } = replica;
+  const words = result.failure.message;
+  if (plan.target.backend === 'openai-chat' && /chat.template/i.test(words)) {
+    const urls = plan.target.endpoints.map(({ origin, base }) => origin + base);
+    const changes = { '--url': urls, '--backend': ['openai-completions'], '--endpoint': [] };
+    return `A model without a chat template takes plain prompts. Try:\n  ${commandWith(replica, changes)}`;
+  }
+  return (
+    userFieldAdvice(plan.target, words) ??
+    (await otherApiAdvice(replica, result)) ??
+    "Check that --backend suits the server, and read the server's log. Add -v to see what was sent."
+  );
+}
+
+async function explainEmpty({ replica, result }: Incident, evidence: string): Promise<UserError> {
+  // Words that the back end did not find are a matter of format. No words at all are the server's.
+  const holdsWords = /"[^"]*\p{L} \p{L}[^"]*"/u.test(result.responseBody);
+  if (holdsWords) return explainFormat(replica, result);
+  return preflightError('empty-reply', {
+    problem:
+      'The server accepts requests, but its replies hold no text, so there is nothing to time.',
+    evidence,
+    fix:
+      `Check that the service returns what it generates. ${SEND_ANYWAY}\n` +
+      'A model that reasons unseen needs a higher --output-tokens.',
+  });
+}
+
+/** Failures that mean the same on every server; null for any other. */
+function commonCause(incident: Incident): Cause | null {
+  const { failure } = incident.result;
+  const { kind, message } = failure;
+  if (/^(http-40[13]|grpc-(7|16))$/.test(kind)) {
+    return [
+      'not-authorized',
+      { problem: 'The server does not allow the request.', fix: keyAdvice(incident) },
+    ];
+  }
+  if (/^(http-(429|529)|grpc-8)$/.test(kind)) {
+    const fix = `Check its quota, and what else is loading it. ${SEND_ANYWAY}`;
+    return ['server-overloaded', { problem: 'The server turns away even a single request.', fix }];
+  }
+  if (isNotReady(failure)) {
+    const fix = 'Check its log, and that of any gateway before it.';
+    return ['server-not-ready', { problem: 'The server is not ready.', fix }];
+  }
+  if (kind.startsWith('http-3')) {
+    const fix = 'Put the final address in --url. If that is a login page, give a key instead.';
+    return [
+      'redirected',
+      { problem: 'The server redirects the request, which would be timed too.', fix },
+    ];
+  }
+  if (/plain HTTP request was sent to HTTPS|HTTP request to an HTTPS server/i.test(message)) {
+    return ['wrong-scheme', { problem: 'This port speaks TLS.', fix: 'Start --url with https://' }];
+  }
+  if (kind === 'truncated') {
+    const fix = "Read the server's log, and check any proxy on the way. Add -v to see the reply.";
+    return ['reply-cut', { problem: 'The reply stopped before its end.', fix }];
+  }
+  return null;
+}
+
+export async function explainProbe(incident: Incident): Promise<UserError> {
+  const { replica, result } = incident;
+  const { plan, endpoint } = replica;
+  const { kind } = result.failure;
+
+  if (kind === 'timeout') {
+    return preflightError('probe-timeout', {
+      problem: `The server did not finish one request in the ${formatMs(plan.load.timeoutMs)} of --timeout.`,
+      evidence: `${requestLine(result)}: ${result.failure.message}`,
+      fix: 'Check that the server is not stuck or overloaded. If it loads models on demand, raise --timeout.',
+    });
+  }
+  if (result.status === null && !kind.startsWith('grpc-')) {
+    return explainConnection(plan.target, endpoint, result.failure, requestLine(result));
+  }
+
+  const evidence = evidenceOf(result);
+  const cause = commonCause(incident);
+  if (cause) return preflightError(cause[0], { ...cause[1], evidence });
+  const aboutModel = explainModel(incident);
+  if (aboutModel) return aboutModel;
+  if (isTooLong(result)) return explainLength(incident);
+  if (result.status === 404 || result.status === 405) return explainRoute(replica, result);
+  if (kind === 'empty') return explainEmpty(incident, evidence);
+  if (kind === 'bad-frame' || kind === 'too-large') return explainFormat(replica, result);
+  return (
+    (await explainMissing(replica, result)) ??
+    preflightError('request-refused', {
+      problem: 'The server answered a probe with an error.',
+      evidence,
+      fix: await refusalAdvice(incident),
+    })
+  );
+}

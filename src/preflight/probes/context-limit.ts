@@ -1,0 +1,117 @@
+import { isJsonObject, type JsonObject } from '../../core/json.js';
+import { userOutputLimit } from '../../core/output-limit.js';
+import type { Target } from '../../core/plan.js';
+import { type Replica, replyJson, serverRoot } from '../replica.js';
+import { isOverrun } from './handshake.js';
+import type { Greeting } from './initial-probes.js';
+import { findListed, kindInHeaders, type Listing, tokenCount } from './model-list.js';
+import { freshWords, probeTurn } from './probe-turn.js';
+import { limitInWords } from './refusal.js';
+
+/** More than most contexts hold. A larger context than this seldom turns a prompt away. */
+const OVERSIZED_TOKENS = 262_144;
+const OVERSIZED_TIMEOUT_MS = 3000;
+
+/** What a server's own routes add to its list of models. */
+export interface ContextFacts {
+  readonly kind: string | null;
+  readonly limit: number | null;
+}
+
+export function leastLimit(limits: readonly (number | null | undefined)[]): number | null {
+  const known = limits.filter((limit) => typeof limit === 'number');
+  return known.length === 0 ? null : known.reduce((least, limit) => Math.min(least, limit));
+}
+
+async function getObject(replica: Replica, route: string): Promise<JsonObject> {
+  const body = replyJson(await replica.get(serverRoot(replica.endpoint) + route));
+  return isJsonObject(body) ? body : {};
+}
+
+async function askLlama(replica: Replica): Promise<number | null> {
+  const { default_generation_settings: slot } = await getObject(replica, '/props');
+  return isJsonObject(slot) ? tokenCount(slot.n_ctx) : null;
+}
+
+/** Ollama picks a context as it loads a model. `/api/show` has only the most that it could be. */
+async function askOllama(replica: Replica, names: readonly string[]): Promise<ContextFacts | null> {
+  const { models } = await getObject(replica, '/api/ps');
+  if (!Array.isArray(models)) return null;
+
+  const loaded = models.filter(isJsonObject).map((model) => ({
+    name: String(model.name),
+    parent: null,
+    contextLimit: tokenCount(model.context_length),
+  }));
+  const limits = names.map((name) => findListed(loaded, name)?.contextLimit);
+  return { kind: 'ollama', limit: leastLimit(limits) };
+}
+
+async function askTgi(replica: Replica): Promise<ContextFacts | null> {
+  const limit = tokenCount((await getObject(replica, '/info')).max_total_tokens);
+  return limit === null ? null : { kind: 'tgi', limit };
+}
+
+/** The least context limit of these models, which probes have by now made the server load. */
+async function lookUpContext(
+  replica: Replica,
+  listing: Listing,
+  names: readonly string[],
+): Promise<ContextFacts> {
+  const { kind } = listing;
+  const { backend } = replica.plan.target;
+  const models = listing.models ?? [];
+  // A server with one model runs that one, whatever name it is sent.
+  const only = models.length === 1 ? models[0] : undefined;
+  const limit = leastLimit(names.map((name) => (findListed(models, name) ?? only)?.contextLimit));
+  if (limit !== null) return { kind, limit };
+  if (kind === 'llama.cpp') return { kind, limit: await askLlama(replica) };
+
+  const hasTags = models.length > 0 && models.every((model) => model.name.includes(':'));
+  if (backend === 'ollama' || hasTags) return (await askOllama(replica, names)) ?? { kind, limit };
+  const mayBeTgi = backend === 'tgi' || (kind === null && only !== undefined);
+  return (mayBeTgi ? await askTgi(replica) : null) ?? { kind, limit };
+}
+
+/**
+ * Behind a gateway, only a refusal tells the limit. This asks for more output than can fit, which
+ * costs the server nothing to refuse. The reply must stream, so that it can be cut off if it comes.
+ */
+async function provokeLimit(
+  replica: Replica,
+  target: Target,
+  model: string,
+): Promise<number | null> {
+  if (userOutputLimit(target) !== null) return null;
+  const turn = probeTurn(model, freshWords(replica.plan, 'limit', 4), OVERSIZED_TOKENS);
+  const timeoutMs = Math.min(OVERSIZED_TIMEOUT_MS, replica.plan.load.timeoutMs);
+  // A server that takes the request and misses the hang-up must be free to stop by itself.
+  const stoppable = { ...target, dialect: { ...target.dialect, ignoreEos: false } };
+  const { failure } = await replica.probe(stoppable, turn, { stopAfterEvents: 1, timeoutMs });
+  return failure === null ? null : limitInWords(failure.message);
+}
+
+/** With prompts of one length, the probe of the workload finds out all that matters. */
+function needsLimit({ plan, settings }: Replica): boolean {
+  const { multiTurn, parts } = plan.workload;
+  const isVaried = parts.some(
+    ({ input, output }) => input?.kind !== 'fixed' || output?.kind !== 'fixed',
+  );
+  const isGiven = parts.every(({ contextLimit }) => contextLimit !== null);
+  return settings.thorough === true || ((multiTurn || isVaried) && !isGiven);
+}
+
+/** The kind and the context limit of a replica that has answered its probes. */
+export async function findContext(
+  { replica, listing, handshakes }: Greeting,
+  target: Target,
+): Promise<ContextFacts> {
+  const names = handshakes.map(({ turn }) => turn.model);
+  const kind = listing.kind ?? kindInHeaders(handshakes[0]?.result.responseHeaders ?? {});
+  const stated = await lookUpContext(replica, { ...listing, kind }, names);
+
+  const canBeCutOff = handshakes.every((each) => each.result.firstUs !== null && !isOverrun(each));
+  if (stated.limit !== null || !canBeCutOff || !needsLimit(replica)) return stated;
+  const limits = await Promise.all(names.map((name) => provokeLimit(replica, target, name)));
+  return { ...stated, limit: leastLimit(limits) };
+}

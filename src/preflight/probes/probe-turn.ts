@@ -1,0 +1,47 @@
+import { loadBackend } from '../../backends/load.js';
+import { findNumber, userOutputLimit } from '../../core/output-limit.js';
+import type { Plan, Secrets, Target } from '../../core/plan.js';
+import { deriveSeed } from '../../core/random.js';
+import type { Turn } from '../../core/turn.js';
+import { probePrompt } from '../../workload/probe-prompt.js';
+
+const LEAST_FIELDS = /^min_(new_)?tokens$/;
+/** OpenAI refuses a lower limit on its Responses route. */
+const LEAST_RESPONSES_TOKENS = 16;
+
+/** The output limit that a probe gets when it wants this one. */
+export function probeLimit(target: Target, wanted: number): number {
+  const least = target.backend === 'openai-responses' ? LEAST_RESPONSES_TOKENS : 1;
+  const userLeast = findNumber(target.extraBody, LEAST_FIELDS) ?? 0;
+  const userLimit = userOutputLimit(target);
+  if (userLimit !== null) return Math.min(userLimit, Number.MAX_SAFE_INTEGER);
+  return Math.max(wanted, least, userLeast);
+}
+
+/** Common words that no request of the run, and no probe with another purpose, starts with. */
+export function freshWords(plan: Plan, purpose: string, words: number): string {
+  return probePrompt(words, deriveSeed(plan.seed, `preflight ${purpose}`));
+}
+
+export function probeTurn(model: string, prompt: string, outputTokens: number): Turn {
+  const messages = [{ role: 'user', content: prompt }];
+  return { conversation: 0, turn: 0, model, messages, prompt, inputTokens: null, outputTokens };
+}
+
+/** What a target puts on the wire for a turn. Two that differ in nothing give the same text. */
+export async function wireText(target: Target, secrets: Secrets, turn: Turn): Promise<string> {
+  const backend = await loadBackend(target, secrets);
+  try {
+    const { body = '', ...head } = backend.encode(turn);
+    return JSON.stringify(head) + Buffer.from(body).toString();
+  } catch {
+    // A user's module may throw here. The probe that follows reports it.
+    return '';
+  }
+}
+
+/** Whether requests name a model at all. */
+export async function sendsModel(target: Target, secrets: Secrets): Promise<boolean> {
+  const text = (model: string) => wireText(target, secrets, probeTurn(model, 'a', 1));
+  return (await text('one')) !== (await text('other'));
+}

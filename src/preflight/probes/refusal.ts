@@ -1,0 +1,78 @@
+/** Reads what a server's refusal means, from its status and its words. */
+import { isJsonObject, tryParseJson } from '../../core/json.js';
+import type { ProbeResult } from '../../core/probe.js';
+import type { Failure } from '../../core/record.js';
+
+export type FailedProbe = ProbeResult & { readonly failure: Failure };
+
+export function hasFailed(result: ProbeResult): result is FailedProbe {
+  return result.failure !== null && result.outcome === 'failed';
+}
+
+/** The wordings of vLLM and OpenAI, SGLang, llama.cpp, TGI, TensorRT-LLM, Anthropic and MII. */
+const LIMIT_WORDINGS = [
+  /maximum context length (?:is|of) (?:only )?(\d+)/i,
+  /max_(?:model_len|total_tokens)=(\d+)/i,
+  /maximum model length (?:of|is) (\d+)/i,
+  /context (?:length|size|window|limit) (?:\(|is (?:only )?|of )(\d+)/i,
+  /`max_new_tokens` must be <= (\d+)\. Given: \d+ `inputs`/i,
+  /`inputs` must have less than (\d+) tokens/i,
+  /maximum input length \((\d+)\)/i,
+  /tokens > (\d+) maximum/i,
+  /max_length \((\d+)\) must be greater than prompt_length/i,
+];
+
+/** The context limit that a refusal states, else null. */
+export function limitInWords(words: string): number | null {
+  const plain = words.replace(/(?<=\d),(?=\d{3}\b)/g, '');
+  for (const wording of LIMIT_WORDINGS) {
+    const limit = Number(wording.exec(plain)?.[1]);
+    if (Number.isSafeInteger(limit) && limit > 0) return limit;
+  }
+  return null;
+}
+
+export function isTooLong({ failure, status }: FailedProbe): boolean {
+  const words =
+    /context[ _](length|size|window|limit)|too long|too many tokens|too large to process/i;
+  return status === 413 || limitInWords(failure.message) !== null || words.test(failure.message);
+}
+
+export function blamesModel({ failure }: FailedProbe): boolean {
+  const after = /\bmodel\b.{0,200}(not (be )?found|not exist|is not (served|available|loaded))/i;
+  const before = /(unknown|invalid|no such|unsupported) model|^model: /i;
+  return after.test(failure.message) || before.test(failure.message);
+}
+
+/** Whether the server understood the request and turned it down. */
+export function isRefusal({ failure, status }: FailedProbe): boolean {
+  return status === 400 || status === 422 || failure.kind === 'stream-error';
+}
+
+export function isNotReady({ kind }: Failure): boolean {
+  return /^(http-50[234]|grpc-14)$/.test(kind);
+}
+
+/** Whether the same request may well succeed a moment later. */
+export function mayPass(result: FailedProbe): boolean {
+  const kinds = /^(http-(408|429|500|502|503|504|529)|stream-error|truncated|connection-reset)$/;
+  return kinds.test(result.failure.kind) && !isTooLong(result) && !blamesModel(result);
+}
+
+export interface MissingField {
+  /** `body`, `query`, `header` or another of FastAPI's places. */
+  readonly place: string;
+  /** Empty when the whole body is missing. */
+  readonly path: readonly string[];
+}
+
+/** The fields that a FastAPI service says it did not get. */
+export function missingFields(responseBody: string): MissingField[] {
+  const body = tryParseJson(responseBody);
+  const faults = isJsonObject(body) && Array.isArray(body.detail) ? body.detail : [];
+  return faults.filter(isJsonObject).flatMap(({ type, loc }) => {
+    if (!/(^|\.)missing$/.test(String(type)) || !Array.isArray(loc)) return [];
+    const [place, ...path] = loc.map(String);
+    return place === undefined ? [] : [{ place, path }];
+  });
+}

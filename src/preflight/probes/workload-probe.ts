@@ -1,0 +1,42 @@
+import type { Plan, Secrets } from '../../core/plan.js';
+import type { Turn } from '../../core/turn.js';
+import { explainProbe } from '../diagnose/explain.js';
+import { type Replica, withReplicas } from '../replica.js';
+import type { PreflightSettings } from '../settings.js';
+import { hasFailed, isTooLong, mayPass } from './refusal.js';
+
+const MOST_ATTEMPTS = 4;
+
+/** Synthetic prompts differ from the first probes only in length, which the survey has checked. */
+function canTellMore({ server, workload }: Plan): boolean {
+  const isPlain = workload.parts.every(
+    (part) => part.dataset === null && part.sessionHeader === null,
+  );
+  return !isPlain || (server?.contextLimit ?? null) === null;
+}
+
+async function probeReplica(replica: Replica, turn: Turn): Promise<void> {
+  const { plan } = replica;
+  for (let attempt = 1; ; attempt++) {
+    const result = await replica.probe(plan.target, turn, { stopAfterEvents: 1 });
+    // A model may have nothing to say to one prompt. The run counts how often that happens.
+    if (!hasFailed(result) || result.failure.kind === 'empty') return;
+    if (isTooLong(result) && plan.workload.parts.some((part) => part.tooLong === 'send')) return;
+    if (!mayPass(result) || attempt === MOST_ATTEMPTS) {
+      throw await explainProbe({ replica, listing: null, turn, result });
+    }
+  }
+}
+
+/** Sends one request of the real workload to each replica, and hangs up at its first token. */
+export async function probeWorkload(
+  plan: Plan,
+  secrets: Secrets,
+  turn: Turn,
+  settings: PreflightSettings,
+): Promise<void> {
+  if (!canTellMore(plan)) return;
+  await withReplicas(plan, secrets, settings, (replicas) =>
+    Promise.all(replicas.map((replica) => probeReplica(replica, turn))),
+  );
+}

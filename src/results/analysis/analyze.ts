@@ -1,0 +1,113 @@
+/** Adds to a summary what takes a second look at the records. */
+import type { RequestLimit } from '../../core/plan.js';
+import type {
+  Bounds95,
+  NoSteadyState,
+  PercentileIntervals,
+  SteadySummary,
+  Summary,
+} from '../../core/summary.js';
+import { counted } from '../../io/text.js';
+import { durationsOf } from '../metrics/durations.js';
+import { summarizeGroup } from '../metrics/group-summary.js';
+import { rounded } from '../stats/histogram.js';
+import { summarizeCost } from './cost.js';
+import { isGood } from './goodput.js';
+import { findSteadyState } from './steady-state.js';
+import type { StoredRun } from './stored-run.js';
+import {
+  type Flow,
+  INTERVAL_METRICS,
+  type IntervalMetric,
+  readWindow,
+  type WindowTally,
+} from './window.js';
+
+const GOODPUT_PATH = 'throughput.goodput_rps';
+const RECORDS_LOST = 'Some records are not on disk';
+
+function intervalsOf(tally: WindowTally, metric: IntervalMetric): PercentileIntervals {
+  const at = (percent: number): Bounds95 => {
+    const { low = 0, high = Number.POSITIVE_INFINITY } = tally.percentile(metric, percent) ?? {};
+    return [low, Number.isFinite(high) ? high : null];
+  };
+  return { p50: at(50), p90: at(90), p95: at(95), p99: at(99) };
+}
+
+async function summarizeSteadyState(
+  run: StoredRun,
+  whole: Summary,
+): Promise<SteadySummary | NoSteadyState> {
+  const state = await findSteadyState(run);
+  if (state.window === null) return { found: false, reason: state.reason, message: state.message };
+
+  const tally = await readWindow(run, state.window);
+  const rate = (flow: Flow): number => rounded(tally.rate(flow)?.value ?? 0);
+  const measured = INTERVAL_METRICS.filter((metric) => tally.group.series[metric].count > 0);
+  return {
+    found: true,
+    from_s: state.window.fromUs / 1e6,
+    to_s: state.window.toUs / 1e6,
+    ...summarizeGroup(tally.group, { lost: 0, unsent: tally.unrecorded }),
+    throughput: {
+      requests_per_s: rate('requests'),
+      output_tokens_per_s: whole.tokens.output === null ? null : rate('outputTokens'),
+      goodput_rps: whole.goodput === undefined ? null : rate('goodRequests'),
+    },
+    interval_ms: Object.fromEntries(measured.map((metric) => [metric, intervalsOf(tally, metric)])),
+  };
+}
+
+function withoutGoodput(summary: Summary, reason: string): Summary {
+  return { ...summary, not_measured: { ...summary.not_measured, [GOODPUT_PATH]: reason } };
+}
+
+async function withGoodput(
+  run: StoredRun,
+  limits: readonly RequestLimit[],
+  summary: Summary,
+): Promise<Summary> {
+  let good = 0;
+  let unjudged = 0;
+  let successes = 0;
+  for await (const block of run.blocks()) {
+    for (const record of block.records) {
+      const verdict = isGood(limits, record, durationsOf(record));
+      if (record.outcome === 'succeeded') successes++;
+      if (verdict === null) unjudged++;
+      else if (verdict) good++;
+    }
+  }
+
+  const { duration_s, requests } = summary;
+  if (!duration_s) return withoutGoodput(summary, 'No request was sent');
+  if (successes < requests.succeeded) return withoutGoodput(summary, RECORDS_LOST);
+  if (unjudged > 0 && unjudged === requests.succeeded) {
+    return withoutGoodput(summary, 'A --goodput limit is on a metric that was not measured');
+  }
+  const { [GOODPUT_PATH]: _, ...not_measured } = summary.not_measured;
+  const message = `Goodput counts as misses ${counted(unjudged, 'successful request')} for which a limited metric was not measured.`;
+  const caveats = unjudged > 0 ? [{ code: 'goodput-unjudged', message }] : [];
+  return {
+    ...summary,
+    verdict: { ...summary.verdict, findings: [...summary.verdict.findings, ...caveats] },
+    throughput: { ...summary.throughput, goodput_rps: rounded(good / duration_s) },
+    not_measured,
+    goodput: {
+      limits_ms: Object.fromEntries(limits.map(({ metric, limitMs }) => [metric, limitMs])),
+      good,
+      attainment: rounded(good / requests.due),
+    },
+  };
+}
+
+/** The summary with its steady state, and with goodput and cost if the plan asks for them. */
+export async function analyze(run: StoredRun, measured: Summary): Promise<Summary> {
+  const { goodput, hardware } = run.plan;
+  const summary = hardware ? { ...measured, cost: summarizeCost(hardware, measured) } : measured;
+  if (summary.verdict.findings.some(({ code }) => code === 'records-dropped')) {
+    return goodput ? withoutGoodput(summary, RECORDS_LOST) : summary;
+  }
+  const whole = goodput ? await withGoodput(run, goodput, summary) : summary;
+  return { ...whole, steady_state: await summarizeSteadyState(run, whole) };
+}

@@ -1,0 +1,109 @@
+/** What each server calls the quantities that we keep. */
+import type { Counter, Gauge, GpuQuantity } from '../../core/scrape.js';
+
+export interface KnownName {
+  /** With `_` for `:`, as some exporters rewrite it. */
+  readonly name: string;
+  /** What brings it to our unit. */
+  readonly scale?: number;
+  /** A label and its value, where one name holds several quantities. */
+  readonly label?: string;
+}
+
+/** Of each list, only the first name that a page has is used: some show old and new together. */
+type Names = readonly (string | KnownName)[];
+
+/** NIM has vLLM's names without the prefix. */
+const vllm = (name: string): string[] => [`vllm_${name}`, name];
+
+function ttft(part: 'sum' | 'count'): Names {
+  return [
+    ...vllm(`time_to_first_token_seconds_${part}`),
+    `sglang_time_to_first_token_seconds_${part}`,
+    { name: `nv_inference_first_response_histogram_ms_${part}`, scale: part === 'sum' ? 1e-3 : 1 },
+  ];
+}
+
+function queueTime(part: 'sum' | 'count'): Names {
+  return [
+    ...vllm(`request_queue_time_seconds_${part}`),
+    `sglang_queue_time_seconds_${part}`,
+    `tgi_request_queue_duration_${part}`,
+  ];
+}
+
+export const GAUGE_NAMES: Readonly<Record<Gauge, Names>> = {
+  waiting: [
+    ...vllm('num_requests_waiting'),
+    'sglang_num_queue_reqs',
+    'tgi_queue_size',
+    'llamacpp_requests_deferred',
+    { name: 'nv_trt_llm_request_metrics', label: 'request_type="waiting"' },
+    'nv_inference_pending_request_count',
+  ],
+  running: [
+    ...vllm('num_requests_running'),
+    'sglang_num_running_reqs',
+    'tgi_batch_current_size',
+    'llamacpp_requests_processing',
+    { name: 'nv_trt_llm_request_metrics', label: 'request_type="active"' },
+  ],
+  kvUsage: [
+    ...vllm('kv_cache_usage_perc'),
+    ...vllm('gpu_cache_usage_perc'),
+    'sglang_token_usage',
+    'llamacpp_kv_cache_usage_ratio',
+    { name: 'nv_trt_llm_kv_cache_block_metrics', label: 'kv_cache_block_type="fraction"' },
+  ],
+  prefixHitShare: [...vllm('gpu_prefix_cache_hit_rate'), 'sglang_cache_hit_rate'],
+  gpuUse: [{ name: 'DCGM_FI_DEV_GPU_UTIL', scale: 0.01 }, 'nv_gpu_utilization'],
+  powerW: ['DCGM_FI_DEV_POWER_USAGE', 'nv_gpu_power_usage'],
+};
+
+/** These are averaged over engines, GPUs and pages; the other gauges are added up. */
+export const SHARES: readonly Gauge[] = ['kvUsage', 'prefixHitShare', 'gpuUse'];
+
+export const COUNTER_NAMES: Readonly<Record<Counter, Names>> = {
+  prefixHits: [
+    ...vllm('prefix_cache_hits_total'),
+    ...vllm('gpu_prefix_cache_hits_total'),
+    'sglang_cached_tokens_total',
+  ],
+  prefixQueries: [
+    ...vllm('prefix_cache_queries_total'),
+    ...vllm('gpu_prefix_cache_queries_total'),
+    'sglang_prompt_tokens_total',
+  ],
+  preemptions: [...vllm('num_preemptions_total'), 'sglang_num_retracted_requests_total'],
+  inputTokens: [
+    ...vllm('prompt_tokens_total'),
+    'sglang_prompt_tokens_total',
+    'tgi_request_input_length_sum',
+    'llamacpp_prompt_tokens_total',
+  ],
+  outputTokens: [
+    ...vllm('generation_tokens_total'),
+    'sglang_generation_tokens_total',
+    'tgi_request_generated_tokens_sum',
+    'llamacpp_tokens_predicted_total',
+  ],
+  ttftSumS: ttft('sum'),
+  ttftCount: ttft('count'),
+  queueSumS: [...queueTime('sum'), { name: 'nv_inference_queue_duration_us', scale: 1e-6 }],
+  queueCount: [...queueTime('count'), 'nv_inference_request_success'],
+  computeInputSumS: [{ name: 'nv_inference_compute_input_duration_us', scale: 1e-6 }],
+  computeInferSumS: [{ name: 'nv_inference_compute_infer_duration_us', scale: 1e-6 }],
+  computeOutputSumS: [{ name: 'nv_inference_compute_output_duration_us', scale: 1e-6 }],
+  energyJ: [{ name: 'DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION', scale: 1e-3 }, 'nv_energy_consumption'],
+};
+
+const MIB = 1024 * 1024;
+
+export const GPU_NAMES: Readonly<Record<GpuQuantity, Names>> = {
+  use: GAUGE_NAMES.gpuUse,
+  powerW: GAUGE_NAMES.powerW,
+  powerLimitW: ['DCGM_FI_DEV_POWER_MGMT_LIMIT', 'nv_gpu_power_limit'],
+  energyJ: COUNTER_NAMES.energyJ,
+  memoryUsedBytes: [{ name: 'DCGM_FI_DEV_FB_USED', scale: MIB }, 'nv_gpu_memory_used_bytes'],
+  memoryTotalBytes: [{ name: 'DCGM_FI_DEV_FB_TOTAL', scale: MIB }, 'nv_gpu_memory_total_bytes'],
+};

@@ -1,0 +1,120 @@
+/** A run over time, in a bounded number of bins, and what else its charts need from the records. */
+import { keyedRandom } from '../../core/random.js';
+import type { RequestRecord } from '../../core/record.js';
+import type { Summary } from '../../core/summary.js';
+import { durationsOf } from '../metrics/durations.js';
+import { Series } from '../stats/histogram.js';
+import { Sketch } from '../stats/sketch.js';
+import { type StoredRun, strandedBefore, unsentBefore } from './stored-run.js';
+import { INTERVAL_METRICS, type IntervalMetric } from './window.js';
+
+const MOST_BINS = 240;
+const FEWEST_BINS = 12;
+const REQUESTS_PER_BIN = 100;
+const MOST_DOTS = 2000;
+
+export class Bin {
+  due = 0;
+  cleared = 0;
+  sent = 0;
+  succeeded = 0;
+  failed = 0;
+  cancelled = 0;
+  /** At the bin's end. */
+  open = 0;
+  waiting = 0;
+  /** Of the successes that were due in the bin. */
+  readonly latency = byMetric(() => new Sketch());
+}
+
+export interface Timeline {
+  readonly binUs: number;
+  /** The last one ends with the run. */
+  readonly bins: readonly Bin[];
+  readonly whole: Readonly<Record<IntervalMetric, Series>>;
+  /** A fair sample of the successes. */
+  readonly dots: readonly (readonly [inputTokens: number, ttftMs: number])[];
+  /** How many records were read. */
+  readonly records: number;
+}
+
+function byMetric<Value>(make: () => Value): Record<IntervalMetric, Value> {
+  const entries = INTERVAL_METRICS.map((metric) => [metric, make()]);
+  return Object.fromEntries(entries) as Record<IntervalMetric, Value>;
+}
+
+/** An overloaded run's drain may be far longer than its arrivals, which still need their bins. */
+function binCount(run: StoredRun, due: number): number {
+  const drainFactor = Math.min(4, run.endUs / Math.max(1, run.lastDueUs));
+  const wanted = Math.max(FEWEST_BINS, Math.sqrt(due), due / REQUESTS_PER_BIN) * drainFactor;
+  return Math.ceil(Math.min(MOST_BINS, wanted));
+}
+
+class TimelineBuilder implements Timeline {
+  readonly binUs: number;
+  readonly bins: Bin[];
+  readonly whole = byMetric(() => new Series());
+  readonly dots: [number, number][] = [];
+  records = 0;
+  private dotsSeen = 0;
+  private readonly random = keyedRandom(0, 'dots');
+
+  constructor(endUs: number, count: number) {
+    this.binUs = Math.max(1, endUs) / count;
+    this.bins = Array.from({ length: count }, () => new Bin());
+  }
+
+  add(record: RequestRecord): void {
+    const due = this.binAt(record.dueUs);
+    this.records++;
+    due.due++;
+    this.binAt(record.clearedUs).cleared++;
+    if (record.sentUs !== null) this.binAt(record.sentUs).sent++;
+    this.binAt(record.endUs)[record.outcome]++;
+    if (record.outcome !== 'succeeded') return;
+
+    const durations = durationsOf(record);
+    for (const metric of INTERVAL_METRICS) {
+      due.latency[metric].record(durations[metric]);
+      this.whole[metric].record(durations[metric]);
+    }
+    this.offerDot(record.inputTokens ?? record.promptTokens, durations.ttft);
+  }
+
+  /** Adds the requests that have no record, and works out what was open and waiting. */
+  close(run: StoredRun): void {
+    let [open, waiting, unsent] = [0, 0, 0];
+    for (const [index, bin] of this.bins.entries()) {
+      const endUs = (index + 1) * this.binUs;
+      open += bin.cleared - bin.succeeded - bin.failed - bin.cancelled;
+      waiting += bin.due - bin.cleared;
+      bin.open = open;
+      bin.waiting = waiting + Math.round(strandedBefore(run, endUs));
+      bin.due += unsentBefore(run, endUs) - unsent;
+      unsent = unsentBefore(run, endUs);
+    }
+  }
+
+  private binAt(atUs: number): Bin {
+    const index = Math.min(this.bins.length - 1, Math.max(0, Math.floor(atUs / this.binUs)));
+    return this.bins[index] as Bin;
+  }
+
+  /** Reservoir sampling. */
+  private offerDot(inputTokens: number | null, ttftUs: number | null): void {
+    if (inputTokens === null || ttftUs === null) return;
+    const seen = this.dotsSeen++;
+    const place = seen < MOST_DOTS ? seen : Math.floor(this.random() * (seen + 1));
+    if (place < MOST_DOTS) this.dots[place] = [inputTokens, ttftUs / 1000];
+  }
+}
+
+export async function readTimeline(run: StoredRun, summary: Summary): Promise<Timeline> {
+  const endUs = Math.max(run.endUs, (summary.duration_s ?? 0) * 1e6);
+  const timeline = new TimelineBuilder(endUs, binCount(run, summary.requests.due));
+  for await (const block of run.blocks()) {
+    for (const record of block.records) timeline.add(record);
+  }
+  timeline.close(run);
+  return timeline;
+}

@@ -1,0 +1,233 @@
+import type { Plan } from '../../core/plan.js';
+import type { RequestRecord } from '../../core/record.js';
+import type { Block, Labels, SeriesData } from '../../core/run-data.js';
+import { Series } from '../stats/histogram.js';
+import { durationsOf } from './durations.js';
+import { type ErrorCount, ErrorList } from './error-list.js';
+import { addCounts, Group, type GroupData } from './group.js';
+
+/** Later turns share a group, which bounds memory. */
+const MOST_TURNS = 32;
+const MOST_FINISH_REASONS = 20;
+
+export type Dimension = 'model' | 'replica' | 'turn' | 'stage' | 'workload';
+
+const NO_EVIDENCE = {
+  sent: 0,
+  waitedForSlot: 0,
+  connectionsOpened: 0,
+  checksum: 0,
+  /** Heartbeats at least `STALL_US` late, added up. */
+  stalledUs: 0,
+  /** Requests with a read that the kernel did not stamp. */
+  userStamped: 0,
+  // From here on, of successes alone.
+  events: 0,
+  streamedTokens: 0,
+  unstreamed: 0,
+  severalEvents: 0,
+  oneRead: 0,
+  /** Streams that were left out of the sample of token gaps, and their events. */
+  unsampled: 0,
+  unsampledEvents: 0,
+  /** Events of the other streams that have no time of their own. */
+  untimedEvents: 0,
+  short: 0,
+  long: 0,
+  awaitingCount: 0,
+  /** Input tokens of the requests that both the server and the client counted. */
+  bothCounted: 0,
+  serverInput: 0,
+  clientInput: 0,
+  /** Sums for a least-squares line through (sent, time to the first output), in seconds. */
+  sumX: 0,
+  sumY: 0,
+  sumXX: 0,
+  sumXY: 0,
+  sumYY: 0,
+};
+
+export type Evidence = typeof NO_EVIDENCE;
+
+export const STALL_US = 20_000;
+
+/** The first and last of some instants, or null before any. */
+export type Span = readonly [firstUs: number, lastUs: number] | null;
+
+function widened(span: Span, other: Span): Span {
+  if (span === null || other === null) return span ?? other;
+  return [Math.min(span[0], other[0]), Math.max(span[1], other[1])];
+}
+
+/** A tally as plain data: it crosses threads, and is saved as `histograms.json`. */
+export interface TallyData {
+  readonly all: GroupData;
+  readonly groups: readonly (readonly [Dimension, string, GroupData])[];
+  readonly evidence: Readonly<Evidence>;
+  readonly errors: readonly ErrorCount[];
+  readonly finishReasons: readonly (readonly [string, number])[];
+  readonly errorBound: SeriesData;
+  readonly loopDelay: SeriesData;
+  readonly dueSpan: Span;
+  readonly sentSpan: Span;
+  readonly endSpan: Span;
+}
+
+/**
+ * Everything that the summary needs, in memory that does not grow with the run. Workers fill it
+ * block by block, recovery fills it from the same blocks on disk, and one merge joins them all.
+ */
+export class Tally {
+  readonly all = new Group();
+  readonly groups = new Map<Dimension, Map<string, Group>>();
+  readonly evidence: Evidence = { ...NO_EVIDENCE };
+  readonly errors = new ErrorList();
+  readonly finishReasons = new Map<string, number>();
+  readonly errorBound = new Series();
+  readonly loopDelay = new Series();
+  dueSpan: Span = null;
+  sentSpan: Span = null;
+  endSpan: Span = null;
+  private readonly plan: Plan;
+
+  constructor(plan: Plan) {
+    this.plan = plan;
+  }
+
+  addBlock(block: Block): void {
+    for (const record of block.records) this.addRecord(record);
+    for (const { labels, series } of block.gaps) {
+      for (const group of this.groupsOf(labels)) group.series.itl.merge(series);
+    }
+
+    const { buckets } = block.loopDelay;
+    for (let at = 0; at < buckets.length; at += 2) {
+      const lateUs = buckets[at] as number;
+      if (lateUs >= STALL_US) this.evidence.stalledUs += lateUs * (buckets[at + 1] as number);
+    }
+    this.loopDelay.merge(block.loopDelay);
+    this.evidence.connectionsOpened += block.connectionsOpened;
+  }
+
+  addRecord(record: RequestRecord): void {
+    const { evidence } = this;
+    const { dueUs, sentUs, endUs, failure } = record;
+    const durations = durationsOf(record);
+    for (const group of this.groupsOf(record)) group.add(record, durations);
+
+    this.dueSpan = widened(this.dueSpan, [dueUs, dueUs]);
+    this.endSpan = widened(this.endSpan, [endUs, endUs]);
+    if (sentUs !== null) {
+      this.sentSpan = widened(this.sentSpan, [sentUs, sentUs]);
+      evidence.sent++;
+    }
+    if (record.isKernelStamped === false) evidence.userStamped++;
+    if (record.clearedUs > dueUs) evidence.waitedForSlot++;
+    evidence.checksum = (evidence.checksum + record.bodyChecksum) % 2 ** 48;
+
+    if (failure !== null) this.errors.add({ ...failure, replica: record.replica, count: 1 });
+    if (record.outcome !== 'succeeded') return;
+    this.errorBound.record(record.firstWaitUs);
+    this.countFinish(record.finishReason ?? 'not given', 1);
+    this.weighSuccess(record);
+    this.addToTrend((sentUs ?? 0) / 1e6, (durations.ttft ?? durations.e2e ?? 0) / 1e6);
+  }
+
+  merge(data: TallyData): void {
+    this.all.merge(data.all);
+    for (const [dimension, name, group] of data.groups) this.group(dimension, name).merge(group);
+    addCounts(this.evidence, data.evidence);
+    this.evidence.checksum %= 2 ** 48;
+    for (const error of data.errors) this.errors.add(error);
+    for (const [reason, count] of data.finishReasons) this.countFinish(reason, count);
+    this.errorBound.merge(data.errorBound);
+    this.loopDelay.merge(data.loopDelay);
+    this.dueSpan = widened(this.dueSpan, data.dueSpan);
+    this.sentSpan = widened(this.sentSpan, data.sentSpan);
+    this.endSpan = widened(this.endSpan, data.endSpan);
+  }
+
+  toData(): TallyData {
+    const groups = [...this.groups].flatMap(([dimension, named]) =>
+      [...named].map(([name, group]) => [dimension, name, group.toData()] as const),
+    );
+    return {
+      all: this.all.toData(),
+      groups,
+      evidence: this.evidence,
+      errors: this.errors.list(),
+      finishReasons: [...this.finishReasons],
+      errorBound: this.errorBound.toData(),
+      loopDelay: this.loopDelay.toData(),
+      dueSpan: this.dueSpan,
+      sentSpan: this.sentSpan,
+      endSpan: this.endSpan,
+    };
+  }
+
+  private groupsOf({ model, replica, turn, stage, workload }: Labels): Group[] {
+    const groups = [this.all, this.group('model', model)];
+    if (this.plan.target.endpoints.length > 1) groups.push(this.group('replica', String(replica)));
+    if (this.plan.workload.multiTurn) {
+      groups.push(this.group('turn', turn < MOST_TURNS ? `${turn + 1}` : `${MOST_TURNS + 1}+`));
+    }
+    if (stage !== null) groups.push(this.group('stage', stage));
+    if (workload !== null) groups.push(this.group('workload', workload));
+    return groups;
+  }
+
+  private group(dimension: Dimension, name: string): Group {
+    const known = this.groups.get(dimension)?.get(name);
+    if (known !== undefined) return known;
+    const group = new Group();
+    this.groups.set(dimension, (this.groups.get(dimension) ?? new Map()).set(name, group));
+    return group;
+  }
+
+  private countFinish(reason: string, count: number): void {
+    const hasRoom = this.finishReasons.has(reason) || this.finishReasons.size < MOST_FINISH_REASONS;
+    const name = hasRoom ? reason : 'other';
+    this.finishReasons.set(name, (this.finishReasons.get(name) ?? 0) + count);
+  }
+
+  private weighSuccess(record: RequestRecord): void {
+    const { evidence } = this;
+    const { events, outputTokens, outputSource, askedTokens } = record;
+    evidence.events += events;
+    if (events === 0) evidence.unstreamed++;
+    else evidence.streamedTokens += outputTokens ?? 0;
+    // A late read makes any stream look buffered.
+    if (events >= 4 && !record.untimedEvents) {
+      evidence.severalEvents++;
+      if (record.reads === 1) evidence.oneRead++;
+    }
+    if (record.gapWeight === 0) {
+      evidence.unsampled++;
+      evidence.unsampledEvents += events;
+    } else {
+      evidence.untimedEvents += record.untimedEvents ?? 0;
+    }
+
+    // Only the server's own count can contradict its word that it reached the limit.
+    const isServers = outputSource === 'server';
+    const mayBeShort = isServers || record.finishReason !== 'length';
+    if (outputTokens !== null && mayBeShort && outputTokens < askedTokens * 0.95) evidence.short++;
+    if (outputTokens !== null && outputTokens > askedTokens * 1.25 + 2) evidence.long++;
+    if (record.text && !isServers && outputSource !== 'tokenizer') evidence.awaitingCount++;
+
+    if (record.inputSource === 'server' && record.promptTokens !== null) {
+      evidence.bothCounted++;
+      evidence.serverInput += record.inputTokens ?? 0;
+      evidence.clientInput += record.promptTokens;
+    }
+  }
+
+  private addToTrend(sentS: number, latencyS: number): void {
+    const { evidence } = this;
+    evidence.sumX += sentS;
+    evidence.sumY += latencyS;
+    evidence.sumXX += sentS * sentS;
+    evidence.sumXY += sentS * latencyS;
+    evidence.sumYY += latencyS * latencyS;
+  }
+}

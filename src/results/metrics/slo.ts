@@ -1,0 +1,46 @@
+import type { Slo } from '../../core/plan.js';
+import type { Metric, SloResult } from '../../core/summary.js';
+import { type Series, toMs } from '../stats/histogram.js';
+import type { Group } from './group.js';
+
+function statisticUs(series: Series, statistic: string, misses: number): number | null {
+  if (statistic !== 'mean') {
+    return series.percentileUs(statistic === 'max' ? 100 : Number(statistic.slice(1)), misses);
+  }
+  if (misses > 0) return Number.POSITIVE_INFINITY;
+  return series.count === 0 ? null : series.sum / series.count;
+}
+
+/**
+ * Judges a limit on a group of requests. Failed and cancelled ones, and the `unrecorded` ones that
+ * were due beside them, rank as infinitely slow, so that neither errors nor the cap hide overload.
+ */
+export function judgeSlo(slo: Slo, group: Group, unrecorded: number): SloResult {
+  const { limit, statistic } = slo;
+  const { succeeded, failed, cancelled } = group.counts;
+  const misses = failed + cancelled + unrecorded;
+  const metric = statistic === null ? slo.metric : `${slo.metric}.${statistic}`;
+  const unjudged = (reason: string): SloResult => ({
+    metric,
+    limit,
+    value: null,
+    met: false,
+    reason,
+  });
+
+  if (succeeded + misses === 0) return unjudged('No request was due');
+  if (statistic === null) {
+    const value = misses / (succeeded + misses);
+    return { metric, limit, value, met: value <= limit };
+  }
+
+  const series = group.series[slo.metric.replace('_from_sent', '') as Metric];
+  // Gaps are pooled, so a miss weighs as many of them as a success has.
+  const weight = slo.metric === 'itl' && succeeded > 0 ? Math.max(1, series.count / succeeded) : 1;
+  const valueUs = statisticUs(series, statistic, Math.round(misses * weight));
+  if (valueUs === null) return unjudged('It was not measured');
+  if (valueUs === Number.POSITIVE_INFINITY) {
+    return unjudged(`Infinite: ${misses} of ${succeeded + misses} requests did not succeed`);
+  }
+  return { metric, limit, value: toMs(valueUs), met: toMs(valueUs) <= limit };
+}

@@ -1,0 +1,55 @@
+import type { RequestRecord } from '../../core/record.js';
+import type { Block, JournalEntry } from '../../core/run-data.js';
+import { checkFormat } from './json-file.js';
+import { type Damage, readLog } from './log-file.js';
+
+const BLOCK_FORMAT = 1;
+
+/** On disk, records are rows under one list of field names. */
+interface StoredBlock extends Omit<Block, 'records'> {
+  readonly format: number;
+  readonly fields: readonly string[];
+  readonly rows: readonly (readonly unknown[])[];
+}
+
+/** Every record of a block has the same fields in the same order, as one function makes them. */
+export function storedBlock({ records, ...rest }: Block): StoredBlock {
+  const fields = Object.keys(records[0] ?? {});
+  return { format: BLOCK_FORMAT, ...rest, fields, rows: records.map(Object.values) };
+}
+
+export function storedJournalEntry(entry: JournalEntry): unknown {
+  return { format: BLOCK_FORMAT, ...entry };
+}
+
+function toRecords({ fields, rows }: StoredBlock): RequestRecord[] {
+  // An object that gains this many fields one by one becomes a hash table; a copy does not.
+  const blank: Record<string, unknown> = Object.fromEntries(fields.map((field) => [field, null]));
+  return rows.map((row) => {
+    const record = { ...blank };
+    for (let column = 0; column < fields.length; column++) {
+      record[fields[column] as string] = row[column];
+    }
+    return record as unknown as RequestRecord;
+  });
+}
+
+export async function* readBlockFile(
+  path: string,
+  onDamage?: (damage: Damage) => void,
+): AsyncGenerator<Block> {
+  for await (const value of readLog(path, onDamage)) {
+    const stored = checkFormat(path, value, BLOCK_FORMAT) as unknown as StoredBlock;
+    const { format, fields, rows, ...rest } = stored;
+    yield { ...rest, records: toRecords(stored) };
+  }
+}
+
+export async function* readJournalFile(
+  path: string,
+  onDamage?: (damage: Damage) => void,
+): AsyncGenerator<JournalEntry> {
+  for await (const value of readLog(path, onDamage)) {
+    yield checkFormat(path, value, BLOCK_FORMAT) as unknown as JournalEntry;
+  }
+}

@@ -1,0 +1,89 @@
+/**
+ * An append-only file of MessagePack values. Each entry is its length and its CRC-32, as 32-bit
+ * little-endian numbers, and then the value. A crash can tear only the last entry.
+ */
+import { createReadStream, createWriteStream, type WriteStream } from 'node:fs';
+import { crc32 } from 'node:zlib';
+import { Packr } from 'msgpackr/pack';
+import { errorMessage } from '../../core/errors.js';
+
+const HEADER_BYTES = 8;
+const LARGEST_ENTRY_BYTES = 1024 * 1024 * 1024;
+const LARGEST_BACKLOG_BYTES = 64 * 1024 * 1024;
+
+/** Standard maps and plain numbers, so that any language can read the files. */
+const packer = new Packr({
+  useRecords: false,
+  mapsAsObjects: true,
+  encodeUndefinedAsNil: true,
+  int64AsType: 'number',
+});
+
+export function encodeEntry(value: unknown): Buffer {
+  const packed = packer.pack(value);
+  const entry = Buffer.allocUnsafe(HEADER_BYTES + packed.length);
+  entry.writeUInt32LE(packed.length, 0);
+  entry.writeUInt32LE(crc32(packed), 4);
+  packed.copy(entry, HEADER_BYTES);
+  return entry;
+}
+
+/** Never blocks and never throws: a disk that is full or slow costs entries, and not the run. */
+export class LogWriter {
+  /** Why entries were dropped, if any were. */
+  trouble: string | null = null;
+  private readonly stream: WriteStream;
+  private readonly closed: Promise<void>;
+
+  constructor(path: string) {
+    this.stream = createWriteStream(path, { flags: 'wx' });
+    this.stream.on('error', (error) => {
+      this.trouble = errorMessage(error);
+    });
+    this.closed = new Promise((resolve) => this.stream.once('close', resolve));
+  }
+
+  append(value: unknown): void {
+    if (this.stream.destroyed) return;
+    if (this.stream.writableLength > LARGEST_BACKLOG_BYTES) this.trouble = 'the disk fell behind';
+    else this.stream.write(encodeEntry(value));
+  }
+
+  close(): Promise<void> {
+    this.stream.end();
+    return this.closed;
+  }
+}
+
+/** `torn`: the file ends inside an entry. `corrupt`: an entry is not what was written. */
+export type Damage = 'torn' | 'corrupt';
+
+/** The whole entries of a file, in flat memory. It stops at the first damage, and reports it. */
+export async function* readLog(
+  path: string,
+  onDamage: (damage: Damage) => void = () => {},
+): AsyncGenerator<unknown> {
+  let pieces: Buffer[] = [];
+  let held = 0;
+  let needed = HEADER_BYTES;
+
+  for await (const piece of createReadStream(path, { highWaterMark: 1024 * 1024 })) {
+    pieces.push(piece);
+    held += piece.length;
+    if (held < needed) continue;
+
+    let bytes = Buffer.concat(pieces);
+    for (needed = HEADER_BYTES; bytes.length >= needed; needed = HEADER_BYTES) {
+      needed = HEADER_BYTES + bytes.readUInt32LE(0);
+      if (needed === HEADER_BYTES || needed > LARGEST_ENTRY_BYTES) return onDamage('corrupt');
+      if (bytes.length < needed) break;
+      const packed = bytes.subarray(HEADER_BYTES, needed);
+      if (crc32(packed) !== bytes.readUInt32LE(4)) return onDamage('corrupt');
+      yield packer.unpack(packed);
+      bytes = bytes.subarray(needed);
+    }
+    pieces = [bytes];
+    held = bytes.length;
+  }
+  if (held > 0) onDamage('torn');
+}

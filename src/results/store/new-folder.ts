@@ -1,0 +1,86 @@
+import { existsSync } from 'node:fs';
+import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { errorCode, errorMessage, UserError } from '../../core/errors.js';
+import type { Plan } from '../../core/plan.js';
+import { hostFile, partFolder, partsFolder, planFile } from './layout.js';
+
+/** `loadgen-runs/<UTC time>`, with a suffix if that is taken. */
+export function defaultFolder(): string {
+  const stem = join('loadgen-runs', new Date().toISOString().replace(/[:.]/g, '-'));
+  let folder = stem;
+  for (let attempt = 2; existsSync(folder); attempt++) folder = `${stem}-${attempt}`;
+  return folder;
+}
+
+function notEmpty(folder: string): UserError {
+  return new UserError('out-not-empty', {
+    problem: `The output folder ${folder} is not empty, and a run is never overwritten.`,
+    fix: 'Give --out a new or an empty folder.',
+  });
+}
+
+function notWritable(folder: string, error: unknown): UserError {
+  return new UserError('out-not-writable', {
+    problem: `Cannot write to the output folder ${folder}.`,
+    evidence: errorMessage(error),
+    fix: 'Give --out a folder that you may write to, on a disk with room.',
+  });
+}
+
+/** The folders that are still to be made, outermost first. */
+function missingFolders(folder: string): string[] {
+  const missing: string[] = [];
+  for (let path = resolve(folder); !existsSync(path); path = dirname(path)) missing.unshift(path);
+  return missing;
+}
+
+async function refuseIfUsed(folder: string): Promise<void> {
+  // The root of a fresh volume has this, and is as good as empty.
+  if ((await readdir(folder)).some((name) => name !== 'lost+found')) throw notEmpty(folder);
+}
+
+/** Proves before any load that a run could be saved here, and leaves nothing behind. */
+export async function testFolder(folder: string): Promise<void> {
+  const [outermost] = missingFolders(folder);
+  const trial = join(outermost ? dirname(outermost) : folder, `.write-test-${process.pid}`);
+  try {
+    if (outermost === undefined) await refuseIfUsed(folder);
+    await writeFile(trial, Buffer.alloc(16 * 1024));
+  } catch (error) {
+    throw error instanceof UserError ? error : notWritable(folder, error);
+  } finally {
+    await rm(trial, { force: true }).catch(() => {});
+  }
+}
+
+/** Makes sure that the folder is there and empty. Node's own recursion can loop under /proc. */
+async function ensureEmpty(folder: string): Promise<void> {
+  try {
+    for (const path of missingFolders(folder)) {
+      await mkdir(path).catch((error: unknown) => {
+        if (errorCode(error) !== 'EEXIST') throw error;
+      });
+    }
+    await refuseIfUsed(folder);
+  } catch (error) {
+    throw error instanceof UserError ? error : notWritable(folder, error);
+  }
+}
+
+/** Claims the folder by writing the plan. Of two runs that race for it, one is refused. */
+export async function createRunFolder(folder: string, plan: Plan): Promise<void> {
+  await ensureEmpty(folder);
+  try {
+    await writeFile(planFile(folder), `${JSON.stringify(plan, null, 2)}\n`, { flag: 'wx' });
+  } catch (error) {
+    throw errorCode(error) === 'EEXIST' ? notEmpty(folder) : notWritable(folder, error);
+  }
+}
+
+/** Empties the folder of a run that sent nothing, so that the same command can be tried again. */
+export async function removeUnusedFolder(folder: string, shard: number): Promise<void> {
+  if (existsSync(hostFile(partFolder(folder, shard)))) return;
+  await rm(partsFolder(folder), { recursive: true, force: true });
+  await rm(planFile(folder), { force: true });
+}

@@ -1,0 +1,87 @@
+/** Reads a run folder, finished or not. Nothing here writes. */
+import { existsSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { UserError } from '../../core/errors.js';
+import { isJsonObject } from '../../core/json.js';
+import { PLAN_FORMAT, type Plan } from '../../core/plan.js';
+import type { RequestRecord } from '../../core/record.js';
+import type { Block, HostFacts, JournalEntry } from '../../core/run-data.js';
+import { SUMMARY_FORMAT, type Summary } from '../../core/summary.js';
+import { readBlockFile, readJournalFile } from './blocks.js';
+import { readVersioned } from './json-file.js';
+import * as layout from './layout.js';
+import type { Damage } from './log-file.js';
+
+/** What holds for a summary that lacks these fields: every event was given the time of its read. */
+const BEFORE_KERNEL_TIMESTAMPS = {
+  timestamps: 'user',
+  itl_sampled_share: 1,
+  itl_untimed_share: 0,
+} as const;
+
+export type OnDamage = (path: string, damage: Damage) => void;
+
+export interface StoredPart {
+  readonly path: string;
+  readonly host: HostFacts;
+  readonly workerFiles: readonly string[];
+}
+
+export async function readPlan(folder: string): Promise<Plan> {
+  const fields = ['seed', 'target', 'load', 'workload', 'slos', 'findings'] as const;
+  const plan = await readVersioned<Plan>(layout.planFile(folder), PLAN_FORMAT, fields);
+  if (plan !== null) return plan;
+  throw new UserError('not-a-run', {
+    problem: existsSync(folder)
+      ? `${folder} is not a run folder: it has no plan.json.`
+      : `There is no folder ${folder}.`,
+    fix: 'Give the folder that a run named at its end, such as loadgen-runs/<time>.',
+  });
+}
+
+/** Null when the run did not get as far as its summary. */
+export async function readSummary(folder: string): Promise<Summary | null> {
+  const fields = ['status', 'verdict', 'requests', 'latency_ms'] as const;
+  const saved = await readVersioned<Summary>(layout.summaryFile(folder), SUMMARY_FORMAT, fields);
+  if (saved === null || !isJsonObject(saved.client)) return saved;
+  return { ...saved, client: { ...BEFORE_KERNEL_TIMESTAMPS, ...(saved as Summary).client } };
+}
+
+/** The parts that began to send load, by shard. */
+export async function listParts(folder: string): Promise<StoredPart[]> {
+  const root = layout.partsFolder(folder);
+  const parts: StoredPart[] = [];
+  for (const name of existsSync(root) ? await readdir(root) : []) {
+    const path = join(root, name);
+    const fields = ['shard', 'workers'] as const;
+    const host = await readVersioned<HostFacts>(layout.hostFile(path), layout.PART_FORMAT, fields);
+    if (host === null) continue;
+    const names = (await readdir(path)).filter(layout.isWorkerFile).sort();
+    parts.push({ path, host, workerFiles: names.map((file) => join(path, file)) });
+  }
+  return parts.sort((first, second) => first.host.shard.index - second.host.shard.index);
+}
+
+export async function* readJournal(part: StoredPart): AsyncGenerator<JournalEntry> {
+  const path = layout.journalFile(part.path);
+  if (existsSync(path)) yield* readJournalFile(path);
+}
+
+/** One worker's file after another: in time order within a file, and not across them. */
+export async function* readBlocks(
+  parts: readonly StoredPart[],
+  onDamage?: OnDamage,
+): AsyncGenerator<Block> {
+  for (const path of parts.flatMap((part) => part.workerFiles)) {
+    yield* readBlockFile(path, (damage) => onDamage?.(path, damage));
+  }
+}
+
+/** Every record of a run, in the order of `readBlocks`, which is quicker for long runs. */
+export async function* readRecords(
+  folder: string,
+  onDamage?: OnDamage,
+): AsyncGenerator<RequestRecord> {
+  for await (const block of readBlocks(await listParts(folder), onDamage)) yield* block.records;
+}

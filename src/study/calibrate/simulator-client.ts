@@ -1,0 +1,125 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { nowUs } from '../../core/clock.js';
+import { EXIT, UserError } from '../../core/errors.js';
+import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
+import type { Endpoint } from '../../core/plan.js';
+import type { Prober } from '../../core/probe.js';
+import { endpointUrl } from '../../core/url.js';
+import { openProber } from '../../engine/exchange/prober.js';
+import { counted, printable } from '../../io/text.js';
+import { readTarget } from '../../options/target.js';
+import { SIMULATOR_KIND } from '../../preflight/probes/model-list.js';
+import { checkFormat } from '../../results/store/json-file.js';
+import type { LoggedRequest } from '../../sim/accounting.js';
+import { startSimulator } from '../../sim/launch.js';
+import type { CalibrateSettings } from './settings.js';
+
+/** A log of this many still fits in one reply. */
+export const MOST_LOGGED = 200_000;
+const ACCOUNT_FORMAT = 1;
+const ANSWER_MS = 15_000;
+const POLL_MS = 20;
+const START_ONE =
+  'Start `loadgen sim --host 0.0.0.0` on another host and give its URL, or leave --url out.';
+
+/** All streams get a token on one tick, as from a batching engine, and nothing ever queues. */
+function steppedTiming(itlMs: number): string[] {
+  return [
+    ...[`--step-time=${itlMs}ms`, '--batch-cost=0', '--prefill-cost=0'],
+    ...['--max-batch=1000000', '--step-tokens=1000000000', '--context=10000000'],
+    ...['--kv-tokens=1000000000', '--block-size=4096', '--no-prefix-cache'],
+  ];
+}
+
+/** The simulator, as the party that knows when each request came and each token left. */
+export class Witness {
+  /** Without secrets. */
+  readonly shownUrl: string;
+  model = '';
+  private readonly prober: Prober;
+  private isRecording = false;
+
+  private constructor(
+    readonly url: string,
+    private readonly stop: () => Promise<void>,
+  ) {
+    const { target, secrets } = readTarget({ url });
+    const endpoint = target.endpoints[0] as Endpoint;
+    this.shownUrl = endpointUrl(endpoint);
+    this.prober = openProber(target, secrets, endpoint);
+  }
+
+  /** Sends only GET requests until the server has shown that it is an idle simulator. */
+  static async open({ url, itlMs }: CalibrateSettings): Promise<Witness> {
+    const simulator =
+      url === null ? await startSimulator(steppedTiming(itlMs)) : { url, async stop() {} };
+    const witness = new Witness(simulator.url, simulator.stop);
+    try {
+      await witness.identify();
+      return witness;
+    } catch (error) {
+      await witness.close();
+      throw error;
+    }
+  }
+
+  async effort(): Promise<{ cpuS: number; busyS: number }> {
+    const stats = await this.ask('/sim/stats');
+    return { cpuS: Number(stats.cpu_s), busyS: Number(stats.busy_s) };
+  }
+
+  async startLog(): Promise<void> {
+    await this.ask('/sim/record', { limit: MOST_LOGGED });
+    this.isRecording = true;
+  }
+
+  /** A request is logged as it ends, so this waits for the simulator to see the client hang up. */
+  async takeLog(): Promise<readonly LoggedRequest[]> {
+    const untilUs = nowUs() + ANSWER_MS * 1000;
+    while ((await this.ask('/sim/stats')).open !== 0 && nowUs() < untilUs) await delay(POLL_MS);
+    return (await this.ask('/sim/requests')).requests as LoggedRequest[];
+  }
+
+  async close(): Promise<void> {
+    if (this.isRecording) await this.ask('/sim/record', { limit: 0 }).catch(() => {});
+    await this.prober.close();
+    await this.stop();
+  }
+
+  private async identify(): Promise<void> {
+    const stats = await this.ask('/sim/stats');
+    const { open } = checkFormat(`${this.shownUrl}/sim/stats`, stats, ACCOUNT_FORMAT);
+    if (open !== 0) {
+      const explanation = {
+        problem: `The simulator at ${this.shownUrl} is serving ${counted(Number(open), 'request')} of another client.`,
+        fix: 'Wait for that load to end, or start a simulator for this alone.',
+      };
+      throw new UserError('simulator-busy', explanation, EXIT.failed);
+    }
+    const { data } = await this.ask('/v1/models');
+    this.model = String(Array.isArray(data) ? data[0]?.id : '');
+  }
+
+  private async ask(route: string, body?: JsonObject): Promise<JsonObject> {
+    const method = body === undefined ? 'GET' : 'POST';
+    const request = { route, method, body: body && JSON.stringify(body), timeoutMs: ANSWER_MS };
+    const { status, headers, text, failure } = await this.prober.fetch(request);
+    const isSimulator = headers.server === SIMULATOR_KIND;
+    const value = tryParseJson(text);
+    if (isSimulator && failure === null && isJsonObject(value)) return value;
+
+    if (status !== null && !isSimulator) {
+      throw new UserError('not-a-simulator', {
+        problem: `${this.shownUrl} is not a loadgen simulator, and calibration loads nothing else.`,
+        evidence: `${method} ${route} gave status ${status}, without the header "server: ${SIMULATOR_KIND}".`,
+        fix: START_ONE,
+      });
+    }
+    const explanation = {
+      problem: `No simulator answers at ${this.shownUrl}.`,
+      evidence: `${method} ${route}: ${printable(failure?.message ?? text)}`,
+      fix: this.model === '' ? START_ONE : 'See whether it still runs, and calibrate again.',
+    };
+    throw new UserError('simulator-failed', explanation, EXIT.failed);
+  }
+}

@@ -1,0 +1,88 @@
+import { EXIT, errorMessage } from '../core/errors.js';
+import type { Notifier } from '../core/finding.js';
+import type { Summary } from '../core/summary.js';
+import { printable } from '../io/text.js';
+import { shellLine } from '../options/command.js';
+import type { RunOptions } from '../options/table.js';
+import { describeLoad, describeTarget } from '../report/plan-text.js';
+import { renderSummary } from '../report/text.js';
+import { type FinishedRun, type RunHooks, runOnce } from '../run/run.js';
+import { printJson, printNotice, printResult, terminalNotifier } from './print.js';
+import { type ProgressView, showProgress } from './progress.js';
+
+/** The exit code of a run that was not interrupted. */
+export function exitCodeOf(summary: Summary): number {
+  const isUnsaved = summary.verdict.findings.some(({ code }) => code === 'summary-not-saved');
+  if (summary.requests.succeeded === 0 || summary.status === 'partial' || isUnsaved)
+    return EXIT.failed;
+  return summary.slo.every((slo) => slo.met) ? EXIT.done : EXIT.sloMissed;
+}
+
+export type Watcher = Pick<RunHooks, 'onPlan' | 'onProgress'>;
+
+/** One run, with its settings and progress on stderr. */
+export async function runInTerminal(
+  options: RunOptions,
+  signal: AbortSignal,
+  notifier: Notifier = terminalNotifier,
+  watcher: Watcher = {},
+): Promise<FinishedRun> {
+  let view: ProgressView | undefined;
+  try {
+    return await runOnce(options, {
+      notifier,
+      signal,
+      onPlan(plan, folder) {
+        printNotice(`${describeTarget(plan)}: ${describeLoad(plan.load)}, seed ${plan.seed}`);
+        view = showProgress(plan, signal);
+        watcher.onPlan?.(plan, folder);
+      },
+      onProgress(progress) {
+        view?.update(progress);
+        watcher.onProgress?.(progress);
+      },
+    });
+  } finally {
+    view?.close();
+  }
+}
+
+/** With `--json`, says on stderr what the text would have said. */
+export function noteOutcome({ plan, summary, folder }: FinishedRun): void {
+  const unsaid = summary.verdict.findings.filter((finding) => !plan.findings.includes(finding));
+  for (const finding of unsaid) {
+    if (finding.code === 'within-calibration') printNotice(finding.message);
+    else terminalNotifier.warn(finding);
+  }
+  printNotice(`Saved in ${folder}`);
+}
+
+/** Prints a run's result and sets the exit code. */
+export function presentRun(finished: FinishedRun, asJson: boolean): void {
+  const { plan, summary, folder } = finished;
+  if (asJson) {
+    printJson(summary);
+    noteOutcome(finished);
+  } else {
+    printResult(`\n${renderSummary(summary, plan)}\n\nSaved in ${folder}`);
+  }
+  process.exitCode = exitCodeOf(summary);
+}
+
+/** A longer run's page takes a second or more, so it is left to `loadgen report`. */
+const MOST_REPORTED_AT_ONCE = 200_000;
+
+/** Writes `report.html` if that is quick. The summary is out by now, so a failure only warns. */
+export async function offerReport({ folder, summary }: FinishedRun): Promise<void> {
+  if (summary.requests.due > MOST_REPORTED_AT_ONCE) {
+    return printNotice(`For charts, run: ${shellLine(['loadgen', 'report', folder])}`);
+  }
+  try {
+    const { reportFile, writeRunPage } = await import('../report/run-page.js');
+    await writeRunPage(folder, summary);
+    printNotice(`Report in ${reportFile(folder)}`);
+  } catch (error) {
+    const message = `report.html was not written: ${printable(errorMessage(error))}`;
+    terminalNotifier.warn({ code: 'report-not-saved', message });
+  }
+}

@@ -1,0 +1,51 @@
+import type { Command } from 'commander';
+import type { JsonObject } from '../core/json.js';
+import type { Flag } from '../io/flags.js';
+import { readConfigFile } from '../options/config-file.js';
+import { flagsOf, optionKey, RUN_FLAGS, type RunOptions } from '../options/table.js';
+import { addFlags } from './add-flags.js';
+
+const CONFIG: Flag = {
+  usage: '--config <file>',
+  help: 'read any of these flags from YAML or JSON',
+};
+export const JSON_FLAG: Flag = { usage: '--json', help: 'print only the result as JSON on stdout' };
+
+/** Adds a command's own flags, `--config` and every flag of a run. */
+export function addRunFlags(command: Command, own: readonly Flag[] = []): Command {
+  return addFlags(command, [...RUN_FLAGS, { title: 'Options', flags: [...own, CONFIG] }]);
+}
+
+/** The flags that were really typed, by option key. */
+export function typedFlags(command: Command): JsonObject {
+  const given = Object.entries(command.opts()).filter(
+    ([key]) => command.getOptionValueSource(key) === 'cli',
+  );
+  return Object.fromEntries(given);
+}
+
+/** What `LOADGEN_URL` and `OPENAI_API_KEY` say, for settings that are given nowhere else. */
+export function withEnvironment(options: RunOptions): RunOptions {
+  const fromEnvironment = flagsOf().flatMap((flag) => {
+    const value = flag.env && process.env[flag.env]?.trim();
+    const isOverruled = optionKey(flag) === 'url' && options.simulate === true;
+    return value && !isOverruled ? [[optionKey(flag), value]] : [];
+  });
+  return { ...Object.fromEntries(fromEnvironment), ...options };
+}
+
+/** A typed flag wins over the config file, and that over the environment. */
+export async function readRunFlags(
+  command: Command,
+  own: readonly Flag[] = [],
+): Promise<{ options: RunOptions; own: JsonObject }> {
+  const { config, ...typed } = typedFlags(command);
+  const stored =
+    config === undefined ? {} : await readConfigFile(String(config), [...flagsOf(), ...own]);
+  const settings = Object.entries({ ...stored, ...typed });
+  const runKeys = new Set(flagsOf().map(optionKey));
+  return {
+    options: withEnvironment(Object.fromEntries(settings.filter(([key]) => runKeys.has(key)))),
+    own: Object.fromEntries(settings.filter(([key]) => !runKeys.has(key))),
+  };
+}

@@ -1,0 +1,17 @@
+import { POD_RUNNER_FLAGS } from '../cluster/kubernetes/flags.js';
+import type { JsonObject } from '../core/json.js';
+import type { Flag } from '../io/flags.js';
+import { optionKey } from '../options/table.js';
+import { localStudyRunner, type StudyRunner } from '../study/runner.js';
+import { terminalNotifier } from './print.js';
+
+/** The flags of `sweep` and `capacity` that say where the load comes from. */
+export const RUNNER_FLAGS: readonly Flag[] = POD_RUNNER_FLAGS;
+
+/** Opened once for a study, from the values of its own flags. The caller closes it. */
+export async function openStudyRunner(own: JsonObject): Promise<StudyRunner> {
+  // Any of these flags asks for pods, so that one without --pods is refused and not ignored.
+  if (RUNNER_FLAGS.every((flag) => own[optionKey(flag)] === undefined)) return localStudyRunner();
+  const { PodRunner } = await import('../cluster/kubernetes/runner.js');
+  return PodRunner.open(own, terminalNotifier);
+}

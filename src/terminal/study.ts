@@ -1,0 +1,96 @@
+/** What the commands that make many runs share: their flags, their progress and their ending. */
+import { EXIT } from '../core/errors.js';
+import type { Notifier } from '../core/finding.js';
+import type { JsonObject } from '../core/json.js';
+import type { Flag } from '../io/flags.js';
+import { formatNumber, printable } from '../io/text.js';
+import { readDurationMs } from '../io/values.js';
+import type { StudyContext, StudyProgress } from '../study/context.js';
+import { roughTime } from '../study/figures.js';
+import type { FinishedStudy, StudyResult } from '../study/study.js';
+import { printJson, printNotice, printResult, terminalNotifier } from './print.js';
+import { JSON_FLAG } from './run-flags.js';
+import { openStudyRunner } from './study-runner.js';
+
+const PLAIN_LINE_MS = 10_000;
+
+export const STUDY_FLAGS: readonly Flag[] = [
+  { usage: '--cooldown <duration>', help: 'a pause between trials (default: 0)' },
+  JSON_FLAG,
+];
+
+function describe({ title, label, leftS, simulated, run }: StudyProgress): string {
+  const left = leftS === null ? '' : `, about ${roughTime(Math.max(1, leftS - run.elapsedS))} left`;
+  const counts = `${formatNumber(run.succeeded)} ok, ${formatNumber(run.failed)} failed, ${formatNumber(run.open)} open`;
+  const mark = simulated ? 'SIMULATED ' : '';
+  return `${mark}${title}${left} (${printable(label, 100)}, ${run.phase} ${Math.round(run.elapsedS)} s: ${counts})`;
+}
+
+function clearLine(): void {
+  if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
+}
+
+/** One line that is redrawn on a terminal, and plain lines anywhere else. */
+function progressPrinter(): (progress: StudyProgress) => void {
+  const { stderr } = process;
+  let printed = { title: '', atMs: 0 };
+  return (progress) => {
+    if (stderr.isTTY) {
+      stderr.write(`\r\x1b[K${describe(progress).slice(0, (stderr.columns || 80) - 1)}`);
+    } else if (
+      progress.title !== printed.title ||
+      performance.now() - printed.atMs > PLAIN_LINE_MS
+    ) {
+      printed = { title: progress.title, atMs: performance.now() };
+      printNotice(describe(progress));
+    }
+  };
+}
+
+function overProgress<Value>(print: (value: Value) => void): (value: Value) => void {
+  return (value) => {
+    clearLine();
+    print(value);
+  };
+}
+
+const notifier: Notifier = {
+  note: overProgress(terminalNotifier.note),
+  warn: overProgress(terminalNotifier.warn),
+  status: overProgress(terminalNotifier.status),
+};
+
+/** Runs a study with its progress on stderr. `own` holds the values of the command's own flags. */
+export async function studyInTerminal<Result>(
+  own: JsonObject,
+  signal: AbortSignal,
+  study: (context: StudyContext) => Promise<Result>,
+): Promise<Result> {
+  const cooldownMs = readDurationMs('--cooldown', own.cooldown ?? 0, true);
+  const runner = await openStudyRunner(own);
+  try {
+    return await study({ runner, notifier, signal, cooldownMs, onProgress: progressPrinter() });
+  } finally {
+    clearLine();
+    await runner.close();
+  }
+}
+
+/** Prints a study's result, and sets the exit code. */
+export function presentStudy<Result extends StudyResult>(
+  { folder, result }: FinishedStudy<Result>,
+  own: JsonObject,
+  render: (result: Result) => string,
+  exitCode: number = result.status === 'complete' ? EXIT.done : EXIT.failed,
+): void {
+  for (const finding of result.findings) terminalNotifier.warn(finding);
+  const resume = result.status === 'partial' ? ' It is unfinished, and can be resumed.' : '';
+  const saved = `Saved in ${folder}, with report.html.${resume}`;
+  if (own.json === true) {
+    printJson(result);
+    printNotice(saved);
+  } else {
+    printResult(`\n${result.simulated ? 'SIMULATED\n' : ''}${render(result)}\n\n${saved}`);
+  }
+  process.exitCode = exitCode;
+}

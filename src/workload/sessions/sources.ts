@@ -1,0 +1,38 @@
+import type { Plan } from '../../core/plan.js';
+import type { WorkloadPart } from '../../core/workload.js';
+import { roomFor } from '../fit.js';
+import { writerFor } from '../sizing.js';
+import { syntheticSource } from '../synthetic/source.js';
+import type { Sizer } from '../tokenizer/sizer.js';
+import { type Mix, mixOf } from './mix.js';
+import type { Source } from './script.js';
+
+/** A part whose lengths are drawn: its text is made up, or cut from a plain text file. */
+export async function drawnSource(
+  plan: Plan,
+  part: WorkloadPart,
+  sizer: Sizer | null,
+): Promise<Source> {
+  const source = syntheticSource(part, plan.seed, roomFor(plan, part));
+  if (part.dataset === null) return source;
+  const { corpusWriter, openCorpus } = await import('../dataset/corpus.js');
+  const corpus = await openCorpus(part.dataset, sizer);
+  return { ...source, write: corpusWriter(corpus, plan.seed, writerFor(plan, sizer)) };
+}
+
+async function reopenSource(plan: Plan, part: WorkloadPart, sizer: Sizer | null): Promise<Source> {
+  const { dataset } = part;
+  if (dataset === null || part.input !== null) return drawnSource(plan, part, sizer);
+  if (dataset.taken === null) throw new Error('The workload has not been surveyed.');
+  const { openDataset } = await import('../dataset/source.js');
+  const quota = { rows: dataset.taken.rows, requests: Number.POSITIVE_INFINITY };
+  const progress = { status: () => {} };
+  return (await openDataset({ plan, part, dataset, sizer, quota, progress })).source;
+}
+
+/** The conversations that the survey chose. */
+export async function openMix(plan: Plan, sizer: Sizer | null): Promise<Mix> {
+  const sources: Source[] = [];
+  for (const part of plan.workload.parts) sources.push(await reopenSource(plan, part, sizer));
+  return mixOf(plan, sources);
+}

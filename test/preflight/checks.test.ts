@@ -1,0 +1,76 @@
+import { expect, test } from 'vitest';
+import { diagnose } from '../../src/preflight/diagnose/checks.js';
+import { DONE, mockServer, sendJson, sendStream, token } from '../support/mock-server.js';
+import { examine } from './harness.js';
+import { answer, limitedTo, limitOf, promptOf, wordsOf } from './servers.js';
+
+/** Gives the value of each answer, and the codes of the warnings. */
+async function diagnosisOf(handle, options = {}, models = ['demo']) {
+  const server = await mockServer(handle, { models });
+  const { plan, secrets, settings, findings } = await examine(
+    { url: server.url, ...options },
+    { thorough: true },
+  );
+  const [{ url, ...answers }] = await diagnose(plan, secrets, settings);
+
+  const values = Object.entries(answers).map(([name, { value }]) => [name, value]);
+  return { ...Object.fromEntries(values), warnings: findings.map(({ code }) => code) };
+}
+
+test('finds nothing wrong with a sound server', async () => {
+  const diagnosis = await diagnosisOf(limitedTo(2048));
+  expect(diagnosis).toMatchObject({
+    streams: true,
+    countsTokens: true,
+    keepsOutputLimit: true,
+    reachesOutputLimit: true,
+    truncatesPrompts: false,
+  });
+});
+
+test('tells a stream that is held back from one that flows', async () => {
+  const timed = (timing) => (request, response) =>
+    answer(
+      request,
+      response,
+      limitOf(request.body) === 32 && promptOf(request.body).includes('story') ? timing : {},
+    );
+
+  expect(await diagnosisOf(timed({ gapMs: 20 }))).toMatchObject({ buffered: false, warnings: [] });
+  expect(await diagnosisOf(timed({ firstMs: 100 }))).toMatchObject({
+    buffered: true,
+    warnings: ['buffered-stream'],
+  });
+});
+
+test('notices a server that does not stream', async () => {
+  const reply = { choices: [{ message: { content: 'a' }, finish_reason: 'stop' }] };
+  const diagnosis = await diagnosisOf((_, response) => sendJson(response, 200, reply));
+  expect(diagnosis).toMatchObject({ streams: false, buffered: null, keepsOutputLimit: null });
+});
+
+test('notices a server that gives no counts, and does not guess at truncation', async () => {
+  const diagnosis = await diagnosisOf((_, response) => sendStream(response, [token('a'), DONE]));
+  expect(diagnosis).toMatchObject({ countsTokens: false, truncatesPrompts: null });
+});
+
+test('notices replies that pass the limit, and replies that stop short of it', async () => {
+  const sending = (tokens) => (request, response) => answer(request, response, { tokens });
+  expect((await diagnosisOf(sending(50))).keepsOutputLimit).toBe(false);
+  expect((await diagnosisOf(sending(1))).reachesOutputLimit).toBe(false);
+});
+
+test("warns of a server that cuts the run's prompts short", async () => {
+  const cutting = (request, response) =>
+    answer(request, response, { input: Math.min(wordsOf(request.body), 256) });
+
+  const cut = await diagnosisOf(cutting, { inputTokens: 1000 });
+  expect(cut.truncatesPrompts).toBe(true);
+  expect(cut.warnings).toContain('prompts-truncated');
+
+  const fitting = await diagnosisOf(cutting, { inputTokens: 100 }, [
+    { id: 'demo', max_model_len: 256 },
+  ]);
+  expect(fitting.truncatesPrompts).toBe(true);
+  expect(fitting.warnings).not.toContain('prompts-truncated');
+});

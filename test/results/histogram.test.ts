@@ -1,0 +1,72 @@
+import fc from 'fast-check';
+import { build } from 'hdr-histogram-js';
+import { expect, test } from 'vitest';
+import { Series, SparseSeries } from '../../src/results/stats/histogram.js';
+
+const SEEDED = { seed: 11, numRuns: 100 };
+const duration = fc.oneof(fc.nat(5000), fc.nat(2 ** 31 - 1), fc.integer({ min: 0, max: 2 ** 35 }));
+
+function filled(series, values) {
+  for (const value of values) series.record(value);
+  return series;
+}
+
+test("finds the bucket that the library's own arithmetic finds", () => {
+  const property = fc.property(fc.integer({ min: 0, max: 2 ** 33 }), fc.nat(33), (value, bits) => {
+    const us = Math.floor(value / 2 ** bits);
+    const [series, plain] = [new Series(), build({ numberOfSignificantValueDigits: 3 })];
+    series.record(us);
+    expect(series.toData().buckets).toEqual([plain.lowestEquivalentValue(us), 1]);
+  });
+  fc.assert(property, { seed: 2, numRuns: 300 });
+});
+
+test('merged histograms equal one histogram of all the values', () => {
+  const property = fc.property(fc.array(fc.array(duration), { maxLength: 5 }), (parts) => {
+    const merged = new Series();
+    parts.forEach((values, index) => {
+      const part = filled(index % 2 === 0 ? new Series() : new SparseSeries(), values);
+      merged.merge(JSON.parse(JSON.stringify(part.toData())));
+    });
+    expect(merged.toData()).toEqual(filled(new Series(), parts.flat()).toData());
+  });
+  fc.assert(property, SEEDED);
+});
+
+test("percentiles are nearest-rank to 0.1%, and the library's own", () => {
+  const property = fc.property(
+    fc.array(duration, { minLength: 1 }),
+    fc.integer({ min: 1, max: 100 }),
+    (values, percent) => {
+      const exact = values.toSorted((first, second) => first - second)[
+        Math.ceil((percent * values.length) / 100) - 1
+      ];
+      const found = filled(new Series(), values).percentileUs(percent);
+      const plain = build();
+      for (const value of values) plain.recordValue(value);
+
+      expect(found).toBeGreaterThanOrEqual(exact);
+      expect(found).toBeLessThanOrEqual(Math.min(exact * 1.001, Math.max(...values)));
+      expect(found).toBe(Math.min(plain.getValueAtPercentile(percent), Math.max(...values)));
+    },
+  );
+  fc.assert(property, SEEDED);
+});
+
+test('keeps what is not a duration out, and has no figures when empty', () => {
+  const series = filled(new Series(), [Number.NaN, Number.POSITIVE_INFINITY, -0.001, null]);
+  expect(series.statistics()).toBeNull();
+  expect(filled(series, [10_000]).statistics()).toMatchObject({ count: 1, mean: 10, p99: 10 });
+});
+
+test('counts past 32 bits', () => {
+  const series = new Series();
+  series.merge({
+    count: 2 ** 33 + 1,
+    sum: 5 * 2 ** 33 + 9,
+    min: 5,
+    max: 9,
+    buckets: [5, 2 ** 33, 9, 1],
+  });
+  expect([series.percentileUs(99), series.percentileUs(100)]).toEqual([5, 9]);
+});
