@@ -8,9 +8,9 @@ import { openTransport } from '../src/engine/exchange/request.js';
 import type { WorkerResult } from '../src/results/metrics/shard-result.js';
 import { type OpenReader, openReader } from '../src/transport/socket/open-reader.js';
 import { openWorkload } from '../src/workload/open.js';
-import { Bodies } from './prefetcher.js';
+import { RequestPrefetcher } from './prefetcher.js';
 import { Recorder } from './recorder.js';
-import { type Equipment, Player } from './request-sender.js';
+import { RequestSender, type WorkerContext } from './request-sender.js';
 import { warmUp } from './warm-up.js';
 
 function connectionsOf(transports: readonly Transport[]): number {
@@ -18,10 +18,10 @@ function connectionsOf(transports: readonly Transport[]): number {
 }
 
 /** Follows the scheduler's messages until it is told to finish. Returns the run's time at the end. */
-function serve(equipment: Equipment, timestampsFallback: string | null): Promise<number> {
+function serve(equipment: WorkerContext, timestampsFallback: string | null): Promise<number> {
   const { task, transports, reader } = equipment;
   const post = (message: FromWorker): void => task.port.postMessage(message);
-  let player: Player | null = null;
+  let player: RequestSender | null = null;
   let zeroUs = nowUs();
 
   return new Promise((resolve) => {
@@ -34,7 +34,7 @@ function serve(equipment: Equipment, timestampsFallback: string | null): Promise
         void Promise.allSettled(opening).then(() => post({ kind: 'connected' }));
       } else if (message.kind === 'start') {
         zeroUs = message.zeroUs;
-        player = new Player(equipment, zeroUs);
+        player = new RequestSender(equipment, zeroUs);
       } else {
         player?.finish();
         resolve(nowUs() - zeroUs);
@@ -57,7 +57,7 @@ async function work(
       openTransport(backend.framing, { endpoint, target, secrets, firstAddress }, reader),
     ),
   );
-  const bodies = new Bodies(task, backend, workload);
+  const bodies = new RequestPrefetcher(task, backend, workload);
   await bodies.fill();
   if (backend.framing !== 'grpc') await warmUp(task, reader);
   const recorder = new Recorder(plan, task.file, () => connectionsOf(transports));

@@ -17,7 +17,7 @@ const BATCH = 12;
 const SLICE_US = 500;
 
 /** A turn as finished bytes. */
-export interface Body {
+export interface PreparedRequest {
   readonly conversation: Conversation;
   readonly turn: Turn;
   readonly replica: number;
@@ -37,11 +37,11 @@ interface Lane {
 }
 
 /** Builds requests, and keeps a window of first turns ready that moves as they are taken. */
-export class Bodies {
+export class RequestPrefetcher {
   private readonly task: WorkerTask;
   private readonly backend: Backend;
   private readonly workload: Workload;
-  private readonly ready = new Map<number, Body | Promise<Body>>();
+  private readonly ready = new Map<number, PreparedRequest | Promise<PreparedRequest>>();
   private readonly measured: Lane;
   private readonly warmup: Lane;
   private readonly stride: number;
@@ -85,7 +85,7 @@ export class Bodies {
   }
 
   /** A conversation's first turn. One that is not ready is built now, and shows as send lag. */
-  takeFirst(index: number): Body | Promise<Body> {
+  takeFirst(index: number): PreparedRequest | Promise<PreparedRequest> {
     const lane = index < 0 ? this.warmup : this.measured;
     const body = this.ready.get(index);
     if (body === undefined) {
@@ -98,7 +98,7 @@ export class Bodies {
     return body;
   }
 
-  build(conversation: Conversation, number: number, replies: readonly string[]): Body {
+  build(conversation: Conversation, number: number, replies: readonly string[]): PreparedRequest {
     const { plan, secrets } = this.task;
     const { endpoints, requestIdHeader } = plan.target;
     let turn = conversation.turn(number, replies);
@@ -120,7 +120,7 @@ export class Bodies {
     }
   }
 
-  private buildFirst(index: number): Body | Promise<Body> {
+  private buildFirst(index: number): PreparedRequest | Promise<PreparedRequest> {
     const conversation = this.workload.conversation(index);
     if (!(conversation instanceof Promise)) return this.build(conversation, 0, []);
     return conversation.then((read) => this.build(read, 0, []));
@@ -133,7 +133,7 @@ export class Bodies {
     lane.next += this.stride;
     lane.ahead++;
 
-    const keep = (body: Body): void => {
+    const keep = (body: PreparedRequest): void => {
       this.ready.set(index, body);
       this.bytes += body.bytes;
     };

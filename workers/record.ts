@@ -2,10 +2,10 @@ import type { Plan } from '../src/core/plan.js';
 import type { CountSource, Observation, RequestRecord } from '../src/core/record.js';
 import type { Reply } from '../src/engine/exchange/reply.js';
 import { stageAt } from '../src/engine/schedule/rate-curve.js';
-import type { Body } from './prefetcher.js';
+import type { PreparedRequest } from './prefetcher.js';
 
 /** The scheduler's order to send one turn. */
-export interface Order {
+export interface ScheduledRequest {
   readonly conversation: number;
   readonly turn: number;
   readonly turns: number;
@@ -22,7 +22,7 @@ export interface Recording {
 
 type Count = readonly [tokens: number | null, source: CountSource | null];
 
-function inputCount(seen: Observation, { conversation, turn }: Body): Count {
+function inputCount(seen: Observation, { conversation, turn }: PreparedRequest): Count {
   if (seen.inputTokens !== null) return [seen.inputTokens, 'server'];
   if (conversation.counted && turn.inputTokens !== null) return [turn.inputTokens, 'tokenizer'];
   return [null, null];
@@ -36,8 +36,8 @@ function outputCount(seen: Observation): Count {
 
 export function makeRecord(
   { plan, zeroUs, redact }: Recording,
-  order: Order,
-  body: Body,
+  order: ScheduledRequest,
+  body: PreparedRequest,
   reply: Reply,
   seen: Observation,
 ): RequestRecord {

@@ -2,8 +2,8 @@ import type { Plan } from '../src/core/plan.js';
 import type { RequestRecord } from '../src/core/record.js';
 import type { Block, Labels } from '../src/core/run-data.js';
 import type { EventTimes } from '../src/engine/exchange/event-times.js';
-import { Tally } from '../src/results/metrics/run-metrics.js';
-import { SparseSeries } from '../src/results/stats/histogram.js';
+import { RunMetrics } from '../src/results/metrics/run-metrics.js';
+import { SparseHistogram } from '../src/results/stats/histogram.js';
 import { storedBlock } from '../src/results/store/blocks.js';
 import { LogWriter } from '../src/results/store/log-file.js';
 
@@ -13,24 +13,24 @@ const BLOCK_RECORDS = 48;
 
 interface GapCell {
   readonly labels: Labels;
-  readonly series: SparseSeries;
+  readonly series: SparseHistogram;
 }
 
 /** Gathers ended requests into blocks, and gives each block to the histograms and to the disk. */
 export class Recorder {
-  readonly tally: Tally;
+  readonly tally: RunMetrics;
   private readonly file: LogWriter | null;
   private readonly countConnections: () => number;
   private records: RequestRecord[] = [];
   private readonly gaps = new Map<string, GapCell>();
   private lastCell: GapCell | null = null;
-  private loopDelay = new SparseSeries();
+  private loopDelay = new SparseHistogram();
   private closedUs = 0;
   private connectionsWritten = 0;
 
   /** Without a path, nothing is saved. */
   constructor(plan: Plan, path: string | null, countConnections: () => number) {
-    this.tally = new Tally(plan);
+    this.tally = new RunMetrics(plan);
     this.file = path === null ? null : new LogWriter(path);
     this.countConnections = countConnections;
   }
@@ -61,7 +61,7 @@ export class Recorder {
     return this.file?.trouble ?? null;
   }
 
-  private gapSeries({ model, replica, turn, stage, workload }: Labels): SparseSeries {
+  private gapSeries({ model, replica, turn, stage, workload }: Labels): SparseHistogram {
     const last = this.lastCell;
     const isLast =
       last?.labels.model === model &&
@@ -73,7 +73,7 @@ export class Recorder {
 
     const key = `${replica}\0${turn}\0${stage}\0${workload}\0${model}`;
     const labels = { model, replica, turn, stage, workload };
-    this.lastCell = this.gaps.get(key) ?? { labels, series: new SparseSeries() };
+    this.lastCell = this.gaps.get(key) ?? { labels, series: new SparseHistogram() };
     this.gaps.set(key, this.lastCell);
     return this.lastCell.series;
   }
@@ -93,7 +93,7 @@ export class Recorder {
     this.records = [];
     this.gaps.clear();
     this.lastCell = null;
-    this.loopDelay = new SparseSeries();
+    this.loopDelay = new SparseHistogram();
     this.closedUs = atUs;
     this.connectionsWritten = connections;
 

@@ -11,22 +11,22 @@ import { Reply } from '../src/engine/exchange/reply.js';
 import { durationsOf } from '../src/results/metrics/durations.js';
 import type { SocketReader } from '../src/transport/socket/socket.js';
 import { type HeartbeatListener, startHeartbeat } from './heartbeat.js';
-import type { Bodies, Body } from './prefetcher.js';
-import { makeRecord, type Order, type Recording } from './record.js';
+import type { PreparedRequest, RequestPrefetcher } from './prefetcher.js';
+import { makeRecord, type Recording, type ScheduledRequest } from './record.js';
 import type { Recorder } from './recorder.js';
-import { OrderQueue } from './send-queue.js';
+import { SendQueue } from './send-queue.js';
 
 /** How long an ending that nothing waits for may be held, so that one message carries many. */
 const ENDINGS_BATCH_US = 15_000;
 const FAILURE_NEWS_US = 500_000;
 
-export interface Equipment {
+export interface WorkerContext {
   readonly task: WorkerTask;
   readonly backend: Backend;
   /** One for each endpoint. */
   readonly transports: readonly Transport[];
   readonly reader: SocketReader;
-  readonly bodies: Bodies;
+  readonly bodies: RequestPrefetcher;
   readonly recorder: Recorder;
 }
 
@@ -36,11 +36,11 @@ interface History {
 }
 
 /** Sends what the scheduler orders, and reports each ending. */
-export class Player implements HeartbeatListener {
-  readonly orders: OrderQueue;
+export class RequestSender implements HeartbeatListener {
+  readonly orders: SendQueue;
   private readonly sampler: GapSampler;
   private readonly stopHeartbeat: () => void;
-  private readonly equipment: Equipment;
+  private readonly equipment: WorkerContext;
   private readonly recording: Recording;
   private readonly settings: ExchangeSettings;
   private readonly keepsAllText: boolean;
@@ -52,14 +52,14 @@ export class Player implements HeartbeatListener {
   private failureToldUs = Number.NEGATIVE_INFINITY;
   private isFinished = false;
 
-  constructor(equipment: Equipment, zeroUs: number) {
+  constructor(equipment: WorkerContext, zeroUs: number) {
     const { plan, secrets } = equipment.task;
     const redact = redactor(secrets);
     this.equipment = equipment;
     this.recording = { plan, zeroUs, redact };
     this.settings = { timeoutMs: plan.load.timeoutMs, redact };
     this.keepsAllText = plan.recordEvents || plan.workload.tokenizer !== null;
-    this.orders = new OrderQueue(equipment.reader, zeroUs, (order) => this.play(order));
+    this.orders = new SendQueue(equipment.reader, zeroUs, (order) => this.play(order));
     this.sampler = new GapSampler(plan.target.dialect.ignoreEos);
     this.stopHeartbeat = startHeartbeat(this);
   }
@@ -89,7 +89,7 @@ export class Player implements HeartbeatListener {
     this.postEndings();
   }
 
-  private play(order: Order): void {
+  private play(order: ScheduledRequest): void {
     const { bodies } = this.equipment;
     const history = this.histories.get(order.conversation);
     if (history !== undefined) {
@@ -105,7 +105,7 @@ export class Player implements HeartbeatListener {
     else this.send(order, body, []);
   }
 
-  private send(order: Order, body: Body, replies: readonly string[]): void {
+  private send(order: ScheduledRequest, body: PreparedRequest, replies: readonly string[]): void {
     if (this.isFinished) return;
     const { backend, transports, recorder } = this.equipment;
     const { conversation, request } = body;
@@ -136,7 +136,7 @@ export class Player implements HeartbeatListener {
   }
 
   /** In the order of `DONE`. */
-  private report(order: Order, record: RequestRecord, thinkUs: number): void {
+  private report(order: ScheduledRequest, record: RequestRecord, thinkUs: number): void {
     const { ttft, e2e, tpot } = durationsOf(record);
     const isAwaited =
       order.turn + 1 < order.turns || Atomics.load(this.equipment.task.slots, 0) === SLOTS.full;

@@ -6,7 +6,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import type { Plan, Scraping } from '../src/core/plan.js';
 import type { RunRequest } from '../src/core/runner.js';
-import type { Reading, Round } from '../src/core/scrape.js';
+import type { Reading, ScrapeRound } from '../src/core/scrape.js';
 import { NO_SECRETS } from '../src/core/secrets.js';
 import { openProber } from '../src/engine/exchange/prober.js';
 import { printable } from '../src/io/text.js';
@@ -56,7 +56,7 @@ async function scrape(task: Task, port: MessagePort): Promise<void> {
   const pages = pageUrls(task.plan, task.scraping).map((url) => openPage(url, task));
   const stop = new AbortController();
   void once(port, 'message').then(() => stop.abort());
-  const scrapeAll = (): Promise<Round> => Promise.all(pages.map((page) => page()));
+  const scrapeAll = (): Promise<ScrapeRound> => Promise.all(pages.map((page) => page()));
 
   const unsaved = [await scrapeAll()];
   port.postMessage(unsaved[0]);

@@ -1,7 +1,7 @@
 import { nowUs } from '../src/core/clock.js';
 import { FIRE } from '../src/core/worker-messages.js';
 import type { Alarm, SocketReader } from '../src/transport/socket/socket.js';
-import type { Order } from './record.js';
+import type { ScheduledRequest } from './record.js';
 
 /** Requests started between two turns of the event loop, so that a burst does not hold up reads. */
 const SENDS_PER_TURN = 16;
@@ -10,9 +10,9 @@ const GROUP_US = 1000;
 const GROUP_LEAST = 3;
 
 /** Holds the scheduler's orders, and releases each at the instant when it may be sent. */
-export class OrderQueue {
+export class SendQueue {
   /** From `next` on, in order of `clearedUs`. */
-  private orders: Order[] = [];
+  private orders: ScheduledRequest[] = [];
   private next = 0;
   private readonly alarm: Alarm;
   private turn: NodeJS.Immediate | null = null;
@@ -20,7 +20,7 @@ export class OrderQueue {
   constructor(
     reader: SocketReader,
     private readonly zeroUs: number,
-    private readonly send: (order: Order) => void,
+    private readonly send: (order: ScheduledRequest) => void,
   ) {
     this.alarm = reader.createAlarm(() => this.turn ?? this.sendDue());
   }
@@ -38,10 +38,10 @@ export class OrderQueue {
       let place = orders.length;
       for (
         ;
-        place > this.next && (orders[place - 1] as Order).clearedUs > order.clearedUs;
+        place > this.next && (orders[place - 1] as ScheduledRequest).clearedUs > order.clearedUs;
         place--
       ) {
-        orders[place] = orders[place - 1] as Order;
+        orders[place] = orders[place - 1] as ScheduledRequest;
       }
       orders[place] = order;
     }

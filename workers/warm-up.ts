@@ -15,9 +15,9 @@ import { DONE, type FromWorker, type WorkerTask } from '../src/core/worker-messa
 import type { Conversation, Workload } from '../src/core/workload.js';
 import { openTransport } from '../src/engine/exchange/request.js';
 import type { SocketReader } from '../src/transport/socket/socket.js';
-import { Bodies } from './prefetcher.js';
+import { RequestPrefetcher } from './prefetcher.js';
 import { Recorder } from './recorder.js';
-import { Player } from './request-sender.js';
+import { RequestSender } from './request-sender.js';
 
 /** A few requests compile the code. A high rate also needs it optimized, which takes thousands. */
 const REQUESTS = { usual: 4, highRate: 4000 };
@@ -88,9 +88,9 @@ async function sendAll(given: WorkerTask, reader: SocketReader, requests: number
   const transports = await Promise.all(
     target.endpoints.map((endpoint) => openTransport('sse', { endpoint, target, secrets }, reader)),
   );
-  const bodies = new Bodies(task, backend, WORKLOAD);
+  const bodies = new RequestPrefetcher(task, backend, WORKLOAD);
   const recorder = new Recorder(plan, null, () => 0);
-  const player = new Player({ task, backend, transports, reader, bodies, recorder }, 0);
+  const player = new RequestSender({ task, backend, transports, reader, bodies, recorder }, 0);
 
   let [sent, ended] = [0, 0];
   const sendBatch = (): void => {

@@ -1,6 +1,6 @@
 import type { ReplySink } from '../core/backend.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
-import { errorWords } from '../io/error-body.js';
+import { errorText } from '../io/error-body.js';
 
 const NO_FIELDS: JsonObject = {};
 const NO_ITEMS: readonly unknown[] = [];
@@ -48,11 +48,11 @@ export function unexpectedFrame(wanted: string): Error {
 /** The words of an error that a server put inside a 200 reply, else null. */
 function reportedError(event: JsonObject): string | null {
   const { error } = event;
-  if (error) return errorWords(error) ?? errorWords(event) ?? JSON.stringify(error);
+  if (error) return errorText(error) ?? errorText(event) ?? JSON.stringify(error);
   if (event.object === 'error' || event.type === 'error') {
-    return errorWords(event) ?? JSON.stringify(event);
+    return errorText(event) ?? JSON.stringify(event);
   }
-  return event.detail ? errorWords(event) : null;
+  return event.detail ? errorText(event) : null;
 }
 
 /** The object in a frame. Null for a keep-alive, and for an error, which is reported here. */

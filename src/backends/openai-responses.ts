@@ -1,6 +1,6 @@
 import type { Backend, ReplySink } from '../core/backend.js';
 import type { JsonObject } from '../core/json.js';
-import { errorWords } from '../io/error-body.js';
+import { errorText } from '../io/error-body.js';
 import {
   asCount,
   asList,
@@ -24,7 +24,7 @@ const LAST_EVENTS = new Set(['response.completed', 'response.incomplete', 'respo
 
 function readEnding(response: JsonObject, status: string, reply: ReplySink): void {
   if (status === 'failed' || status === 'cancelled') {
-    reply.fail(errorWords(response.error) ?? `The response ended with status "${status}".`);
+    reply.fail(errorText(response.error) ?? `The response ended with status "${status}".`);
     return;
   }
   const usage = asObject(response.usage);

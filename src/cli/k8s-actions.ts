@@ -2,7 +2,7 @@
 import { checkRun } from '../cluster/check-run.js';
 import { joinSecrets, secretsFrom } from '../cluster/credentials.js';
 import { fetchRun } from '../cluster/kubernetes/fetch.js';
-import { Job } from '../cluster/kubernetes/job.js';
+import { KubernetesJob } from '../cluster/kubernetes/job.js';
 import { PodRunner } from '../cluster/kubernetes/runner.js';
 import * as settings from '../cluster/kubernetes/settings.js';
 import { runPod } from '../cluster/pod.js';
@@ -90,7 +90,11 @@ export async function render(options: RunOptions, own: JsonObject): Promise<void
 }
 
 export async function fetch(name: string, own: JsonObject): Promise<void> {
-  const job = new Job(settings.readObjectName('The Job', name), settings.readAccess(own), notifier);
+  const job = new KubernetesJob(
+    settings.readObjectName('The Job', name),
+    settings.readAccess(own),
+    notifier,
+  );
   const folder = ifGiven('--out', own.out, readText) ?? defaultFolder();
   leaveOnHangup();
   await withInterrupts(async (signal) => {

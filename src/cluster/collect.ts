@@ -4,9 +4,9 @@ import type { RunRequest } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
 import { printable } from '../io/text.js';
 import { removeUnusedFolder } from '../results/store/new-folder.js';
-import { listParts } from '../results/store/run-folder.js';
+import { listShards } from '../results/store/run-folder.js';
 import { rebuildRun } from '../run/finish.js';
-import { Copier, type FileEntry, isSafeName, writePiece } from './file-copy.js';
+import { Copier, type FileEntry, isSafeName, writeChunk } from './file-copy.js';
 import { clusterError } from './protocol.js';
 import { readRecord, writeRecord } from './record.js';
 import type { RemoteCoordinator } from './remote.js';
@@ -39,7 +39,7 @@ export async function collectRun(
   { folder, signal, onProgress }: Collection,
 ): Promise<Collected> {
   const copier = new Copier(remote.readResult, (name, piece) =>
-    writePiece(join(folder, name), piece).catch((error: unknown) => {
+    writeChunk(join(folder, name), piece).catch((error: unknown) => {
       const problem = `Cannot write to the output folder ${folder}.`;
       throw clusterError('out-not-writable', { problem, evidence: printable(errorMessage(error)) });
     }),
@@ -55,7 +55,7 @@ export async function collectRun(
     if (outcome.kind !== 'finished') throw new Error('The coordinator is not playing a run.');
     return { summary: outcome.summary, isAll: true };
   } catch (error) {
-    const hasParts = (await listParts(folder)).length > 0;
+    const hasParts = (await listShards(folder)).length > 0;
     if (!hasParts) await removeUnusedFolder(folder, 0);
     if (!(hasParts && error instanceof UserError && error.code === 'coordinator-lost')) throw error;
     return { summary: await finishFromCopy(folder, error), isAll: false };

@@ -7,16 +7,29 @@ import type { Summary } from '../core/summary.js';
 import { printable } from '../io/text.js';
 import { readInteger } from '../io/values.js';
 import type { Coordinator } from './coordinator.js';
-import { listFiles, readPiece, writePiece } from './file-copy.js';
-import { type Outcome, type Status, type Task, type TaskEvent, toFailure } from './protocol.js';
-import { badMessage, downloadOf, jsonOf, type Message, type Routes, uploadOf } from './service.js';
+import { listFiles, readChunk, writeChunk } from './file-copy.js';
+import {
+  type CoordinatorTask,
+  type Status,
+  serializeError,
+  type TaskEvent,
+  type TaskResult,
+} from './protocol.js';
+import {
+  type ApiRequest,
+  badMessage,
+  downloadOf,
+  jsonOf,
+  type Routes,
+  uploadOf,
+} from './service.js';
 
 const KEPT_EVENTS = 200;
 const MOST_UPLOADS = 1000;
 /** After a SIGTERM, so that the terminal can still fetch, within a pod's 30 s of grace. */
 const LAST_CALL_MS = 15_000;
 
-export interface DeskSettings {
+export interface ControlApiSettings {
   /** An empty folder for uploads and results. */
   readonly work: string;
   /** How long to wait, with nothing to do, for a terminal that has gone away. */
@@ -28,16 +41,16 @@ export interface DeskSettings {
  * The coordinator's counter for the user's terminal. A task goes on whether or not anyone polls for
  * it, which is why a terminal can die and another fetch the results.
  */
-export class Desk {
+export class ControlApi {
   private readonly coordinator: Coordinator;
-  private readonly settings: DeskSettings;
+  private readonly settings: ControlApiSettings;
   private readonly uploadsFolder: string;
   private readonly uploads = new Set<string>();
   private task = 0;
   private plan: Plan | null = null;
   private working: Promise<void> = Promise.resolve();
   private stopper = new AbortController();
-  private outcome: Outcome | null = null;
+  private outcome: TaskResult | null = null;
   private events: TaskEvent[] = [];
   private nextEvent = 0;
   private lastUsedMs = performance.now();
@@ -56,7 +69,7 @@ export class Desk {
     },
   };
 
-  constructor(coordinator: Coordinator, settings: DeskSettings) {
+  constructor(coordinator: Coordinator, settings: ControlApiSettings) {
     this.coordinator = coordinator;
     this.settings = settings;
     this.uploadsFolder = join(settings.work, 'uploads');
@@ -90,31 +103,31 @@ export class Desk {
     return join(this.settings.work, `run-${task}`);
   }
 
-  private upload(message: Message): Promise<void> {
+  private upload(message: ApiRequest): Promise<void> {
     const { name, piece } = uploadOf(message);
     if (this.uploads.size >= MOST_UPLOADS) throw badMessage('there are too many files');
     this.uploads.add(name);
     this.lastUsedMs = performance.now();
-    return writePiece(join(this.uploadsFolder, name), piece);
+    return writeChunk(join(this.uploadsFolder, name), piece);
   }
 
-  private readResult(message: Message): Promise<Buffer> {
+  private readResult(message: ApiRequest): Promise<Buffer> {
     const { file, offset } = downloadOf(message);
-    return readPiece(join(this.runFolder(this.task), file.name), file, offset);
+    return readChunk(join(this.runFolder(this.task), file.name), file, offset);
   }
 
-  private noteLoss(message: Message): void {
+  private noteLoss(message: ApiRequest): void {
     const { index, reason } = jsonOf(message);
     const { roster } = this.coordinator;
     roster.lose(readInteger('index', index, 0, roster.size - 1), String(reason));
   }
 
-  private begin(message: Message): void {
+  private begin(message: ApiRequest): void {
     const { number, task } = jsonOf(message);
     if (number === this.task) return;
     if (number !== this.task + 1) throw badMessage('its task is out of turn');
 
-    const given = task as Task;
+    const given = task as CoordinatorTask;
     const earlier = this.task++;
     this.plan = given.kind === 'run' ? given.plan : null;
     const stopper = new AbortController();
@@ -125,7 +138,7 @@ export class Desk {
     this.working = this.working
       .then(() => rm(this.runFolder(earlier), { recursive: true, force: true }))
       .then(() => this.perform(given, this.runFolder(earlier + 1), stopper.signal))
-      .catch((error: unknown): Outcome => ({ kind: 'failed', failure: toFailure(error) }))
+      .catch((error: unknown): TaskResult => ({ kind: 'failed', failure: serializeError(error) }))
       .then((outcome) => {
         if (this.stopper === stopper) this.outcome = outcome;
         this.lastUsedMs = performance.now();
@@ -138,7 +151,11 @@ export class Desk {
     if (this.events.length > KEPT_EVENTS) this.events.shift();
   }
 
-  private async perform(task: Task, folder: string, signal: AbortSignal): Promise<Outcome> {
+  private async perform(
+    task: CoordinatorTask,
+    folder: string,
+    signal: AbortSignal,
+  ): Promise<TaskResult> {
     if (task.kind === 'prepare') {
       const notifier: Notifier = {
         note: (message) => this.tell({ kind: 'note', message }),

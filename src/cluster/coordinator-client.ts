@@ -4,8 +4,8 @@ import { errorMessage, UserError } from '../core/errors.js';
 import { isJsonObject, tryParseJson } from '../core/json.js';
 import { versionOf } from '../core/version.js';
 import { formatMs, printable } from '../io/text.js';
-import type { FileEntry, Piece } from './file-copy.js';
-import { clusterError, type Failure, fromFailure } from './protocol.js';
+import type { FileChunk, FileEntry } from './file-copy.js';
+import { clusterError, deserializeError, type SerializedError } from './protocol.js';
 
 export const VERSION_HEADER = 'x-loadgen-version';
 const RETRY_MS = 200;
@@ -13,7 +13,7 @@ const LARGEST_REPLY_BYTES = 64 * 1024 * 1024;
 /** Of a single try, so that a connection which died in silence does not use up all the patience. */
 const LONGEST_SILENCE_MS = 20_000;
 
-export interface LinkSettings {
+export interface CoordinatorClientSettings {
   readonly token: string;
   /** The coordinator's origin, asked for before each try. */
   readonly origin: () => Promise<string>;
@@ -31,19 +31,19 @@ export interface Call {
 function refusal(status: number, reply: Buffer): Error {
   const failure = tryParseJson(reply.toString());
   if (isJsonObject(failure) && typeof failure.problem === 'string') {
-    return fromFailure(failure as unknown as Failure);
+    return deserializeError(failure as unknown as SerializedError);
   }
   return new Error(`status ${status} from something else: ${printable(reply.toString(), 100)}`);
 }
 
 /** Calls the coordinator. Every route can be called twice without harm, so each call retries. */
-export class Link {
+export class CoordinatorClient {
   private readonly agent = new Agent({ keepAlive: true });
   private readonly version = versionOf('loadgen');
-  private readonly settings: LinkSettings;
+  private readonly settings: CoordinatorClientSettings;
   private isClosed = false;
 
-  constructor(settings: LinkSettings) {
+  constructor(settings: CoordinatorClientSettings) {
     this.settings = settings;
   }
 
@@ -55,7 +55,7 @@ export class Link {
     return this.bytes(route, { ...call, body: { file, offset } });
   }
 
-  upload(route: string, name: string, piece: Piece, call: Call): Promise<Buffer> {
+  upload(route: string, name: string, piece: FileChunk, call: Call): Promise<Buffer> {
     const query = new URLSearchParams({ name, offset: String(piece.offset) });
     if (piece.wholeSize !== null) query.set('size', String(piece.wholeSize));
     const joiner = route.includes('?') ? '&' : '?';

@@ -4,7 +4,7 @@ import type { Plan, Secrets } from '../core/plan.js';
 import type { RunRequest } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
 import { listOf } from '../io/values.js';
-import { freshSeed, makePlan, WHOLE } from '../options/make-plan.js';
+import { freshSeed, makePlan, SINGLE_SHARD } from '../options/make-plan.js';
 import type { RunOptions } from '../options/table.js';
 import { partFolder } from '../results/store/layout.js';
 import { createRunFolder, removeUnusedFolder } from '../results/store/new-folder.js';
@@ -13,13 +13,20 @@ import { type Preparation, type PreparedRun, prepareRun } from '../run/prepare.j
 import { withScraping } from '../run/scraping.js';
 import { sampleClock } from './clock.js';
 import { joinSecrets } from './credentials.js';
-import { Round } from './distributed-run.js';
-import { describeFile, readPiece, writePiece } from './file-copy.js';
+import { DistributedRun } from './distributed-run.js';
+import { describeFile, readChunk, writeChunk } from './file-copy.js';
 import { copyName, isOnVolume, planFiles } from './inputs.js';
-import { Roster } from './membership.js';
-import type { Assignment, Order, Timing } from './protocol.js';
+import { Membership } from './membership.js';
+import type { HeartbeatReply, ShardAssignment, Timing } from './protocol.js';
 import { clusterFindings, writeRecord } from './record.js';
-import { badMessage, downloadOf, jsonOf, type Message, type Routes, uploadOf } from './service.js';
+import {
+  type ApiRequest,
+  badMessage,
+  downloadOf,
+  jsonOf,
+  type Routes,
+  uploadOf,
+} from './service.js';
 
 const PART_FILE = /^(worker-\d{1,3}\.msgpack|[a-z-]{1,32}\.(json|msgpack))$/;
 const MOST_PART_FILES = 300;
@@ -32,8 +39,8 @@ export interface CoordinatorSettings extends Timing {
 }
 
 interface Current {
-  readonly round: Round;
-  readonly assignment: Assignment;
+  readonly round: DistributedRun;
+  readonly assignment: ShardAssignment;
   readonly folder: string;
   /** The paths that pods have written to. Null once the run takes no more. */
   files: Set<string> | null;
@@ -46,9 +53,12 @@ function usefulPods({ load }: Plan, pods: number): number {
   return Math.min(pods, ...caps.map((cap) => cap ?? pods));
 }
 
-function describeInputs(plan: Plan): Promise<Assignment['inputs']> {
+function describeInputs(plan: Plan): Promise<ShardAssignment['inputs']> {
   const paths = planFiles(plan).filter((path) => !isOnVolume(path));
-  const describe = async (path: string, place: number): Promise<Assignment['inputs'][number]> => ({
+  const describe = async (
+    path: string,
+    place: number,
+  ): Promise<ShardAssignment['inputs'][number]> => ({
     ...(await describeFile(path, copyName(String(place), path))),
     path,
   });
@@ -57,7 +67,7 @@ function describeInputs(plan: Plan): Promise<Assignment['inputs']> {
 
 /** Prepares runs once, starts the pods together, and joins their parts. It sends no load itself. */
 export class Coordinator {
-  readonly roster: Roster;
+  readonly roster: Membership;
   private readonly settings: CoordinatorSettings;
   private current: Current | null = null;
   private prepared = { workers: 1, shards: 1, needsSimulator: false };
@@ -75,7 +85,7 @@ export class Coordinator {
 
   constructor(settings: CoordinatorSettings) {
     this.settings = settings;
-    this.roster = new Roster(settings.pods);
+    this.roster = new Membership(settings.pods);
   }
 
   /** The folder of the latest run, once its start is fixed. */
@@ -97,7 +107,7 @@ export class Coordinator {
     const needsSimulator = listOf(open.url).length === 0;
     if (needsSimulator) preparation.notifier.status('Each pod starts a simulator of its own.');
     this.prepared = { workers: prepared.host.workers, shards, needsSimulator };
-    return { ...prepared, host: { workers: prepared.host.workers, shard: WHOLE } };
+    return { ...prepared, host: { workers: prepared.host.workers, shard: SINGLE_SHARD } };
   }
 
   /** Server metrics are scraped from here, once for all the pods. */
@@ -120,7 +130,7 @@ export class Coordinator {
   private async play(request: RunRequest): Promise<Summary> {
     const { plan, folder, signal } = request;
     const number = (this.current?.round.number ?? 0) + 1;
-    const round = new Round(number, this.prepared.shards, this.roster, this.settings);
+    const round = new DistributedRun(number, this.prepared.shards, this.roster, this.settings);
     const assignment = { ...this.prepared, plan, inputs: await describeInputs(plan) };
     const record = () => ({ job: this.settings.job, run: round.number, pods: round.podRecords() });
     await createRunFolder(folder, plan);
@@ -141,7 +151,7 @@ export class Coordinator {
     return rebuildRun(folder, { isJoined: true, findings: clusterFindings(record()) });
   }
 
-  private orderFor(message: Message): Order {
+  private orderFor(message: ApiRequest): HeartbeatReply {
     const beat = this.roster.hear(jsonOf(message));
     const round = this.current?.round.indexes.includes(beat.index) ? this.current.round : null;
     round?.hear(beat);
@@ -159,15 +169,15 @@ export class Coordinator {
     throw badMessage('it is about a run that is not the current one');
   }
 
-  private readInput(message: Message): Promise<Buffer> {
+  private readInput(message: ApiRequest): Promise<Buffer> {
     const { file, offset } = downloadOf(message);
     const { inputs } = this.currentFor(message.query).assignment;
     const input = inputs.find(({ name }) => name === file.name);
     if (input === undefined) throw badMessage('the run has no such file');
-    return readPiece(input.path, input, offset);
+    return readChunk(input.path, input, offset);
   }
 
-  private writePart(message: Message): Promise<void> {
+  private writePart(message: ApiRequest): Promise<void> {
     const { query } = message;
     const index = this.roster.admit(query.get('index'), query.get('uid'));
     const { folder, files } = this.currentFor(query);
@@ -178,6 +188,6 @@ export class Coordinator {
       throw badMessage('a part has no such file');
     }
     files.add(path);
-    return writePiece(path, piece);
+    return writeChunk(path, piece);
   }
 }

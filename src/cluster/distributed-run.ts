@@ -3,9 +3,9 @@ import { nowUs } from '../core/clock.js';
 import type { Stop } from '../core/run-data.js';
 import type { Progress, RunRequest } from '../core/runner.js';
 import { formatMs } from '../io/text.js';
-import type { Roster } from './membership.js';
+import type { Membership } from './membership.js';
 import { combined, superseding, withoutRecent } from './progress.js';
-import { clusterError, fromFailure, type Heartbeat, type Timing } from './protocol.js';
+import { clusterError, deserializeError, type Heartbeat, type Timing } from './protocol.js';
 import { clockRecord, type PodRecord } from './record.js';
 
 const LOOK_MS = 25;
@@ -18,19 +18,19 @@ const FRESH_US = 1_000_000;
 const WIND_DOWN_US = 120_000_000;
 
 /** One run as the coordinator sees it: the start barrier, and then the watch over the pods. */
-export class Round {
+export class DistributedRun {
   readonly number: number;
   /** The pods that play in it. */
   readonly indexes: readonly number[];
   startUs: number | null = null;
   stop: Stop | null = null;
-  private readonly roster: Roster;
+  private readonly roster: Membership;
   private readonly timing: Timing;
   private readonly progress = new Map<number, Progress>();
   private readonly dropouts = new Map<number, string>();
   private stoppedUs = Number.POSITIVE_INFINITY;
 
-  constructor(number: number, shards: number, roster: Roster, timing: Timing) {
+  constructor(number: number, shards: number, roster: Membership, timing: Timing) {
     this.number = number;
     this.indexes = roster.indexes.slice(0, shards);
     this.roster = roster;
@@ -116,7 +116,7 @@ export class Round {
   private refuseBroken(index: number): void {
     const title = this.roster.title(index);
     const failure = this.beatOf(index)?.ending?.failure;
-    if (failure) throw fromFailure({ ...failure, problem: `${title}: ${failure.problem}` });
+    if (failure) throw deserializeError({ ...failure, problem: `${title}: ${failure.problem}` });
     const loss = this.roster.lossOf(index);
     if (loss === null) return;
     throw clusterError('pod-not-started', {

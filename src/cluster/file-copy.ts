@@ -3,7 +3,7 @@ import type { Stats } from 'node:fs';
 import { constants, mkdir, open, readdir, rename, stat } from 'node:fs/promises';
 import { dirname, join, posix } from 'node:path';
 
-export const PIECE_BYTES = 1024 * 1024;
+export const CHUNK_BYTES = 1024 * 1024;
 
 export interface FileEntry {
   /** Relative, with forward slashes. */
@@ -13,7 +13,7 @@ export interface FileEntry {
   readonly version: string;
 }
 
-export interface Piece {
+export interface FileChunk {
   readonly offset: number;
   readonly bytes: Buffer;
   /** The size of a file that must appear whole or not at all; null to extend a log. */
@@ -21,8 +21,8 @@ export interface Piece {
 }
 
 /** Gives no bytes if the file has been replaced since it was listed. */
-export type ReadPiece = (file: FileEntry, offset: number) => Promise<Buffer>;
-export type WritePiece = (name: string, piece: Piece) => Promise<unknown>;
+export type ReadChunk = (file: FileEntry, offset: number) => Promise<Buffer>;
+export type WriteChunk = (name: string, piece: FileChunk) => Promise<unknown>;
 
 function versionOf(path: string, { ino, mtimeMs }: Stats): string {
   return path.endsWith('.msgpack') ? String(ino) : `${ino}-${mtimeMs}`;
@@ -53,11 +53,11 @@ export async function listFiles(root: string, under = ''): Promise<FileEntry[]> 
   return found;
 }
 
-export async function readPiece(path: string, file: FileEntry, offset: number): Promise<Buffer> {
+export async function readChunk(path: string, file: FileEntry, offset: number): Promise<Buffer> {
   const handle = await open(path);
   try {
     if (versionOf(path, await handle.stat()) !== file.version) return Buffer.alloc(0);
-    const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(PIECE_BYTES, file.size - offset)));
+    const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(CHUNK_BYTES, file.size - offset)));
     return bytes.subarray(0, (await handle.read(bytes, 0, bytes.length, offset)).bytesRead);
   } finally {
     await handle.close();
@@ -71,7 +71,10 @@ function sizeOf(path: string): Promise<number> {
   );
 }
 
-export async function writePiece(path: string, { offset, bytes, wholeSize }: Piece): Promise<void> {
+export async function writeChunk(
+  path: string,
+  { offset, bytes, wholeSize }: FileChunk,
+): Promise<void> {
   const target = wholeSize === null ? path : `${path}.tmp`;
   if ((await sizeOf(target)) < offset) {
     const repeatsLastPiece = wholeSize !== null && (await sizeOf(path)) === wholeSize;
@@ -95,10 +98,10 @@ export async function writePiece(path: string, { offset, bytes, wholeSize }: Pie
 /** Remembers how much of each file has been copied, so that each pass moves only what is new. */
 export class Copier {
   private readonly copied = new Map<string, FileEntry>();
-  private readonly read: ReadPiece;
-  private readonly write: WritePiece;
+  private readonly read: ReadChunk;
+  private readonly write: WriteChunk;
 
-  constructor(read: ReadPiece, write: WritePiece) {
+  constructor(read: ReadChunk, write: WriteChunk) {
     this.read = read;
     this.write = write;
   }

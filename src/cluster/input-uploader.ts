@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, posix, resolve } from 'node:path';
 import type { RunOptions } from '../options/table.js';
-import { Copier, describeFile, type FileEntry, readPiece, type WritePiece } from './file-copy.js';
+import { Copier, describeFile, type FileEntry, readChunk, type WriteChunk } from './file-copy.js';
 import { copyName, type FileSetting, moveFiles, namedFiles } from './inputs.js';
 import { clusterError } from './protocol.js';
 
@@ -19,7 +19,7 @@ async function localFiles(typed: string, setting: FileSetting): Promise<string[]
 }
 
 /** The files of the user's machine that runs need. Each is uploaded once, however many use it. */
-export class Shipment {
+export class InputUploader {
   /** The name of each copy, by what the user typed. */
   private readonly names = new Map<string, string>();
   private waiting: { path: string; file: FileEntry }[] = [];
@@ -44,9 +44,9 @@ export class Shipment {
     return this.waiting.reduce((sum, { file }) => sum + file.size, 0);
   }
 
-  async send(write: WritePiece): Promise<void> {
+  async send(write: WriteChunk): Promise<void> {
     for (const { path, file } of this.waiting) {
-      const copier = new Copier((_, offset) => readPiece(path, file, offset), write);
+      const copier = new Copier((_, offset) => readChunk(path, file, offset), write);
       if (await copier.copy([file])) continue;
       throw clusterError('file-changed', { problem: `${path} changed while it was uploaded.` });
     }

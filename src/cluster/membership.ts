@@ -10,7 +10,7 @@ export interface Member {
 }
 
 /** Who has joined, and who is lost. A lost pod is never let back: its stripe would be replayed. */
-export class Roster {
+export class Membership {
   readonly size: number;
   private readonly members = new Map<number, Member>();
   private readonly losses = new Map<number, string>();

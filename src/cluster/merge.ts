@@ -11,7 +11,7 @@ import { formatMs, printable } from '../io/text.js';
 import { planIdentity } from '../options/identity.js';
 import { partFolder, partsFolder, planFile } from '../results/store/layout.js';
 import { createRunFolder } from '../results/store/new-folder.js';
-import { listParts, readPlan, type StoredPart } from '../results/store/run-folder.js';
+import { listShards, readPlan, type StoredShard } from '../results/store/run-folder.js';
 import { scrapesFile } from '../results/store/scrapes.js';
 import { rebuildRun } from '../run/finish.js';
 import { saveSummary } from '../run/results.js';
@@ -23,7 +23,7 @@ const TOLERATED_SPREAD = 0.05;
 interface Source {
   readonly folder: string;
   readonly plan: Plan;
-  readonly parts: readonly StoredPart[];
+  readonly parts: readonly StoredShard[];
 }
 
 function differences(first: unknown, second: unknown, path = ''): string[] {
@@ -84,12 +84,12 @@ function joinedPlan(first: Source, sources: readonly Source[]): Plan {
   return { ...first.plan, target, scraping, findings: [...distinct.values()] };
 }
 
-function startSpreadMs(parts: readonly StoredPart[]): number {
+function startSpreadMs(parts: readonly StoredShard[]): number {
   const starts = parts.map(({ host }) => Date.parse(host.startedAt));
   return Math.max(...starts) - Math.min(...starts);
 }
 
-async function joinParts(out: string, parts: readonly StoredPart[]): Promise<Summary> {
+async function joinParts(out: string, parts: readonly StoredShard[]): Promise<Summary> {
   for (const { path, host } of parts) {
     await cp(path, partFolder(out, host.shard.index), { recursive: true, dereference: true });
   }
@@ -116,7 +116,7 @@ export async function mergeRuns(
 ): Promise<{ plan: Plan; summary: Summary }> {
   const sources: Source[] = [];
   for (const folder of folders) {
-    sources.push({ folder, plan: await readPlan(folder), parts: await listParts(folder) });
+    sources.push({ folder, plan: await readPlan(folder), parts: await listShards(folder) });
   }
   const [first, ...others] = sources as [Source, ...Source[]];
   refuseOtherPlans(first, others);

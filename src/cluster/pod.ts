@@ -6,9 +6,9 @@ import { UserError } from '../core/errors.js';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
 import { readInteger } from '../io/values.js';
-import { Desk } from './control-api.js';
+import { ControlApi } from './control-api.js';
 import { Coordinator } from './coordinator.js';
-import { Link } from './coordinator-client.js';
+import { CoordinatorClient } from './coordinator-client.js';
 import { secretsFrom, TOKEN_VARIABLE } from './credentials.js';
 import { POD_VARIABLES, type Timing } from './protocol.js';
 import { Sender } from './sender.js';
@@ -49,7 +49,8 @@ async function coordinate(settings: PodSettings, origin: URL, work: string): Pro
   const { keepMs, signal, log } = settings;
   const job = required(POD_VARIABLES.job);
   const coordinator = new Coordinator({ ...settings, job, secrets: secretsFrom(process.env) });
-  const desk = keepMs === null ? null : new Desk(coordinator, { work, keepMs, onFinished: log });
+  const desk =
+    keepMs === null ? null : new ControlApi(coordinator, { work, keepMs, onFinished: log });
   const close = await serve(
     { ...coordinator.routes, ...desk?.routes },
     {
@@ -81,7 +82,7 @@ async function send(
     node: process.env[POD_VARIABLES.node] || null,
   };
   const secrets = secretsFrom(process.env);
-  const link = new Link({ token: readToken(), origin: async () => origin.origin });
+  const link = new CoordinatorClient({ token: readToken(), origin: async () => origin.origin });
   const sender = new Sender(link, {
     ...settings,
     identity,

@@ -35,12 +35,12 @@ export interface Timing {
 }
 
 /** A `UserError` on the wire. */
-export interface Failure extends Explanation {
+export interface SerializedError extends Explanation {
   readonly code: string;
   readonly exitCode: number;
 }
 
-export function toFailure(error: unknown): Failure {
+export function serializeError(error: unknown): SerializedError {
   if (!(error instanceof UserError)) {
     return { code: 'pod-failed', problem: printable(errorMessage(error)), exitCode: EXIT.failed };
   }
@@ -48,7 +48,7 @@ export function toFailure(error: unknown): Failure {
   return { code, problem, evidence, fix, exitCode };
 }
 
-export function fromFailure(failure: Failure): UserError {
+export function deserializeError(failure: SerializedError): UserError {
   return new UserError(failure.code, failure, failure.exitCode);
 }
 
@@ -67,10 +67,10 @@ export interface PodIdentity {
 }
 
 /** How one pod's part ended. It is sent once all its files have been delivered. */
-export interface PartEnding {
+export interface ShardCompletion {
   readonly stop: Stop | null;
   /** Why it sent no load, if it sent none. */
-  readonly failure: Failure | null;
+  readonly failure: SerializedError | null;
   readonly requests: RequestCounts | null;
   readonly capWaitMs: Statistics | null;
 }
@@ -82,11 +82,11 @@ export interface Heartbeat extends PodIdentity {
   /** What is new since the last heartbeat. */
   readonly progress: Progress | null;
   readonly clock: ClockReading | null;
-  readonly ending: PartEnding | null;
+  readonly ending: ShardCompletion | null;
 }
 
 /** The answer to a heartbeat. */
-export interface Order {
+export interface HeartbeatReply {
   readonly run: number;
   /** On the coordinator's clock. Null until every pod is ready. */
   readonly startUs: number | null;
@@ -94,7 +94,7 @@ export interface Order {
   readonly isDismissed: boolean;
 }
 
-export interface Assignment {
+export interface ShardAssignment {
   readonly plan: Plan;
   readonly workers: number;
   /** How many pods play. The others sit this run out. */
@@ -105,7 +105,7 @@ export interface Assignment {
   readonly inputs: readonly (FileEntry & { readonly path: string })[];
 }
 
-export type Task =
+export type CoordinatorTask =
   | { readonly kind: 'prepare'; readonly options: RunOptions; readonly known?: Plan }
   | { readonly kind: 'run'; readonly plan: Plan };
 
@@ -114,10 +114,10 @@ export type TaskEvent =
   | { readonly kind: 'warn'; readonly finding: Finding }
   | { readonly kind: 'progress'; readonly progress: Progress };
 
-export type Outcome =
+export type TaskResult =
   | { readonly kind: 'prepared'; readonly plan: Plan; readonly workers: number }
   | { readonly kind: 'finished'; readonly summary: Summary }
-  | { readonly kind: 'failed'; readonly failure: Failure };
+  | { readonly kind: 'failed'; readonly failure: SerializedError };
 
 /** What the terminal polls for. */
 export interface Status {
@@ -125,7 +125,7 @@ export interface Status {
   /** Those from the number that was asked for, and the number to ask for next. */
   readonly events: readonly TaskEvent[];
   readonly nextEvent: number;
-  readonly outcome: Outcome | null;
+  readonly outcome: TaskResult | null;
   /** The files of the task's run, once its start is fixed. */
   readonly results: readonly FileEntry[];
   /** Where uploaded files lie in the coordinator's pod. */

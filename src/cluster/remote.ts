@@ -1,14 +1,14 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Plan } from '../core/plan.js';
-import type { Link } from './coordinator-client.js';
-import type { FileEntry, Piece, ReadPiece } from './file-copy.js';
+import type { CoordinatorClient } from './coordinator-client.js';
+import type { FileChunk, FileEntry, ReadChunk } from './file-copy.js';
 import {
-  fromFailure,
+  type CoordinatorTask,
+  deserializeError,
   IDLE_PATIENCE_MS,
-  type Outcome,
   type Status,
-  type Task,
   type TaskEvent,
+  type TaskResult,
 } from './protocol.js';
 
 const POLL_MS = 100;
@@ -26,10 +26,10 @@ export interface Following {
 
 /** The coordinator, as the user's terminal sees it. */
 export class RemoteCoordinator {
-  private readonly link: Link;
+  private readonly link: CoordinatorClient;
   private task = 0;
 
-  constructor(link: Link) {
+  constructor(link: CoordinatorClient) {
     this.link = link;
   }
 
@@ -46,20 +46,20 @@ export class RemoteCoordinator {
     return (await this.link.json<{ plan: Plan | null }>('/plan', call)).plan;
   }
 
-  upload(name: string, piece: Piece, signal?: AbortSignal): Promise<unknown> {
+  upload(name: string, piece: FileChunk, signal?: AbortSignal): Promise<unknown> {
     return this.link.upload('/upload', name, piece, { patienceMs: PATIENCE_MS, signal });
   }
 
-  readonly readResult: ReadPiece = (file, offset) =>
+  readonly readResult: ReadChunk = (file, offset) =>
     this.link.download('/result', file, offset, { patienceMs: PATIENCE_MS });
 
-  async begin(task: Task): Promise<void> {
+  async begin(task: CoordinatorTask): Promise<void> {
     const body = { number: ++this.task, task };
     await this.link.json('/task', { body, patienceMs: PATIENCE_MS });
   }
 
   /** Follows the latest task to its end, and throws its failure. */
-  async follow({ signal, onEvent, onResults }: Following): Promise<Outcome> {
+  async follow({ signal, onEvent, onResults }: Following): Promise<TaskResult> {
     const call = onResults ? { patienceMs: PATIENCE_MS } : { patienceMs: IDLE_PATIENCE_MS, signal };
     let fromEvent = 0;
     for (;;) {
@@ -72,7 +72,7 @@ export class RemoteCoordinator {
       status.events.forEach(onEvent);
 
       const isWhole = (await onResults?.(status.results)) ?? true;
-      if (status.outcome?.kind === 'failed') throw fromFailure(status.outcome.failure);
+      if (status.outcome?.kind === 'failed') throw deserializeError(status.outcome.failure);
       if (status.outcome !== null && isWhole) return status.outcome;
       await delay(onResults ? RUN_POLL_MS : POLL_MS);
     }

@@ -2,9 +2,14 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { nowUs } from '../core/clock.js';
 import type { Stop } from '../core/run-data.js';
 import { formatMs } from '../io/text.js';
-import type { Link } from './coordinator-client.js';
-import { type Heartbeat, IDLE_PATIENCE_MS, type Order, toFailure } from './protocol.js';
-import { type SenderSettings, Stripe, type StripeContext } from './shard-runner.js';
+import type { CoordinatorClient } from './coordinator-client.js';
+import {
+  type Heartbeat,
+  type HeartbeatReply,
+  IDLE_PATIENCE_MS,
+  serializeError,
+} from './protocol.js';
+import { type SenderSettings, type ShardContext, ShardRunner } from './shard-runner.js';
 
 /** During the load, heartbeats share the thread that schedules arrivals, so they are few. */
 const LOADED_BEAT_MS = 250;
@@ -12,15 +17,15 @@ const IDLE_BEAT_MS = 100;
 
 /** A pod that sends load: it tells the coordinator how it stands, and does as the answers say. */
 export class Sender {
-  private readonly link: Link;
+  private readonly link: CoordinatorClient;
   private readonly settings: SenderSettings;
-  private readonly context: StripeContext;
-  private stripe: Stripe | null = null;
+  private readonly context: ShardContext;
+  private stripe: ShardRunner | null = null;
   private playing: Promise<void> = Promise.resolve();
   /** When the latest answered heartbeat was sent, since an answer may lie unread through a freeze. */
   private answeredUs: number | null = null;
 
-  constructor(link: Link, settings: SenderSettings) {
+  constructor(link: CoordinatorClient, settings: SenderSettings) {
     this.link = link;
     this.settings = settings;
     this.context = { link, settings, fetched: new Map(), veto: () => this.veto() };
@@ -36,7 +41,7 @@ export class Sender {
         }
         const beat = this.heartbeat();
         const sentUs = nowUs();
-        const order = await this.link.json<Order>('/heartbeat', {
+        const order = await this.link.json<HeartbeatReply>('/heartbeat', {
           body: beat,
           patienceMs: this.patienceMs(signal),
           signal: this.isLoaded || signal.aborted ? undefined : signal,
@@ -47,7 +52,7 @@ export class Sender {
         await delay(this.isLoaded ? LOADED_BEAT_MS : IDLE_BEAT_MS);
       }
     } catch (error) {
-      this.stripe?.halt({ cause: 'broke', message: toFailure(error).problem });
+      this.stripe?.halt({ cause: 'broke', message: serializeError(error).problem });
       throw error;
     } finally {
       this.stripe?.halt({ cause: 'interrupted', message: 'The coordinator ended the run.' });
@@ -87,14 +92,14 @@ export class Sender {
     };
   }
 
-  private obey(order: Order): void {
+  private obey(order: HeartbeatReply): void {
     const { stripe } = this;
     if (order.run === stripe?.run) {
       stripe.obey(order);
     } else if (stripe !== null && stripe.ending === null) {
       stripe.halt({ cause: 'broke', message: 'The coordinator went on to another run.' });
     } else if (order.run > 0 && order.stop === null) {
-      this.stripe = new Stripe(order.run, this.context);
+      this.stripe = new ShardRunner(order.run, this.context);
       this.playing = this.stripe.play();
     }
   }

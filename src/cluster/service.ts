@@ -8,21 +8,21 @@ import { versionOf } from '../core/version.js';
 import { printable } from '../io/text.js';
 import { readInteger } from '../io/values.js';
 import { readBounded, VERSION_HEADER } from './coordinator-client.js';
-import { type FileEntry, isSafeName, type Piece } from './file-copy.js';
-import { clusterError, toFailure } from './protocol.js';
+import { type FileChunk, type FileEntry, isSafeName } from './file-copy.js';
+import { clusterError, serializeError } from './protocol.js';
 
 const LARGEST_MESSAGE_BYTES = 4 * 1024 * 1024;
 const LARGEST_FILE_BYTES = 64 * 1024 ** 3;
 const MOST_CONNECTIONS = 8192;
 const MESSAGE_TIMEOUT_MS = 60_000;
 
-export interface Message {
+export interface ApiRequest {
   readonly query: URLSearchParams;
   readonly bytes: Buffer;
 }
 
 /** By path. A route answers with bytes, or with anything that JSON can hold. */
-export type Routes = Readonly<Record<string, (message: Message) => unknown>>;
+export type Routes = Readonly<Record<string, (message: ApiRequest) => unknown>>;
 
 export interface ServiceSettings {
   readonly token: string;
@@ -35,14 +35,14 @@ export function badMessage(what: string): UserError {
   return clusterError('bad-message', { problem: `The coordinator refused a message: ${what}.` });
 }
 
-export function jsonOf({ bytes }: Message): JsonObject {
+export function jsonOf({ bytes }: ApiRequest): JsonObject {
   const value = tryParseJson(bytes.toString());
   if (isJsonObject(value)) return value;
   throw badMessage('it is not a JSON object');
 }
 
 /** What `Link.upload` sent. */
-export function uploadOf({ query, bytes }: Message): { name: string; piece: Piece } {
+export function uploadOf({ query, bytes }: ApiRequest): { name: string; piece: FileChunk } {
   const name = query.get('name') ?? '';
   if (!isSafeName(name)) throw badMessage('its file name is not allowed');
   const number = (key: string): number => readInteger(key, query.get(key), 0, LARGEST_FILE_BYTES);
@@ -51,7 +51,7 @@ export function uploadOf({ query, bytes }: Message): { name: string; piece: Piec
 }
 
 /** What `Link.download` sent. */
-export function downloadOf(message: Message): { file: FileEntry; offset: number } {
+export function downloadOf(message: ApiRequest): { file: FileEntry; offset: number } {
   const { file, offset } = jsonOf(message);
   if (!isJsonObject(file) || typeof file.name !== 'string' || !isSafeName(file.name)) {
     throw badMessage('its file name is not allowed');
@@ -92,7 +92,7 @@ async function answer(
   settings: ServiceSettings,
 ): Promise<void> {
   const refuse = (status: number, error: unknown): void => {
-    response.writeHead(status).end(JSON.stringify(toFailure(error)));
+    response.writeHead(status).end(JSON.stringify(serializeError(error)));
   };
   const refusal = screen(request, settings);
   if (refusal !== null) return refuse(...refusal);

@@ -6,7 +6,7 @@ import type { Plan, Secrets } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 import type { Progress } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
-import { playPart } from '../engine/run-shard.js';
+import { runShard } from '../engine/run-shard.js';
 import { formatMs } from '../io/text.js';
 import { readTarget } from '../options/target.js';
 import { summarize } from '../results/metrics/summarize.js';
@@ -14,21 +14,21 @@ import { partFolder } from '../results/store/layout.js';
 import { SILENT } from '../run/run.js';
 import { startSimulatorFor } from '../run/simulator.js';
 import { workloadFiles } from '../workload/portable.js';
-import { surveyWorkload } from '../workload/prepare.js';
+import { prepareWorkload } from '../workload/prepare.js';
 import { type ClockReading, measureOffset, type Offset } from './clock.js';
-import type { Link } from './coordinator-client.js';
-import { Copier, listFiles, readPiece, writePiece } from './file-copy.js';
+import type { CoordinatorClient } from './coordinator-client.js';
+import { Copier, listFiles, readChunk, writeChunk } from './file-copy.js';
 import { relocatePlan } from './inputs.js';
 import { superseding } from './progress.js';
 import {
-  type Assignment,
   clusterError,
+  type HeartbeatReply,
   IDLE_PATIENCE_MS,
-  type Order,
-  type PartEnding,
   type PodIdentity,
+  type ShardAssignment,
+  type ShardCompletion,
+  serializeError,
   type Timing,
-  toFailure,
 } from './protocol.js';
 
 const DELIVERY_MS = 500;
@@ -43,8 +43,8 @@ export interface SenderSettings extends Timing {
   onUndelivered(plan: Plan, summary: Summary): void;
 }
 
-export interface StripeContext {
-  readonly link: Link;
+export interface ShardContext {
+  readonly link: CoordinatorClient;
   readonly settings: SenderSettings;
   /** The local paths of the files that earlier runs fetched, by their path in the plan. */
   readonly fetched: Map<string, string>;
@@ -53,23 +53,23 @@ export interface StripeContext {
 }
 
 /** One pod's part in one run: it fetches the plan, plays its stripe, and delivers as it goes. */
-export class Stripe {
+export class ShardRunner {
   readonly run: number;
   isReady = false;
   clock: ClockReading | null = null;
-  ending: PartEnding | null = null;
+  ending: ShardCompletion | null = null;
   /** On the coordinator's clock. */
   startUs: number | null = null;
   private progress: Progress | null = null;
   private readonly stopper = new AbortController();
-  private readonly context: StripeContext;
+  private readonly context: ShardContext;
 
-  constructor(run: number, context: StripeContext) {
+  constructor(run: number, context: ShardContext) {
     this.run = run;
     this.context = context;
   }
 
-  obey({ startUs, stop }: Order): void {
+  obey({ startUs, stop }: HeartbeatReply): void {
     this.startUs ??= startUs;
     if (stop !== null) this.halt(stop);
   }
@@ -99,49 +99,52 @@ export class Stripe {
       this.ending = await this.playAndDeliver({ ...assignment, plan }, folder);
     } catch (error) {
       const { aborted, reason } = this.stopper.signal;
-      const failure = toFailure(aborted ? new Error((reason as Stop).message) : error);
+      const failure = serializeError(aborted ? new Error((reason as Stop).message) : error);
       this.ending = { stop: null, failure, requests: null, capWaitMs: null };
     }
     await simulator?.stop();
     await rm(folder, { recursive: true, force: true }).catch(() => {});
   }
 
-  private async fetchAssignment(): Promise<Assignment> {
+  private async fetchAssignment(): Promise<ShardAssignment> {
     const { link, settings, fetched } = this.context;
     const call = { patienceMs: IDLE_PATIENCE_MS, signal: this.stopper.signal };
-    const assignment = await link.json<Assignment>(`/assignment?run=${this.run}`, call);
+    const assignment = await link.json<ShardAssignment>(`/assignment?run=${this.run}`, call);
 
     const root = join(settings.work, `inputs-${this.run}`);
     const wanted = assignment.inputs.filter(({ path }) => !fetched.has(path));
     const copier = new Copier(
       (file, offset) => link.download(`/input?run=${this.run}`, file, offset, call),
-      (name, piece) => writePiece(join(root, name), piece),
+      (name, piece) => writeChunk(join(root, name), piece),
     );
     if (!(await copier.copy(wanted))) throw new Error('A file changed while it was fetched.');
     for (const { path, name } of wanted) fetched.set(path, join(root, name));
     const plan = relocatePlan(assignment.plan, (path) => fetched.get(path) ?? path);
     // This fills the pod's cache of indexes and token counts, or each worker would make its own.
-    if (workloadFiles(plan.workload).length > 0) await surveyWorkload(plan, SILENT);
+    if (workloadFiles(plan.workload).length > 0) await prepareWorkload(plan, SILENT);
     return { ...assignment, plan };
   }
 
-  private async playAndDeliver(assignment: Assignment, folder: string): Promise<PartEnding> {
+  private async playAndDeliver(
+    assignment: ShardAssignment,
+    folder: string,
+  ): Promise<ShardCompletion> {
     const { plan, workers, shards } = assignment;
     const { settings, veto } = this.context;
     const shard = { index: settings.identity.index, count: shards };
     const onProgress = (progress: Progress): void => {
       this.progress = superseding(this.progress, progress);
     };
-    const playing = playPart(
+    const playing = runShard(
       { plan, secrets: settings.secrets, folder, signal: this.stopper.signal, onProgress },
       { workers, shard, barrier: () => this.barrier(), veto },
     );
     const delivery = this.deliver(partFolder(folder, shard.index), playing).then(
       () => null,
       (error: unknown) => {
-        const { problem } = toFailure(error);
+        const { problem } = serializeError(error);
         this.halt({ cause: 'broke', message: `Its results could not be delivered. ${problem}` });
-        return toFailure(error);
+        return serializeError(error);
       },
     );
 
@@ -186,7 +189,7 @@ export class Stripe {
     const { index, uid } = settings.identity;
     const route = `/part?${new URLSearchParams({ run: `${this.run}`, index: `${index}`, uid })}`;
     const copier = new Copier(
-      (file, offset) => readPiece(join(path, file.name), file, offset),
+      (file, offset) => readChunk(join(path, file.name), file, offset),
       (name, piece) => link.upload(route, name, piece, { patienceMs: settings.lostAfterMs }),
     );
 

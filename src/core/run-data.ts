@@ -3,7 +3,7 @@ import type { Shard, TimestampSource } from './plan.js';
 import type { RequestRecord } from './record.js';
 
 /** Durations in microseconds, as the occupied buckets of an HDR histogram and exact totals. */
-export interface SeriesData {
+export interface HistogramData {
   readonly count: number;
   readonly sum: number;
   readonly min: number;
@@ -24,9 +24,9 @@ export interface Block {
   /** The requests that ended in it. */
   readonly records: readonly RequestRecord[];
   /** The token gaps of those that succeeded. */
-  readonly gaps: readonly { readonly labels: Labels; readonly series: SeriesData }[];
+  readonly gaps: readonly { readonly labels: Labels; readonly series: HistogramData }[];
   /** How late the worker's heartbeats were. */
-  readonly loopDelay: SeriesData;
+  readonly loopDelay: HistogramData;
   readonly connectionsOpened: number;
 }
 

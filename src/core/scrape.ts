@@ -41,4 +41,4 @@ export interface Reading {
 }
 
 /** One reading of each page, always in the same order. */
-export type Round = readonly Reading[];
+export type ScrapeRound = readonly Reading[];

@@ -44,7 +44,7 @@ export interface DatasetSpec {
 }
 
 /** One kind of traffic. A run has one, or a weighted mix of several. */
-export interface WorkloadPart {
+export interface WorkloadEntry {
   /** Null unless it is in a mix. */
   readonly name: string | null;
   readonly weight: number;
@@ -87,7 +87,7 @@ export interface WorkloadSpec {
   /** The means per request. For a dataset they are known only after the survey. */
   readonly inputTokens: number;
   readonly outputTokens: number;
-  readonly parts: readonly WorkloadPart[];
+  readonly parts: readonly WorkloadEntry[];
   readonly modelChoice: ModelChoice;
   /** What a chat template adds to a first turn and to each later one. Null before the survey. */
   readonly templateTokens: { readonly first: number; readonly later: number } | null;

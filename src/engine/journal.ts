@@ -3,7 +3,7 @@ import type { Progress } from '../core/runner.js';
 import { storedJournalEntry } from '../results/store/blocks.js';
 import { LogWriter } from '../results/store/log-file.js';
 import { cpuQuota, throttledUs } from './cgroup.js';
-import type { Gate } from './schedule/admission.js';
+import type { AdmissionController } from './schedule/admission.js';
 import type { Scheduler } from './scheduler.js';
 
 const ENTRY_MS = 500;
@@ -23,7 +23,11 @@ export class Journal {
     this.file = new LogWriter(path);
   }
 
-  follow(gate: Gate, scheduler: Scheduler, onProgress?: (progress: Progress) => void): void {
+  follow(
+    gate: AdmissionController,
+    scheduler: Scheduler,
+    onProgress?: (progress: Progress) => void,
+  ): void {
     this.cpuAtStart = process.cpuUsage();
     this.throttledAtStart = throttledUs(this.quota);
     this.timer = setInterval(() => {
@@ -50,7 +54,11 @@ export class Journal {
   }
 
   /** Writes the last entry, and returns it. */
-  async close(gate: Gate, atUs: number, end: JournalEntry['end']): Promise<JournalEntry> {
+  async close(
+    gate: AdmissionController,
+    atUs: number,
+    end: JournalEntry['end'],
+  ): Promise<JournalEntry> {
     clearInterval(this.timer);
     await this.sampleThrottling();
     const entry = { ...this.entry(gate, atUs, 0), end };
@@ -64,7 +72,7 @@ export class Journal {
     if (startUs !== null && totalUs !== null) this.throttledUs = totalUs - startUs;
   }
 
-  private entry(gate: Gate, atUs: number, lagUs: number): JournalEntry {
+  private entry(gate: AdmissionController, atUs: number, lagUs: number): JournalEntry {
     const { user, system } = process.cpuUsage(this.cpuAtStart);
     return {
       atUs: Math.round(atUs),

@@ -14,7 +14,7 @@ function addMs(list: number[], us: number): void {
 }
 
 /** Running counts of measured requests, for progress and for stopping early. */
-export class Scoreboard {
+export class LiveCounters {
   succeeded = 0;
   failed = 0;
   outputTokens = 0;

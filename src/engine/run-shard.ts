@@ -7,8 +7,8 @@ import type { Plan } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 import type { RunRequest } from '../core/runner.js';
 import { formatMs } from '../io/text.js';
-import { Tally } from '../results/metrics/run-metrics.js';
-import type { Part, WorkerResult } from '../results/metrics/shard-result.js';
+import { RunMetrics } from '../results/metrics/run-metrics.js';
+import type { ShardResult, WorkerResult } from '../results/metrics/shard-result.js';
 import { readBlockFile } from '../results/store/blocks.js';
 import { writeJson } from '../results/store/json-file.js';
 import * as layout from '../results/store/layout.js';
@@ -17,11 +17,11 @@ import { hostFacts } from './host-facts.js';
 import type { HostSettings } from './host-settings.js';
 import { Journal } from './journal.js';
 import { tuneProcess } from './runtime.js';
-import { Gate } from './schedule/admission.js';
+import { AdmissionController } from './schedule/admission.js';
 import { connectionsNeeded } from './schedule/connection-need.js';
 import { Scheduler } from './scheduler.js';
-import { saveTally } from './shard-files.js';
-import { Crew } from './worker-pool.js';
+import { saveHistograms } from './shard-files.js';
+import { WorkerPool } from './worker-pool.js';
 
 /** Time for the start message and the first requests to reach the workers. */
 const LEAD_US = 20_000;
@@ -48,7 +48,7 @@ function unlessAborted<Value>(work: Promise<Value>, signal?: AbortSignal): Promi
 
 /** Returns when load is about to begin, with that instant. */
 async function awaitStart(
-  crew: Crew,
+  crew: WorkerPool,
   connections: number,
   host: HostSettings,
   signal?: AbortSignal,
@@ -80,8 +80,8 @@ async function gather(
   plan: Plan,
   path: string,
   results: readonly (WorkerResult | null)[],
-): Promise<Tally> {
-  const tally = new Tally(plan);
+): Promise<RunMetrics> {
+  const tally = new RunMetrics(plan);
   for (const [index, result] of results.entries()) {
     const file = layout.workerFile(path, index);
     if (result !== null) tally.merge(result.tally);
@@ -94,11 +94,11 @@ async function gather(
  * Plays this host's stripe of a plan into `parts/<shard>` of the run folder. It throws only before
  * the first request: after that, whatever happens gives a part, which says how it ended.
  */
-export async function playPart(
+export async function runShard(
   request: RunRequest,
   settings: HostSettings,
-  crew = new Crew(settings.workers),
-): Promise<Part> {
+  crew = new WorkerPool(settings.workers),
+): Promise<ShardResult> {
   const { plan, secrets, signal } = request;
   const { shard } = settings;
   const path = layout.partFolder(request.folder, shard.index);
@@ -107,7 +107,7 @@ export async function playPart(
     const ready = crew.prepare({ plan, secrets, shard }, (index) => layout.workerFile(path, index));
     const [outline] = await unlessAborted(Promise.all([openOutline(plan), ready]), signal);
     const schedule = { load: plan.load, seed: plan.seed, outline, shard };
-    const gate = new Gate(schedule);
+    const gate = new AdmissionController(schedule);
     const connections = connectionsNeeded(plan, schedule, gate.openingCap);
     const facts = { ...hostFacts(crew.size, shard), ...crew.timestamps };
     const journal = new Journal(layout.journalFile(path));
@@ -137,7 +137,7 @@ export async function playPart(
     const results = await crew.finish();
     const tally = await gather(plan, path, results);
     const troubles = [...results.map((result) => result?.diskTrouble), await hostSaved];
-    troubles.push(await troubleOf(saveTally(path, tally)));
+    troubles.push(await troubleOf(saveHistograms(path, tally)));
     const diskTrouble = troubles.find(Boolean) ?? null;
     return {
       host,

@@ -4,10 +4,10 @@ import type { Stop } from '../core/run-data.js';
 import { DONE, OUTCOMES, SLOTS } from '../core/worker-messages.js';
 import { formatNumber, formatShare } from '../io/text.js';
 import type { HostSettings } from './host-settings.js';
-import { Scoreboard } from './live-counters.js';
-import type { Gate } from './schedule/admission.js';
+import { LiveCounters } from './live-counters.js';
+import type { AdmissionController } from './schedule/admission.js';
 import { workerOf } from './schedule/shards.js';
-import type { Crew, CrewListener } from './worker-pool.js';
+import type { WorkerPool, WorkerPoolListener } from './worker-pool.js';
 
 /**
  * A request goes to its worker up to this long before it is due, with its deadline. A pause of the
@@ -22,11 +22,11 @@ const FEW_SLOTS_SHARE = 0.2;
 const SHORT_DRAIN_US = 2_000_000;
 
 /** Drives the gate against the clock, on the main thread. It never parses, prints or writes. */
-export class Scheduler implements CrewListener {
-  readonly scoreboard = new Scoreboard();
+export class Scheduler implements WorkerPoolListener {
+  readonly scoreboard = new LiveCounters();
   stop: Stop | null = null;
-  private readonly gate: Gate;
-  private readonly crew: Crew;
+  private readonly gate: AdmissionController;
+  private readonly crew: WorkerPool;
   private readonly load: Load;
   private readonly host: HostSettings;
   private readonly zeroUs: number;
@@ -34,7 +34,13 @@ export class Scheduler implements CrewListener {
   private timer: NodeJS.Timeout | undefined;
   private onEnd: (() => void) | null = null;
 
-  constructor(gate: Gate, crew: Crew, load: Load, host: HostSettings, zeroUs: number) {
+  constructor(
+    gate: AdmissionController,
+    crew: WorkerPool,
+    load: Load,
+    host: HostSettings,
+    zeroUs: number,
+  ) {
     this.gate = gate;
     this.crew = crew;
     this.load = load;

@@ -1,29 +1,37 @@
 /** Saves a part's histograms, and reads a part back, whether or not its run ended in order. */
 import type { Plan } from '../core/plan.js';
 import type { JournalEntry } from '../core/run-data.js';
-import { Tally, type TallyData } from '../results/metrics/run-metrics.js';
-import type { Part } from '../results/metrics/shard-result.js';
+import { RunMetrics, type RunMetricsData } from '../results/metrics/run-metrics.js';
+import type { ShardResult } from '../results/metrics/shard-result.js';
 import { readVersioned, writeJson } from '../results/store/json-file.js';
 import { histogramsFile, PART_FORMAT } from '../results/store/layout.js';
 import {
   type OnDamage,
   readBlocks,
   readJournal,
-  type StoredPart,
+  type StoredShard,
 } from '../results/store/run-folder.js';
 
-export function saveTally(partPath: string, tally: Tally): Promise<void> {
+export function saveHistograms(partPath: string, tally: RunMetrics): Promise<void> {
   return writeJson(histogramsFile(partPath), { format: PART_FORMAT, ...tally.toData() }, 0);
 }
 
 /** Without saved histograms they are rebuilt from the blocks, which gives the same ones. */
-export async function loadPart(plan: Plan, stored: StoredPart, onDamage?: OnDamage): Promise<Part> {
+export async function loadShard(
+  plan: Plan,
+  stored: StoredShard,
+  onDamage?: OnDamage,
+): Promise<ShardResult> {
   let last: JournalEntry | null = null;
   for await (const entry of readJournal(stored)) last = entry;
 
-  const tally = new Tally(plan);
+  const tally = new RunMetrics(plan);
   const fields = ['all', 'groups', 'evidence', 'errors'] as const;
-  const saved = await readVersioned<TallyData>(histogramsFile(stored.path), PART_FORMAT, fields);
+  const saved = await readVersioned<RunMetricsData>(
+    histogramsFile(stored.path),
+    PART_FORMAT,
+    fields,
+  );
   if (saved !== null) tally.merge(saved);
   else for await (const block of readBlocks([stored], onDamage)) tally.addBlock(block);
   return { host: stored.host, last, tally };

@@ -15,9 +15,9 @@ const WORKER_URL = new URL('../../workers/load.js', import.meta.url).href;
 /** How long workers get to write out and answer, once told to finish. */
 const FINISH_MS = 10_000;
 
-export type Assignment = Omit<WorkerTask, 'index' | 'workers' | 'file' | 'port' | 'slots'>;
+export type WorkerAssignment = Omit<WorkerTask, 'index' | 'workers' | 'file' | 'port' | 'slots'>;
 
-export interface CrewListener {
+export interface WorkerPoolListener {
   onEndings(batch: readonly number[]): void;
   onFailure(text: string): void;
   /** A worker is gone. piscina would replace it with an empty one, so the run cannot go on. */
@@ -25,12 +25,12 @@ export interface CrewListener {
 }
 
 /** The piscina pool, with one long task and one port for each worker. */
-export class Crew {
+export class WorkerPool {
   readonly size: number;
   readonly slots = new Int32Array(new SharedArrayBuffer(4));
   /** Known once the workers are ready. If any fell back, it is that one's. */
   timestamps: WorkerTimestamps = { timestamps: 'kernel', timestampsFallback: null };
-  listener: CrewListener | null = null;
+  listener: WorkerPoolListener | null = null;
   private readonly pool: Piscina;
   private readonly ports: MessagePort[] = [];
   private readonly results: Promise<WorkerResult | null>[] = [];
@@ -57,7 +57,7 @@ export class Crew {
   }
 
   /** Resolves when every worker has built its first bodies. */
-  prepare(assignment: Assignment, fileOf: (index: number) => string): Promise<void> {
+  prepare(assignment: WorkerAssignment, fileOf: (index: number) => string): Promise<void> {
     for (let index = 0; index < this.size; index++) {
       const { port1, port2: port } = new MessageChannel();
       port1.on('message', (message: FromWorker) => this.hear(message));

@@ -11,15 +11,15 @@ function describeValidation(faults: readonly unknown[]): string | null {
 }
 
 /** The message of a parsed error, in any of the shapes that servers use; null if none fits. */
-export function errorWords(value: unknown): string | null {
+export function errorText(value: unknown): string | null {
   if (typeof value === 'string') return value === '' ? null : value;
   if (!isJsonObject(value)) return null;
   if (Array.isArray(value.detail)) return describeValidation(value.detail);
-  return errorWords(value.error) ?? errorWords(value.message) ?? errorWords(value.detail);
+  return errorText(value.error) ?? errorText(value.message) ?? errorText(value.detail);
 }
 
 /** The message in an error body: JSON, JSON framed as an event, or else the text itself. */
-export function bodyWords(body: string): string {
+export function errorBodyText(body: string): string {
   const json = tryParseJson(body) ?? tryParseJson(/^data:(.*)/.exec(body)?.[1] ?? '');
-  return errorWords(json) ?? body;
+  return errorText(json) ?? body;
 }

@@ -15,7 +15,7 @@ import type { RunOptions } from './table.js';
 import { readTarget } from './target.js';
 import { readWorkload } from './workload.js';
 
-export const WHOLE: Shard = { index: 0, count: 1 };
+export const SINGLE_SHARD: Shard = { index: 0, count: 1 };
 
 /** The one draw that is not keyed: a second run must not find its prompts in the server's cache. */
 export function freshSeed(): number {
@@ -39,7 +39,7 @@ export function checkShardCount(plan: Plan, count: number): void {
 }
 
 export function readShard(options: RunOptions, plan: Plan): Shard {
-  if (options.shard === undefined) return WHOLE;
+  if (options.shard === undefined) return SINGLE_SHARD;
   const [, index, count] = (/^(\d+)\/(\d+)$/.exec(String(options.shard).trim()) ?? []).map(Number);
   if (index === undefined || count === undefined || index >= count) {
     throw badValue('--shard', options.shard, 'a stripe counted from 0, such as 0/3, 1/3 or 2/3');

@@ -1,6 +1,6 @@
 import { UserError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
-import type { WorkloadPart } from '../core/workload.js';
+import type { WorkloadEntry } from '../core/workload.js';
 import { closest, printable } from '../io/text.js';
 import { ifGiven, readPositive, readSwitch, readText } from '../io/values.js';
 import { readDataset } from './dataset.js';
@@ -55,7 +55,7 @@ function entriesOf(workloads: unknown): JsonObject[] {
   );
 }
 
-async function readEntry(entry: JsonObject, defaults: PartOptions): Promise<WorkloadPart> {
+async function readEntry(entry: JsonObject, defaults: PartOptions): Promise<WorkloadEntry> {
   const name = ifGiven('The name of a workload', entry.name, readText)?.normalize() ?? null;
   if (name === null || name !== printable(name, 100)) {
     throw badMix(
@@ -78,7 +78,7 @@ async function readEntry(entry: JsonObject, defaults: PartOptions): Promise<Work
 }
 
 /** The one kind of traffic that the flags describe, or the entries of a mix. */
-export async function readParts(options: WorkloadOptions): Promise<WorkloadPart[]> {
+export async function readParts(options: WorkloadOptions): Promise<WorkloadEntry[]> {
   if (options.workloads === undefined) {
     const part = { name: null, weight: 1, ...readPart(options, await readDataset(options)) };
     const isTalk = options.multiTurn !== undefined || options.turns !== undefined;
@@ -86,7 +86,7 @@ export async function readParts(options: WorkloadOptions): Promise<WorkloadPart[
     if (!isTalk) refuseIdle(talkFlags, '--multi-turn');
     return [part];
   }
-  const parts: WorkloadPart[] = [];
+  const parts: WorkloadEntry[] = [];
   for (const entry of entriesOf(options.workloads)) {
     const part = await readEntry(entry, options);
     if (parts.some((other) => other.name === part.name)) {

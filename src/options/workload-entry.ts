@@ -1,5 +1,5 @@
 import { UserError } from '../core/errors.js';
-import type { DatasetSpec, Distribution, WorkloadPart } from '../core/workload.js';
+import type { DatasetSpec, Distribution, WorkloadEntry } from '../core/workload.js';
 import {
   badValue,
   ifGiven,
@@ -50,7 +50,7 @@ function readHeaderName(flag: string, value: unknown): string {
   throw badValue(flag, name.replace(/[:=].*/s, ': …'), 'a header name alone, such as x-session-id');
 }
 
-function readPrefix(options: PartOptions): WorkloadPart['prefix'] {
+function readPrefix(options: PartOptions): WorkloadEntry['prefix'] {
   const readLength = (flag: string, value: unknown): number =>
     readInteger(flag, value, 0, MAX_TOKENS);
   const tokens = ifGiven('--prefix-tokens', options.prefixTokens, readLength);
@@ -62,7 +62,7 @@ function readPrefix(options: PartOptions): WorkloadPart['prefix'] {
   return tokens ? { tokens, count: count ?? 1, share: share ?? 1 } : null;
 }
 
-type Talk = Pick<WorkloadPart, 'multiTurn' | 'turns' | 'thinkMs' | 'history'>;
+type Talk = Pick<WorkloadEntry, 'multiTurn' | 'turns' | 'thinkMs' | 'history'>;
 
 function readTalk(options: PartOptions, isDrawn: boolean): Talk {
   const turns = readCounts('--turns', options.turns, MAX_TURNS);
@@ -81,7 +81,7 @@ function readTalk(options: PartOptions, isDrawn: boolean): Talk {
 export function readPart(
   options: PartOptions,
   dataset: DatasetSpec | null,
-): Omit<WorkloadPart, 'name' | 'weight'> {
+): Omit<WorkloadEntry, 'name' | 'weight'> {
   const input = readCounts('--input-tokens', options.inputTokens, MAX_TOKENS);
   const output = readCounts('--output-tokens', options.outputTokens, MAX_TOKENS);
   const actions = ['refuse', 'drop', 'cut', 'send'] as const;

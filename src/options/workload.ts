@@ -1,4 +1,4 @@
-import type { ModelChoice, WorkloadPart, WorkloadSpec } from '../core/workload.js';
+import type { ModelChoice, WorkloadEntry, WorkloadSpec } from '../core/workload.js';
 import { ifGiven, readChoice, readPositive } from '../io/values.js';
 import { meanOf } from '../workload/distribution.js';
 import { DEFAULT_INPUT_TOKENS, DEFAULT_OUTPUT_TOKENS } from '../workload/sessions/script.js';
@@ -15,7 +15,7 @@ function readModelChoice(flag: string, value: unknown): ModelChoice {
   return kind === 'zipf' ? { kind, exponent: 1 } : { kind };
 }
 
-function meanLength(parts: readonly WorkloadPart[], side: 'input' | 'output'): number {
+function meanLength(parts: readonly WorkloadEntry[], side: 'input' | 'output'): number {
   const unknown = side === 'input' ? DEFAULT_INPUT_TOKENS : DEFAULT_OUTPUT_TOKENS;
   let tokens = 0;
   let weight = 0;

@@ -6,8 +6,8 @@ import { printable } from '../io/text.js';
 import { findContext, leastLimit } from './probes/context-limit.js';
 import { concede, futileConcessions } from './probes/field-fallbacks.js';
 import { isOverrun, outputLength } from './probes/handshake.js';
-import { type Greeting, greetAll } from './probes/initial-probes.js';
-import { contact, lacksModel, requireAnswer, withOnlyModel } from './probes/list-models.js';
+import { type InitialProbe, initialProbes } from './probes/initial-probes.js';
+import { lacksModel, listModels, requireAnswer, withOnlyModel } from './probes/list-models.js';
 import { nameFinding } from './probes/model-choice.js';
 import { allListed, SIMULATOR_KIND } from './probes/model-list.js';
 import { measureSizing } from './probes/sizing.js';
@@ -24,7 +24,7 @@ function markSimulated(plan: Plan, kinds: readonly (string | null)[]): Plan {
 }
 
 /** Names that worked but should not have, and limits that did not work. Each is said once. */
-function doubts(greetings: readonly Greeting[]): Finding[] {
+function doubts(greetings: readonly InitialProbe[]): Finding[] {
   const findings = greetings.flatMap(({ listing, handshakes }) =>
     handshakes.flatMap(({ turn }) => nameFinding(turn.model, listing) ?? []),
   );
@@ -50,12 +50,16 @@ async function examine(replicas: Replicas): Promise<Plan> {
   const [first] = replicas;
   const { plan: asked, secrets, settings } = first;
   const needsModel = await lacksModel(first);
-  const contacts = await Promise.all(replicas.map(contact));
+  const contacts = await Promise.all(replicas.map(listModels));
   for (const each of contacts) requireAnswer(each, needsModel);
   const chosen = needsModel ? withOnlyModel(asked, contacts) : asked;
   const named = isTriton(chosen) ? await withTensors(chosen, contacts) : chosen;
 
-  const { greetings, concessions, short, long } = await greetAll(first, contacts, named.target);
+  const { greetings, concessions, short, long } = await initialProbes(
+    first,
+    contacts,
+    named.target,
+  );
   const agreed = concede(named.target, concessions);
   const contexts = await Promise.all(greetings.map((greeting) => findContext(greeting, agreed)));
   const { finding, ...sizing } = await measureSizing(asked, short, long);
@@ -95,7 +99,7 @@ async function choose(replicas: Replicas): Promise<Plan> {
   const waits = settings.waitMs > 0;
   if (!needsModel && !waits) return plan;
 
-  const contacts = await Promise.all(replicas.map(contact));
+  const contacts = await Promise.all(replicas.map(listModels));
   if (waits) for (const each of contacts) requireAnswer(each, true);
   const kinds = contacts.map(({ listing }) => listing.kind);
   return markSimulated(needsModel ? withOnlyModel(plan, contacts) : plan, kinds);

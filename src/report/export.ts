@@ -1,7 +1,7 @@
 import type { Plan } from '../core/plan.js';
 import type { RequestRecord } from '../core/record.js';
 import { durationsOf, type RequestMetric } from '../results/metrics/durations.js';
-import { listParts, type OnDamage, readBlocks, readPlan } from '../results/store/run-folder.js';
+import { listShards, type OnDamage, readBlocks, readPlan } from '../results/store/run-folder.js';
 import { csvLine } from './csv.js';
 
 export const EXPORT_FORMATS = ['jsonl', 'csv'] as const;
@@ -85,7 +85,7 @@ export async function* exportRows(
   };
 
   if (format === 'csv') yield csvLine(columns.map(([name]) => name));
-  for await (const block of readBlocks(await listParts(folder), onDamage)) {
+  for await (const block of readBlocks(await listShards(folder), onDamage)) {
     yield block.records.map(line).join('');
   }
 }

@@ -5,7 +5,7 @@ import { counted, formatFigure, formatMs, formatNumber, formatShare } from '../i
 import { describeLoad, describeTarget } from './plan-text.js';
 import { cachedShare, figure } from './tables.js';
 
-export type Row = readonly [label: string, text: string];
+export type LabelledLine = readonly [label: string, text: string];
 
 const SOURCES: Readonly<Record<string, string>> = {
   server: 'by the server',
@@ -21,7 +21,7 @@ const TIMESTAMPS = {
 } as const;
 
 /** No row, when there is nothing to say. */
-function row(label: string, parts: readonly (string | false | null)[]): Row[] {
+function row(label: string, parts: readonly (string | false | null)[]): LabelledLine[] {
   const text = parts.filter(Boolean).join(', ');
   return text === '' ? [] : [[label, text]];
 }
@@ -31,7 +31,7 @@ export function smallFigure(value: number): string {
   return value > 0 && value < 1 ? value.toPrecision(3) : formatFigure(value);
 }
 
-function tokenRows({ tokens }: Summary): Row[] {
+function tokenRows({ tokens }: Summary): LabelledLine[] {
   const side = (name: string, count: number | null, source: string | null): string =>
     count === null
       ? `${name} not counted`
@@ -53,7 +53,7 @@ function tokenRows({ tokens }: Summary): Row[] {
   ];
 }
 
-function goodputRows({ goodput, throughput, not_measured }: Summary, plan: Plan): Row[] {
+function goodputRows({ goodput, throughput, not_measured }: Summary, plan: Plan): LabelledLine[] {
   if (plan.goodput === undefined) return [];
   if (goodput === undefined) {
     return row('Goodput', [`not measured. ${not_measured['throughput.goodput_rps']}`]);
@@ -65,7 +65,7 @@ function goodputRows({ goodput, throughput, not_measured }: Summary, plan: Plan)
   ]);
 }
 
-function costRows({ cost }: Summary): Row[] {
+function costRows({ cost }: Summary): LabelledLine[] {
   if (cost === undefined) return [];
   const price = (value: number | null, unit: string): string | false =>
     value !== null && `${smallFigure(value)} per ${unit}`;
@@ -77,7 +77,7 @@ function costRows({ cost }: Summary): Row[] {
   ]);
 }
 
-function requestRows({ requests, load, client, duration_s }: Summary): Row[] {
+function requestRows({ requests, load, client, duration_s }: Summary): LabelledLine[] {
   const counts = (['succeeded', 'failed', 'cancelled', 'unsent'] as const).map(
     (name) =>
       (requests[name] > 0 || name === 'succeeded') && `${formatNumber(requests[name])} ${name}`,
@@ -99,7 +99,7 @@ function requestRows({ requests, load, client, duration_s }: Summary): Row[] {
   ];
 }
 
-export function overviewRows(summary: Summary, plan: Plan): Row[] {
+export function overviewRows(summary: Summary, plan: Plan): LabelledLine[] {
   const { requests, throughput, client } = summary;
   const bound = client.ttft_error_bound_ms;
   return [
@@ -135,7 +135,7 @@ export function describeSteadyState(steady: SteadySummary | NoSteadyState): stri
 }
 
 /** What the server's own metrics said. */
-export function serverRows({ server_metrics: server, latency_ms }: Summary): Row[] {
+export function serverRows({ server_metrics: server, latency_ms }: Summary): LabelledLine[] {
   if (server === undefined) return [];
   const level = (name: string, value: Level | null, show = formatFigure): string | null =>
     value && `${name} ${show(value.mean)} (peak ${show(value.max)})`;

@@ -6,8 +6,8 @@ import { counted } from '../io/text.js';
 import type { ServerQuantity, ServerTimeline } from '../results/analysis/server-timeline.js';
 import type { Bin, Timeline } from '../results/analysis/timeline.js';
 import type { IntervalMetric } from '../results/analysis/window.js';
-import { type Series, toMs } from '../results/stats/histogram.js';
-import { type Axis, type Chart, type ChartSeries, chart } from './html/chart.js';
+import { type LatencyHistogram, toMs } from '../results/stats/histogram.js';
+import { type Chart, type ChartAxis, type ChartSeries, chart } from './html/chart.js';
 import type { Html } from './html/markup.js';
 
 const [BLUE, ORANGE, GREEN, RED, PURPLE] = [0, 1, 2, 3, 4];
@@ -144,7 +144,7 @@ export function timelineCharts(
 }
 
 /** Each step along this axis is one more nine, which gives the tail its room. */
-export const PERCENTILE_AXIS: Axis = {
+export const PERCENTILE_AXIS: ChartAxis = {
   label: 'percentile',
   ticks: [0, 50, 90, 99, 99.9, 99.99, 99.999].map((percent) => [
     -Math.log10(1 - percent / 100),
@@ -155,7 +155,7 @@ export const PERCENTILE_AXIS: Axis = {
 const CURVE_STEPS = 40;
 
 /** As far into the tail as there are samples. */
-export function percentileCurve(series: Series): ChartSeries['points'] {
+export function percentileCurve(series: LatencyHistogram): ChartSeries['points'] {
   if (series.count === 0) return [];
   const mostNines = Math.min(5, Math.log10(Math.max(2, series.count)));
   return Array.from({ length: CURVE_STEPS + 1 }, (_, step) => {

@@ -2,7 +2,7 @@
 import type { Plan } from '../core/plan.js';
 import { type Groups, METRICS, type SloResult, type Summary } from '../core/summary.js';
 import { alignColumns, formatMs, formatNumber, formatShare, printable } from '../io/text.js';
-import { describeSteadyState, overviewRows, type Row, serverRows } from './overview.js';
+import { describeSteadyState, type LabelledLine, overviewRows, serverRows } from './overview.js';
 import { breakdownsOf, groupRows, latencyRows, steadyRows } from './tables.js';
 
 const WIDTH = 100;
@@ -22,7 +22,7 @@ export function wrapped(lead: string, text: string): string[] {
   return lines;
 }
 
-function row([label, text]: Row): string[] {
+function row([label, text]: LabelledLine): string[] {
   return wrapped(label.padEnd(LABEL_WIDTH), text);
 }
 

@@ -2,7 +2,7 @@ import { errorMessage, UserError } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import type { Plan, TimestampSource } from '../core/plan.js';
 import { formatFigure, formatMs, formatNumber, printable } from '../io/text.js';
-import type { Part } from '../results/metrics/shard-result.js';
+import type { ShardResult } from '../results/metrics/shard-result.js';
 import {
   calibratedHost,
   calibrationFile,
@@ -13,7 +13,7 @@ import {
 /** A shorter run is a burst, whose rate says little. */
 const SHORTEST_RUN_US = 1_000_000;
 
-function cite(saved: SavedCalibration, { tally, host, last }: Part): Finding {
+function cite(saved: SavedCalibration, { tally, host, last }: ShardResult): Finding {
   // A reply that is not streamed counts as one event.
   const events = Math.max(tally.evidence.events, tally.all.series.e2e.count);
   const rate = (events * 1e6) / Math.max(SHORTEST_RUN_US, last?.atUs ?? 0) / host.workers;
@@ -37,13 +37,16 @@ function cite(saved: SavedCalibration, { tally, host, last }: Part): Finding {
 }
 
 /** What a client times well in user space it times well with the kernel's help, but not the reverse. */
-async function findCalibration(plan: Plan, { host }: Part): Promise<SavedCalibration | null> {
+async function findCalibration(
+  plan: Plan,
+  { host }: ShardResult,
+): Promise<SavedCalibration | null> {
   const read = (timestamps: TimestampSource): Promise<SavedCalibration | null> =>
     readCalibration(calibrationFile(calibratedHost(host), plan.target.stream, timestamps));
   return (host.timestamps === 'kernel' ? await read('kernel') : null) ?? read('user');
 }
 
-async function findingsOf(plan: Plan, part: Part): Promise<Finding[]> {
+async function findingsOf(plan: Plan, part: ShardResult): Promise<Finding[]> {
   try {
     const saved = await findCalibration(plan, part);
     // A summary that is rebuilt must not cite what was measured after its run.
@@ -58,6 +61,9 @@ async function findingsOf(plan: Plan, part: Part): Promise<Finding[]> {
 }
 
 /** Sets each part's event rate beside its host's calibration, if it has one. It never throws. */
-export async function calibrationFindings(plan: Plan, parts: readonly Part[]): Promise<Finding[]> {
+export async function calibrationFindings(
+  plan: Plan,
+  parts: readonly ShardResult[],
+): Promise<Finding[]> {
   return (await Promise.all(parts.map((part) => findingsOf(plan, part)))).flat();
 }

@@ -2,11 +2,11 @@ import { errorMessage } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
-import { loadPart } from '../engine/shard-files.js';
+import { loadShard } from '../engine/shard-files.js';
 import { printable } from '../io/text.js';
-import type { Part } from '../results/metrics/shard-result.js';
+import type { ShardResult } from '../results/metrics/shard-result.js';
 import { summarize } from '../results/metrics/summarize.js';
-import { listParts, readPlan, readSummary } from '../results/store/run-folder.js';
+import { listShards, readPlan, readSummary } from '../results/store/run-folder.js';
 import { checkSummaryShape } from '../results/store/summary-shape.js';
 import { calibrationFindings } from './calibration.js';
 import {
@@ -20,7 +20,7 @@ import {
 /** After a signal, a longer run leaves its analysis to `loadgen report`. */
 const MOST_WHEN_URGENT = 500_000;
 
-function needsCount(part: Part): boolean {
+function needsCount(part: ShardResult): boolean {
   return part.tally.evidence.awaitingCount > 0 && !part.last?.end?.diskTrouble;
 }
 
@@ -28,17 +28,17 @@ function needsCount(part: Part): boolean {
 async function recounted(
   folder: string,
   plan: Plan,
-  parts: readonly Part[],
-): Promise<readonly Part[]> {
+  parts: readonly ShardResult[],
+): Promise<readonly ShardResult[]> {
   const reference = plan.workload.tokenizerFile?.path ?? plan.workload.tokenizer;
   if (reference === null || !parts.some(needsCount)) return parts;
 
-  const { recountPart } = await import('./recount.js');
+  const { recountShard: recountPart } = await import('./recount.js');
   const tokenizer = await (await import('../workload/tokenizer/tokenizer.js')).loadTokenizer(
     reference,
   );
-  const stored = await listParts(folder);
-  const counted: Part[] = [];
+  const stored = await listShards(folder);
+  const counted: ShardResult[] = [];
   for (const part of parts) {
     const files = stored.find(({ host }) => host.shard.index === part.host.shard.index);
     counted.push(
@@ -59,7 +59,7 @@ export interface Finishing {
 export async function finishRun(
   folder: string,
   plan: Plan,
-  measured: readonly Part[],
+  measured: readonly ShardResult[],
   { isJoined, findings: given = [] }: Finishing = {},
 ): Promise<Summary> {
   const findings = [...given];
@@ -81,9 +81,9 @@ export async function finishRun(
 export async function rebuildRun(folder: string, finishing: Finishing = {}): Promise<Summary> {
   const plan = await readPlan(folder);
   const findings = [...(finishing.findings ?? [])];
-  const parts: Part[] = [];
-  for (const stored of await listParts(folder)) {
-    const part = await loadPart(plan, stored, (path, damage) => {
+  const parts: ShardResult[] = [];
+  for (const stored of await listShards(folder)) {
+    const part = await loadShard(plan, stored, (path, damage) => {
       const how = damage === 'torn' ? 'ends in the middle of a block' : 'has a damaged block';
       findings.push({
         code: 'records-damaged',

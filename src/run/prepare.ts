@@ -24,7 +24,7 @@ import { checkHost } from '../preflight/host.js';
 import { probeWorkload } from '../preflight/probes/workload-probe.js';
 import { defaultFolder, testFolder } from '../results/store/new-folder.js';
 import { openWorkload } from '../workload/open.js';
-import { surveyWorkload } from '../workload/prepare.js';
+import { prepareWorkload } from '../workload/prepare.js';
 import { startSimulatorFor, usesSimulator } from './simulator.js';
 
 const MOST_WORKERS = 256;
@@ -142,7 +142,7 @@ async function examineAndSurvey(
   let plan = draft;
   if (way === 'preflight') plan = await examineServer(plan, secrets, settings);
   if (way === 'model-only') plan = await chooseModel(plan, secrets, settings);
-  plan = await surveyWorkload(plan, settings.notifier, settings.signal);
+  plan = await prepareWorkload(plan, settings.notifier, settings.signal);
   settings.signal?.throwIfAborted();
   if (way !== 'preflight') return plan;
 

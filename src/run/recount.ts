@@ -1,12 +1,12 @@
 import { open, rename, rm } from 'node:fs/promises';
 import type { Plan } from '../core/plan.js';
 import type { RequestRecord } from '../core/record.js';
-import { saveTally } from '../engine/shard-files.js';
-import { Tally } from '../results/metrics/run-metrics.js';
-import type { Part } from '../results/metrics/shard-result.js';
+import { saveHistograms } from '../engine/shard-files.js';
+import { RunMetrics } from '../results/metrics/run-metrics.js';
+import type { ShardResult } from '../results/metrics/shard-result.js';
 import { readBlockFile, storedBlock } from '../results/store/blocks.js';
 import { encodeEntry } from '../results/store/log-file.js';
-import type { StoredPart } from '../results/store/run-folder.js';
+import type { StoredShard } from '../results/store/run-folder.js';
 import type { Tokenizer } from '../workload/tokenizer/tokenizer.js';
 
 function countedRecord(
@@ -29,14 +29,14 @@ function countedRecord(
  * Counts the replies that the server did not, from the text that was kept for it. The files of a
  * part that ended in order are replaced, which drops that text; a crashed one's are only read.
  */
-export async function recountPart(
+export async function recountShard(
   plan: Plan,
-  part: Part,
-  stored: StoredPart,
+  part: ShardResult,
+  stored: StoredShard,
   tokenizer: Tokenizer,
-): Promise<Part> {
+): Promise<ShardResult> {
   const isClosed = part.last?.end !== undefined;
-  const tally = new Tally(plan);
+  const tally = new RunMetrics(plan);
   for (const path of stored.workerFiles) {
     const draft = isClosed ? await open(`${path}.tmp`, 'w') : null;
     try {
@@ -54,6 +54,6 @@ export async function recountPart(
       if (draft) await rm(`${path}.tmp`, { force: true });
     }
   }
-  if (isClosed) await saveTally(stored.path, tally);
+  if (isClosed) await saveHistograms(stored.path, tally);
   return { ...part, tally };
 }

@@ -2,7 +2,7 @@ import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { Progress } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
-import { Crew } from '../engine/worker-pool.js';
+import { WorkerPool } from '../engine/worker-pool.js';
 import type { RunOptions } from '../options/table.js';
 import { localRunner } from './local-runner.js';
 import { prepareRun } from './prepare.js';
@@ -27,14 +27,14 @@ export interface FinishedRun {
 /** One whole run on this host, from its options to its folder. */
 export async function runOnce(options: RunOptions, hooks: RunHooks = {}): Promise<FinishedRun> {
   const { notifier = SILENT, signal, onProgress } = hooks;
-  let crew: Crew | undefined;
+  let crew: WorkerPool | undefined;
   try {
     const prepared = await prepareRun(options, {
       notifier,
       signal,
       // The threads load their code while preflight waits for the server.
       onSettled(host) {
-        crew = new Crew(host.workers);
+        crew = new WorkerPool(host.workers);
       },
     });
     try {

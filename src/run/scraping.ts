@@ -5,7 +5,7 @@ import { Worker } from 'node:worker_threads';
 import { errorMessage } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import type { Runner, RunRequest } from '../core/runner.js';
-import type { Round } from '../core/scrape.js';
+import type { ScrapeRound } from '../core/scrape.js';
 import { printable } from '../io/text.js';
 import { planFile } from '../results/store/layout.js';
 import { scrapesFile } from '../results/store/scrapes.js';
@@ -13,7 +13,7 @@ import { saveSummary, withFindings, withServerMetrics } from './results.js';
 
 interface Scraper {
   /** Empty if the thread failed. */
-  readonly firstRound: Round;
+  readonly firstRound: ScrapeRound;
   /** Scrapes a last time. Gives what went wrong with the thread or its file, or null. */
   finish(): Promise<string | null>;
   abandon(): Promise<unknown>;
@@ -30,7 +30,7 @@ async function startScraper({ plan, secrets, folder }: RunRequest): Promise<Scra
   const nextMessage = <Message>(): Promise<Message | string> =>
     Promise.race([once(worker, 'message').then(([message]) => message, errorMessage), broke]);
 
-  const first = await nextMessage<Round>();
+  const first = await nextMessage<ScrapeRound>();
   return {
     firstRound: typeof first === 'string' ? [] : first,
     finish() {

@@ -2,10 +2,10 @@ import { hash } from 'node:crypto';
 import { performance } from 'node:perf_hooks';
 import type { Fault } from './faults.js';
 
-export type Outcome = 'completed' | 'failed' | 'cancelled';
+export type SimOutcome = 'completed' | 'failed' | 'cancelled';
 
 /** What is known of one request. Instants are readings of `nowUs`. */
-export interface Entry {
+export interface AccountEntry {
   readonly id: string | null;
   readonly arrivalUs: number;
   /** Counts from 0, in order of arrival since the last reset. */
@@ -26,7 +26,7 @@ export interface LoggedRequest {
   readonly first_token_us: number | null;
   readonly last_token_us: number | null;
   readonly tokens: number;
-  readonly outcome: Outcome;
+  readonly outcome: SimOutcome;
 }
 
 /** The body of `GET /sim/requests`. */
@@ -62,7 +62,7 @@ function countIn<Key>(counts: Map<Key, number>, key: Key): void {
 }
 
 /** The simulator's own account of what reached it, against which a client can be checked. */
-export class Ledger {
+export class RequestAccounting {
   private totals = emptyTotals();
   private period = 0;
   private open = 0;
@@ -98,7 +98,7 @@ export class Ledger {
     countIn(this.totals.faults, fault);
   }
 
-  arrive(id: string | null, body: Buffer, arrivalUs: number): Entry {
+  arrive(id: string | null, body: Buffer, arrivalUs: number): AccountEntry {
     const { totals } = this;
     const place = totals.requests++;
     totals.peakOpen = Math.max(totals.peakOpen, ++this.open);
@@ -127,7 +127,7 @@ export class Ledger {
     };
   }
 
-  close(entry: Entry, outcome: Outcome): void {
+  close(entry: AccountEntry, outcome: SimOutcome): void {
     this.open--;
     if (entry.period !== this.period) return;
     const { outcomes, tokens } = this.totals;
@@ -182,4 +182,4 @@ export class Ledger {
   }
 }
 
-export type SimStats = ReturnType<Ledger['stats']>;
+export type SimStats = ReturnType<RequestAccounting['stats']>;

@@ -1,7 +1,7 @@
 import type { KvCache, Lease } from './kv-cache.js';
-import { Chain, type Link } from './linked-list.js';
-import type { Job, Replica } from './replica.js';
-import type { Alarm, Timer } from './timer.js';
+import { LinkedList, type ListNode } from './linked-list.js';
+import type { SimReplica, SimRequest } from './replica.js';
+import type { Timer, TimerEntry } from './timer.js';
 
 export interface BatchTiming {
   readonly kind: 'batching';
@@ -13,8 +13,8 @@ export interface BatchTiming {
   readonly prefillCostUs: number;
 }
 
-interface Sequence extends Link<Sequence> {
-  readonly job: Job;
+interface Sequence extends ListNode<Sequence> {
+  readonly job: SimRequest;
   /** Held while it runs; null while it waits and after it ends. */
   lease: Lease | null;
   hasBegun: boolean;
@@ -27,12 +27,12 @@ interface Sequence extends Link<Sequence> {
 const TOKENS_PER_RING = 16;
 
 /** Continuous batching with chunked prefill, and preemption by recomputing, in the manner of vLLM. */
-export class BatchingReplica implements Replica, Alarm {
+export class BatchingReplica implements SimReplica, TimerEntry {
   /** When the step under way ends, or the last one ended. */
   dueUs = 0;
   preemptions = 0;
-  private readonly queue = new Chain<Sequence>();
-  private readonly batch = new Chain<Sequence>();
+  private readonly queue = new LinkedList<Sequence>();
+  private readonly batch = new LinkedList<Sequence>();
   private isStepping = false;
 
   /** The step under way: who gets a token at its end, how many have had it, and its work. */
@@ -55,7 +55,7 @@ export class BatchingReplica implements Replica, Alarm {
     return this.queue.size;
   }
 
-  submit(job: Job): () => void {
+  submit(job: SimRequest): () => void {
     const sequence: Sequence = {
       job,
       lease: null,

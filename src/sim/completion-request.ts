@@ -1,5 +1,5 @@
 import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
-import { type Message, Prompt } from './prompt.js';
+import { Prompt, type PromptMessage } from './prompt.js';
 import { Refusal } from './refusal.js';
 import type { SimSettings } from './settings.js';
 
@@ -29,7 +29,7 @@ function readContent(content: unknown): string {
     .join('\n');
 }
 
-function readMessages(messages: unknown): Message[] {
+function readMessages(messages: unknown): PromptMessage[] {
   if (!Array.isArray(messages) || messages.length === 0) {
     throw invalid('messages', 'a list of one or more messages');
   }

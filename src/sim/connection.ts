@@ -5,7 +5,7 @@ import { BODY_LIMIT_BYTES, HttpReader, type HttpRequest } from './http-reader.js
 import { Refusal } from './refusal.js';
 
 /** Answers on the connection, now or later, or throws a `Refusal`. */
-export type Handler = (request: HttpRequest, connection: Connection, arrivalUs: number) => void;
+export type Handler = (request: HttpRequest, connection: SimConnection, arrivalUs: number) => void;
 
 export const LAST_CHUNK = '0\r\n\r\n';
 
@@ -17,7 +17,7 @@ export function httpChunk(text: string): string {
  * HTTP/1.1 on a bare socket, one request at a time. node:http would frame every event anew, in
  * several pieces; here an event is one write of bytes that were built once.
  */
-export class Connection {
+export class SimConnection {
   /** Called if the socket closes before the reply has ended. */
   onAbort: (() => void) | null = null;
   private readonly reader = new HttpReader(() => this.write('HTTP/1.1 100 Continue\r\n\r\n'));

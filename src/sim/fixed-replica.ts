@@ -1,8 +1,8 @@
 import { nowUs } from '../core/clock.js';
 import type { KvCache } from './kv-cache.js';
-import { Chain, type Link } from './linked-list.js';
-import type { Job, Replica } from './replica.js';
-import type { Alarm, Timer } from './timer.js';
+import { LinkedList, type ListNode } from './linked-list.js';
+import type { SimReplica, SimRequest } from './replica.js';
+import type { Timer, TimerEntry } from './timer.js';
 
 export interface FixedTiming {
   readonly kind: 'fixed';
@@ -12,18 +12,18 @@ export interface FixedTiming {
   readonly slots: number | null;
 }
 
-interface Stream extends Link<Stream>, Alarm {
-  readonly job: Job;
+interface Stream extends ListNode<Stream>, TimerEntry {
+  readonly job: SimRequest;
   state: 'waiting' | 'running' | 'over';
   dueUs: number;
   emitted: number;
 }
 
 /** Every stream keeps its own timing, whatever the load. Cache hits save no time. */
-export class FixedReplica implements Replica {
+export class FixedReplica implements SimReplica {
   readonly preemptions = 0;
   running = 0;
-  private readonly queue = new Chain<Stream>();
+  private readonly queue = new LinkedList<Stream>();
 
   constructor(
     private readonly timing: FixedTiming,
@@ -35,7 +35,7 @@ export class FixedReplica implements Replica {
     return this.queue.size;
   }
 
-  submit(job: Job): () => void {
+  submit(job: SimRequest): () => void {
     const stream: Stream = {
       job,
       state: 'waiting',

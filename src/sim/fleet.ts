@@ -1,7 +1,7 @@
-import { type Entry, Ledger } from './accounting.js';
+import { type AccountEntry, RequestAccounting } from './accounting.js';
 import { BatchingReplica } from './batching-replica.js';
 import { type CompletionRequest, type Route, readCompletionRequest } from './completion-request.js';
-import type { Connection } from './connection.js';
+import type { SimConnection } from './connection.js';
 import { drawFaults, type Fault } from './faults.js';
 import { FixedReplica } from './fixed-replica.js';
 import { Generation } from './generation.js';
@@ -10,7 +10,7 @@ import { KvCache } from './kv-cache.js';
 import { ReplicaMetrics } from './metrics.js';
 import type { Prompt } from './prompt.js';
 import { Refusal } from './refusal.js';
-import type { Replica } from './replica.js';
+import type { SimReplica } from './replica.js';
 import { ReplyFormat } from './reply-format.js';
 import { makeRouter } from './router.js';
 import type { SimSettings } from './settings.js';
@@ -22,7 +22,7 @@ const REFUSALS: Partial<Record<Fault, Refusal>> = {
   'http-503': new Refusal(503, 'Simulated fault: the server is overloaded.'),
 };
 
-export function makeReplica({ timing, cache }: SimSettings, timer: Timer): Replica {
+export function makeReplica({ timing, cache }: SimSettings, timer: Timer): SimReplica {
   return timing.kind === 'fixed'
     ? new FixedReplica(timing, new KvCache(cache), timer)
     : new BatchingReplica(timing, new KvCache(cache), timer);
@@ -30,7 +30,7 @@ export function makeReplica({ timing, cache }: SimSettings, timer: Timer): Repli
 
 /** Takes each completion request to a replica, and accounts for it. */
 export class Fleet {
-  readonly ledger = new Ledger();
+  readonly ledger = new RequestAccounting();
   readonly members: readonly ReplicaMetrics[];
   private readonly route: (prompt: Prompt) => number;
   private readonly formats = new Map<string, ReplyFormat>();
@@ -45,7 +45,7 @@ export class Fleet {
     });
   }
 
-  complete(route: Route, http: HttpRequest, connection: Connection, arrivalUs: number): void {
+  complete(route: Route, http: HttpRequest, connection: SimConnection, arrivalUs: number): void {
     const { ledger, settings } = this;
     const entry = ledger.arrive(http.headers.get('x-request-id') ?? null, http.body, arrivalUs);
     try {
@@ -56,7 +56,11 @@ export class Fleet {
     }
   }
 
-  private generate(request: CompletionRequest, connection: Connection, entry: Entry): void {
+  private generate(
+    request: CompletionRequest,
+    connection: SimConnection,
+    entry: AccountEntry,
+  ): void {
     const { ledger, settings } = this;
     const faults = drawFaults(settings.faults, settings.seed, entry.place);
     for (const fault of faults) {

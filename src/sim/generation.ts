@@ -1,21 +1,21 @@
 import { nowUs } from '../core/clock.js';
-import type { Entry, Ledger } from './accounting.js';
+import type { AccountEntry, RequestAccounting } from './accounting.js';
 import type { CompletionRequest } from './completion-request.js';
-import { type Connection, LAST_CHUNK } from './connection.js';
+import { LAST_CHUNK, type SimConnection } from './connection.js';
 import type { Fault } from './faults.js';
 import type { ReplicaMetrics } from './metrics.js';
 import type { Prompt } from './prompt.js';
 import { Refusal } from './refusal.js';
-import type { Job } from './replica.js';
+import type { SimRequest } from './replica.js';
 import { eventChunk, type FinishReason, type ReplyFormat, usageJson } from './reply-format.js';
 
 export interface GenerationParts {
   readonly request: CompletionRequest;
   readonly faults: readonly Fault[];
   readonly format: ReplyFormat;
-  readonly connection: Connection;
-  readonly entry: Entry;
-  readonly ledger: Ledger;
+  readonly connection: SimConnection;
+  readonly entry: AccountEntry;
+  readonly ledger: RequestAccounting;
   readonly metrics: ReplicaMetrics;
 }
 
@@ -25,7 +25,7 @@ const HALTING: readonly Fault[] = ['stream-error', 'cut', 'hang', 'early-stop'];
 const MULTI_TOKEN_COUNT = 4;
 
 /** Turns the tokens of one request into bytes on its connection, faults included. */
-export class Generation implements Job {
+export class Generation implements SimRequest {
   readonly prompt: Prompt;
   readonly outputTokens: number;
   readonly arrivalUs: number;

@@ -1,7 +1,7 @@
-import { Chain, type Link } from './linked-list.js';
+import { LinkedList, type ListNode } from './linked-list.js';
 import type { Prompt } from './prompt.js';
 
-interface Block extends Link<Block> {
+interface Block extends ListNode<Block> {
   readonly key: number;
   holders: number;
 }
@@ -25,7 +25,7 @@ export interface CacheSettings {
 export class KvCache {
   private readonly blocks = new Map<number, Block>();
   /** Least recently used first. */
-  private readonly idle = new Chain<Block>();
+  private readonly idle = new LinkedList<Block>();
   private readonly capacity: number;
   private used = 0;
 

@@ -1,10 +1,10 @@
-export interface Link<Item> {
+export interface ListNode<Item> {
   previous: Item | null;
   next: Item | null;
 }
 
 /** A queue that can lose any member in constant time. An item is in at most one chain. */
-export class Chain<Item extends Link<Item>> {
+export class LinkedList<Item extends ListNode<Item>> {
   first: Item | null = null;
   last: Item | null = null;
   size = 0;

@@ -1,4 +1,4 @@
-import type { Replica } from './replica.js';
+import type { SimReplica } from './replica.js';
 
 const BOUNDS_S = [
   0.001, 0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.25, 0.5, 0.75, 1, 2.5, 5, 7.5, 10, 20, 40, 80,
@@ -38,7 +38,7 @@ export class ReplicaMetrics {
   promptTokens = 0;
   cachedTokens = 0;
 
-  constructor(readonly replica: Replica) {}
+  constructor(readonly replica: SimReplica) {}
 
   countStart(queuedUs: number, promptTokens: number, cachedTokens: number): void {
     this.queueTime.observe(queuedUs);

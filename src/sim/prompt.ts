@@ -64,7 +64,7 @@ function hashOfWords(text: string, most?: number): number {
   return new TokenHash(Number.MAX_SAFE_INTEGER, 0).addWords(text, most).high >>> 0;
 }
 
-export interface Message {
+export interface PromptMessage {
   readonly role: string;
   readonly text: string;
 }
@@ -76,7 +76,7 @@ export class Prompt {
   private readonly hash: TokenHash;
 
   /** The model salts the block keys, since an adapter cannot reuse another model's KV cache. */
-  constructor(input: string | readonly Message[], model: string, blockSize: number) {
+  constructor(input: string | readonly PromptMessage[], model: string, blockSize: number) {
     this.hash = new TokenHash(blockSize, hashOfWords(model));
     if (typeof input === 'string') {
       this.hash.addWords(input);

@@ -2,7 +2,7 @@ import type { KvCache } from './kv-cache.js';
 import type { Prompt } from './prompt.js';
 
 /** One request, as a replica sees it. */
-export interface Job {
+export interface SimRequest {
   readonly prompt: Prompt;
   readonly outputTokens: number;
   readonly arrivalUs: number;
@@ -16,11 +16,11 @@ export interface Job {
  * Decides when tokens appear. Each time is worked out from earlier planned times, never from when
  * a timer really rang, so lateness cannot add up or lower the capacity.
  */
-export interface Replica {
+export interface SimReplica {
   readonly cache: KvCache;
   readonly running: number;
   readonly waiting: number;
   readonly preemptions: number;
   /** Returns a function that cancels the job, and does nothing once it has ended. */
-  submit(job: Job): () => void;
+  submit(job: SimRequest): () => void;
 }

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, isIPv6 } from 'node:net';
 import { EXIT, errorCode, errorMessage, UserError } from '../core/errors.js';
 import { printable } from '../io/text.js';
-import { Connection } from './connection.js';
+import { SimConnection } from './connection.js';
 import { Fleet } from './fleet.js';
 import { makeHandler } from './routes.js';
 import type { SimSettings } from './settings.js';
@@ -31,7 +31,7 @@ export async function serveSimulator(settings: SimSettings): Promise<string> {
   const handle = makeHandler(fleet, settings);
   const server = createServer({ noDelay: true }, (socket) => {
     fleet.ledger.countConnection();
-    new Connection(socket, handle);
+    new SimConnection(socket, handle);
   });
 
   server.listen({ host: settings.host, port: settings.port, backlog: BACKLOG });

@@ -1,6 +1,6 @@
 import { nowUs } from '../core/clock.js';
 
-export interface Alarm {
+export interface TimerEntry {
   /** Must not change between `set` and `ring`. */
   readonly dueUs: number;
   ring(): void;
@@ -8,7 +8,7 @@ export interface Alarm {
 
 export interface Timer {
   /** Rings the alarm once: never early, never during this call, and in order of due time. */
-  set(alarm: Alarm): void;
+  set(alarm: TimerEntry): void;
 }
 
 /** The longest stretch of writing before sockets are read again, so that arrival stamps hold. */
@@ -17,12 +17,12 @@ const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
 /** One system timer for every stream, over a binary heap. */
 export class SharedTimer implements Timer {
-  private readonly heap: Alarm[] = [];
+  private readonly heap: TimerEntry[] = [];
   private timeout: NodeJS.Timeout | undefined;
   /** When the heap is next looked at; minus infinity while that is under way or imminent. */
   private armedForUs = Number.POSITIVE_INFINITY;
 
-  set(alarm: Alarm): void {
+  set(alarm: TimerEntry): void {
     let at = this.heap.length;
     while (at > 0) {
       const parentAt = (at - 1) >> 1;

@@ -1,12 +1,12 @@
 /** Makes conversations fit the context, in the way that the user chose. */
 import type { Plan } from '../core/plan.js';
-import type { WorkloadPart } from '../core/workload.js';
-import { eachSent, isSystem, type Script, type Step } from './sessions/script.js';
+import type { WorkloadEntry } from '../core/workload.js';
+import { type ConversationScript, eachSent, isSystem, type ScriptTurn } from './sessions/script.js';
 
 export interface Room {
   /** Null when nobody knows it. */
   readonly limit: number | null;
-  readonly tooLong: WorkloadPart['tooLong'];
+  readonly tooLong: WorkloadEntry['tooLong'];
   /** What the chat template adds to a first turn, and to each later one. */
   readonly first: number;
   readonly later: number;
@@ -14,14 +14,14 @@ export interface Room {
 
 export interface Fitted {
   /** It has no steps if its first was dropped. */
-  readonly script: Script;
+  readonly script: ConversationScript;
   /** How many of the turns, as they were written, do not fit. */
   readonly tooLong: number;
   /** The most context that any of those turns needs. */
   readonly longest: number;
 }
 
-export function roomFor(plan: Plan, part: WorkloadPart): Room {
+export function roomFor(plan: Plan, part: WorkloadEntry): Room {
   return {
     limit: part.contextLimit ?? plan.server?.contextLimit ?? null,
     tooLong: part.tooLong,
@@ -34,7 +34,7 @@ function templateOf(messages: number, room: Room): number {
   return room.first + Math.ceil(((messages - 1) * room.later) / 2);
 }
 
-function contextOf(script: Script, step: Step, room: Room): number {
+function contextOf(script: ConversationScript, step: ScriptTurn, room: Room): number {
   let tokens = step.outputTokens;
   let messages = 0;
   eachSent(script, step, (_, kept) => {
@@ -45,7 +45,7 @@ function contextOf(script: Script, step: Step, room: Room): number {
 }
 
 /** The context of each turn as it was written, in one pass however many turns there are. */
-function writtenContexts({ passages, steps }: Script, room: Room): number[] {
+function writtenContexts({ passages, steps }: ConversationScript, room: Room): number[] {
   let sent = 0;
   let tokens = 0;
   return steps.map(({ upTo, outputTokens }) => {
@@ -55,7 +55,12 @@ function writtenContexts({ passages, steps }: Script, room: Room): number[] {
 }
 
 /** Forgets the oldest exchanges as a chat application does, then cuts the newest message. */
-function cutStep(script: Script, step: Step, room: Room, limit: number): Step | null {
+function cutStep(
+  script: ConversationScript,
+  step: ScriptTurn,
+  room: Room,
+  limit: number,
+): ScriptTurn | null {
   const { passages } = script;
   let cut = step;
   let excess = contextOf(script, cut, room) - limit;
@@ -71,7 +76,7 @@ function cutStep(script: Script, step: Step, room: Room, limit: number): Step | 
 }
 
 /** A turn that is dropped, or that no cut can save, ends its conversation. */
-export function fit(script: Script, room: Room): Fitted {
+export function fit(script: ConversationScript, room: Room): Fitted {
   const { limit } = room;
   if (limit === null) return { script, tooLong: 0, longest: 0 };
 
@@ -82,7 +87,7 @@ export function fit(script: Script, room: Room): Fitted {
     return { script, ...counts };
   }
 
-  const steps: Step[] = [];
+  const steps: ScriptTurn[] = [];
   for (const [turn, step] of script.steps.entries()) {
     const fits = (needs[turn] ?? 0) <= limit;
     if (!fits && room.tooLong === 'drop') break;
@@ -102,7 +107,7 @@ export class FitCount {
   dropped = 0;
   longest = 0;
 
-  add(written: Script, fitted: Fitted): void {
+  add(written: ConversationScript, fitted: Fitted): void {
     this.requests += written.steps.length;
     this.tooLong += fitted.tooLong;
     this.dropped += written.steps.length - fitted.script.steps.length;

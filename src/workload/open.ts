@@ -1,6 +1,6 @@
 import type { Plan } from '../core/plan.js';
 import type { Workload } from '../core/workload.js';
-import { Performance } from './sessions/conversation.js';
+import { ScriptedConversation } from './sessions/conversation.js';
 import { openMix } from './sessions/sources.js';
 import { isExact, sizerFor, writerFor } from './sizing.js';
 
@@ -14,8 +14,8 @@ export async function openWorkload(plan: Plan): Promise<Workload> {
     conversation(index) {
       const casting = mix.cast(index);
       const reading = casting.source.read(casting.script);
-      if (reading === null) return new Performance(index, casting, staging, null);
-      return reading.then((row) => new Performance(index, casting, staging, row));
+      if (reading === null) return new ScriptedConversation(index, casting, staging, null);
+      return reading.then((row) => new ScriptedConversation(index, casting, staging, row));
     },
     close: () => mix.close(),
   };

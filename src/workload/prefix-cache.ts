@@ -1,11 +1,11 @@
 import {
+  type ConversationScript,
   eachSent,
-  firstPieces,
-  type Passage,
-  type Piece,
-  pieceKey,
-  type Script,
-  type Step,
+  leadingSegments,
+  type MessageSpec,
+  type ScriptTurn,
+  segmentKey,
+  type TextSegment,
 } from './sessions/script.js';
 
 export interface Served {
@@ -15,7 +15,7 @@ export interface Served {
   readonly isRepeat: boolean;
 }
 
-function piecesOf(passage: Passage): readonly Piece[] {
+function piecesOf(passage: MessageSpec): readonly TextSegment[] {
   return passage.stored === null ? passage.madeUp : [...passage.madeUp, ...passage.stored.pieces];
 }
 
@@ -28,12 +28,12 @@ export class PerfectCache {
   private readonly prompts = new Set<number>();
 
   /** `model` is a small number. A live reply is in the cache too, since the server wrote it. */
-  serve(script: Script, step: Step, model: number, isReplyLive: boolean): Served {
+  serve(script: ConversationScript, step: ScriptTurn, model: number, isReplyLive: boolean): Served {
     let path = 0;
     let cachedTokens = 0;
     let isMatching = true;
-    const visit = (piece: Piece): void => {
-      const node = pieceKey('', path, piece.key);
+    const visit = (piece: TextSegment): void => {
+      const node = segmentKey('', path, piece.key);
       const known = this.seen.get(node + model) ?? 0;
       if (isMatching) cachedTokens += Math.min(known, piece.tokens);
       isMatching &&= known > 0;
@@ -45,11 +45,11 @@ export class PerfectCache {
     let length = 0;
     eachSent(script, step, (passage, tokens) => {
       const pieces = piecesOf(passage);
-      for (const piece of tokens < passage.tokens ? firstPieces(pieces, tokens) : pieces)
+      for (const piece of tokens < passage.tokens ? leadingSegments(pieces, tokens) : pieces)
         visit(piece);
       length += tokens;
     });
-    const prompt = pieceKey('', path, length);
+    const prompt = segmentKey('', path, length);
     const served = { cachedTokens, isRepeat: this.prompts.has(prompt) };
     this.prompts.add(prompt);
 

@@ -1,12 +1,12 @@
 import { basename } from 'node:path';
 import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
-import type { DatasetSpec, WorkloadPart } from '../core/workload.js';
+import type { DatasetSpec, WorkloadEntry } from '../core/workload.js';
 import { printable } from '../io/text.js';
 import type { Demand } from './demand.js';
 import { roomFor } from './fit.js';
 import { reportFit } from './fit-report.js';
-import type { Source } from './sessions/script.js';
+import type { ScriptSource } from './sessions/script.js';
 import { drawnSource } from './sessions/sources.js';
 import { countSyntheticFit } from './synthetic/source.js';
 import type { Sizer } from './tokenizer/sizer.js';
@@ -14,31 +14,31 @@ import type { Sizer } from './tokenizer/sizer.js';
 /** Enough draws to find a length that one request in a few thousand has. */
 const MOST_DRAWS = 20_000;
 
-export interface Surveyor {
+export interface PrepareContext {
   readonly plan: Plan;
   readonly sizer: Sizer | null;
   readonly notifier: Notifier;
   readonly signal?: AbortSignal;
 }
 
-export interface SurveyedPart {
-  readonly part: WorkloadPart;
-  readonly source: Source;
+export interface PreparedEntry {
+  readonly part: WorkloadEntry;
+  readonly source: ScriptSource;
   /** The requests that it has before it repeats, if the run can get that far. */
   readonly distinct: { readonly conversations: number; readonly requests: number } | null;
 }
 
-function nounOf(part: WorkloadPart): string {
+function nounOf(part: WorkloadEntry): string {
   return part.name === null ? 'prompts' : `prompts of "${part.name}"`;
 }
 
 /** Whether every conversation has the same shape, so that one stands for all. */
-export function isUniform({ input, output, turns, prefix }: WorkloadPart): boolean {
+export function isUniform({ input, output, turns, prefix }: WorkloadEntry): boolean {
   const areFixed = [input, output, turns].every((it) => it === null || it.kind === 'fixed');
   return input !== null && areFixed && (prefix === null || prefix.share === 1);
 }
 
-function poolSize(part: WorkloadPart, source: Source): SurveyedPart['distinct'] {
+function poolSize(part: WorkloadEntry, source: ScriptSource): PreparedEntry['distinct'] {
   if (part.pool === null) return null;
   const sample = part.multiTurn ? Math.min(part.pool, MOST_DRAWS) : 1;
   let turns = 0;
@@ -47,10 +47,10 @@ function poolSize(part: WorkloadPart, source: Source): SurveyedPart['distinct'] 
 }
 
 async function surveyDrawn(
-  part: WorkloadPart,
+  part: WorkloadEntry,
   demand: Demand,
-  { plan, sizer, notifier }: Surveyor,
-): Promise<SurveyedPart> {
+  { plan, sizer, notifier }: PrepareContext,
+): Promise<PreparedEntry> {
   const room = roomFor(plan, part);
   if (room.limit !== null) {
     const draws = isUniform(part) ? 1 : Math.min(demand.requests, demand.conversations, MOST_DRAWS);
@@ -69,11 +69,11 @@ async function surveyDrawn(
 }
 
 async function surveyRows(
-  part: WorkloadPart,
+  part: WorkloadEntry,
   given: DatasetSpec,
   demand: Demand,
-  { plan, sizer, notifier, signal }: Surveyor,
-): Promise<SurveyedPart> {
+  { plan, sizer, notifier, signal }: PrepareContext,
+): Promise<PreparedEntry> {
   const { openDataset } = await import('./dataset/source.js');
   const { describeDataset, refuseIfFiltered } = await import('./dataset/describe.js');
   const dataset = { ...given, digest: null, taken: null };
@@ -105,11 +105,11 @@ async function surveyRows(
 }
 
 /** Opens one kind of traffic, and says what it holds and how it fits. */
-export function surveyPart(
-  part: WorkloadPart,
+export function prepareEntry(
+  part: WorkloadEntry,
   demand: Demand,
-  surveyor: Surveyor,
-): Promise<SurveyedPart> {
+  surveyor: PrepareContext,
+): Promise<PreparedEntry> {
   return part.dataset === null || part.input !== null
     ? surveyDrawn(part, demand, surveyor)
     : surveyRows(part, part.dataset, demand, surveyor);

@@ -1,13 +1,13 @@
 import { UserError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
-import type { WorkloadPart, WorkloadSpec } from '../core/workload.js';
+import type { WorkloadEntry, WorkloadSpec } from '../core/workload.js';
 import { counted, formatNumber, formatShare } from '../io/text.js';
 import { greatestDemand, shareOf } from './demand.js';
-import { type SurveyedPart, surveyPart } from './prepare-entry.js';
+import { type PreparedEntry, prepareEntry } from './prepare-entry.js';
 import { mixOf } from './sessions/mix.js';
 import { isExact, sizerFor } from './sizing.js';
-import { type Census, sum, takeCensus } from './stats.js';
+import { sum, type WorkloadStats, workloadStats } from './stats.js';
 import type { Sizer } from './tokenizer/sizer.js';
 
 const CENSUS_LIMIT = { requests: 30_000, work: 1_000_000 };
@@ -31,11 +31,11 @@ function checkModelChoice({ workload, target }: Plan): void {
 }
 
 /** Made-up prompts share nothing unless asked, which spares the usual run a census. */
-function mayShare({ dataset, prefix, pool, multiTurn }: WorkloadPart): boolean {
+function mayShare({ dataset, prefix, pool, multiTurn }: WorkloadEntry): boolean {
   return dataset !== null || prefix !== null || pool !== null || multiTurn;
 }
 
-function describeSharing(census: Census, share: number, notifier: Notifier): void {
+function describeSharing(census: WorkloadStats, share: number, notifier: Notifier): void {
   const requests = census.input.length;
   const isWhole = requests === census.expectedRequests;
   const scope = `${isWhole ? 'Of' : 'In the first'} ${counted(requests, 'request')}`;
@@ -48,8 +48,8 @@ function describeSharing(census: Census, share: number, notifier: Notifier): voi
 /** Says which parts will come round again, and returns the requests before the first does. */
 function reportReuse(
   plan: Plan,
-  surveyed: readonly SurveyedPart[],
-  census: Census,
+  surveyed: readonly PreparedEntry[],
+  census: WorkloadStats,
   notifier: Notifier,
 ): number | null {
   const weight = sum(surveyed.map(({ part }) => part.weight));
@@ -78,13 +78,13 @@ function reportReuse(
 
 function predict(
   plan: Plan,
-  surveyed: readonly SurveyedPart[],
+  surveyed: readonly PreparedEntry[],
   notifier: Notifier,
 ): Partial<WorkloadSpec> {
   if (!plan.workload.parts.some(mayShare)) return { predictedCachedShare: 0, reusedAfter: null };
 
   const sources = surveyed.map(({ source }) => source);
-  const census = takeCensus(plan, mixOf(plan, sources), CENSUS_LIMIT);
+  const census = workloadStats(plan, mixOf(plan, sources), CENSUS_LIMIT);
   const predictedCachedShare = census.cachedTokens / sum(census.input);
   describeSharing(census, predictedCachedShare, notifier);
   return {
@@ -103,7 +103,7 @@ function withWorkload(plan: Plan, changes: Partial<WorkloadSpec>): Plan {
  * Sizes, counts and fits the workload, once, before the run. What it chooses depends on the plan's
  * seed and load, so that a plan in which either changes must be surveyed again.
  */
-export async function surveyWorkload(
+export async function prepareWorkload(
   given: Plan,
   notifier: Notifier,
   signal?: AbortSignal,
@@ -120,12 +120,12 @@ export async function surveyWorkload(
     templateTokens: templateTokens(given, sizer),
   });
 
-  const surveyed: SurveyedPart[] = [];
+  const surveyed: PreparedEntry[] = [];
   try {
     const weight = sum(sized.workload.parts.map((part) => part.weight));
     for (const part of sized.workload.parts) {
       const demand = shareOf(greatestDemand(sized.load), part.weight / weight);
-      surveyed.push(await surveyPart(part, demand, { plan: sized, sizer, notifier, signal }));
+      surveyed.push(await prepareEntry(part, demand, { plan: sized, sizer, notifier, signal }));
     }
     const plan = withWorkload(sized, { parts: surveyed.map(({ part }) => part) });
     return withWorkload(plan, predict(plan, surveyed, notifier));

@@ -2,7 +2,7 @@
 import type { Plan } from '../core/plan.js';
 import { openMix } from './sessions/sources.js';
 import { isExact, sizerFor } from './sizing.js';
-import { sum, takeCensus } from './stats.js';
+import { sum, workloadStats } from './stats.js';
 
 const CENSUS_LIMIT = { requests: 200_000, work: 3_000_000 };
 
@@ -46,7 +46,7 @@ function spreadOf(numbers: readonly number[]): Spread {
 export async function previewWorkload(plan: Plan): Promise<Preview> {
   const sizer = await sizerFor(plan.workload);
   const mix = await openMix(plan, sizer);
-  const census = takeCensus(plan, mix, CENSUS_LIMIT);
+  const census = workloadStats(plan, mix, CENSUS_LIMIT);
   await mix.close();
 
   const { input, output, expectedRequests, durationMs } = census;

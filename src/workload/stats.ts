@@ -6,13 +6,13 @@ import type { Mix } from './sessions/mix.js';
 import { inputTokensOf } from './sessions/script.js';
 
 /** Where a census stops, so that it stays quick and small. */
-export interface CensusLimit {
+export interface StatsLimit {
   readonly requests: number;
   /** Pieces of text looked up. */
   readonly work: number;
 }
 
-export interface Census {
+export interface WorkloadStats {
   /** One number for each request. */
   readonly input: readonly number[];
   readonly output: readonly number[];
@@ -39,7 +39,7 @@ function add(counts: Map<string, number>, name: string | null, count: number): v
   if (name) counts.set(name, (counts.get(name) ?? 0) + count);
 }
 
-export function takeCensus(plan: Plan, mix: Mix, limit: CensusLimit): Census {
+export function workloadStats(plan: Plan, mix: Mix, limit: StatsLimit): WorkloadStats {
   const demand = expectedDemand(plan.load);
   const trace = plan.workload.timed ? mix.sources[0] : undefined;
   const conversations = Math.min(demand.conversations, trace?.size ?? demand.conversations);

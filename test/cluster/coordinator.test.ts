@@ -3,16 +3,16 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { measureOffset } from '../../src/cluster/clock.js';
-import { Desk } from '../../src/cluster/control-api.js';
+import { ControlApi } from '../../src/cluster/control-api.js';
 import { Coordinator } from '../../src/cluster/coordinator.js';
-import { Link } from '../../src/cluster/coordinator-client.js';
+import { CoordinatorClient } from '../../src/cluster/coordinator-client.js';
 import { joinSecrets, secretsFrom, splitSecrets } from '../../src/cluster/credentials.js';
 import {
+  CHUNK_BYTES,
   Copier,
   listFiles,
-  PIECE_BYTES,
-  readPiece,
-  writePiece,
+  readChunk,
+  writeChunk,
 } from '../../src/cluster/file-copy.js';
 import { readPodState } from '../../src/cluster/kubernetes/pod-state.js';
 import { clockRecord } from '../../src/cluster/record.js';
@@ -29,14 +29,14 @@ const PATIENT = { patienceMs: 20_000 };
 async function startCoordinator() {
   const timing = { startTimeoutMs: 100, lostAfterMs: 5000 };
   const coordinator = new Coordinator({ job: 'job', pods: 2, secrets: NO_SECRETS, ...timing });
-  const desk = new Desk(coordinator, { work: scratch(), keepMs: 1000, onFinished() {} });
+  const desk = new ControlApi(coordinator, { work: scratch(), keepMs: 1000, onFinished() {} });
   const port = await unusedPort();
   const onWrongToken = (address) => coordinator.roster.countWrongToken(address);
   const settings = { token: TOKEN, addresses: ['127.0.0.1'], port, onWrongToken };
   onTestFinished(await serve({ ...coordinator.routes, ...desk.routes }, settings));
 
   const origin = `http://127.0.0.1:${port}`;
-  const linkWith = (token) => new Link({ token, origin: async () => origin });
+  const linkWith = (token) => new CoordinatorClient({ token, origin: async () => origin });
   const link = linkWith(TOKEN);
   const beat = (index, uid) =>
     link.json('/heartbeat', { ...PATIENT, body: { index, uid, name: uid, run: 0 } });
@@ -97,20 +97,20 @@ test('a copy follows a log that grows and is replaced, though every piece arrive
   const [original, copy] = [from, to].map((folder) => join(folder, 'log.msgpack'));
   let sentBytes = 0;
   const copier = new Copier(
-    (file, offset) => readPiece(join(from, file.name), file, offset),
+    (file, offset) => readChunk(join(from, file.name), file, offset),
     async (name, piece) => {
       sentBytes += piece.bytes.length;
-      for (const _ of [1, 2]) await writePiece(join(to, name), piece);
+      for (const _ of [1, 2]) await writeChunk(join(to, name), piece);
     },
   );
   const pass = async () => copier.copy(await listFiles(from));
 
-  writeFileSync(original, Buffer.alloc(PIECE_BYTES + 5, 'abc'));
+  writeFileSync(original, Buffer.alloc(CHUNK_BYTES + 5, 'abc'));
   await pass();
   appendFileSync(original, 'more');
   await pass();
   expect(readFileSync(copy).equals(readFileSync(original))).toBe(true);
-  expect(sentBytes).toBe(PIECE_BYTES + 9);
+  expect(sentBytes).toBe(CHUNK_BYTES + 9);
 
   appendFileSync(original, 'last');
   const stale = await listFiles(from);

@@ -1,5 +1,9 @@
 import { describe, expect, test } from 'vitest';
-import { noteLeftovers, readJob, translationAt } from '../../src/compat/genai-perf/command.js';
+import {
+  noteLeftovers,
+  readGenaiCommand,
+  translationAt,
+} from '../../src/compat/genai-perf/command.js';
 import { readLines } from '../../src/compat/genai-perf/lines.js';
 import { readLevels } from '../../src/compat/genai-perf/load.js';
 import { makePlan } from '../../src/options/make-plan.js';
@@ -8,7 +12,7 @@ import { openAiServer, tritonMetrics, workplace } from './fixtures.js';
 async function translate(typed) {
   const notes = [];
   const lines = readLines(typed.trim().split(/\s+/), { note: (it) => notes.push(it) });
-  const job = await readJob(lines);
+  const job = await readGenaiCommand(lines);
   const { mode, start } = readLevels(lines);
   const { options } = translationAt(job, { mode, value: start }, job.ending);
   await makePlan(options);

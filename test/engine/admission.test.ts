@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Gate } from '../../src/engine/schedule/admission.js';
+import { AdmissionController } from '../../src/engine/schedule/admission.js';
 import { measuredArrivals } from '../../src/engine/schedule/arrivals.js';
 import { replicaOf, shareOf, workerOf } from '../../src/engine/schedule/shards.js';
 import { readLoad } from '../../src/options/load.js';
@@ -18,7 +18,7 @@ const peakOf = (gate) => gate.concurrency.at(1e15).peakOpen;
 
 /** Plays a gate against a server with a fixed service time, on a clock that jumps. */
 function play(options, { serviceUs, thinkUs = 0, horizonUs = 0, fails = () => false, ...more }) {
-  const gate = new Gate(schedule(options, more));
+  const gate = new AdmissionController(schedule(options, more));
   const sent = [];
   let open = [];
   for (let nowUs = -(options.warmup ?? 0) * 1e6; !gate.isIdle(nowUs); ) {
@@ -70,7 +70,7 @@ test('handing requests out early changes neither their times nor the peak', () =
 });
 
 test('counts concurrency by when requests ended, not by when that was heard', () => {
-  const gate = new Gate(schedule({ rate: 10, arrival: 'constant', requests: 5 }));
+  const gate = new AdmissionController(schedule({ rate: 10, arrival: 'constant', requests: 5 }));
   const sent = Array.from({ length: 5 }, () => gate.admit(400_000));
   for (const each of sent) gate.release({ ...each, succeeded: true, endUs: each.dueUs + 150_000 });
 
@@ -155,7 +155,7 @@ test('never passes the cap, and sends what waits in order, even after arrivals e
 });
 
 test('counts a backlog of a million without holding it', () => {
-  const gate = new Gate(
+  const gate = new AdmissionController(
     schedule({ rate: 1000, arrival: 'constant', maxConcurrency: 2, duration: 1000 }),
   );
   while (gate.admit(2e9));

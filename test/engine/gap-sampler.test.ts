@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { GapSampler } from '../../src/engine/exchange/gap-sampler.js';
-import { Series, SparseSeries } from '../../src/results/stats/histogram.js';
+import { LatencyHistogram, SparseHistogram } from '../../src/results/stats/histogram.js';
 
 const PACE = { meanGapUs: 25_000 };
 
@@ -58,7 +58,7 @@ test('defers no stream whose last token a late end marker would hide', () => {
 });
 
 test('weights its sample, so that a busy stretch counts in full', () => {
-  const gaps = new SparseSeries();
+  const gaps = new SparseHistogram();
   const play = (sampler, gapUs) => {
     for (let count = 0; count < 300; count++) {
       const stream = sampler.startStream(100, false);
@@ -68,7 +68,7 @@ test('weights its sample, so that a busy stretch counts in full', () => {
   };
   play(new GapSampler(true), 10_000);
   play(saturated(), 50_000);
-  const pooled = new Series();
+  const pooled = new LatencyHistogram();
   pooled.merge(gaps.toData());
 
   const { count, mean } = pooled.statistics();

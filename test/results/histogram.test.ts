@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { build } from 'hdr-histogram-js';
 import { expect, test } from 'vitest';
-import { Series, SparseSeries } from '../../src/results/stats/histogram.js';
+import { LatencyHistogram, SparseHistogram } from '../../src/results/stats/histogram.js';
 
 const SEEDED = { seed: 11, numRuns: 100 };
 const duration = fc.oneof(fc.nat(5000), fc.nat(2 ** 31 - 1), fc.integer({ min: 0, max: 2 ** 35 }));
@@ -14,7 +14,7 @@ function filled(series, values) {
 test("finds the bucket that the library's own arithmetic finds", () => {
   const property = fc.property(fc.integer({ min: 0, max: 2 ** 33 }), fc.nat(33), (value, bits) => {
     const us = Math.floor(value / 2 ** bits);
-    const [series, plain] = [new Series(), build({ numberOfSignificantValueDigits: 3 })];
+    const [series, plain] = [new LatencyHistogram(), build({ numberOfSignificantValueDigits: 3 })];
     series.record(us);
     expect(series.toData().buckets).toEqual([plain.lowestEquivalentValue(us), 1]);
   });
@@ -23,12 +23,12 @@ test("finds the bucket that the library's own arithmetic finds", () => {
 
 test('merged histograms equal one histogram of all the values', () => {
   const property = fc.property(fc.array(fc.array(duration), { maxLength: 5 }), (parts) => {
-    const merged = new Series();
+    const merged = new LatencyHistogram();
     parts.forEach((values, index) => {
-      const part = filled(index % 2 === 0 ? new Series() : new SparseSeries(), values);
+      const part = filled(index % 2 === 0 ? new LatencyHistogram() : new SparseHistogram(), values);
       merged.merge(JSON.parse(JSON.stringify(part.toData())));
     });
-    expect(merged.toData()).toEqual(filled(new Series(), parts.flat()).toData());
+    expect(merged.toData()).toEqual(filled(new LatencyHistogram(), parts.flat()).toData());
   });
   fc.assert(property, SEEDED);
 });
@@ -41,7 +41,7 @@ test("percentiles are nearest-rank to 0.1%, and the library's own", () => {
       const exact = values.toSorted((first, second) => first - second)[
         Math.ceil((percent * values.length) / 100) - 1
       ];
-      const found = filled(new Series(), values).percentileUs(percent);
+      const found = filled(new LatencyHistogram(), values).percentileUs(percent);
       const plain = build();
       for (const value of values) plain.recordValue(value);
 
@@ -54,13 +54,18 @@ test("percentiles are nearest-rank to 0.1%, and the library's own", () => {
 });
 
 test('keeps what is not a duration out, and has no figures when empty', () => {
-  const series = filled(new Series(), [Number.NaN, Number.POSITIVE_INFINITY, -0.001, null]);
+  const series = filled(new LatencyHistogram(), [
+    Number.NaN,
+    Number.POSITIVE_INFINITY,
+    -0.001,
+    null,
+  ]);
   expect(series.statistics()).toBeNull();
   expect(filled(series, [10_000]).statistics()).toMatchObject({ count: 1, mean: 10, p99: 10 });
 });
 
 test('counts past 32 bits', () => {
-  const series = new Series();
+  const series = new LatencyHistogram();
   series.merge({
     count: 2 ** 33 + 1,
     sum: 5 * 2 ** 33 + 9,

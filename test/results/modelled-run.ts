@@ -1,7 +1,7 @@
 import { drawGamma, keyedRandom } from '../../src/core/random.js';
-import { SparseSeries } from '../../src/results/stats/histogram.js';
+import { SparseHistogram } from '../../src/results/stats/histogram.js';
 
-const NO_SERIES = new SparseSeries().toData();
+const NO_SERIES = new SparseHistogram().toData();
 
 export function record(dueUs, startUs, serviceUs, more = {}) {
   const endUs = Math.round(startUs + serviceUs);

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { makePlan } from '../../src/options/make-plan.js';
-import { Tally } from '../../src/results/metrics/run-metrics.js';
+import { RunMetrics } from '../../src/results/metrics/run-metrics.js';
 import { summarize } from '../../src/results/metrics/summarize.js';
-import { SparseSeries } from '../../src/results/stats/histogram.js';
+import { SparseHistogram } from '../../src/results/stats/histogram.js';
 
 /** A success with token events at these milliseconds after it was sent. */
 function success(atMs, { dueMs = 0, waitMs = 0, ...rest } = {}) {
@@ -29,13 +29,13 @@ const times = (count, make) => Array.from({ length: count }, (_, index) => make(
 
 async function summaryOf(records, options = {}, journal = {}) {
   const { plan } = await makePlan({ url: 'h', rate: 10, ...options });
-  const gaps = new SparseSeries();
+  const gaps = new SparseHistogram();
   for (const { eventsUs, outcome } of records) {
     if (outcome === 'succeeded')
       eventsUs.slice(1).map((us, index) => gaps.record(us - eventsUs[index]));
   }
-  const tally = new Tally(plan);
-  const loopDelay = new SparseSeries().toData();
+  const tally = new RunMetrics(plan);
+  const loopDelay = new SparseHistogram().toData();
   tally.addBlock({
     atUs: 0,
     records,

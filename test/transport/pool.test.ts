@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Dialer } from '../../src/transport/dial.js';
-import { Connection } from '../../src/transport/http/connection.js';
+import { HttpConnection } from '../../src/transport/http/connection.js';
 import { AddressPool } from '../../src/transport/internals/undici-pool.js';
 import { targetOf } from '../backends/probe.js';
 import { mockServer } from '../support/mock-server.js';
@@ -11,7 +11,7 @@ test("reuses idle connections without undici's own search", async () => {
   const target = targetOf(server.url);
   const dialer = new Dialer({ endpoint: target.endpoints[0], target, secrets: {} }, reader);
   const clients = new AddressPool(server.url, {}, (preferred) =>
-    dialer.dial(preferred, (socket, address) => new Connection(socket, address, () => null)),
+    dialer.dial(preferred, (socket, address) => new HttpConnection(socket, address, () => null)),
   );
   const { pool } = clients;
   onTestFinished(() => pool.destroy());

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, onTestFinished, vi } from 'vitest';
 import { readWorkload } from '../../src/options/workload.js';
 import { openWorkload } from '../../src/workload/open.js';
-import { surveyWorkload } from '../../src/workload/prepare.js';
+import { prepareWorkload } from '../../src/workload/prepare.js';
 import { openOutline } from '../../src/workload/sessions/outline.js';
 import { scratch } from '../support/cli.js';
 
@@ -40,7 +40,7 @@ export async function survey(options, { seed = 7, models = ['m'], server = null,
     workload: await readWorkload(options),
   };
   const said = { notes: [], findings: [] };
-  const plan = await surveyWorkload(unsurveyed, {
+  const plan = await prepareWorkload(unsurveyed, {
     note: (message) => said.notes.push(message),
     warn: (finding) => said.findings.push(finding),
     status: () => {},

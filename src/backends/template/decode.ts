@@ -1,6 +1,6 @@
 import type { ReplySink } from '../../core/backend.js';
 import { tryParseJson } from '../../core/json.js';
-import { errorWords } from '../../io/error-body.js';
+import { errorText } from '../../io/error-body.js';
 import { asCount, reportFinish, unexpectedFrame } from '../frame.js';
 import { GrowingText } from '../growing-text.js';
 import type { Places, Template } from './read.js';
@@ -47,7 +47,7 @@ function readText(text: string, reply: ReplySink, { cumulative, echoesPrompt }: 
 function errorAt(root: unknown, places: Places): string | null {
   const error = find(root, places);
   if (!error || (typeof error === 'object' && Object.keys(error).length === 0)) return null;
-  return errorWords(error) ?? errorWords(root) ?? JSON.stringify(error);
+  return errorText(error) ?? errorText(root) ?? JSON.stringify(error);
 }
 
 function readValue(root: unknown, reply: ReplySink, template: Template): void {

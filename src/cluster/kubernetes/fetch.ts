@@ -7,7 +7,7 @@ import type { FinishedRun } from '../../run/run.js';
 import { collectRun } from '../collect.js';
 import { clusterError } from '../protocol.js';
 import { readRecord } from '../record.js';
-import type { Job } from './job.js';
+import type { KubernetesJob } from './job.js';
 
 export interface FetchHooks {
   readonly signal: AbortSignal;
@@ -16,13 +16,17 @@ export interface FetchHooks {
 }
 
 /** The folder that the dead terminal was filling may be given again. */
-async function isCopyOf(folder: string, job: Job, plan: Plan): Promise<boolean> {
+async function isCopyOf(folder: string, job: KubernetesJob, plan: Plan): Promise<boolean> {
   if ((await readRecord(folder))?.job !== job.name) return false;
   return planHash(await readPlan(folder)) === planHash(plan);
 }
 
 /** Follows the latest run of a Job to its end, brings it back, and then removes the Job. */
-export async function fetchRun(job: Job, folder: string, hooks: FetchHooks): Promise<FinishedRun> {
+export async function fetchRun(
+  job: KubernetesJob,
+  folder: string,
+  hooks: FetchHooks,
+): Promise<FinishedRun> {
   try {
     const { remote } = await job.attach(hooks.signal);
     const plan = await remote.latestPlan();

@@ -4,7 +4,7 @@ import { errorMessage } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { counted, printable } from '../../io/text.js';
 import { shellLine } from '../../options/command.js';
-import { Link } from '../coordinator-client.js';
+import { CoordinatorClient } from '../coordinator-client.js';
 import {
   CREDENTIALS_VARIABLE,
   KEY_VARIABLE,
@@ -28,7 +28,7 @@ interface Created {
   readonly metadata: { readonly uid: string; readonly namespace: string };
 }
 
-export interface Connection {
+export interface CoordinatorConnection {
   readonly remote: RemoteCoordinator;
   readonly uploadsFolder: string;
 }
@@ -58,7 +58,7 @@ function jobContent(
 }
 
 /** A Job that a terminal stays with, and the Service and the Secret of the same name. */
-export class Job {
+export class KubernetesJob {
   readonly name: string;
   private readonly access: Access;
   private readonly notifier: Notifier;
@@ -98,7 +98,7 @@ export class Job {
     secrets: Variables,
     keepMs: number,
     signal?: AbortSignal,
-  ): Promise<Connection> {
+  ): Promise<CoordinatorConnection> {
     const token = randomBytes(32).toString('hex');
     const variables = { [TOKEN_VARIABLE]: token, ...secrets };
     const objects = {
@@ -125,7 +125,7 @@ export class Job {
   }
 
   /** Takes over a Job whose terminal has gone. */
-  async attach(signal?: AbortSignal): Promise<Connection> {
+  async attach(signal?: AbortSignal): Promise<CoordinatorConnection> {
     await this.kubectl.pinContext();
     const job = await this.kubectl.json<{ spec: { completions?: number } }>([
       'get',
@@ -180,13 +180,17 @@ export class Job {
     });
   }
 
-  private async connect(watch: PodWatch, token: string, signal?: AbortSignal): Promise<Connection> {
+  private async connect(
+    watch: PodWatch,
+    token: string,
+    signal?: AbortSignal,
+  ): Promise<CoordinatorConnection> {
     const pod = watch.coordinator?.name ?? '';
     const address = watch.coordinator?.address ?? '';
     const podOrigin = `http://${isIPv6(address) ? `[${address}]` : address}:${manifests.COORDINATOR_PORT}`;
     const direct = this.access.coordinator === 'pod' ? podOrigin : this.access.coordinator;
     const tunnel = new Tunnel(this.kubectl, pod);
-    const link = new Link({
+    const link = new CoordinatorClient({
       token,
       origin: async () => direct ?? tunnel.origin(),
       onSilence: () => {

@@ -11,17 +11,17 @@ import { formatFigure } from '../../io/text.js';
 import { ifGiven, readDurationMs, readText } from '../../io/values.js';
 import { optionsToArguments } from '../../options/command.js';
 import { conflict } from '../../options/load.js';
-import { WHOLE } from '../../options/make-plan.js';
+import { SINGLE_SHARD } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/table.js';
 import { createRunFolder, defaultFolder, testFolder } from '../../results/store/new-folder.js';
 import type { Preparation, PreparedRun } from '../../run/prepare.js';
 import { checkRun } from '../check-run.js';
 import { collectRun } from '../collect.js';
 import { KEY_VARIABLE, splitSecrets, type Variables } from '../credentials.js';
-import { Shipment } from '../input-uploader.js';
+import { InputUploader } from '../input-uploader.js';
 import { isHubId, pathOnVolume } from '../inputs.js';
-import { fromFailure, type TaskEvent, toFailure } from '../protocol.js';
-import { type Connection, Job } from './job.js';
+import { deserializeError, serializeError, type TaskEvent } from '../protocol.js';
+import { type CoordinatorConnection, KubernetesJob } from './job.js';
 import { fitToPods } from './render.js';
 import { type Access, type JobSettings, readAccess, readJobSettings } from './settings.js';
 
@@ -29,11 +29,11 @@ import { type Access, type JobSettings, readAccess, readJobSettings } from './se
 export class PodRunner implements Runner {
   readonly reachesServer = false;
   readonly settings: JobSettings;
-  readonly job: Job;
+  readonly job: KubernetesJob;
   private readonly keepMs: number;
   private readonly notifier: Notifier;
-  private readonly shipment = new Shipment();
-  private deployed: (Connection & { readonly variables: Variables }) | null = null;
+  private readonly shipment = new InputUploader();
+  private deployed: (CoordinatorConnection & { readonly variables: Variables }) | null = null;
   /** Whether the coordinator may hold results that are not here. */
   private isOwed = false;
 
@@ -47,7 +47,7 @@ export class PodRunner implements Runner {
   private constructor(settings: JobSettings, access: Access, keepMs: number, notifier: Notifier) {
     // With a name of its own, no run can meet or remove another's objects.
     this.settings = { ...settings, name: `${settings.name}-${randomBytes(4).toString('hex')}` };
-    this.job = new Job(this.settings.name, access, notifier);
+    this.job = new KubernetesJob(this.settings.name, access, notifier);
     this.keepMs = keepMs;
     this.notifier = notifier;
   }
@@ -78,14 +78,16 @@ export class PodRunner implements Runner {
     };
     await remote.begin({ kind: 'prepare', options, known });
     const outcome = await remote.follow({ signal, onEvent }).catch((error: unknown) => {
-      throw error instanceof UserError ? fromFailure(translated(toFailure(error))) : error;
+      throw error instanceof UserError
+        ? deserializeError(translated(serializeError(error)))
+        : error;
     });
     if (outcome.kind !== 'prepared') throw new Error('The coordinator prepared nothing.');
 
     const { seed, notes, findings } = outcome.plan;
     const command = optionsToArguments({ ...open, workers: given.workers, out: undefined, seed });
     const plan: Plan = { ...outcome.plan, ...translated({ notes, findings }), command };
-    const host = { workers: outcome.workers, shard: WHOLE };
+    const host = { workers: outcome.workers, shard: SINGLE_SHARD };
     return { plan, secrets: NO_SECRETS, host, folder, close: async () => {} };
   }
 
@@ -99,7 +101,7 @@ export class PodRunner implements Runner {
       this.isOwed = !isAll;
       return summary;
     } catch (error) {
-      const { code } = toFailure(error);
+      const { code } = serializeError(error);
       this.isOwed = code === 'coordinator-lost' || code === 'out-not-writable';
       throw error;
     }
@@ -115,7 +117,7 @@ export class PodRunner implements Runner {
     );
   }
 
-  private async deploy(variables: Variables, signal?: AbortSignal): Promise<Connection> {
+  private async deploy(variables: Variables, signal?: AbortSignal): Promise<CoordinatorConnection> {
     if (this.deployed !== null) {
       if (isDeepStrictEqual(variables, this.deployed.variables)) return this.deployed;
       throw conflict(

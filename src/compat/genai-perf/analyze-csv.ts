@@ -1,5 +1,5 @@
 /** The summary of `genai-perf analyze`: a row for each point, then one for each GPU at each. */
-import type { Level } from './config.js';
+import type { LoadLevel } from './config.js';
 import type { GenaiFigures } from './figures.js';
 import { GPU_METRICS, pythonCsv, statistic } from './tables.js';
 
@@ -60,7 +60,7 @@ export function analyzeRows(figures: GenaiFigures, index: number): PointRows {
 }
 
 /** The tool puts the highest throughput first. */
-export function analyzeCsv(measured: readonly PointRows[], { mode }: Level): string {
+export function analyzeCsv(measured: readonly PointRows[], { mode }: LoadLevel): string {
   const points = [...measured].sort((one, other) => other.requestRate - one.requestRate);
   const load = mode === 'request_rate' ? 'Request Rate' : 'Concurrency';
   return pythonCsv([

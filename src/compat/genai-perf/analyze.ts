@@ -17,10 +17,10 @@ import type { TypedLine } from '../typed-line.js';
 import { analyzeCsv, analyzeRows, type PointRows } from './analyze-csv.js';
 import { writeArtifacts } from './artifacts.js';
 import { normalLength } from './body.js';
-import { artifactFolder, type Job, noteLeftovers, translationAt } from './command.js';
-import type { Level } from './config.js';
+import { artifactFolder, type GenaiCommand, noteLeftovers, translationAt } from './command.js';
+import type { LoadLevel } from './config.js';
 import { genaiFigures } from './figures.js';
-import { endingOptions, readLevels } from './load.js';
+import { readLevels, stopOptions } from './load.js';
 
 const CSV_NAME = 'analyze_export_genai_perf.csv';
 /** Each with its option, and its default range. */
@@ -35,7 +35,7 @@ type SweepType = keyof typeof SWEEPS;
 
 interface Point {
   readonly value: number;
-  readonly level: Level;
+  readonly level: LoadLevel;
   /** The value of the option that is swept. */
   readonly setting: number | string;
 }
@@ -59,7 +59,7 @@ function readValues(main: TypedLine, type: SweepType): number[] {
   return rangeValues(flag, `${least}..${last}:${step}`) ?? [];
 }
 
-function readPoints({ lines }: Job, type: SweepType): Point[] {
+function readPoints({ lines }: GenaiCommand, type: SweepType): Point[] {
   const { main } = lines;
   const values = readValues(main, type);
   if (type === 'concurrency' || type === 'request_rate') {
@@ -80,9 +80,9 @@ function studyFolder(main: TypedLine): string {
 }
 
 async function exportPoint(
-  job: Job,
+  job: GenaiCommand,
   name: string,
-  level: Level,
+  level: LoadLevel,
   folder: string,
   index: number,
 ): Promise<PointRows> {
@@ -92,7 +92,7 @@ async function exportPoint(
   return analyzeRows(figures, index);
 }
 
-export async function runAnalyze(job: Job): Promise<void> {
+export async function runAnalyze(job: GenaiCommand): Promise<void> {
   const { lines, ending, artifacts } = job;
   const { main, notifier } = lines;
   const type = main.choice('--sweep-type', Object.keys(SWEEPS) as SweepType[]) ?? 'concurrency';
@@ -106,7 +106,7 @@ export async function runAnalyze(job: Job): Promise<void> {
 
   const adjust = (options: RunOptions): RunOptions => ({
     ...options,
-    ...endingOptions(ending, options.rate === undefined ? Number(options.maxConcurrency) : 1),
+    ...stopOptions(ending, options.rate === undefined ? Number(options.maxConcurrency) : 1),
   });
   if (isPrinted) {
     for (const { setting } of points) {

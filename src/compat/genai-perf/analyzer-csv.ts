@@ -3,9 +3,9 @@ import type { Counter } from '../../core/scrape.js';
 import { csvLine } from '../../report/csv.js';
 import { durationsOf } from '../../results/metrics/durations.js';
 import { perSecond, statisticsOf } from '../sample-statistics.js';
-import type { Span } from './analyzer-windows.js';
-import type { Level } from './config.js';
-import { type GpuQuantity, readTelemetry, type Telemetry } from './telemetry.js';
+import type { MeasuredSpan } from './analyzer-windows.js';
+import type { LoadLevel } from './config.js';
+import { readTelemetry, type Telemetry, type TelemetryQuantity } from './telemetry.js';
 
 export type AnalyzerRow = Readonly<Record<string, number | string | null>>;
 
@@ -39,7 +39,7 @@ function serverCells(telemetry: Telemetry, waitUs: number): AnalyzerRow {
 }
 
 function gpuCells(telemetry: Telemetry): AnalyzerRow {
-  const cell = (quantity: GpuQuantity, isPeak: boolean): string =>
+  const cell = (quantity: TelemetryQuantity, isPeak: boolean): string =>
     telemetry
       .gpus()
       .map((gpu) => {
@@ -59,8 +59,8 @@ function gpuCells(telemetry: Telemetry): AnalyzerRow {
 
 /** `span` must hold a success. */
 export async function analyzerRow(
-  level: Level,
-  { endUs, requests }: Span,
+  level: LoadLevel,
+  { endUs, requests }: MeasuredSpan,
   folder: string,
   { isVerbose, hasMetrics, percent }: AnalyzerColumns,
 ): Promise<AnalyzerRow> {

@@ -6,7 +6,7 @@ import { statisticsOf } from '../sample-statistics.js';
 export const WINDOWS = 3;
 
 /** The part of a run, from its start, in which the load was fully on. */
-export interface Span {
+export interface MeasuredSpan {
   readonly endUs: number;
   /** The successes that ended in it, in that order. */
   readonly requests: readonly TimedRequest[];
@@ -18,14 +18,17 @@ function inEndingOrder(requests: readonly TimedRequest[]): TimedRequest[] {
 }
 
 /** Up to the ending of the `count`th success. */
-export function spanOfCount(requests: readonly TimedRequest[], count: number): Span {
+export function spanOfCount(requests: readonly TimedRequest[], count: number): MeasuredSpan {
   const taken = inEndingOrder(requests).slice(0, count);
   const last = taken.at(-1);
   return { endUs: last ? finishUs(last) : 0, requests: taken };
 }
 
 /** Up to the end of arrivals. All of the run, if it had no duration or nothing ended within it. */
-export function spanOfRun(requests: readonly TimedRequest[], durationMs: number | null): Span {
+export function spanOfRun(
+  requests: readonly TimedRequest[],
+  durationMs: number | null,
+): MeasuredSpan {
   const endUs = (durationMs ?? 0) * 1000;
   const whole = spanOfCount(requests, requests.length);
   const taken = whole.requests.filter((request) => finishUs(request) <= endUs);
@@ -42,7 +45,7 @@ export function latencyOf(
 }
 
 /** How far the greatest window is above the least, in throughput or latency. */
-export function spreadPercent({ endUs, requests }: Span, percent: number | null): number {
+export function spreadPercent({ endUs, requests }: MeasuredSpan, percent: number | null): number {
   const windowOf = (request: TimedRequest): number =>
     Math.min(WINDOWS - 1, Math.floor((finishUs(request) / endUs) * WINDOWS));
   const windows = Array.from({ length: WINDOWS }, (_, index) =>

@@ -8,21 +8,27 @@ import { readGoodput } from '../goodput.js';
 import { withOwn } from '../own-flags.js';
 import type { Spellings } from '../respell.js';
 import { translateBody } from './body.js';
-import type { ArtifactSettings, Level } from './config.js';
+import type { ArtifactSettings, LoadLevel } from './config.js';
 import { GOODPUT_METRICS } from './figures.js';
 import { type Lines, readEither } from './lines.js';
-import { concurrencyOf, type Ending, endingOptions, levelOptions, readEnding } from './load.js';
+import {
+  concurrencyOf,
+  levelOptions,
+  readStopCondition,
+  type StopCondition,
+  stopOptions,
+} from './load.js';
 import { readTokenizer, translatePrompts } from './prompts.js';
 import { readService, translateTarget } from './target.js';
 
 /** GenAI-Perf's default, which stands for taking the first three windows as they come. */
 export const ANY_SPREAD_PERCENT = 999;
 
-export interface Job {
+export interface GenaiCommand {
   readonly lines: Lines;
   /** Everything but the level, the ending and loadgen's own flags. */
   readonly shared: RunOptions;
-  readonly ending: Ending;
+  readonly ending: StopCondition;
   readonly artifacts: ArtifactSettings;
   /** Whether a run's files go straight into the artifact folder, as older releases put them. */
   readonly isFolderFinal: boolean;
@@ -55,12 +61,12 @@ function spellingsOf({ main, analyzer }: Lines): Spellings {
   return Object.fromEntries(Object.entries(spellings).filter(([flag]) => !isOwn(flag)));
 }
 
-export async function readJob(lines: Lines): Promise<Job> {
+export async function readGenaiCommand(lines: Lines): Promise<GenaiCommand> {
   const { main, form } = lines;
   const isLegacy = main.choice('--dialect', ['current', 'legacy']) === 'legacy';
   const isOld = isLegacy || form === 'flat';
   const service = readService(lines);
-  const ending = readEnding(lines, isOld);
+  const ending = readStopCondition(lines, isOld);
   const prompted = { ...translateTarget(lines, service.type), ...translatePrompts(lines) };
   const counted = { ...prompted, tokenizer: await readTokenizer(lines) };
   const shared = { ...counted, ...translateBody(lines, service, counted), recordEvents: true };
@@ -93,12 +99,12 @@ export async function readJob(lines: Lines): Promise<Job> {
 
 /** The run at one level. Only a `notifier` hears which settings loadgen's own flags replace. */
 export function translationAt(
-  { lines, shared }: Job,
-  level: Level,
-  ending: Ending,
+  { lines, shared }: GenaiCommand,
+  level: LoadLevel,
+  ending: StopCondition,
   notifier = SILENT,
 ): Translation {
-  const load = { ...levelOptions(level, lines), ...endingOptions(ending, concurrencyOf(level)) };
+  const load = { ...levelOptions(level, lines), ...stopOptions(ending, concurrencyOf(level)) };
   return {
     options: withOwn({ ...shared, ...load }, lines.own, notifier),
     spellings: spellingsOf(lines),
@@ -106,7 +112,7 @@ export function translationAt(
 }
 
 /** `setting` is what tells this run from the others, such as `concurrency50`. */
-export function artifactFolder({ shared, artifacts }: Job, setting: string): string {
+export function artifactFolder({ shared, artifacts }: GenaiCommand, setting: string): string {
   const { kind, type, engine } = artifacts.service;
   const [first = '', ...others] = [shared.model ?? []].flat();
   const model = `${first}${others.length > 0 ? '_multi' : ''}`.replace(/[/\\]/g, '_');

@@ -14,7 +14,7 @@ export interface Service {
   readonly engine: 'tensorrtllm' | 'vllm' | null;
 }
 
-export interface Level {
+export interface LoadLevel {
   readonly mode: 'concurrency' | 'request_rate' | 'session_concurrency' | 'fixed_schedule';
   readonly value: number;
 }
@@ -33,7 +33,7 @@ export interface ArtifactSettings {
 }
 
 /** The end of an artifact folder's name, such as `concurrency50` or `request_rate2.0`. */
-export function settingName({ mode, value }: Level): string {
+export function settingName({ mode, value }: LoadLevel): string {
   if (mode === 'fixed_schedule') return mode;
   return mode + (mode === 'request_rate' ? floatText(value) : value);
 }
@@ -75,7 +75,7 @@ function inputConfig(plan: Plan, { goodput }: ArtifactSettings): JsonObject {
 }
 
 /** The `input_config` of the summary. It is made from the plan, so it holds no secret. */
-export function genaiConfig(plan: Plan, settings: ArtifactSettings, level: Level): JsonObject {
+export function genaiConfig(plan: Plan, settings: ArtifactSettings, level: LoadLevel): JsonObject {
   const { requests, durationMs } = plan.load;
   return {
     subcommand: settings.subcommand,

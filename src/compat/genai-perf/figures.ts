@@ -4,7 +4,7 @@ import type { Summary } from '../../core/summary.js';
 import { loadTokenizer, type Tokenizer } from '../../workload/tokenizer/tokenizer.js';
 import { finishUs, paceMs, type TimedRequest } from '../requests.js';
 import { perSecond, type SampleStatistics, statisticsOf, totalOf } from '../sample-statistics.js';
-import type { ArtifactSettings, Level } from './config.js';
+import type { ArtifactSettings, LoadLevel } from './config.js';
 import { readTelemetry, type Telemetry } from './telemetry.js';
 
 export interface GenaiRequest extends TimedRequest {
@@ -12,27 +12,27 @@ export interface GenaiRequest extends TimedRequest {
   readonly outputTokens: number | null;
 }
 
-export interface Metric<Value> {
+export interface GenaiMetric<Value> {
   readonly name: string;
   readonly unit: string;
   readonly value: Value;
 }
 
 export interface Measures {
-  readonly perRequest: readonly Metric<SampleStatistics>[];
-  readonly totals: readonly Metric<number>[];
+  readonly perRequest: readonly GenaiMetric<SampleStatistics>[];
+  readonly totals: readonly GenaiMetric<number>[];
 }
 
-export interface StoredRun {
+export interface GenaiRun {
   readonly folder: string;
   readonly plan: Plan;
   readonly summary: Summary;
 }
 
 export interface GenaiFigures extends Measures {
-  readonly run: StoredRun;
+  readonly run: GenaiRun;
   readonly settings: ArtifactSettings;
-  readonly level: Level;
+  readonly level: LoadLevel;
   /** The successes. */
   readonly requests: readonly GenaiRequest[];
   readonly telemetry: Telemetry;
@@ -111,15 +111,15 @@ export function measuresOf(
     },
     { name: 'request_goodput', unit: 'requests/sec', value: perSecond(good, seconds) },
     { name: 'request_count', unit: 'count', value: isLegacy ? null : requests.length },
-  ].filter((total): total is Metric<number> => total.value !== null);
+  ].filter((total): total is GenaiMetric<number> => total.value !== null);
   return { perRequest, totals };
 }
 
 export async function genaiFigures(
   timed: readonly TimedRequest[],
-  run: StoredRun,
+  run: GenaiRun,
   settings: ArtifactSettings,
-  level: Level,
+  level: LoadLevel,
 ): Promise<GenaiFigures> {
   const file = run.plan.workload.tokenizerFile;
   const tokenizer = file && (await loadTokenizer(file.path));

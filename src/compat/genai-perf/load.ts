@@ -4,11 +4,11 @@ import { conflict } from '../../options/load.js';
 import type { RunOptions } from '../../options/table.js';
 import type { Reader } from '../typed-line.js';
 import { WINDOWS } from './analyzer-windows.js';
-import type { Level } from './config.js';
+import type { LoadLevel } from './config.js';
 import { type Lines, readEither } from './lines.js';
 import { hasPayload, hasSessions } from './prompts.js';
 
-export type Ending =
+export type StopCondition =
   /** A null count is GenAI-Perf's default, which follows the concurrency. */
   | { readonly kind: 'requests'; readonly count: number | null }
   | { readonly kind: 'time-windows'; readonly windowMs: number }
@@ -17,18 +17,18 @@ export type Ending =
   | { readonly kind: 'given' };
 
 export interface Levels {
-  readonly mode: Level['mode'];
+  readonly mode: LoadLevel['mode'];
   readonly start: number;
   /** Infinity climbs until the latency threshold. */
   readonly end: number;
   readonly step: number;
 }
 
-function single(mode: Level['mode'], value: number): Levels {
+function single(mode: LoadLevel['mode'], value: number): Levels {
   return { mode, start: value, end: value, step: 1 };
 }
 
-function rangeReader(mode: Level['mode'], read: Reader<number>): Reader<Levels> {
+function rangeReader(mode: LoadLevel['mode'], read: Reader<number>): Reader<Levels> {
   return (flag, value) => {
     const [first, last = first, step = '1', ...rest] = String(value).split(':');
     const start = read(flag, first);
@@ -68,7 +68,7 @@ export function readLevels(lines: Lines): Levels {
   return after ?? before ?? unlessGiven;
 }
 
-export function readEnding(lines: Lines, isOld: boolean): Ending {
+export function readStopCondition(lines: Lines, isOld: boolean): StopCondition {
   const { analyzer, own } = lines;
   const isGiven = (own.requests ?? own.duration ?? own.stage) !== undefined;
   if (isGiven || hasPayload(lines) || hasSessions(lines)) return { kind: 'given' };
@@ -92,7 +92,7 @@ export function requestsPerWindow(count: number, concurrency: number): number {
 }
 
 /** `concurrency` is 1 at a rate. */
-export function endingOptions(ending: Ending, concurrency: number): RunOptions {
+export function stopOptions(ending: StopCondition, concurrency: number): RunOptions {
   switch (ending.kind) {
     case 'requests':
       return { requests: ending.count ?? Math.max(10, 2 * concurrency) };
@@ -106,7 +106,7 @@ export function endingOptions(ending: Ending, concurrency: number): RunOptions {
   }
 }
 
-export function levelOptions({ mode, value }: Level, { analyzer }: Lines): RunOptions {
+export function levelOptions({ mode, value }: LoadLevel, { analyzer }: Lines): RunOptions {
   if (mode === 'fixed_schedule') return {};
   if (mode === 'concurrency') return { maxConcurrency: value };
   if (mode === 'session_concurrency') return { maxConcurrency: value, maxConversations: value };
@@ -114,6 +114,6 @@ export function levelOptions({ mode, value }: Level, { analyzer }: Lines): RunOp
   return { rate: value, arrival };
 }
 
-export function concurrencyOf({ mode, value }: Level): number {
+export function concurrencyOf({ mode, value }: LoadLevel): number {
   return mode === 'concurrency' ? value : 1;
 }

@@ -4,21 +4,27 @@ import { formatMs } from '../../io/text.js';
 import type { FinishedRun } from '../../run/run.js';
 import { runTranslation } from '../front-end.js';
 import { readRequests, type TimedRequest } from '../requests.js';
-import { type Span, spanOfCount, spanOfRun, spreadPercent, WINDOWS } from './analyzer-windows.js';
-import { ANY_SPREAD_PERCENT, type Job, translationAt } from './command.js';
-import type { Level } from './config.js';
-import { concurrencyOf, type Ending, requestsPerWindow } from './load.js';
+import {
+  type MeasuredSpan,
+  spanOfCount,
+  spanOfRun,
+  spreadPercent,
+  WINDOWS,
+} from './analyzer-windows.js';
+import { ANY_SPREAD_PERCENT, type GenaiCommand, translationAt } from './command.js';
+import type { LoadLevel } from './config.js';
+import { concurrencyOf, requestsPerWindow, type StopCondition } from './load.js';
 
 const LEAST_COUNT_WINDOW_MS = 1000;
 
-export interface Measured {
+export interface LevelResult {
   readonly run: FinishedRun;
   readonly requests: readonly TimedRequest[];
-  readonly span: Span;
+  readonly span: MeasuredSpan;
 }
 
 export interface Measuring {
-  readonly job: Job;
+  readonly job: GenaiCommand;
   readonly maxWindows: number;
   /** The percentile that stands for latency; null for the mean. */
   readonly percent: number | null;
@@ -31,7 +37,7 @@ export class Measurer {
   constructor(private readonly settings: Measuring) {}
 
   /** Each run after the first has a folder and prompts of its own. */
-  private async run(level: Level, ending: Ending): Promise<Measured> {
+  private async run(level: LoadLevel, ending: StopCondition): Promise<LevelResult> {
     const { options, spellings } = translationAt(this.settings.job, level, ending);
     const earlier = this.runs++;
     const apart = earlier > 0 && {
@@ -49,7 +55,7 @@ export class Measurer {
     return { run, requests, span: spanOfRun(requests, run.plan.load.durationMs) };
   }
 
-  async measure(level: Level): Promise<Measured> {
+  async measure(level: LoadLevel): Promise<LevelResult> {
     const { job, maxWindows, percent } = this.settings;
     const { notifier } = job.lines;
     const allowed = job.artifacts.stabilityPercent;

@@ -9,18 +9,18 @@ import { printCommand, printTable, warmUp } from '../front-end.js';
 import { type AnalyzerRow, analyzerCsv, analyzerRow } from './analyzer-csv.js';
 import { latencyOf } from './analyzer-windows.js';
 import { writeArtifacts, writeForModelAnalyzer } from './artifacts.js';
-import { artifactFolder, type Job, noteLeftovers, translationAt } from './command.js';
-import { type Level, settingName } from './config.js';
+import { artifactFolder, type GenaiCommand, noteLeftovers, translationAt } from './command.js';
+import { type LoadLevel, settingName } from './config.js';
 import { genaiFigures } from './figures.js';
 import { type Levels, readLevels } from './load.js';
-import { type Measured, Measurer } from './measure.js';
+import { type LevelResult, Measurer } from './measure.js';
 import { genaiTable } from './tables.js';
 
 const MOST_LEVELS = 1000;
 
 interface Profile {
-  readonly job: Job;
-  readonly levels: readonly Level[];
+  readonly job: GenaiCommand;
+  readonly levels: readonly LoadLevel[];
   readonly thresholdMs: number | null;
   readonly percent: number | null;
   readonly maxWindows: number;
@@ -29,7 +29,7 @@ interface Profile {
   readonly isForModelAnalyzer: boolean;
 }
 
-function listLevels({ mode, start, end, step }: Levels, thresholdMs: number | null): Level[] {
+function listLevels({ mode, start, end, step }: Levels, thresholdMs: number | null): LoadLevel[] {
   const count = Math.floor((end - start) / step + 1e-9) + 1;
   if (!Number.isFinite(end) && thresholdMs === null) {
     throw conflict('A range that ends in 0 would climb for ever.', 'Add --latency-threshold.');
@@ -43,7 +43,7 @@ function listLevels({ mode, start, end, step }: Levels, thresholdMs: number | nu
   }));
 }
 
-function readProfile(job: Job): Profile {
+function readProfile(job: GenaiCommand): Profile {
   const { analyzer } = job.lines;
   const thresholdMs = analyzer.integer('--latency-threshold', 0) || null;
   const path = analyzer.text('-f');
@@ -61,12 +61,12 @@ function readProfile(job: Job): Profile {
   };
 }
 
-function folderOf({ job, levels }: Profile, level: Level): string {
+function folderOf({ job, levels }: Profile, level: LoadLevel): string {
   const isFinal = job.isFolderFinal && levels.length === 1;
   return isFinal ? job.artifacts.folder : artifactFolder(job, settingName(level));
 }
 
-async function report(profile: Profile, level: Level, measured: Measured): Promise<void> {
+async function report(profile: Profile, level: LoadLevel, measured: LevelResult): Promise<void> {
   const { artifacts, asJson, lines } = profile.job;
   const { run, requests } = measured;
   const figures = await genaiFigures(requests, run, artifacts, level);
@@ -106,11 +106,11 @@ async function climb(profile: Profile, signal: AbortSignal): Promise<void> {
   }
 }
 
-export async function runProfile(job: Job): Promise<void> {
+export async function runProfile(job: GenaiCommand): Promise<void> {
   const { lines, ending } = job;
   const profile = readProfile(job);
   const isPrinted = lines.main.has('--print-command');
-  const [first, ...later] = profile.levels as [Level, ...Level[]];
+  const [first, ...later] = profile.levels as [LoadLevel, ...LoadLevel[]];
   const translation = translationAt(job, first, ending, lines.notifier);
   noteLeftovers(lines);
   if (isPrinted) {

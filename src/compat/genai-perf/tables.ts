@@ -5,8 +5,8 @@ import { csvLine } from '../../report/csv.js';
 import { caveatField } from '../files.js';
 import type { SampleStatistics } from '../sample-statistics.js';
 import { genaiConfig } from './config.js';
-import { type GenaiFigures, type Measures, type Metric, measuresOf } from './figures.js';
-import type { GpuQuantity } from './telemetry.js';
+import { type GenaiFigures, type GenaiMetric, type Measures, measuresOf } from './figures.js';
+import type { TelemetryQuantity } from './telemetry.js';
 
 type Cell = string | number | null;
 
@@ -21,7 +21,7 @@ export const GPU_METRICS = {
   gpu_memory_used: ['GB', 'memoryUsedBytes', 1e-9],
   total_gpu_memory: ['GB', 'memoryTotalBytes', 1e-9],
   gpu_utilization: ['%', 'use', 100],
-} as const satisfies Record<string, readonly [unit: string, GpuQuantity, scale: number]>;
+} as const satisfies Record<string, readonly [unit: string, TelemetryQuantity, scale: number]>;
 const CONSTANT_GPU_METRICS = /limit|total/;
 
 /** `column` is `avg`, `std`, `min`, `max` or a percentile such as `p99`. */
@@ -38,7 +38,7 @@ function titleOf(name: string): string {
   return words.join(' ').replace('Gpu', 'GPU');
 }
 
-function labelOf({ name, unit }: Metric<unknown>, isLegacy = false): string {
+function labelOf({ name, unit }: GenaiMetric<unknown>, isLegacy = false): string {
   if (isLegacy && unit === 'tokens') return titleOf(name);
   const isPlainRate = unit === 'requests/sec' || (isLegacy && unit === 'tokens/sec');
   return `${titleOf(name)} (${isPlainRate ? 'per sec' : unit})`;
@@ -75,7 +75,7 @@ export function genaiTable(figures: GenaiFigures): string {
 }
 
 /** Each metric's statistics by GPU, which the tool numbers from 0. */
-function gpuMetrics({ telemetry }: GenaiFigures): Metric<[string, SampleStatistics][]>[] {
+function gpuMetrics({ telemetry }: GenaiFigures): GenaiMetric<[string, SampleStatistics][]>[] {
   const metrics = Object.entries(GPU_METRICS).map(([name, [unit, quantity, scale]]) => {
     const value = telemetry.gpus().flatMap((gpu, index): [string, SampleStatistics][] => {
       const statistics = telemetry.statistics(gpu, quantity, scale);

@@ -3,7 +3,7 @@ import type { Counter, GpuReading, Reading } from '../../core/scrape.js';
 import { readRounds } from '../../results/store/scrapes.js';
 import { type SampleStatistics, statisticsOf } from '../sample-statistics.js';
 
-export type GpuQuantity = keyof GpuReading;
+export type TelemetryQuantity = keyof GpuReading;
 
 export class Telemetry {
   private readonly readings = new Map<string, GpuReading[]>();
@@ -24,7 +24,7 @@ export class Telemetry {
     return [...this.readings.keys()];
   }
 
-  statistics(gpu: string, quantity: GpuQuantity, scale = 1): SampleStatistics | null {
+  statistics(gpu: string, quantity: TelemetryQuantity, scale = 1): SampleStatistics | null {
     const values = this.readings.get(gpu)?.map((reading) => reading[quantity]) ?? [];
     return statisticsOf(values.map((value) => (value === undefined ? null : value * scale)));
   }

@@ -11,7 +11,7 @@ import type { Tokenizer } from '../../workload/tokenizer/tokenizer.js';
 import type { TypedLine } from '../typed-line.js';
 import type { VllmDialect } from './dialect.js';
 import { randomLengths } from './random-lengths.js';
-import type { Sample } from './sample-file.js';
+import type { PromptSample } from './sample-file.js';
 import type { Sampling } from './samplers.js';
 
 export interface DatasetContext {
@@ -54,7 +54,7 @@ export async function tokenizerOf({ tokenizer }: RunOptions): Promise<Tokenizer 
 async function sampled(
   context: DatasetContext,
   isTemplated: boolean,
-  sample: (samplers: Samplers, sampling: Sampling) => Promise<Sample[]>,
+  sample: (samplers: Samplers, sampling: Sampling) => Promise<PromptSample[]>,
 ): Promise<RunOptions> {
   const { options, notifier } = context;
   const sampling = {

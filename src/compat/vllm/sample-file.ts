@@ -12,7 +12,7 @@ import { openDatasetFile } from '../../workload/dataset/bytes.js';
 import { detectContainer, openTable } from '../../workload/dataset/container.js';
 import { BadRow } from '../../workload/dataset/table.js';
 
-export interface Sample {
+export interface PromptSample {
   readonly prompt: string;
   readonly output_tokens: number;
 }
@@ -53,7 +53,7 @@ export async function gatherRows<Item>(
 }
 
 /** The file is named by its content, so a printed command goes on meaning the same prompts. */
-export async function saveSamples(samples: readonly Sample[]): Promise<RunOptions> {
+export async function saveSamples(samples: readonly PromptSample[]): Promise<RunOptions> {
   const content = samples.map((sample) => `${JSON.stringify(sample)}\n`).join('');
   let failure: unknown;
   for (const folder of cacheFolders()) {

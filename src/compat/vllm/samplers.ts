@@ -12,7 +12,7 @@ import { rowReader } from '../../workload/dataset/row.js';
 import { shuffled } from '../../workload/dataset/shuffle.js';
 import { BadRow, badDataset } from '../../workload/dataset/table.js';
 import type { Tokenizer } from '../../workload/tokenizer/tokenizer.js';
-import { gatherRows, type Sample } from './sample-file.js';
+import { gatherRows, type PromptSample } from './sample-file.js';
 
 export interface Sampling {
   readonly path: string;
@@ -76,12 +76,12 @@ export async function sampleKubeAi(
   sampling: Sampling,
   mostPrompts: number,
   fixedOutput: number | undefined,
-): Promise<Sample[]> {
+): Promise<PromptSample[]> {
   const { path, requests, seed, notifier } = sampling;
   const readTexts = textsReader();
   const expanded = await gatherRows(path, mostPrompts, (row) => expand(readTexts(row)), notifier);
 
-  const samples: Sample[] = [];
+  const samples: PromptSample[] = [];
   for (const { prompt, reply } of inSeededOrder(expanded, seed)) {
     if (samples.length === requests) return samples;
     const input = lengthOf(prompt, sampling);
@@ -117,7 +117,7 @@ async function readVerses(path: string): Promise<string[]> {
 export async function sampleSonnet(
   sampling: Sampling,
   lengths: { readonly input: number; readonly output: number; readonly prefix: number },
-): Promise<Sample[]> {
+): Promise<PromptSample[]> {
   const verses = await readVerses(sampling.path);
   const perVerse =
     verses.reduce((sum, verse) => sum + lengthOf(verse, sampling), 0) / verses.length;
@@ -150,10 +150,10 @@ export interface PromptRule {
 }
 
 /** Rows of `prompt`, or Spec-Bench's of `turns` and `category`. */
-export async function samplePrompts(sampling: Sampling, rule: PromptRule): Promise<Sample[]> {
+export async function samplePrompts(sampling: Sampling, rule: PromptRule): Promise<PromptSample[]> {
   const { path, requests, seed, notifier } = sampling;
   const readRow = rowReader({ column: null, decimalMark: '.' });
-  const read = (value: unknown): Sample[] => {
+  const read = (value: unknown): PromptSample[] => {
     const fields = isJsonObject(value) ? value : {};
     if (rule.category !== undefined && fields.category !== rule.category) return [];
     const row = readRow(Array.isArray(fields.turns) ? fields.turns[0] : value);

@@ -10,7 +10,7 @@ import type {
   Stamp,
   Transport,
 } from '../../core/transport.js';
-import { bodyWords } from '../../io/error-body.js';
+import { errorBodyText } from '../../io/error-body.js';
 import { formatMs, printable } from '../../io/text.js';
 import { describeError } from './failures.js';
 import type { StreamSample } from './gap-sampler.js';
@@ -160,7 +160,7 @@ export class Exchange implements Receiver {
 
   private verdict(): Failure | null {
     if (this.refusal === null) return this.reply.judge();
-    const words = this.refusal.hint + bodyWords(Buffer.concat(this.refusal.pieces).toString());
+    const words = this.refusal.hint + errorBodyText(Buffer.concat(this.refusal.pieces).toString());
     return { kind: `http-${this.status}`, message: words.trim() || 'The reply had no body' };
   }
 

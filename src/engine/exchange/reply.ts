@@ -4,7 +4,7 @@ import { LIMITS } from '../../core/limits.js';
 import type { Failure } from '../../core/record.js';
 import type { Stamp } from '../../core/transport.js';
 import type { Turn } from '../../core/turn.js';
-import { bodyWords } from '../../io/error-body.js';
+import { errorBodyText } from '../../io/error-body.js';
 import type { Framer, FrameSink } from '../../transport/framing/framer.js';
 import { createFramer } from '../../transport/framing/framing.js';
 import type { EventTemplate } from './event-template.js';
@@ -113,7 +113,7 @@ export class Reply implements ReplySink, FrameSink {
   onFrame(bytes: Buffer, start: number, end: number, event: string): void {
     if (this.isOver) return;
     if (event === 'error') {
-      this.fail(bodyWords(bytes.toString('utf8', start, end)));
+      this.fail(errorBodyText(bytes.toString('utf8', start, end)));
       return;
     }
 

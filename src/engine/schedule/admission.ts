@@ -2,7 +2,7 @@ import { LIMITS } from '../../core/limits.js';
 import type { Load, Stage } from '../../core/plan.js';
 import {
   type Arrival,
-  Cursor,
+  ArrivalCursor,
   measuredArrivals,
   type Schedule,
   warmupArrivals,
@@ -19,7 +19,7 @@ export interface Admission extends DueTurn {
   readonly clearedUs: number;
 }
 
-export interface Ending extends Omit<DueTurn, 'dueUs'> {
+export interface Completion extends Omit<DueTurn, 'dueUs'> {
   readonly succeeded: boolean;
   readonly endUs: number;
   /** The pause before the conversation's next turn. */
@@ -30,7 +30,7 @@ export interface Ending extends Omit<DueTurn, 'dueUs'> {
  * Decides which request goes when: the one place that holds the cap, so the cap is exact.
  * It has no clock. Instants are passed in, as microseconds from the run's start.
  */
-export class Gate {
+export class AdmissionController {
   /** Counts of measured requests. */
   started = 0;
   /** The turns after one that did not succeed. */
@@ -42,10 +42,10 @@ export class Gate {
 
   private readonly schedule: Schedule;
   private readonly load: Load;
-  private readonly warmup: Cursor;
-  private readonly next: Cursor;
+  private readonly warmup: ArrivalCursor;
+  private readonly next: ArrivalCursor;
   /** Keeps up with the clock while `next` is held back by the cap. Null in a closed loop. */
-  private readonly due: Cursor | null;
+  private readonly due: ArrivalCursor | null;
   private readonly followUps = new FollowUps();
   private readonly slots: Slots;
   private readonly conversations: Slots | null = null;
@@ -61,9 +61,9 @@ export class Gate {
     this.schedule = schedule;
     this.load = load;
     this.endUs = (load.durationMs ?? NEVER) * 1000;
-    this.warmup = new Cursor(warmupArrivals(schedule));
-    this.next = new Cursor(measuredArrivals(schedule));
-    this.due = load.kind === 'closed' ? null : new Cursor(measuredArrivals(schedule));
+    this.warmup = new ArrivalCursor(warmupArrivals(schedule));
+    this.next = new ArrivalCursor(measuredArrivals(schedule));
+    this.due = load.kind === 'closed' ? null : new ArrivalCursor(measuredArrivals(schedule));
 
     this.stage = stageAt(load.stages, 0);
     this.stageEndUs = load.stages.length > 1 ? (this.stage?.durationMs ?? 0) * 1000 : NEVER;
@@ -119,7 +119,7 @@ export class Gate {
     return this.clear(head, 0, this.conversations?.take() ?? -NEVER);
   }
 
-  release({ conversation, turn, turns, succeeded, endUs, thinkUs }: Ending): void {
+  release({ conversation, turn, turns, succeeded, endUs, thinkUs }: Completion): void {
     this.open--;
     this.concurrency.end(endUs);
     this.slots.giveBack(endUs);
@@ -191,7 +191,7 @@ export class Gate {
   }
 
   /** Warm-up requests that still wait at time 0 are dropped, so that they delay no measured one. */
-  private cursorAt(nowUs: number): Cursor {
+  private cursorAt(nowUs: number): ArrivalCursor {
     return nowUs < 0 && this.warmup.head !== null ? this.warmup : this.next;
   }
 

@@ -82,7 +82,7 @@ export function* warmupArrivals({ load, seed, outline, shard }: Schedule): Gener
 }
 
 /** A place in a schedule. A backlog is the distance between two cursors, and takes no memory. */
-export class Cursor {
+export class ArrivalCursor {
   /** Null past the end. */
   head: Arrival | null = null;
   passed = 0;

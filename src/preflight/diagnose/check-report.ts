@@ -4,7 +4,7 @@ import type { Plan } from '../../core/plan.js';
 import type { ServedModel } from '../../core/server-facts.js';
 import { alignColumns, counted, formatFigure, printable } from '../../io/text.js';
 import { listNames } from '../probes/model-choice.js';
-import type { Answer, Diagnosis } from './checks.js';
+import type { CheckAnswer, Diagnosis } from './checks.js';
 
 const CHECK_FORMAT = 1;
 
@@ -73,7 +73,7 @@ function serverRows({ server, target }: Plan): string[][] {
   ];
 }
 
-function inWords({ value, evidence }: Answer): string {
+function inWords({ value, evidence }: CheckAnswer): string {
   return `${value === null ? 'unknown' : value ? 'yes' : 'no'}: ${evidence}`;
 }
 

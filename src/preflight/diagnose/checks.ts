@@ -22,7 +22,7 @@ const LONGEST_PROBE_TOKENS = 300_000;
 const COUNT_TOLERANCE = 0.1;
 
 /** The answer to one question, with what shows it. Null when the probes could not tell. */
-export interface Answer {
+export interface CheckAnswer {
   readonly value: boolean | null;
   readonly evidence: string;
 }
@@ -30,17 +30,17 @@ export interface Answer {
 export interface Diagnosis {
   /** Where load would go, less any query. */
   readonly url: string;
-  readonly streams: Answer;
-  readonly buffered: Answer;
-  readonly countsTokens: Answer;
-  readonly keepsOutputLimit: Answer;
-  readonly reachesOutputLimit: Answer;
-  readonly truncatesPrompts: Answer;
+  readonly streams: CheckAnswer;
+  readonly buffered: CheckAnswer;
+  readonly countsTokens: CheckAnswer;
+  readonly keepsOutputLimit: CheckAnswer;
+  readonly reachesOutputLimit: CheckAnswer;
+  readonly truncatesPrompts: CheckAnswer;
 }
 
-const unknown = (evidence: string): Answer => ({ value: null, evidence });
+const unknown = (evidence: string): CheckAnswer => ({ value: null, evidence });
 
-function failedProbe({ failure }: ProbeResult): Answer {
+function failedProbe({ failure }: ProbeResult): CheckAnswer {
   return unknown(`its probe failed: ${printable(failure?.message ?? '', 200)}`);
 }
 
@@ -48,7 +48,7 @@ function sinceSentMs(result: ProbeResult, atUs: number | null): number {
   return ((atUs ?? result.endUs) - (result.sentUs ?? result.endUs)) / 1000;
 }
 
-function judgeStreaming(result: ProbeResult): Answer {
+function judgeStreaming(result: ProbeResult): CheckAnswer {
   if (result.firstUs === null) {
     const evidence = `the reply came whole after ${formatMs(sinceSentMs(result, result.lastUs))}, so TTFT and ITL cannot be measured`;
     return { value: false, evidence };
@@ -58,7 +58,7 @@ function judgeStreaming(result: ProbeResult): Answer {
   return { value: true, evidence: `first token after ${first}, last after ${last}` };
 }
 
-function judgeBuffering(result: ProbeResult): Answer {
+function judgeBuffering(result: ProbeResult): CheckAnswer {
   const { events, reads, eventsUs, outputTokens } = result;
   if (result.firstUs === null) return unknown('it does not stream');
   if (events === 1 && (outputTokens ?? 0) >= LEAST_EVENTS) {
@@ -75,7 +75,7 @@ function judgeBuffering(result: ProbeResult): Answer {
   return isInstant ? unknown('the reply was too quick to tell') : { value: true, evidence };
 }
 
-function judgeCounts({ inputTokens, outputTokens, outcome }: ProbeResult): Answer {
+function judgeCounts({ inputTokens, outputTokens, outcome }: ProbeResult): CheckAnswer {
   const counts = [
     inputTokens && `${inputTokens} input`,
     outputTokens && `${outputTokens} output`,
@@ -86,7 +86,7 @@ function judgeCounts({ inputTokens, outputTokens, outcome }: ProbeResult): Answe
   return { value: false, evidence: 'add --tokenizer to have them counted after the run' };
 }
 
-function judgeLimit(result: ProbeResult, limit: number): Answer {
+function judgeLimit(result: ProbeResult, limit: number): CheckAnswer {
   const length = result.outputTokens ?? result.events;
   const evidence = `asked for ${formatNumber(limit)}, it sent ${outputLength(result)}`;
   if (overran(result, limit)) return { value: false, evidence };
@@ -99,7 +99,7 @@ function judgeLimit(result: ProbeResult, limit: number): Answer {
 }
 
 /** A model that is asked for one word and goes on to the limit has, most likely, been made to. */
-function judgeReach(result: ProbeResult, limit: number): Answer {
+function judgeReach(result: ProbeResult, limit: number): CheckAnswer {
   if (hasFailed(result)) return failedProbe(result);
   const length = result.outputTokens ?? result.events;
   if (length === 0) return unknown('it gives no count of its output');
@@ -109,7 +109,7 @@ function judgeReach(result: ProbeResult, limit: number): Answer {
 }
 
 /** Sends a prompt that cannot fit or, where the limit is not known, one as long as the run's. */
-async function testTruncation(replica: Replica, model: string): Promise<Answer> {
+async function testTruncation(replica: Replica, model: string): Promise<CheckAnswer> {
   const { server, target, workload } = replica.plan;
   const limit = server?.contextLimit ?? null;
   const wanted =
@@ -147,7 +147,7 @@ async function diagnoseReplica(replica: Replica): Promise<Diagnosis> {
 
   // One at a time, so that no probe disturbs the timing of another.
   const story = await ask(LONG_ANSWER_PROMPT);
-  const ofStory = (judge: () => Answer): Answer =>
+  const ofStory = (judge: () => CheckAnswer): CheckAnswer =>
     hasFailed(story) ? failedProbe(story) : judge();
   const generates = (await loadBackend(target, replica.secrets)).generates !== false;
   const noText = unknown('it generates no text');

@@ -3,7 +3,7 @@ import { userOutputLimit } from '../../core/output-limit.js';
 import type { Target } from '../../core/plan.js';
 import { type Replica, replyJson, serverRoot } from '../replica.js';
 import { isOverrun } from './handshake.js';
-import type { Greeting } from './initial-probes.js';
+import type { InitialProbe } from './initial-probes.js';
 import { findListed, kindInHeaders, type Listing, tokenCount } from './model-list.js';
 import { freshWords, probeTurn } from './probe-turn.js';
 import { limitInWords } from './refusal.js';
@@ -103,7 +103,7 @@ function needsLimit({ plan, settings }: Replica): boolean {
 
 /** The kind and the context limit of a replica that has answered its probes. */
 export async function findContext(
-  { replica, listing, handshakes }: Greeting,
+  { replica, listing, handshakes }: InitialProbe,
   target: Target,
 ): Promise<ContextFacts> {
   const names = handshakes.map(({ turn }) => turn.model);

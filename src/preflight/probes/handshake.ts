@@ -5,9 +5,9 @@ import type { Turn } from '../../core/turn.js';
 import { counted, printable } from '../../io/text.js';
 import type { Replica } from '../replica.js';
 import {
-  type Concession,
   combinations,
   concede,
+  type FieldFallback,
   NEWER_LIMIT_FIELD,
   namedConcession,
   openConcessions,
@@ -37,7 +37,7 @@ export interface Handshake {
   readonly turn: Turn;
   /** The probe that worked, or else the failure that tells most. */
   readonly result: ProbeResult;
-  readonly concessions: readonly Concession[];
+  readonly concessions: readonly FieldFallback[];
 }
 
 /** Whether a probe with this output limit is read to its end, where the server's counts are. */
@@ -64,7 +64,7 @@ async function attempt(
   replica: Replica,
   target: Target,
   turn: Turn,
-  concessions: readonly Concession[],
+  concessions: readonly FieldFallback[],
 ): Promise<Handshake> {
   const stopAfterEvents = isAwaited(turn.outputTokens) ? turn.outputTokens + 10 : 1;
   const result = await replica.probe(concede(target, concessions), turn, { stopAfterEvents });

@@ -4,9 +4,9 @@ import type { Target } from '../../core/plan.js';
 import { endpointUrl } from '../../core/url.js';
 import { explainProbe } from '../diagnose/explain.js';
 import type { Replica } from '../replica.js';
-import { CONCESSIONS, type Concession, concede } from './field-fallbacks.js';
+import { concede, FIELD_FALLBACKS, type FieldFallback } from './field-fallbacks.js';
 import { agree, confirm, type Handshake, isAwaited } from './handshake.js';
-import { type Contact, latestListing } from './list-models.js';
+import { latestListing, type ReplicaListing } from './list-models.js';
 import { freshWords, probeLimit, probeTurn } from './probe-turn.js';
 import { hasFailed } from './refusal.js';
 import { type CountedPrompt, sizingPrompt } from './sizing.js';
@@ -15,16 +15,16 @@ const GREETING_WORDS = 4;
 const GREETING_TOKENS = 2;
 
 /** A replica that has answered for every model. */
-export interface Greeting extends Contact {
+export interface InitialProbe extends ReplicaListing {
   readonly handshakes: readonly Handshake[];
   /** The first model's prompt with the server's count of it, if the server gave one. */
   readonly counted: CountedPrompt | null;
 }
 
-export interface Round {
-  readonly greetings: readonly Greeting[];
+export interface InitialProbes {
+  readonly greetings: readonly InitialProbe[];
   /** What any replica or model needs, since all are sent the same. */
-  readonly concessions: readonly Concession[];
+  readonly concessions: readonly FieldFallback[];
   readonly short: CountedPrompt | null;
   readonly long: CountedPrompt | null;
 }
@@ -46,10 +46,10 @@ async function countLong(replica: Replica, target: Target): Promise<CountedPromp
 }
 
 async function greet(
-  { replica, listing }: Contact,
+  { replica, listing }: ReplicaListing,
   target: Target,
   explain: typeof explainProbe,
-): Promise<Greeting> {
+): Promise<InitialProbe> {
   const shake = async (model: string): Promise<[Handshake, CountedPrompt | null]> => {
     const prompt = freshWords(
       replica.plan,
@@ -76,11 +76,11 @@ async function greet(
 }
 
 /** Probes each model on each replica, all at once. The first to fail is explained and thrown. */
-export async function greetAll(
+export async function initialProbes(
   first: Replica,
-  contacts: readonly Contact[],
+  contacts: readonly ReplicaListing[],
   target: Target,
-): Promise<Round> {
+): Promise<InitialProbes> {
   let explained: Promise<UserError> | undefined;
   const explainOnce: typeof explainProbe = (incident) => (explained ??= explainProbe(incident));
   const [greetings, long] = await Promise.all([
@@ -91,7 +91,7 @@ export async function greetAll(
   const made = greetings.flatMap(({ handshakes }) =>
     handshakes.flatMap((each) => each.concessions),
   );
-  const concessions = CONCESSIONS.filter((concession) => made.includes(concession));
+  const concessions = FIELD_FALLBACKS.filter((concession) => made.includes(concession));
   const short = greetings[0]?.counted ?? null;
   // A server that counts may have failed the longer prompt by chance, or for coming with the others.
   const isWorthRepeating = short !== null && long === null;

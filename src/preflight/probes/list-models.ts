@@ -10,12 +10,12 @@ import { fetchListing, type Listing } from './model-list.js';
 import { sendsModel } from './probe-turn.js';
 import { isNotReady } from './refusal.js';
 
-export interface Contact {
+export interface ReplicaListing {
   readonly replica: Replica;
   readonly listing: Listing;
 }
 
-export async function contact(replica: Replica): Promise<Contact> {
+export async function listModels(replica: Replica): Promise<ReplicaListing> {
   const listing = await (isTriton(replica.plan)
     ? listTritonModels(replica)
     : fetchListing(replica));
@@ -32,7 +32,7 @@ function isUnclear({ reply }: Listing): boolean {
  * Fails if the replica cannot be reached. An unclear answer is left for the probes to judge, unless
  * `isDecisive`: nothing can be done without it.
  */
-export function requireAnswer({ replica, listing }: Contact, isDecisive: boolean): void {
+export function requireAnswer({ replica, listing }: ReplicaListing, isDecisive: boolean): void {
   const { reply } = listing;
   if (!reply?.failure) return;
   const request = `${replica.plan.target.backend === 'triton-grpc' ? 'POST' : 'GET'} ${reply.url}`;
@@ -50,9 +50,9 @@ export function requireAnswer({ replica, listing }: Contact, isDecisive: boolean
 }
 
 /** A server that has come up between the list and the probes has a list by now. */
-export async function latestListing({ replica, listing }: Contact): Promise<Listing> {
+export async function latestListing({ replica, listing }: ReplicaListing): Promise<Listing> {
   const isWorthAsking = isUnclear(listing) && listing.reply?.failure?.kind !== 'timeout';
-  return isWorthAsking ? (await contact(replica)).listing : listing;
+  return isWorthAsking ? (await listModels(replica)).listing : listing;
 }
 
 /** Whether the run has to learn a model's name from the server or the route. */
@@ -61,7 +61,7 @@ export async function lacksModel({ plan, secrets, endpoint }: Replica): Promise<
   return modelInRoute(endpoint.route) !== null || sendsModel(plan.target, secrets);
 }
 
-export function withOnlyModel(plan: Plan, contacts: readonly Contact[]): Plan {
+export function withOnlyModel(plan: Plan, contacts: readonly ReplicaListing[]): Plan {
   const name = onlyModel(
     plan,
     contacts.map(({ listing }) => listing),

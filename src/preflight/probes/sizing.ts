@@ -16,11 +16,11 @@ export interface CountedPrompt {
   readonly tokens: number;
 }
 
-export interface Sizing extends Pick<ServerFacts, 'templateTokens' | 'tokensPerWord'> {
+export interface PromptSizing extends Pick<ServerFacts, 'templateTokens' | 'tokensPerWord'> {
   readonly finding: Finding | null;
 }
 
-const UNKNOWN_SIZING: Sizing = { templateTokens: null, tokensPerWord: null, finding: null };
+const UNKNOWN_SIZING: PromptSizing = { templateTokens: null, tokensPerWord: null, finding: null };
 
 /** The longer of the two prompts. It is no longer than it has to be, as a CPU may be reading it. */
 export function sizingPrompt(plan: Plan): string {
@@ -29,7 +29,7 @@ export function sizingPrompt(plan: Plan): string {
   return freshWords(plan, 'sizing', Math.max(LEAST_WORDS, Math.min(inputTokens, MOST_WORDS)));
 }
 
-function sizeByWords(short: CountedPrompt, long: CountedPrompt): Sizing {
+function sizeByWords(short: CountedPrompt, long: CountedPrompt): PromptSizing {
   const words = ({ prompt }: CountedPrompt): number => prompt.trim().split(/\s+/).length;
   const tokensPerWord = (long.tokens - short.tokens) / (words(long) - words(short));
   const { least, most } = PLAUSIBLE_TOKENS_PER_WORD;
@@ -43,7 +43,7 @@ function sizeByTokenizer(
   short: CountedPrompt,
   long: CountedPrompt,
   count: (text: string) => number,
-): Sizing {
+): PromptSizing {
   const ours = count(long.prompt) - count(short.prompt);
   const theirs = long.tokens - short.tokens;
   // One token can be gained or lost where the text meets the chat template.
@@ -62,7 +62,7 @@ export async function measureSizing(
   plan: Plan,
   short: CountedPrompt | null,
   long: CountedPrompt | null,
-): Promise<Sizing> {
+): Promise<PromptSizing> {
   if (short === null || long === null) return UNKNOWN_SIZING;
   if (plan.workload.tokenizer === null) return sizeByWords(short, long);
 

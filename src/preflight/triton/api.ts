@@ -4,7 +4,7 @@ import { type JsonObject, tryParseJson } from '../../core/json.js';
 import type { Prober, SideReply } from '../../core/probe.js';
 
 /** A reply, with its content in the shape of Triton's JSON whichever protocol brought it. */
-export interface Answer {
+export interface TritonReply {
   readonly reply: SideReply;
   /** Null when the request failed. */
   readonly value: JsonObject | null;
@@ -13,13 +13,13 @@ export interface Answer {
 /** Triton's read-only calls. */
 export interface TritonApi {
   /** `{ ready }` */
-  readiness(): Promise<Answer>;
+  readiness(): Promise<TritonReply>;
   /** `{ models: [{ name, state, reason }] }` */
-  index(): Promise<Answer>;
+  index(): Promise<TritonReply>;
   /** `{ inputs, outputs }` */
-  metadata(model: string): Promise<Answer>;
+  metadata(model: string): Promise<TritonReply>;
   /** `{ input, model_transaction_policy }` */
-  config(model: string): Promise<Answer>;
+  config(model: string): Promise<TritonReply>;
 }
 
 const GRPC_PREFIX_BYTES = 5;
@@ -36,7 +36,7 @@ export function tensorSpecs(tensors: unknown): TensorSpec[] {
 
 /** `version` is the part of a route such as `/versions/2`, or empty. */
 export function httpApi(prober: Prober, timeoutMs: number, version: string): TritonApi {
-  const ask = async (route: string, body?: string): Promise<Answer> => {
+  const ask = async (route: string, body?: string): Promise<TritonReply> => {
     const reply = await prober.fetch({ route, method: body ? 'POST' : 'GET', body, timeoutMs });
     const value = reply.failure === null ? tryParseJson(reply.bytes.toString()) : undefined;
     if (value === undefined) return { reply, value: null };
@@ -64,7 +64,7 @@ export async function grpcApi(prober: Prober, timeoutMs: number): Promise<Triton
     method: string,
     message: keyof typeof MESSAGES,
     name = '',
-  ): Promise<Answer> => {
+  ): Promise<TritonReply> => {
     const body = name === '' ? new Uint8Array() : MESSAGES.modelName.encode({ name }).finish();
     const reply = await prober.fetch({
       route: `${SERVICE}/${method}`,

@@ -2,7 +2,7 @@
 import type { Plan } from '../../core/plan.js';
 import { endpointUrl } from '../../core/url.js';
 import { modelsNotListed } from '../diagnose/explain-model.js';
-import type { Contact } from '../probes/list-models.js';
+import type { ReplicaListing } from '../probes/list-models.js';
 import { listNames } from '../probes/model-choice.js';
 import { findListed, type Listing } from '../probes/model-list.js';
 import { type Replica, sideTimeoutMs } from '../replica.js';
@@ -20,7 +20,7 @@ export async function listTritonModels({ plan, prober }: Replica): Promise<Listi
 }
 
 /** Adds the models' tensors to the plan. Without Triton's answer, the probe will say what is there. */
-export async function withTensors(plan: Plan, contacts: readonly Contact[]): Promise<Plan> {
+export async function withTensors(plan: Plan, contacts: readonly ReplicaListing[]): Promise<Plan> {
   const names = plan.target.models.map((model) => model.name);
   for (const { replica, listing } of contacts) {
     const { models } = listing;

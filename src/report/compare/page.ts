@@ -1,7 +1,7 @@
 import { printable } from '../../io/text.js';
 import type { MeasuredRun } from '../../results/analysis/run-figures.js';
 import type { IntervalMetric } from '../../results/analysis/window.js';
-import { Series } from '../../results/stats/histogram.js';
+import { LatencyHistogram } from '../../results/stats/histogram.js';
 import { callout, note, section, type Tone, table, toned } from '../html/blocks.js';
 import { chart, chartGrid } from '../html/chart.js';
 import { type Content, type Html, html } from '../html/markup.js';
@@ -35,7 +35,7 @@ function curveCharts(
 ): (Html | null)[] {
   return Object.entries(TITLES).map(([metric, title]) => {
     const series = measured.map((runs, side) => {
-      const pooled = new Series();
+      const pooled = new LatencyHistogram();
       for (const { tally } of runs)
         pooled.merge(tally.group.series[metric as IntervalMetric].toData());
       return { name: names[side] ?? '', points: percentileCurve(pooled) };

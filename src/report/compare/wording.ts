@@ -1,12 +1,16 @@
 /** A comparison in words and rows of text, which every format then lays out. */
 
 import { counted, formatFigure, formatShare, printable } from '../../io/text.js';
-import { type Difference, SMALLEST_CHANGE, type Verdict } from '../../results/stats/difference.js';
+import {
+  type Difference,
+  type DifferenceVerdict,
+  SMALLEST_CHANGE,
+} from '../../results/stats/difference.js';
 import { figure } from '../tables.js';
 import type { ComparedFigure, Comparison } from './compare.js';
 import { letterOf } from './sides.js';
 
-export const VERDICT_WORDS: Readonly<Record<Verdict, string>> = {
+export const VERDICT_WORDS: Readonly<Record<DifferenceVerdict, string>> = {
   better: 'better',
   worse: 'WORSE',
   'within-noise': 'within noise',

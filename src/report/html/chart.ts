@@ -1,7 +1,7 @@
 /** Charts as data. `assets/report.js` draws them with uPlot. */
 import { type Content, type Html, html } from './markup.js';
 
-export interface Axis {
+export interface ChartAxis {
   readonly label: string;
   /** Values of 0 or less are then left out. */
   readonly log?: boolean;
@@ -25,8 +25,8 @@ export interface ChartSeries {
 export interface Chart {
   readonly title: string;
   readonly note?: string;
-  readonly x: Axis;
-  readonly y: Axis;
+  readonly x: ChartAxis;
+  readonly y: ChartAxis;
   readonly series: readonly ChartSeries[];
   /** Charts with the same name share their cursor and their zoom. */
   readonly sync?: string;
@@ -43,7 +43,7 @@ function shortened(_key: string, value: unknown): unknown {
 
 /** Null when no series has a point to draw. */
 export function chart(spec: Chart): Html | null {
-  const isDrawable = (value: number | null, axis: Axis): boolean =>
+  const isDrawable = (value: number | null, axis: ChartAxis): boolean =>
     value !== null && Number.isFinite(value) && !(axis.log && value <= 0);
   const series = spec.series
     .map((one, place) => ({

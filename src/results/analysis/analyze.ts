@@ -20,13 +20,13 @@ import {
   INTERVAL_METRICS,
   type IntervalMetric,
   readWindow,
-  type WindowTally,
+  type WindowMetrics,
 } from './window.js';
 
 const GOODPUT_PATH = 'throughput.goodput_rps';
 const RECORDS_LOST = 'Some records are not on disk';
 
-function intervalsOf(tally: WindowTally, metric: IntervalMetric): PercentileIntervals {
+function intervalsOf(tally: WindowMetrics, metric: IntervalMetric): PercentileIntervals {
   const at = (percent: number): Bounds95 => {
     const { low = 0, high = Number.POSITIVE_INFINITY } = tally.percentile(metric, percent) ?? {};
     return [low, Number.isFinite(high) ? high : null];

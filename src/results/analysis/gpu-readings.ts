@@ -3,14 +3,14 @@ import { GPU_NAMES, type KnownName } from './metric-names.js';
 
 const MOST_GPUS = 256;
 
-export interface Sample {
+export interface PrometheusSample {
   readonly labels: string;
   readonly value: number;
 }
 
 /** Each GPU's own figures, by its UUID. Undefined for a page that names none. */
 export function gpuReadings(
-  pick: (names: readonly (string | KnownName)[]) => readonly Sample[],
+  pick: (names: readonly (string | KnownName)[]) => readonly PrometheusSample[],
 ): Record<string, GpuReading> | undefined {
   const gpus = new Map<string, GpuReading>();
   for (const [quantity, names] of Object.entries(GPU_NAMES)) {

@@ -4,7 +4,7 @@ import { type StoredRun, strandedBefore, wholeRun } from './stored-run.js';
 
 const SLICES = 200;
 
-export interface Slice {
+export interface TimeSlice {
   /** Requests that were due and had not ended, at the slice's end. */
   backlog: number;
   /** Of the requests due in the slice: the successes, and their latencies from due, added up. */
@@ -15,7 +15,7 @@ export interface Slice {
 
 export interface LoadProfile {
   readonly sliceUs: number;
-  readonly slices: readonly Slice[];
+  readonly slices: readonly TimeSlice[];
 }
 
 function addRecord({ slices, sliceUs }: LoadProfile, record: RequestRecord): void {
@@ -32,7 +32,7 @@ function addRecord({ slices, sliceUs }: LoadProfile, record: RequestRecord): voi
 }
 
 export async function readLoadProfile(run: StoredRun): Promise<LoadProfile> {
-  const empty = (): Slice => ({ backlog: 0, successes: 0, firstOutputUs: 0, endUs: 0 });
+  const empty = (): TimeSlice => ({ backlog: 0, successes: 0, firstOutputUs: 0, endUs: 0 });
   const profile = {
     sliceUs: wholeRun(run).toUs / SLICES,
     slices: Array.from({ length: SLICES }, empty),

@@ -1,13 +1,13 @@
 /** Reads Prometheus's text format, scrape after scrape, into the quantities that we keep. */
 import type { Counter, Gauge, Reading } from '../../core/scrape.js';
 import { meanOf, sumOf } from '../stats/statistics.js';
-import { gpuReadings, type Sample } from './gpu-readings.js';
+import { gpuReadings, type PrometheusSample } from './gpu-readings.js';
 import { COUNTER_NAMES, GAUGE_NAMES, GPU_NAMES, type KnownName, SHARES } from './metric-names.js';
 
 /** Labels that keep changing must not fill the memory. */
 const MOST_SERIES = 100_000;
 
-type Samples = ReadonlyMap<string, readonly Sample[]>;
+type Samples = ReadonlyMap<string, readonly PrometheusSample[]>;
 
 const spelledOut = (name: string | KnownName): KnownName =>
   typeof name === 'string' ? { name } : name;
@@ -19,7 +19,7 @@ const WANTED = new Set(
 );
 
 function parsePage(text: string): Samples {
-  const samples = new Map<string, Sample[]>();
+  const samples = new Map<string, PrometheusSample[]>();
   for (const line of text.split('\n')) {
     const [head = '', typed = ''] = /^\s*([\w:]+)\s*/.exec(line) ?? [];
     const name = typed.replace(':', '_');
@@ -36,7 +36,7 @@ function parsePage(text: string): Samples {
   return samples;
 }
 
-function pick(samples: Samples, names: readonly (string | KnownName)[]): Sample[] {
+function pick(samples: Samples, names: readonly (string | KnownName)[]): PrometheusSample[] {
   for (const { name, scale = 1, label = '' } of names.map(spelledOut)) {
     const found = samples.get(name)?.filter(({ labels }) => labels.includes(label)) ?? [];
     if (found.length > 0)
@@ -75,7 +75,7 @@ export class PageReader {
   }
 
   /** Adds a series' increase, and tells whether it had gone back to zero. */
-  private advance(counter: Counter, { labels, value }: Sample): boolean {
+  private advance(counter: Counter, { labels, value }: PrometheusSample): boolean {
     const key = counter + labels;
     if (!this.latest.has(key) && this.latest.size >= MOST_SERIES) return false;
     // Servers make a series at its first use, but a GPU that is relabelled keeps its old total.

@@ -3,13 +3,13 @@ import type { Summary } from '../../core/summary.js';
 import type { Measure } from '../stats/difference.js';
 import { type Estimate, MANY_DEGREES, studentT } from '../stats/statistics.js';
 import { type StoredRun, type Window, wholeRun } from './stored-run.js';
-import { type Flow, type IntervalMetric, readWindow, type WindowTally } from './window.js';
+import { type Flow, type IntervalMetric, readWindow, type WindowMetrics } from './window.js';
 
 const PERCENTS = [50, 90, 99] as const;
 type Percent = (typeof PERCENTS)[number];
 
 export interface MeasuredRun {
-  readonly tally: WindowTally;
+  readonly tally: WindowMetrics;
   rate(flow: Flow): Measure;
   clientErrorMs(metric: IntervalMetric, percent: Percent): number;
 }
@@ -60,7 +60,7 @@ export async function measureRun(
  * a third of a run would pass for one unlucky moment.
  */
 function errorShare(
-  { group: { counts }, unrecorded }: WindowTally,
+  { group: { counts }, unrecorded }: WindowMetrics,
   confidence: number,
 ): Estimate | null {
   const misses = counts.failed + counts.cancelled + unrecorded;

@@ -1,6 +1,6 @@
 /** Sets the server's own account of a run beside ours. */
 import type { Finding } from '../../core/finding.js';
-import type { Counter, Gauge, Reading, Round } from '../../core/scrape.js';
+import type { Counter, Gauge, Reading, ScrapeRound } from '../../core/scrape.js';
 import type { Level, ServerMetricsSummary, Summary } from '../../core/summary.js';
 import { counted, formatNumber } from '../../io/text.js';
 import { rounded } from '../stats/histogram.js';
@@ -20,9 +20,9 @@ function holders(readings: readonly Reading[], quantity: Gauge | Counter): Readi
 export class RoundJoiner {
   /** Each page's latest good reading. */
   private readonly latest: Reading[] = [];
-  private round: Round = [];
+  private round: ScrapeRound = [];
 
-  take(round: Round): void {
+  take(round: ScrapeRound): void {
     this.round = round;
     for (const [page, reading] of round.entries()) {
       if (reading.error === null) this.latest[page] = reading;
@@ -101,7 +101,7 @@ function increaseOf(pages: readonly Page[], counter: Counter, span: Span): numbe
 type Totals = Map<Gauge, { sum: number; count: number; max: number }>;
 
 async function follow(
-  rounds: AsyncIterable<Round> | Iterable<Round>,
+  rounds: AsyncIterable<ScrapeRound> | Iterable<ScrapeRound>,
   span: Span,
 ): Promise<{ pages: Page[]; totals: Totals }> {
   const pages: Page[] = [];
@@ -138,7 +138,7 @@ function ratio(part: number | null, whole: number | null, scale = 1): number | n
 
 /** Null when nothing was scraped, or no load was sent. */
 export async function summarizeServer(
-  rounds: AsyncIterable<Round> | Iterable<Round>,
+  rounds: AsyncIterable<ScrapeRound> | Iterable<ScrapeRound>,
   summary: Summary,
   endUs: number,
 ): Promise<ServerMetricsSummary | null> {

@@ -1,4 +1,4 @@
-import type { Gauge, Round } from '../../core/scrape.js';
+import type { Gauge, ScrapeRound } from '../../core/scrape.js';
 import { GAUGE_NAMES } from './metric-names.js';
 import { RoundJoiner } from './server-metrics.js';
 
@@ -20,7 +20,7 @@ export type ServerTimeline = ReadonlyMap<
 
 /** The scrapes from the run's start to its end, thinned to a few hundred. */
 export async function readServerTimeline(
-  rounds: AsyncIterable<Round>,
+  rounds: AsyncIterable<ScrapeRound>,
   startMs: number,
   lengthS: number,
 ): Promise<ServerTimeline> {

@@ -3,7 +3,7 @@ import type { Load } from '../../core/plan.js';
 import type { UnsteadyReason } from '../../core/summary.js';
 import { formatMs, formatNumber } from '../../io/text.js';
 import { meanOf, sumOf, trendOf, varianceOf } from '../stats/statistics.js';
-import { type LoadProfile, readLoadProfile, type Slice } from './load-profile.js';
+import { type LoadProfile, readLoadProfile, type TimeSlice } from './load-profile.js';
 import type { StoredRun, Window } from './stored-run.js';
 
 export type SteadyState =
@@ -17,23 +17,23 @@ const SHORTEST_SHARE = 0.2;
 /** A latency this near its later level has settled. */
 const TOLERANCE = 0.05;
 
-const successesIn = (slices: readonly Slice[]): number =>
+const successesIn = (slices: readonly TimeSlice[]): number =>
   sumOf(slices.map((slice) => slice.successes));
 
 /** NaN without a success. */
-function meanUs(slices: readonly Slice[], latency: Latency): number {
+function meanUs(slices: readonly TimeSlice[], latency: Latency): number {
   return sumOf(slices.map((slice) => slice[latency])) / successesIn(slices);
 }
 
 /** How long the first few requests took: until then, nothing had yet left the server. */
-function firstRepliesUs(slices: readonly Slice[]): number {
+function firstRepliesUs(slices: readonly TimeSlice[]): number {
   let count = 1;
   while (count < slices.length && successesIn(slices.slice(0, count)) < 5) count++;
   return meanUs(slices.slice(0, count), 'endUs');
 }
 
 /** The first slice whose latency reaches the level of the second half, from whichever side. */
-function settlingSlice(slices: readonly Slice[], latency: Latency): number {
+function settlingSlice(slices: readonly TimeSlice[], latency: Latency): number {
   const later = slices.slice(slices.length >> 1).filter((slice) => slice.successes > 0);
   if (later.length < 2) return 0;
   const level = meanUs(later, latency);

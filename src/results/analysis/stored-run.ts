@@ -5,8 +5,8 @@ import type { Plan } from '../../core/plan.js';
 import type { Block, JournalEntry } from '../../core/run-data.js';
 import type { Summary } from '../../core/summary.js';
 import { formatNumber, printable } from '../../io/text.js';
-import type { StoredPart } from '../store/run-folder.js';
-import { listParts, readBlocks, readJournal, readPlan } from '../store/run-folder.js';
+import type { StoredShard } from '../store/run-folder.js';
+import { listShards, readBlocks, readJournal, readPlan } from '../store/run-folder.js';
 
 /** Files up to this size are decoded once and kept; larger ones are read again for each pass. */
 const LARGEST_KEPT_BYTES = 4 * 1024 * 1024;
@@ -31,7 +31,7 @@ export interface StoredRun {
   blocks(): AsyncIterable<Block> | Iterable<Block>;
 }
 
-async function thinnedJournal(part: StoredPart): Promise<JournalEntry[]> {
+async function thinnedJournal(part: StoredShard): Promise<JournalEntry[]> {
   let kept: JournalEntry[] = [];
   let last: JournalEntry | undefined;
   let stride = 1;
@@ -49,7 +49,7 @@ async function thinnedJournal(part: StoredPart): Promise<JournalEntry[]> {
 /** A run's page is made right after its analysis, and need not decode the same files again. */
 let latest: { readonly key: string; readonly blocks: WeakRef<Block[]> } | undefined;
 
-async function blocksIfFew(parts: readonly StoredPart[]): Promise<Block[] | null> {
+async function blocksIfFew(parts: readonly StoredShard[]): Promise<Block[] | null> {
   const paths = parts.flatMap((part) => part.workerFiles);
   const files = await Promise.all(paths.map((path) => stat(path)));
   if (files.reduce((sum, file) => sum + file.size, 0) > LARGEST_KEPT_BYTES) return null;
@@ -65,7 +65,7 @@ async function blocksIfFew(parts: readonly StoredPart[]): Promise<Block[] | null
 
 export async function openRun(folder: string): Promise<StoredRun> {
   const plan = await readPlan(folder);
-  const parts = await listParts(folder);
+  const parts = await listShards(folder);
   const journals = await Promise.all(parts.map(thinnedJournal));
   const kept = await blocksIfFew(parts);
   const lasts = journals.flatMap((journal) => journal.slice(-1));

@@ -3,7 +3,7 @@ import { keyedRandom } from '../../core/random.js';
 import type { RequestRecord } from '../../core/record.js';
 import type { Summary } from '../../core/summary.js';
 import { durationsOf } from '../metrics/durations.js';
-import { Series } from '../stats/histogram.js';
+import { LatencyHistogram } from '../stats/histogram.js';
 import { Sketch } from '../stats/sketch.js';
 import { type StoredRun, strandedBefore, unsentBefore } from './stored-run.js';
 import { INTERVAL_METRICS, type IntervalMetric } from './window.js';
@@ -31,7 +31,7 @@ export interface Timeline {
   readonly binUs: number;
   /** The last one ends with the run. */
   readonly bins: readonly Bin[];
-  readonly whole: Readonly<Record<IntervalMetric, Series>>;
+  readonly whole: Readonly<Record<IntervalMetric, LatencyHistogram>>;
   /** A fair sample of the successes. */
   readonly dots: readonly (readonly [inputTokens: number, ttftMs: number])[];
   /** How many records were read. */
@@ -53,7 +53,7 @@ function binCount(run: StoredRun, due: number): number {
 class TimelineBuilder implements Timeline {
   readonly binUs: number;
   readonly bins: Bin[];
-  readonly whole = byMetric(() => new Series());
+  readonly whole = byMetric(() => new LatencyHistogram());
   readonly dots: [number, number][] = [];
   records = 0;
   private dotsSeen = 0;

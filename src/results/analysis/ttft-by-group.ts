@@ -1,6 +1,6 @@
 import type { RequestRecord } from '../../core/record.js';
 import { durationsOf } from '../metrics/durations.js';
-import { BatchedSeries, batchAt } from '../stats/batched-histogram.js';
+import { BatchedHistogram, batchAt } from '../stats/batched-histogram.js';
 import type { StoredRun } from './stored-run.js';
 
 /** Each gives a record's group, under the name that the summary has for it. */
@@ -25,11 +25,11 @@ export async function readTtftByGroup(
   run: StoredRun,
   breakdown: Breakdown,
   names: readonly string[],
-): Promise<ReadonlyMap<string, { readonly ttft: BatchedSeries }>> {
+): Promise<ReadonlyMap<string, { readonly ttft: BatchedHistogram }>> {
   const groups = new Map(
     names.map((name) => [
       name,
-      { fromUs: Number.POSITIVE_INFINITY, toUs: 0, ttft: new BatchedSeries() },
+      { fromUs: Number.POSITIVE_INFINITY, toUs: 0, ttft: new BatchedHistogram() },
     ]),
   );
   await eachSuccess(run, (record) => {

@@ -4,7 +4,7 @@ import type { RequestRecord } from '../../core/record.js';
 import type { Block } from '../../core/run-data.js';
 import { durationsOf } from '../metrics/durations.js';
 import { Group } from '../metrics/group.js';
-import { BATCHES, BatchedSeries, batchAt } from '../stats/batched-histogram.js';
+import { BATCHES, BatchedHistogram, batchAt } from '../stats/batched-histogram.js';
 import { type Estimate, meanOf, ratioEstimate, sumOf } from '../stats/statistics.js';
 import { isGood } from './goodput.js';
 import { type StoredRun, unsentBefore, type Window } from './stored-run.js';
@@ -22,7 +22,7 @@ function addTo(counts: number[], batch: number, amount: number): void {
   if (batch >= 0) counts[batch] = (counts[batch] ?? 0) + amount;
 }
 
-export class WindowTally {
+export class WindowMetrics {
   /** `judgeSlo(slo, group, unrecorded)` judges the window. */
   readonly group = new Group();
   /** Requests that were due in the window and never sent. */
@@ -31,7 +31,7 @@ export class WindowTally {
   /** How many records were read, inside the window or not. */
   recordsRead = 0;
   private readonly limits: readonly RequestLimit[];
-  private readonly series = new Map(INTERVAL_METRICS.map((name) => [name, new BatchedSeries()]));
+  private readonly series = new Map(INTERVAL_METRICS.map((name) => [name, new BatchedHistogram()]));
   private readonly successes = perBatch();
   private readonly misses: number[];
   private readonly good = perBatch();
@@ -124,8 +124,8 @@ export class WindowTally {
 }
 
 /** One pass over the records, in memory that does not grow with the run. */
-export async function readWindow(run: StoredRun, window: Window): Promise<WindowTally> {
-  const tally = new WindowTally(run, window);
+export async function readWindow(run: StoredRun, window: Window): Promise<WindowMetrics> {
+  const tally = new WindowMetrics(run, window);
   for await (const block of run.blocks()) tally.addBlock(block);
   return tally;
 }

@@ -3,15 +3,15 @@ import type { Finding } from '../../core/finding.js';
 import { LIMITS } from '../../core/limits.js';
 import type { Plan } from '../../core/plan.js';
 import { counted, formatMs, formatNumber, formatShare } from '../../io/text.js';
-import type { Tally } from './run-metrics.js';
-import type { Part } from './shard-result.js';
+import type { RunMetrics } from './run-metrics.js';
+import type { ShardResult } from './shard-result.js';
 
 function isMaterial(errorMs: number, floorMs: number, wholeMs: number, share: number): boolean {
   return errorMs > floorMs && errorMs > wholeMs * share;
 }
 
 /** The limits allow for a bound being larger than the error that it covers. */
-function slowReads(tally: Tally): string | null {
+function slowReads(tally: RunMetrics): string | null {
   const bound = tally.errorBound.statistics();
   const ttft = tally.all.series.ttft.statistics();
   if (bound === null || ttft === null) return null;
@@ -25,7 +25,7 @@ function slowReads(tally: Tally): string | null {
 }
 
 /** In a closed loop lag only thins the load, so it is weighed against a request's whole life. */
-function lateSends(plan: Plan, tally: Tally): string | null {
+function lateSends(plan: Plan, tally: RunMetrics): string | null {
   const { series } = tally.all;
   const lag = series.send_lag.statistics();
   const whole = series.e2e.statistics();
@@ -39,7 +39,7 @@ function lateSends(plan: Plan, tally: Tally): string | null {
   return `requests were sent ${formatMs(lag.mean)} late (p99 ${formatMs(lag.p99)})`;
 }
 
-function stalls({ tally, host, last }: Part): string | null {
+function stalls({ tally, host, last }: ShardResult): string | null {
   const longestMs = tally.loopDelay.max / 1000;
   const share = tally.evidence.stalledUs / host.workers / Math.max(1e6, last?.atUs ?? 0);
   if (longestMs < 500 && share < 0.1) return null;
@@ -49,7 +49,7 @@ function stalls({ tally, host, last }: Part): string | null {
   );
 }
 
-function throttling({ last }: Part): string | null {
+function throttling({ last }: ShardResult): string | null {
   if (!last?.throttledUs || last.throttledUs < Math.max(1e6, last.atUs) * 0.02) return null;
   return `its CPU quota stopped it for ${formatMs(last.throttledUs / 1000)}`;
 }
@@ -60,7 +60,7 @@ const SHORTAGES: Readonly<Record<string, string>> = {
   'client-error': 'it could not make a request',
 };
 
-function shortages(plan: Plan, { tally, last }: Part): string[] {
+function shortages(plan: Plan, { tally, last }: ShardResult): string[] {
   const reasons = Object.entries(SHORTAGES).flatMap(([kind, words]) => {
     const errors = tally.errors.list().filter((error) => error.kind === kind);
     const count = errors.reduce((sum, error) => sum + error.count, 0);
@@ -75,7 +75,7 @@ function shortages(plan: Plan, { tally, last }: Part): string[] {
 }
 
 /** The `client-limited` finding of one host, or null. */
-export function auditClient(plan: Plan, part: Part): Finding | null {
+export function auditClient(plan: Plan, part: ShardResult): Finding | null {
   const { tally, host } = part;
   const delays = [slowReads(tally), lateSends(plan, tally), stalls(part), throttling(part)].filter(
     (reason) => reason !== null,

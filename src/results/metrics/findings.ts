@@ -4,11 +4,11 @@ import { userOutputLimit } from '../../core/output-limit.js';
 import type { Plan } from '../../core/plan.js';
 import type { RequestCounts } from '../../core/summary.js';
 import { counted, formatFigure, formatMs, formatNumber, formatShare } from '../../io/text.js';
-import type { Tally } from './run-metrics.js';
+import type { RunMetrics } from './run-metrics.js';
 
 export interface Outcomes {
   readonly plan: Plan;
-  readonly tally: Tally;
+  readonly tally: RunMetrics;
   readonly requests: RequestCounts;
   /** Requests that were still waiting for a slot when the run ended. */
   readonly stranded: number;

@@ -3,7 +3,7 @@ import type { CountSource } from '../../core/record.js';
 import type { GroupSummary, Groups, TokenTotals } from '../../core/summary.js';
 import { endpointUrl } from '../../core/url.js';
 import { Group, type GroupCounts, perMetric } from './group.js';
-import type { Dimension, Tally } from './run-metrics.js';
+import type { GroupDimension, RunMetrics } from './run-metrics.js';
 
 /** Null unless every success was counted, since a part of a total would pass for the whole. */
 function sourceOf(
@@ -55,7 +55,7 @@ export function summarizeGroup(group: Group, { lost, unsent }: Unrecorded): Grou
 }
 
 /** The names that the plan promises a result for, in its order. */
-function plannedNames(plan: Plan, dimension: Dimension): string[] {
+function plannedNames(plan: Plan, dimension: GroupDimension): string[] {
   if (dimension === 'stage') return plan.load.stages.map((stage) => stage.name);
   if (dimension !== 'replica' || plan.target.endpoints.length === 1) return [];
   return plan.target.endpoints.map((_, index) => String(index));
@@ -64,8 +64,8 @@ function plannedNames(plan: Plan, dimension: Dimension): string[] {
 /** Undefined when the run was not split along this dimension. */
 export function summarizeGroups(
   plan: Plan,
-  tally: Tally,
-  dimension: Dimension,
+  tally: RunMetrics,
+  dimension: GroupDimension,
   unrecorded: Unrecorded,
 ): Groups | undefined {
   const groups = tally.groups.get(dimension) ?? new Map<string, Group>();

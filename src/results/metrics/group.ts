@@ -1,7 +1,7 @@
 import type { RequestRecord } from '../../core/record.js';
-import type { SeriesData } from '../../core/run-data.js';
+import type { HistogramData } from '../../core/run-data.js';
 import { METRICS, type Metric } from '../../core/summary.js';
-import { Series } from '../stats/histogram.js';
+import { LatencyHistogram } from '../stats/histogram.js';
 import type { RequestMetric } from './durations.js';
 
 const NO_COUNTS = {
@@ -25,7 +25,7 @@ export type GroupCounts = typeof NO_COUNTS;
 
 export interface GroupData {
   readonly counts: Readonly<GroupCounts>;
-  readonly series: Readonly<Record<Metric, SeriesData>>;
+  readonly series: Readonly<Record<Metric, HistogramData>>;
 }
 
 /** Adds each number of `from` to its namesake. */
@@ -44,7 +44,7 @@ export function perMetric<Value>(make: (metric: Metric) => Value): Record<Metric
 /** The counts and histograms of a set of requests: all of them, one model's, one stage's. */
 export class Group {
   readonly counts: GroupCounts = { ...NO_COUNTS };
-  readonly series = perMetric(() => new Series());
+  readonly series = perMetric(() => new LatencyHistogram());
 
   /** `durations` is `durationsOf(record)`, which several groups share. */
   add(record: RequestRecord, durations: Readonly<Record<RequestMetric, number | null>>): void {

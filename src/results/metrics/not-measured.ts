@@ -1,13 +1,13 @@
 import type { Plan } from '../../core/plan.js';
 import type { Summary } from '../../core/summary.js';
-import type { Tally } from './run-metrics.js';
+import type { RunMetrics } from './run-metrics.js';
 
 type Figures = Omit<Summary, 'not_measured'>;
 
 const SECTIONS = ['load', 'tokens', 'throughput', 'latency_ms', 'client'] as const;
 const NO_USAGE = 'The server did not report it for every request; --tokenizer would count it';
 
-function reasonFor(path: string, plan: Plan, tally: Tally): string {
+function reasonFor(path: string, plan: Plan, tally: RunMetrics): string {
   if (path === 'throughput.goodput_rps') return 'No --goodput limit was given';
   if (path === 'tokens.predicted_cached_share') return 'It cannot be told for this workload';
   if (path === 'client.throttled_s') return 'No cgroup CPU quota applies';
@@ -30,7 +30,11 @@ function reasonFor(path: string, plan: Plan, tally: Tally): string {
 }
 
 /** A reason for each null figure, by its path. */
-export function explainNulls(figures: Figures, plan: Plan, tally: Tally): Record<string, string> {
+export function explainNulls(
+  figures: Figures,
+  plan: Plan,
+  tally: RunMetrics,
+): Record<string, string> {
   const paths = SECTIONS.flatMap((section) =>
     Object.entries(figures[section])
       .filter(([name, value]) => value === null && !name.endsWith('_source'))

@@ -1,7 +1,7 @@
 import type { Plan } from '../../core/plan.js';
 import type { RequestRecord } from '../../core/record.js';
-import type { Block, Labels, SeriesData } from '../../core/run-data.js';
-import { Series } from '../stats/histogram.js';
+import type { Block, HistogramData, Labels } from '../../core/run-data.js';
+import { LatencyHistogram } from '../stats/histogram.js';
 import { durationsOf } from './durations.js';
 import { type ErrorCount, ErrorList } from './error-list.js';
 import { addCounts, Group, type GroupData } from './group.js';
@@ -10,7 +10,7 @@ import { addCounts, Group, type GroupData } from './group.js';
 const MOST_TURNS = 32;
 const MOST_FINISH_REASONS = 20;
 
-export type Dimension = 'model' | 'replica' | 'turn' | 'stage' | 'workload';
+export type GroupDimension = 'model' | 'replica' | 'turn' | 'stage' | 'workload';
 
 const NO_EVIDENCE = {
   sent: 0,
@@ -47,47 +47,47 @@ const NO_EVIDENCE = {
   sumYY: 0,
 };
 
-export type Evidence = typeof NO_EVIDENCE;
+export type FindingCounters = typeof NO_EVIDENCE;
 
 export const STALL_US = 20_000;
 
 /** The first and last of some instants, or null before any. */
-export type Span = readonly [firstUs: number, lastUs: number] | null;
+export type TimeSpan = readonly [firstUs: number, lastUs: number] | null;
 
-function widened(span: Span, other: Span): Span {
+function widened(span: TimeSpan, other: TimeSpan): TimeSpan {
   if (span === null || other === null) return span ?? other;
   return [Math.min(span[0], other[0]), Math.max(span[1], other[1])];
 }
 
 /** A tally as plain data: it crosses threads, and is saved as `histograms.json`. */
-export interface TallyData {
+export interface RunMetricsData {
   readonly all: GroupData;
-  readonly groups: readonly (readonly [Dimension, string, GroupData])[];
-  readonly evidence: Readonly<Evidence>;
+  readonly groups: readonly (readonly [GroupDimension, string, GroupData])[];
+  readonly evidence: Readonly<FindingCounters>;
   readonly errors: readonly ErrorCount[];
   readonly finishReasons: readonly (readonly [string, number])[];
-  readonly errorBound: SeriesData;
-  readonly loopDelay: SeriesData;
-  readonly dueSpan: Span;
-  readonly sentSpan: Span;
-  readonly endSpan: Span;
+  readonly errorBound: HistogramData;
+  readonly loopDelay: HistogramData;
+  readonly dueSpan: TimeSpan;
+  readonly sentSpan: TimeSpan;
+  readonly endSpan: TimeSpan;
 }
 
 /**
  * Everything that the summary needs, in memory that does not grow with the run. Workers fill it
  * block by block, recovery fills it from the same blocks on disk, and one merge joins them all.
  */
-export class Tally {
+export class RunMetrics {
   readonly all = new Group();
-  readonly groups = new Map<Dimension, Map<string, Group>>();
-  readonly evidence: Evidence = { ...NO_EVIDENCE };
+  readonly groups = new Map<GroupDimension, Map<string, Group>>();
+  readonly evidence: FindingCounters = { ...NO_EVIDENCE };
   readonly errors = new ErrorList();
   readonly finishReasons = new Map<string, number>();
-  readonly errorBound = new Series();
-  readonly loopDelay = new Series();
-  dueSpan: Span = null;
-  sentSpan: Span = null;
-  endSpan: Span = null;
+  readonly errorBound = new LatencyHistogram();
+  readonly loopDelay = new LatencyHistogram();
+  dueSpan: TimeSpan = null;
+  sentSpan: TimeSpan = null;
+  endSpan: TimeSpan = null;
   private readonly plan: Plan;
 
   constructor(plan: Plan) {
@@ -133,7 +133,7 @@ export class Tally {
     this.addToTrend((sentUs ?? 0) / 1e6, (durations.ttft ?? durations.e2e ?? 0) / 1e6);
   }
 
-  merge(data: TallyData): void {
+  merge(data: RunMetricsData): void {
     this.all.merge(data.all);
     for (const [dimension, name, group] of data.groups) this.group(dimension, name).merge(group);
     addCounts(this.evidence, data.evidence);
@@ -147,7 +147,7 @@ export class Tally {
     this.endSpan = widened(this.endSpan, data.endSpan);
   }
 
-  toData(): TallyData {
+  toData(): RunMetricsData {
     const groups = [...this.groups].flatMap(([dimension, named]) =>
       [...named].map(([name, group]) => [dimension, name, group.toData()] as const),
     );
@@ -176,7 +176,7 @@ export class Tally {
     return groups;
   }
 
-  private group(dimension: Dimension, name: string): Group {
+  private group(dimension: GroupDimension, name: string): Group {
     const known = this.groups.get(dimension)?.get(name);
     if (known !== undefined) return known;
     const group = new Group();

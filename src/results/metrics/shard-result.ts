@@ -1,17 +1,17 @@
 import type { HostFacts, JournalEntry } from '../../core/run-data.js';
-import type { Tally, TallyData } from './run-metrics.js';
+import type { RunMetrics, RunMetricsData } from './run-metrics.js';
 
 /** One host's share of a run. */
-export interface Part {
+export interface ShardResult {
   readonly host: HostFacts;
   /** The scheduler's last entry. It has no `end` after a crash, and is null after an early one. */
   readonly last: JournalEntry | null;
-  readonly tally: Tally;
+  readonly tally: RunMetrics;
 }
 
 /** What a worker's task returns. */
 export interface WorkerResult {
-  readonly tally: TallyData;
+  readonly tally: RunMetricsData;
   /** Why some of its records are not on disk, or null. */
   readonly diskTrouble: string | null;
 }

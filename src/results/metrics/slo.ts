@@ -1,9 +1,9 @@
 import type { Slo } from '../../core/plan.js';
 import type { Metric, SloResult } from '../../core/summary.js';
-import { type Series, toMs } from '../stats/histogram.js';
+import { type LatencyHistogram, toMs } from '../stats/histogram.js';
 import type { Group } from './group.js';
 
-function statisticUs(series: Series, statistic: string, misses: number): number | null {
+function statisticUs(series: LatencyHistogram, statistic: string, misses: number): number | null {
   if (statistic !== 'mean') {
     return series.percentileUs(statistic === 'max' ? 100 : Number(statistic.slice(1)), misses);
   }

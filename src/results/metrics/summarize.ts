@@ -8,12 +8,12 @@ import { auditClient } from './client-audit.js';
 import { findingsOf } from './findings.js';
 import { summarizeGroup, summarizeGroups } from './group-summary.js';
 import { explainNulls } from './not-measured.js';
-import { Tally } from './run-metrics.js';
-import type { Part } from './shard-result.js';
+import { RunMetrics } from './run-metrics.js';
+import type { ShardResult } from './shard-result.js';
 import { judgeSlo } from './slo.js';
 import { summarizeTiming, timingFindings } from './timestamps.js';
 
-function sumOver(parts: readonly Part[], pick: (part: Part) => number): number {
+function sumOver(parts: readonly ShardResult[], pick: (part: ShardResult) => number): number {
   return parts.reduce((sum, part) => sum + pick(part), 0);
 }
 
@@ -22,14 +22,14 @@ function paceOf(count: number, firstUs = 0, lastUs = 0): number | null {
   return count > 1 && lastUs > firstUs ? rounded(((count - 1) * 1e6) / (lastUs - firstUs)) : null;
 }
 
-function lostOf({ last, tally }: Part): number {
+function lostOf({ last, tally }: ShardResult): number {
   const { succeeded, failed, cancelled } = tally.all.counts;
   return Math.max(0, (last?.started ?? 0) - succeeded - failed - cancelled);
 }
 
-export function mergedTally(plan: Plan, parts: readonly Part[]): Tally {
-  if (parts.length === 1) return (parts[0] as Part).tally;
-  const tally = new Tally(plan);
+export function mergedMetrics(plan: Plan, parts: readonly ShardResult[]): RunMetrics {
+  if (parts.length === 1) return (parts[0] as ShardResult).tally;
+  const tally = new RunMetrics(plan);
   for (const part of parts) tally.merge(part.tally.toData());
   return tally;
 }
@@ -40,7 +40,7 @@ interface Shortfall {
 }
 
 /** Why the run is partial, if it is. A lone shard is whole in itself. */
-function shortfalls(parts: readonly Part[], isJoined: boolean): Shortfall[] {
+function shortfalls(parts: readonly ShardResult[], isJoined: boolean): Shortfall[] {
   const count = parts[0]?.host.shard.count ?? 1;
   const present = new Set(parts.map((part) => part.host.shard.index));
   const missing = Array.from({ length: count }, (_, index) => index).filter(
@@ -65,7 +65,7 @@ function shortfalls(parts: readonly Part[], isJoined: boolean): Shortfall[] {
   return found;
 }
 
-function diskFindings(parts: readonly Part[]): Finding[] {
+function diskFindings(parts: readonly ShardResult[]): Finding[] {
   return parts.flatMap(({ last }) => {
     const trouble = last?.end?.diskTrouble;
     const message = `Some per-request records are not on disk (${trouble}). The summary counts them all.`;
@@ -73,8 +73,8 @@ function diskFindings(parts: readonly Part[]): Finding[] {
   });
 }
 
-function clientSummary(parts: readonly Part[], tally: Tally): ClientSummary {
-  const seconds = (pick: (part: Part) => number | null | undefined): number | null =>
+function clientSummary(parts: readonly ShardResult[], tally: RunMetrics): ClientSummary {
+  const seconds = (pick: (part: ShardResult) => number | null | undefined): number | null =>
     parts.some((part) => pick(part) != null)
       ? sumOver(parts, (part) => pick(part) ?? 0) / 1e6
       : null;
@@ -93,8 +93,8 @@ function clientSummary(parts: readonly Part[], tally: Tally): ClientSummary {
 
 function loadSummary(
   plan: Plan,
-  parts: readonly Part[],
-  tally: Tally,
+  parts: readonly ShardResult[],
+  tally: RunMetrics,
   due: number,
 ): Summary['load'] {
   const lastDueUs = Math.max(
@@ -112,10 +112,10 @@ function loadSummary(
 /** The summary of a run. `isJoined` says that the parts are meant to be all the shards. */
 export function summarize(
   plan: Plan,
-  parts: readonly Part[],
+  parts: readonly ShardResult[],
   isJoined = parts.length > 1,
 ): Summary {
-  const tally = mergedTally(plan, parts);
+  const tally = mergedMetrics(plan, parts);
   const stranded = sumOver(parts, (part) => part.last?.waiting ?? 0);
   const unsent = stranded + sumOver(parts, (part) => part.last?.unsent ?? 0);
   const unrecorded = { lost: sumOver(parts, lostOf), unsent };

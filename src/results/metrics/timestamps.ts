@@ -4,20 +4,23 @@ import type { Plan } from '../../core/plan.js';
 import type { ClientSummary } from '../../core/summary.js';
 import { counted, formatShare } from '../../io/text.js';
 import { rounded } from '../stats/histogram.js';
-import type { Tally } from './run-metrics.js';
-import type { Part } from './shard-result.js';
+import type { RunMetrics } from './run-metrics.js';
+import type { ShardResult } from './shard-result.js';
 
 type Timing = Pick<ClientSummary, 'timestamps' | 'itl_sampled_share' | 'itl_untimed_share'>;
 
 /** Below this share, untimed events cannot move a percentile that is reported. */
 const NOTABLE_UNTIMED_SHARE = 0.01;
 
-function sourceOf({ host, tally }: Part): ClientSummary['timestamps'] {
+function sourceOf({ host, tally }: ShardResult): ClientSummary['timestamps'] {
   if (host.timestamps !== 'kernel') return 'user';
   return tally.evidence.userStamped > 0 ? 'mixed' : 'kernel';
 }
 
-export function summarizeTiming(parts: readonly Part[], { all, evidence }: Tally): Timing {
+export function summarizeTiming(
+  parts: readonly ShardResult[],
+  { all, evidence }: RunMetrics,
+): Timing {
   const [source = 'user', ...others] = new Set(parts.map(sourceOf));
   const streams = all.counts.succeeded - evidence.unstreamed;
   const sampledEvents = evidence.events - evidence.unsampledEvents;
@@ -28,7 +31,7 @@ export function summarizeTiming(parts: readonly Part[], { all, evidence }: Tally
   };
 }
 
-function fallbackFindings(parts: readonly Part[]): Finding[] {
+function fallbackFindings(parts: readonly ShardResult[]): Finding[] {
   const reasons = new Set(parts.flatMap(({ host }) => host.timestampsFallback ?? []));
   return [...reasons].map((reason) => ({
     code: 'user-timestamps',
@@ -38,7 +41,7 @@ function fallbackFindings(parts: readonly Part[]): Finding[] {
   }));
 }
 
-function gapFindings(plan: Plan, timing: Timing, { evidence }: Tally): Finding[] {
+function gapFindings(plan: Plan, timing: Timing, { evidence }: RunMetrics): Finding[] {
   const { itl_sampled_share: sampled, itl_untimed_share: untimed } = timing;
   const isNotable = plan.recordEvents ? untimed > 0 : untimed >= NOTABLE_UNTIMED_SHARE;
   if (sampled === 1 && !isNotable) return [];
@@ -54,6 +57,10 @@ function gapFindings(plan: Plan, timing: Timing, { evidence }: Tally): Finding[]
   return [{ code: 'gaps-sampled', message: sentences.filter(Boolean).join(' ') }];
 }
 
-export function timingFindings(plan: Plan, parts: readonly Part[], tally: Tally): Finding[] {
+export function timingFindings(
+  plan: Plan,
+  parts: readonly ShardResult[],
+  tally: RunMetrics,
+): Finding[] {
   return [...fallbackFindings(parts), ...gapFindings(plan, summarizeTiming(parts, tally), tally)];
 }

@@ -1,6 +1,6 @@
-import type { SeriesData } from '../../core/run-data.js';
+import type { HistogramData } from '../../core/run-data.js';
 import type { Window } from '../analysis/stored-run.js';
-import { Series, SparseSeries, toMs } from './histogram.js';
+import { LatencyHistogram, SparseHistogram, toMs } from './histogram.js';
 import { type Estimate, MANY_DEGREES, ratioEstimate, studentT } from './statistics.js';
 
 /** Few batches are long, and so stay independent under the slow swings of a queue. */
@@ -12,7 +12,7 @@ export function batchAt({ fromUs, toUs }: Window, atUs: number): number {
   return Math.floor(((atUs - fromUs) / (toUs - fromUs)) * BATCHES);
 }
 
-function countUpTo({ buckets }: SeriesData, limitUs: number): number {
+function countUpTo({ buckets }: HistogramData, limitUs: number): number {
   let count = 0;
   for (let at = 0; at < buckets.length; at += 2) {
     if ((buckets[at] as number) <= limitUs) count += buckets[at + 1] as number;
@@ -21,9 +21,9 @@ function countUpTo({ buckets }: SeriesData, limitUs: number): number {
 }
 
 /** One metric's durations, kept apart by stretch of time, so that their scatter can be seen. */
-export class BatchedSeries {
-  private readonly batches = Array.from({ length: BATCHES }, () => new SparseSeries());
-  private settled: { data: SeriesData[]; pooled: Series } | null = null;
+export class BatchedHistogram {
+  private readonly batches = Array.from({ length: BATCHES }, () => new SparseHistogram());
+  private settled: { data: HistogramData[]; pooled: LatencyHistogram } | null = null;
 
   record(batch: number, us: number | null): void {
     if (us === null) return;
@@ -74,10 +74,10 @@ export class BatchedSeries {
     };
   }
 
-  private settle(): { data: SeriesData[]; pooled: Series } {
+  private settle(): { data: HistogramData[]; pooled: LatencyHistogram } {
     if (this.settled !== null) return this.settled;
     const data = this.batches.map((batch) => batch.toData());
-    const pooled = new Series();
+    const pooled = new LatencyHistogram();
     for (const batch of data) pooled.merge(batch);
     this.settled = { data, pooled };
     return this.settled;

@@ -5,14 +5,15 @@ import { type Estimate, matchingConfidence, meanOf, studentT, sumOf } from './st
 /** One run's figure, with its interval at any confidence. Null when it was not measured. */
 export type Measure = (confidence: number) => Estimate | null;
 
-export type Verdict = 'better' | 'worse' | 'within-noise' | 'too-few-samples' | 'not-measured';
+export type DifferenceVerdict =
+  'better' | 'worse' | 'within-noise' | 'too-few-samples' | 'not-measured';
 
 export interface Difference {
   /** A share of the baseline. Null when the baseline is 0, or a side was not measured. */
   readonly change: number | null;
   /** The range of changes that the data allow. An end that they cannot bound is null. */
   readonly interval: readonly [low: number | null, high: number | null];
-  readonly verdict: Verdict;
+  readonly verdict: DifferenceVerdict;
 }
 
 export interface Rule {
@@ -88,7 +89,7 @@ export function differenceOf(
   const shareOf = (amount: number): number | null =>
     Number.isFinite(amount / base) ? Math.max(-1, amount / base) : null;
 
-  let verdict: Verdict = Number.isFinite(high - low) ? 'within-noise' : 'too-few-samples';
+  let verdict: DifferenceVerdict = Number.isFinite(high - low) ? 'within-noise' : 'too-few-samples';
   if ((low > 0 || high < 0) && Math.abs(gap) >= base * SMALLEST_CHANGE) {
     verdict = gap > 0 === isHigherBetter ? 'better' : 'worse';
   }

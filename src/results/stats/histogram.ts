@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import type { Histogram } from 'hdr-histogram-js';
-import type { SeriesData } from '../../core/run-data.js';
+import type { HistogramData } from '../../core/run-data.js';
 import type { Statistics } from '../../core/summary.js';
 
 /** The part of the JavaScript histogram that its public type leaves out. A test pins it. */
@@ -47,7 +47,7 @@ export function toMs(us: number): number {
  * Durations in an HDR histogram, with the exact count, sum and extremes that it lacks.
  * Every series has one layout (1 µs up, 3 digits, 64-bit counts), so merging loses nothing.
  */
-export class Series {
+export class LatencyHistogram {
   count = 0;
   /** Less than `count` when a sampled duration was counted for others too. */
   samples = 0;
@@ -67,7 +67,7 @@ export class Series {
     this.max = Math.max(this.max, us);
   }
 
-  merge(data: SeriesData): void {
+  merge(data: HistogramData): void {
     if (data.count === 0) return;
     for (let at = 0; at < data.buckets.length; at += 2) {
       this.histogram.recordValueWithCount(
@@ -82,7 +82,7 @@ export class Series {
     this.max = Math.max(this.max, data.max);
   }
 
-  toData(): SeriesData {
+  toData(): HistogramData {
     const { count, samples, sum, max, histogram } = this;
     const buckets: number[] = [];
     const last = histogram.countsArrayIndex(Math.round(max));
@@ -126,7 +126,7 @@ export class Series {
 }
 
 /** The few durations of one block, in the buckets of `Series`. Emptying it scans nothing. */
-export class SparseSeries {
+export class SparseHistogram {
   private readonly counts = new Map<number, number>();
   private count = 0;
   private samples = 0;
@@ -146,7 +146,7 @@ export class SparseSeries {
     if (us > this.max) this.max = us;
   }
 
-  toData(): SeriesData {
+  toData(): HistogramData {
     const { count, samples, sum, max } = this;
     const buckets: number[] = [];
     this.counts.forEach((inBucket, bucket) => {

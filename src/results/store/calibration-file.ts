@@ -14,7 +14,7 @@ export const CALIBRATION_FORMAT = 1;
 export type Bottleneck = 'client' | 'simulator' | 'shared-cores' | 'network';
 
 /** The measured stretch of one short run, checked against the simulator's log. */
-export interface Trial {
+export interface CalibrationTrial {
   /** Its rate and caps, as a multiple of the planned ones. */
   readonly scale: number;
   readonly events_per_s: number;
@@ -74,7 +74,7 @@ export interface Calibration {
     readonly events_per_s: number;
     readonly concurrency: number;
   };
-  readonly trials: readonly Trial[];
+  readonly trials: readonly CalibrationTrial[];
   /** Both are null when no trial passed. */
   readonly limit: Limit | null;
   readonly needs: {

@@ -22,7 +22,7 @@ const BEFORE_KERNEL_TIMESTAMPS = {
 
 export type OnDamage = (path: string, damage: Damage) => void;
 
-export interface StoredPart {
+export interface StoredShard {
   readonly path: string;
   readonly host: HostFacts;
   readonly workerFiles: readonly string[];
@@ -49,9 +49,9 @@ export async function readSummary(folder: string): Promise<Summary | null> {
 }
 
 /** The parts that began to send load, by shard. */
-export async function listParts(folder: string): Promise<StoredPart[]> {
+export async function listShards(folder: string): Promise<StoredShard[]> {
   const root = layout.partsFolder(folder);
-  const parts: StoredPart[] = [];
+  const parts: StoredShard[] = [];
   for (const name of existsSync(root) ? await readdir(root) : []) {
     const path = join(root, name);
     const fields = ['shard', 'workers'] as const;
@@ -63,14 +63,14 @@ export async function listParts(folder: string): Promise<StoredPart[]> {
   return parts.sort((first, second) => first.host.shard.index - second.host.shard.index);
 }
 
-export async function* readJournal(part: StoredPart): AsyncGenerator<JournalEntry> {
+export async function* readJournal(part: StoredShard): AsyncGenerator<JournalEntry> {
   const path = layout.journalFile(part.path);
   if (existsSync(path)) yield* readJournalFile(path);
 }
 
 /** One worker's file after another: in time order within a file, and not across them. */
 export async function* readBlocks(
-  parts: readonly StoredPart[],
+  parts: readonly StoredShard[],
   onDamage?: OnDamage,
 ): AsyncGenerator<Block> {
   for (const path of parts.flatMap((part) => part.workerFiles)) {
@@ -83,5 +83,5 @@ export async function* readRecords(
   folder: string,
   onDamage?: OnDamage,
 ): AsyncGenerator<RequestRecord> {
-  for await (const block of readBlocks(await listParts(folder), onDamage)) yield* block.records;
+  for await (const block of readBlocks(await listShards(folder), onDamage)) yield* block.records;
 }

@@ -4,22 +4,22 @@ import type { Plan, TimestampSource } from '../../core/plan.js';
 import { defaultWorkers } from '../../engine/cgroup.js';
 import { hostFacts } from '../../engine/host-facts.js';
 import { counted, formatMs, printable } from '../../io/text.js';
-import { WHOLE } from '../../options/make-plan.js';
+import { SINGLE_SHARD } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/table.js';
 import {
   CALIBRATION_FORMAT,
   type Calibration,
+  type CalibrationTrial,
   calibratedHost,
   calibrationFile,
   readCalibration,
   saveCalibration,
-  type Trial,
 } from '../../results/store/calibration-file.js';
 import { openReader } from '../../transport/socket/open-reader.js';
 import { bestTrial, judge, limitOf, nextScale, type Rules } from './search.js';
 import { type CalibrateSettings, shapeOnly } from './settings.js';
 import { readShape, type Shape, scaledOptions } from './shape.js';
-import { MOST_LOGGED, Witness } from './simulator-client.js';
+import { MOST_LOGGED, SimulatorClient } from './simulator-client.js';
 import { describeTrial } from './text.js';
 import { playTrial } from './trial.js';
 
@@ -42,7 +42,11 @@ interface Search extends CalibrationHooks {
 }
 
 /** Adds to `trials` as it goes, so that they outlast an interrupt or a fault. */
-async function runTrials(search: Search, witness: Witness, trials: Trial[]): Promise<void> {
+async function runTrials(
+  search: Search,
+  witness: SimulatorClient,
+  trials: CalibrationTrial[],
+): Promise<void> {
   const { shape, settings, notifier, signal } = search;
   const rampMs = Math.max(shape.replyMs - settings.itlMs, settings.windowMs / 4);
   const trialMs = rampMs + settings.windowMs;
@@ -80,7 +84,11 @@ async function runTrials(search: Search, witness: Witness, trials: Trial[]): Pro
 }
 
 /** Takes the load to divide evenly, and each further worker or host to do as well as those tried. */
-function needsOf(shape: Shape, trials: readonly Trial[], tried: number): Calibration['needs'] {
+function needsOf(
+  shape: Shape,
+  trials: readonly CalibrationTrial[],
+  tried: number,
+): Calibration['needs'] {
   const best = bestTrial(trials);
   if (best === undefined) return null;
   const share = shape.eventsPerS / best.events_per_s;
@@ -141,7 +149,7 @@ export async function calibrate(
 ): Promise<{ result: Calibration; path: string | null }> {
   const shape = await readShape(shapeOnly(options, notifier), settings, notifier, signal);
   const workers = Number(shape.options.workers);
-  const host = calibratedHost(hostFacts(workers, WHOLE));
+  const host = calibratedHost(hostFacts(workers, SINGLE_SHARD));
   const timestamps = await timestampSource(shape.plan, notifier);
   const path = calibrationFile(host, shape.plan.target.stream, timestamps);
   await checkReplaceable(path);
@@ -151,8 +159,8 @@ export async function calibrate(
     judgesLag: shape.rate !== null,
     sharedCpus: settings.url === null ? host.cpus : null,
   };
-  const witness = await Witness.open(settings);
-  const trials: Trial[] = [];
+  const witness = await SimulatorClient.open(settings);
+  const trials: CalibrationTrial[] = [];
   let status: Calibration['status'] = 'complete';
   try {
     await runTrials({ shape, settings, rules, notifier, signal }, witness, trials);

@@ -4,20 +4,23 @@ import type { Failure, RequestRecord } from '../../core/record.js';
 import type { Statistics } from '../../core/summary.js';
 import type { Window } from '../../results/analysis/stored-run.js';
 import { durationsOf } from '../../results/metrics/durations.js';
-import { Series } from '../../results/stats/histogram.js';
-import type { Trial } from '../../results/store/calibration-file.js';
+import { LatencyHistogram } from '../../results/stats/histogram.js';
+import type { CalibrationTrial } from '../../results/store/calibration-file.js';
 import type { LoggedRequest } from '../../sim/accounting.js';
 
 export interface Joined {
   readonly figures: Pick<
-    Trial,
-    'events_per_s' | 'failed' | 'itl_sampled_share' | Extract<keyof Trial, `${string}_ms`>
+    CalibrationTrial,
+    | 'events_per_s'
+    | 'failed'
+    | 'itl_sampled_share'
+    | Extract<keyof CalibrationTrial, `${string}_ms`>
   >;
   readonly failure: Failure | null;
 }
 
 function statisticsOf(valuesUs: readonly (number | null)[]): Statistics | null {
-  const series = new Series();
+  const series = new LatencyHistogram();
   // Clocks that differ in pace can make a tiny error negative. It is an error all the same.
   for (const us of valuesUs) series.record(us === null ? null : Math.abs(us));
   return series.statistics();

@@ -1,6 +1,6 @@
 /** Judges trials and chooses the next. It is arithmetic alone. */
 import type { Failure } from '../../core/record.js';
-import type { Bottleneck, Limit, Trial } from '../../results/store/calibration-file.js';
+import type { Bottleneck, CalibrationTrial, Limit } from '../../results/store/calibration-file.js';
 
 /** A thread, or a host, that is this busy has no time to spare. */
 const BUSY_SHARE = 0.9;
@@ -9,7 +9,7 @@ const RESOLUTION = 1.15;
 const GROWTH = { least: 1.5, most: 16 };
 const RETREAT = 4;
 
-export type Measured = Omit<Trial, 'passed' | 'limited_by'>;
+export type TrialMeasurement = Omit<CalibrationTrial, 'passed' | 'limited_by'>;
 
 export interface Rules {
   readonly maxErrorMs: number;
@@ -19,15 +19,23 @@ export interface Rules {
   readonly sharedCpus: number | null;
 }
 
-function shortOfCpu(trial: Measured, { sharedCpus }: Rules): Bottleneck | null {
+function shortOfCpu(trial: TrialMeasurement, { sharedCpus }: Rules): Bottleneck | null {
   if (trial.simulator_busy_share >= BUSY_SHARE) return 'simulator';
   const usedCpus = trial.simulator_cpus + trial.client_cpus;
   return sharedCpus !== null && usedCpus >= sharedCpus * BUSY_SHARE ? 'shared-cores' : null;
 }
 
 /** The client is blamed only when nothing else explains a miss. */
-export function judge(trial: Measured, failure: Failure | null, rules: Rules): Trial {
-  const missed = (limited_by: Bottleneck): Trial => ({ ...trial, passed: false, limited_by });
+export function judge(
+  trial: TrialMeasurement,
+  failure: Failure | null,
+  rules: Rules,
+): CalibrationTrial {
+  const missed = (limited_by: Bottleneck): CalibrationTrial => ({
+    ...trial,
+    passed: false,
+    limited_by,
+  });
   const { maxErrorMs } = rules;
   const shortage = shortOfCpu(trial, rules);
   if (failure !== null) return missed(failure.kind.startsWith('client-') ? 'client' : 'simulator');
@@ -46,7 +54,11 @@ export function judge(trial: Measured, failure: Failure | null, rules: Rules): T
 }
 
 /** The passing trial with the most events, and the nearest miss above every pass. */
-function bracket(trials: readonly Trial[]): { best?: Trial; top?: Trial; miss?: Trial } {
+function bracket(trials: readonly CalibrationTrial[]): {
+  best?: CalibrationTrial;
+  top?: CalibrationTrial;
+  miss?: CalibrationTrial;
+} {
   const rising = trials.toSorted((first, second) => first.scale - second.scale);
   const passes = rising.filter((trial) => trial.passed);
   const top = passes.at(-1);
@@ -57,12 +69,12 @@ function bracket(trials: readonly Trial[]): { best?: Trial; top?: Trial; miss?: 
   };
 }
 
-export function bestTrial(trials: readonly Trial[]): Trial | undefined {
+export function bestTrial(trials: readonly CalibrationTrial[]): CalibrationTrial | undefined {
   return bracket(trials).best;
 }
 
 /** A simulator with a full batch queues what is added, and its events come no faster. */
-function hasLevelledOff(trials: readonly Trial[]): boolean {
+function hasLevelledOff(trials: readonly CalibrationTrial[]): boolean {
   const [before, last] = trials.slice(-2);
   if (!before || !last || !trials.every((trial) => trial.passed)) return false;
   const growth = last.scale / before.scale;
@@ -71,7 +83,7 @@ function hasLevelledOff(trials: readonly Trial[]): boolean {
 
 /** The next multiple of the planned load, or null when there is no more to learn. */
 export function nextScale(
-  trials: readonly Trial[],
+  trials: readonly CalibrationTrial[],
   workers: number,
   range: { readonly least: number; readonly most: number },
 ): number | null {
@@ -90,7 +102,7 @@ export function nextScale(
 }
 
 /** Always a rate that was measured, and never one between two trials. */
-export function limitOf(trials: readonly Trial[], workers: number): Limit | null {
+export function limitOf(trials: readonly CalibrationTrial[], workers: number): Limit | null {
   const { best, top, miss } = bracket(trials);
   if (best === undefined) return null;
   const cause = miss?.limited_by ?? top?.limited_by ?? null;

@@ -32,7 +32,7 @@ function steppedTiming(itlMs: number): string[] {
 }
 
 /** The simulator, as the party that knows when each request came and each token left. */
-export class Witness {
+export class SimulatorClient {
   /** Without secrets. */
   readonly shownUrl: string;
   model = '';
@@ -50,10 +50,10 @@ export class Witness {
   }
 
   /** Sends only GET requests until the server has shown that it is an idle simulator. */
-  static async open({ url, itlMs }: CalibrateSettings): Promise<Witness> {
+  static async open({ url, itlMs }: CalibrateSettings): Promise<SimulatorClient> {
     const simulator =
       url === null ? await startSimulator(steppedTiming(itlMs)) : { url, async stop() {} };
-    const witness = new Witness(simulator.url, simulator.stop);
+    const witness = new SimulatorClient(simulator.url, simulator.stop);
     try {
       await witness.identify();
       return witness;

@@ -10,8 +10,8 @@ import {
 import type {
   Bottleneck,
   Calibration,
+  CalibrationTrial,
   Limit,
-  Trial,
 } from '../../results/store/calibration-file.js';
 
 const IDLE_SHARE = 0.5;
@@ -32,7 +32,7 @@ const ENDINGS: Readonly<Record<Limit['limited_by'], string>> = {
   search: 'This is a lower bound: the search ended before it reached a limit.',
 };
 
-function outcomeOf({ passed, limited_by }: Trial): string {
+function outcomeOf({ passed, limited_by }: CalibrationTrial): string {
   if (limited_by === null) return 'passed';
   return passed ? 'passed, with no CPU to spare' : `missed: ${CAUSES[limited_by]}`;
 }
@@ -41,13 +41,13 @@ function meanAndTail(statistics: Statistics | null): string {
   return statistics ? `${formatFigure(statistics.mean)} / ${formatFigure(statistics.p99)}` : '-';
 }
 
-export function describeTrial(trial: Trial): string {
+export function describeTrial(trial: CalibrationTrial): string {
   const error = trial.ttft_error_ms ?? trial.e2e_error_ms;
   const found = error === null ? 'no request to compare' : `mean error ${formatMs(error.mean)}`;
   return `${formatFigure(trial.events_per_s)} events/s, ${found}, ${outcomeOf(trial)}`;
 }
 
-function table(trials: readonly Trial[]): string[] {
+function table(trials: readonly CalibrationTrial[]): string[] {
   const rising = trials.toSorted((first, second) => first.scale - second.scale);
   const rows = rising.map((trial) => [
     `${formatFigure(trial.scale)}x`,
@@ -98,7 +98,7 @@ function setting({ planned, host, simulator_url, workers, timestamps }: Calibrat
   ];
 }
 
-function errorLine([first]: readonly Trial[]): string[][] {
+function errorLine([first]: readonly CalibrationTrial[]): string[][] {
   const error = first?.ttft_error_ms ?? first?.e2e_error_ms;
   if (!first || !error) return [];
   const load = `${first.scale === 1 ? '' : `${formatFigure(first.scale)} times `}the planned load`;

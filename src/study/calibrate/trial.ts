@@ -6,21 +6,21 @@ import { nowUs } from '../../core/clock.js';
 import { EXIT, UserError } from '../../core/errors.js';
 import type { Plan } from '../../core/plan.js';
 import type { Failure, RequestRecord } from '../../core/record.js';
-import { playPart } from '../../engine/run-shard.js';
+import { runShard } from '../../engine/run-shard.js';
 import type { RunOptions } from '../../options/table.js';
 import type { Window } from '../../results/analysis/stored-run.js';
 import { readRecords } from '../../results/store/run-folder.js';
 import { type PreparedRun, prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
 import { joinRequests } from './join.js';
-import type { Measured } from './search.js';
-import type { Witness } from './simulator-client.js';
+import type { TrialMeasurement } from './search.js';
+import type { SimulatorClient } from './simulator-client.js';
 
 /** From the workers being ready to the first request. */
 const LEAD_US = 100_000;
 
-export interface TrialRequest {
-  readonly witness: Witness;
+export interface CalibrationTrialRequest {
+  readonly witness: SimulatorClient;
   readonly options: RunOptions;
   /** The measured stretch. Load runs from 0 to its end. */
   readonly window: Window;
@@ -31,15 +31,15 @@ export interface TrialRequest {
 
 export interface PlayedTrial {
   readonly plan: Plan;
-  readonly measured: Omit<Measured, 'scale'>;
+  readonly measured: Omit<TrialMeasurement, 'scale'>;
   readonly failure: Failure | null;
 }
 
-type CpuUse = Pick<Measured, 'client_cpus' | 'simulator_cpus' | 'simulator_busy_share'>;
+type CpuUse = Pick<TrialMeasurement, 'client_cpus' | 'simulator_cpus' | 'simulator_busy_share'>;
 
 /** Both sides' CPU over the window alone, since the ramp before it is lighter. */
 async function watchCpu(
-  request: TrialRequest,
+  request: CalibrationTrialRequest,
   zeroUs: number,
   signal: AbortSignal,
 ): Promise<CpuUse> {
@@ -60,9 +60,9 @@ async function watchCpu(
 }
 
 async function playWatched(
-  request: TrialRequest,
+  request: CalibrationTrialRequest,
   { plan, secrets, host, folder }: PreparedRun,
-): Promise<CpuUse & Pick<Measured, 'peak_concurrency'>> {
+): Promise<CpuUse & Pick<TrialMeasurement, 'peak_concurrency'>> {
   const { signal } = request;
   const over = new AbortController();
   let watching: Promise<CpuUse> | undefined;
@@ -75,7 +75,7 @@ async function playWatched(
   };
 
   try {
-    const { last } = await playPart({ plan, secrets, folder, signal }, { ...host, barrier });
+    const { last } = await runShard({ plan, secrets, folder, signal }, { ...host, barrier });
     signal.throwIfAborted();
     const trouble = last?.end?.stop?.message ?? last?.end?.diskTrouble;
     if (!trouble && last && watching)
@@ -88,7 +88,7 @@ async function playWatched(
 }
 
 /** One short run through the engine that every run uses, in a folder that is then removed. */
-export async function playTrial(request: TrialRequest): Promise<PlayedTrial> {
+export async function playTrial(request: CalibrationTrialRequest): Promise<PlayedTrial> {
   const { witness, window, known, signal } = request;
   const scratch = await mkdtemp(join(tmpdir(), 'loadgen-calibrate-'));
   try {

@@ -1,18 +1,18 @@
 /** Where a search's trials, which need not agree, put the line between passing and missing. */
-import type { Verdict } from './judge.js';
+import type { TrialVerdict } from './judge.js';
 
 /** `bracket` trials are short; each later stage runs longer than the one before. */
-export const STAGES = ['bracket', 'narrow', 'confirm', 'settle'] as const;
-export type Stage = (typeof STAGES)[number];
+export const SEARCH_PHASES = ['bracket', 'narrow', 'confirm', 'settle'] as const;
+export type SearchPhase = (typeof SEARCH_PHASES)[number];
 
-export interface Step {
+export interface SearchStep {
   /** A rate or a concurrency. */
   readonly load: number;
-  readonly stage: Stage;
+  readonly stage: SearchPhase;
   readonly planned_s: number;
 }
 
-export type Point = Step & Verdict;
+export type Point = SearchStep & TrialVerdict;
 
 export interface Boundary {
   /** The highest pass under the line, and the lowest miss over it. */

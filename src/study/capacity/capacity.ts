@@ -9,7 +9,7 @@ import { capacityPage } from './page.js';
 import { type CapacityResult, capacityFindings, capacityOf, fleetFor } from './result.js';
 import type { CapacitySettings } from './settings.js';
 
-export interface Sizing {
+export interface FleetRequest {
   readonly targetRps: number | null;
   /** How many serve the search. Null for one behind each URL. */
   readonly replicas: number | null;
@@ -17,7 +17,7 @@ export interface Sizing {
 
 export async function runCapacity(
   settings: CapacitySettings,
-  sizing: Sizing,
+  sizing: FleetRequest,
   context: StudyContext,
 ): Promise<FinishedStudy<CapacityResult>> {
   const { options, search, least, most } = settings;

@@ -13,7 +13,7 @@ const LEAST_FITTED = 3;
 const FURTHEST_FALL = 1.12;
 const FURTHEST_RISE = 1.02;
 
-export interface Estimate {
+export interface RateEstimate {
   readonly rate: number;
   readonly low: number | null;
   readonly high: number | null;
@@ -64,7 +64,7 @@ function drawsCurve(long: readonly Point[]): boolean {
  * Near the boundary a pass or a miss is largely luck, so the long trials' figures are pooled: each
  * is moved along the curve to a common load, and the answer is where their mean meets the limit.
  */
-function fitCrossing(points: readonly Point[], below: Point): Estimate | null {
+function fitCrossing(points: readonly Point[], below: Point): RateEstimate | null {
   const fair = points.filter((point) => point.met || !point.client_limited);
   const long = fair.filter(({ stage }) => stage === 'confirm' || stage === 'settle');
   const samples = long.map(sampleOf);
@@ -104,7 +104,7 @@ export function fittedRate(points: readonly Point[], below: Point): number | nul
 }
 
 /** Null when nothing passed. */
-export function estimateRate(points: readonly Point[], boundary: Boundary): Estimate | null {
+export function estimateRate(points: readonly Point[], boundary: Boundary): RateEstimate | null {
   const { below, above, lows, highs } = boundary;
   if (below === null) return null;
   const fit = above === null || above.client_limited ? null : fitCrossing(points, below);

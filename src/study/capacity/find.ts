@@ -3,12 +3,12 @@ import type { Finding } from '../../core/finding.js';
 import type { Slo } from '../../core/plan.js';
 import type { Metric, SloResult, Summary } from '../../core/summary.js';
 import type { RunOptions } from '../../options/table.js';
-import { listParts, readBlocks } from '../../results/store/run-folder.js';
+import { listShards, readBlocks } from '../../results/store/run-folder.js';
 import type { FinishedRun } from '../../run/run.js';
 import type { Position } from '../context.js';
 import { type Figures, figuresOf } from '../figures.js';
 import type { Trial, Trials } from '../trials.js';
-import { type Boundary, findBoundary, type Point, type Step } from './boundary.js';
+import { type Boundary, findBoundary, type Point, type SearchStep } from './boundary.js';
 import { allowedShare, judgeTrial, serviceS, sloName } from './judge.js';
 import { nextStep, type Search, secondsLeft } from './search.js';
 import type { CapacitySettings } from './settings.js';
@@ -94,7 +94,7 @@ function searchOf(settings: CapacitySettings, idleS: number): Search {
 }
 
 /** A rate is made exact, or the luck of a short trial's count would pass for the server's doing. */
-function trialOptions({ options, search, slos }: CapacitySettings, step: Step): RunOptions {
+function trialOptions({ options, search, slos }: CapacitySettings, step: SearchStep): RunOptions {
   const longestLimitS = Math.max(...slos.map((slo) => slo.limit)) / 1000;
   const drain = options.drain ?? Math.max(step.planned_s, longestLimitS * 2, 5);
   if (search === 'concurrency') {
@@ -104,14 +104,18 @@ function trialOptions({ options, search, slos }: CapacitySettings, step: Step): 
   return { ...options, drain, rate: step.load, requests, exactRate: true, duration: undefined };
 }
 
-async function readTried(step: Step, run: FinishedRun, hopeless: string | null): Promise<Tried> {
+async function readTried(
+  step: SearchStep,
+  run: FinishedRun,
+  hopeless: string | null,
+): Promise<Tried> {
   const { plan, summary, folder } = run;
   const { offered_rps: offered, sent_rps: sent } = summary.load;
   const pace = offered ?? sent;
   const wholeS =
     plan.load.rate === null ? step.planned_s : (plan.load.requests ?? 0) / plan.load.rate;
   const spanS = summary.status === 'partial' && pace ? summary.requests.due / pace : wholeS;
-  const blocks = readBlocks(await listParts(folder));
+  const blocks = readBlocks(await listShards(folder));
   const verdict = await judgeTrial({ plan, summary, blocks, spanS, hopeless });
   return { ...step, ...verdict, figures: figuresOf(summary), findings: summary.verdict.findings };
 }
@@ -172,7 +176,7 @@ class Finder {
     return trial.result;
   }
 
-  private async play(step: Step, leftS: number): Promise<void> {
+  private async play(step: SearchStep, leftS: number): Promise<void> {
     const { prefix, position } = this.within;
     const number = this.tried.length + 1;
     const title = `trial ${number}, ${step.stage}`;

@@ -11,7 +11,7 @@ export const QUEUE_GROWTH = 'queue-growth';
 const WORST_RATIO = 10;
 const CHANCE_DEVIATIONS = 3;
 
-export interface Verdict {
+export interface TrialVerdict {
   readonly met: boolean;
   /** False when a repeat might well come out the other way. */
   readonly sure: boolean;
@@ -63,7 +63,7 @@ function gapVariation({ kind, arrival, burstiness }: Plan['load']): number {
   return kind === 'open' && arrival !== 'constant' ? burstiness ** -0.5 : 0;
 }
 
-export interface Evidence {
+export interface TrialEvidence {
   readonly plan: Pick<Plan, 'slos' | 'load'>;
   readonly summary: Pick<Summary, 'latency_ms' | 'requests' | 'verdict' | 'stop_cause'>;
   readonly blocks: AsyncIterable<Block> | Iterable<Block>;
@@ -85,7 +85,7 @@ export async function judgeTrial({
   blocks,
   spanS,
   hopeless,
-}: Evidence): Promise<Verdict> {
+}: TrialEvidence): Promise<TrialVerdict> {
   const { latency_ms: latency } = summary;
   const sections = await cutSections(blocks, spanS, serviceS(latency));
   const slos = plan.slos.map((slo) => weigh(slo, sections, summary.requests.unsent));

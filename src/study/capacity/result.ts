@@ -4,8 +4,8 @@ import type { SloResult } from '../../core/summary.js';
 import { formatFigure, formatNumber, formatShare } from '../../io/text.js';
 import type { Figures } from '../figures.js';
 import type { StudyResult } from '../study.js';
-import type { Boundary, Point, Stage } from './boundary.js';
-import { type Estimate, estimateRate } from './estimate.js';
+import type { Boundary, Point, SearchPhase } from './boundary.js';
+import { estimateRate, type RateEstimate } from './estimate.js';
 import { type Found, neededSamples, type Tried } from './find.js';
 import type { CapacitySettings } from './settings.js';
 
@@ -13,7 +13,7 @@ type Interval = readonly [low: number | null, high: number | null];
 
 export interface CapacityTrial {
   readonly load: number;
-  readonly stage: Stage;
+  readonly stage: SearchPhase;
   readonly load_s: number;
   readonly met: boolean;
   readonly sure: boolean;
@@ -46,7 +46,7 @@ export interface Capacity {
 }
 
 /** Extrapolated: it takes replicas to be alike, and their load to be evenly spread. */
-export interface Fleet {
+export interface FleetEstimate {
   readonly target_rps: number;
   readonly replicas: number;
   /** For the high and the low end of the capacity's interval. */
@@ -55,7 +55,7 @@ export interface Fleet {
 }
 
 export interface CapacityResult extends StudyResult, Capacity {
-  readonly fleet: Fleet | null;
+  readonly fleet: FleetEstimate | null;
   /** At capacity, and null without a price. */
   readonly cost_per_million_output_tokens: number | null;
 }
@@ -83,7 +83,7 @@ function limitOf(
 }
 
 /** Past saturation, more concurrency serves no more and may serve less, so the ends may swap. */
-function servedEstimate({ below, lows: [low], highs: [high] }: Boundary): Estimate | null {
+function servedEstimate({ below, lows: [low], highs: [high] }: Boundary): RateEstimate | null {
   if (below === null) return null;
   const rate = below.served_rps;
   return {
@@ -185,7 +185,7 @@ export function fleetFor(
   targetRps: number,
   measured: number,
   replicaPerHour: number | null,
-): Fleet | null {
+): FleetEstimate | null {
   const replicasAt = (rps: number | null): number | null =>
     rps && Math.ceil((targetRps * measured) / rps - 1e-9);
   const replicas = replicasAt(capacity.capacity_rps);

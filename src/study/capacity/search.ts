@@ -3,9 +3,9 @@ import {
   type Boundary,
   findBoundary,
   type Point,
-  STAGES,
-  type Stage,
-  type Step,
+  SEARCH_PHASES,
+  type SearchPhase,
+  type SearchStep,
 } from './boundary.js';
 import { estimateRate, fittedRate } from './estimate.js';
 import { LEAD_IN } from './sections.js';
@@ -23,17 +23,17 @@ export interface Search {
   /** How long a request takes on the idle server. */
   readonly idleS: number;
   readonly neededSamples: number;
-  readonly lastStage: Stage;
+  readonly lastStage: SearchPhase;
 }
 
-const STAGE_LENGTH: Readonly<Record<Stage, number>> = {
+const STAGE_LENGTH: Readonly<Record<SearchPhase, number>> = {
   bracket: 0.5,
   narrow: 1,
   confirm: 3,
   settle: 9,
 };
 /** For the first two, only what is usual. */
-const STAGE_TRIALS: Readonly<Record<Stage, number>> = {
+const STAGE_TRIALS: Readonly<Record<SearchPhase, number>> = {
   bracket: 3,
   narrow: 3,
   confirm: 3,
@@ -46,7 +46,12 @@ const MOST_GUESSES = 3;
 const MOST_TRIALS = 40;
 const MOST_CLIENT_MISSES = 4;
 
-function stepAt(search: Search, below: Point | null, wanted: number, stage: Stage): Step {
+function stepAt(
+  search: Search,
+  below: Point | null,
+  wanted: number,
+  stage: SearchPhase,
+): SearchStep {
   const rounded = search.isWhole ? Math.round(wanted) : Number(wanted.toPrecision(4));
   const load = Math.min(search.most, Math.max(search.least, rounded));
   const serviceS = Math.max(search.idleS, below?.service_s ?? 0);
@@ -86,10 +91,12 @@ function guessBetween(
   );
 }
 
-type Choice = readonly [load: number, stage: Stage];
+type Choice = readonly [load: number, stage: SearchPhase];
 
-function latestStage(points: readonly Point[]): Stage {
-  return STAGES.findLast((stage) => points.some((point) => point.stage === stage)) ?? 'bracket';
+function latestStage(points: readonly Point[]): SearchPhase {
+  return (
+    SEARCH_PHASES.findLast((stage) => points.some((point) => point.stage === stage)) ?? 'bracket'
+  );
 }
 
 function bracket(
@@ -125,7 +132,10 @@ function narrow(search: Search, points: readonly Point[], below: Point, above: P
 
 /** Longer trials follow the fitted crossing, or else step up after a pass and down after a miss. */
 function refine(search: Search, points: readonly Point[], below: Point): Choice | null {
-  const stages = STAGES.slice(STAGES.indexOf('confirm'), STAGES.indexOf(search.lastStage) + 1);
+  const stages = SEARCH_PHASES.slice(
+    SEARCH_PHASES.indexOf('confirm'),
+    SEARCH_PHASES.indexOf(search.lastStage) + 1,
+  );
   const stage = stages.find(
     (name) => points.filter((point) => point.stage === name).length < STAGE_TRIALS[name],
   );
@@ -166,22 +176,22 @@ function choose(search: Search, points: readonly Point[], boundary: Boundary): C
 }
 
 /** Null when the search is over. */
-export function nextStep(search: Search, points: readonly Point[]): Step | null {
+export function nextStep(search: Search, points: readonly Point[]): SearchStep | null {
   const boundary = findBoundary(points, search.neededSamples);
   const choice = points.length < MOST_TRIALS ? choose(search, points, boundary) : null;
   return choice && stepAt(search, boundary.below, ...choice);
 }
 
 /** How much longer the search may take with this step, if every later stage proves necessary. */
-export function secondsLeft(search: Search, points: readonly Point[], step: Step): number {
+export function secondsLeft(search: Search, points: readonly Point[], step: SearchStep): number {
   const baseS = step.planned_s / STAGE_LENGTH[step.stage];
   const { below, above } = findBoundary(points, search.neededSamples);
   const isClean = points.every((point) => point.sure) || below === null || above === null;
   const lastStage = isClean && step.stage !== 'settle' ? 'narrow' : search.lastStage;
-  return STAGES.slice(1, STAGES.indexOf(lastStage) + 1).reduce((sum, stage) => {
+  return SEARCH_PHASES.slice(1, SEARCH_PHASES.indexOf(lastStage) + 1).reduce((sum, stage) => {
     const done =
       points.filter((point) => point.stage === stage).length + Number(step.stage === stage);
-    const isPast = STAGES.indexOf(stage) < STAGES.indexOf(step.stage);
+    const isPast = SEARCH_PHASES.indexOf(stage) < SEARCH_PHASES.indexOf(step.stage);
     return (
       sum + (isPast ? 0 : Math.max(0, STAGE_TRIALS[stage] - done) * baseS * STAGE_LENGTH[stage])
     );

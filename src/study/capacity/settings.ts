@@ -19,7 +19,7 @@ import { readSlo } from '../../options/slos.js';
 import type { RunOptions } from '../../options/table.js';
 import { usesSimulator } from '../../run/simulator.js';
 import { flagNameOf } from '../sweep/axes.js';
-import type { Stage } from './boundary.js';
+import type { SearchPhase } from './boundary.js';
 
 const HIGHEST_RATE = 10_000;
 const HIGHEST_CONCURRENCY = 4096;
@@ -49,7 +49,7 @@ export interface CapacitySettings {
   readonly most: number;
   readonly precision: number;
   readonly baseS: number;
-  readonly lastStage: Stage;
+  readonly lastStage: SearchPhase;
   /** For all trials together, those before a resume included. */
   readonly budgetS: number | null;
 }

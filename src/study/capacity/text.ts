@@ -1,10 +1,13 @@
 import type { SloResult } from '../../core/summary.js';
 import { alignColumns, counted, formatFigure, formatMs, formatShare } from '../../io/text.js';
 import { roughTime, shownFigure } from '../figures.js';
-import { QUEUE_GROWTH, type Verdict } from './judge.js';
-import type { CapacityResult, Fleet } from './result.js';
+import { QUEUE_GROWTH, type TrialVerdict } from './judge.js';
+import type { CapacityResult, FleetEstimate } from './result.js';
 
-type Judged = Pick<Verdict, 'met' | 'sure' | 'binding' | 'slo' | 'queue_growth' | 'client_limited'>;
+type Judged = Pick<
+  TrialVerdict,
+  'met' | 'sure' | 'binding' | 'slo' | 'queue_growth' | 'client_limited'
+>;
 
 function inUnits(metric: string, value: number): string {
   return metric === 'errors' ? formatShare(value) : formatMs(value);
@@ -49,7 +52,12 @@ function describeInterval(
   return `${low === null ? 'unknown' : show(low)} to ${high === null ? 'unknown' : show(high)}`;
 }
 
-function describeFleet({ target_rps, replicas, interval_replicas, cost_per_hour }: Fleet): string {
+function describeFleet({
+  target_rps,
+  replicas,
+  interval_replicas,
+  cost_per_hour,
+}: FleetEstimate): string {
   const cost = cost_per_hour === null ? '' : `, at ${formatFigure(cost_per_hour)} an hour`;
   const range = describeInterval(interval_replicas, String);
   return `${formatFigure(target_rps)} requests/s needs ${counted(replicas, 'replica')} (${range})${cost}. This is extrapolated, and has no headroom.`;

@@ -7,7 +7,7 @@ import { conflict } from '../../options/load.js';
 import { flagName, flagsOf, optionKey, type RunOptions } from '../../options/table.js';
 import { readSeries } from '../series.js';
 
-export interface Axis {
+export interface SweepAxis {
   readonly key: keyof RunOptions;
   readonly values: readonly unknown[];
 }
@@ -54,7 +54,7 @@ export function flagNameOf(key: string): string {
   return flag === undefined ? key : flagName(flag).replace(/^no-/, '');
 }
 
-function variedAxes(vary: unknown): Axis[] {
+function variedAxes(vary: unknown): SweepAxis[] {
   const entries = listOf(vary).flatMap((item): [string, unknown][] => {
     if (isJsonObject(item)) return Object.entries(item);
     const [, name, values] = /^([^=]+)=(.*)$/s.exec(String(item)) ?? [];
@@ -68,7 +68,10 @@ function variedAxes(vary: unknown): Axis[] {
 }
 
 /** Splits the settings into those that are fixed and the axes, of which load changes fastest. */
-export function readAxes(given: RunOptions, vary: unknown): { options: RunOptions; axes: Axis[] } {
+export function readAxes(
+  given: RunOptions,
+  vary: unknown,
+): { options: RunOptions; axes: SweepAxis[] } {
   const listed = LISTABLE.filter(
     (key) => Array.isArray(given[key]) || /,|\.\./.test(String(given[key])),
   );

@@ -15,7 +15,7 @@ import { runIdentity } from '../identity.js';
 import { combinations } from '../series.js';
 import { type FinishedStudy, resultHead, runStudy } from '../study.js';
 import { isTrialsOwn, type Trials } from '../trials.js';
-import { type Axis, flagNameOf } from './axes.js';
+import { flagNameOf, type SweepAxis } from './axes.js';
 import { sweepPage } from './page.js';
 import { curvesOf, pointOf, type SweepResult, type SweepRun } from './result.js';
 import { describeRun, sweepCsv } from './text.js';
@@ -26,7 +26,7 @@ export interface SweepRequest {
   /** What all points share. `out` is the study's folder. */
   readonly options: RunOptions;
   /** Every combination is run. */
-  readonly axes: readonly Axis[];
+  readonly axes: readonly SweepAxis[];
   readonly repeats: number;
   /** Adds what follows from a point's own settings. */
   readonly adjust?: (options: RunOptions) => RunOptions;

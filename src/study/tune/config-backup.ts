@@ -28,7 +28,7 @@ const logFile = (study: string): string => join(originalFolder(study), 'restore.
 const readMark = (path: string): Promise<Mark | null> =>
   readVersioned<Mark>(path, MARK_FORMAT, ['server', 'study']);
 
-export class Custody {
+export class ConfigBackup {
   private readonly original: Original;
   private readonly notifier: Notifier;
   private readonly redact: (text: string) => string;

@@ -4,13 +4,13 @@ import type { Figures } from '../figures.js';
 /** A `screen` is a short trial, and `confirm` a fresh one that had no part in choosing the winner. */
 export type TuneStage = 'baseline' | 'screen' | 'full' | 'confirm';
 
-export interface Task {
+export interface TuneTask {
   /** The setting's number in the space, or null for a baseline outside it. */
   readonly number: number | null;
   readonly stage: TuneStage;
 }
 
-export interface Failure {
+export interface TrialFailure {
   readonly kind: 'failed-to-start' | 'out-of-memory' | 'hung' | 'crashed';
   readonly message: string;
 }
@@ -29,10 +29,10 @@ export interface Measurement {
 }
 
 /** One trial of one setting. */
-export interface Evaluation extends Task, Measurement {
+export interface Evaluation extends TuneTask, Measurement {
   /** Null for the server as it was found. */
   readonly settings: JsonObject | null;
-  readonly failure: Failure | null;
+  readonly failure: TrialFailure | null;
   /** What the server or the commands printed, from the study's folder; null if nothing. */
   readonly log: string | null;
   readonly wall_s: number;

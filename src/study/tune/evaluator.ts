@@ -12,8 +12,8 @@ import { SILENT } from '../../run/run.js';
 import type { Position } from '../context.js';
 import { numberedName } from '../trial-folder.js';
 import { isTrialsOwn, type Trials } from '../trials.js';
-import { type Custody, originalFolder } from './config-backup.js';
-import type { Evaluation, Measurement, Task } from './evaluation.js';
+import { type ConfigBackup, originalFolder } from './config-backup.js';
+import type { Evaluation, Measurement, TuneTask } from './evaluation.js';
 import { explainFailure, scrubLog } from './log.js';
 import { measure } from './measure.js';
 import { type Applied, SettingError, type TunedServer } from './servers/server.js';
@@ -36,7 +36,7 @@ const UNMEASURED: Measurement = {
 export interface Bench {
   readonly file: TuneFile;
   readonly server: TunedServer;
-  readonly custody: Custody | null;
+  readonly custody: ConfigBackup | null;
   readonly trials: Trials;
   readonly redact: (text: string) => string;
 }
@@ -95,7 +95,7 @@ async function apply(bench: Bench, settings: JsonObject | null, log: string): Pr
     });
 }
 
-interface Job extends Task, Position {
+interface Job extends TuneTask, Position {
   readonly settings: JsonObject | null;
   readonly log: string;
 }
@@ -141,7 +141,7 @@ async function applyAndMeasure(bench: Bench, job: Job): Promise<Measurement> {
 
 export async function evaluate(
   bench: Bench,
-  task: Task,
+  task: TuneTask,
   position: Position,
   ordinal: number,
 ): Promise<Evaluation> {

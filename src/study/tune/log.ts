@@ -1,7 +1,7 @@
 import { createReadStream, existsSync } from 'node:fs';
 import { stat, writeFile } from 'node:fs/promises';
 import { printable } from '../../io/text.js';
-import type { Failure } from './evaluation.js';
+import type { TrialFailure } from './evaluation.js';
 import type { SettingError } from './servers/server.js';
 
 const KEPT_BYTES = 8 * 1024 * 1024;
@@ -19,7 +19,7 @@ export async function scrubLog(path: string, redact: (text: string) => string): 
 }
 
 /** Adds the line of the log that best tells why. */
-export function explainFailure({ kind, message }: SettingError, log: string): Failure {
+export function explainFailure({ kind, message }: SettingError, log: string): TrialFailure {
   const lines = log.split('\n').filter((line) => line.trim() !== '');
   const shortage = lines.findLast((line) => OUT_OF_MEMORY.test(line));
   const telling =

@@ -1,6 +1,6 @@
 /** Chooses a tuning's next trial. It is a pure function of the trials so far. */
 import { meanOf, sumOf } from '../../results/stats/statistics.js';
-import { byMerit, type Evaluation, isFeasible, type Task, winnerOf } from './evaluation.js';
+import { byMerit, type Evaluation, isFeasible, type TuneTask, winnerOf } from './evaluation.js';
 import { propose } from './proposal.js';
 import { type Space, sizeOf } from './space.js';
 
@@ -41,7 +41,7 @@ function hasRoom(
   return isInTime && done.length + reserved < trials;
 }
 
-function nextOfGrid({ space, baseline }: Tuning, done: readonly Evaluation[]): Task | null {
+function nextOfGrid({ space, baseline }: Tuning, done: readonly Evaluation[]): TuneTask | null {
   const tried = new Set(done.filter(({ stage }) => stage === 'full').map(({ number }) => number));
   let number = 0;
   while (tried.has(number) || number === baseline) number++;
@@ -49,7 +49,7 @@ function nextOfGrid({ space, baseline }: Tuning, done: readonly Evaluation[]): T
 }
 
 /** A short trial flatters some settings, so the best few get a full one. */
-function nextFinalist({ strategy, isGain }: Tuning, done: readonly Evaluation[]): Task | null {
+function nextFinalist({ strategy, isGain }: Tuning, done: readonly Evaluation[]): TuneTask | null {
   const full = done.filter(({ stage }) => stage === 'full');
   const leaders = done
     .filter((one) => one.stage === 'screen' && isFeasible(one))
@@ -61,7 +61,7 @@ function nextFinalist({ strategy, isGain }: Tuning, done: readonly Evaluation[])
   return next === undefined ? null : { number: next.number, stage: 'full' };
 }
 
-function nextSearching(tuning: Tuning, done: readonly Evaluation[]): Task | null {
+function nextSearching(tuning: Tuning, done: readonly Evaluation[]): TuneTask | null {
   const { strategy, space, isGain, seed } = tuning;
   const canExplore = hasRoom(strategy, done, finalistCount(strategy) + CONFIRMATIONS);
   if (strategy.search === 'grid') return canExplore ? nextOfGrid(tuning, done) : null;
@@ -73,7 +73,7 @@ function nextSearching(tuning: Tuning, done: readonly Evaluation[]): Task | null
 }
 
 /** Null when the tuning is over. */
-export function nextTask(tuning: Tuning, done: readonly Evaluation[]): Task | null {
+export function nextTask(tuning: Tuning, done: readonly Evaluation[]): TuneTask | null {
   if (done.length === 0) return { number: tuning.baseline, stage: 'baseline' };
   const searching = nextSearching(
     tuning,

@@ -12,8 +12,8 @@ import type { Position, StudyContext } from '../context.js';
 import { digestOf, runIdentity } from '../identity.js';
 import { type FinishedStudy, resultHead, runStudy } from '../study.js';
 import type { Trials } from '../trials.js';
-import { Custody, originalFolder } from './config-backup.js';
-import { type Evaluation, type Task, winnerOf } from './evaluation.js';
+import { ConfigBackup, originalFolder } from './config-backup.js';
+import { type Evaluation, type TuneTask, winnerOf } from './evaluation.js';
 import { type Bench, evaluate } from './evaluator.js';
 import { tunePage } from './page.js';
 import { type TuneResult, tunedOf, tuneFindings } from './result.js';
@@ -66,7 +66,7 @@ function identityOf(file: TuneFile, sample: RunOptions): JsonObject {
 function positionOf(
   { trials, timeS }: Strategy,
   done: readonly Evaluation[],
-  { stage }: Task,
+  { stage }: TuneTask,
 ): Position {
   const times = done.map(({ wall_s }) => wall_s);
   const byCountS = meanOf(times) * Math.max(1, trials - done.length);
@@ -173,7 +173,7 @@ export async function runTuning(
   const sample = runOptionsFor(file, { ...SOME_PORT, ...settingAt(file.space, 0) });
   const { secrets } = readTarget(sample);
   const redact = redactor({ ...secrets, body: { ...secrets.body, ...server.secrets } });
-  const custody = server.original && new Custody(server.original, context.notifier, redact);
+  const custody = server.original && new ConfigBackup(server.original, context.notifier, redact);
   // First of all, so that even a study that is then refused has put the server right.
   await custody?.recover(file.run.out);
 

@@ -14,7 +14,7 @@ const NO_STAMP: Stamp = { atUs: 0, windowUs: 0, isExact: false, isKernel: false 
 /** The request that is using a connection. */
 export interface ConnectionUser {
   readonly receiver: Receiver;
-  onWritten(connection: Connection, atUs: number, writeUs: number): void;
+  onWritten(connection: HttpConnection, atUs: number, writeUs: number): void;
 }
 
 /**
@@ -22,7 +22,7 @@ export interface ConnectionUser {
  * Between them, whole chunks go straight to the receiver: a parser that stands between two chunks
  * cannot tell that others were left out, and they are nearly all of a stream's bytes.
  */
-export class Connection implements SocketListener, ChunkSink, PooledConnection {
+export class HttpConnection implements SocketListener, ChunkSink, PooledConnection {
   readonly pooled: PooledSocket;
   /** The time that it took to open, until a request has been charged with it. */
   connectUs = 0;

@@ -1,6 +1,6 @@
 /** Connections that are opened before the load, for the pool to take as it grows. */
 import { nowUs } from '../../core/clock.js';
-import type { Connection } from './connection.js';
+import type { HttpConnection } from './connection.js';
 
 /** vLLM and others close idle connections after 5 s; a request that crosses that close is lost. */
 export const KEEP_ALIVE_MS = 4000;
@@ -12,7 +12,7 @@ const SAFE_SHARE_OF_TIMEOUT = 0.7;
 const SWEEP_MS = 250;
 
 interface Spare {
-  readonly connection: Connection;
+  readonly connection: HttpConnection;
   readonly openedUs: number;
 }
 
@@ -41,7 +41,7 @@ export class SpareConnections {
     return count - this.size + Number(this.wantsSentinel && this.sentinel === null);
   }
 
-  add(connection: Connection): void {
+  add(connection: HttpConnection): void {
     const spare = { connection, openedUs: nowUs() };
     this.timer ??= setInterval(() => this.dropOlderThan(this.longestAgeUs), SWEEP_MS).unref();
     connection.onUnusedClose = () => {
@@ -59,7 +59,7 @@ export class SpareConnections {
     this.size++;
   }
 
-  take(address: string): Connection | null {
+  take(address: string): HttpConnection | null {
     const spares = this.byAddress.get(address) ?? [];
     for (let spare = spares.shift(); spare !== undefined; spare = spares.shift()) {
       const { connection, openedUs } = spare;

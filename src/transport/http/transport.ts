@@ -14,7 +14,7 @@ import type {
 import { Dialer } from '../dial.js';
 import { AddressPool } from '../internals/undici-pool.js';
 import type { SocketReader } from '../socket/socket.js';
-import { Connection, type ConnectionUser } from './connection.js';
+import { type ConnectionUser, HttpConnection } from './connection.js';
 import { KEEP_ALIVE_MS, SpareConnections } from './spare-connections.js';
 
 /** Connections that are being opened at once before the load: few enough for a small accept queue. */
@@ -37,7 +37,7 @@ class Call implements Dispatcher.DispatchHandler, ConnectionUser, RequestHandle 
   connectUs = 0;
   private controller: Dispatcher.DispatchController | null = null;
   /** Null before the write, and after the reply's end. */
-  private connection: Connection | null = null;
+  private connection: HttpConnection | null = null;
 
   constructor(readonly receiver: Receiver) {}
 
@@ -59,7 +59,7 @@ class Call implements Dispatcher.DispatchHandler, ConnectionUser, RequestHandle 
     else starting = this;
   }
 
-  onWritten(connection: Connection, atUs: number, writeUs: number): void {
+  onWritten(connection: HttpConnection, atUs: number, writeUs: number): void {
     this.connection = connection;
     this.connectUs = connection.connectUs;
     this.receiver.onSent(atUs, writeUs, this);
@@ -179,14 +179,14 @@ class HttpTransport implements Transport {
     };
   }
 
-  private open(preferred: string): Promise<Connection> {
+  private open(preferred: string): Promise<HttpConnection> {
     return this.dialer.dial(preferred, (socket, address) => {
       this.connectionsOpened++;
-      return new Connection(socket, address, takeStarting);
+      return new HttpConnection(socket, address, takeStarting);
     });
   }
 
-  private async connect(address: string): Promise<Connection> {
+  private async connect(address: string): Promise<HttpConnection> {
     const spare = this.spares.take(address);
     if (spare !== null) return spare;
 

@@ -2,7 +2,7 @@
 import { keyedRandom } from '../../core/random.js';
 import type { DatasetSpec } from '../../core/workload.js';
 import { cacheName, digestOf, recall, remember } from '../cache-file.js';
-import type { Piece } from '../sessions/script.js';
+import type { TextSegment } from '../sessions/script.js';
 import { HEAD_WORDS, type Writer } from '../synthetic/text-writer.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { openDatasetFile } from './bytes.js';
@@ -75,7 +75,7 @@ export function corpusWriter(corpus: Corpus, seed: number, filler: Writer): Writ
   const between = (from: number, to: number): number =>
     (tokensBefore[to] ?? 0) - (tokensBefore[from] ?? 0);
 
-  const write = ({ key, tokens }: Piece): string => {
+  const write = ({ key, tokens }: TextSegment): string => {
     const random = keyedRandom(seed, 'corpus', key);
     const runs: string[] = [];
     let left = tokens - HEAD_WORDS;

@@ -7,9 +7,9 @@ import { decodeText } from '../../io/encoding.js';
 import { printable } from '../../io/text.js';
 import { type CachedFile, cacheName, openCached, readAt } from '../cache-file.js';
 import { fileStamp } from './bytes.js';
-import { decodeEntry, type Entry, type TextPlace } from './entry.js';
+import { decodeEntry, type IndexEntry, type TextPlace } from './entry.js';
 import { type IndexFacts, NUMBER_BYTES, writeIndex } from './index-writer.js';
-import type { Progress } from './progress.js';
+import type { DatasetProgress } from './progress.js';
 import { type Row, rowReader } from './row.js';
 import { badDataset } from './table.js';
 
@@ -43,7 +43,7 @@ export class DatasetIndex {
     this.readRow = rowReader({ column: dataset.column, decimalMark: '.' });
   }
 
-  entry(row: number): Entry {
+  entry(row: number): IndexEntry {
     let at = this.number(this.facts.tableAt + 2 * row);
     return decodeEntry(() => this.number(at++));
   }
@@ -105,7 +105,10 @@ export function readingKey({ container, column, replay, blockTokens }: DatasetSp
 }
 
 /** Opens the cached index, or makes it if there is none for the file as it now is. */
-export async function openIndex(dataset: DatasetSpec, progress: Progress): Promise<DatasetIndex> {
+export async function openIndex(
+  dataset: DatasetSpec,
+  progress: DatasetProgress,
+): Promise<DatasetIndex> {
   const { path, digest } = dataset;
   const stamp = await fileStamp(path);
   const name = cacheName('index', [path, ...readingKey(dataset)]);

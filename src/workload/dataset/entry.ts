@@ -3,7 +3,7 @@ import { crc32 } from 'node:zlib';
 import type { Message } from '../../core/turn.js';
 import { ROLES } from './messages.js';
 import { PLAYS, type Row } from './row.js';
-import type { Span } from './table.js';
+import type { ByteRange } from './table.js';
 
 /** A first prompt is fingerprinted in blocks, to see how much of it other rows share. */
 export const PRINT_CHARACTERS = 128;
@@ -21,13 +21,13 @@ export interface MessageEntry {
 }
 
 /** Where a row's text is: in the dataset itself, or copied into the index. */
-export interface TextPlace extends Span {
+export interface TextPlace extends ByteRange {
   readonly isCopy: boolean;
   /** The number of its first message among all of the dataset's. */
   readonly firstMessage: number;
 }
 
-export interface Entry extends Pick<Row, 'play' | 'inputTokens' | 'outputTokens' | 'hashIds'> {
+export interface IndexEntry extends Pick<Row, 'play' | 'inputTokens' | 'outputTokens' | 'hashIds'> {
   /** A place in the index's list of model names. */
   readonly model: number | null;
   readonly session: number | null;
@@ -73,7 +73,7 @@ export function encodeEntry(row: Row, model: number | null, text: TextPlace | nu
 }
 
 /** `next` gives the entry's numbers one by one. */
-export function decodeEntry(next: () => number): Entry {
+export function decodeEntry(next: () => number): IndexEntry {
   const optional = (): number | null => {
     const number = next();
     return number === NONE ? null : number;

@@ -3,7 +3,7 @@ import { cacheName, recall, remember } from '../cache-file.js';
 import type { Count } from '../tokenizer/encoder.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { type DatasetIndex, readingKey } from './dataset-index.js';
-import type { Entry } from './entry.js';
+import type { IndexEntry } from './entry.js';
 
 /** For `message:tokens`, the characters of that message that make so many tokens. */
 type Cuts = Record<string, number>;
@@ -49,16 +49,16 @@ export class MessageLengths {
     this.cuts = saved.facts;
   }
 
-  tokens(entry: Entry, message: number): number {
+  tokens(entry: IndexEntry, message: number): number {
     if (this.counts === null) return entry.messages[message]?.estimate ?? 0;
     return this.counts[(entry.text?.firstMessage ?? 0) + message] ?? 0;
   }
 
-  areKnown(entry: Entry, messages: readonly number[]): boolean {
+  areKnown(entry: IndexEntry, messages: readonly number[]): boolean {
     return messages.every((message) => this.tokens(entry, message) > 0);
   }
 
-  async learn(entry: Entry, messages: readonly number[]): Promise<void> {
+  async learn(entry: IndexEntry, messages: readonly number[]): Promise<void> {
     if (this.sizer === null || this.counts === null || entry.text === null) return;
     const count = await this.sizer.counter();
     const content = this.index.contentNow(entry.text);
@@ -69,7 +69,7 @@ export class MessageLengths {
     this.isChanged = true;
   }
 
-  async learnCut(entry: Entry, message: number, tokens: number): Promise<void> {
+  async learnCut(entry: IndexEntry, message: number, tokens: number): Promise<void> {
     const key = this.cutKey(entry, message, tokens);
     if (this.sizer === null || entry.text === null || key in this.cuts) return;
     const text = this.index.contentNow(entry.text).messages[message]?.content ?? '';
@@ -77,7 +77,7 @@ export class MessageLengths {
     this.isChanged = true;
   }
 
-  cut(entry: Entry, message: number, tokens: number, text: string): string {
+  cut(entry: IndexEntry, message: number, tokens: number, text: string): string {
     const inProportion = Math.floor((text.length * tokens) / this.tokens(entry, message));
     const characters = this.cuts[this.cutKey(entry, message, tokens)] ?? inProportion;
     return startOf(text, Math.max(1, characters));
@@ -91,7 +91,7 @@ export class MessageLengths {
     this.sizer = null;
   }
 
-  private cutKey(entry: Entry, message: number, tokens: number): string {
+  private cutKey(entry: IndexEntry, message: number, tokens: number): string {
     return `${(entry.text?.firstMessage ?? 0) + message}:${tokens}`;
   }
 }

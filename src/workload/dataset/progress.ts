@@ -4,13 +4,16 @@ const BREATH_MS = 100;
 const STATUS_MS = 5000;
 
 /** How slow work on a dataset shows itself, and is stopped. */
-export interface Progress {
+export interface DatasetProgress {
   readonly signal?: AbortSignal;
   status(message: string): void;
 }
 
 /** For a loop that never waits: now and then it lets signals through, and says how far it is. */
-export function pacer(progress: Progress, describe: () => string): () => Promise<void> | null {
+export function pacer(
+  progress: DatasetProgress,
+  describe: () => string,
+): () => Promise<void> | null {
   let breathedMs = performance.now();
   let spokeMs = breathedMs;
   return () => {

@@ -1,24 +1,24 @@
 /** Turns a dataset's row into a script. Its draws are keyed by the row, so that a repeat is exact. */
 import { keyedRandom } from '../../core/random.js';
-import type { WorkloadPart } from '../../core/workload.js';
+import type { WorkloadEntry } from '../../core/workload.js';
 import { drawCount } from '../distribution.js';
 import {
+  type ConversationScript,
   DEFAULT_OUTPUT_TOKENS,
   MAX_TOKENS,
   MAX_TURNS,
-  madeUpPassage,
-  type Passage,
-  type Piece,
-  pieceKey,
-  type Script,
-  type Step,
+  type MessageSpec,
+  type ScriptTurn,
+  segmentKey,
+  syntheticMessage,
+  type TextSegment,
 } from '../sessions/script.js';
 import { withPrefix } from '../synthetic/prefix.js';
-import { type Entry, PRINT_CHARACTERS } from './entry.js';
+import { type IndexEntry, PRINT_CHARACTERS } from './entry.js';
 import type { MessageLengths } from './lengths.js';
 
 export interface Setting {
-  readonly part: WorkloadPart;
+  readonly part: WorkloadEntry;
   readonly seed: number;
   readonly blockTokens: number;
   readonly models: readonly string[];
@@ -31,12 +31,12 @@ interface Exchange {
   readonly reply: number | null;
 }
 
-export function turnsIn(entry: Entry): number {
+export function turnsIn(entry: IndexEntry): number {
   const asked = entry.messages.filter((message) => message.role === 'user').length;
   return entry.play === 'request' ? 1 : Math.max(1, asked);
 }
 
-export function exchangesOf(entry: Entry, row: number, { part, seed }: Setting): Exchange[] {
+export function exchangesOf(entry: IndexEntry, row: number, { part, seed }: Setting): Exchange[] {
   const { play, messages } = entry;
   if (play === 'lengths') return [];
   if (play === 'request' || (play === 'question' && !part.multiTurn)) {
@@ -58,20 +58,25 @@ export function exchangesOf(entry: Entry, row: number, { part, seed }: Setting):
 }
 
 /** The messages whose lengths the script depends on. */
-export function messagesUsed(exchanges: readonly Exchange[], part: WorkloadPart): number[] {
+export function messagesUsed(exchanges: readonly Exchange[], part: WorkloadEntry): number[] {
   const usesReplies = part.output === null || (part.multiTurn && part.history === 'scripted');
   return exchanges.flatMap(({ asked, reply }) =>
     reply !== null && usesReplies ? [...asked, reply] : asked,
   );
 }
 
-function storedPassage(entry: Entry, row: number, message: number, setting: Setting): Passage {
+function storedPassage(
+  entry: IndexEntry,
+  row: number,
+  message: number,
+  setting: Setting,
+): MessageSpec {
   const { role = 'user', characters = 1, prints = [] } = entry.messages[message] ?? {};
   const tokens = setting.lengths.tokens(entry, message);
   const perPrint = (tokens * PRINT_CHARACTERS) / characters;
   const pieces =
     prints.length === 0
-      ? [{ key: pieceKey(`message ${setting.part.name}`, row, message), tokens }]
+      ? [{ key: segmentKey(`message ${setting.part.name}`, row, message), tokens }]
       : prints.map((key, at) => {
           return { key, tokens: at + 1 < prints.length ? perPrint : tokens - at * perPrint };
         });
@@ -79,23 +84,27 @@ function storedPassage(entry: Entry, row: number, message: number, setting: Sett
 }
 
 /** Equal hash ids give equal text. Without ids, a session's later prompts extend its earlier ones. */
-function tracePieces(entry: Entry, row: number, { part, blockTokens }: Setting): Piece[] {
+function tracePieces(
+  entry: IndexEntry,
+  row: number,
+  { part, blockTokens }: Setting,
+): TextSegment[] {
   const tokens = entry.inputTokens ?? 1;
   if (entry.hashIds.length > 0) {
     return entry.hashIds.map((id, block) => {
-      const key = pieceKey(`block ${part.name}`, id);
+      const key = segmentKey(`block ${part.name}`, id);
       return { key, tokens: Math.min(blockTokens, tokens - block * blockTokens) };
     });
   }
   const purpose = `${entry.session === null ? 'row' : 'session'} ${part.name}`;
-  return [{ key: pieceKey(purpose, entry.session ?? row), tokens }];
+  return [{ key: segmentKey(purpose, entry.session ?? row), tokens }];
 }
 
-export function rowScript(entry: Entry, row: number, setting: Setting): Script {
+export function rowScript(entry: IndexEntry, row: number, setting: Setting): ConversationScript {
   const { part, seed, lengths } = setting;
   const outputs = keyedRandom(seed, 'output', row);
-  const passages: Passage[] = [];
-  const steps: Step[] = [];
+  const passages: MessageSpec[] = [];
+  const steps: ScriptTurn[] = [];
   const ask = (reply: number | null): number => {
     const written = reply === null ? DEFAULT_OUTPUT_TOKENS : lengths.tokens(entry, reply);
     const outputTokens =
@@ -107,7 +116,7 @@ export function rowScript(entry: Entry, row: number, setting: Setting): Script {
   };
 
   if (entry.play === 'lengths') {
-    passages.push(madeUpPassage('user', tracePieces(entry, row, setting)));
+    passages.push(syntheticMessage('user', tracePieces(entry, row, setting)));
     ask(null);
   }
   const exchanges = exchangesOf(entry, row, setting);
@@ -118,7 +127,9 @@ export function rowScript(entry: Entry, row: number, setting: Setting): Script {
     passages.push(
       reply !== null && part.history === 'scripted'
         ? storedPassage(entry, row, reply, setting)
-        : madeUpPassage('assistant', [{ key: pieceKey(`reply ${part.name}`, row, turn), tokens }]),
+        : syntheticMessage('assistant', [
+            { key: segmentKey(`reply ${part.name}`, row, turn), tokens },
+          ]),
     );
   }
 

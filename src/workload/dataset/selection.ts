@@ -3,11 +3,11 @@
 import type { DatasetSpec } from '../../core/workload.js';
 import { counted } from '../../io/text.js';
 import { FitCount, fit, type Room } from '../fit.js';
-import { inputTokensOf, type Script, totalTokens } from '../sessions/script.js';
+import { type ConversationScript, inputTokensOf, totalTokens } from '../sessions/script.js';
 import type { DatasetIndex } from './dataset-index.js';
-import type { Entry } from './entry.js';
+import type { IndexEntry } from './entry.js';
 import { NumberList } from './number-list.js';
-import { type Progress, pacer } from './progress.js';
+import { type DatasetProgress, pacer } from './progress.js';
 import { exchangesOf, messagesUsed, rowScript, type Setting, turnsIn } from './row-script.js';
 
 /** The rows to choose from, in order. */
@@ -35,10 +35,14 @@ export interface Chooser {
   readonly dataset: DatasetSpec;
   readonly setting: Setting;
   readonly room: Room;
-  readonly progress: Progress;
+  readonly progress: DatasetProgress;
 }
 
-function passes(filters: DatasetSpec['filters'], entry: Entry, script: Script): boolean {
+function passes(
+  filters: DatasetSpec['filters'],
+  entry: IndexEntry,
+  script: ConversationScript,
+): boolean {
   const [step] = script.steps;
   if (step === undefined) return false;
   const input = inputTokensOf(script, step) - (script.prefix?.tokens ?? 0);
@@ -50,7 +54,11 @@ function passes(filters: DatasetSpec['filters'], entry: Entry, script: Script): 
   });
 }
 
-async function learnCuts(entry: Entry, script: Script, { lengths }: Setting): Promise<void> {
+async function learnCuts(
+  entry: IndexEntry,
+  script: ConversationScript,
+  { lengths }: Setting,
+): Promise<void> {
   for (const { cutTo, upTo } of script.steps) {
     const { stored, madeUp = [] } = script.passages[upTo - 1] ?? {};
     const kept = (cutTo ?? 0) - totalTokens(madeUp);

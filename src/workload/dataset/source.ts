@@ -1,39 +1,39 @@
 import type { Plan } from '../../core/plan.js';
-import type { DatasetSpec, WorkloadPart } from '../../core/workload.js';
+import type { DatasetSpec, WorkloadEntry } from '../../core/workload.js';
 import { fit, type Room, roomFor } from '../fit.js';
-import type { Source } from '../sessions/script.js';
+import type { ScriptSource } from '../sessions/script.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { type DatasetIndex, openIndex } from './dataset-index.js';
 import type { IndexFacts } from './index-writer.js';
 import { MessageLengths } from './lengths.js';
-import type { Progress } from './progress.js';
+import type { DatasetProgress } from './progress.js';
 import { rowScript, type Setting } from './row-script.js';
 import { type Candidates, type Quota, type Selection, select, takeUnseen } from './selection.js';
 import { shuffled } from './shuffle.js';
-import { openTimeline, type Timeline } from './timeline.js';
+import { openTraceTimeline, type TraceTimeline } from './timeline.js';
 
 export interface OpenDataset {
-  readonly source: Source;
+  readonly source: ScriptSource;
   readonly facts: IndexFacts;
   readonly selection: Selection;
   /** How many rows there were to choose from. */
   readonly candidates: number;
-  readonly timeline: Timeline | null;
+  readonly timeline: TraceTimeline | null;
 }
 
 export interface DatasetRequest {
   readonly plan: Plan;
-  readonly part: WorkloadPart;
+  readonly part: WorkloadEntry;
   readonly dataset: DatasetSpec;
   readonly sizer: Sizer | null;
   readonly quota: Quota;
-  readonly progress: Progress;
+  readonly progress: DatasetProgress;
 }
 
 function candidatesOf(
   rows: number,
   order: Candidates['rowAt'],
-  timeline: Timeline | null,
+  timeline: TraceTimeline | null,
 ): Candidates {
   if (timeline === null) return { size: rows, rowAt: order };
   return { size: timeline.rows, rowAt: (place) => timeline.firstRow + place };
@@ -54,8 +54,8 @@ function sourceOf(
   selection: Selection,
   setting: Setting,
   room: Room,
-  timeline: Timeline | null,
-): Source {
+  timeline: TraceTimeline | null,
+): ScriptSource {
   return {
     size: selection.size,
     script(rank) {
@@ -87,7 +87,7 @@ export async function openDataset(request: DatasetRequest): Promise<OpenDataset>
   try {
     const { facts } = index;
     const { path, replay, blockTokens } = dataset;
-    const timeline = replay && openTimeline(index, path, replay, plan.load.durationMs);
+    const timeline = replay && openTraceTimeline(index, path, replay, plan.load.durationMs);
     const isShuffled = dataset.order === 'shuffled';
     const order = isShuffled ? shuffled(facts.rows, plan.seed, `rows ${part.name}`) : Number;
     const candidates = candidatesOf(facts.rows, order, timeline);

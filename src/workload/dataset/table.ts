@@ -5,7 +5,7 @@ import { printable } from '../../io/text.js';
 export const MAX_ROW_BYTES = 64 * 1024 * 1024;
 
 /** Where a row's JSON lies in the file itself. */
-export interface Span {
+export interface ByteRange {
   readonly offset: number;
   readonly length: number;
 }
@@ -15,7 +15,7 @@ export interface RawRow {
   readonly line: number;
   /** A `BadRow` if it could not be parsed. */
   readonly value: unknown;
-  readonly span?: Span;
+  readonly span?: ByteRange;
 }
 
 export type DecimalMark = '.' | ',';

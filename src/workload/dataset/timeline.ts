@@ -5,7 +5,7 @@ import { badDataset, quoted } from './table.js';
 import { type TimeFacts, UNIT_MS } from './times.js';
 
 /** The rows of a trace that are replayed, and when. */
-export interface Timeline {
+export interface TraceTimeline {
   readonly unit: TimeUnit;
   readonly firstRow: number;
   readonly rows: number;
@@ -29,12 +29,12 @@ function unitOf(path: string, replay: Replay, time: TimeFacts): TimeUnit {
 }
 
 /** `durationMs` is the run's own limit, past which no row is needed. */
-export function openTimeline(
+export function openTraceTimeline(
   index: DatasetIndex,
   path: string,
   replay: Replay,
   durationMs: number | null,
-): Timeline {
+): TraceTimeline {
   const { time, rows } = index.facts;
   if (time === null) throw new Error('The index was made without times.');
   const unit = unitOf(path, replay, time);

@@ -3,27 +3,27 @@ import type { Message, Turn } from '../../core/turn.js';
 import type { Conversation } from '../../core/workload.js';
 import { drawAmount } from '../distribution.js';
 import type { Writer } from '../synthetic/text-writer.js';
-import type { Casting } from './mix.js';
+import type { ConversationAssignment } from './mix.js';
 import {
   eachSent,
-  firstPieces,
-  type Passage,
-  pieceKey,
+  leadingSegments,
+  type MessageSpec,
   type RowText,
+  segmentKey,
   totalTokens,
 } from './script.js';
 
 /** What a worker needs to turn a script into requests. */
-export interface Staging {
+export interface RenderContext {
   readonly seed: number;
   readonly write: Writer;
   /** Whether lengths come from a tokenizer. */
   readonly isCounted: boolean;
 }
 
-function textOf(passage: Passage, tokens: number, write: Writer, row: RowText | null): string {
+function textOf(passage: MessageSpec, tokens: number, write: Writer, row: RowText | null): string {
   const isCut = tokens < passage.tokens;
-  const pieces = isCut ? firstPieces(passage.madeUp, tokens) : passage.madeUp;
+  const pieces = isCut ? leadingSegments(passage.madeUp, tokens) : passage.madeUp;
   const madeUp = pieces.length === 0 ? '' : write(pieces);
   const left = tokens - totalTokens(pieces);
   if (passage.stored === null || row === null || left <= 0) return madeUp;
@@ -34,15 +34,15 @@ function textOf(passage: Passage, tokens: number, write: Writer, row: RowText | 
 }
 
 /** A conversation as it is played. It holds no text of its own between turns. */
-export class Performance implements Conversation {
+export class ScriptedConversation implements Conversation {
   readonly workload: string | null;
   readonly usesReplies: boolean;
   readonly counted: boolean;
 
   constructor(
     private readonly index: number,
-    private readonly casting: Casting,
-    private readonly staging: Staging,
+    private readonly casting: ConversationAssignment,
+    private readonly staging: RenderContext,
     private readonly row: RowText | null,
   ) {
     const { part, script } = casting;
@@ -98,7 +98,7 @@ export class Performance implements Conversation {
   private sessionHeaders(): Record<string, string> | undefined {
     const { part, script } = this.casting;
     if (part.sessionHeader === null) return undefined;
-    const id = pieceKey('session', this.staging.seed, script.session ?? this.index);
+    const id = segmentKey('session', this.staging.seed, script.session ?? this.index);
     return { [part.sessionHeader]: id.toString(16).padStart(14, '0') };
   }
 }

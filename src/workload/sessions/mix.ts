@@ -1,21 +1,26 @@
 import type { Plan } from '../../core/plan.js';
-import type { WorkloadPart } from '../../core/workload.js';
+import type { WorkloadEntry } from '../../core/workload.js';
 import { modelChooser } from './models.js';
-import { dealer } from './round-robin.js';
-import { madeUpPassage, pieceKey, type Script, type Source } from './script.js';
+import { weightedRoundRobin } from './round-robin.js';
+import {
+  type ConversationScript,
+  type ScriptSource,
+  segmentKey,
+  syntheticMessage,
+} from './script.js';
 
 /** What one conversation number stands for. */
-export interface Casting {
-  readonly part: WorkloadPart;
-  readonly source: Source;
-  readonly script: Script;
+export interface ConversationAssignment {
+  readonly part: WorkloadEntry;
+  readonly source: ScriptSource;
+  readonly script: ConversationScript;
   readonly model: string;
 }
 
 /** All the parts of a workload behind one numbering. */
 export interface Mix {
-  readonly sources: readonly Source[];
-  cast(conversation: number): Casting;
+  readonly sources: readonly ScriptSource[];
+  cast(conversation: number): ConversationAssignment;
   close(): Promise<void>;
 }
 
@@ -23,20 +28,20 @@ export interface Mix {
  * Warm-up takes the shape of a measured conversation but none of its text, so that it leaves
  * nothing in the server's cache but the prefixes that were asked to be shared.
  */
-function asWarmUp(script: Script, conversation: number): Script {
+function asWarmUp(script: ConversationScript, conversation: number): ConversationScript {
   const passages = script.passages.map((passage, place) => {
     const shared = place === 0 && script.prefix !== null ? [script.prefix] : [];
     const tokens = passage.tokens - (shared[0]?.tokens ?? 0);
-    const own = { key: pieceKey('warm-up', conversation, place), tokens };
-    return madeUpPassage(passage.role, [...shared, own]);
+    const own = { key: segmentKey('warm-up', conversation, place), tokens };
+    return syntheticMessage(passage.role, [...shared, own]);
   });
   return { ...script, passages, row: null, session: null };
 }
 
-export function mixOf(plan: Plan, sources: readonly Source[]): Mix {
+export function mixOf(plan: Plan, sources: readonly ScriptSource[]): Mix {
   const { parts } = plan.workload;
   const weights = parts.map((part) => part.weight);
-  const deal = dealer(weights, plan.seed, 'mix');
+  const deal = weightedRoundRobin(weights, plan.seed, 'mix');
   const chooseModel = modelChooser(plan);
 
   return {

@@ -1,6 +1,6 @@
 import type { Plan } from '../../core/plan.js';
 import { keyedRandom } from '../../core/random.js';
-import { dealer } from './round-robin.js';
+import { weightedRoundRobin } from './round-robin.js';
 
 /** Gives a conversation its model. `named` is the dataset's wish, kept if the run has that model. */
 export type ModelChooser = (conversation: number, named: string | null) => string;
@@ -14,7 +14,7 @@ function indexChooser(plan: Plan): (conversation: number) => number {
 
   if (choice.kind === 'round-robin') {
     if (new Set(weights).size === 1) return (conversation) => conversation % models.length;
-    const deal = dealer(weights, plan.seed, 'model');
+    const deal = weightedRoundRobin(weights, plan.seed, 'model');
     return (conversation) => deal(conversation).index;
   }
 

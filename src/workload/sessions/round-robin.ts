@@ -1,7 +1,7 @@
 import { keyedRandom } from '../../core/random.js';
 
 /** Whose turn a number is, and how many turns that one has had before. */
-export interface Dealt {
+export interface RoundRobinPick {
   readonly index: number;
   readonly rank: number;
 }
@@ -12,11 +12,11 @@ const ROUND = 1000;
  * Deals numbers out by weight. Shares hold over any short stretch, but the order inside it is
  * random, so that it cannot fall into step with the striping over workers and replicas.
  */
-export function dealer(
+export function weightedRoundRobin(
   weights: readonly number[],
   seed: number,
   purpose: string,
-): (number: number) => Dealt {
+): (number: number) => RoundRobinPick {
   if (weights.length === 1) return (rank) => ({ index: 0, rank });
 
   const total = weights.reduce((sum, weight) => sum + weight, 0);

@@ -8,16 +8,16 @@ export const DEFAULT_INPUT_TOKENS = 512;
 export const DEFAULT_OUTPUT_TOKENS = 128;
 
 /** A stretch of text. Two with the same key are equal as far as the shorter goes. */
-export interface Piece {
+export interface TextSegment {
   readonly key: number;
   readonly tokens: number;
 }
 
 /** One message: made-up text, then any text from a dataset. */
-export interface Passage {
+export interface MessageSpec {
   readonly role: string;
   readonly tokens: number;
-  readonly madeUp: readonly Piece[];
+  readonly madeUp: readonly TextSegment[];
   readonly stored: StoredText | null;
 }
 
@@ -25,11 +25,11 @@ export interface StoredText {
   /** Its place among the messages of its row. */
   readonly message: number;
   /** Fingerprints of the text, for predicting what a prefix cache can serve. */
-  readonly pieces: readonly Piece[];
+  readonly pieces: readonly TextSegment[];
 }
 
 /** One turn. It sends the passages before `upTo`; the passage at `upTo` is its scripted reply. */
-export interface Step {
+export interface ScriptTurn {
   readonly upTo: number;
   readonly outputTokens: number;
   /** Passages before this one, except system messages, are left out to fit the context. */
@@ -38,11 +38,11 @@ export interface Step {
   readonly cutTo: number | null;
 }
 
-export interface Script {
-  readonly passages: readonly Passage[];
-  readonly steps: readonly Step[];
+export interface ConversationScript {
+  readonly passages: readonly MessageSpec[];
+  readonly steps: readonly ScriptTurn[];
   /** The shared prefix, which is also the first piece of the first passage; else null. */
-  readonly prefix: Piece | null;
+  readonly prefix: TextSegment | null;
   /** The dataset's row, else null. */
   readonly row: number | null;
   /** The model that the dataset names, else null. */
@@ -60,21 +60,21 @@ export interface RowText {
 }
 
 /** The conversations of one part of the workload, by their rank within it. */
-export interface Source {
+export interface ScriptSource {
   /** How many there are before they repeat; null if they never do. */
   readonly size: number | null;
   /** Replaces the bank of words as the maker of its made-up text. */
-  readonly write?: (pieces: readonly Piece[]) => string;
-  script(rank: number): Script;
+  readonly write?: (pieces: readonly TextSegment[]) => string;
+  script(rank: number): ConversationScript;
   /** Null past a trace's end, and without a trace. */
   startUs(rank: number): number | null;
   /** Null if the script's text is all made up. */
-  read(script: Script): Promise<RowText> | null;
+  read(script: ConversationScript): Promise<RowText> | null;
   close(): Promise<void>;
 }
 
 /** A 53-bit key for a piece. */
-export function pieceKey(purpose: string, first: number, second = 0, third = 0): number {
+export function segmentKey(purpose: string, first: number, second = 0, third = 0): number {
   const random = keyedRandom(first, purpose, second, third);
   return Math.floor(random() * 2 ** 21) * 2 ** 32 + Math.floor(random() * 2 ** 32);
 }
@@ -83,13 +83,13 @@ export function totalTokens(parts: readonly { readonly tokens: number }[]): numb
   return parts.reduce((sum, part) => sum + part.tokens, 0);
 }
 
-export function madeUpPassage(role: string, pieces: readonly Piece[]): Passage {
+export function syntheticMessage(role: string, pieces: readonly TextSegment[]): MessageSpec {
   return { role, tokens: totalTokens(pieces), madeUp: pieces, stored: null };
 }
 
 /** The first pieces, up to a number of tokens. */
-export function firstPieces(pieces: readonly Piece[], tokens: number): Piece[] {
-  const kept: Piece[] = [];
+export function leadingSegments(pieces: readonly TextSegment[], tokens: number): TextSegment[] {
+  const kept: TextSegment[] = [];
   let left = tokens;
   for (const piece of pieces) {
     if (left <= 0) break;
@@ -99,15 +99,15 @@ export function firstPieces(pieces: readonly Piece[], tokens: number): Piece[] {
   return kept;
 }
 
-export function isSystem(passage: Passage): boolean {
+export function isSystem(passage: MessageSpec): boolean {
   return passage.role === 'system' || passage.role === 'developer';
 }
 
 /** Calls `visit` for each passage that a step sends, with the tokens that it keeps. */
 export function eachSent(
-  script: Script,
-  step: Step,
-  visit: (passage: Passage, tokens: number, place: number) => void,
+  script: ConversationScript,
+  step: ScriptTurn,
+  visit: (passage: MessageSpec, tokens: number, place: number) => void,
 ): void {
   for (let place = 0; place < step.upTo; place++) {
     const passage = script.passages[place];
@@ -117,7 +117,7 @@ export function eachSent(
   }
 }
 
-export function inputTokensOf(script: Script, step: Step): number {
+export function inputTokensOf(script: ConversationScript, step: ScriptTurn): number {
   let sum = 0;
   eachSent(script, step, (_, tokens) => {
     sum += tokens;

@@ -1,18 +1,18 @@
 import type { Plan } from '../../core/plan.js';
-import type { WorkloadPart } from '../../core/workload.js';
+import type { WorkloadEntry } from '../../core/workload.js';
 import { roomFor } from '../fit.js';
 import { writerFor } from '../sizing.js';
 import { syntheticSource } from '../synthetic/source.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { type Mix, mixOf } from './mix.js';
-import type { Source } from './script.js';
+import type { ScriptSource } from './script.js';
 
 /** A part whose lengths are drawn: its text is made up, or cut from a plain text file. */
 export async function drawnSource(
   plan: Plan,
-  part: WorkloadPart,
+  part: WorkloadEntry,
   sizer: Sizer | null,
-): Promise<Source> {
+): Promise<ScriptSource> {
   const source = syntheticSource(part, plan.seed, roomFor(plan, part));
   if (part.dataset === null) return source;
   const { corpusWriter, openCorpus } = await import('../dataset/corpus.js');
@@ -20,7 +20,11 @@ export async function drawnSource(
   return { ...source, write: corpusWriter(corpus, plan.seed, writerFor(plan, sizer)) };
 }
 
-async function reopenSource(plan: Plan, part: WorkloadPart, sizer: Sizer | null): Promise<Source> {
+async function reopenSource(
+  plan: Plan,
+  part: WorkloadEntry,
+  sizer: Sizer | null,
+): Promise<ScriptSource> {
   const { dataset } = part;
   if (dataset === null || part.input !== null) return drawnSource(plan, part, sizer);
   if (dataset.taken === null) throw new Error('The workload has not been surveyed.');
@@ -32,7 +36,7 @@ async function reopenSource(plan: Plan, part: WorkloadPart, sizer: Sizer | null)
 
 /** The conversations that the survey chose. */
 export async function openMix(plan: Plan, sizer: Sizer | null): Promise<Mix> {
-  const sources: Source[] = [];
+  const sources: ScriptSource[] = [];
   for (const part of plan.workload.parts) sources.push(await reopenSource(plan, part, sizer));
   return mixOf(plan, sources);
 }

@@ -1,19 +1,24 @@
 import { keyedRandom } from '../../core/random.js';
-import type { WorkloadPart } from '../../core/workload.js';
-import { type Piece, pieceKey, type Script } from '../sessions/script.js';
+import type { WorkloadEntry } from '../../core/workload.js';
+import { type ConversationScript, segmentKey, type TextSegment } from '../sessions/script.js';
 
 /** The shared prefix of one conversation, or null if it has none. */
-function choosePrefix(part: WorkloadPart, seed: number, rank: number): Piece | null {
+function choosePrefix(part: WorkloadEntry, seed: number, rank: number): TextSegment | null {
   if (part.prefix === null) return null;
   const { tokens, count, share } = part.prefix;
   const purpose = `prefix ${part.name}`;
   const random = keyedRandom(seed, purpose, rank);
   if (random() >= share) return null;
-  return { key: pieceKey(purpose, Math.floor(random() * count)), tokens };
+  return { key: segmentKey(purpose, Math.floor(random() * count)), tokens };
 }
 
 /** Puts the prefix inside the first message, since not every chat template takes a system one. */
-export function withPrefix(script: Script, part: WorkloadPart, seed: number, rank: number): Script {
+export function withPrefix(
+  script: ConversationScript,
+  part: WorkloadEntry,
+  seed: number,
+  rank: number,
+): ConversationScript {
   const prefix = choosePrefix(part, seed, rank);
   const [first] = script.passages;
   if (prefix === null || first === undefined) return script;

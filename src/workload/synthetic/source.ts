@@ -1,34 +1,39 @@
 import { keyedRandom } from '../../core/random.js';
-import type { WorkloadPart } from '../../core/workload.js';
+import type { WorkloadEntry } from '../../core/workload.js';
 import { drawCount, fixed } from '../distribution.js';
 import { FitCount, fit, type Room } from '../fit.js';
 import {
+  type ConversationScript,
   DEFAULT_INPUT_TOKENS,
   DEFAULT_OUTPUT_TOKENS,
   MAX_TOKENS,
   MAX_TURNS,
-  madeUpPassage,
-  type Passage,
-  pieceKey,
-  type Script,
-  type Source,
-  type Step,
+  type MessageSpec,
+  type ScriptSource,
+  type ScriptTurn,
+  segmentKey,
+  syntheticMessage,
 } from '../sessions/script.js';
 import { withPrefix } from './prefix.js';
 
 /** A dropped conversation is drawn again. The survey refuses lengths that so seldom fit. */
 const MAX_DRAWS = 1000;
 
-function drawScript(part: WorkloadPart, seed: number, rank: number, attempt: number): Script {
-  const own = pieceKey(part.name ?? '', rank, attempt);
+function drawScript(
+  part: WorkloadEntry,
+  seed: number,
+  rank: number,
+  attempt: number,
+): ConversationScript {
+  const own = segmentKey(part.name ?? '', rank, attempt);
   const turns = drawCount(part.turns ?? fixed(1), keyedRandom(seed, 'turns', own), MAX_TURNS);
   const inputs = keyedRandom(seed, 'input', own);
   const outputs = keyedRandom(seed, 'output', own);
 
-  const passages: Passage[] = [];
-  const steps: Step[] = [];
+  const passages: MessageSpec[] = [];
+  const steps: ScriptTurn[] = [];
   const say = (role: string, tokens: number): void => {
-    passages.push(madeUpPassage(role, [{ key: pieceKey('', own, passages.length), tokens }]));
+    passages.push(syntheticMessage(role, [{ key: segmentKey('', own, passages.length), tokens }]));
   };
   for (let turn = 0; turn < turns; turn++) {
     say('user', drawCount(part.input ?? fixed(DEFAULT_INPUT_TOKENS), inputs, MAX_TOKENS));
@@ -45,7 +50,7 @@ function drawScript(part: WorkloadPart, seed: number, rank: number, attempt: num
 }
 
 /** Conversations of made-up text, with lengths drawn from the part's distributions. */
-export function syntheticSource(part: WorkloadPart, seed: number, room: Room): Source {
+export function syntheticSource(part: WorkloadEntry, seed: number, room: Room): ScriptSource {
   return {
     size: part.pool,
     script(rank) {
@@ -64,7 +69,7 @@ export function syntheticSource(part: WorkloadPart, seed: number, room: Room): S
 
 /** How the part's first `requests` fit the context. */
 export function countSyntheticFit(
-  part: WorkloadPart,
+  part: WorkloadEntry,
   seed: number,
   room: Room,
   requests: number,

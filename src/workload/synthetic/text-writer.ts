@@ -1,5 +1,5 @@
 import { keyedRandom, type Random } from '../../core/random.js';
-import type { Piece } from '../sessions/script.js';
+import type { TextSegment } from '../sessions/script.js';
 import { COMMON_WORDS } from './words.js';
 
 /** ASCII words that are one token each, whatever stands beside them. */
@@ -16,7 +16,7 @@ export const PLAIN_VOCABULARY: Vocabulary = {
 };
 
 /** Makes up the text of some pieces. Equal keys give equal text, as far as the shorter goes. */
-export type Writer = (pieces: readonly Piece[]) => string;
+export type Writer = (pieces: readonly TextSegment[]) => string;
 
 const BANK_WORDS = 8192;
 const SLICE_WORDS = 256;
@@ -52,7 +52,7 @@ class Bank {
   }
 
   /** Goes through bytes so that the result is one flat string, which serialises fastest. */
-  write(pieces: readonly Piece[]): string {
+  write(pieces: readonly TextSegment[]): string {
     this.length = 0;
     let tokens = 0;
     let written = 0;

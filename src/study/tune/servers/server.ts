@@ -1,11 +1,11 @@
 import type { JsonObject } from '../../../core/json.js';
-import type { Failure } from '../evaluation.js';
+import type { TrialFailure } from '../evaluation.js';
 
 /** A setting that did not work. It is recorded, and the search goes on. */
 export class SettingError extends Error {
-  readonly kind: Failure['kind'];
+  readonly kind: TrialFailure['kind'];
 
-  constructor(kind: Failure['kind'], message: string) {
+  constructor(kind: TrialFailure['kind'], message: string) {
     super(message);
     this.kind = kind;
   }
