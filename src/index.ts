@@ -9,7 +9,12 @@ export type { BackendOptions } from './backends/module.js';
 export type { Backend, Framing, ReplySink, WireRequest } from './core/backend.js';
 export { UserError } from './core/errors.js';
 export type { Message, Turn } from './core/turn.js';
-export type { Progress, RunOptions, Summary };
+export type { Progress, RunOptions };
+
+/** Its finding codes are any string, since a later release may add some. */
+type PublicSummary = Summary<string>;
+
+export type { PublicSummary as Summary };
 
 export interface RunControls {
   /** Ends the run early. Once load has begun, the result is a partial summary and not an error. */
@@ -24,7 +29,7 @@ export interface RunControls {
 export async function run(
   options: RunOptions = {},
   { signal, onProgress, onNotice }: RunControls = {},
-): Promise<{ summary: Summary; folder: string }> {
+): Promise<{ summary: PublicSummary; folder: string }> {
   const notifier = onNotice && {
     note: onNotice,
     status: onNotice,
@@ -39,6 +44,6 @@ export async function run(
 }
 
 /** The summary of a run folder, rebuilt from its records if the run crashed. */
-export function readRun(folder: string): Promise<Summary> {
+export function readRun(folder: string): Promise<PublicSummary> {
   return openSummary(folder);
 }

@@ -6,7 +6,8 @@ const ROOT = resolve(import.meta.dirname, '..');
 const LAYERS = [
   ['core'],
   ['io'],
-  ['workload', 'backends', 'transport', 'results', 'sim'],
+  ['results'],
+  ['workload', 'backends', 'transport', 'sim'],
   ['options', 'engine'],
   ['workers', 'preflight', 'report'],
   ['run'],

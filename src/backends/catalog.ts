@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { UserError } from '../core/errors.js';
+import { userError } from '../core/errors.js';
 import { closest, printable } from '../io/text.js';
 
 export const BACKEND_NAMES = [
@@ -98,13 +98,13 @@ export function resolveBackend(typed: string): string {
   if (isFile(path)) return path;
 
   if (/[/\\]|\.(ya?ml|json|[cm]?[jt]s)$/i.test(typed)) {
-    throw new UserError('backend-file-missing', {
+    throw userError('backend-file-missing', {
       problem: `--backend names ${printable(path)}, but there is no such file.`,
       fix: 'Give the path of a YAML or JSON template, or of a JavaScript module.',
     });
   }
   const guess = OTHER_NAMES.get(typed.toLowerCase()) ?? closest(typed, BACKEND_NAMES);
-  throw new UserError('unknown-backend', {
+  throw userError('unknown-backend', {
     problem: `There is no back end named "${printable(typed)}".`,
     evidence: `The built-in ones are ${BACKEND_NAMES.join(', ')}.`,
     fix: guess

@@ -1,7 +1,7 @@
 import { pathToFileURL } from 'node:url';
 import { types } from 'node:util';
 import type { Backend, Framing, WireRequest } from '../core/backend.js';
-import { errorMessage, UserError } from '../core/errors.js';
+import { errorMessage, type UserError, userError } from '../core/errors.js';
 import { isJsonObject, tryParseJson } from '../core/json.js';
 import type { Turn } from '../core/turn.js';
 import { printable } from '../io/text.js';
@@ -19,7 +19,7 @@ export interface BackendOptions {
 const FRAMINGS: readonly Framing[] = ['sse', 'ndjson', 'json', 'text', 'grpc'];
 
 function badModule(path: string, fault: string, cause?: unknown): UserError {
-  return new UserError('bad-backend-module', {
+  return userError('bad-backend-module', {
     problem: `The back end ${printable(path)} ${fault}.`,
     evidence: cause === undefined ? undefined : printable(errorMessage(cause)),
     fix: 'A module exports a default { framing, encode, decode }: see docs/custom-backends.md.',

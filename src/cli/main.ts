@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { type Command, CommanderError } from 'commander';
-import { EXIT, UserError } from '../core/errors.js';
+import { EXIT, UserError, userError } from '../core/errors.js';
 import { claimProcess } from '../engine/runtime.js';
 import { closest } from '../io/text.js';
 import { printError } from '../terminal/print.js';
@@ -20,7 +20,7 @@ async function main(args: readonly string[]): Promise<void> {
   const name = isNamed ? first : 'run';
   if (!Object.hasOwn(COMMANDS, name)) {
     const guess = closest(name, Object.keys(COMMANDS));
-    throw new UserError('unknown-command', {
+    throw userError('unknown-command', {
       problem: `There is no command named "${name}".`,
       fix: guess ? `Try loadgen ${guess}` : 'Run loadgen --help to see the commands.',
     });

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { errorMessage, UserError } from '../core/errors.js';
+import { errorMessage, userError } from '../core/errors.js';
 import { badValue, readText } from '../io/values.js';
 import { Exposition } from '../report/exposition.js';
 import type { Watcher } from '../terminal/present.js';
@@ -28,7 +28,7 @@ export async function listenForScrapes(typed: unknown): Promise<Watcher> {
   server.on('connection', (socket) => socket.unref());
 
   await once(server.listen(port, host), 'listening').catch((error: unknown) => {
-    throw new UserError('cannot-listen', {
+    throw userError('cannot-listen', {
       problem: `${FLAG} cannot listen on ${host}, port ${port}.`,
       evidence: errorMessage(error),
       fix: 'Choose a free port, or 0 for any.',

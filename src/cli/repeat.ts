@@ -1,8 +1,7 @@
-import { EXIT } from '../core/errors.js';
+import { conflict, EXIT } from '../core/errors.js';
 import { deriveSeed } from '../core/random.js';
 import type { Summary } from '../core/summary.js';
 import { ifGiven, readText } from '../io/values.js';
-import { conflict } from '../options/load.js';
 import { freshSeed, readSeed } from '../options/make-plan.js';
 import type { RunOptions } from '../options/table.js';
 import { renderRepeats } from '../report/repeats.js';

@@ -1,5 +1,7 @@
-import { ifGiven, listOf } from '../io/values.js';
-import { conflict, readLoad } from '../options/load.js';
+import { conflict } from '../core/errors.js';
+import { listOf } from '../core/json.js';
+import { ifGiven } from '../io/values.js';
+import { readLoad } from '../options/load.js';
 import { checkShardCount, makePlan, readSeed } from '../options/make-plan.js';
 import { readSlo } from '../options/slos.js';
 import { checkOptions, type RunOptions } from '../options/table.js';

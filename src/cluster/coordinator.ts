@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { listOf } from '../core/json.js';
 import type { Plan, Secrets } from '../core/plan.js';
 import type { RunRequest } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
-import { listOf } from '../io/values.js';
 import { freshSeed, makePlan, SINGLE_SHARD } from '../options/make-plan.js';
 import type { RunOptions } from '../options/table.js';
 import { partFolder } from '../results/store/layout.js';

@@ -1,8 +1,8 @@
 /** Secrets reach the pods through their environment alone, and never through the coordinator. */
-import { UserError } from '../core/errors.js';
-import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
+import { userError } from '../core/errors.js';
+import { isJsonObject, type JsonObject, listOf, tryParseJson } from '../core/json.js';
 import type { Secrets } from '../core/plan.js';
-import { listOf, readJsonObject } from '../io/values.js';
+import { readJsonObject } from '../io/values.js';
 import { withoutSecrets } from '../options/command.js';
 import type { RunOptions } from '../options/table.js';
 import { readTarget } from '../options/target.js';
@@ -36,7 +36,7 @@ function readCredentials(text: string): JsonObject {
   const value = tryParseJson(text);
   const fields = ['headers', 'query', 'body', 'proxyAuthorization'];
   if (isJsonObject(value) && Object.keys(value).every((key) => fields.includes(key))) return value;
-  throw new UserError('bad-credentials', {
+  throw userError('bad-credentials', {
     problem: `${CREDENTIALS_VARIABLE} must be a JSON object with any of ${fields.join(', ')}.`,
     fix: `Mend it in the Secret, as in {"headers": {"x-api-key": "..."}}`,
   });

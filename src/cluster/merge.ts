@@ -1,8 +1,9 @@
 /** Joins the run folders of hosts that each played a stripe with `--shard`. */
+
 import { existsSync } from 'node:fs';
 import { cp, rm } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { UserError } from '../core/errors.js';
+import { userError } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import { isJsonObject } from '../core/json.js';
 import type { Plan } from '../core/plan.js';
@@ -45,7 +46,7 @@ function refuseOtherPlans(first: Source, others: readonly Source[]): void {
   for (const other of others) {
     const found = differences(identity(first), identity(other));
     if (found.length === 0) continue;
-    throw new UserError('different-plans', {
+    throw userError('different-plans', {
       problem: `${first.folder} and ${other.folder} are runs of different plans.`,
       evidence: found.slice(0, 5).join('\n'),
       fix: 'Give every host the same flags and --seed. To set runs side by side, use loadgen compare.',
@@ -68,10 +69,10 @@ function refuseClashes(sources: readonly Source[]): void {
     const problem = isRepeat
       ? `Shard ${shard.index}/${shard.count} is in both ${shard.folder} and ${clash.folder}.`
       : `${shard.folder} is one of ${shard.count} shards, and ${clash.folder} one of ${clash.count}.`;
-    throw new UserError(isRepeat ? 'repeated-shard' : 'different-plans', { problem, fix });
+    throw userError(isRepeat ? 'repeated-shard' : 'different-plans', { problem, fix });
   }
   if (held.length > 0) return;
-  throw new UserError('not-a-run', { problem: 'None of these runs got as far as sending load.' });
+  throw userError('not-a-run', { problem: 'None of these runs got as far as sending load.' });
 }
 
 /** The first plan, with what any host found before its load. */

@@ -1,8 +1,9 @@
 /** What runs inside a pod of a Job: its part is told by its index. */
+
 import { mkdtemp, rm } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { UserError } from '../core/errors.js';
+import { userError } from '../core/errors.js';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
 import { readInteger } from '../io/values.js';
@@ -30,7 +31,7 @@ export interface PodSettings extends Timing {
 function required(name: string): string {
   const value = process.env[name]?.trim();
   if (value) return value;
-  throw new UserError('not-in-a-pod', {
+  throw userError('not-in-a-pod', {
     problem: `${name} is not set. This command is for the pods of a Job that loadgen made.`,
     fix: 'Use loadgen k8s run, or loadgen k8s render.',
   });
@@ -39,7 +40,7 @@ function required(name: string): string {
 function readToken(): string {
   const token = required(TOKEN_VARIABLE);
   if (token.length >= SHORTEST_TOKEN && /^[!-~]+$/.test(token)) return token;
-  throw new UserError('weak-token', {
+  throw userError('weak-token', {
     problem: `${TOKEN_VARIABLE} must be ${SHORTEST_TOKEN} or more plain characters, without spaces.`,
     fix: 'Make one with: openssl rand -hex 32',
   });

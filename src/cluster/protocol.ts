@@ -2,7 +2,8 @@
  * What the pods of a run and the user's terminal say to the coordinator, over plain HTTP. All three
  * run one version of loadgen, so none of this is a promise to another version.
  */
-import { EXIT, type Explanation, errorMessage, UserError } from '../core/errors.js';
+import type { ErrorCode } from '../core/codes.js';
+import { EXIT, type Explanation, errorMessage, UserError, userError } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
@@ -53,8 +54,8 @@ export function deserializeError(failure: SerializedError): UserError {
 }
 
 /** An error whose cause is the cluster, and not the user's input. */
-export function clusterError(code: string, explanation: Explanation): UserError {
-  return new UserError(code, explanation, EXIT.failed);
+export function clusterError(code: ErrorCode, explanation: Explanation): UserError {
+  return userError(code, explanation, EXIT.failed);
 }
 
 export interface PodIdentity {

@@ -1,9 +1,12 @@
 /** `cluster.json`: what a run folder says of the pods that made it. */
+
 import { join } from 'node:path';
 import type { Finding } from '../core/finding.js';
+import { findingsIn } from '../core/finding.js';
 import type { RequestCounts, Statistics } from '../core/summary.js';
 import { counted, formatMs } from '../io/text.js';
-import { readVersioned, writeJson } from '../results/store/json-file.js';
+import { writeJson } from '../io/write-file.js';
+import { readVersioned } from '../results/store/json-file.js';
 import type { ClockReading } from './clock.js';
 
 const RECORD_FORMAT = 1;
@@ -91,7 +94,7 @@ export function clusterFindings({ pods }: ClusterRecord): Finding[] {
     const title = name === null ? `Pod ${shard}` : `Pod ${shard} (${name})`;
     const message = `${title} was lost: ${lost}. What it had delivered is kept, and the rest of its stripe was not sent again.`;
     return [
-      ...(lost === null ? [] : [{ code: 'pod-lost', message }]),
+      ...findingsIn({ 'pod-lost': lost !== null && message }),
       ...(clock === null ? [] : clockFindings(title, clock)),
     ];
   });

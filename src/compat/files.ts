@@ -1,11 +1,13 @@
 /** Writing the other tools' files. They can be larger than a string may be, so they go in pieces. */
+
 import { constants, createWriteStream, existsSync } from 'node:fs';
-import { access, mkdir, rename, rm, stat } from 'node:fs/promises';
+import { access, mkdir, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { EXIT, errorMessage, UserError } from '../core/errors.js';
+import { EXIT, errorMessage, type UserError, userError } from '../core/errors.js';
 import type { Summary } from '../core/summary.js';
 import { printable } from '../io/text.js';
+import { writeAtomically } from '../io/write-file.js';
 import { headline } from '../report/text.js';
 
 export type Pieces = Iterable<string> | AsyncIterable<string>;
@@ -13,7 +15,7 @@ export type Pieces = Iterable<string> | AsyncIterable<string>;
 function notWritable(path: string, error: unknown, fix: string, exitCode: number): UserError {
   const problem = `Cannot write ${printable(path)}.`;
   const evidence = printable(errorMessage(error));
-  return new UserError('result-not-writable', { problem, evidence, fix }, exitCode);
+  return userError('result-not-writable', { problem, evidence, fix }, exitCode);
 }
 
 /** Makes sure before any load that a file could be written, and leaves nothing behind. */
@@ -34,16 +36,14 @@ export async function testFile(path: string): Promise<void> {
 /** A file that is replaced stays whole until the new one is. One that is added to gains a line. */
 export async function writePieces(path: string, pieces: Pieces, isAppended = false): Promise<void> {
   const before = await stat(path).catch(() => null);
-  const isInPlace = isAppended || before?.isFile() === false;
-  const draft = isInPlace ? path : `${path}.${process.pid}.tmp`;
   try {
     await mkdir(dirname(path), { recursive: true });
-    const stream = createWriteStream(draft, { flags: isAppended ? 'a' : 'w' });
+    // A device or a pipe, such as /dev/stdout, must not be replaced.
+    if (!isAppended && before?.isFile() !== false) return await writeAtomically(path, pieces);
+    const stream = createWriteStream(path, { flags: isAppended ? 'a' : 'w' });
     if (isAppended && before?.size) stream.write('\n');
     await pipeline(pieces, stream);
-    if (!isInPlace) await rename(draft, path);
   } catch (error) {
-    if (!isInPlace) await rm(draft, { force: true }).catch(() => {});
     throw notWritable(path, error, "Every request is in loadgen's own run folder.", EXIT.failed);
   }
 }

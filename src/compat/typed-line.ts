@@ -1,5 +1,5 @@
 /** Another tool's command line, read by the rules of Python's argparse. */
-import { UserError } from '../core/errors.js';
+import { type UserError, userError } from '../core/errors.js';
 import { closest, printable } from '../io/text.js';
 import { readChoice, readInteger, readText } from '../io/values.js';
 import { mainName, namesOf, type ToolFlag } from './flag-table.js';
@@ -19,7 +19,7 @@ function isFlag(word: string): boolean {
 }
 
 function badFlag(problem: string, fix = 'Add --help to see every flag.'): UserError {
-  return new UserError('bad-flag', { problem, fix });
+  return userError('bad-flag', { problem, fix });
 }
 
 /** An exact name first, then a unique start of one. Underscores stand for hyphens. */
@@ -46,7 +46,7 @@ function readEntry(words: string[], flags: readonly ToolFlag[]): Entry {
   const [spelled, attached] = splitWord(words.shift() ?? '');
   const flag = findFlag(spelled, flags);
   if (flag.fate === 'refused') {
-    throw new UserError('unsupported-flag', {
+    throw userError('unsupported-flag', {
       problem: `${spelled} cannot be honoured: ${flag.help}.`,
       fix: 'Leave it out.',
     });

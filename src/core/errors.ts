@@ -1,3 +1,5 @@
+import type { ErrorCode } from './codes.js';
+
 export interface Explanation {
   /** What happened, as one sentence. */
   readonly problem: string;
@@ -29,6 +31,15 @@ export class UserError extends Error implements Explanation {
     this.fix = fix;
     this.exitCode = exitCode;
   }
+}
+
+/** One of loadgen's own errors. The constructor takes any code, since users' back ends call it. */
+export function userError(code: ErrorCode, explanation: Explanation, exitCode?: number): UserError {
+  return new UserError(code, explanation, exitCode);
+}
+
+export function conflict(problem: string, fix: string): UserError {
+  return userError('conflicting-flags', { problem, fix });
 }
 
 /** The system code of an error (`ECONNREFUSED`), looking through causes and aggregates. */

@@ -1,7 +1,8 @@
+import type { FindingCode } from './codes.js';
+
 /** Something that a reader of the results should know, in plain words with its evidence. */
-export interface Finding {
-  /** Stable across releases, such as `cap-limited`. */
-  readonly code: string;
+export interface Finding<Code extends string = FindingCode> {
+  readonly code: Code;
   readonly message: string;
 }
 
@@ -13,4 +14,12 @@ export interface Notifier {
   warn(finding: Finding): void;
   /** Says that slow work is going on. Not saved. */
   status(message: string): void;
+}
+
+/** The findings that have a message, from a table of messages by code. */
+export function findingsIn(
+  messages: Partial<Record<FindingCode, string | false | null>>,
+): Finding[] {
+  const codes = Object.keys(messages) as FindingCode[];
+  return codes.flatMap((code) => (messages[code] ? [{ code, message: messages[code] }] : []));
 }

@@ -22,3 +22,9 @@ export function mergeJson(base: JsonObject, top: JsonObject): JsonObject {
   }
   return Object.fromEntries(merged);
 }
+
+/** A value that may be given once, several times or not at all, as a list. */
+export function listOf<Item>(value: Item | readonly Item[] | undefined): readonly Item[] {
+  if (value === undefined) return [];
+  return Array.isArray(value) ? value : [value as Item];
+}

@@ -1,4 +1,5 @@
 /** `summary.json`. Its field names are a promise to users' scripts. */
+import type { FindingCode } from './codes.js';
 import type { Finding } from './finding.js';
 import type { CountSource } from './record.js';
 
@@ -164,7 +165,7 @@ export interface ServerMetricsSummary {
   readonly joules_per_output_token: number | null;
 }
 
-export interface Summary {
+export interface Summary<Code extends string = FindingCode> {
   readonly format: typeof SUMMARY_FORMAT;
   readonly status: 'complete' | 'partial';
   /** Why a partial run ended: `interrupted`, `error-rate`, `broke`, `crashed` or `missing-shards`. */
@@ -174,7 +175,7 @@ export interface Summary {
   readonly started_at: string | null;
   /** From the first due time to the last ending. */
   readonly duration_s: number | null;
-  readonly verdict: { readonly trustworthy: boolean; readonly findings: readonly Finding[] };
+  readonly verdict: { readonly trustworthy: boolean; readonly findings: readonly Finding<Code>[] };
   readonly requests: RequestCounts;
   readonly load: {
     readonly offered_rps: number | null;

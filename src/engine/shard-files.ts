@@ -1,9 +1,11 @@
 /** Saves a part's histograms, and reads a part back, whether or not its run ended in order. */
+
 import type { Plan } from '../core/plan.js';
 import type { JournalEntry } from '../core/run-data.js';
+import { writeJson } from '../io/write-file.js';
 import { RunMetrics, type RunMetricsData } from '../results/metrics/run-metrics.js';
 import type { ShardResult } from '../results/metrics/shard-result.js';
-import { readVersioned, writeJson } from '../results/store/json-file.js';
+import { readVersioned } from '../results/store/json-file.js';
 import { histogramsFile, PART_FORMAT } from '../results/store/layout.js';
 import {
   type OnDamage,

@@ -1,6 +1,6 @@
 import { MessageChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import { Piscina } from 'piscina';
-import { EXIT, errorMessage, UserError } from '../core/errors.js';
+import { EXIT, errorMessage, UserError, userError } from '../core/errors.js';
 import type {
   FromWorker,
   ToWorker,
@@ -154,7 +154,7 @@ export class WorkerPool {
   private lose(error: unknown): null {
     this.poll();
     const problem = `A worker thread ended early: ${printable(errorMessage(error))}.`;
-    this.trouble ??= new UserError('worker-lost', { problem }, EXIT.failed);
+    this.trouble ??= userError('worker-lost', { problem }, EXIT.failed);
     this.listener?.onLoss(problem);
     this.onChange();
     return null;

@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { type Explanation, errorMessage, UserError } from '../core/errors.js';
+import { type Explanation, errorMessage, type UserError, userError } from '../core/errors.js';
 import { decodeText } from './encoding.js';
 import { unreadableFile } from './read-file.js';
 import { printable } from './text.js';
@@ -7,7 +7,7 @@ import { printable } from './text.js';
 const MAX_SETTINGS_BYTES = 1024 * 1024;
 
 function badFile(explanation: Explanation): UserError {
-  return new UserError('bad-settings-file', explanation);
+  return userError('bad-settings-file', explanation);
 }
 
 /** Reads as a stream, so that a pipe works and a huge file is refused at once. */

@@ -1,3 +1,5 @@
+import { distance as editDistance } from 'fastest-levenshtein';
+
 /** A control sequence, such as a colour. Any other escape is harmless once its first byte is gone. */
 const CONTROL_SEQUENCE = /(?![\t-\r])\p{Cc}\[[\d;?]*[A-Za-z]/gu;
 
@@ -10,19 +12,6 @@ export function printable(text: string, limit = 400): string {
     .replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, '')
     .trim();
   return line.length <= limit ? line : `${[...line].slice(0, limit - 1).join('')}…`;
-}
-
-function editDistance(from: string, to: string): number {
-  let row = Array.from({ length: to.length + 1 }, (_, column) => column);
-  for (let line = 1; line <= from.length; line++) {
-    const next = [line];
-    for (let column = 1; column <= to.length; column++) {
-      const swap = (row[column - 1] ?? 0) + (from[line - 1] === to[column - 1] ? 0 : 1);
-      next.push(Math.min(swap, (row[column] ?? 0) + 1, (next[column - 1] ?? 0) + 1));
-    }
-    row = next;
-  }
-  return row[to.length] ?? 0;
 }
 
 /** The candidate that `asked` most likely meant, or null when none is near. */

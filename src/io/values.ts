@@ -1,11 +1,11 @@
 /** Reads one setting, as typed on a command line or given in a config file or by a program. */
-import { UserError } from '../core/errors.js';
+import { type UserError, userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
 import { closest, printable } from './text.js';
 
 export function badValue(flag: string, value: unknown, wanted: string, fix?: string): UserError {
   const shown = typeof value === 'object' ? JSON.stringify(value) : String(value);
-  return new UserError('bad-value', {
+  return userError('bad-value', {
     problem: `${flag} needs ${wanted}, not "${printable(shown, 80)}".`,
     fix,
   });
@@ -102,7 +102,7 @@ export function readSwitch(flag: string, value: unknown): boolean {
 export function readJsonObject(flag: string, value: unknown): JsonObject {
   const parsed = typeof value === 'string' ? tryParseJson(value) : value;
   if (isJsonObject(parsed)) return parsed;
-  throw new UserError('bad-value', {
+  throw userError('bad-value', {
     problem: `${flag} needs a JSON object.`,
     fix: `Put single quotes around it and double quotes inside: ${flag} '{"temperature": 0}'`,
   });
@@ -115,12 +115,6 @@ export function readInstantMs(flag: string, value: unknown): number {
   const ms = isIso ? Date.parse(text.replace(' ', 'T').replace(',', '.')) : Number.NaN;
   if (Number.isFinite(ms)) return ms;
   throw badValue(flag, value, 'an ISO 8601 instant with its zone, such as 2030-01-31T12:00:00Z');
-}
-
-/** A setting that may be given once, several times or not at all. */
-export function listOf<Item>(value: Item | readonly Item[] | undefined): readonly Item[] {
-  if (value === undefined) return [];
-  return Array.isArray(value) ? value : [value as Item];
 }
 
 /** Reads a setting if it was given. */

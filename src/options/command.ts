@@ -1,6 +1,7 @@
+import { listOf } from '../core/json.js';
 import { REDACTED } from '../core/secrets.js';
 import { endpointUrl } from '../core/url.js';
-import { listOf, readSwitch } from '../io/values.js';
+import { readSwitch } from '../io/values.js';
 import { flagName, flagsOf, optionKey, type RunOptions, takesValue } from './table.js';
 import { readTarget } from './target.js';
 

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { UserError } from '../core/errors.js';
+import { userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import type { Flag } from '../io/flags.js';
 import { readSettingsFile } from '../io/settings-file.js';
@@ -50,7 +50,7 @@ export function settingsToOptions(
     const key = optionKey(flag);
     if (options.has(key) || (value === null && takesValue(flag))) {
       const fault = value === null ? 'has no value' : 'is set twice';
-      throw new UserError('bad-settings-file', {
+      throw userError('bad-settings-file', {
         problem: `"${name}" ${fault}${where}.`,
         fix: 'Mend or remove it.',
       });
@@ -69,7 +69,7 @@ export function settingsToOptions(
 export async function readConfigFile(path: string, flags: readonly Flag[]): Promise<JsonObject> {
   const content = await readSettingsFile(path, 'config file');
   if (!isJsonObject(content)) {
-    throw new UserError('bad-settings-file', {
+    throw userError('bad-settings-file', {
       problem: `The config file ${printable(path)} holds no settings.`,
       fix: 'Write one flag a line, such as "rate: 200", with a space after the colon.',
     });

@@ -1,10 +1,10 @@
 import { resolve } from 'node:path';
-import { UserError } from '../core/errors.js';
+import { userError } from '../core/errors.js';
+import { listOf } from '../core/json.js';
 import type { Bounds, DatasetSpec, Replay } from '../core/workload.js';
 import {
   badValue,
   ifGiven,
-  listOf,
   readChoice,
   readDurationMs,
   readInteger,
@@ -73,7 +73,7 @@ function datasetFlags(options: PartOptions): Record<string, unknown> {
 }
 
 function refuseInputLength(): never {
-  throw new UserError('idle-flag', {
+  throw userError('idle-flag', {
     problem: '--input-tokens cannot change the prompts of this dataset.',
     fix: 'Leave it out, or choose rows by length with --dataset-filter input=LEAST..MOST.',
   });

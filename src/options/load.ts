@@ -1,9 +1,9 @@
-import { UserError } from '../core/errors.js';
+import { conflict } from '../core/errors.js';
+import { listOf } from '../core/json.js';
 import type { Load } from '../core/plan.js';
 import {
   badValue,
   ifGiven,
-  listOf,
   readChoice,
   readDurationMs,
   readInteger,
@@ -18,10 +18,6 @@ import { readCap, readStages } from './stages.js';
 const DEFAULT_DURATION_MS = 30_000;
 const HIGHEST_RATE = 1_000_000;
 const LEAST_BURSTINESS = 0.01;
-
-export function conflict(problem: string, fix: string): UserError {
-  return new UserError('conflicting-flags', { problem, fix });
-}
 
 function readRate(flag: string, value: unknown): number {
   if (/^(inf|infinity)$/i.test(String(value))) {

@@ -1,4 +1,5 @@
-import { isJsonObject, tryParseJson } from '../core/json.js';
+import { conflict } from '../core/errors.js';
+import { isJsonObject, listOf, tryParseJson } from '../core/json.js';
 import {
   PLAN_FORMAT,
   type Plan,
@@ -6,9 +7,9 @@ import {
   type Shard,
   TIMESTAMP_CHOICES,
 } from '../core/plan.js';
-import { badValue, ifGiven, listOf, readChoice, readInteger, readSwitch } from '../io/values.js';
+import { badValue, ifGiven, readChoice, readInteger, readSwitch } from '../io/values.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
-import { conflict, readLoad } from './load.js';
+import { readLoad } from './load.js';
 import { readResultSettings } from './results.js';
 import { readSlo } from './slos.js';
 import type { RunOptions } from './table.js';

@@ -1,4 +1,4 @@
-import { UserError } from '../core/errors.js';
+import { UserError, userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import type { WorkloadEntry } from '../core/workload.js';
 import { closest, printable } from '../io/text.js';
@@ -17,7 +17,7 @@ const ENTRY_NAMES = ['name', 'weight', 'trace-times', ...FLAG_NAMES].filter(
 );
 
 function badMix(problem: string, fix: string): UserError {
-  return new UserError('bad-mix', { problem, fix });
+  return userError('bad-mix', { problem, fix });
 }
 
 function squeezed(name: string): string {

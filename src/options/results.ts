@@ -1,18 +1,17 @@
 /** Reads the settings that change what is reported, and not what is sent. */
-import { UserError } from '../core/errors.js';
+import { conflict, userError } from '../core/errors.js';
+import { listOf } from '../core/json.js';
 import type { Hardware, Plan, RequestLimit, Scraping } from '../core/plan.js';
 import { endpointUrl } from '../core/url.js';
 import {
   badValue,
   ifGiven,
-  listOf,
   readChoice,
   readDurationMs,
   readPositive,
   readText,
   readTimerMs,
 } from '../io/values.js';
-import { conflict } from './load.js';
 import type { ResultOptions } from './result-flags.js';
 import { parseUrl } from './urls.js';
 
@@ -64,7 +63,7 @@ function readPage(typed: unknown): string {
   const isPath = /^\/(?!\/)/.test(text);
   const page = parseUrl('--server-metrics', isPath ? `http://replica${text}` : text);
   if (page.authorization !== null || page.secretQuery !== '') {
-    throw new UserError('bad-url', {
+    throw userError('bad-url', {
       problem: '--server-metrics holds a password or a key, which would be saved with the run.',
       fix: 'Take it out. A page on the same origin as --url gets --api-key and --header.',
     });

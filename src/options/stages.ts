@@ -1,4 +1,4 @@
-import { UserError } from '../core/errors.js';
+import { type UserError, userError } from '../core/errors.js';
 import type { Stage } from '../core/plan.js';
 import { printable } from '../io/text.js';
 import {
@@ -57,7 +57,7 @@ export function readStages(typed: readonly unknown[]): Stage[] {
   const stages = typed.map(readStage);
   const rated = stages.filter((stage) => stage.rate !== null);
   const refuse = (problem: string, fix: string): UserError =>
-    new UserError('bad-stages', { problem, fix });
+    userError('bad-stages', { problem, fix });
 
   if (rated.length > 0 && rated.length < stages.length) {
     throw refuse(

@@ -1,5 +1,5 @@
 /** Every setting of a run, and the one table that says how each is spelled. */
-import { UserError } from '../core/errors.js';
+import { type UserError, userError } from '../core/errors.js';
 import type { Flag, FlagGroup, Typed } from '../io/flags.js';
 import { closest, printable } from '../io/text.js';
 import { LOAD_FLAGS, type LoadOptions } from './load-flags.js';
@@ -78,7 +78,7 @@ export function flagsOf(groups: readonly FlagGroup[] = RUN_FLAGS): Flag[] {
 
 export function unknownSetting(name: string, known: readonly string[], where = ''): UserError {
   const guess = closest(name, known);
-  return new UserError('unknown-setting', {
+  return userError('unknown-setting', {
     problem: `There is no setting named "${printable(name, 60)}"${where}.`,
     fix: guess ? `Try ${guess}` : 'loadgen --help lists them.',
   });

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { resolveBackend } from '../backends/catalog.js';
 import { BODY_STYLES, DEFAULT_DIALECT, type Dialect } from '../core/dialect.js';
-import { UserError } from '../core/errors.js';
-import { isJsonObject, type JsonObject } from '../core/json.js';
+import { type UserError, userError } from '../core/errors.js';
+import { isJsonObject, type JsonObject, listOf } from '../core/json.js';
 import { CONNECTION_REUSES, type ModelShare, type Secrets, type Target } from '../core/plan.js';
 import { endpointUrl } from '../core/url.js';
 import { decodeText } from '../io/encoding.js';
@@ -10,7 +10,6 @@ import { unreadableFile } from '../io/read-file.js';
 import { printable } from '../io/text.js';
 import {
   ifGiven,
-  listOf,
   readChoice,
   readJsonObject,
   readPositive,
@@ -30,7 +29,7 @@ const SECRET_FIELD = /^(api[-_]?key|(access|auth)[-_]?token|token|password|secre
 
 /** It never shows what was typed, which may be a key. */
 function badHeader(problem: string): UserError {
-  return new UserError('bad-header', {
+  return userError('bad-header', {
     problem,
     fix: "Write it as --header 'Name: value', on one line.",
   });
@@ -40,7 +39,7 @@ function readHeaderName(flag: string, typed: unknown): string {
   const name = String(typed).trim().toLowerCase();
   if (!HEADER_NAME.test(name)) throw badHeader(`A ${flag} does not start with a header's name.`);
   if (!TRANSPORT_HEADERS.test(name)) return name;
-  throw new UserError('bad-header', {
+  throw userError('bad-header', {
     problem: `The header ${name} belongs to the connection, and cannot be set.`,
     fix: `Leave that ${flag} out.`,
   });
@@ -65,7 +64,7 @@ function readHeaders(given: TargetOptions['header']): Record<string, string> {
 function readApiKey(flag: string, value: unknown): string {
   const key = readText(flag, value);
   if (HEADER_VALUE.test(key)) return key;
-  throw new UserError('bad-header', {
+  throw userError('bad-header', {
     problem: 'The API key has a line break or another character that HTTP does not allow.',
     fix: 'Check --api-key or OPENAI_API_KEY.',
   });
@@ -88,7 +87,7 @@ export function readModels(given: TargetOptions['model']): ModelShare[] {
 function refuseRepeats(flag: string, values: readonly string[]): void {
   const repeated = values.find((value, index) => values.indexOf(value) !== index);
   if (repeated === undefined) return;
-  throw new UserError('repeated-value', {
+  throw userError('repeated-value', {
     problem: `${flag} ${printable(repeated)} is given twice.`,
     fix: 'Give it once.',
   });
@@ -105,7 +104,7 @@ function readCertificates(flag: string, value: unknown): string {
   // Certificates alone: the file may hold a private key too, and the plan is saved.
   const found = text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
   if (found !== null) return `${found.join('\n').replace(/\r\n?/g, '\n')}\n`;
-  throw new UserError('bad-certificate', {
+  throw userError('bad-certificate', {
     problem: `${flag} ${printable(path)} holds no PEM certificate.`,
     fix: 'If it is DER, convert it: openssl x509 -inform der -in FILE -out ca.pem',
   });
@@ -119,7 +118,7 @@ function shared<Value>(
 ): Value {
   const [value, ...others] = new Set(urls.map(pick));
   if (others.length === 0) return value as Value;
-  throw new UserError('replicas-differ', {
+  throw userError('replicas-differ', {
     problem: `The --url values differ in their ${what}.`,
     fix: 'Replicas share one; make a run for each instead.',
   });
@@ -128,7 +127,7 @@ function shared<Value>(
 function readProxy(flag: string, value: unknown): ParsedUrl {
   const proxy = parseUrl(flag, value);
   if (proxy.endpoint.origin.startsWith('http:')) return proxy;
-  throw new UserError('bad-url', {
+  throw userError('bad-url', {
     problem: `${flag} must be an http:// proxy.`,
     fix: 'An https server is reached through its tunnel.',
   });

@@ -1,5 +1,5 @@
 import { splitRoute } from '../backends/catalog.js';
-import { UserError } from '../core/errors.js';
+import { type UserError, userError } from '../core/errors.js';
 import type { Endpoint } from '../core/plan.js';
 import { looksSecret } from '../core/secrets.js';
 import { printable } from '../io/text.js';
@@ -24,7 +24,7 @@ const SCHEMES: Readonly<Record<string, string>> = {
 
 function badUrl(flag: string, text: string, why: string): UserError {
   const shown = text.replace(/[^/]*@|(?<=\/\/).*@/, '').replace(/\?.*/, '');
-  return new UserError('bad-url', {
+  return userError('bad-url', {
     problem: `${flag} "${printable(shown, 200)}" ${why}.`,
     fix: 'Give a host, a base or a full route, such as localhost:8000 or https://host/v1.',
   });

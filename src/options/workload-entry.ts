@@ -1,4 +1,4 @@
-import { UserError } from '../core/errors.js';
+import { userError } from '../core/errors.js';
 import type { DatasetSpec, Distribution, WorkloadEntry } from '../core/workload.js';
 import {
   badValue,
@@ -26,7 +26,7 @@ const DEFAULT_TURNS = 4;
 export function refuseIdle(given: Readonly<Record<string, unknown>>, needs: string): void {
   const [flag] = Object.entries(given).find(([, value]) => (value ?? null) !== null) ?? [];
   if (flag === undefined) return;
-  throw new UserError('idle-flag', {
+  throw userError('idle-flag', {
     problem: `${flag} has no effect without ${needs}.`,
     fix: `Leave out ${flag}, or give ${needs}.`,
   });

@@ -1,6 +1,6 @@
 import { loadBackend } from '../backends/load.js';
 import { nowUs } from '../core/clock.js';
-import { errorMessage, UserError } from '../core/errors.js';
+import { errorMessage, UserError, userError } from '../core/errors.js';
 import { tryParseJson } from '../core/json.js';
 import type { Endpoint, Plan, Secrets, Target } from '../core/plan.js';
 import type { ProbeOptions, ProbeResult, Prober, SideReply } from '../core/probe.js';
@@ -116,7 +116,7 @@ async function untilAborted<Result>(work: Promise<Result>, signal?: AbortSignal)
 /** A user's module can throw as it encodes a request. */
 function notBuilt(error: unknown): never {
   if (error instanceof UserError) throw error;
-  throw new UserError('request-not-built', {
+  throw userError('request-not-built', {
     problem: 'The back end could not make a request.',
     evidence: printable(errorMessage(error)),
     fix: 'Check the template or module in --backend.',

@@ -1,4 +1,5 @@
-import { EXIT, type Explanation, UserError } from '../core/errors.js';
+import type { ErrorCode } from '../core/codes.js';
+import { EXIT, type Explanation, type UserError, userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 
 export interface PreflightSettings {
@@ -14,6 +15,6 @@ export interface PreflightSettings {
 }
 
 /** The server or this host is the cause, so it exits with 1 and not as bad input does. */
-export function preflightError(code: string, explanation: Explanation): UserError {
-  return new UserError(code, explanation, EXIT.failed);
+export function preflightError(code: ErrorCode, explanation: Explanation): UserError {
+  return userError(code, explanation, EXIT.failed);
 }

@@ -1,14 +1,15 @@
 /** `report.html`: the verdict and the key figures, and then what explains them. */
+
 import { join } from 'node:path';
 import type { Finding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import { METRICS, type Statistics, type Summary } from '../core/summary.js';
 import { counted, formatMs, formatNumber, formatShare, printable } from '../io/text.js';
+import { writeAtomically } from '../io/write-file.js';
 import { shellLine } from '../options/command.js';
 import { readServerTimeline } from '../results/analysis/server-timeline.js';
 import { missingRecords, openRun } from '../results/analysis/stored-run.js';
 import { readTimeline, type Timeline } from '../results/analysis/timeline.js';
-import { writeAtomically } from '../results/store/json-file.js';
 import { readRounds } from '../results/store/scrapes.js';
 import {
   callout,

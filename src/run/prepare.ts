@@ -1,6 +1,6 @@
 import { loadBackend } from '../backends/load.js';
 import { epochToClockUs, nowUs } from '../core/clock.js';
-import { UserError } from '../core/errors.js';
+import { userError } from '../core/errors.js';
 import type { Finding, Notifier } from '../core/finding.js';
 import { userOutputLimit } from '../core/output-limit.js';
 import type { Plan, Secrets } from '../core/plan.js';
@@ -60,7 +60,7 @@ function startAtBarrier(options: RunOptions): HostSettings['barrier'] {
   const startUs = (): number => {
     const clockUs = epochToClockUs(startMs);
     if (clockUs > nowUs()) return clockUs;
-    throw new UserError('start-missed', {
+    throw userError('start-missed', {
       problem: `--start-at was ${formatMs((nowUs() - clockUs) / 1000)} ago, and this host was not ready.`,
       fix: 'Choose an instant that leaves time for preflight and for loading any tokenizer or dataset.',
     });

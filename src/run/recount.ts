@@ -1,7 +1,7 @@
-import { open, rename, rm } from 'node:fs/promises';
 import type { Plan } from '../core/plan.js';
 import type { RequestRecord } from '../core/record.js';
 import { saveHistograms } from '../engine/shard-files.js';
+import { writeAtomically } from '../io/write-file.js';
 import { RunMetrics } from '../results/metrics/run-metrics.js';
 import type { ShardResult } from '../results/metrics/shard-result.js';
 import { readBlockFile, storedBlock } from '../results/store/blocks.js';
@@ -37,22 +37,18 @@ export async function recountShard(
 ): Promise<ShardResult> {
   const isClosed = part.last?.end !== undefined;
   const tally = new RunMetrics(plan);
-  for (const path of stored.workerFiles) {
-    const draft = isClosed ? await open(`${path}.tmp`, 'w') : null;
-    try {
-      for await (const block of readBlockFile(path)) {
-        const records = block.records.map((record) =>
-          countedRecord(record, tokenizer, plan.recordEvents),
-        );
-        tally.addBlock({ ...block, records });
-        await draft?.appendFile(encodeEntry(storedBlock({ ...block, records })));
-      }
-      await draft?.sync();
-      if (draft) await rename(`${path}.tmp`, path);
-    } finally {
-      await draft?.close();
-      if (draft) await rm(`${path}.tmp`, { force: true });
+  async function* recounted(path: string): AsyncGenerator<Uint8Array> {
+    for await (const block of readBlockFile(path)) {
+      const records = block.records.map((record) =>
+        countedRecord(record, tokenizer, plan.recordEvents),
+      );
+      tally.addBlock({ ...block, records });
+      yield encodeEntry(storedBlock({ ...block, records }));
     }
+  }
+  for (const path of stored.workerFiles) {
+    if (isClosed) await writeAtomically(path, recounted(path));
+    else for await (const _ of recounted(path));
   }
   if (isClosed) await saveHistograms(stored.path, tally);
   return { ...part, tally };

@@ -1,25 +1,27 @@
 /** What joins a summary after the load. It is loaded late, and a failure only adds a finding. */
+
+import type { FindingCode } from '../core/codes.js';
 import { errorMessage } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import type { Summary } from '../core/summary.js';
 import { printable } from '../io/text.js';
-import { writeJson } from '../results/store/json-file.js';
+import { writeJson } from '../io/write-file.js';
 import { summaryFile } from '../results/store/layout.js';
 import { readRounds } from '../results/store/scrapes.js';
 
-const SERVER_CODES = ['scrape-failed', 'counter-reset', 'server-count-differs'];
+const SERVER_CODES = ['scrape-failed', 'counter-reset', 'server-count-differs'] as const;
 
 export function withFindings(summary: Summary, more: readonly Finding[]): Summary {
   const findings = [...summary.verdict.findings, ...more];
   return { ...summary, verdict: { ...summary.verdict, findings } };
 }
 
-function withoutFindings(summary: Summary, codes: readonly string[]): Summary {
+function withoutFindings(summary: Summary, codes: readonly FindingCode[]): Summary {
   const findings = summary.verdict.findings.filter(({ code }) => !codes.includes(code));
   return { ...summary, verdict: { ...summary.verdict, findings } };
 }
 
-function withFailure(summary: Summary, code: string, what: string, error: unknown): Summary {
+function withFailure(summary: Summary, code: FindingCode, what: string, error: unknown): Summary {
   return withFindings(summary, [{ code, message: `${what}: ${printable(errorMessage(error))}` }]);
 }
 

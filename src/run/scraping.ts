@@ -4,6 +4,7 @@ import { rm } from 'node:fs/promises';
 import { Worker } from 'node:worker_threads';
 import { errorMessage } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
+import { findingsIn } from '../core/finding.js';
 import type { Runner, RunRequest } from '../core/runner.js';
 import type { ScrapeRound } from '../core/scrape.js';
 import { printable } from '../io/text.js';
@@ -61,7 +62,7 @@ export function withScraping(runner: Runner, notifier?: Notifier): Runner {
 
       const trouble = await scraper.finish();
       const message = `Scraping broke off: ${printable(trouble ?? '')}`;
-      const findings = trouble === null ? [] : [{ code: 'scrape-failed', message }];
+      const findings = findingsIn({ 'scrape-failed': trouble !== null && message });
       return saveSummary(folder, withFindings(await withServerMetrics(folder, summary), findings));
     },
   };

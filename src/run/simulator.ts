@@ -1,6 +1,6 @@
-import { UserError } from '../core/errors.js';
-import { listOf, readSwitch } from '../io/values.js';
-import { conflict } from '../options/load.js';
+import { conflict, userError } from '../core/errors.js';
+import { listOf } from '../core/json.js';
+import { readSwitch } from '../io/values.js';
 import type { RunOptions } from '../options/table.js';
 import { readModels } from '../options/target.js';
 
@@ -16,13 +16,13 @@ export function usesSimulator(options: RunOptions): boolean {
 
   const isForServer = listOf(options.model).length > 0 || listOf(options.slo).length > 0;
   if (isForServer && !isAsked) {
-    throw new UserError('no-url', {
+    throw userError('no-url', {
       problem: '--model and --slo are about a server, and there is no --url or LOADGEN_URL.',
       fix: 'Give --url, or add --simulate to use the built-in simulator.',
     });
   }
   if (!SIMULATED_BACKENDS.includes(options.backend ?? 'openai-chat')) {
-    throw new UserError('no-url', {
+    throw userError('no-url', {
       problem: `There is no --url, and the simulator speaks only ${SIMULATED_BACKENDS.join(' and ')}.`,
       fix: 'Give --url.',
     });

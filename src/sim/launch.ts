@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
 import { dirname, join } from 'node:path';
-import { EXIT, errorMessage, UserError } from '../core/errors.js';
+import { EXIT, errorMessage, type UserError, userError } from '../core/errors.js';
 import { printable } from '../io/text.js';
 
 export interface Simulator {
@@ -22,7 +22,7 @@ function cliPath(): string {
 
 function didNotStart(words: string, exitCode: number | null): UserError {
   const evidence = printable(words.replace(/^error: /, ''));
-  return new UserError(
+  return userError(
     'simulator-failed',
     { problem: 'The simulator did not start.', evidence },
     exitCode === EXIT.badInput ? EXIT.badInput : EXIT.failed,

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, isIPv6 } from 'node:net';
-import { EXIT, errorCode, errorMessage, UserError } from '../core/errors.js';
+import { EXIT, errorCode, errorMessage, type UserError, userError } from '../core/errors.js';
 import { printable } from '../io/text.js';
 import { SimConnection } from './connection.js';
 import { Fleet } from './fleet.js';
@@ -22,7 +22,7 @@ function cannotListen(error: unknown, { host, port }: SimSettings): UserError {
         evidence: printable(errorMessage(error)),
         fix: 'Give --host an address of this machine, and --port a port that you may use.',
       };
-  return new UserError(isBusy ? 'port-in-use' : 'cannot-listen', explanation, EXIT.failed);
+  return userError(isBusy ? 'port-in-use' : 'cannot-listen', explanation, EXIT.failed);
 }
 
 /** Serves in this process until it ends, and returns the URL. */

@@ -1,7 +1,7 @@
-import { UserError } from '../core/errors.js';
+import { userError } from '../core/errors.js';
+import { listOf } from '../core/json.js';
 import {
   ifGiven,
-  listOf,
   readChoice,
   readDurationMs,
   readInteger,
@@ -67,7 +67,7 @@ function readTiming(options: SimOptions): BatchTiming | FixedTiming {
 
   const batchingKey = BATCHING_KEYS.find((key) => options[key] !== undefined);
   if (batchingKey !== undefined) {
-    throw new UserError('conflicting-flags', {
+    throw userError('conflicting-flags', {
       problem: `${flagOf(fixedKey)} turns on fixed timing, where ${flagOf(batchingKey)} has no effect.`,
       fix: 'Drop one of them. With fixed timing, --slots limits the requests served at once.',
     });
@@ -84,7 +84,7 @@ function readCache(options: SimOptions, contextTokens: number): CacheSettings {
   const blockSize = readInteger(...setting(options, 'blockSize'));
   const kvTokens = readInteger(...setting(options, 'kvTokens'), 1, blockSize * MOST_BLOCKS);
   if (kvTokens < contextTokens) {
-    throw new UserError('conflicting-flags', {
+    throw userError('conflicting-flags', {
       problem: `KV memory of ${kvTokens} tokens cannot hold one request of ${contextTokens}, the context limit.`,
       fix: 'Raise --kv-tokens, or lower --context.',
     });

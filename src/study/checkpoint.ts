@@ -1,14 +1,16 @@
 /** A study's folder, and `study.json` in it, which holds every finished step. */
+
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rm, rmdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { UserError } from '../core/errors.js';
+import { userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import { printable } from '../io/text.js';
 import { ifGiven, readText } from '../io/values.js';
+import { writeJson } from '../io/write-file.js';
 import { freshSeed, readSeed } from '../options/make-plan.js';
 import type { RunOptions } from '../options/table.js';
-import { damagedFile, readVersioned, writeJson } from '../results/store/json-file.js';
+import { damagedFile, readVersioned } from '../results/store/json-file.js';
 import { testFolder } from '../results/store/new-folder.js';
 import { digestOf } from './identity.js';
 import { LOCK_FILE, lockFolder } from './lock.js';
@@ -46,7 +48,7 @@ function refuseDifferences(folder: string, saved: JsonObject, now: JsonObject): 
     .filter((name) => JSON.stringify(saved[name]) !== JSON.stringify(now[name]))
     .map((name) => `${printable(name)}: was ${shown(saved[name])}, and is ${shown(now[name])}`);
   if (differences.length === 0) return;
-  throw new UserError('other-study', {
+  throw userError('other-study', {
     problem: `${folder} holds a study of another plan.`,
     evidence: differences.join('\n'),
     fix: 'Its trials are untouched. Repeat its settings to resume it, or give --out a new folder.',

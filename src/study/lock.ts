@@ -1,7 +1,7 @@
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { errorCode, UserError } from '../core/errors.js';
+import { errorCode, type UserError, userError } from '../core/errors.js';
 import { isJsonObject, tryParseJson } from '../core/json.js';
 
 export const LOCK_FILE = 'study.lock';
@@ -26,7 +26,7 @@ export async function lockHolder(folder: string): Promise<number | null> {
 }
 
 export function studyRunning(folder: string, pid: number | null): UserError {
-  return new UserError('study-running', {
+  return userError('study-running', {
     problem: `The study in ${folder} is still running${pid === null ? '' : `, as process ${pid}`}.`,
     fix: "Wait for it, or stop it. Two studies would measure each other's load.",
   });

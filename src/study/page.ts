@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { writeAtomically } from '../io/write-file.js';
 import { callout } from '../report/html/blocks.js';
 import { type Content, type Html, html } from '../report/html/markup.js';
 import { renderPage } from '../report/html/page.js';
-import { writeAtomically } from '../results/store/json-file.js';
 import { readSummary } from '../results/store/run-folder.js';
 import { roughTime } from './figures.js';
 import type { StudyResult } from './study.js';

@@ -1,13 +1,13 @@
 /** The frame of every study: its folder, its trials, and the files that hold its result. */
+
 import { join } from 'node:path';
-import { errorMessage } from '../core/errors.js';
+import { conflict, errorMessage } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import type { JsonObject } from '../core/json.js';
 import { counted, printable } from '../io/text.js';
-import { conflict } from '../options/load.js';
+import { writeAtomically, writeJson } from '../io/write-file.js';
 import type { RunOptions } from '../options/table.js';
 import type { Content } from '../report/html/markup.js';
-import { writeAtomically, writeJson } from '../results/store/json-file.js';
 import { openCheckpoint, type StudyKind } from './checkpoint.js';
 import type { StudyContext } from './context.js';
 import { writeStudyPage, writeTrialPages } from './page.js';

@@ -1,14 +1,15 @@
 /** Plays a study's trials, each once: a finished one is read back from the checkpoint. */
+
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { EXIT, UserError } from '../core/errors.js';
+import { EXIT, UserError, userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
+import { listOf } from '../core/json.js';
 import type { Plan } from '../core/plan.js';
 import { deriveSeed } from '../core/random.js';
 import type { Progress } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
-import { listOf } from '../io/values.js';
 import { flagsOf, optionKey, type RunOptions } from '../options/table.js';
 import { TARGET_FLAGS } from '../options/target-flags.js';
 import type { PreparedRun } from '../run/prepare.js';
@@ -78,12 +79,12 @@ function whyUnusable(summary: Summary): UserError | null {
   if (summary.requests.succeeded === 0 && error !== undefined && UNREACHED.test(error.kind)) {
     const evidence = `${error.url}: ${error.message}`;
     const problem = 'The server has stopped answering.';
-    return new UserError('server-lost', { problem, evidence, fix }, EXIT.failed);
+    return userError('server-lost', { problem, evidence, fix }, EXIT.failed);
   }
   const isWhole = summary.status === 'complete' || summary.stop_cause === 'error-rate';
   if (isWhole || hopelessReason(summary) !== null) return null;
   const explanation = { problem: 'A trial broke off.', evidence: stopMessage(summary), fix };
-  return new UserError('trial-broke', explanation, EXIT.failed);
+  return userError('trial-broke', explanation, EXIT.failed);
 }
 
 /** Equal for trials that preflight would find the same about. */

@@ -2,13 +2,14 @@
  * Files of what is slow to work out. Each is a payload, then facts as JSON, then the length of
  * those and a checksum of it all. One that is missing, damaged or of another version is made anew.
  */
+
 import { createHash, randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { cacheFolder } from '../core/cache.js';
-import { errorMessage, UserError } from '../core/errors.js';
+import { errorMessage, type UserError, userError } from '../core/errors.js';
 import { printable } from '../io/text.js';
 
 /** Raise it whenever a layout changes, or the way a dataset is read or counted. */
@@ -94,7 +95,7 @@ function removeAbandoned(folder: string): void {
 }
 
 function cannotWrite(error: unknown): UserError {
-  return new UserError('cache-unwritable', {
+  return userError('cache-unwritable', {
     problem: "There is no folder with room for the dataset's index.",
     evidence: printable(errorMessage(error)),
     fix: 'Set LOADGEN_CACHE to a folder that can be written.',

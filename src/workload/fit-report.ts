@@ -1,4 +1,4 @@
-import { UserError } from '../core/errors.js';
+import { userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import { counted, formatNumber } from '../io/text.js';
 import type { FitCount, Room } from './fit.js';
@@ -39,11 +39,11 @@ export function reportFit(
   if (room.tooLong === 'refuse') {
     const choices = isAll ? '--too-long cut' : '--too-long drop or --too-long cut';
     const fix = subject.isDrawn ? `Lower ${shorten}, or add ${choices}.` : `Add ${choices}.`;
-    throw new UserError('prompts-too-long', { problem: `${problem}.`, evidence, fix });
+    throw userError('prompts-too-long', { problem: `${problem}.`, evidence, fix });
   }
   const kept = count.requests - count.dropped;
   if (kept <= (subject.isDrawn ? count.requests * LEAST_DRAWN_SHARE : 0)) {
-    throw new UserError('prompts-too-long', {
+    throw userError('prompts-too-long', {
       problem: `${problem}, and --too-long ${room.tooLong} leaves ${kept === 0 ? 'none' : 'too few'}.`,
       evidence,
       fix: `Lower ${shorten}.`,

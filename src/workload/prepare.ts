@@ -1,4 +1,4 @@
-import { UserError } from '../core/errors.js';
+import { userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { WorkloadEntry, WorkloadSpec } from '../core/workload.js';
@@ -24,7 +24,7 @@ function templateTokens(plan: Plan, sizer: Sizer | null): WorkloadSpec['template
 function checkModelChoice({ workload, target }: Plan): void {
   if (workload.modelChoice.kind !== 'zipf') return;
   if (target.models.every((model) => model.weight === null)) return;
-  throw new UserError('bad-value', {
+  throw userError('bad-value', {
     problem: '--model-choice zipf sets the shares itself, but --model has weights too.',
     fix: 'List the models from the most to the least popular, without weights.',
   });

@@ -1,5 +1,5 @@
 import type { Framing } from '../../core/backend.js';
-import { UserError } from '../../core/errors.js';
+import { type UserError, userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { readSettingsFile } from '../../io/settings-file.js';
 import { closest, printable } from '../../io/text.js';
@@ -45,7 +45,7 @@ const FRAMINGS: readonly Framing[] = ['json', 'sse', 'ndjson', 'text'];
 
 export function badTemplate(file: string, fault: string, fix: string): UserError {
   const problem = `The template ${printable(file)} ${printable(fault)}.`;
-  return new UserError('bad-template', { problem, fix });
+  return userError('bad-template', { problem, fix });
 }
 
 function suggest(typed: string, known: readonly string[]): string {

@@ -1,6 +1,6 @@
 import type { Backend, ReplySink } from '../../core/backend.js';
 import type { TritonModel } from '../../core/dialect.js';
-import { UserError } from '../../core/errors.js';
+import { userError } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
 import type { BackendSettings } from '../settings.js';
 import { MESSAGES, SERVICE } from './messages.js';
@@ -58,7 +58,7 @@ function decodeUnary(frame: Buffer, reply: ReplySink, outputs: Outputs): void {
 /** Triton over gRPC, with a call of its own for each request. */
 export function tritonGrpc(given: BackendSettings): Backend {
   if (given.route !== null) {
-    throw new UserError('route-with-grpc', {
+    throw userError('route-with-grpc', {
       problem: `--url ends in the HTTP route ${printable(given.route)}, which gRPC does not use.`,
       fix: 'Give the host and gRPC port alone, such as --url localhost:8001, or use --backend triton.',
     });

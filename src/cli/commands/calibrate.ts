@@ -1,8 +1,8 @@
 import { Command } from 'commander';
-import { EXIT } from '../../core/errors.js';
+import { conflict, EXIT } from '../../core/errors.js';
+import { listOf } from '../../core/json.js';
 import type { Flag } from '../../io/flags.js';
-import { listOf, readText } from '../../io/values.js';
-import { conflict } from '../../options/load.js';
+import { readText } from '../../io/values.js';
 import { flagName, flagsOf } from '../../options/table.js';
 import { calibrate } from '../../study/calibrate/calibrate.js';
 import {

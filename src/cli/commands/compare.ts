@@ -1,7 +1,6 @@
 import { Command } from 'commander';
-import { EXIT, UserError } from '../../core/errors.js';
+import { conflict, EXIT, userError } from '../../core/errors.js';
 import { ifGiven, readChoice, readShare } from '../../io/values.js';
-import { conflict } from '../../options/load.js';
 import { compareSides } from '../../report/compare/compare.js';
 import type { Side, SideRun } from '../../report/compare/sides.js';
 import { comparisonMarkdown, comparisonText } from '../../report/compare/text.js';
@@ -35,7 +34,7 @@ async function compare(folders: readonly string[], flags: Flags): Promise<void> 
   if (flags.json && flags.format)
     throw conflict('--json and --format name two formats.', 'Keep one of them.');
   if (folders.length > MOST_SIDES) {
-    throw new UserError('too-many-runs', {
+    throw userError('too-many-runs', {
       problem: `At most ${MOST_SIDES} runs or groups can be compared, not ${folders.length}.`,
       fix: 'Repeats belong in one folder, which counts as one group.',
     });

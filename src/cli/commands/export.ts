@@ -1,6 +1,6 @@
 import { pipeline } from 'node:stream/promises';
 import { Command } from 'commander';
-import { EXIT, errorCode, errorMessage, UserError } from '../../core/errors.js';
+import { EXIT, errorCode, errorMessage, UserError, userError } from '../../core/errors.js';
 import { readChoice } from '../../io/values.js';
 import { EXPORT_FORMATS, exportRows } from '../../report/export.js';
 import { terminalNotifier } from '../../terminal/print.js';
@@ -25,7 +25,7 @@ export function command(): Command {
           problem: 'The rows could not all be written.',
           evidence: errorMessage(error),
         };
-        throw new UserError('export-failed', explanation, EXIT.failed);
+        throw userError('export-failed', explanation, EXIT.failed);
       }
     });
 }

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { EXIT, errorCode, errorMessage, UserError } from '../../core/errors.js';
+import { EXIT, errorCode, errorMessage, UserError, userError } from '../../core/errors.js';
 import type { Summary } from '../../core/summary.js';
 import { reportFile, writeRunPage } from '../../report/run-page.js';
 import { renderSummary } from '../../report/text.js';
@@ -20,14 +20,14 @@ async function writeReport(folder: string, summary: Summary): Promise<void> {
       evidence: errorMessage(error),
       fix: 'Copy the run to a folder that you may write to, on a disk with room.',
     };
-    throw new UserError('report-not-saved', explanation, EXIT.failed);
+    throw userError('report-not-saved', explanation, EXIT.failed);
   }
 }
 
 async function refuseGroup(folder: string): Promise<void> {
   const [first] = await runsInside(folder);
   if (first === undefined) return;
-  throw new UserError('not-a-run', {
+  throw userError('not-a-run', {
     problem: `${folder} is not a run folder: it holds runs.`,
     fix: `Name one of them, such as ${first}. loadgen compare takes the whole group.`,
   });

@@ -1,6 +1,5 @@
 /** The Kubernetes objects of a run, as plain data. */
-import { isJsonObject, type JsonObject } from '../../core/json.js';
-import { listOf } from '../../io/values.js';
+import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
 import type { Variables } from '../credentials.js';
 import { DATA_MOUNT } from '../inputs.js';
 import { POD_VARIABLES } from '../protocol.js';

@@ -1,6 +1,7 @@
 /** Manifests that need no terminal: the flags are in the Job, and the files on volumes. */
+
 import { stringify } from 'yaml';
-import { UserError } from '../../core/errors.js';
+import { userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { defaultWorkers } from '../../engine/cgroup.js';
 import { formatMs } from '../../io/text.js';
@@ -30,7 +31,7 @@ export function fitToPods(options: RunOptions, { cpus, deadlineMs }: JobSettings
   const durationMs = ifGiven('--duration', options.duration, readDurationMs) ?? 0;
   if (durationMs < deadlineMs)
     return { ...options, workers: options.workers ?? defaultWorkers(cpus) };
-  throw new UserError('conflicting-flags', {
+  throw userError('conflicting-flags', {
     problem: `Kubernetes would end the Job after ${formatMs(deadlineMs)}, before --duration is over.`,
     fix: 'Raise --job-deadline.',
   });

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { UserError } from '../../core/errors.js';
+import { conflict, UserError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
@@ -10,7 +10,6 @@ import type { Summary } from '../../core/summary.js';
 import { formatFigure } from '../../io/text.js';
 import { ifGiven, readDurationMs, readText } from '../../io/values.js';
 import { optionsToArguments } from '../../options/command.js';
-import { conflict } from '../../options/load.js';
 import { SINGLE_SHARD } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/table.js';
 import { createRunFolder, defaultFolder, testFolder } from '../../results/store/new-folder.js';

@@ -1,4 +1,4 @@
-import { UserError } from '../../core/errors.js';
+import { userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { readSettingsFile } from '../../io/settings-file.js';
 import { printable } from '../../io/text.js';
@@ -77,7 +77,7 @@ async function readPodTemplate(path: string | null): Promise<JsonObject> {
   const isKnown = ([key, value]: [string, unknown]): boolean =>
     ['metadata', 'spec'].includes(key) && isJsonObject(value);
   if (isJsonObject(template) && Object.entries(template).every(isKnown)) return template;
-  throw new UserError('bad-settings-file', {
+  throw userError('bad-settings-file', {
     problem: `The pod template ${printable(path ?? '')} may hold only "metadata" and "spec", each with settings under it.`,
     fix: 'Write it as the template of a Job, such as: spec: {nodeSelector: {pool: clients}}',
   });
@@ -85,7 +85,7 @@ async function readPodTemplate(path: string | null): Promise<JsonObject> {
 
 function needed(flag: string, value: unknown, fix: string): unknown {
   if (value !== undefined) return value;
-  throw new UserError('missing-flag', { problem: `Pods need ${flag}.`, fix });
+  throw userError('missing-flag', { problem: `Pods need ${flag}.`, fix });
 }
 
 export function readPods(own: JsonObject): number {

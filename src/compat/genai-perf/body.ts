@@ -1,5 +1,5 @@
 /** What GenAI-Perf puts in a request: `--extra-inputs` over the flags for length and streaming. */
-import { UserError } from '../../core/errors.js';
+import { userError } from '../../core/errors.js';
 import { type JsonObject, tryParseJson } from '../../core/json.js';
 import { readInteger, readJsonObject, readSwitch } from '../../io/values.js';
 import type { RunOptions } from '../../options/table.js';
@@ -27,7 +27,7 @@ function readExtraInput(typed: string): [string, unknown][] {
   }
   const [name, value] = typed.split(/:(.*)/s);
   if (name && value) return [[name, typedValue(value)]];
-  throw new UserError('bad-value', {
+  throw userError('bad-value', {
     problem: '--extra-inputs needs a name, a colon and a value, or a JSON object.',
     fix: 'Write it as --extra-inputs max_tokens:100',
   });

@@ -1,5 +1,5 @@
 /** GenAI-Perf's command line: a subcommand, its flags, and perf_analyzer's after `--`. */
-import { UserError } from '../../core/errors.js';
+import { userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { printable } from '../../io/text.js';
 import type { RunOptions } from '../../options/table.js';
@@ -20,7 +20,7 @@ export interface Lines {
 function readForm(first: string): Lines['form'] {
   if (first.startsWith('-')) return 'flat';
   if (first === 'profile' || first === 'analyze') return first;
-  throw new UserError('unknown-command', {
+  throw userError('unknown-command', {
     problem: `loadgen genai-perf has no subcommand named "${printable(first, 40)}".`,
     fix: 'Give profile or analyze, with flags. `loadgen compare` compares runs.',
   });

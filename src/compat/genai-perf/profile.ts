@@ -1,7 +1,8 @@
 /** `genai-perf profile`, and the flat form that came before it. */
+
 import { join } from 'node:path';
+import { conflict } from '../../core/errors.js';
 import { badValue, readInteger } from '../../io/values.js';
-import { conflict } from '../../options/load.js';
 import { withInterrupts } from '../../terminal/interrupts.js';
 import { offerReport, presentRun } from '../../terminal/present.js';
 import { testFile, writePieces } from '../files.js';

@@ -1,6 +1,7 @@
 /** GenAI-Perf's prompts and sessions as a workload of loadgen's. */
+
 import { existsSync } from 'node:fs';
-import { UserError } from '../../core/errors.js';
+import { type UserError, userError } from '../../core/errors.js';
 import { readInteger, readNonNegative } from '../../io/values.js';
 import type { RunOptions } from '../../options/table.js';
 import { tokenizerOfModel } from '../default-tokenizer.js';
@@ -10,7 +11,7 @@ import { type Lines, readEither } from './lines.js';
 const PAYLOAD = 'payload:';
 
 function unsupported(problem: string, fix: string): UserError {
-  return new UserError('unsupported-flag', { problem, fix });
+  return userError('unsupported-flag', { problem, fix });
 }
 
 export async function readTokenizer({ main, notifier }: Lines): Promise<string | undefined> {

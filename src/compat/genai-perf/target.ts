@@ -1,7 +1,6 @@
 /** The server that GenAI-Perf's flags name, and how it is spoken to. */
-import { UserError } from '../../core/errors.js';
+import { conflict, userError } from '../../core/errors.js';
 import { readChoice, readText } from '../../io/values.js';
-import { conflict } from '../../options/load.js';
 import type { RunOptions } from '../../options/table.js';
 import { parseUrl } from '../../options/urls.js';
 import type { Service } from './config.js';
@@ -25,7 +24,7 @@ function readType(flag: string, value: unknown): EndpointType {
   if (!OTHER_TYPES.test(String(value))) {
     return readChoice(flag, value, Object.keys(BACKEND_OF_TYPE) as EndpointType[]);
   }
-  throw new UserError('unsupported-flag', {
+  throw userError('unsupported-flag', {
     problem: `${flag} ${value} cannot be honoured: loadgen has no such wire format built in.`,
     fix: 'If it takes text over HTTP, describe it in a template, and give that file as --backend.',
   });

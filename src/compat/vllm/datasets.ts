@@ -1,10 +1,10 @@
 /** Each of vLLM's datasets as a workload of loadgen's. */
+
 import { existsSync } from 'node:fs';
-import { UserError } from '../../core/errors.js';
+import { conflict, userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { printable } from '../../io/text.js';
 import { readChoice, readPositive } from '../../io/values.js';
-import { conflict } from '../../options/load.js';
 import type { RunOptions } from '../../options/table.js';
 import { readTokenizerReference } from '../../workload/tokenizer/reference.js';
 import type { Tokenizer } from '../../workload/tokenizer/tokenizer.js';
@@ -101,7 +101,7 @@ function sharegpt(context: DatasetContext): RunOptions | Promise<RunOptions> {
 function hf(context: DatasetContext): RunOptions {
   const path = readPath(context);
   if (existsSync(path)) return firstTurns(context, outputLength(context, '--hf-output-len'));
-  throw new UserError('unsupported-flag', {
+  throw userError('unsupported-flag', {
     problem: `--dataset-name hf cannot download ${printable(path)}: datasets are local files here.`,
     fix: "Download the split's Parquet or JSON file, and give that as --dataset-path.",
   });
@@ -177,7 +177,7 @@ export function readDatasetName(line: TypedLine, dialect: VllmDialect): DatasetN
   if (!NOT_BUILT_IN.test(typed)) {
     return readChoice('--dataset-name', typed, Object.keys(RULES) as DatasetName[]);
   }
-  throw new UserError('unsupported-flag', {
+  throw userError('unsupported-flag', {
     problem: `--dataset-name ${typed} cannot be honoured: it is not built in.`,
     fix: 'If its prompts are text, save them as JSONL for --dataset-name custom.',
   });

@@ -1,6 +1,6 @@
 /** vLLM's arrivals in loadgen's terms. */
+import { conflict } from '../../core/errors.js';
 import { readPositive } from '../../io/values.js';
-import { conflict } from '../../options/load.js';
 import type { RunOptions } from '../../options/table.js';
 import type { TypedLine } from '../typed-line.js';
 import type { VllmDialect } from './dialect.js';

@@ -1,11 +1,12 @@
 /** Prompts that only another tool's rule can pick are saved as a dataset of loadgen's. */
+
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { errorMessage, UserError } from '../../core/errors.js';
+import { errorMessage, userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { counted, printable } from '../../io/text.js';
+import { writeAtomically } from '../../io/write-file.js';
 import type { RunOptions } from '../../options/table.js';
-import { writeAtomically } from '../../results/store/json-file.js';
 import { cacheFolders, digestOf } from '../../workload/cache-file.js';
 import { BadRows } from '../../workload/dataset/bad-rows.js';
 import { openDatasetFile } from '../../workload/dataset/bytes.js';
@@ -66,7 +67,7 @@ export async function saveSamples(samples: readonly PromptSample[]): Promise<Run
       failure ??= error;
     }
   }
-  throw new UserError('cache-unwritable', {
+  throw userError('cache-unwritable', {
     problem: 'There is no folder with room for the sampled prompts.',
     evidence: printable(errorMessage(failure)),
     fix: 'Set LOADGEN_CACHE to a folder that can be written.',

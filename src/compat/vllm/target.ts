@@ -1,7 +1,8 @@
 /** Where vLLM's flags send requests, and what they put in them. */
+
 import { isIPv6 } from 'node:net';
 import { modelInRoute } from '../../backends/catalog.js';
-import { UserError } from '../../core/errors.js';
+import { userError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import { badValue, readInteger, readJsonObject, readNonNegative } from '../../io/values.js';
 import type { RunOptions } from '../../options/table.js';
@@ -37,7 +38,7 @@ function readBackend(line: TypedLine, dialect: VllmDialect): string {
   )
     return typed;
   if (!NOT_TEXT_BACKENDS.test(typed)) return BACKENDS.get(typed) ?? typed;
-  throw new UserError('unsupported-flag', {
+  throw userError('unsupported-flag', {
     problem: `--backend ${typed} cannot be honoured: loadgen has no such wire format built in.`,
     fix: 'Describe it in a template, and give that file as --backend.',
   });

@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../../core/codes.js';
 import type { Explanation, UserError } from '../../core/errors.js';
 import type { Endpoint, Target } from '../../core/plan.js';
 import type { Failure } from '../../core/record.js';
@@ -6,7 +7,7 @@ import { formatMs } from '../../io/text.js';
 import { preflightError } from '../settings.js';
 import { shellWord } from './command-hint.js';
 
-export type Cause = readonly [code: string, explanation: Omit<Explanation, 'evidence'>];
+export type Cause = readonly [code: ErrorCode, explanation: Omit<Explanation, 'evidence'>];
 
 const PROXY_VARIABLES = ['HTTPS_PROXY', 'https_proxy', 'HTTP_PROXY', 'http_proxy'];
 

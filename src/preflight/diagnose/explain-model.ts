@@ -1,4 +1,4 @@
-import { UserError } from '../../core/errors.js';
+import { type UserError, userError } from '../../core/errors.js';
 import type { ServedModel } from '../../core/server-facts.js';
 import { printable } from '../../io/text.js';
 import { likelyModel, listNames } from '../probes/model-choice.js';
@@ -71,7 +71,7 @@ export function explainModel(incident: Incident): UserError | null {
   }
   if (turn.model === '') {
     const problem = 'The server needs the name of a model, and gives no list of them.';
-    return new UserError('model-not-chosen', { problem, evidence, fix: 'Add --model NAME.' });
+    return userError('model-not-chosen', { problem, evidence, fix: 'Add --model NAME.' });
   }
   return preflightError('model-not-served', {
     problem:

@@ -1,5 +1,5 @@
 import { modelInRoute } from '../../backends/catalog.js';
-import { UserError } from '../../core/errors.js';
+import { userError } from '../../core/errors.js';
 import type { Finding } from '../../core/finding.js';
 import type { Plan } from '../../core/plan.js';
 import type { ServedModel } from '../../core/server-facts.js';
@@ -29,7 +29,7 @@ export function onlyModel(plan: Plan, listings: readonly Listing[]): string | nu
   const models = allListed(listings);
   const [first, second] = baseModels(models);
   if (first === undefined || second === undefined) return first?.name ?? null;
-  throw new UserError('model-not-chosen', {
+  throw userError('model-not-chosen', {
     problem: 'The server has several models, and --model does not say which to measure.',
     evidence: `It lists: ${listNames(models)}`,
     fix: `Add --model ${shellWord(first.name)}, or another of them. Repeat --model for a mix.`,

@@ -3,7 +3,13 @@ import { backendSettings } from '../../backends/settings.js';
 import { inputFor, type Tensor, tritonRequest } from '../../backends/triton/request.js';
 import { tensorBytes } from '../../backends/triton/tensor-bytes.js';
 import type { TensorSpec, TritonModel } from '../../core/dialect.js';
-import { EXIT, type Explanation, errorMessage, UserError } from '../../core/errors.js';
+import {
+  EXIT,
+  type Explanation,
+  errorMessage,
+  type UserError,
+  userError,
+} from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Target } from '../../core/plan.js';
 import { NO_SECRETS } from '../../core/secrets.js';
@@ -16,7 +22,7 @@ export function tritonRefusal({ problem, evidence, fix }: Explanation): UserErro
     evidence: evidence && printable(evidence),
     fix: fix && printable(fix),
   };
-  return new UserError('triton-model', words, EXIT.failed);
+  return userError('triton-model', words, EXIT.failed);
 }
 
 /** The text tensor with the usual name, or else the only one that there is. */

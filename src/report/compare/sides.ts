@@ -1,5 +1,7 @@
 /** The runs on each side of a comparison, and what makes comparing them doubtful. */
+
 import type { Finding } from '../../core/finding.js';
+import { findingsIn } from '../../core/finding.js';
 import { isJsonObject } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
 import type { Summary } from '../../core/summary.js';
@@ -64,9 +66,9 @@ export function hasGrowingQueue({ summary: { steady_state: steady } }: SideRun):
   return steady?.found === false && steady.reason === 'queue-grew';
 }
 
-function doubtsOf(base: SideRun, run: SideRun): Record<string, string | false> {
+function doubtsOf(base: SideRun, run: SideRun): Finding[] {
   const { verdict, status, simulated, requests } = run.summary;
-  return {
+  return findingsIn({
     'workloads-differ': unlike(base, run),
     'client-limited':
       !verdict.trustworthy &&
@@ -82,7 +84,7 @@ function doubtsOf(base: SideRun, run: SideRun): Record<string, string | false> {
     'same-seed':
       sharesCache(base, run) &&
       `sent the prompts of ${base.folder} to the same address, so the later run may have been served from a prefix cache.`,
-  };
+  });
 }
 
 /** One warning of each kind for each side, at most. */
@@ -91,9 +93,10 @@ export function warningsOf(sides: readonly Side[]): Finding[] {
   if (base === undefined) return [];
   return sides.flatMap((side) => {
     const found = side.runs.flatMap((run) =>
-      Object.entries(doubtsOf(base, run)).flatMap(([code, doubt]) =>
-        doubt ? { code, message: printable(`${run.folder} ${doubt}`, 1000) } : [],
-      ),
+      doubtsOf(base, run).map(({ code, message }) => ({
+        code,
+        message: printable(`${run.folder} ${message}`, 1000),
+      })),
     );
     return found.filter(({ code }, at) => found.findIndex((other) => other.code === code) === at);
   });

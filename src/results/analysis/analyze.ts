@@ -1,4 +1,5 @@
 /** Adds to a summary what takes a second look at the records. */
+import { findingsIn } from '../../core/finding.js';
 import type { RequestLimit } from '../../core/plan.js';
 import type {
   Bounds95,
@@ -87,7 +88,7 @@ async function withGoodput(
   }
   const { [GOODPUT_PATH]: _, ...not_measured } = summary.not_measured;
   const message = `Goodput counts as misses ${counted(unjudged, 'successful request')} for which a limited metric was not measured.`;
-  const caveats = unjudged > 0 ? [{ code: 'goodput-unjudged', message }] : [];
+  const caveats = findingsIn({ 'goodput-unjudged': unjudged > 0 && message });
   return {
     ...summary,
     verdict: { ...summary.verdict, findings: [...summary.verdict.findings, ...caveats] },

@@ -1,5 +1,7 @@
 /** Sets the server's own account of a run beside ours. */
+
 import type { Finding } from '../../core/finding.js';
+import { findingsIn } from '../../core/finding.js';
 import type { Counter, Gauge, Reading, ScrapeRound } from '../../core/scrape.js';
 import type { Level, ServerMetricsSummary, Summary } from '../../core/summary.js';
 import { counted, formatNumber } from '../../io/text.js';
@@ -203,10 +205,10 @@ export function serverFindings(server: ServerMetricsSummary, summary: Summary): 
       const reset =
         `The counters of ${url} fell ${counted(counter_resets, 'time')}, so its totals are not exact. ` +
         'The server restarted, or several servers answer at that address.';
-      return [
-        ...(failures > 0 ? [{ code: 'scrape-failed', message: failed }] : []),
-        ...(counter_resets > 0 ? [{ code: 'counter-reset', message: reset }] : []),
-      ];
+      return findingsIn({
+        'scrape-failed': failures > 0 && failed,
+        'counter-reset': counter_resets > 0 && reset,
+      });
     },
   );
   return [...troubles, ...otherTraffic(server, summary)];

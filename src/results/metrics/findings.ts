@@ -1,5 +1,7 @@
 /** What the numbers of a run mean, other than the client's audit of itself. */
+
 import type { Finding } from '../../core/finding.js';
+import { findingsIn } from '../../core/finding.js';
 import { userOutputLimit } from '../../core/output-limit.js';
 import type { Plan } from '../../core/plan.js';
 import type { RequestCounts } from '../../core/summary.js';
@@ -15,8 +17,6 @@ export interface Outcomes {
   /** True when the client was limited, so that a delay cannot be blamed on the server. */
   readonly isDistorted: boolean;
 }
-
-type Rule = (run: Outcomes) => string | null;
 
 function capLimited({ plan, tally, requests, stranded }: Outcomes): string | null {
   const waited = tally.evidence.waitedForSlot + stranded;
@@ -168,21 +168,16 @@ function promptsReused({ plan, requests }: Outcomes): string | null {
   );
 }
 
-const RULES: Readonly<Record<string, Rule>> = {
-  'cap-limited': capLimited,
-  'server-saturated': serverSaturated,
-  'short-outputs': shortOutputs,
-  'long-outputs': longOutputs,
-  'buffered-stream': bufferedStream,
-  'packed-events': packedEvents,
-  'tokenizer-mismatch': inputMismatch,
-  'prompts-reused': promptsReused,
-  'few-samples': fewSamples,
-};
-
 export function findingsOf(run: Outcomes): Finding[] {
-  return Object.entries(RULES).flatMap(([code, rule]) => {
-    const message = rule(run);
-    return message === null ? [] : [{ code, message }];
+  return findingsIn({
+    'cap-limited': capLimited(run),
+    'server-saturated': serverSaturated(run),
+    'short-outputs': shortOutputs(run),
+    'long-outputs': longOutputs(run),
+    'buffered-stream': bufferedStream(run),
+    'packed-events': packedEvents(run),
+    'tokenizer-mismatch': inputMismatch(run),
+    'prompts-reused': promptsReused(run),
+    'few-samples': fewSamples(run),
   });
 }

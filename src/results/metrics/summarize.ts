@@ -135,9 +135,9 @@ export function summarize(
     stranded,
     isDistorted: distortions.length > 0,
   });
-  const findings = [
+  const findings: Finding[] = [
     ...distortions,
-    ...stops.map(({ message }) => ({ code: 'partial-run', message })),
+    ...stops.map(({ message }) => ({ code: 'partial-run' as const, message })),
     ...diskFindings(parts),
     ...timingFindings(plan, parts, tally),
     ...measured,

@@ -1,4 +1,5 @@
 /** What `loadgen calibrate` found, kept for later runs. Its field names are a promise to scripts. */
+
 import { hash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
@@ -6,7 +7,8 @@ import { cacheFolder } from '../../core/cache.js';
 import type { TimestampSource } from '../../core/plan.js';
 import type { HostFacts } from '../../core/run-data.js';
 import type { Statistics } from '../../core/summary.js';
-import { damagedFile, readVersioned, writeJson } from './json-file.js';
+import { writeJson } from '../../io/write-file.js';
+import { damagedFile, readVersioned } from './json-file.js';
 
 export const CALIBRATION_FORMAT = 1;
 

@@ -1,25 +1,9 @@
-import { readFile, rename, rm, writeFile } from 'node:fs/promises';
-import { errorCode, errorMessage, UserError } from '../../core/errors.js';
+import { readFile } from 'node:fs/promises';
+import { errorCode, errorMessage, type UserError, userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
 
-/** Writes beside the file and renames, so that a reader finds the old one or the whole new one. */
-export async function writeAtomically(path: string, content: string): Promise<void> {
-  const draft = `${path}.${process.pid}.tmp`;
-  try {
-    await writeFile(draft, content, { flush: true });
-    await rename(draft, path);
-  } catch (error) {
-    await rm(draft, { force: true }).catch(() => {});
-    throw error;
-  }
-}
-
-export function writeJson(path: string, value: unknown, indent = 2): Promise<void> {
-  return writeAtomically(path, `${JSON.stringify(value, null, indent)}\n`);
-}
-
 export function damagedFile(path: string, why: string): UserError {
-  return new UserError('damaged-file', {
+  return userError('damaged-file', {
     problem: `${path} is damaged: ${why}.`,
     fix: 'Nothing was changed. Restore the file from a copy, if there is one.',
   });
@@ -31,7 +15,7 @@ export function checkFormat(path: string, value: unknown, newest: number): JsonO
     throw damagedFile(path, 'it is not what loadgen wrote');
   }
   if (value.format <= newest) return value;
-  throw new UserError('newer-format', {
+  throw userError('newer-format', {
     problem: `${path} has format ${value.format}, and this loadgen reads formats up to ${newest}.`,
     fix: 'Nothing was changed. Open it with the loadgen that wrote it, or a later one.',
   });
@@ -48,7 +32,7 @@ export async function readVersioned<Stored>(
     text = await readFile(path, 'utf8');
   } catch (error) {
     if (errorCode(error) === 'ENOENT' || errorCode(error) === 'ENOTDIR') return null;
-    throw new UserError('unreadable-file', {
+    throw userError('unreadable-file', {
       problem: `Cannot read ${path}.`,
       evidence: errorMessage(error),
     });

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { errorCode, errorMessage, UserError } from '../../core/errors.js';
+import { errorCode, errorMessage, UserError, userError } from '../../core/errors.js';
 import type { Plan } from '../../core/plan.js';
 import { hostFile, partFolder, partsFolder, planFile } from './layout.js';
 
@@ -14,14 +14,14 @@ export function defaultFolder(): string {
 }
 
 function notEmpty(folder: string): UserError {
-  return new UserError('out-not-empty', {
+  return userError('out-not-empty', {
     problem: `The output folder ${folder} is not empty, and a run is never overwritten.`,
     fix: 'Give --out a new or an empty folder.',
   });
 }
 
 function notWritable(folder: string, error: unknown): UserError {
-  return new UserError('out-not-writable', {
+  return userError('out-not-writable', {
     problem: `Cannot write to the output folder ${folder}.`,
     evidence: errorMessage(error),
     fix: 'Give --out a folder that you may write to, on a disk with room.',

@@ -1,8 +1,9 @@
 /** Reads a run folder, finished or not. Nothing here writes. */
+
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { UserError } from '../../core/errors.js';
+import { userError } from '../../core/errors.js';
 import { isJsonObject } from '../../core/json.js';
 import { PLAN_FORMAT, type Plan } from '../../core/plan.js';
 import type { RequestRecord } from '../../core/record.js';
@@ -32,7 +33,7 @@ export async function readPlan(folder: string): Promise<Plan> {
   const fields = ['seed', 'target', 'load', 'workload', 'slos', 'findings'] as const;
   const plan = await readVersioned<Plan>(layout.planFile(folder), PLAN_FORMAT, fields);
   if (plan !== null) return plan;
-  throw new UserError('not-a-run', {
+  throw userError('not-a-run', {
     problem: existsSync(folder)
       ? `${folder} is not a run folder: it has no plan.json.`
       : `There is no folder ${folder}.`,

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { nowUs } from '../../core/clock.js';
-import { EXIT, UserError } from '../../core/errors.js';
+import { EXIT, userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
 import type { Endpoint } from '../../core/plan.js';
 import type { Prober } from '../../core/probe.js';
@@ -94,7 +94,7 @@ export class SimulatorClient {
         problem: `The simulator at ${this.shownUrl} is serving ${counted(Number(open), 'request')} of another client.`,
         fix: 'Wait for that load to end, or start a simulator for this alone.',
       };
-      throw new UserError('simulator-busy', explanation, EXIT.failed);
+      throw userError('simulator-busy', explanation, EXIT.failed);
     }
     const { data } = await this.ask('/v1/models');
     this.model = String(Array.isArray(data) ? data[0]?.id : '');
@@ -109,7 +109,7 @@ export class SimulatorClient {
     if (isSimulator && failure === null && isJsonObject(value)) return value;
 
     if (status !== null && !isSimulator) {
-      throw new UserError('not-a-simulator', {
+      throw userError('not-a-simulator', {
         problem: `${this.shownUrl} is not a loadgen simulator, and calibration loads nothing else.`,
         evidence: `${method} ${route} gave status ${status}, without the header "server: ${SIMULATOR_KIND}".`,
         fix: START_ONE,
@@ -120,6 +120,6 @@ export class SimulatorClient {
       evidence: `${method} ${route}: ${printable(failure?.message ?? text)}`,
       fix: this.model === '' ? START_ONE : 'See whether it still runs, and calibrate again.',
     };
-    throw new UserError('simulator-failed', explanation, EXIT.failed);
+    throw userError('simulator-failed', explanation, EXIT.failed);
   }
 }

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { nowUs } from '../../core/clock.js';
-import { EXIT, UserError } from '../../core/errors.js';
+import { EXIT, userError } from '../../core/errors.js';
 import type { Plan } from '../../core/plan.js';
 import type { Failure, RequestRecord } from '../../core/record.js';
 import { runShard } from '../../engine/run-shard.js';
@@ -81,7 +81,7 @@ async function playWatched(
     if (!trouble && last && watching)
       return { peak_concurrency: last.peakOpen, ...(await watching) };
     const explanation = { problem: 'A trial broke off.', evidence: trouble ?? undefined };
-    throw new UserError('trial-failed', explanation, EXIT.failed);
+    throw userError('trial-failed', explanation, EXIT.failed);
   } finally {
     over.abort();
   }

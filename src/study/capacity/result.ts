@@ -1,5 +1,8 @@
 /** What a capacity search found, as `result.json` holds it. */
+
+import type { FindingCode } from '../../core/codes.js';
 import type { Finding } from '../../core/finding.js';
+import { findingsIn } from '../../core/finding.js';
 import type { SloResult } from '../../core/summary.js';
 import { formatFigure, formatNumber, formatShare } from '../../io/text.js';
 import type { Figures } from '../figures.js';
@@ -61,7 +64,7 @@ export interface CapacityResult extends StudyResult, Capacity {
 }
 
 /** These say something about the trial that missed, or are said better by the search itself. */
-const TRIAL_CODES = [
+const TRIAL_CODES: readonly FindingCode[] = [
   'few-samples',
   'server-saturated',
   'partial-run',
@@ -140,7 +143,7 @@ export function capacityOf(found: Found, { search, most }: CapacitySettings): Ca
   };
 }
 
-function findingIn(point: Point | null, code: string): Finding | undefined {
+function findingIn(point: Point | null, code: FindingCode): Finding | undefined {
   return (point as Tried | null)?.findings.find((finding) => finding.code === code);
 }
 
@@ -150,7 +153,7 @@ export function capacityFindings(found: Found, settings: CapacitySettings): Find
   const errorShare = atCapacity?.figures.error_share ?? 0;
   const hasErrorSlo = settings.slos.some(({ metric }) => metric === 'errors');
   const client = findingIn(above, 'client-limited');
-  const messages: Record<string, string | false | null | undefined> = {
+  const own = findingsIn({
     'budget-spent':
       found.end === 'budget' &&
       'The budget ended the search. To go on, give a larger --budget, and its folder as --out.',
@@ -172,9 +175,9 @@ export function capacityFindings(found: Found, settings: CapacitySettings): Find
       !hasErrorSlo &&
       `${formatShare(errorShare)} of requests failed at capacity. Add --slo errors=1% to forbid that.`,
     'lone-request-failed': found.idle?.result.error,
-  };
+  });
   return [
-    ...Object.entries(messages).flatMap(([code, message]) => (message ? [{ code, message }] : [])),
+    ...own,
     ...(atCapacity?.findings.filter(({ code }) => !TRIAL_CODES.includes(code)) ?? []),
   ];
 }

@@ -1,11 +1,11 @@
-import { UserError } from '../../core/errors.js';
+import { conflict, userError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
+import { listOf } from '../../core/json.js';
 import type { Slo } from '../../core/plan.js';
 import type { Flag } from '../../io/flags.js';
 import {
   badValue,
   ifGiven,
-  listOf,
   readChoice,
   readDurationMs,
   readInteger,
@@ -13,7 +13,6 @@ import {
   readShare,
   readTimerMs,
 } from '../../io/values.js';
-import { conflict } from '../../options/load.js';
 import { makePlan } from '../../options/make-plan.js';
 import { readSlo } from '../../options/slos.js';
 import type { RunOptions } from '../../options/table.js';
@@ -63,7 +62,7 @@ async function checkRunOptions(options: RunOptions, isRate: boolean): Promise<vo
     );
   }
   if (listOf(options.slo).length === 0) {
-    throw new UserError('no-slo', {
+    throw userError('no-slo', {
       problem: 'Capacity is the highest load that meets an SLO, and none was given.',
       fix: 'Add one or more, such as --slo ttft.p99=500ms --slo errors=1%',
     });

@@ -1,9 +1,8 @@
 /** Finds what a sweep varies, in `--vary` and in the lists given to a run's own flags. */
-import { UserError } from '../../core/errors.js';
-import { isJsonObject, type JsonObject } from '../../core/json.js';
-import { badValue, listOf } from '../../io/values.js';
+import { conflict, userError } from '../../core/errors.js';
+import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
+import { badValue } from '../../io/values.js';
 import { settingsToOptions } from '../../options/config-file.js';
-import { conflict } from '../../options/load.js';
 import { flagName, flagsOf, optionKey, type RunOptions } from '../../options/table.js';
 import { readSeries } from '../series.js';
 
@@ -41,7 +40,7 @@ export function variableKey(name: string, where: string): keyof RunOptions {
   const typed = name.trim().replace(/^(--)?concurrency$/, 'max-concurrency');
   const [key = ''] = Object.keys(settingsToOptions({ [typed]: true }, flagsOf(), where));
   if (PRIVATE_KEYS.includes(key) || STUDY_KEYS.includes(key) || /^(--)?no[-_]/.test(typed)) {
-    throw new UserError('cannot-vary', {
+    throw userError('cannot-vary', {
       problem: `${typed} cannot be varied in ${where}.`,
       fix: /^(--)?no/.test(typed) ? 'Leave out the "no-".' : 'Make a study for each of its values.',
     });
@@ -95,7 +94,7 @@ export function readAxes(
     );
   }
   if (axes.length > 0) return { options, axes };
-  throw new UserError('nothing-to-sweep', {
+  throw userError('nothing-to-sweep', {
     problem: 'No setting has a list or a range of values.',
     fix: 'Try --rate 5,10,20, --max-concurrency 1..64 or --vary model=small,large.',
   });

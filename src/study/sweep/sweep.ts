@@ -1,8 +1,8 @@
-import { UserError } from '../../core/errors.js';
+import { userError } from '../../core/errors.js';
 import type { Finding } from '../../core/finding.js';
 import type { JsonObject } from '../../core/json.js';
+import { listOf } from '../../core/json.js';
 import { counted, formatNumber } from '../../io/text.js';
-import { listOf } from '../../io/values.js';
 import { withoutSecrets } from '../../options/command.js';
 import { makePlan } from '../../options/make-plan.js';
 import { checkOptions, type RunOptions } from '../../options/table.js';
@@ -54,7 +54,7 @@ async function planPoints({
 }: SweepRequest): Promise<Point[]> {
   const count = axes.reduce((product, axis) => product * axis.values.length, repeats);
   if (count > MOST_TRIALS) {
-    throw new UserError('sweep-too-large', {
+    throw userError('sweep-too-large', {
       problem: `This sweep has ${counted(count, 'trial')}; the limit is ${formatNumber(MOST_TRIALS)}.`,
       fix: 'Take larger steps, or split it.',
     });
@@ -128,7 +128,8 @@ function findingsOf(points: SweepResult['points']): Finding[] {
     const distortion = runs
       .flatMap((run) => run.findings)
       .find(({ code }) => code === 'client-limited');
-    const own = problem === null ? distortion : { code: 'point-failed', message: problem };
+    const own: Finding | undefined =
+      problem === null ? distortion : { code: 'point-failed', message: problem };
     return own ? [{ ...own, message: `At ${describeSettings(settings)}: ${own.message}` }] : [];
   });
 }

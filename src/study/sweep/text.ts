@@ -12,7 +12,7 @@ const COLUMNS: Readonly<Record<string, string>> = {
   e2e_from_due_p50_ms: 'e2e p50',
   e2e_from_due_p99_ms: 'e2e p99',
 };
-const MARKED_CODES = ['client-limited', 'cap-limited', 'server-saturated'];
+const MARKED_CODES = ['client-limited', 'cap-limited', 'server-saturated'] as const;
 
 export const SWEEP_LEGEND =
   'Latencies are in ms, and ttft and e2e count from the due time. ± is the standard deviation over repeats.';

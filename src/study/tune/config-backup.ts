@@ -3,14 +3,16 @@
  * a mark lies in the study's folder. A pointer to that folder lies in the cache, so that the next
  * study of this server finds it even when it has another plan, and so another folder.
  */
+
 import { existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { cacheFolder } from '../../core/cache.js';
-import { EXIT, errorMessage, UserError } from '../../core/errors.js';
+import { EXIT, errorMessage, UserError, userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { printable } from '../../io/text.js';
-import { readVersioned, writeJson } from '../../results/store/json-file.js';
+import { writeJson } from '../../io/write-file.js';
+import { readVersioned } from '../../results/store/json-file.js';
 import { lockHolder, studyRunning } from '../lock.js';
 import { scrubLog } from './log.js';
 import type { Original } from './servers/server.js';
@@ -75,7 +77,7 @@ export class ConfigBackup {
     } catch (error) {
       const problem = "The server's first config could not be restored.";
       const fix = `It is kept in ${originalFolder(study)}, with a log, and the next start tries again.\nIf you restore the server yourself, delete ${markFile(study)}.`;
-      throw new UserError(
+      throw userError(
         'restore-failed',
         { problem, evidence: printable(errorMessage(error)), fix },
         EXIT.failed,
@@ -101,11 +103,7 @@ export class ConfigBackup {
       if (error instanceof UserError) throw error;
       const evidence = `${errorMessage(error)} ${printable(await scrubLog(logFile(study), this.redact))}`;
       const problem = "The server's first config could not be saved, so nothing was changed.";
-      throw new UserError(
-        'save-failed',
-        { problem, evidence, fix: 'Mend server.save.' },
-        EXIT.failed,
-      );
+      throw userError('save-failed', { problem, evidence, fix: 'Mend server.save.' }, EXIT.failed);
     }
   }
 }

@@ -1,8 +1,9 @@
 /** One trial of a setting: apply it, wait for the server, measure, and note what went wrong. */
+
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { EXIT, UserError } from '../../core/errors.js';
+import { EXIT, UserError, userError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import { formatMs } from '../../io/text.js';
 import { makePlan } from '../../options/make-plan.js';
@@ -177,7 +178,7 @@ export async function evaluate(
       evidence: failure.message,
       fix: 'Install it, or give its path.',
     };
-    throw new UserError('command-not-found', explanation, EXIT.badInput);
+    throw userError('command-not-found', explanation, EXIT.badInput);
   }
   return { ...known, ...UNMEASURED, failure: { ...failure, message: redact(failure.message) } };
 }

@@ -1,9 +1,9 @@
-import { UserError } from '../../core/errors.js';
+import { type UserError, userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { closest, printable } from '../../io/text.js';
 
 export function badTuneFile(problem: string, fix: string): UserError {
-  return new UserError('bad-tune-file', { problem, fix });
+  return userError('bad-tune-file', { problem, fix });
 }
 
 /** The value is never shown, since it may hold a key. */

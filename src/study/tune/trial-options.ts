@@ -1,6 +1,8 @@
 /** The run that measures a setting. */
+
 import type { JsonObject } from '../../core/json.js';
-import { listOf, readDurationMs, readInteger } from '../../io/values.js';
+import { listOf } from '../../core/json.js';
+import { readDurationMs, readInteger } from '../../io/values.js';
 import { makePlan } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/table.js';
 import { readCapacitySettings } from '../capacity/settings.js';

@@ -1,8 +1,8 @@
 /** Reads a tune file, and checks all of it before any server is touched. */
-import { isJsonObject, type JsonObject } from '../../core/json.js';
+import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
 import { readSettingsFile } from '../../io/settings-file.js';
 import { closest, counted, printable } from '../../io/text.js';
-import { ifGiven, listOf, readChoice, readInteger, readTimerMs } from '../../io/values.js';
+import { ifGiven, readChoice, readInteger, readTimerMs } from '../../io/values.js';
 import { settingsToOptions } from '../../options/config-file.js';
 import { flagsOf, type RunOptions } from '../../options/table.js';
 import { checkFormat } from '../../results/store/json-file.js';

@@ -4,10 +4,10 @@ import { UserError } from '../../core/errors.js';
 import type { Finding } from '../../core/finding.js';
 import type { JsonObject } from '../../core/json.js';
 import { redactor } from '../../core/secrets.js';
+import { writeAtomically } from '../../io/write-file.js';
 import type { RunOptions } from '../../options/table.js';
 import { readTarget } from '../../options/target.js';
 import { meanOf, sumOf } from '../../results/stats/statistics.js';
-import { writeAtomically } from '../../results/store/json-file.js';
 import type { Position, StudyContext } from '../context.js';
 import { digestOf, runIdentity } from '../identity.js';
 import { type FinishedStudy, resultHead, runStudy } from '../study.js';
@@ -138,7 +138,7 @@ async function restoreFindings({ custody, trials }: Bench): Promise<Finding[]> {
     return [];
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    return [{ code: error.code, message: error.message }];
+    return [{ code: 'restore-failed', message: error.message }];
   }
 }
 

@@ -1,8 +1,9 @@
 /** Chooses the source of receive times, by trying the kernel's on a loopback connection. */
+
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
-import { EXIT, errorMessage, UserError } from '../../core/errors.js';
+import { EXIT, errorMessage, userError } from '../../core/errors.js';
 import type { TimestampChoice } from '../../core/plan.js';
 import { KernelReader } from './kernel-reader.js';
 import { type Libc, loadLibc, requestShortSlices } from './libc.js';
@@ -81,6 +82,6 @@ export async function openReader(choice: TimestampChoice, load = loadLibc): Prom
       problem: `This host cannot give kernel receive timestamps: ${reason}.`,
       fix: 'Leave --timestamps kernel out, and the run will time its reads in user space.',
     };
-    throw new UserError('no-kernel-timestamps', explanation, EXIT.failed);
+    throw userError('no-kernel-timestamps', explanation, EXIT.failed);
   }
 }

@@ -1,5 +1,5 @@
 /** A dataset's rows as its container gives them, before any meaning is read into them. */
-import { type Explanation, UserError } from '../../core/errors.js';
+import { type Explanation, type UserError, userError } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
 
 export const MAX_ROW_BYTES = 64 * 1024 * 1024;
@@ -44,7 +44,7 @@ export class AmbiguousValue extends Error {
 /** `problem` goes on from the file's name: `is empty`. */
 export function badDataset(path: string, { problem, evidence, fix }: Explanation): UserError {
   const whole = `The dataset ${printable(path)} ${problem}.`;
-  return new UserError('bad-dataset', { problem: whole, evidence, fix });
+  return userError('bad-dataset', { problem: whole, evidence, fix });
 }
 
 export function rowTooLarge(path: string, line: number): UserError {

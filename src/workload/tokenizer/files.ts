@@ -1,6 +1,6 @@
 import { readFile, stat } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
-import { UserError } from '../../core/errors.js';
+import { type UserError, userError } from '../../core/errors.js';
 import { isJsonObject, tryParseJson } from '../../core/json.js';
 import { decodeText } from '../../io/encoding.js';
 import { unreadableFile } from '../../io/read-file.js';
@@ -27,7 +27,7 @@ export interface TokenizerFiles {
 }
 
 export function notATokenizer(path: string, evidence: string): UserError {
-  return new UserError('bad-tokenizer', {
+  return userError('bad-tokenizer', {
     problem: `${printable(path)} is not a tokenizer.json that loadgen can use.`,
     evidence: printable(evidence, 200),
     fix: "Download it again, or leave out --tokenizer to rely on the server's counts.",

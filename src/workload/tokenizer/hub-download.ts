@@ -1,5 +1,5 @@
 import type { Dispatcher, Response } from 'undici';
-import { EXIT, errorMessage, UserError } from '../../core/errors.js';
+import { EXIT, errorMessage, UserError, userError } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
 
 const MAX_REDIRECTS = 5;
@@ -23,7 +23,7 @@ function hubEndpoint(): URL {
   const endpoint = process.env.HF_ENDPOINT || 'https://huggingface.co';
   const url = URL.canParse(endpoint) ? new URL(endpoint.replace(/\/*$/, '/')) : null;
   if (url?.protocol.startsWith('http') && url.username === '' && url.password === '') return url;
-  throw new UserError('bad-value', {
+  throw userError('bad-value', {
     problem: 'HF_ENDPOINT is not an http or https URL without a password.',
     fix: 'Mend or unset it. A key goes in HF_TOKEN.',
   });
@@ -32,7 +32,7 @@ function hubEndpoint(): URL {
 function unavailable(source: HubSource, evidence: string, fix: string, exit?: number): UserError {
   const problem = `The tokenizer "${source.repository}" could not be fetched from the hub.`;
   const safe = source.token === null ? evidence : evidence.replaceAll(source.token, '[hidden]');
-  return new UserError('tokenizer-unavailable', { problem, evidence: printable(safe), fix }, exit);
+  return userError('tokenizer-unavailable', { problem, evidence: printable(safe), fix }, exit);
 }
 
 function refusal(source: HubSource, url: URL, response: Response): UserError {

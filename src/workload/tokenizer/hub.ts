@@ -2,13 +2,14 @@
  * Tokenizers from the Hugging Face hub, through the cache that Python tools use. The hub's own
  * JavaScript client does not serve here: it prints to stdout, and neither reads nor writes `refs`.
  */
-import { randomUUID } from 'node:crypto';
+
 import { existsSync } from 'node:fs';
-import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { mkdir, readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { errorMessage, UserError } from '../../core/errors.js';
+import { errorMessage, userError } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
+import { writeAtomically } from '../../io/write-file.js';
 import { cacheFolders } from '../cache-file.js';
 import { downloadFromHub, type HubFile } from './hub-download.js';
 import { HUB_ID } from './reference.js';
@@ -41,10 +42,8 @@ async function cachedCommit(folder: string, revision: string): Promise<string | 
 }
 
 async function writeWhole(path: string, content: Uint8Array | string): Promise<void> {
-  const part = `${path}.${randomUUID()}.incomplete`;
   await mkdir(dirname(path), { recursive: true });
-  await writeFile(part, content);
-  await rename(part, path);
+  await writeAtomically(path, content);
 }
 
 async function store(
@@ -66,7 +65,7 @@ async function store(
       failure ??= error;
     }
   }
-  throw new UserError('cache-unwritable', {
+  throw userError('cache-unwritable', {
     problem: 'There is no folder to save the tokenizer in.',
     evidence: printable(errorMessage(failure)),
     fix: 'Set HF_HOME to a folder that can be written.',

@@ -1,6 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { UserError } from '../../core/errors.js';
+import { userError } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
 import { readText } from '../../io/values.js';
 
@@ -14,7 +14,7 @@ export function localTokenizerFile(path: string): string {
   const file =
     isFolder || isSibling ? join(isFolder ? path : dirname(path), 'tokenizer.json') : path;
   if (existsSync(file)) return file;
-  throw new UserError('tokenizer-not-found', {
+  throw userError('tokenizer-not-found', {
     problem: `There is no tokenizer at ${printable(file)}.`,
     fix: "Give a hub id, a tokenizer.json, or a folder that holds one. Python's AutoTokenizer writes one with save_pretrained.",
   });
@@ -28,7 +28,7 @@ export function readTokenizerReference(flag: string, value: unknown): string {
     return resolve(reference);
   }
   if (HUB_ID.test(reference)) return reference;
-  throw new UserError('tokenizer-not-found', {
+  throw userError('tokenizer-not-found', {
     problem: `${flag} "${printable(reference, 80)}" is neither a path nor a hub id.`,
     fix: `Give a hub id such as Qwen/Qwen3-8B, a folder or a tokenizer.json, or leave out ${flag} to rely on the server's counts.`,
   });

@@ -1,8 +1,9 @@
 /** A server that the study starts for each setting, such as `vllm serve` or `llama-server`. */
+
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
-import { EXIT, UserError } from '../../../core/errors.js';
+import { EXIT, userError } from '../../../core/errors.js';
 import type { RunOptions } from '../../../options/table.js';
 import { readTarget } from '../../../options/target.js';
 import { placeholdersIn } from '../placeholders.js';
@@ -45,7 +46,7 @@ async function awaitVacant(origin: string, waitMs: number, signal: AbortSignal):
     if (performance.now() > deadline) {
       const problem = `Something already listens at ${origin}, where the tuned server is to start.`;
       const fix = 'Stop it, or pass "{port}" to the server and leave run.url out.';
-      throw new UserError('port-in-use', { problem, fix }, EXIT.failed);
+      throw userError('port-in-use', { problem, fix }, EXIT.failed);
     }
     await delay(POLL_MS, null, { signal });
   }

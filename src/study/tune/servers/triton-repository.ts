@@ -1,7 +1,8 @@
 /** Triton's model repository API, over HTTP, for one model. */
+
 import { appendFile } from 'node:fs/promises';
 import { setTimeout as delay } from 'node:timers/promises';
-import { EXIT, UserError } from '../../../core/errors.js';
+import { EXIT, type UserError, userError } from '../../../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../../core/json.js';
 import type { Endpoint, Secrets, Target } from '../../../core/plan.js';
 import type { SideReply } from '../../../core/probe.js';
@@ -22,7 +23,7 @@ export interface TritonAccess {
 
 function refusal({ url, failure }: SideReply, problem: string, fix: string): UserError {
   const evidence = `${url}: ${failure?.message ?? 'the reply is not what Triton sends'}`;
-  return new UserError('triton-refused', { problem, evidence, fix }, EXIT.failed);
+  return userError('triton-refused', { problem, evidence, fix }, EXIT.failed);
 }
 
 export class Repository {
@@ -83,7 +84,7 @@ export class Repository {
         'Triton does not let models be loaded.',
         'Start it with --model-control-mode=explicit, and allow its repository API.',
       );
-      throw new UserError('control-refused', error, EXIT.failed);
+      throw userError('control-refused', error, EXIT.failed);
     }
     if (failure.kind === 'timeout')
       throw new SettingError('hung', `The model's ${action} timed out.`);
