@@ -1,7 +1,8 @@
 /** The library. All that it exports is a promise to users, so it exports little. */
+
 import type { Progress } from './core/runner.js';
 import type { Summary } from './core/summary.js';
-import type { RunOptions } from './options/table.js';
+import type { RunOptions } from './options/parse.js';
 import { openSummary } from './run/finish.js';
 import { runOnce, SILENT } from './run/run.js';
 

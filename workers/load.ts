@@ -71,7 +71,7 @@ async function work(
 
 export async function load(task: WorkerTask): Promise<WorkerResult> {
   try {
-    const opened = await openReader(task.plan.timestamps ?? 'auto');
+    const opened = await openReader(task.plan.timestamps);
     return await work(task, opened).finally(opened.close);
   } catch (error) {
     if (error instanceof UserError) {

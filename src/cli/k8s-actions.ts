@@ -1,4 +1,5 @@
 /** What the subcommands of `loadgen k8s` do. `own` holds the values of their own flags. */
+
 import { checkRun } from '../cluster/check-run.js';
 import { joinSecrets, secretsFrom } from '../cluster/credentials.js';
 import { fetchRun } from '../cluster/kubernetes/fetch.js';
@@ -11,7 +12,7 @@ import type { JsonObject } from '../core/json.js';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
 import { ifGiven, readDurationMs, readText } from '../io/values.js';
-import type { RunOptions } from '../options/table.js';
+import type { RunOptions } from '../options/parse.js';
 import { describeLoad, describeTarget } from '../report/plan-text.js';
 import { renderSummary } from '../report/text.js';
 import { defaultFolder } from '../results/store/new-folder.js';

@@ -2,8 +2,9 @@ import { conflict, EXIT } from '../core/errors.js';
 import { deriveSeed } from '../core/random.js';
 import type { Summary } from '../core/summary.js';
 import { ifGiven, readText } from '../io/values.js';
-import { freshSeed, readSeed } from '../options/make-plan.js';
-import type { RunOptions } from '../options/table.js';
+import { freshSeed } from '../options/make-plan.js';
+import type { RunOptions } from '../options/parse.js';
+import { RUN_OPTIONS } from '../options/table.js';
 import { renderRepeats } from '../report/repeats.js';
 import { defaultFolder, testFolder } from '../results/store/new-folder.js';
 import { repeatFolder } from '../results/store/run-group.js';
@@ -28,7 +29,7 @@ export async function repeatRun(
       'Drop --start-at and --shard, or --repeat.',
     );
   }
-  const seed = ifGiven('--seed', options.seed, readSeed) ?? freshSeed();
+  const seed = ifGiven('--seed', options.seed, RUN_OPTIONS.seed.parse) ?? freshSeed();
   const parent = ifGiven('--out', options.out, readText) ?? defaultFolder();
   await testFolder(parent);
 

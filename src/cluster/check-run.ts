@@ -1,10 +1,8 @@
 import { conflict } from '../core/errors.js';
-import { listOf } from '../core/json.js';
-import { ifGiven } from '../io/values.js';
-import { readLoad } from '../options/load.js';
-import { checkShardCount, makePlan, readSeed } from '../options/make-plan.js';
-import { readSlo } from '../options/slos.js';
-import { checkOptions, type RunOptions } from '../options/table.js';
+import { loadOf } from '../options/load.js';
+import { checkShardCount, makePlan } from '../options/make-plan.js';
+import type { RunOptions } from '../options/parse.js';
+import { parseRunOptions } from '../options/parse.js';
 import { usesSimulator } from '../run/simulator.js';
 import { namedFiles } from './inputs.js';
 
@@ -17,19 +15,17 @@ export async function checkRun(
   leastPods: number,
   areFilesHere: boolean,
 ): Promise<void> {
-  const options = checkOptions(given);
-  if (options.shard !== undefined || options.startAt !== undefined) {
+  const options = parseRunOptions(given);
+  if (options.shard !== null || options.startAt !== null) {
     throw conflict(
       '--shard and --start-at are for hosts without Kubernetes; pods get both from their coordinator.',
       'Leave them out.',
     );
   }
   usesSimulator(options);
-  if (areFilesHere || namedFiles(options).length === 0) {
-    checkShardCount((await makePlan(options)).plan, leastPods);
-    return;
+  if (areFilesHere || namedFiles(given).length === 0) {
+    checkShardCount((await makePlan(given)).plan, leastPods);
+  } else {
+    loadOf(options, false);
   }
-  readLoad(options, false);
-  listOf(options.slo).forEach(readSlo);
-  ifGiven('--seed', options.seed, readSeed);
 }

@@ -5,7 +5,7 @@ import type { Plan, Secrets } from '../core/plan.js';
 import type { RunRequest } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
 import { freshSeed, makePlan, SINGLE_SHARD } from '../options/make-plan.js';
-import type { RunOptions } from '../options/table.js';
+import type { RunOptions } from '../options/parse.js';
 import { partFolder } from '../results/store/layout.js';
 import { createRunFolder, removeUnusedFolder } from '../results/store/new-folder.js';
 import { rebuildRun } from '../run/finish.js';

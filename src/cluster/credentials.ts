@@ -1,10 +1,11 @@
 /** Secrets reach the pods through their environment alone, and never through the coordinator. */
+
 import { userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject, listOf, tryParseJson } from '../core/json.js';
 import type { Secrets } from '../core/plan.js';
 import { readJsonObject } from '../io/values.js';
 import { withoutSecrets } from '../options/command.js';
-import type { RunOptions } from '../options/table.js';
+import type { RunOptions } from '../options/parse.js';
 import { readTarget } from '../options/target.js';
 
 export const TOKEN_VARIABLE = 'LOADGEN_TOKEN';
@@ -18,13 +19,15 @@ export type Variables = Readonly<Record<string, string>>;
 export function splitSecrets(options: RunOptions): { open: RunOptions; variables: Variables } {
   // A back end's file may lie only on a volume in the cluster, and holds no secret.
   const reachable = { ...options, backend: undefined };
-  const { apiKey, ...others } = readTarget(reachable).secrets;
+  const { target, secrets } = readTarget(reachable);
+  const { apiKey, ...otherOptions } = secrets.options;
+  const others = { ...secrets, options: otherOptions };
   const given = Object.entries(others).filter(([, value]) => Object.keys(value ?? {}).length > 0);
-  const open = withoutSecrets(reachable);
+  const open = withoutSecrets(reachable, target);
   return {
     open: { ...open, header: undefined, backend: options.backend ?? open.backend },
     variables: {
-      ...(apiKey !== null && { [KEY_VARIABLE]: apiKey }),
+      ...(apiKey !== undefined && { [KEY_VARIABLE]: apiKey }),
       ...(given.length > 0 && {
         [CREDENTIALS_VARIABLE]: JSON.stringify(Object.fromEntries(given)),
       }),
@@ -34,7 +37,7 @@ export function splitSecrets(options: RunOptions): { open: RunOptions; variables
 
 function readCredentials(text: string): JsonObject {
   const value = tryParseJson(text);
-  const fields = ['headers', 'query', 'body', 'proxyAuthorization'];
+  const fields = ['headers', 'query', 'body', 'proxyAuthorization', 'options'];
   if (isJsonObject(value) && Object.keys(value).every((key) => fields.includes(key))) return value;
   throw userError('bad-credentials', {
     problem: `${CREDENTIALS_VARIABLE} must be a JSON object with any of ${fields.join(', ')}.`,
@@ -45,6 +48,7 @@ function readCredentials(text: string): JsonObject {
 export function secretsFrom(environment: NodeJS.ProcessEnv): Secrets {
   const given = readCredentials(environment[CREDENTIALS_VARIABLE] || '{}');
   const { secrets } = readTarget({
+    ...readJsonObject('"options"', given.options ?? {}),
     apiKey: environment[KEY_VARIABLE]?.trim() || undefined,
     header: readJsonObject('"headers"', given.headers ?? {}) as Record<string, string>,
   });
@@ -64,14 +68,15 @@ function withUser(proxy: string, authorization: string): string {
 
 /** Undoes `splitSecrets`. */
 export function joinSecrets(open: RunOptions, secrets: Secrets): RunOptions {
-  const { apiKey, headers, query, body, proxyAuthorization } = secrets;
+  const { options, headers, query, body, proxyAuthorization } = secrets;
   const withQuery = (url: string): string =>
     query === '' ? url : `${url}${url.includes('?') ? '&' : '?'}${query}`;
   const hasBody = Object.keys(body).length > 0;
   return {
     ...open,
     url: listOf(open.url).map(withQuery),
-    apiKey: apiKey ?? undefined,
+    apiKey: undefined,
+    ...options,
     header: headers,
     extraBody: hasBody
       ? { ...readJsonObject('--extra-body', open.extraBody ?? {}), ...body }

@@ -1,15 +1,15 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, posix, resolve } from 'node:path';
-import type { RunOptions } from '../options/table.js';
+import type { RunOptions } from '../options/parse.js';
 import { Copier, describeFile, type FileEntry, readChunk, type WriteChunk } from './file-copy.js';
-import { copyName, type FileSetting, moveFiles, namedFiles } from './inputs.js';
+import { copyName, moveFiles, namedFiles } from './inputs.js';
 import { clusterError } from './protocol.js';
 
 /** The chat template, which sizes prompts, lies in one of these. */
 const BESIDE_TOKENIZER = ['tokenizer_config.json', 'chat_template.jinja'];
 
 /** The file that a setting stands for, and then any that must lie beside it. */
-async function localFiles(typed: string, setting: FileSetting): Promise<string[]> {
+async function localFiles(typed: string, setting: string): Promise<string[]> {
   if (setting !== 'tokenizer') return [resolve(typed)];
   // A hub id is fetched here, where the user's token and cache are. Many clusters have no way out.
   const { readTokenizerFiles } = await import('../workload/tokenizer/files.js');
@@ -27,7 +27,7 @@ export class InputUploader {
   /** `stays` picks the files that are already in the cluster. */
   async add(
     options: RunOptions,
-    stays: (typed: string, setting: FileSetting) => boolean,
+    stays: (typed: string, setting: string) => boolean,
   ): Promise<void> {
     for (const { typed, setting } of namedFiles(options)) {
       if (stays(typed, setting) || this.names.has(typed)) continue;
@@ -57,7 +57,7 @@ export class InputUploader {
   relocate(
     options: RunOptions,
     uploadsFolder: string,
-    otherwise: (typed: string, setting: FileSetting) => string,
+    otherwise: (typed: string, setting: string) => string,
   ): RunOptions {
     return moveFiles(options, (typed, setting) => {
       const name = this.names.get(typed);

@@ -1,49 +1,30 @@
 /** The files that a run reads, and their paths on another host. */
+
 import { existsSync } from 'node:fs';
 import { basename, isAbsolute, posix, relative, resolve, sep } from 'node:path';
 import { isBackendName } from '../backends/catalog.js';
-import { isJsonObject, tryParseJson } from '../core/json.js';
 import type { Plan } from '../core/plan.js';
-import type { RunOptions } from '../options/table.js';
+import { ifGiven } from '../io/values.js';
+import { mapPaths } from '../options/config-file.js';
+import type { RunOptions } from '../options/parse.js';
+import { readMix } from '../options/parsers/workload.js';
 import { relocateWorkload, workloadFiles } from '../workload/portable.js';
 import { HUB_ID } from '../workload/tokenizer/reference.js';
 
 /** Where every pod has the user's volume of datasets and tokenizers, if there is one. */
 export const DATA_MOUNT = '/data';
 
-export type FileSetting = 'dataset' | 'tokenizer' | 'backend' | 'caFile';
-type Move = (typed: string, setting: FileSetting) => string;
-
-function movedMix(typed: unknown, move: Move): unknown {
-  const mix = typeof typed === 'string' ? (tryParseJson(typed) ?? typed) : typed;
-  const moved = (entry: unknown): unknown =>
-    isJsonObject(entry) && typeof entry.dataset === 'string'
-      ? { ...entry, dataset: move(entry.dataset, 'dataset') }
-      : entry;
-  if (Array.isArray(mix)) return mix.map(moved);
-  if (!isJsonObject(mix)) return mix;
-  return Object.fromEntries(Object.entries(mix).map(([name, entry]) => [name, moved(entry)]));
+/** The options with each file's path changed. A mix that was typed as JSON text is parsed first. */
+export function moveFiles(
+  options: RunOptions,
+  move: (typed: string, key: string) => string,
+): RunOptions {
+  const workloads = ifGiven('--workloads', options.workloads, readMix) ?? undefined;
+  return mapPaths({ ...options, workloads } as RunOptions, move);
 }
 
-/** The options with each file's name changed. A tokenizer's hub id counts as a name. */
-export function moveFiles(options: RunOptions, move: Move): RunOptions {
-  const moved = (setting: FileSetting): string | undefined => {
-    const typed = options[setting];
-    const isFile = typeof typed === 'string' && !(setting === 'backend' && isBackendName(typed));
-    return isFile ? move(typed, setting) : typed;
-  };
-  return {
-    ...options,
-    dataset: moved('dataset'),
-    tokenizer: moved('tokenizer'),
-    backend: moved('backend'),
-    caFile: moved('caFile'),
-    workloads: movedMix(options.workloads, move) as RunOptions['workloads'],
-  };
-}
-
-export function namedFiles(options: RunOptions): { typed: string; setting: FileSetting }[] {
-  const found: { typed: string; setting: FileSetting }[] = [];
+export function namedFiles(options: RunOptions): { typed: string; setting: string }[] {
+  const found: { typed: string; setting: string }[] = [];
   moveFiles(options, (typed, setting) => {
     found.push({ typed, setting });
     return typed;
@@ -51,7 +32,7 @@ export function namedFiles(options: RunOptions): { typed: string; setting: FileS
   return found;
 }
 
-export function isHubId(typed: string, setting: FileSetting): boolean {
+export function isHubId(typed: string, setting: string): boolean {
   const looksLocal = typed.endsWith('.json') || existsSync(typed);
   return setting === 'tokenizer' && HUB_ID.test(typed) && !looksLocal;
 }
@@ -61,7 +42,7 @@ export function isOnVolume(path: string): boolean {
 }
 
 /** A path from the working folder is taken from the volume's root. Any other keeps its last name. */
-export function pathOnVolume(typed: string, setting: FileSetting): string {
+export function pathOnVolume(typed: string, setting: string): string {
   if (isHubId(typed, setting) || isOnVolume(typed)) return typed;
   const inside = relative('.', resolve(typed));
   const isOutside = inside.split(sep)[0] === '..' || isAbsolute(inside);

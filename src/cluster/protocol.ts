@@ -2,6 +2,7 @@
  * What the pods of a run and the user's terminal say to the coordinator, over plain HTTP. All three
  * run one version of loadgen, so none of this is a promise to another version.
  */
+
 import type { ErrorCode } from '../core/codes.js';
 import { EXIT, type Explanation, errorMessage, UserError, userError } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
@@ -10,7 +11,7 @@ import type { Stop } from '../core/run-data.js';
 import type { Progress } from '../core/runner.js';
 import type { RequestCounts, Statistics, Summary } from '../core/summary.js';
 import { printable } from '../io/text.js';
-import type { RunOptions } from '../options/table.js';
+import type { RunOptions } from '../options/parse.js';
 import type { ClockReading } from './clock.js';
 import type { FileEntry } from './file-copy.js';
 

@@ -92,7 +92,7 @@ export class ShardRunner {
       const assignment = await this.fetchAssignment();
       let { plan } = assignment;
       if (assignment.needsSimulator) {
-        simulator = await startSimulatorFor({ model: plan.target.models.map(({ name }) => name) });
+        simulator = await startSimulatorFor(plan.target.models);
         const { endpoints } = readTarget({ url: simulator.url }).target;
         plan = { ...plan, target: { ...plan.target, endpoints } };
       }

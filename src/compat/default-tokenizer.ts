@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { UserError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import { printable } from '../io/text.js';
-import { readTokenizerReference } from '../workload/tokenizer/reference.js';
+import { resolveTokenizer } from '../workload/tokenizer/reference.js';
 
 /**
  * Both tools take the model's name for the tokenizer's, and stop if there is no such tokenizer.
@@ -16,7 +16,7 @@ export async function tokenizerOfModel(
   if (model !== undefined && (model.includes('/') || existsSync(model))) {
     try {
       const { loadTokenizer } = await import('../workload/tokenizer/tokenizer.js');
-      await loadTokenizer(readTokenizerReference('--model', model));
+      await loadTokenizer(resolveTokenizer(model));
       return model;
     } catch (error) {
       if (!(error instanceof UserError)) throw error;

@@ -1,4 +1,5 @@
 /** What the front ends share: their command, and the running of a translation. */
+
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,7 +9,7 @@ import { versionOf } from '../core/version.js';
 import { counted } from '../io/text.js';
 import { optionsToArguments, shellLine, withoutSecrets } from '../options/command.js';
 import { makePlan } from '../options/make-plan.js';
-import type { RunOptions } from '../options/table.js';
+import type { RunOptions } from '../options/parse.js';
 import type { FinishedRun } from '../run/run.js';
 import { runInTerminal } from '../terminal/present.js';
 import { printNotice, printResult } from '../terminal/print.js';

@@ -1,6 +1,9 @@
 /** loadgen's flags on another tool's command line. */
+
 import type { Notifier } from '../core/finding.js';
-import { flagsOf, optionKey, type RunOptions, takesValue } from '../options/table.js';
+import { flagsOf, optionKey, takesValue } from '../io/flags.js';
+import type { RunOptions } from '../options/parse.js';
+import { RUN_FLAGS } from '../options/parse.js';
 import { JSON_FLAG, withEnvironment } from '../terminal/run-flags.js';
 import { mainName, namesOf, type ToolFlag, type ToolFlagGroup } from './flag-table.js';
 import { TypedLine } from './typed-line.js';
@@ -13,7 +16,7 @@ export const SHARED_FLAGS: readonly ToolFlag[] = [
 /** Where both have a flag of one name, the tool's meaning is taken. */
 function flagsLeftBy(groups: readonly ToolFlagGroup[]): ToolFlag[] {
   const taken = new Set(flagsOf(groups).flatMap(namesOf));
-  return flagsOf().filter((flag) => !taken.has(mainName(flag)));
+  return RUN_FLAGS.filter((flag) => !taken.has(mainName(flag)));
 }
 
 export function readLine(args: readonly string[], groups: readonly ToolFlagGroup[]): TypedLine {
@@ -33,7 +36,7 @@ export function ownOptions(line: TypedLine, groups: readonly ToolFlagGroup[]): R
 
 /** Lays loadgen's own flags over a translation, and says where they replace a part of it. */
 export function withOwn(translated: RunOptions, own: RunOptions, notifier: Notifier): RunOptions {
-  for (const flag of flagsOf()) {
+  for (const flag of RUN_FLAGS) {
     const key = optionKey(flag) as keyof RunOptions;
     const isNegation = mainName(flag).startsWith('--no-');
     const isTyped = own[key] !== undefined && (own[key] === false) === isNegation;

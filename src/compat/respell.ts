@@ -1,8 +1,9 @@
 /** Rewrites loadgen's explanations in the flags that the user typed. */
+
 import { UserError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import { optionsToArguments, shellLine, withoutSecrets } from '../options/command.js';
-import type { RunOptions } from '../options/table.js';
+import type { RunOptions } from '../options/parse.js';
 import { terminalNotifier } from '../terminal/print.js';
 
 /** The tool's flag for each of loadgen's that it stands for. */

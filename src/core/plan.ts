@@ -56,13 +56,13 @@ export interface Target {
   /** The origin of an HTTP proxy to tunnel through, else null. */
   readonly proxy: string | null;
   readonly connectTimeoutMs: number;
-  /** `pooled` when absent. */
-  readonly connectionReuse?: (typeof CONNECTION_REUSES)[number];
+  readonly connectionReuse: (typeof CONNECTION_REUSES)[number];
 }
 
 /** What must reach the server but never a file or a terminal. It travels beside the plan. */
 export interface Secrets {
-  readonly apiKey: string | null;
+  /** The options that the table marks secret, such as `apiKey`, if they were given. */
+  readonly options: Readonly<Record<string, string>>;
   /** By lower-case name. */
   readonly headers: Readonly<Record<string, string>>;
   /** Query parameters that look like keys, without the `?`. */
@@ -156,8 +156,7 @@ export interface Plan {
   readonly hardware?: Hardware;
   readonly scraping?: Scraping;
   readonly recordEvents: boolean;
-  /** `auto` when absent. */
-  readonly timestamps?: TimestampChoice;
+  readonly timestamps: TimestampChoice;
   /** Null without preflight. */
   readonly server: ServerFacts | null;
   /** What was learned or chosen before the load, in words. */

@@ -3,7 +3,7 @@ import type { Secrets } from './plan.js';
 export const REDACTED = '[redacted]';
 
 export const NO_SECRETS: Secrets = {
-  apiKey: null,
+  options: {},
   headers: {},
   query: '',
   body: {},
@@ -32,7 +32,9 @@ export function redactor(secrets: Secrets): (text: string) => string {
     .filter(([name, value]) => looksSecret(name) || value.length >= 12)
     .map(([, value]) => value);
   const values = [
-    ...[secrets.apiKey ?? '', secrets.proxyAuthorization ?? '', ...headers].flatMap(spellings),
+    ...[...Object.values(secrets.options), secrets.proxyAuthorization ?? '', ...headers].flatMap(
+      spellings,
+    ),
     ...new URLSearchParams(secrets.query).values(),
     ...secrets.query.split('&').map((pair) => pair.slice(pair.indexOf('=') + 1)),
     ...Object.values(secrets.body).map(String),

@@ -1,8 +1,8 @@
 import { listOf } from '../core/json.js';
-import { REDACTED } from '../core/secrets.js';
-import { endpointUrl } from '../core/url.js';
+import { flagName, optionKey, takesValue } from '../io/flags.js';
 import { readSwitch } from '../io/values.js';
-import { flagName, flagsOf, optionKey, type RunOptions, takesValue } from './table.js';
+import type { RunOptions } from './parse.js';
+import { omit, RUN_FLAGS, RUN_TABLE } from './parse.js';
 import { readTarget } from './target.js';
 
 function typedText(value: unknown): string {
@@ -12,7 +12,7 @@ function typedText(value: unknown): string {
 
 /** The options as arguments, secrets included. */
 export function optionsToArguments(options: RunOptions): string[] {
-  return flagsOf().flatMap((flag) => {
+  return RUN_FLAGS.flatMap((flag) => {
     const value: unknown = options[optionKey(flag) as keyof RunOptions];
     const name = `--${flagName(flag)}`;
     if (value === undefined || value === null) return [];
@@ -23,23 +23,11 @@ export function optionsToArguments(options: RunOptions): string[] {
 }
 
 /** The options with every key and header value taken out, fit to print or to store. */
-export function withoutSecrets(options: RunOptions): RunOptions {
-  const { target } = readTarget(options);
-  const isPlain = options.endpoint === undefined;
-  const [first] = target.endpoints;
-  return {
-    ...options,
-    url: target.endpoints.map((endpoint) =>
-      endpointUrl(isPlain ? endpoint : { ...endpoint, route: null }),
-    ),
-    endpoint: isPlain ? undefined : (first?.route ?? undefined),
-    // The scheme that implied this back end is not kept.
-    backend: target.backend === 'triton-grpc' ? target.backend : options.backend,
-    apiKey: undefined,
-    header: target.headerNames.map((name) => `${name}: ${REDACTED}`),
-    extraBody: options.extraBody === undefined ? undefined : target.extraBody,
-    proxy: target.proxy ?? undefined,
-  };
+export function withoutSecrets(given: RunOptions, target = readTarget(given).target): RunOptions {
+  const publicParts = Object.entries(RUN_TABLE).flatMap(([key, { publicPart }]) =>
+    publicPart ? [[key, publicPart(target, given)]] : [],
+  );
+  return { ...omit(given, (spec) => spec.secret), ...Object.fromEntries(publicParts) };
 }
 
 /** Arguments as one line that a POSIX shell reads back unchanged. */

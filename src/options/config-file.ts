@@ -1,36 +1,37 @@
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import { isBackendName } from '../backends/catalog.js';
 import { userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import type { Flag } from '../io/flags.js';
+import { findFlag, flagName, optionKey, takesValue } from '../io/flags.js';
 import { readSettingsFile } from '../io/settings-file.js';
 import { printable } from '../io/text.js';
 import { readSwitch } from '../io/values.js';
 import { checkFormat } from '../results/store/json-file.js';
-import { flagName, optionKey, takesValue, unknownSetting } from './table.js';
+import { RUN_TABLE, unknownSetting } from './parse.js';
 
 const CONFIG_FORMAT = 1;
-const PATH_KEYS = ['dataset', 'tokenizer', 'backend', 'caFile'];
 
-/** `max-concurrency`, `max_concurrency`, `maxConcurrency` and `--max-concurrency` are one name. */
-function folded(name: string): string {
-  return name.toLowerCase().replace(/[-_\s]/g, '');
-}
-
-/** A file that lies beside the settings is meant, wherever the command is run from. */
-function besideFile(key: string, value: unknown, folder: string): unknown {
-  if (key === 'workloads') {
-    const located = (entry: unknown): unknown =>
-      isJsonObject(entry) && 'dataset' in entry
-        ? { ...entry, dataset: besideFile('dataset', entry.dataset, folder) }
-        : entry;
-    if (Array.isArray(value)) return value.map(located);
-    if (!isJsonObject(value)) return value;
-    return Object.fromEntries(Object.entries(value).map(([name, entry]) => [name, located(entry)]));
-  }
-  if (!PATH_KEYS.includes(key) || typeof value !== 'string' || value === '') return value;
-  const isBuiltIn = key === 'backend' && !/[./]/.test(value);
-  return !isBuiltIn && existsSync(resolve(folder, value)) ? resolve(folder, value) : value;
+/** The options with each file's path changed, in a mix too. A tokenizer's hub id counts as a path. */
+export function mapPaths<Options extends JsonObject>(
+  options: Options,
+  map: (typed: string, key: string) => string,
+): Options {
+  const inEntry = (entry: unknown): unknown => (isJsonObject(entry) ? mapPaths(entry, map) : entry);
+  const mapped = (key: string, value: unknown): unknown => {
+    if (key === 'workloads' && Array.isArray(value)) return value.map(inEntry);
+    if (key === 'workloads' && isJsonObject(value)) {
+      return Object.fromEntries(
+        Object.entries(value).map(([name, entry]) => [name, inEntry(entry)]),
+      );
+    }
+    const isPath = RUN_TABLE[key]?.path && typeof value === 'string' && value !== '';
+    return isPath && !(key === 'backend' && isBackendName(value)) ? map(value, key) : value;
+  };
+  return Object.fromEntries(
+    Object.entries(options).map(([key, value]) => [key, mapped(key, value)]),
+  ) as Options;
 }
 
 /** Turns a file's settings, under any spelling of the flags' names, into options. */
@@ -42,28 +43,25 @@ export function settingsToOptions(
   const options = new Map<string, unknown>();
   const where = ` in ${printable(path)}`;
   for (const [name, value] of Object.entries(settings)) {
-    const flag =
-      flags.find((candidate) => folded(optionKey(candidate)) === folded(name)) ??
-      flags.find((candidate) => folded(flagName(candidate)) === folded(name));
-    if (flag === undefined) throw unknownSetting(name, flags.map(flagName), where);
+    const found = findFlag(flags, name);
+    if (found === null) throw unknownSetting(name, flags.map(flagName), where);
 
+    const { flag, isNegated } = found;
     const key = optionKey(flag);
     if (options.has(key) || (value === null && takesValue(flag))) {
       const fault = value === null ? 'has no value' : 'is set twice';
       throw userError('bad-settings-file', {
         problem: `"${name}" ${fault}${where}.`,
-        fix: 'Mend or remove it.',
+        fix: 'Correct or remove it.',
       });
     }
-    const isNegated = folded(key) !== folded(name);
-    options.set(
-      key,
-      takesValue(flag)
-        ? besideFile(key, value, dirname(path))
-        : readSwitch(name + where, value) !== isNegated,
-    );
+    options.set(key, takesValue(flag) ? value : readSwitch(name + where, value) !== isNegated);
   }
-  return Object.fromEntries(options);
+  // A file that lies beside the settings is the one meant, wherever the command is run from.
+  return mapPaths(Object.fromEntries(options), (typed) => {
+    const beside = resolve(dirname(path), typed);
+    return existsSync(beside) ? beside : typed;
+  });
 }
 
 export async function readConfigFile(path: string, flags: readonly Flag[]): Promise<JsonObject> {

@@ -1,56 +1,43 @@
-import { conflict } from '../core/errors.js';
-import { listOf } from '../core/json.js';
-import type { Load } from '../core/plan.js';
-import {
-  badValue,
-  ifGiven,
-  readChoice,
-  readDurationMs,
-  readInteger,
-  readPositive,
-  readShare,
-  readSwitch,
-  readTimerMs,
-} from '../io/values.js';
-import type { LoadOptions } from './load-flags.js';
-import { readCap, readStages } from './stages.js';
+import { conflict, type UserError, userError } from '../core/errors.js';
+import type { Load, Stage } from '../core/plan.js';
+import type { Parsed } from '../io/flags.js';
+import { printable } from '../io/text.js';
+import type { LOAD_OPTIONS } from './table.js';
 
 const DEFAULT_DURATION_MS = 30_000;
-const HIGHEST_RATE = 1_000_000;
-const LEAST_BURSTINESS = 0.01;
 
-function readRate(flag: string, value: unknown): number {
-  if (/^(inf|infinity)$/i.test(String(value))) {
-    throw badValue(
-      flag,
-      value,
-      'a finite rate',
-      'For a closed loop, give --max-concurrency alone.',
+type LoadOptions = Parsed<typeof LOAD_OPTIONS>;
+
+function stagesOf(options: LoadOptions): Stage[] {
+  const stages = options.stage.map(({ name, load, ...stage }, index) => ({
+    name: printable(name ?? `${index + 1} (${load})`, 60),
+    ...stage,
+  }));
+  const rated = stages.filter((stage) => stage.rate !== null);
+  const refuse = (problem: string, fix: string): UserError =>
+    userError('bad-stages', { problem, fix });
+
+  if (rated.length > 0 && rated.length < stages.length) {
+    throw refuse(
+      'Some stages have a rate and some have none.',
+      'Give every stage a rate, or none.',
     );
   }
-  const rate = readPositive(flag, value);
-  if (rate <= HIGHEST_RATE) return rate;
-  throw badValue(flag, value, `a rate of at most ${HIGHEST_RATE} a second`);
-}
-
-function readOnOff(flag: string, value: unknown): NonNullable<Load['onOff']> {
-  const [on, off, ...rest] = String(value).split(':');
-  if (off === undefined || rest.length > 0)
-    throw badValue(flag, value, 'two durations, such as 5s:25s');
-  return { onMs: readDurationMs(flag, on), offMs: readDurationMs(flag, off) };
-}
-
-function readArrival(options: LoadOptions): Pick<Load, 'arrival' | 'burstiness'> {
-  const burstiness = ifGiven('--burstiness', options.burstiness, readPositive);
-  const implied = burstiness === null ? 'poisson' : 'gamma';
-  const arrival = readChoice('--arrival', options.arrival ?? implied, [
-    'poisson',
-    'gamma',
-    'constant',
-  ]);
-  if (burstiness !== null && burstiness < LEAST_BURSTINESS) {
-    throw badValue('--burstiness', burstiness, `a shape of ${LEAST_BURSTINESS} or more`);
+  if (rated.length > 0 && rated.every(({ rate }) => rate?.from === 0 && rate.to === 0)) {
+    throw refuse('Every stage has a rate of 0.', 'Give one a rate above 0.');
   }
+  if (new Set(stages.map((stage) => stage.name)).size < stages.length) {
+    throw refuse(
+      'Two stages have the same name.',
+      'Give each its own, as each has its own result.',
+    );
+  }
+  return stages;
+}
+
+function arrivalOf(options: LoadOptions): Pick<Load, 'arrival' | 'burstiness'> {
+  const { burstiness } = options;
+  const arrival = options.arrival ?? (burstiness === null ? 'poisson' : 'gamma');
   if (burstiness !== null && arrival !== 'gamma' && !(arrival === 'poisson' && burstiness === 1)) {
     throw conflict(
       `--burstiness shapes gamma arrivals, not ${arrival} ones.`,
@@ -61,23 +48,23 @@ function readArrival(options: LoadOptions): Pick<Load, 'arrival' | 'burstiness'>
 }
 
 /** A flag that would be ignored is refused, since the run would not be the one that was meant. */
-function refuseUnused(options: LoadOptions, load: Load): void {
+function refuseConflicts(options: LoadOptions, load: Load): void {
   const pacers = [
-    options.rate !== undefined && '--rate',
-    options.conversationRate !== undefined && '--conversation-rate',
+    options.rate !== null && '--rate',
+    options.conversationRate !== null && '--conversation-rate',
     load.stages.length > 0 && '--stage',
     load.kind === 'trace' && "the dataset's own times",
   ].filter(Boolean);
   if (pacers.length > 1) {
     throw conflict(`${pacers.join(' and ')} each say when requests arrive.`, 'Keep one of them.');
   }
-  if (load.kind !== 'open' && (options.arrival ?? options.burstiness) !== undefined) {
+  if (load.kind !== 'open' && (options.arrival ?? options.burstiness) !== null) {
     throw conflict('--arrival and --burstiness shape a rate, and there is none.', 'Add --rate.');
   }
   if (load.onOff !== null && load.rate === null) {
     throw conflict('--on-off needs the rate of its bursts.', 'Add --rate.');
   }
-  if (load.rescale && (options.rate === undefined || load.requests === null)) {
+  if (load.rescale && (options.rate === null || load.requests === null)) {
     throw conflict('--exact-rate needs --rate and --requests.', 'Add them.');
   }
   if (load.kind === 'trace' && load.warmupMs > 0) {
@@ -86,40 +73,32 @@ function refuseUnused(options: LoadOptions, load: Load): void {
 }
 
 /** `isTimed` says that the workload's trace gives the arrival times. */
-export function readLoad(options: LoadOptions, isTimed: boolean): Load {
-  const conversationRate = ifGiven('--conversation-rate', options.conversationRate, readRate);
-  const rate = ifGiven('--rate', options.rate, readRate) ?? conversationRate;
-  const stages = readStages(listOf(options.stage));
+export function loadOf(options: LoadOptions, isTimed: boolean): Load {
+  const { requests, duration } = options;
+  const rate = options.rate ?? options.conversationRate;
+  const stages = stagesOf(options);
   const isOpen = rate !== null || stages.some((stage) => stage.rate !== null);
   const kind = isTimed ? 'trace' : isOpen ? 'open' : 'closed';
-
-  const requests = ifGiven('--requests', options.requests, readInteger);
-  const stagedMs =
-    stages.length > 0 ? stages.reduce((sum, stage) => sum + stage.durationMs, 0) : null;
-  const givenMs = ifGiven('--duration', options.duration, readDurationMs);
-  const durationMs =
-    givenMs === null || stagedMs === null ? (givenMs ?? stagedMs) : Math.min(givenMs, stagedMs);
-  const cap = ifGiven('--max-concurrency', options.maxConcurrency, readCap);
-  const timeoutMs = readTimerMs('--timeout', options.timeout ?? '10m');
+  const stagedMs = stages.reduce((sum, stage) => sum + stage.durationMs, 0);
+  const durationMs = stages.length === 0 ? duration : Math.min(duration ?? stagedMs, stagedMs);
 
   const load: Load = {
     kind,
     rate,
-    rateCounts: conversationRate === null ? 'requests' : 'conversations',
-    ...readArrival(options),
-    rescale: readSwitch('--exact-rate', options.exactRate ?? false),
+    rateCounts: options.conversationRate === null ? 'requests' : 'conversations',
+    ...arrivalOf(options),
+    rescale: options.exactRate,
     stages,
-    onOff: ifGiven('--on-off', options.onOff, readOnOff),
-    maxConcurrency: cap ?? (kind === 'closed' && stages.length === 0 ? 1 : null),
-    maxConversations: ifGiven('--max-conversations', options.maxConversations, readCap),
+    onOff: options.onOff,
+    maxConcurrency: options.maxConcurrency ?? (kind === 'closed' && stages.length === 0 ? 1 : null),
+    maxConversations: options.maxConversations,
     requests,
     durationMs: durationMs ?? (requests === null && !isTimed ? DEFAULT_DURATION_MS : null),
-    warmupMs: readDurationMs('--warmup', options.warmup ?? 0, true),
-    timeoutMs,
-    drainMs:
-      options.drain === undefined ? timeoutMs : readDurationMs('--drain', options.drain, true),
-    maxErrorRate: ifGiven('--max-error-rate', options.maxErrorRate, readShare),
+    warmupMs: options.warmup,
+    timeoutMs: options.timeout,
+    drainMs: options.drain ?? options.timeout,
+    maxErrorRate: options.maxErrorRate,
   };
-  refuseUnused(options, load);
+  refuseConflicts(options, load);
   return load;
 }

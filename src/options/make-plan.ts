@@ -1,30 +1,21 @@
 import { conflict } from '../core/errors.js';
-import { isJsonObject, listOf, tryParseJson } from '../core/json.js';
-import {
-  PLAN_FORMAT,
-  type Plan,
-  type Secrets,
-  type Shard,
-  TIMESTAMP_CHOICES,
-} from '../core/plan.js';
-import { badValue, ifGiven, readChoice, readInteger, readSwitch } from '../io/values.js';
+import type { Notifier } from '../core/finding.js';
+import { userOutputLimit } from '../core/output-limit.js';
+import type { Target } from '../core/plan.js';
+import { PLAN_FORMAT, type Plan, type Secrets, type Shard } from '../core/plan.js';
+import { printable } from '../io/text.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
-import { readLoad } from './load.js';
-import { readResultSettings } from './results.js';
-import { readSlo } from './slos.js';
-import type { RunOptions } from './table.js';
-import { readTarget } from './target.js';
-import { readWorkload } from './workload.js';
+import { loadOf } from './load.js';
+import type { ParsedOptions, RunOptions } from './parse.js';
+import { isGiven, omit, parseRunOptions } from './parse.js';
+import { targetOf } from './target.js';
+import { workloadOf } from './workload.js';
 
 export const SINGLE_SHARD: Shard = { index: 0, count: 1 };
 
 /** The one draw that is not keyed: a second run must not find its prompts in the server's cache. */
 export function freshSeed(): number {
   return Math.floor(Math.random() * 2 ** 31);
-}
-
-export function readSeed(flag: string, value: unknown): number {
-  return readInteger(flag, value, 0);
 }
 
 /** Each host needs at least one slot of every cap. */
@@ -39,61 +30,82 @@ export function checkShardCount(plan: Plan, count: number): void {
   );
 }
 
-export function readShard(options: RunOptions, plan: Plan): Shard {
-  if (options.shard === undefined) return SINGLE_SHARD;
-  const [, index, count] = (/^(\d+)\/(\d+)$/.exec(String(options.shard).trim()) ?? []).map(Number);
-  if (index === undefined || count === undefined || index >= count) {
-    throw badValue('--shard', options.shard, 'a stripe counted from 0, such as 0/3, 1/3 or 2/3');
-  }
-  if (options.seed === undefined && count > 1) {
+export function shardOf({ shard, seed }: ParsedOptions, plan: Plan): Shard {
+  if (shard === null) return SINGLE_SHARD;
+  if (seed === null && shard.count > 1) {
     throw conflict(
-      '--shard needs --seed, so that all hosts walk one schedule.',
+      '--shard needs --seed, so that all hosts follow one schedule.',
       'Give each host the same --seed.',
     );
   }
-  checkShardCount(plan, count);
-  return { index, count };
+  checkShardCount(plan, shard.count);
+  return shard;
 }
 
-/** On a command line the mix is JSON text. */
-function withParsedMix(options: RunOptions): RunOptions {
-  const typed: unknown = options.workloads;
-  if (typeof typed !== 'string') return options;
-  const workloads = tryParseJson(typed);
-  if (Array.isArray(workloads) || isJsonObject(workloads)) {
-    return { ...options, workloads } as RunOptions;
+/** These change what is reported, and not what is sent. */
+function reportingOf(options: ParsedOptions): Pick<Plan, 'goodput' | 'hardware' | 'scraping'> {
+  const { gpus, gpuPrice, serverMetrics: urls } = options;
+  const limits = options.goodput.flat();
+  if (new Set(limits.map(({ metric }) => metric)).size < limits.length) {
+    throw conflict('--goodput has two limits on one metric.', 'Keep one of them.');
   }
-  throw badValue('--workloads', typed, 'a JSON list or object of workloads');
+  if (gpus === null && gpuPrice !== null) {
+    throw conflict('--gpu-price is the price of one GPU, and needs their number.', 'Add --gpus.');
+  }
+  if (urls.length === 0 && isGiven(options.given, 'scrapeInterval')) {
+    throw conflict('--scrape-interval has no page to scrape.', 'Add --server-metrics /metrics.');
+  }
+  return {
+    goodput: limits.length === 0 ? undefined : limits,
+    hardware: gpus === null ? undefined : { gpus, gpuPrice },
+    scraping: urls.length === 0 ? undefined : { urls, intervalMs: options.scrapeInterval },
+  };
 }
 
-/** Checks every setting and fills the defaults. It asks no server: preflight adds what it finds. */
-export async function makePlan(options: RunOptions): Promise<{ plan: Plan; secrets: Secrets }> {
-  const { target, secrets } = readTarget(options);
-  const slos = listOf(options.slo).map(readSlo);
-  const seed = ifGiven('--seed', options.seed, readSeed) ?? freshSeed();
-  const workload = await readWorkload(withParsedMix(options));
-  const repeatable = {
-    ...withoutSecrets(options),
-    seed,
-    out: undefined,
-    shard: undefined,
-    startAt: undefined,
-  };
+/** A limit in `--extra-body` is the one that is sent, so the workload is fitted and judged by it. */
+function withOneOutputLimit(
+  options: ParsedOptions,
+  target: Target,
+  notifier?: Notifier,
+): ParsedOptions {
+  const limit = userOutputLimit(target);
+  if (limit === null || !Number.isInteger(limit)) return options;
+  const { outputTokens } = options.given;
+  if (outputTokens !== undefined && Number(outputTokens) !== limit) {
+    const loser = printable(String(outputTokens));
+    notifier?.note(
+      `The output limit of ${limit} in --extra-body wins over --output-tokens ${loser}.`,
+    );
+  }
+  return parseRunOptions({ ...options.given, outputTokens: limit });
+}
+
+/** Checks every option and fills the defaults. It asks no server: preflight adds what it finds. */
+export async function makePlan(
+  given: RunOptions,
+  notifier?: Notifier,
+): Promise<{ plan: Plan; secrets: Secrets; options: ParsedOptions }> {
+  const parsed = parseRunOptions(given);
+  const { target, secrets } = targetOf(parsed);
+  const options = withOneOutputLimit(parsed, target, notifier);
+  const seed = options.seed ?? freshSeed();
+  const workload = await workloadOf(options);
+  const repeatable = omit(withoutSecrets(options.given, target), (spec) => spec.perHost);
 
   const plan: Plan = {
     format: PLAN_FORMAT,
     seed,
     target,
-    load: readLoad(options, workload.timed),
+    load: loadOf(options, workload.timed),
     workload,
-    slos,
-    ...readResultSettings(options),
-    recordEvents: readSwitch('--record-events', options.recordEvents ?? false),
-    timestamps: readChoice('--timestamps', options.timestamps ?? 'auto', TIMESTAMP_CHOICES),
+    slos: options.slo,
+    ...reportingOf(options),
+    recordEvents: options.recordEvents,
+    timestamps: options.timestamps,
     server: null,
     notes: [],
     findings: [],
-    command: optionsToArguments(repeatable),
+    command: optionsToArguments({ ...repeatable, seed }),
   };
-  return { plan, secrets };
+  return { plan, secrets, options };
 }

@@ -1,95 +1,624 @@
-/** Every setting of a run, and the one table that says how each is spelled. */
-import { type UserError, userError } from '../core/errors.js';
-import type { Flag, FlagGroup, Typed } from '../io/flags.js';
-import { closest, printable } from '../io/text.js';
-import { LOAD_FLAGS, type LoadOptions } from './load-flags.js';
-import { RESULT_FLAGS, type ResultOptions } from './result-flags.js';
-import { TARGET_FLAGS, type TargetOptions } from './target-flags.js';
-import { WORKLOAD_FLAGS, type WorkloadOptions } from './workload-flags.js';
+/** Every option of a run. `CONTRIBUTING.md` shows how to add one. */
 
-export interface ControlOptions {
-  readonly seed?: Typed;
-  readonly workers?: Typed;
-  readonly timestamps?: string;
-  readonly preflight?: boolean;
-  readonly wait?: Typed;
-  readonly verbose?: boolean;
-  readonly shard?: string;
-  readonly startAt?: string | Date;
+import { BODY_STYLES } from '../core/dialect.js';
+import type { JsonObject } from '../core/json.js';
+import type { Target } from '../core/plan.js';
+import { CONNECTION_REUSES, TIMESTAMP_CHOICES } from '../core/plan.js';
+import { REDACTED } from '../core/secrets.js';
+import { endpointUrl } from '../core/url.js';
+import type { OptionSpec, OptionTable } from '../io/flags.js';
+import {
+  integerIn,
+  oneOf,
+  readDurationMs,
+  readDurationOrZeroMs,
+  readInstantMs,
+  readJsonObject,
+  readPositive,
+  readShare,
+  readSwitch,
+  readText,
+  readTimerMs,
+} from '../io/values.js';
+import { MAX_TOKENS, MAX_TURNS } from '../workload/sessions/script.js';
+import {
+  readBurstiness,
+  readCap,
+  readOnOff,
+  readRate,
+  readShard,
+  readStage,
+} from './parsers/load.js';
+import { readGoodput, readMetricsUrl, readScrapeInterval, readSlo } from './parsers/results.js';
+import {
+  readApiKey,
+  readHeaderName,
+  readHeaders,
+  readModel,
+  readSessionHeader,
+} from './parsers/server.js';
+import { readProxy } from './parsers/urls.js';
+import {
+  countsUpTo,
+  readDatasetFilter,
+  readDatasetPath,
+  readMix,
+  readModelChoice,
+  readThinkTime,
+  readTraceWindow,
+} from './parsers/workload.js';
+
+export interface RunOption extends OptionSpec {
+  /** Its type in the library. Without one it takes a number or text, or texts if it is repeatable. */
+  readonly type?: 'text' | 'switch' | 'headers' | 'json' | 'instant' | 'mix';
+  /** Its value travels in `Secrets.options`, and is never printed, stored or varied. */
+  readonly secret?: true;
+  /** For a value that may contain a secret: what is printed and stored in its place. */
+  readonly publicPart?: (target: Target, given: JsonObject) => unknown;
+  /** It names a file, which is looked for beside a config file, and copied to pods. */
+  readonly path?: true;
+  /** An entry of `workloads` may have its own. */
+  readonly perWorkload?: true;
+  /** In a sweep, a comma or `..` in its value is a list. Higher ranks vary faster. */
+  readonly axisRank?: number;
+  /** A study may not give it several values. */
+  readonly varies?: false;
+  /** It changes neither what is sent nor how it is judged, so a resumed study may alter it. */
+  readonly inIdentity?: false;
+  /** It differs between hosts or repeats of one run, so the saved command leaves it out. */
+  readonly perHost?: true;
 }
 
-/** The flags of a run in camel case, with values as they would be typed or as plain numbers. */
-export interface RunOptions
-  extends TargetOptions,
-    LoadOptions,
-    WorkloadOptions,
-    ResultOptions,
-    ControlOptions {}
+export const MOST_WORKERS = 256;
 
-const CONTROL_FLAGS: FlagGroup = {
-  title: 'Control',
-  flags: [
-    {
-      usage: '--workloads <json>',
-      help: 'a weighted mix of workloads, usually given in a --config file',
-    },
-    {
-      usage: '--seed <n>',
-      help: 'fixes prompts and arrival times (default: fresh, printed and saved)',
-    },
-    { usage: '--workers <n>', help: 'threads that send and time (default: from the CPU quota)' },
-    {
-      usage: '--timestamps <source>',
-      help: "of replies: kernel, user, or auto for the kernel's where possible (default: auto)",
-    },
-    { usage: '--no-preflight', help: 'skip the checks and probes before the load' },
-    { usage: '--wait <duration>', help: 'wait this long for a server that is starting' },
-    { usage: '-v, --verbose', help: "show preflight's requests and replies, without secrets" },
-    { usage: '--shard <i/n>', help: 'play stripe i (from 0) of n hosts; needs --seed' },
-    { usage: '--start-at <instant>', help: 'begin at this ISO 8601 time' },
-  ],
+export const SERVER_OPTIONS = {
+  url: {
+    usage: '--url <url>',
+    help: 'host, base or full route; repeat it for replicas (default: the built-in simulator)',
+    parse: readText,
+    repeatable: true,
+    env: 'LOADGEN_URL',
+    publicPart: ({ endpoints }, given) =>
+      endpoints.map((url) =>
+        endpointUrl(given.endpoint === undefined ? url : { ...url, route: null }),
+      ),
+  },
+  backend: {
+    usage: '--backend <name>',
+    help: 'wire format, or the path of a template or module (default: what the route implies, else openai-chat)',
+    type: 'text',
+    parse: readText,
+    path: true,
+    // A grpc:// scheme implies this back end, and the saved URL has lost it.
+    publicPart: ({ backend }, given) => (backend === 'triton-grpc' ? backend : given.backend),
+  },
+  model: {
+    usage: '--model <name[=weight]>',
+    help: "repeat it for a mix (default: the server's only base model)",
+    parse: readModel,
+    repeatable: true,
+  },
+  simulate: {
+    usage: '--simulate',
+    help: 'use the built-in simulator, even with --model or --slo',
+    type: 'switch',
+    parse: readSwitch,
+    default: false,
+    varies: false,
+  },
+  endpoint: {
+    usage: '--endpoint <path>',
+    help: "the route under --url, in place of the back end's",
+    type: 'text',
+    parse: readText,
+    publicPart: ({ endpoints }, given) => given.endpoint && (endpoints[0]?.route ?? undefined),
+  },
+  apiKey: {
+    usage: '--api-key <key>',
+    help: 'never printed or stored',
+    type: 'text',
+    parse: readApiKey,
+    env: 'OPENAI_API_KEY',
+    secret: true,
+  },
+  header: {
+    usage: '--header <name:value>',
+    help: 'repeatable; values are never printed or stored',
+    type: 'headers',
+    parse: readHeaders,
+    repeatable: true,
+    publicPart: ({ headerNames }) => headerNames.map((name) => `${name}: ${REDACTED}`),
+    varies: false,
+  },
+  extraBody: {
+    usage: '--extra-body <json>',
+    help: 'fields laid over every body; null removes a field',
+    type: 'json',
+    parse: readJsonObject,
+    publicPart: ({ extraBody }, given) => given.extraBody && extraBody,
+  },
+  bodyStyle: {
+    usage: '--body-style <tool>',
+    help: 'spell OpenAI bodies as vllm or genai-perf does',
+    type: 'text',
+    parse: oneOf(BODY_STYLES),
+  },
+  stream: {
+    usage: '--no-stream',
+    help: 'ask for whole replies, which have no TTFT',
+    type: 'switch',
+    parse: readSwitch,
+    default: true,
+  },
+  ignoreEos: {
+    usage: '--ignore-eos',
+    help: 'ask the server to go on to the output limit (default: if it can)',
+    negation: 'let replies end where the model ends them',
+    type: 'switch',
+    parse: readSwitch,
+  },
+  requestIdHeader: {
+    usage: '--request-id-header <name>',
+    help: "send <conversation>-<turn> in this header, to join results with the server's log",
+    type: 'text',
+    parse: readHeaderName,
+  },
+  caFile: {
+    usage: '--ca-file <pem>',
+    help: "trust these certificates, in place of the system's",
+    type: 'text',
+    parse: readText,
+    path: true,
+    inIdentity: false,
+  },
+  insecure: {
+    usage: '--insecure',
+    help: "do not verify the server's certificate",
+    type: 'switch',
+    parse: readSwitch,
+    default: false,
+    inIdentity: false,
+  },
+  proxy: {
+    usage: '--proxy <url>',
+    help: 'go through this HTTP proxy; HTTP_PROXY and the like are never used for load',
+    type: 'text',
+    parse: readProxy,
+    publicPart: ({ proxy }) => proxy ?? undefined,
+    varies: false,
+  },
+  connectTimeout: {
+    usage: '--connect-timeout <duration>',
+    help: 'for opening a connection',
+    parse: readTimerMs,
+    default: '10s',
+  },
+  connectionReuse: {
+    usage: '--connection-reuse <mode>',
+    help: 'pooled, or never to open a connection for each request',
+    type: 'text',
+    parse: oneOf(CONNECTION_REUSES),
+    default: 'pooled',
+  },
+} as const satisfies OptionTable<RunOption>;
+
+export const LOAD_OPTIONS = {
+  rate: {
+    usage: '--rate <per-second>',
+    help: 'requests arrive at this rate, whatever the server does (an open loop)',
+    parse: readRate,
+    axisRank: 16,
+  },
+  conversationRate: {
+    usage: '--conversation-rate <per-second>',
+    help: 'like --rate, but it counts conversations',
+    parse: readRate,
+    axisRank: 15,
+  },
+  arrival: {
+    usage: '--arrival <process>',
+    help: 'poisson, gamma or constant (default: poisson)',
+    type: 'text',
+    parse: oneOf(['poisson', 'gamma', 'constant']),
+  },
+  burstiness: {
+    usage: '--burstiness <shape>',
+    help: 'implies gamma: 1 is Poisson, and less is burstier',
+    parse: readBurstiness,
+    axisRank: 9,
+  },
+  exactRate: {
+    usage: '--exact-rate',
+    help: 'scale the gaps so that the last of --requests is due at requests/rate',
+    type: 'switch',
+    parse: readSwitch,
+    default: false,
+  },
+  maxConcurrency: {
+    usage: '--max-concurrency <n>',
+    help: 'cap on open requests; without a rate, a closed loop (default: none, or 1 without a rate)',
+    parse: readCap,
+    axisRank: 14,
+  },
+  maxConversations: {
+    usage: '--max-conversations <n>',
+    help: 'cap on open conversations',
+    parse: readCap,
+    axisRank: 13,
+  },
+  requests: {
+    usage: '--requests <n>',
+    help: 'arrivals end after this many',
+    parse: integerIn(1),
+    axisRank: 10,
+  },
+  duration: {
+    usage: '--duration <duration>',
+    help: "arrivals end after this long (default: 30s, or a trace's end)",
+    parse: readDurationMs,
+    axisRank: 11,
+  },
+  stage: {
+    usage: '--stage <duration:load>',
+    help: 'a stretch with its own result, repeatable: 30s:100, a ramp as 2m:10..200 or 2m:10..200,curve=exponential, or 30s:concurrency=8',
+    parse: readStage,
+    repeatable: true,
+  },
+  onOff: {
+    usage: '--on-off <on:off>',
+    help: 'arrive at --rate in bursts, such as 5s:25s',
+    type: 'text',
+    parse: readOnOff,
+  },
+  warmup: {
+    usage: '--warmup <duration>',
+    help: 'unmeasured load before the run',
+    parse: readDurationOrZeroMs,
+    default: 0,
+  },
+  timeout: {
+    usage: '--timeout <duration>',
+    help: 'deadline of a whole request',
+    parse: readTimerMs,
+    default: '10m',
+  },
+  drain: {
+    usage: '--drain <duration>',
+    help: 'how long the run goes on after arrivals end (default: the timeout)',
+    parse: readDurationOrZeroMs,
+  },
+  maxErrorRate: {
+    usage: '--max-error-rate <share>',
+    help: 'stop early once this share has failed, such as 20%',
+    parse: readShare,
+  },
+} as const satisfies OptionTable<RunOption>;
+
+const PROMPT_OPTIONS = {
+  inputTokens: {
+    usage: '--input-tokens <length>',
+    help: 'tokens of text per prompt: N, uniform:LEAST:MOST, normal:MEAN:SD or lognormal:MEAN:SD (default: 512)',
+    parse: countsUpTo(MAX_TOKENS),
+    perWorkload: true,
+    axisRank: 1,
+  },
+  outputTokens: {
+    usage: '--output-tokens <length>',
+    help: "tokens to ask for, in the same forms (default: the dataset's, else 128)",
+    parse: countsUpTo(MAX_TOKENS),
+    perWorkload: true,
+    axisRank: 2,
+  },
+  tokenizer: {
+    usage: '--tokenizer <id-or-path>',
+    help: 'hub id, folder or tokenizer.json, for exact lengths',
+    type: 'text',
+    parse: readText,
+    path: true,
+  },
+  prefixTokens: {
+    usage: '--prefix-tokens <n>',
+    help: 'put a shared prefix of this length before prompts',
+    parse: integerIn(0, MAX_TOKENS),
+    perWorkload: true,
+    axisRank: 3,
+  },
+  prefixCount: {
+    usage: '--prefix-count <n>',
+    help: 'how many different prefixes there are',
+    parse: integerIn(1),
+    default: 1,
+    perWorkload: true,
+    axisRank: 4,
+  },
+  prefixShare: {
+    usage: '--prefix-share <share>',
+    help: 'the share of conversations that have a prefix',
+    parse: readShare,
+    default: '100%',
+    perWorkload: true,
+    axisRank: 5,
+  },
+  promptPool: {
+    usage: '--prompt-pool <n>',
+    help: 'send only this many different prompts, over and over',
+    parse: integerIn(1),
+    perWorkload: true,
+    axisRank: 6,
+  },
+  modelChoice: {
+    usage: '--model-choice <rule>',
+    help: 'how a conversation gets its model: round-robin, random or zipf[:EXPONENT]',
+    type: 'text',
+    parse: readModelChoice,
+    default: 'round-robin',
+  },
+  tooLong: {
+    usage: '--too-long <action>',
+    help: 'for prompts that cannot fit the context: refuse, drop, cut or send',
+    type: 'text',
+    parse: oneOf(['refuse', 'drop', 'cut', 'send']),
+    default: 'refuse',
+    perWorkload: true,
+  },
+  contextLimit: {
+    usage: '--context-limit <tokens>',
+    help: "the context to fit (default: the server's)",
+    parse: integerIn(1),
+    perWorkload: true,
+  },
+} as const satisfies OptionTable<RunOption>;
+
+const CONVERSATION_OPTIONS = {
+  multiTurn: {
+    usage: '--multi-turn',
+    help: 'send whole conversations, each turn with its history',
+    type: 'switch',
+    parse: readSwitch,
+    perWorkload: true,
+  },
+  turns: {
+    usage: '--turns <count>',
+    help: "turns per conversation, in the forms of a length; implies --multi-turn (default: the dataset's, else 4)",
+    parse: countsUpTo(MAX_TURNS),
+    perWorkload: true,
+    axisRank: 7,
+  },
+  thinkTime: {
+    usage: '--think-time <duration>',
+    help: 'the pause before a next turn: 2s, uniform:1s:5s, exponential:3s and so on',
+    parse: readThinkTime,
+    default: 0,
+    perWorkload: true,
+    axisRank: 8,
+  },
+  history: {
+    usage: '--history <replies>',
+    help: "live for the server's replies, or scripted for byte-identical runs",
+    type: 'text',
+    parse: oneOf(['live', 'scripted']),
+    default: 'live',
+    perWorkload: true,
+  },
+  sessionHeader: {
+    usage: '--session-header <name>',
+    help: "send each conversation's id in this header, for sticky routing",
+    type: 'text',
+    parse: readSessionHeader,
+    perWorkload: true,
+  },
+} as const satisfies OptionTable<RunOption>;
+
+const DATASET_OPTIONS = {
+  dataset: {
+    usage: '--dataset <file>',
+    help: 'conversations, prompts or a timed trace: JSON, JSONL, CSV, Parquet or text, gzipped or not',
+    type: 'text',
+    parse: readDatasetPath,
+    path: true,
+    perWorkload: true,
+  },
+  datasetColumn: {
+    usage: '--dataset-column <name>',
+    help: 'the column or field that holds the prompt (default: guessed)',
+    type: 'text',
+    parse: readText,
+    perWorkload: true,
+  },
+  datasetOrder: {
+    usage: '--dataset-order <order>',
+    help: 'shuffled or file',
+    type: 'text',
+    parse: oneOf(['shuffled', 'file']),
+    default: 'shuffled',
+    perWorkload: true,
+  },
+  datasetFilter: {
+    usage: '--dataset-filter <range>',
+    help: 'keep only rows in a range of input, output, total or turns, such as input=4..1024',
+    parse: readDatasetFilter,
+    repeatable: true,
+    perWorkload: true,
+  },
+  traceSpeed: {
+    usage: '--trace-speed <factor>',
+    help: 'replay this many times as fast',
+    parse: readPositive,
+    default: 1,
+    perWorkload: true,
+    axisRank: 12,
+  },
+  traceWindow: {
+    usage: '--trace-window <range>',
+    help: 'replay only a part, such as 10m..25m',
+    type: 'text',
+    parse: readTraceWindow,
+    perWorkload: true,
+  },
+  traceUnit: {
+    usage: '--trace-unit <unit>',
+    help: "the unit of the trace's times: s, ms, us or ns (default: detected)",
+    type: 'text',
+    parse: oneOf(['s', 'ms', 'us', 'ns']),
+    perWorkload: true,
+  },
+  traceBlockTokens: {
+    usage: '--trace-block-tokens <n>',
+    help: 'the tokens that one hash id stands for',
+    parse: integerIn(1, MAX_TOKENS),
+    default: 512,
+    perWorkload: true,
+  },
+  traceTimes: {
+    usage: '--no-trace-times',
+    help: "use a trace's lengths, but not its times",
+    type: 'switch',
+    parse: readSwitch,
+    default: true,
+    perWorkload: true,
+  },
+} as const satisfies OptionTable<RunOption>;
+
+const RESULT_OPTIONS = {
+  out: {
+    usage: '--out <folder>',
+    help: 'new or empty (default: loadgen-runs/<time>)',
+    type: 'text',
+    parse: readText,
+    varies: false,
+    inIdentity: false,
+    perHost: true,
+  },
+  slo: {
+    usage: '--slo <limit>',
+    help: 'such as ttft.p99=500ms or errors=1%; a miss exits with 3; repeatable',
+    parse: readSlo,
+    repeatable: true,
+    varies: false,
+  },
+  goodput: {
+    usage: '--goodput <limit>',
+    help: 'a limit on each request, such as ttft=500ms, tpot=50ms or e2e=10s; repeatable',
+    parse: readGoodput,
+    repeatable: true,
+  },
+  serverMetrics: {
+    usage: '--server-metrics <url>',
+    help: 'a Prometheus page to scrape, or a path on each --url, such as /metrics; repeatable',
+    parse: readMetricsUrl,
+    repeatable: true,
+  },
+  scrapeInterval: {
+    usage: '--scrape-interval <duration>',
+    help: 'between scrapes',
+    parse: readScrapeInterval,
+    default: '1s',
+  },
+  gpus: {
+    usage: '--gpus <n>',
+    help: 'how many GPUs serve the load, for tokens/s per GPU',
+    parse: readPositive,
+  },
+  gpuPrice: {
+    usage: '--gpu-price <per-hour>',
+    help: 'of one GPU, for the cost per million tokens',
+    parse: readPositive,
+  },
+  recordEvents: {
+    usage: '--record-events',
+    help: "also store each event's time and the reply text",
+    type: 'switch',
+    parse: readSwitch,
+    default: false,
+  },
+} as const satisfies OptionTable<RunOption>;
+
+const CONTROL_OPTIONS = {
+  workloads: {
+    usage: '--workloads <json>',
+    help: 'a weighted mix of workloads, usually given in a --config file',
+    type: 'mix',
+    parse: readMix,
+  },
+  seed: {
+    usage: '--seed <n>',
+    help: 'fixes prompts and arrival times (default: fresh, printed and saved)',
+    parse: integerIn(0),
+    varies: false,
+    inIdentity: false,
+  },
+  workers: {
+    usage: '--workers <n>',
+    help: 'threads that send and time (default: from the CPU quota)',
+    parse: integerIn(1, MOST_WORKERS),
+    inIdentity: false,
+  },
+  timestamps: {
+    usage: '--timestamps <source>',
+    help: "of replies: kernel, user, or auto for the kernel's where possible",
+    type: 'text',
+    parse: oneOf(TIMESTAMP_CHOICES),
+    default: 'auto',
+    inIdentity: false,
+  },
+  preflight: {
+    usage: '--no-preflight',
+    help: 'skip the checks and probes before the load',
+    type: 'switch',
+    parse: readSwitch,
+    default: true,
+    inIdentity: false,
+  },
+  wait: {
+    usage: '--wait <duration>',
+    help: 'wait this long for a server that is starting',
+    parse: readDurationOrZeroMs,
+    default: 0,
+    inIdentity: false,
+  },
+  verbose: {
+    usage: '-v, --verbose',
+    help: "show preflight's requests and replies, without secrets",
+    type: 'switch',
+    parse: readSwitch,
+    default: false,
+    inIdentity: false,
+  },
+  shard: {
+    usage: '--shard <i/n>',
+    help: 'run shard i (from 0) of n hosts; needs --seed',
+    type: 'text',
+    parse: readShard,
+    varies: false,
+    perHost: true,
+  },
+  startAt: {
+    usage: '--start-at <instant>',
+    help: 'begin at this ISO 8601 time',
+    type: 'instant',
+    parse: readInstantMs,
+    varies: false,
+    perHost: true,
+  },
+} as const satisfies OptionTable<RunOption>;
+
+/** By their titles in the help. */
+export const OPTION_GROUPS = {
+  Server: SERVER_OPTIONS,
+  Load: LOAD_OPTIONS,
+  Prompts: PROMPT_OPTIONS,
+  Conversations: CONVERSATION_OPTIONS,
+  'Datasets and traces': DATASET_OPTIONS,
+  Results: RESULT_OPTIONS,
+  Control: CONTROL_OPTIONS,
 };
 
-export const RUN_FLAGS: readonly FlagGroup[] = [
-  TARGET_FLAGS,
-  LOAD_FLAGS,
-  ...WORKLOAD_FLAGS,
-  RESULT_FLAGS,
-  CONTROL_FLAGS,
-];
-
-/** Such as `max-concurrency` or `no-stream`. */
-export function flagName(flag: Flag): string {
-  return /--([\w-]+)/.exec(flag.usage)?.[1] ?? '';
-}
-
-export function optionKey(flag: Flag): string {
-  const name = flagName(flag).replace(/^no-/, '');
-  return name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
-}
-
-export function takesValue(flag: Flag): boolean {
-  return flag.usage.includes('<');
-}
-
-export function flagsOf(groups: readonly FlagGroup[] = RUN_FLAGS): Flag[] {
-  return groups.flatMap((group) => group.flags);
-}
-
-export function unknownSetting(name: string, known: readonly string[], where = ''): UserError {
-  const guess = closest(name, known);
-  return userError('unknown-setting', {
-    problem: `There is no setting named "${printable(name, 60)}"${where}.`,
-    fix: guess ? `Try ${guess}` : 'loadgen --help lists them.',
-  });
-}
-
-/** Drops what is unset, and refuses what no flag would read. */
-export function checkOptions(options: RunOptions): RunOptions {
-  const keys = flagsOf().map(optionKey);
-  const given = Object.entries(options).filter(
-    ([, value]) => value !== undefined && value !== null,
-  );
-  for (const [key] of given) if (!keys.includes(key)) throw unknownSetting(key, keys);
-  return Object.fromEntries(given);
-}
+export const RUN_OPTIONS = {
+  ...SERVER_OPTIONS,
+  ...LOAD_OPTIONS,
+  ...PROMPT_OPTIONS,
+  ...CONVERSATION_OPTIONS,
+  ...DATASET_OPTIONS,
+  ...RESULT_OPTIONS,
+  ...CONTROL_OPTIONS,
+};

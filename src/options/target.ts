@@ -1,88 +1,25 @@
 import { readFileSync } from 'node:fs';
 import { resolveBackend } from '../backends/catalog.js';
-import { BODY_STYLES, DEFAULT_DIALECT, type Dialect } from '../core/dialect.js';
-import { type UserError, userError } from '../core/errors.js';
-import { isJsonObject, type JsonObject, listOf } from '../core/json.js';
-import { CONNECTION_REUSES, type ModelShare, type Secrets, type Target } from '../core/plan.js';
+import type { Dialect } from '../core/dialect.js';
+import { DEFAULT_DIALECT } from '../core/dialect.js';
+import { userError } from '../core/errors.js';
+import type { JsonObject } from '../core/json.js';
+import type { Secrets, Target } from '../core/plan.js';
 import { endpointUrl } from '../core/url.js';
-import { decodeText } from '../io/encoding.js';
+import type { Parsed } from '../io/flags.js';
+import { parseOptions } from '../io/flags.js';
 import { unreadableFile } from '../io/read-file.js';
 import { printable } from '../io/text.js';
-import {
-  ifGiven,
-  readChoice,
-  readJsonObject,
-  readPositive,
-  readSwitch,
-  readText,
-  readTimerMs,
-} from '../io/values.js';
-import type { TargetOptions } from './target-flags.js';
-import { type ParsedUrl, parseUrl } from './urls.js';
+import type { RunOptions } from './parse.js';
+import { isGiven, keysWhere } from './parse.js';
+import type { ParsedUrl } from './parsers/urls.js';
+import { parseUrl } from './parsers/urls.js';
+import { SERVER_OPTIONS } from './table.js';
 
-const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
-const HEADER_VALUE = /^[\t\x20-\x7e\x80-\xff]*$/;
-const TRANSPORT_HEADERS =
-  /^(content-length|transfer-encoding|connection|keep-alive|upgrade|expect)$/;
+type ServerOptions = Parsed<typeof SERVER_OPTIONS> & { readonly given: RunOptions };
+
 /** Narrower than for headers: `stop_token` and `prompt_cache_key` are ordinary fields. */
 const SECRET_FIELD = /^(api[-_]?key|(access|auth)[-_]?token|token|password|secret|authorization)$/i;
-
-/** It never shows what was typed, which may be a key. */
-function badHeader(problem: string): UserError {
-  return userError('bad-header', {
-    problem,
-    fix: "Write it as --header 'Name: value', on one line.",
-  });
-}
-
-function readHeaderName(flag: string, typed: unknown): string {
-  const name = String(typed).trim().toLowerCase();
-  if (!HEADER_NAME.test(name)) throw badHeader(`A ${flag} does not start with a header's name.`);
-  if (!TRANSPORT_HEADERS.test(name)) return name;
-  throw userError('bad-header', {
-    problem: `The header ${name} belongs to the connection, and cannot be set.`,
-    fix: `Leave that ${flag} out.`,
-  });
-}
-
-function readHeaders(given: TargetOptions['header']): Record<string, string> {
-  const lines = listOf<unknown>(given).flatMap((item) =>
-    isJsonObject(item) ? Object.entries(item).map((pair) => pair.join(':')) : [String(item)],
-  );
-  return Object.fromEntries(
-    lines.map((line) => {
-      const [, typedName, value] = /^([^:=]*)[:=](.*)$/s.exec(line) ?? [];
-      if (value === undefined)
-        throw badHeader('A --header has no colon between its name and value.');
-      const name = readHeaderName('--header', typedName);
-      if (HEADER_VALUE.test(value.trim())) return [name, value.trim()];
-      throw badHeader(`The value of the header ${name} has a character that HTTP does not allow.`);
-    }),
-  );
-}
-
-function readApiKey(flag: string, value: unknown): string {
-  const key = readText(flag, value);
-  if (HEADER_VALUE.test(key)) return key;
-  throw userError('bad-header', {
-    problem: 'The API key has a line break or another character that HTTP does not allow.',
-    fix: 'Check --api-key or OPENAI_API_KEY.',
-  });
-}
-
-export function readModels(given: TargetOptions['model']): ModelShare[] {
-  const models = listOf(given).map((typed) => {
-    const text = readText('--model', typed);
-    const [, name, weight] = /^(.+)=([^=]*)$/.exec(text) ?? [];
-    if (name === undefined) return { name: text, weight: null };
-    return { name, weight: readPositive(`The weight in --model ${printable(name)}`, weight) };
-  });
-  refuseRepeats(
-    '--model',
-    models.map((model) => model.name),
-  );
-  return models;
-}
 
 function refuseRepeats(flag: string, values: readonly string[]): void {
   const repeated = values.find((value, index) => values.indexOf(value) !== index);
@@ -93,11 +30,10 @@ function refuseRepeats(flag: string, values: readonly string[]): void {
   });
 }
 
-function readCertificates(flag: string, value: unknown): string {
-  const path = readText(flag, value);
+function readCertificates(path: string): string {
   let text: string;
   try {
-    text = decodeText(readFileSync(path));
+    text = readFileSync(path, 'utf8');
   } catch (error) {
     throw unreadableFile(path, 'certificate file', error);
   }
@@ -105,7 +41,7 @@ function readCertificates(flag: string, value: unknown): string {
   const found = text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g);
   if (found !== null) return `${found.join('\n').replace(/\r\n?/g, '\n')}\n`;
   throw userError('bad-certificate', {
-    problem: `${flag} ${printable(path)} holds no PEM certificate.`,
+    problem: `--ca-file ${printable(path)} holds no PEM certificate.`,
     fix: 'If it is DER, convert it: openssl x509 -inform der -in FILE -out ca.pem',
   });
 }
@@ -124,15 +60,6 @@ function shared<Value>(
   });
 }
 
-function readProxy(flag: string, value: unknown): ParsedUrl {
-  const proxy = parseUrl(flag, value);
-  if (proxy.endpoint.origin.startsWith('http:')) return proxy;
-  throw userError('bad-url', {
-    problem: `${flag} must be an http:// proxy.`,
-    fix: 'An https server is reached through its tunnel.',
-  });
-}
-
 function splitBody(body: JsonObject): [open: JsonObject, secret: JsonObject] {
   const fields = Object.entries(body);
   const isSecret = ([name, value]: [string, unknown]): boolean =>
@@ -143,58 +70,62 @@ function splitBody(body: JsonObject): [open: JsonObject, secret: JsonObject] {
   ];
 }
 
-function readDialect(options: TargetOptions, ignoreEos: boolean | null): Dialect {
+function dialectOf({ bodyStyle, ignoreEos }: ServerOptions): Dialect {
   const dialect = { ...DEFAULT_DIALECT, ignoreEos: ignoreEos ?? DEFAULT_DIALECT.ignoreEos };
-  if (options.bodyStyle === undefined) return dialect;
-  const bodyStyle = readChoice('--body-style', options.bodyStyle, BODY_STYLES);
+  if (bodyStyle === null) return dialect;
   const maxTokensField = bodyStyle === 'vllm' ? 'max_completion_tokens' : dialect.maxTokensField;
   return { ...dialect, bodyStyle, maxTokensField };
 }
 
-/** Checks the server's settings, and sets apart what must never be saved. */
-export function readTarget(options: TargetOptions): { target: Target; secrets: Secrets } {
-  const route = ifGiven('--endpoint', options.endpoint, readText);
-  const urls = listOf(options.url).map((url) => parseUrl('--url', url, route));
+/** The server's settings, with everything that must never be saved set apart. */
+export function targetOf(options: ServerOptions): { target: Target; secrets: Secrets } {
+  const { proxy, given } = options;
+  const urls = options.url.map((url) => parseUrl('--url', url, options.endpoint));
   refuseRepeats(
     '--url',
     urls.map((url) => endpointUrl(url.endpoint)),
   );
-  const proxy = ifGiven('--proxy', options.proxy, readProxy);
-  const [extraBody, secretBody] = splitBody(
-    readJsonObject('--extra-body', options.extraBody ?? {}),
+  refuseRepeats(
+    '--model',
+    options.model.map((model) => model.name),
   );
+  const [extraBody, secretBody] = splitBody(options.extraBody ?? {});
   const authorization = shared(urls, 'user and password', (url) => url.authorization);
-  const headers = { ...(authorization && { authorization }), ...readHeaders(options.header) };
-  const ignoreEos = ifGiven('--ignore-eos', options.ignoreEos, readSwitch);
-  const backend =
-    ifGiven('--backend', options.backend, readText) ??
-    shared(urls, 'kind of route', (url) => url.backend);
+  const headers = {
+    ...(authorization && { authorization }),
+    ...Object.fromEntries(options.header.flat()),
+  };
+  const backend = options.backend ?? shared(urls, 'kind of route', (url) => url.backend);
 
   const target: Target = {
     endpoints: urls.map((url) => url.endpoint),
     simulated: false,
     backend: resolveBackend(backend ?? 'openai-chat'),
-    models: readModels(options.model),
-    stream: readSwitch('--no-stream', options.stream ?? true),
-    ignoreEos,
-    dialect: readDialect(options, ignoreEos),
+    models: options.model,
+    stream: options.stream,
+    ignoreEos: options.ignoreEos,
+    dialect: dialectOf(options),
     extraBody,
     headerNames: Object.keys(headers),
-    requestIdHeader: ifGiven('--request-id-header', options.requestIdHeader, readHeaderName),
-    caCertificates: ifGiven('--ca-file', options.caFile, readCertificates),
-    insecure: readSwitch('--insecure', options.insecure ?? false),
+    requestIdHeader: options.requestIdHeader,
+    caCertificates: options.caFile === null ? null : readCertificates(options.caFile),
+    insecure: options.insecure,
     proxy: proxy?.endpoint.origin ?? null,
-    connectTimeoutMs: readTimerMs('--connect-timeout', options.connectTimeout ?? '10s'),
-    ...(options.connectionReuse !== undefined && {
-      connectionReuse: readChoice('--connection-reuse', options.connectionReuse, CONNECTION_REUSES),
-    }),
+    connectTimeoutMs: options.connectTimeout,
+    connectionReuse: options.connectionReuse,
   };
+  const secretKeys = keysWhere((spec) => spec.secret).filter((key) => isGiven(given, key));
   const secrets: Secrets = {
-    apiKey: ifGiven('--api-key', options.apiKey, readApiKey),
+    options: Object.fromEntries(secretKeys.map((key) => [key, String(given[key]).trim()])),
     headers,
     query: shared(urls, 'key', (url) => url.secretQuery) ?? '',
     body: secretBody,
     proxyAuthorization: proxy?.authorization ?? null,
   };
   return { target, secrets };
+}
+
+/** For a caller that needs the server alone. The other options may be unfinished, as in a sweep. */
+export function readTarget(given: RunOptions): { target: Target; secrets: Secrets } {
+  return targetOf({ ...parseOptions(SERVER_OPTIONS, given), given });
 }

@@ -1,100 +1,76 @@
+/** One kind of traffic: a run's only workload, or an entry of its mix. */
 import { userError } from '../core/errors.js';
-import type { DatasetSpec, Distribution, WorkloadEntry } from '../core/workload.js';
-import {
-  badValue,
-  ifGiven,
-  readChoice,
-  readDurationMs,
-  readInteger,
-  readNonNegative,
-  readShare,
-  readSwitch,
-  readText,
-} from '../io/values.js';
-import { fixed, meanOf, readDistribution } from '../workload/distribution.js';
-import {
-  DEFAULT_INPUT_TOKENS,
-  DEFAULT_OUTPUT_TOKENS,
-  MAX_TOKENS,
-  MAX_TURNS,
-} from '../workload/sessions/script.js';
-import type { PartOptions } from './workload-flags.js';
+import type { DatasetSpec, WorkloadEntry } from '../core/workload.js';
+import { fixed } from '../workload/distribution.js';
+import { DEFAULT_INPUT_TOKENS, DEFAULT_OUTPUT_TOKENS } from '../workload/sessions/script.js';
+import type { ParsedOptions } from './parse.js';
+import { refuseUnused } from './parse.js';
 
 const DEFAULT_TURNS = 4;
+const TRACE_KEYS = ['traceSpeed', 'traceWindow', 'traceUnit'] as const;
+const DATASET_KEYS = [
+  'datasetColumn',
+  'datasetOrder',
+  'datasetFilter',
+  'traceBlockTokens',
+] as const;
 
-/** Refuses the first of these settings that was given, since it would do nothing. */
-export function refuseIdle(given: Readonly<Record<string, unknown>>, needs: string): void {
-  const [flag] = Object.entries(given).find(([, value]) => (value ?? null) !== null) ?? [];
-  if (flag === undefined) return;
-  throw userError('idle-flag', {
-    problem: `${flag} has no effect without ${needs}.`,
-    fix: `Leave out ${flag}, or give ${needs}.`,
-  });
-}
-
-function readCounts(flag: string, value: unknown, most: number): Distribution | null {
-  const readAmount = (_: string, amount: unknown, isDeviation: boolean): number =>
-    isDeviation ? readNonNegative(flag, amount) : readInteger(flag, amount, 1, most);
-  return ifGiven(flag, value, () => readDistribution(flag, value, readAmount));
-}
-
-function readThinkTime(flag: string, value: unknown): Distribution {
-  return readDistribution(flag, value, (_, amount) => readDurationMs(flag, amount, true));
-}
-
-function readHeaderName(flag: string, value: unknown): string {
-  const name = readText(flag, value).toLowerCase();
-  const isReserved = /^(host|connection|content-.*|transfer-encoding|upgrade|expect)$/.test(name);
-  if (/^[\w!#$%&'*+.^`|~-]+$/.test(name) && !isReserved) return name;
-  // What follows a colon may be a key that was meant for --header.
-  throw badValue(flag, name.replace(/[:=].*/s, ': …'), 'a header name alone, such as x-session-id');
-}
-
-function readPrefix(options: PartOptions): WorkloadEntry['prefix'] {
-  const readLength = (flag: string, value: unknown): number =>
-    readInteger(flag, value, 0, MAX_TOKENS);
-  const tokens = ifGiven('--prefix-tokens', options.prefixTokens, readLength);
-  const count = ifGiven('--prefix-count', options.prefixCount, readInteger);
-  const share = ifGiven('--prefix-share', options.prefixShare, readShare);
-  if (tokens === null) {
-    refuseIdle({ '--prefix-count': count, '--prefix-share': share }, '--prefix-tokens');
+/** Null without `--dataset`. The code that reads files is loaded only with one. */
+async function datasetOf(options: ParsedOptions): Promise<DatasetSpec | null> {
+  const { dataset: path, datasetColumn: column, datasetOrder: order } = options;
+  if (path === null) {
+    refuseUnused(options, [...DATASET_KEYS, ...TRACE_KEYS], '--dataset');
+    return null;
   }
-  return tokens ? { tokens, count: count ?? 1, share: share ?? 1 } : null;
-}
 
-type Talk = Pick<WorkloadEntry, 'multiTurn' | 'turns' | 'thinkMs' | 'history'>;
+  const { sniffDataset } = await import('../workload/dataset/sniff.js');
+  const { container, hasTimes } = await sniffDataset(path, column);
+  const isTimed = hasTimes && options.traceTimes;
+  if (!isTimed) refuseUnused(options, TRACE_KEYS, "a trace's times");
+  if (isTimed && order === 'shuffled') refuseUnused(options, ['datasetOrder'], '--no-trace-times');
+  if (container !== 'text' && options.inputTokens !== null) {
+    throw userError('idle-flag', {
+      problem: '--input-tokens cannot change the prompts of this dataset.',
+      fix: 'Leave it out, or choose rows by length with --dataset-filter input=LEAST..MOST.',
+    });
+  }
 
-function readTalk(options: PartOptions, isDrawn: boolean): Talk {
-  const turns = readCounts('--turns', options.turns, MAX_TURNS);
-  const asked = ifGiven('--multi-turn', options.multiTurn, readSwitch) ?? turns !== null;
-  const unlessGiven = isDrawn ? fixed(DEFAULT_TURNS) : null;
-  const played = asked ? (turns ?? unlessGiven) : fixed(1);
+  const window = options.traceWindow ?? { least: 0, most: null };
   return {
-    multiTurn: played === null || played.kind !== 'fixed' || meanOf(played) > 1,
-    turns: played,
-    thinkMs: ifGiven('--think-time', options.thinkTime, readThinkTime) ?? fixed(0),
-    history: readChoice('--history', options.history ?? 'live', ['live', 'scripted']),
+    path,
+    container,
+    column,
+    filters: Object.fromEntries(options.datasetFilter),
+    blockTokens: options.traceBlockTokens,
+    digest: null,
+    taken: null,
+    order: isTimed ? 'file' : order,
+    replay: isTimed ? { speed: options.traceSpeed, window, unit: options.traceUnit } : null,
   };
 }
 
-/** The settings of one kind of traffic, but for its place in a mix. */
-export function readPart(
-  options: PartOptions,
-  dataset: DatasetSpec | null,
-): Omit<WorkloadEntry, 'name' | 'weight'> {
-  const input = readCounts('--input-tokens', options.inputTokens, MAX_TOKENS);
-  const output = readCounts('--output-tokens', options.outputTokens, MAX_TOKENS);
-  const actions = ['refuse', 'drop', 'cut', 'send'] as const;
-  const isDrawn = dataset === null || input !== null;
+export async function workloadEntryOf(
+  options: ParsedOptions,
+): Promise<Omit<WorkloadEntry, 'name' | 'weight'>> {
+  const { prefixTokens: tokens, prefixCount: count, prefixShare: share } = options;
+  if (tokens === null) refuseUnused(options, ['prefixCount', 'prefixShare'], '--prefix-tokens');
+  const dataset = await datasetOf(options);
+  const isSynthetic = dataset === null || options.inputTokens !== null;
+  const isMultiTurn = options.multiTurn ?? options.turns !== null;
+  const defaultTurns = isSynthetic ? fixed(DEFAULT_TURNS) : null;
+  const turns = isMultiTurn ? (options.turns ?? defaultTurns) : fixed(1);
   return {
-    input: input ?? (dataset === null ? fixed(DEFAULT_INPUT_TOKENS) : null),
-    output: output ?? (isDrawn ? fixed(DEFAULT_OUTPUT_TOKENS) : null),
-    ...readTalk(options, isDrawn),
-    prefix: readPrefix(options),
-    pool: ifGiven('--prompt-pool', options.promptPool, readInteger),
-    tooLong: readChoice('--too-long', options.tooLong ?? 'refuse', actions),
-    contextLimit: ifGiven('--context-limit', options.contextLimit, readInteger),
-    sessionHeader: ifGiven('--session-header', options.sessionHeader, readHeaderName),
+    input: options.inputTokens ?? (dataset === null ? fixed(DEFAULT_INPUT_TOKENS) : null),
+    output: options.outputTokens ?? (isSynthetic ? fixed(DEFAULT_OUTPUT_TOKENS) : null),
+    multiTurn: turns === null || turns.kind !== 'fixed' || turns.mean > 1,
+    turns,
+    thinkMs: options.thinkTime,
+    history: options.history,
+    prefix: tokens ? { tokens, count, share } : null,
+    pool: options.promptPool,
+    tooLong: options.tooLong,
+    contextLimit: options.contextLimit,
+    sessionHeader: options.sessionHeader,
     dataset,
   };
 }

@@ -2,32 +2,24 @@ import { loadBackend } from '../backends/load.js';
 import { epochToClockUs, nowUs } from '../core/clock.js';
 import { userError } from '../core/errors.js';
 import type { Finding, Notifier } from '../core/finding.js';
-import { userOutputLimit } from '../core/output-limit.js';
 import type { Plan, Secrets } from '../core/plan.js';
 import { defaultWorkers } from '../engine/cgroup.js';
 import type { HostSettings } from '../engine/host-settings.js';
 import { shareOf } from '../engine/schedule/shards.js';
-import { formatMs, printable } from '../io/text.js';
-import {
-  ifGiven,
-  readDurationMs,
-  readInstantMs,
-  readInteger,
-  readSwitch,
-  readText,
-} from '../io/values.js';
-import { makePlan, readShard } from '../options/make-plan.js';
-import { checkOptions, type RunOptions } from '../options/table.js';
-import { readTarget } from '../options/target.js';
-import { chooseModel, examineServer, type PreflightSettings } from '../preflight/examine.js';
+import { formatMs } from '../io/text.js';
+import { makePlan, shardOf } from '../options/make-plan.js';
+import type { ParsedOptions, RunOptions } from '../options/parse.js';
+import { parseUrl } from '../options/parsers/urls.js';
+import { MOST_WORKERS } from '../options/table.js';
+import { chooseModel, examineServer } from '../preflight/examine.js';
 import { checkHost } from '../preflight/host.js';
 import { probeWorkload } from '../preflight/probes/workload-probe.js';
+import type { PreflightSettings } from '../preflight/settings.js';
 import { defaultFolder, testFolder } from '../results/store/new-folder.js';
 import { openWorkload } from '../workload/open.js';
 import { prepareWorkload } from '../workload/prepare.js';
 import { startSimulatorFor, usesSimulator } from './simulator.js';
 
-const MOST_WORKERS = 256;
 /** Shaped like a measured conversation, with text that no run sends, so it warms no cache. */
 const PROBE_CONVERSATION = -1_000_000_000;
 
@@ -54,8 +46,7 @@ export interface PreparedRun {
   close(): Promise<void>;
 }
 
-function startAtBarrier(options: RunOptions): HostSettings['barrier'] {
-  const startMs = ifGiven('--start-at', options.startAt, readInstantMs);
+function startAtBarrier(startMs: number | null): HostSettings['barrier'] {
   if (startMs === null) return undefined;
   const startUs = (): number => {
     const clockUs = epochToClockUs(startMs);
@@ -69,19 +60,16 @@ function startAtBarrier(options: RunOptions): HostSettings['barrier'] {
   return async () => startUs();
 }
 
-function readHost(options: RunOptions, plan: Plan): HostSettings {
-  const shard = readShard(options, plan);
-  const given = ifGiven('--workers', options.workers, (flag, value) =>
-    readInteger(flag, value, 1, MOST_WORKERS),
-  );
+function hostOf(options: ParsedOptions, plan: Plan): HostSettings {
+  const shard = shardOf(options, plan);
   const { maxConcurrency, stages } = plan.load;
   const useful =
     maxConcurrency === null || stages.length > 0 ? MOST_WORKERS : shareOf(maxConcurrency, shard);
   return {
-    workers: given ?? Math.min(defaultWorkers(), useful),
+    workers: options.workers ?? Math.min(defaultWorkers(), useful),
     shard,
-    barrier: startAtBarrier(options),
-    isStartFixed: options.startAt !== undefined,
+    barrier: startAtBarrier(options.startAt),
+    isStartFixed: options.startAt !== null,
   };
 }
 
@@ -102,20 +90,6 @@ function keeping(notifier: Notifier): Notifier & Pick<Plan, 'notes' | 'findings'
     },
     status: (message) => notifier.status(message),
   };
-}
-
-/** A limit in `--extra-body` is the one that is sent, so the workload is fitted and judged by it. */
-function withOneOutputLimit(options: RunOptions, notifier: Notifier): RunOptions {
-  const limit = userOutputLimit(readTarget(options).target);
-  if (limit === null || !Number.isInteger(limit)) return options;
-  const { outputTokens } = options;
-  if (outputTokens !== undefined && Number(outputTokens) !== limit) {
-    const loser = printable(String(outputTokens));
-    notifier.note(
-      `The output limit of ${limit} in --extra-body wins over --output-tokens ${loser}.`,
-    );
-  }
-  return { ...options, outputTokens: limit };
 }
 
 function adopting(plan: Plan, known: Plan): Plan {
@@ -163,14 +137,11 @@ export async function prepareRun(
 ): Promise<PreparedRun> {
   const { offline, known, thorough, signal = new AbortController().signal } = preparation;
   const notifier = keeping(preparation.notifier);
-  const options = withOneOutputLimit(checkOptions(given), notifier);
+  const { plan: draft, secrets, options } = await makePlan(given, notifier);
   const isSimulated = usesSimulator(options);
-  const { plan: draft, secrets } = await makePlan(options);
-  const host = readHost(options, draft);
-  const folder = ifGiven('--out', options.out, readText) ?? defaultFolder();
-  const hasPreflight = readSwitch('--no-preflight', options.preflight ?? true);
-  const waitMs = readDurationMs('--wait', options.wait ?? 0, true);
-  const verbose = readSwitch('--verbose', options.verbose ?? false);
+  const host = hostOf(options, draft);
+  const folder = options.out ?? defaultFolder();
+  const { preflight: hasPreflight, wait: waitMs, verbose } = options;
 
   if (!offline) await testFolder(folder);
   const { proxy } = draft.target;
@@ -178,12 +149,14 @@ export async function prepareRun(
     notifier.note(`Load goes through the proxy ${proxy}, whose delay is in every figure.`);
   preparation.onSettled?.(host);
 
-  const simulator = isSimulated && !offline ? await startSimulatorFor(options) : null;
+  const simulator = isSimulated && !offline ? await startSimulatorFor(options.model) : null;
   const close = async (): Promise<void> => simulator?.stop();
   try {
     let plan = draft;
     if (isSimulated) {
-      const { endpoints } = readTarget({ ...options, url: simulator?.url ?? 'localhost' }).target;
+      const endpoints = [
+        parseUrl('--url', simulator?.url ?? 'localhost', options.endpoint).endpoint,
+      ];
       plan = { ...plan, target: { ...plan.target, endpoints, simulated: true } };
     }
     if (!offline && hasPreflight) checkHost(oneHostsShare(plan, host), host.workers, notifier);

@@ -3,7 +3,7 @@ import type { Plan } from '../core/plan.js';
 import type { Progress } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
 import { WorkerPool } from '../engine/worker-pool.js';
-import type { RunOptions } from '../options/table.js';
+import type { RunOptions } from '../options/parse.js';
 import { localRunner } from './local-runner.js';
 import { prepareRun } from './prepare.js';
 import { withScraping } from './scraping.js';

@@ -3,7 +3,7 @@ import { listOf } from '../core/json.js';
 import {
   ifGiven,
   readChoice,
-  readDurationMs,
+  readDurationOrZeroMs,
   readInteger,
   readShare,
   readText,
@@ -49,7 +49,7 @@ function setting(options: SimOptions, key: keyof typeof SIM_DEFAULTS): [string, 
 }
 
 function readUs(flag: string, value: unknown): number {
-  return readDurationMs(flag, value, true) * 1000;
+  return readDurationOrZeroMs(flag, value) * 1000;
 }
 
 function readTiming(options: SimOptions): BatchTiming | FixedTiming {

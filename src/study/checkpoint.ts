@@ -8,8 +8,9 @@ import { isJsonObject, type JsonObject } from '../core/json.js';
 import { printable } from '../io/text.js';
 import { ifGiven, readText } from '../io/values.js';
 import { writeJson } from '../io/write-file.js';
-import { freshSeed, readSeed } from '../options/make-plan.js';
-import type { RunOptions } from '../options/table.js';
+import { freshSeed } from '../options/make-plan.js';
+import type { RunOptions } from '../options/parse.js';
+import { RUN_OPTIONS } from '../options/table.js';
 import { damagedFile, readVersioned } from '../results/store/json-file.js';
 import { testFolder } from '../results/store/new-folder.js';
 import { digestOf } from './identity.js';
@@ -143,7 +144,7 @@ export async function openCheckpoint(
   plan: JsonObject,
   options: Pick<RunOptions, 'out' | 'seed'>,
 ): Promise<Checkpoint> {
-  const seed = ifGiven('--seed', options.seed, readSeed);
+  const seed = ifGiven('--seed', options.seed, RUN_OPTIONS.seed.parse);
   const folder =
     ifGiven('--out', options.out, readText) ??
     (await defaultStudyFolder(kind, digestOf([plan, seed]).slice(0, 8)));

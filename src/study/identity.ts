@@ -1,20 +1,8 @@
 import { createHash } from 'node:crypto';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import { withoutSecrets } from '../options/command.js';
-import { flagName, flagsOf, optionKey, type RunOptions } from '../options/table.js';
-
-/** These change neither what is sent nor how it is judged, so a resumed study may alter them. */
-const FREE_KEYS = [
-  'out',
-  'seed',
-  'workers',
-  'timestamps',
-  'verbose',
-  'wait',
-  'preflight',
-  'caFile',
-  'insecure',
-];
+import type { RunOptions } from '../options/parse.js';
+import { flagNameOf, isGiven, keysWhere } from '../options/parse.js';
 
 export function digestOf(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('hex');
@@ -28,12 +16,7 @@ function plain(value: unknown): unknown {
 
 /** The run settings that make a study what it is, by flag name and without secrets. */
 export function runIdentity(options: RunOptions): JsonObject {
-  const open = withoutSecrets(options) as JsonObject;
-  const entries = flagsOf().flatMap((flag) => {
-    const value = open[optionKey(flag)];
-    const isUnset = value === undefined || (Array.isArray(value) && value.length === 0);
-    if (isUnset || FREE_KEYS.includes(optionKey(flag))) return [];
-    return [[flagName(flag).replace(/^no-/, ''), plain(value)]];
-  });
-  return Object.fromEntries(entries);
+  const open = withoutSecrets(options);
+  const keys = keysWhere((spec) => spec.inIdentity !== false).filter((key) => isGiven(open, key));
+  return Object.fromEntries(keys.map((key) => [flagNameOf(key), plain(open[key])]));
 }

@@ -6,7 +6,7 @@ import type { Finding } from '../core/finding.js';
 import type { JsonObject } from '../core/json.js';
 import { counted, printable } from '../io/text.js';
 import { writeAtomically, writeJson } from '../io/write-file.js';
-import type { RunOptions } from '../options/table.js';
+import type { RunOptions } from '../options/parse.js';
 import type { Content } from '../report/html/markup.js';
 import { openCheckpoint, type StudyKind } from './checkpoint.js';
 import type { StudyContext } from './context.js';

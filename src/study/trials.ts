@@ -10,8 +10,9 @@ import type { Plan } from '../core/plan.js';
 import { deriveSeed } from '../core/random.js';
 import type { Progress } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
-import { flagsOf, optionKey, type RunOptions } from '../options/table.js';
-import { TARGET_FLAGS } from '../options/target-flags.js';
+import type { RunOptions } from '../options/parse.js';
+import { parseRunOptions } from '../options/parse.js';
+import { SERVER_OPTIONS } from '../options/table.js';
 import type { PreparedRun } from '../run/prepare.js';
 import type { FinishedRun } from '../run/run.js';
 import { startSimulatorFor, usesSimulator } from '../run/simulator.js';
@@ -89,7 +90,7 @@ function whyUnusable(summary: Summary): UserError | null {
 
 /** Equal for trials that preflight would find the same about. */
 function serverKey(options: RunOptions): string {
-  const keys = [...flagsOf([TARGET_FLAGS]).map(optionKey), 'tokenizer'] as (keyof RunOptions)[];
+  const keys = [...Object.keys(SERVER_OPTIONS), 'tokenizer'] as (keyof RunOptions)[];
   return digestOf(keys.map((key) => options[key]));
 }
 
@@ -166,11 +167,12 @@ export class Trials {
 
   /** One built-in simulator serves all the trials that ask for the same models. */
   private async aimed(options: RunOptions): Promise<RunOptions> {
-    if (!usesSimulator(options) || !this.context.runner.reachesServer) return options;
+    const parsed = parseRunOptions(options);
+    if (!usesSimulator(parsed) || !this.context.runner.reachesServer) return options;
     const models = listOf(options.model).join();
     if (this.simulator?.models !== models) {
       await this.simulator?.stop();
-      this.simulator = { models, ...(await startSimulatorFor(options)) };
+      this.simulator = { models, ...(await startSimulatorFor(parsed.model)) };
     }
     return { ...options, simulate: undefined, url: this.simulator.url };
   }

@@ -3,7 +3,7 @@ import type { Notifier } from '../core/finding.js';
 import type { Summary } from '../core/summary.js';
 import { printable } from '../io/text.js';
 import { shellLine } from '../options/command.js';
-import type { RunOptions } from '../options/table.js';
+import type { RunOptions } from '../options/parse.js';
 import { describeLoad, describeTarget } from '../report/plan-text.js';
 import { renderSummary } from '../report/text.js';
 import { type FinishedRun, type RunHooks, runOnce } from '../run/run.js';

@@ -1,8 +1,10 @@
 import type { Command } from 'commander';
 import type { JsonObject } from '../core/json.js';
 import type { Flag } from '../io/flags.js';
+import { optionKey } from '../io/flags.js';
 import { readConfigFile } from '../options/config-file.js';
-import { flagsOf, optionKey, RUN_FLAGS, type RunOptions } from '../options/table.js';
+import type { RunOptions } from '../options/parse.js';
+import { RUN_FLAG_GROUPS, RUN_FLAGS } from '../options/parse.js';
 import { addFlags } from './add-flags.js';
 
 const CONFIG: Flag = {
@@ -13,7 +15,7 @@ export const JSON_FLAG: Flag = { usage: '--json', help: 'print only the result a
 
 /** Adds a command's own flags, `--config` and every flag of a run. */
 export function addRunFlags(command: Command, own: readonly Flag[] = []): Command {
-  return addFlags(command, [...RUN_FLAGS, { title: 'Options', flags: [...own, CONFIG] }]);
+  return addFlags(command, [...RUN_FLAG_GROUPS, { title: 'Options', flags: [...own, CONFIG] }]);
 }
 
 /** The flags that were really typed, by option key. */
@@ -26,7 +28,7 @@ export function typedFlags(command: Command): JsonObject {
 
 /** What `LOADGEN_URL` and `OPENAI_API_KEY` say, for settings that are given nowhere else. */
 export function withEnvironment(options: RunOptions): RunOptions {
-  const fromEnvironment = flagsOf().flatMap((flag) => {
+  const fromEnvironment = RUN_FLAGS.flatMap((flag) => {
     const value = flag.env && process.env[flag.env]?.trim();
     const isOverruled = optionKey(flag) === 'url' && options.simulate === true;
     return value && !isOverruled ? [[optionKey(flag), value]] : [];
@@ -41,9 +43,9 @@ export async function readRunFlags(
 ): Promise<{ options: RunOptions; own: JsonObject }> {
   const { config, ...typed } = typedFlags(command);
   const stored =
-    config === undefined ? {} : await readConfigFile(String(config), [...flagsOf(), ...own]);
+    config === undefined ? {} : await readConfigFile(String(config), [...RUN_FLAGS, ...own]);
   const settings = Object.entries({ ...stored, ...typed });
-  const runKeys = new Set(flagsOf().map(optionKey));
+  const runKeys = new Set(RUN_FLAGS.map(optionKey));
   return {
     options: withEnvironment(Object.fromEntries(settings.filter(([key]) => runKeys.has(key)))),
     own: Object.fromEntries(settings.filter(([key]) => !runKeys.has(key))),

@@ -1,7 +1,7 @@
 import { POD_RUNNER_FLAGS } from '../cluster/kubernetes/flags.js';
 import type { JsonObject } from '../core/json.js';
 import type { Flag } from '../io/flags.js';
-import { optionKey } from '../options/table.js';
+import { optionKey } from '../io/flags.js';
 import { localStudyRunner, type StudyRunner } from '../study/runner.js';
 import { terminalNotifier } from './print.js';
 

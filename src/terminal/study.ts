@@ -1,10 +1,11 @@
 /** What the commands that make many runs share: their flags, their progress and their ending. */
+
 import { EXIT } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import type { JsonObject } from '../core/json.js';
 import type { Flag } from '../io/flags.js';
 import { formatNumber, printable } from '../io/text.js';
-import { readDurationMs } from '../io/values.js';
+import { readDurationOrZeroMs } from '../io/values.js';
 import type { StudyContext, StudyProgress } from '../study/context.js';
 import { roughTime } from '../study/figures.js';
 import type { FinishedStudy, StudyResult } from '../study/study.js';
@@ -66,7 +67,7 @@ export async function studyInTerminal<Result>(
   signal: AbortSignal,
   study: (context: StudyContext) => Promise<Result>,
 ): Promise<Result> {
-  const cooldownMs = readDurationMs('--cooldown', own.cooldown ?? 0, true);
+  const cooldownMs = readDurationOrZeroMs('--cooldown', own.cooldown ?? 0);
   const runner = await openStudyRunner(own);
   try {
     return await study({ runner, notifier, signal, cooldownMs, onProgress: progressPrinter() });

@@ -18,7 +18,7 @@ test('a factory gets the options, an instance keeps its `this`, and the extra bo
     backend,
     stream: false,
     extraBody: { a: 1 },
-    secrets: { apiKey: 'CANARY' },
+    secrets: { options: { apiKey: 'CANARY' } },
   });
 
   expect(result).toMatchObject({ failure: null, text: 'json!' });

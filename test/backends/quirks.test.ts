@@ -56,7 +56,7 @@ test('Anthropic: the prompt is the sum of its parts, and thinking is timed', asy
   ];
   const result = await replay(events.map(event), {
     backend: 'anthropic',
-    secrets: { apiKey: 'CANARY' },
+    secrets: { options: { apiKey: 'CANARY' } },
   });
 
   expect(result).toMatchObject({

@@ -3,12 +3,18 @@ import { expect, test } from 'vitest';
 import { AdmissionController } from '../../src/engine/schedule/admission.js';
 import { measuredArrivals } from '../../src/engine/schedule/arrivals.js';
 import { replicaOf, shareOf, workerOf } from '../../src/engine/schedule/shards.js';
-import { readLoad } from '../../src/options/load.js';
+import { loadOf } from '../../src/options/load.js';
+import { parseRunOptions } from '../../src/options/parse.js';
 
 const WHOLE = { index: 0, count: 1 };
 
 function schedule(options, { seed = 1, turns = () => 1, shard = WHOLE } = {}) {
-  return { load: readLoad(options, false), seed, shard, outline: { turns, startUs: () => null } };
+  return {
+    load: loadOf(parseRunOptions(options), false),
+    seed,
+    shard,
+    outline: { turns, startUs: () => null },
+  };
 }
 
 const dueTimes = (options, more) =>

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { requestPath } from '../../src/core/url.js';
 import { readConfigFile } from '../../src/options/config-file.js';
 import { makePlan } from '../../src/options/make-plan.js';
-import { flagsOf } from '../../src/options/table.js';
+import { RUN_FLAGS } from '../../src/options/parse.js';
 import { scratch } from '../support/cli.js';
 
 const planOf = async (options) => (await makePlan({ url: 'host', ...options })).plan;
@@ -94,7 +94,7 @@ test.each([
 async function config(text) {
   const path = join(scratch(), 'run.yaml');
   writeFileSync(path, text);
-  return readConfigFile(path, flagsOf());
+  return readConfigFile(path, RUN_FLAGS);
 }
 
 test('reads a config file under any spelling of the flags', async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readSlo } from '../../src/options/slos.js';
+import { readSlo } from '../../src/options/parsers/results.js';
 import { fleetFor } from '../../src/study/capacity/result.js';
 import { nextStep } from '../../src/study/capacity/search.js';
 import { hopelessWatch } from '../../src/study/capacity/watch.js';

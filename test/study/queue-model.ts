@@ -1,6 +1,7 @@
 /** A server with fixed slots and service time, worked out on paper, so that a trial takes no time. */
+
 import { drawGamma, keyedRandom } from '../../src/core/random.js';
-import { readSlo } from '../../src/options/slos.js';
+import { readSlo } from '../../src/options/parsers/results.js';
 import { findBoundary } from '../../src/study/capacity/boundary.js';
 import { estimateRate } from '../../src/study/capacity/estimate.js';
 import { neededSamples } from '../../src/study/capacity/find.js';

@@ -1,7 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, onTestFinished, vi } from 'vitest';
-import { readWorkload } from '../../src/options/workload.js';
+import { parseRunOptions } from '../../src/options/parse.js';
+import { workloadOf } from '../../src/options/workload.js';
 import { openWorkload } from '../../src/workload/open.js';
 import { prepareWorkload } from '../../src/workload/prepare.js';
 import { openOutline } from '../../src/workload/sessions/outline.js';
@@ -37,7 +38,7 @@ export async function survey(options, { seed = 7, models = ['m'], server = null,
     server,
     target: { backend: 'openai-chat', models: shares },
     load: { ...OPEN_ENDED, ...load },
-    workload: await readWorkload(options),
+    workload: await workloadOf(parseRunOptions(options)),
   };
   const said = { notes: [], findings: [] };
   const plan = await prepareWorkload(unsurveyed, {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readWorkload } from '../../src/options/workload.js';
+import { makePlan } from '../../src/options/make-plan.js';
 import { probePrompt } from '../../src/workload/probe-prompt.js';
 import { isolateCaches, play, survey, turnsOf, words } from './harness.js';
 
@@ -173,5 +173,5 @@ test.each([
   [{ workloads: [{ name: 'a', weight: 0 }] }, 'Workload "a": weight needs'],
   [{ workloads: [{ name: 'a', turns: null }] }, 'has no value'],
 ])('refuses %j', async (options, words) => {
-  await expect(readWorkload(options)).rejects.toThrow(words);
+  await expect(makePlan(options)).rejects.toThrow(words);
 });

@@ -2,8 +2,9 @@ import { Command } from 'commander';
 import { conflict, EXIT } from '../../core/errors.js';
 import { listOf } from '../../core/json.js';
 import type { Flag } from '../../io/flags.js';
+import { flagName, flagsOf } from '../../io/flags.js';
 import { readText } from '../../io/values.js';
-import { flagName, flagsOf } from '../../options/table.js';
+import { RUN_FLAGS } from '../../options/parse.js';
 import { calibrate } from '../../study/calibrate/calibrate.js';
 import {
   CALIBRATE_FLAGS,
@@ -55,7 +56,7 @@ export function command(): Command {
 
   // A run's other flags are accepted and reported as unused, so that its command line can be pasted.
   const shown = flagsOf([own, ...SHAPE_FLAGS]).map(flagName);
-  const others = flagsOf().filter((flag) => !shown.includes(flagName(flag)));
+  const others = RUN_FLAGS.filter((flag) => !shown.includes(flagName(flag)));
   addFlags(calibration, [{ title: 'Unused', flags: others }]);
   for (const option of calibration.options.slice(shown.length)) option.hideHelp();
 

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import type { Finding } from '../../core/finding.js';
 import { readSwitch } from '../../io/values.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { type CheckResult, checkJson, checkText } from '../../preflight/diagnose/check-report.js';
 import { diagnose } from '../../preflight/diagnose/checks.js';
 import { prepareRun } from '../../run/prepare.js';

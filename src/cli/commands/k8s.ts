@@ -4,7 +4,7 @@ import type { Flag } from '../../io/flags.js';
 import { addFlags } from '../../terminal/add-flags.js';
 import { addRunFlags, JSON_FLAG, readRunFlags, typedFlags } from '../../terminal/run-flags.js';
 
-const RUN_FLAGS = [...flags.POD_RUNNER_FLAGS, JSON_FLAG];
+const JOB_RUN_FLAGS = [...flags.POD_RUNNER_FLAGS, JSON_FLAG];
 const RENDER_FLAGS: readonly Flag[] = [
   ...flags.JOB_FLAGS,
   { usage: '--results-claim <name>', help: 'a PersistentVolumeClaim for the run folder' },
@@ -53,7 +53,7 @@ export function command(): Command {
   const render = 'Print the manifests of a Job that needs no terminal';
   return new Command()
     .description(DESCRIPTION)
-    .addCommand(withRunFlags('run', run, RUN_FLAGS))
+    .addCommand(withRunFlags('run', run, JOB_RUN_FLAGS))
     .addCommand(withRunFlags('render', render, RENDER_FLAGS))
     .addCommand(fetchCommand())
     .addCommand(withRunFlags('pod', 'What the pods of a Job run', POD_FLAGS), { hidden: true });

@@ -5,7 +5,7 @@ import { versionOf } from '../../core/version.js';
 import type { Flag } from '../../io/flags.js';
 import { alignColumns } from '../../io/text.js';
 import { ifGiven, readInteger } from '../../io/values.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { prepareRun } from '../../run/prepare.js';
 import { withInterrupts } from '../../terminal/interrupts.js';
 import { noteOutcome, offerReport, presentRun, runInTerminal } from '../../terminal/present.js';

@@ -7,7 +7,7 @@ import { defaultWorkers } from '../../engine/cgroup.js';
 import { formatMs } from '../../io/text.js';
 import { ifGiven, readDurationMs } from '../../io/values.js';
 import { optionsToArguments } from '../../options/command.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { checkRun } from '../check-run.js';
 import {
   CREDENTIALS_VARIABLE,

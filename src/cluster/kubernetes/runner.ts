@@ -11,7 +11,7 @@ import { formatFigure } from '../../io/text.js';
 import { ifGiven, readDurationMs, readText } from '../../io/values.js';
 import { optionsToArguments } from '../../options/command.js';
 import { SINGLE_SHARD } from '../../options/make-plan.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { createRunFolder, defaultFolder, testFolder } from '../../results/store/new-folder.js';
 import type { Preparation, PreparedRun } from '../../run/prepare.js';
 import { checkRun } from '../check-run.js';

@@ -1,7 +1,8 @@
 /** `genai-perf analyze`: a sweep of loadgen's, with GenAI-Perf's files made from its runs. */
+
 import { join } from 'node:path';
 import { badValue, readInteger, readPositive } from '../../io/values.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { defaultFolder } from '../../results/store/new-folder.js';
 import { readPlan } from '../../results/store/run-folder.js';
 import { openSummary } from '../../run/finish.js';

@@ -1,8 +1,9 @@
 /** What GenAI-Perf puts in a request: `--extra-inputs` over the flags for length and streaming. */
+
 import { userError } from '../../core/errors.js';
 import { type JsonObject, tryParseJson } from '../../core/json.js';
 import { readInteger, readJsonObject, readSwitch } from '../../io/values.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import type { Service } from './config.js';
 import type { Lines } from './lines.js';
 

@@ -1,7 +1,8 @@
 /** A whole command line of GenAI-Perf, read and checked. */
+
 import { join, parse } from 'node:path';
 import { readInteger, readPositive } from '../../io/values.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { SILENT } from '../../run/run.js';
 import type { Translation } from '../front-end.js';
 import { readGoodput } from '../goodput.js';

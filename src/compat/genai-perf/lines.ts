@@ -1,8 +1,9 @@
 /** GenAI-Perf's command line: a subcommand, its flags, and perf_analyzer's after `--`. */
+
 import { userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { printable } from '../../io/text.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { ownOptions, readLine } from '../own-flags.js';
 import { type Reader, TypedLine } from '../typed-line.js';
 import { ANALYZER_FLAGS } from './analyzer-flags.js';

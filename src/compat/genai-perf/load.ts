@@ -1,7 +1,8 @@
 /** The load levels that GenAI-Perf and perf_analyzer are given, and how a run at one ends. */
+
 import { conflict } from '../../core/errors.js';
 import { badValue, readInteger, readNonNegative, readPositive } from '../../io/values.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import type { Reader } from '../typed-line.js';
 import { WINDOWS } from './analyzer-windows.js';
 import type { LoadLevel } from './config.js';

@@ -3,7 +3,7 @@
 import { existsSync } from 'node:fs';
 import { type UserError, userError } from '../../core/errors.js';
 import { readInteger, readNonNegative } from '../../io/values.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { tokenizerOfModel } from '../default-tokenizer.js';
 import { normalLength } from './body.js';
 import { type Lines, readEither } from './lines.js';

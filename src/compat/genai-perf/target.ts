@@ -1,8 +1,9 @@
 /** The server that GenAI-Perf's flags name, and how it is spoken to. */
+
 import { conflict, userError } from '../../core/errors.js';
 import { readChoice, readText } from '../../io/values.js';
-import type { RunOptions } from '../../options/table.js';
-import { parseUrl } from '../../options/urls.js';
+import type { RunOptions } from '../../options/parse.js';
+import { parseUrl } from '../../options/parsers/urls.js';
 import type { Service } from './config.js';
 import { type Lines, readEither } from './lines.js';
 

@@ -5,8 +5,8 @@ import { conflict, userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { printable } from '../../io/text.js';
 import { readChoice, readPositive } from '../../io/values.js';
-import type { RunOptions } from '../../options/table.js';
-import { readTokenizerReference } from '../../workload/tokenizer/reference.js';
+import type { RunOptions } from '../../options/parse.js';
+import { resolveTokenizer } from '../../workload/tokenizer/reference.js';
 import type { Tokenizer } from '../../workload/tokenizer/tokenizer.js';
 import type { TypedLine } from '../typed-line.js';
 import type { VllmDialect } from './dialect.js';
@@ -48,7 +48,7 @@ function fileOrder({ line }: DatasetContext): RunOptions {
 export async function tokenizerOf({ tokenizer }: RunOptions): Promise<Tokenizer | null> {
   if (tokenizer === undefined) return null;
   const { loadTokenizer } = await import('../../workload/tokenizer/tokenizer.js');
-  return loadTokenizer(readTokenizerReference('--tokenizer', tokenizer));
+  return loadTokenizer(resolveTokenizer(tokenizer));
 }
 
 async function sampled(

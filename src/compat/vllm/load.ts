@@ -1,7 +1,8 @@
 /** vLLM's arrivals in loadgen's terms. */
+
 import { conflict } from '../../core/errors.js';
 import { readPositive } from '../../io/values.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import type { TypedLine } from '../typed-line.js';
 import type { VllmDialect } from './dialect.js';
 import { type Ramp, rampRate, type Traffic } from './traffic.js';

@@ -6,7 +6,7 @@ import { errorMessage, userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { counted, printable } from '../../io/text.js';
 import { writeAtomically } from '../../io/write-file.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { cacheFolders, digestOf } from '../../workload/cache-file.js';
 import { BadRows } from '../../workload/dataset/bad-rows.js';
 import { openDatasetFile } from '../../workload/dataset/bytes.js';

@@ -1,9 +1,10 @@
 /** What vLLM's benchmark asks of the server beside the load. */
+
 import type { Notifier } from '../../core/finding.js';
 import { isJsonObject, tryParseJson } from '../../core/json.js';
 import type { SideReply, SideRequest } from '../../core/probe.js';
 import { openProber } from '../../engine/exchange/prober.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { readTarget } from '../../options/target.js';
 
 const LIST_TIMEOUT_MS = 5000;

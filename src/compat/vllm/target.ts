@@ -5,7 +5,7 @@ import { modelInRoute } from '../../backends/catalog.js';
 import { userError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import { badValue, readInteger, readJsonObject, readNonNegative } from '../../io/values.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import type { TypedLine } from '../typed-line.js';
 import type { VllmDialect } from './dialect.js';
 import { flagOfField, SAMPLING_FIELDS } from './flags.js';

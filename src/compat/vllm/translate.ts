@@ -1,7 +1,8 @@
 /** A whole command line of vLLM's benchmark as the options of a run. */
+
 import type { Notifier } from '../../core/finding.js';
 import { counted } from '../../io/text.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
 import { tokenizerOfModel } from '../default-tokenizer.js';

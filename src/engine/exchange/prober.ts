@@ -111,12 +111,12 @@ class EndpointProber implements Prober {
     const keeping = { ...options, redact, keepBytes: LIMITS.errorBodyBytes };
     const { seen, headers, bytes } = await overhear(transport, request, reply, keeping);
 
-    const { apiKey } = this.secrets;
+    const given = Object.values(this.secrets.options);
     const shown = Object.entries(request.headers).map(([name, value]) => {
       const isSecret =
         looksSecret(name) ||
         name in this.secrets.headers ||
-        (apiKey !== null && value.includes(apiKey));
+        given.some((secret) => value.includes(secret));
       return [name, isSecret ? REDACTED : redact(value)];
     });
     return {

@@ -17,12 +17,13 @@ export function addSecrets(
   secrets: Secrets,
   backend?: Backend,
 ): OutgoingRequest {
-  const { apiKey, query } = secrets;
+  const { query } = secrets;
+  const { apiKey } = secrets.options;
   const body = typeof wire.body === 'string' ? Buffer.from(wire.body) : (wire.body ?? null);
   const headers: Record<string, string> = { 'user-agent': 'loadgen' };
   if (body !== null) headers['content-type'] = 'application/json';
   addLowerCased(headers, wire.headers);
-  if (apiKey !== null) {
+  if (apiKey !== undefined) {
     addLowerCased(headers, backend?.authorize?.(apiKey) ?? { authorization: `Bearer ${apiKey}` });
   }
   addLowerCased(headers, secrets.headers);

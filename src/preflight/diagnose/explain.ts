@@ -35,8 +35,8 @@ function explainLength(incident: Incident): UserError {
 }
 
 function keyAdvice({ replica }: Incident): string {
-  const { apiKey, headers } = replica.secrets;
-  if (apiKey !== null)
+  const { options, headers } = replica.secrets;
+  if (options.apiKey !== undefined)
     return 'Check the key in --api-key or OPENAI_API_KEY, and that it may use this model.';
   const sent = Object.keys(headers).length > 0 ? 'Check --header, or give' : 'Give';
   return `${sent} a key with --api-key or OPENAI_API_KEY. For a key in another header, use --header 'NAME: VALUE'.`;

@@ -29,10 +29,17 @@ export interface StoredShard {
   readonly workerFiles: readonly string[];
 }
 
+/** Gives a plan of an earlier release the fields that it lacks, with the values that it ran under. */
+function upgradePlan(stored: Plan): Plan {
+  const { timestamps = 'user', target } = stored;
+  const { connectionReuse = 'pooled' } = target;
+  return { ...stored, timestamps, target: { ...target, connectionReuse } };
+}
+
 export async function readPlan(folder: string): Promise<Plan> {
   const fields = ['seed', 'target', 'load', 'workload', 'slos', 'findings'] as const;
   const plan = await readVersioned<Plan>(layout.planFile(folder), PLAN_FORMAT, fields);
-  if (plan !== null) return plan;
+  if (plan !== null) return upgradePlan(plan);
   throw userError('not-a-run', {
     problem: existsSync(folder)
       ? `${folder} is not a run folder: it has no plan.json.`

@@ -5,7 +5,7 @@ import { defaultWorkers } from '../../engine/cgroup.js';
 import { hostFacts } from '../../engine/host-facts.js';
 import { counted, formatMs, printable } from '../../io/text.js';
 import { SINGLE_SHARD } from '../../options/make-plan.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import {
   CALIBRATION_FORMAT,
   type Calibration,
@@ -115,7 +115,7 @@ function plannedOf(shape: Shape, settings: CalibrateSettings): Calibration['plan
 }
 
 async function timestampSource(plan: Plan, notifier: Notifier): Promise<TimestampSource> {
-  const { reader, fallbackReason, close } = await openReader(plan.timestamps ?? 'auto');
+  const { reader, fallbackReason, close } = await openReader(plan.timestamps);
   close();
   if (fallbackReason) notifier.note(`Replies are timed in user space, because ${fallbackReason}.`);
   return reader.source;

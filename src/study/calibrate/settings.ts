@@ -1,9 +1,9 @@
 import type { Notifier } from '../../core/finding.js';
 import type { Flag, FlagGroup, Typed } from '../../io/flags.js';
+import { flagName, flagsOf, optionKey } from '../../io/flags.js';
 import { readDurationMs, readInteger, readTimerMs } from '../../io/values.js';
-import { LOAD_FLAGS } from '../../options/load-flags.js';
-import { flagName, flagsOf, optionKey, type RunOptions } from '../../options/table.js';
-import { WORKLOAD_FLAGS } from '../../options/workload-flags.js';
+import type { RunOptions } from '../../options/parse.js';
+import { RUN_FLAG_GROUPS, RUN_FLAGS } from '../../options/parse.js';
 
 const MOST_TRIALS = 20;
 
@@ -49,14 +49,17 @@ const CLIENT_FLAGS: FlagGroup = {
   flags: [
     { usage: '--workers <n>', help: 'threads that send and time in each trial (default: 1)' },
     { usage: '--backend <name>', help: 'openai-chat or openai-completions' },
-    ...flagsOf().filter((flag) =>
+    ...RUN_FLAGS.filter((flag) =>
       ['stream', 'timestamps', 'connectionReuse', 'workloads', 'seed'].includes(optionKey(flag)),
     ),
   ],
 };
 
 /** The flags of a run that say what is sent, and nothing of where it goes. */
-export const SHAPE_FLAGS: readonly FlagGroup[] = [LOAD_FLAGS, ...WORKLOAD_FLAGS, CLIENT_FLAGS];
+export const SHAPE_FLAGS: readonly FlagGroup[] = [
+  ...RUN_FLAG_GROUPS.filter(({ title }) => !['Server', 'Results', 'Control'].includes(title)),
+  CLIENT_FLAGS,
+];
 
 /**
  * Keeps only what is known to be shape, so that no address, key or proxy of the real server can
@@ -68,7 +71,7 @@ export function shapeOnly(options: RunOptions, notifier: Notifier): RunOptions {
     key === 'backend' ? /^openai-(chat|completions)$/.test(String(value)) : shapeKeys.includes(key);
   const kept = Object.fromEntries(Object.entries(options).filter((entry) => isKept(...entry)));
 
-  const unused = flagsOf().filter(
+  const unused = RUN_FLAGS.filter(
     (flag) => optionKey(flag) in options && !(optionKey(flag) in kept),
   );
   if (unused.length > 0) {

@@ -1,9 +1,10 @@
 /** The planned load at its busiest, as a steady load that can be scaled. */
+
 import type { Notifier } from '../../core/finding.js';
 import type { Plan } from '../../core/plan.js';
 import { formatFigure, formatMs } from '../../io/text.js';
-import { LOAD_FLAGS } from '../../options/load-flags.js';
-import { optionKey, type RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
+import { LOAD_OPTIONS } from '../../options/table.js';
 import { connectionRoom } from '../../preflight/host.js';
 import { prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
@@ -14,7 +15,7 @@ import type { CalibrateSettings } from './settings.js';
 const DEFAULT_RATE = 200;
 const ALL_PORTS = 65_535;
 const NO_LIMIT = Number.POSITIVE_INFINITY;
-const LOAD_KEYS = LOAD_FLAGS.flags.map(optionKey);
+const LOAD_KEYS = Object.keys(LOAD_OPTIONS);
 
 export interface Shape {
   /** The user's settings, less all that says how much is sent and for how long. */

@@ -7,7 +7,7 @@ import { EXIT, userError } from '../../core/errors.js';
 import type { Plan } from '../../core/plan.js';
 import type { Failure, RequestRecord } from '../../core/record.js';
 import { runShard } from '../../engine/run-shard.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import type { Window } from '../../results/analysis/stored-run.js';
 import { readRecords } from '../../results/store/run-folder.js';
 import { type PreparedRun, prepareRun } from '../../run/prepare.js';

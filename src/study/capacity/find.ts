@@ -1,8 +1,9 @@
 /** Plays the trials that the search asks for. `capacity` is one such search, and `tune` many. */
+
 import type { Finding } from '../../core/finding.js';
 import type { Slo } from '../../core/plan.js';
 import type { Metric, SloResult, Summary } from '../../core/summary.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { listShards, readBlocks } from '../../results/store/run-folder.js';
 import type { FinishedRun } from '../../run/run.js';
 import type { Position } from '../context.js';

@@ -14,10 +14,9 @@ import {
   readTimerMs,
 } from '../../io/values.js';
 import { makePlan } from '../../options/make-plan.js';
-import { readSlo } from '../../options/slos.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
+import { flagNameOf, parseRunOptions } from '../../options/parse.js';
 import { usesSimulator } from '../../run/simulator.js';
-import { flagNameOf } from '../sweep/axes.js';
 import type { SearchPhase } from './boundary.js';
 
 const HIGHEST_RATE = 10_000;
@@ -67,7 +66,7 @@ async function checkRunOptions(options: RunOptions, isRate: boolean): Promise<vo
       fix: 'Add one or more, such as --slo ttft.p99=500ms --slo errors=1%',
     });
   }
-  usesSimulator(options);
+  usesSimulator(parseRunOptions(options));
   if (
     (await makePlan({ ...options, arrival: undefined, burstiness: undefined })).plan.workload.timed
   ) {
@@ -106,7 +105,7 @@ export async function readCapacitySettings(
   return {
     options,
     search,
-    slos: listOf(options.slo).map(readSlo),
+    slos: parseRunOptions(options).slo,
     least,
     most,
     precision,

@@ -1,9 +1,11 @@
 /** Finds what a sweep varies, in `--vary` and in the lists given to a run's own flags. */
+
 import { conflict, userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
 import { badValue } from '../../io/values.js';
 import { settingsToOptions } from '../../options/config-file.js';
-import { flagName, flagsOf, optionKey, type RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
+import { flagNameOf, keysWhere, RUN_FLAGS, RUN_TABLE } from '../../options/parse.js';
 import { readSeries } from '../series.js';
 
 export interface SweepAxis {
@@ -11,46 +13,20 @@ export interface SweepAxis {
   readonly values: readonly unknown[];
 }
 
-/** In these a comma or `..` can mean nothing but a list. */
-const LISTABLE: readonly (keyof RunOptions)[] = [
-  'inputTokens',
-  'outputTokens',
-  'prefixTokens',
-  'prefixCount',
-  'prefixShare',
-  'promptPool',
-  'turns',
-  'thinkTime',
-  'burstiness',
-  'requests',
-  'duration',
-  'traceSpeed',
-  'maxConversations',
-  'maxConcurrency',
-  'conversationRate',
-  'rate',
-];
-
-/** The values of a varied setting are printed and stored, and these may hold keys. */
-const PRIVATE_KEYS = ['apiKey', 'header', 'proxy'];
-const STUDY_KEYS = ['out', 'seed', 'shard', 'startAt', 'simulate', 'slo'];
+const rankOf = (key: string): number => RUN_TABLE[key]?.axisRank ?? 0;
 
 /** A run's option by any spelling of its flag, for a study that gives it several values. */
 export function variableKey(name: string, where: string): keyof RunOptions {
   const typed = name.trim().replace(/^(--)?concurrency$/, 'max-concurrency');
-  const [key = ''] = Object.keys(settingsToOptions({ [typed]: true }, flagsOf(), where));
-  if (PRIVATE_KEYS.includes(key) || STUDY_KEYS.includes(key) || /^(--)?no[-_]/.test(typed)) {
+  const [key = ''] = Object.keys(settingsToOptions({ [typed]: true }, RUN_FLAGS, where));
+  const spec = RUN_TABLE[key];
+  if (spec?.secret || spec?.varies === false || /^(--)?no[-_]/.test(typed)) {
     throw userError('cannot-vary', {
       problem: `${typed} cannot be varied in ${where}.`,
       fix: /^(--)?no/.test(typed) ? 'Leave out the "no-".' : 'Make a study for each of its values.',
     });
   }
   return key as keyof RunOptions;
-}
-
-export function flagNameOf(key: string): string {
-  const flag = flagsOf().find((candidate) => optionKey(candidate) === key);
-  return flag === undefined ? key : flagName(flag).replace(/^no-/, '');
 }
 
 function variedAxes(vary: unknown): SweepAxis[] {
@@ -71,7 +47,7 @@ export function readAxes(
   given: RunOptions,
   vary: unknown,
 ): { options: RunOptions; axes: SweepAxis[] } {
-  const listed = LISTABLE.filter(
+  const listed = keysWhere((spec) => spec.axisRank).filter(
     (key) => Array.isArray(given[key]) || /,|\.\./.test(String(given[key])),
   );
   const options: JsonObject = Object.fromEntries(
@@ -80,7 +56,7 @@ export function readAxes(
   const axes = [
     ...variedAxes(vary),
     ...listed.map((key) => ({ key, values: readSeries(`--${flagNameOf(key)}`, given[key]) })),
-  ].sort((one, other) => LISTABLE.indexOf(one.key) - LISTABLE.indexOf(other.key));
+  ].sort((one, other) => rankOf(one.key) - rankOf(other.key));
 
   // A URL may come from the environment, which a list of them overrules.
   const doubled = axes.find(

@@ -5,7 +5,8 @@ import { listOf } from '../../core/json.js';
 import { counted, formatNumber } from '../../io/text.js';
 import { withoutSecrets } from '../../options/command.js';
 import { makePlan } from '../../options/make-plan.js';
-import { checkOptions, type RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
+import { flagNameOf } from '../../options/parse.js';
 import { meanOf } from '../../results/stats/statistics.js';
 import type { FinishedRun } from '../../run/run.js';
 import { usesSimulator } from '../../run/simulator.js';
@@ -15,7 +16,7 @@ import { runIdentity } from '../identity.js';
 import { combinations } from '../series.js';
 import { type FinishedStudy, resultHead, runStudy } from '../study.js';
 import { isTrialsOwn, type Trials } from '../trials.js';
-import { flagNameOf, type SweepAxis } from './axes.js';
+import type { SweepAxis } from './axes.js';
 import { sweepPage } from './page.js';
 import { curvesOf, pointOf, type SweepResult, type SweepRun } from './result.js';
 import { describeRun, sweepCsv } from './text.js';
@@ -41,8 +42,9 @@ interface Point {
 type Measured = Omit<SweepRun, 'folder'>;
 
 function storedValue(key: keyof RunOptions, options: RunOptions): unknown {
-  if (key === 'url') return listOf(withoutSecrets(options).url).join(' ');
-  return key === 'extraBody' ? withoutSecrets(options).extraBody : options[key];
+  const open = withoutSecrets(options);
+  if (key === 'url') return listOf(open.url).join(' ');
+  return key === 'extraBody' ? open[key] : options[key];
 }
 
 /** Checks every point before the first is run. */
@@ -64,9 +66,10 @@ async function planPoints({
   for (const values of combinations(axes.map((axis) => axis.values))) {
     const varied = Object.fromEntries(axes.map(({ key }, index) => [key, values[index]]));
     const merged = { ...shared, ...varied };
-    const options = checkOptions(adjust?.(merged) ?? merged);
-    usesSimulator(options);
-    const { durationMs, warmupMs } = (await makePlan(options)).plan.load;
+    const options = adjust?.(merged) ?? merged;
+    const { plan, options: parsed } = await makePlan(options);
+    usesSimulator(parsed);
+    const { durationMs, warmupMs } = plan.load;
     points.push({
       settings: Object.fromEntries(
         axes.map(({ key }) => [flagNameOf(key), storedValue(key, options)]),

@@ -7,7 +7,7 @@ import { EXIT, UserError, userError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import { formatMs } from '../../io/text.js';
 import { makePlan } from '../../options/make-plan.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { examineServer } from '../../preflight/examine.js';
 import { SILENT } from '../../run/run.js';
 import type { Position } from '../context.js';

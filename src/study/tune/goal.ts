@@ -1,8 +1,9 @@
 /** What a tuning seeks, and what it must keep to. */
+
 import { listOf } from '../../core/json.js';
 import type { Slo } from '../../core/plan.js';
 import { badValue, readChoice, readPositive, readText } from '../../io/values.js';
-import { readSlo } from '../../options/slos.js';
+import { readSlo } from '../../options/parsers/results.js';
 import type { Figures } from '../figures.js';
 
 export interface Quantity {

@@ -1,6 +1,7 @@
 /** Measures a server that is up, by one run or by a capacity search. */
+
 import { makePlan } from '../../options/make-plan.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import type { FinishedRun } from '../../run/run.js';
 import { findCapacity, type Tried } from '../capacity/find.js';
 import { ratioOf } from '../capacity/judge.js';

@@ -4,7 +4,7 @@ import type { JsonObject } from '../../core/json.js';
 import { listOf } from '../../core/json.js';
 import { readDurationMs, readInteger } from '../../io/values.js';
 import { makePlan } from '../../options/make-plan.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { readCapacitySettings } from '../capacity/settings.js';
 import { hourlyPrice } from '../price.js';
 import { variableKey } from '../sweep/axes.js';

@@ -1,10 +1,12 @@
 /** Reads a tune file, and checks all of it before any server is touched. */
+
 import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
 import { readSettingsFile } from '../../io/settings-file.js';
 import { closest, counted, printable } from '../../io/text.js';
 import { ifGiven, readChoice, readInteger, readTimerMs } from '../../io/values.js';
 import { settingsToOptions } from '../../options/config-file.js';
-import { flagsOf, type RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
+import { RUN_FLAGS } from '../../options/parse.js';
 import { checkFormat } from '../../results/store/json-file.js';
 import { SEARCH_FLAGS } from '../capacity/settings.js';
 import { badTuneFile, readFields, readMapping } from './fields.js';
@@ -149,7 +151,7 @@ export async function readTuneFile(path: string): Promise<TuneFile> {
     throw badTuneFile('The space is empty.', 'List the values to try, such as "batch: [8, 16]".');
   const { slo, ...run }: RunOptions = settingsToOptions(
     readMapping('run', fields.run ?? {}),
-    flagsOf(),
+    RUN_FLAGS,
     path,
   );
   const file: TuneFile = {

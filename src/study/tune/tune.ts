@@ -5,7 +5,7 @@ import type { Finding } from '../../core/finding.js';
 import type { JsonObject } from '../../core/json.js';
 import { redactor } from '../../core/secrets.js';
 import { writeAtomically } from '../../io/write-file.js';
-import type { RunOptions } from '../../options/table.js';
+import type { RunOptions } from '../../options/parse.js';
 import { readTarget } from '../../options/target.js';
 import { meanOf, sumOf } from '../../results/stats/statistics.js';
 import type { Position, StudyContext } from '../context.js';

@@ -6,7 +6,7 @@ import { decodeText } from '../../io/encoding.js';
 import { unreadableFile } from '../../io/read-file.js';
 import { printable } from '../../io/text.js';
 import { cacheName, digestOf } from '../cache-file.js';
-import { localTokenizerFile, readTokenizerReference } from './reference.js';
+import { localTokenizerFile, resolveTokenizer } from './reference.js';
 
 const MAX_TOKENIZER_BYTES = 256 * 1024 * 1024;
 
@@ -61,7 +61,7 @@ async function readChatTemplate(path: string): Promise<ChatTemplate | null> {
 
 /** Finds a tokenizer's files, fetching them if it is a hub id that no cache holds. */
 export async function readTokenizerFiles(given: string): Promise<TokenizerFiles> {
-  const reference = readTokenizerReference('--tokenizer', given);
+  const reference = resolveTokenizer(given);
   const path = localTokenizerFile(
     isAbsolute(reference) ? reference : await (await import('./hub.js')).hubFolder(reference),
   );

@@ -2,7 +2,6 @@ import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { userError } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
-import { readText } from '../../io/values.js';
 
 /** `name`, `owner/name`, or either with `@revision`. */
 export const HUB_ID = /^((?:\w[\w.-]*\/)?\w[\w.-]*)(?:@(\w[\w.-]*))?$/;
@@ -20,16 +19,15 @@ export function localTokenizerFile(path: string): string {
   });
 }
 
-/** Reads `--tokenizer` as an absolute path or a hub id, without touching the network. */
-export function readTokenizerReference(flag: string, value: unknown): string {
-  const reference = readText(flag, value);
+/** Resolves `--tokenizer` to an absolute path or a hub id, without touching the network. */
+export function resolveTokenizer(reference: string): string {
   if (existsSync(reference) || /^[./~]|\.json$|\/.*\//.test(reference)) {
     localTokenizerFile(resolve(reference));
     return resolve(reference);
   }
   if (HUB_ID.test(reference)) return reference;
   throw userError('tokenizer-not-found', {
-    problem: `${flag} "${printable(reference, 80)}" is neither a path nor a hub id.`,
-    fix: `Give a hub id such as Qwen/Qwen3-8B, a folder or a tokenizer.json, or leave out ${flag} to rely on the server's counts.`,
+    problem: `--tokenizer "${printable(reference, 80)}" is neither a path nor a hub id.`,
+    fix: `Give a hub id such as Qwen/Qwen3-8B, a folder or a tokenizer.json, or leave out --tokenizer to rely on the server's counts.`,
   });
 }

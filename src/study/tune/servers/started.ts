@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import { EXIT, userError } from '../../../core/errors.js';
-import type { RunOptions } from '../../../options/table.js';
+import type { RunOptions } from '../../../options/parse.js';
 import { readTarget } from '../../../options/target.js';
 import { placeholdersIn } from '../placeholders.js';
 import { applyingWords, type StartSection } from '../server-section.js';

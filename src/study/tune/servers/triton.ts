@@ -1,11 +1,12 @@
 /** A running Triton, whose model is loaded again with each setting. */
+
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../../core/json.js';
 import { looksSecret, REDACTED } from '../../../core/secrets.js';
 import { endpointUrl } from '../../../core/url.js';
-import type { RunOptions } from '../../../options/table.js';
+import type { RunOptions } from '../../../options/parse.js';
 import { readTarget } from '../../../options/target.js';
 import { damagedFile } from '../../../results/store/json-file.js';
 import { digestOf } from '../../identity.js';

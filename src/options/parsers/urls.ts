@@ -1,9 +1,9 @@
-import { splitRoute } from '../backends/catalog.js';
-import { type UserError, userError } from '../core/errors.js';
-import type { Endpoint } from '../core/plan.js';
-import { looksSecret } from '../core/secrets.js';
-import { printable } from '../io/text.js';
-import { readText } from '../io/values.js';
+import { splitRoute } from '../../backends/catalog.js';
+import { type UserError, userError } from '../../core/errors.js';
+import type { Endpoint } from '../../core/plan.js';
+import { looksSecret } from '../../core/secrets.js';
+import { printable } from '../../io/text.js';
+import { readText } from '../../io/values.js';
 
 /** A URL with its secrets set apart. */
 export interface ParsedUrl {
@@ -85,4 +85,13 @@ function splitOwnRoute(base: string, route: string): ReturnType<typeof splitRout
   const shortBase = route.startsWith('/v1/') ? base.replace(/\/v1$/, '') : base;
   const known = splitRoute(shortBase + route);
   return known.route === null ? { base: shortBase, route, backend: null } : known;
+}
+
+export function readProxy(flag: string, value: unknown): ParsedUrl {
+  const proxy = parseUrl(flag, value);
+  if (proxy.endpoint.origin.startsWith('http:')) return proxy;
+  throw userError('bad-url', {
+    problem: `${flag} must be an http:// proxy.`,
+    fix: 'An https server is reached through its tunnel.',
+  });
 }

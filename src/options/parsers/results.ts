@@ -1,0 +1,95 @@
+import { userError } from '../../core/errors.js';
+import type { RequestLimit, Slo } from '../../core/plan.js';
+import { METRICS } from '../../core/summary.js';
+import { endpointUrl } from '../../core/url.js';
+import {
+  badValue,
+  readChoice,
+  readDurationMs,
+  readShare,
+  readText,
+  readTimerMs,
+} from '../../io/values.js';
+import { parseUrl } from './urls.js';
+
+const NAMES = [...METRICS, 'ttft_from_sent', 'e2e_from_sent', 'errors'];
+const SHORTEST_SCRAPE_MS = 100;
+const EXAMPLES = 'a limit such as ttft.p99=500ms or errors=1%';
+
+/** Bare `ttft` and `e2e` are judged from due, so that the cap cannot hide a queue. */
+export function readSlo(flag: string, typed: unknown): Slo {
+  const text = readText(flag, typed).replaceAll(' ', '');
+  const [, name, given, limit] = /^(\w+)(?:\.([\w.]+))?(?:<=|=|<)(.+)$/.exec(text) ?? [];
+  if (name === undefined) throw badValue(flag, text, EXAMPLES);
+
+  const metric = readChoice('The metric in --slo', name, NAMES);
+  if (metric === 'errors') {
+    if (given !== undefined) throw badValue(flag, text, EXAMPLES);
+    return { metric, statistic: null, limit: readShare('--slo errors', limit) };
+  }
+
+  const statistic =
+    given
+      ?.toLowerCase()
+      .replace(/^median$/, 'p50')
+      .replace(/^avg$/, 'mean') ?? '';
+  const percent = Number(/^p([\d.]+)$/.exec(statistic)?.[1]);
+  if (statistic !== 'mean' && statistic !== 'max' && !(percent > 0 && percent <= 100)) {
+    const fix = `Try --slo ${metric}.p99=${limit}`;
+    throw badValue(flag, text, 'a statistic: mean, max or a percentile', fix);
+  }
+  return {
+    metric: metric === 'ttft' || metric === 'e2e' ? `${metric}_from_due` : metric,
+    statistic,
+    limit: readDurationMs(`--slo ${name}.${given}`, limit),
+  };
+}
+
+/** As in an SLO, bare `ttft` and `e2e` are judged from due, so that the cap cannot hide a queue. */
+const LIMITED = {
+  ttft: 'ttft_from_due',
+  e2e: 'e2e_from_due',
+  tpot: 'tpot',
+  ttft_from_due: 'ttft_from_due',
+  e2e_from_due: 'e2e_from_due',
+  ttft_from_sent: 'ttft',
+  e2e_from_sent: 'e2e',
+} as const;
+
+function readLimit(text: string): RequestLimit {
+  const [, name, limit] = /^(\w+)(?:<=|=|<)(.+)$/.exec(text.replaceAll(' ', '')) ?? [];
+  if (name === undefined) {
+    const fix = /^\w+\./.test(text) ? 'A limit on a percentile or a mean is an --slo.' : undefined;
+    throw badValue('--goodput', text, 'a limit on each request, such as ttft=500ms', fix);
+  }
+  const names = Object.keys(LIMITED) as (keyof typeof LIMITED)[];
+  return {
+    metric: LIMITED[readChoice('The metric in --goodput', name, names)],
+    limitMs: readDurationMs(`--goodput ${name}`, limit),
+  };
+}
+
+export function readGoodput(flag: string, value: unknown): RequestLimit[] {
+  return readText(flag, value).split(',').map(readLimit);
+}
+
+export function readMetricsUrl(flag: string, typed: unknown): string {
+  const text = readText(flag, typed);
+  const isPath = /^\/(?!\/)/.test(text);
+  const page = parseUrl(flag, isPath ? `http://replica${text}` : text);
+  if (page.authorization !== null || page.secretQuery !== '') {
+    throw userError('bad-url', {
+      problem: '--server-metrics holds a password or a key, which would be saved with the run.',
+      fix: 'Take it out. A page on the same origin as --url gets --api-key and --header.',
+    });
+  }
+  const { origin, base, route } = page.endpoint;
+  const path = base + (route ?? '') || '/metrics';
+  return endpointUrl({ ...page.endpoint, origin: isPath ? '' : origin, base: path, route: null });
+}
+
+export function readScrapeInterval(flag: string, value: unknown): number {
+  const intervalMs = readTimerMs(flag, value);
+  if (intervalMs >= SHORTEST_SCRAPE_MS) return intervalMs;
+  throw badValue(flag, value, `${SHORTEST_SCRAPE_MS}ms or more`);
+}
