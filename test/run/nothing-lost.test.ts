@@ -92,7 +92,8 @@ test('rebuilds from the records the very summary that the histograms gave', asyn
   expect(JSON.parse((await cli(['report', folder, '--json'], environment)).stdout)).toEqual(
     summary,
   );
-  const [row] = await exportedRows(folder);
+  // An event that shared a late read has no time of its own.
+  const row = (await exportedRows(folder)).find((row) => row.event_times_ms[0] !== null);
   expect(row.text).toBe('ab');
   expect(row.event_times_ms[0] - row.sent_ms).toBeCloseTo(row.ttft_ms, 3);
 });

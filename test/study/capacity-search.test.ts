@@ -99,7 +99,8 @@ test('a search of concurrency ends on neighbours', () => {
 });
 
 test('stops a hopeless trial, but not for one burst', () => {
-  const watch = () => hopelessWatch({ slos: TIGHT.map(readSlo), load: { rate: null } });
+  const watch = () =>
+    hopelessWatch({ slos: TIGHT.map((slo) => readSlo('--slo', slo)), load: { rate: null } });
   const progress = (fast, slow) => ({
     phase: 'load',
     succeeded: fast + slow,

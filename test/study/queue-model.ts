@@ -44,7 +44,7 @@ export function judgeQueue(server, slos, rate, seconds, seed, trustworthy = true
   };
   return judgeTrial({
     plan: {
-      slos: slos.map(readSlo),
+      slos: slos.map((slo) => readSlo('--slo', slo)),
       load: { kind: 'open', arrival: server.isRandom ? 'poisson' : 'constant', burstiness: 1 },
     },
     summary: { latency_ms, requests: { unsent: 0 }, verdict: { trustworthy }, stop_cause: null },
@@ -59,7 +59,7 @@ export async function searchQueue(server, slos, seed, { clientLimit = Infinity, 
   const search = {
     ...{ isWhole: false, start: 2 / server.serviceS, least: 0.3, most: 10_000, precision: 0.03 },
     ...{ baseS: 10, idleS: server.serviceS, lastStage: 'settle' },
-    neededSamples: neededSamples(slos.map(readSlo)),
+    neededSamples: neededSamples(slos.map((slo) => readSlo('--slo', slo))),
     ...changes,
   };
   const points = [];

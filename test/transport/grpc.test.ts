@@ -154,7 +154,7 @@ test('carries large messages, keys and headers', async () => {
     handle: (_request, stream) => sendFrames(stream, [streamed({ text_output: text }, true)]),
   });
   const secrets = {
-    apiKey: 'CANARY',
+    options: { apiKey: 'CANARY' },
     headers: { host: 'inner.example', connection: 'close', 'x-team': 'a' },
   };
   const result = await probe(mock.url, { ...GRPC, secrets, turn: { prompt: text } });

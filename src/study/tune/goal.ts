@@ -81,7 +81,7 @@ export function readGoal(objectiveGiven: unknown, constraints: unknown): Goal {
     throw badValue('A constraint', given, 'text such as ttft.p99=500ms or throughput>=100');
   });
   const slos = texts.filter((text) => readBound(text) === null);
-  const limits: readonly Slo[] = slos.map(readSlo);
+  const limits: readonly Slo[] = slos.map((slo) => readSlo('--slo', slo));
   const named = [
     objective.name,
     ...limits.map((slo) => `${slo.metric}.${slo.statistic}`),
