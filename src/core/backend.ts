@@ -5,7 +5,7 @@ import type { Turn } from './turn.js';
  * - `sse`: the data of one server-sent event. A reply that starts with `{` or `[` is read as `json`.
  * - `ndjson`: one line, ended by LF or NUL.
  * - `json`: the whole body, unstreamed.
- * - `text`: whatever one read brought, cut at a whole character.
+ * - `text`: the bytes of one read, cut at a character boundary.
  * - `grpc`: one length-prefixed message, over HTTP/2.
  */
 export type Framing = 'sse' | 'ndjson' | 'json' | 'text' | 'grpc';
@@ -21,13 +21,13 @@ export interface WireRequest {
   readonly body?: string | Uint8Array;
 }
 
-/** Takes what the frames of one reply hold. */
+/** Receives the decoded content of one reply. */
 export interface ReplySink {
   /** The request that this reply answers. */
   readonly turn: Turn;
   /** The name of the current server-sent event, or the empty string. */
   readonly event: string;
-  /** The back end's own notes on this reply, such as the text seen so far. Starts undefined. */
+  /** The back end's own state for this reply, such as the text seen so far. Starts undefined. */
   state: unknown;
   /** New reply text. Empty text is ignored, and one frame is at most one token event. */
   text(piece: string): void;
@@ -39,11 +39,11 @@ export interface ReplySink {
     outputTokens?: number | null,
     cachedTokens?: number | null,
   ): void;
-  /** Why generation stopped: `length` at the output limit. It shows that the reply is whole. */
+  /** Why generation stopped: `length` at the output limit. It marks the reply as complete. */
   finish(reason: string): void;
-  /** The protocol's end marker. It too shows that the reply is whole. */
+  /** The protocol's end marker. It also marks the reply as complete. */
   end(): void;
-  /** An error that the server reported inside the reply, in the server's words. */
+  /** An error that the server reported inside the reply, with the server's message. */
   fail(message: string): void;
 }
 
@@ -52,7 +52,7 @@ export interface Backend {
   readonly framing: Framing;
   /** True when a stream that closes without `finish` or `end` was cut short. */
   readonly marksEnd?: boolean;
-  /** False when the reply comes whole although it is framed, as in a unary gRPC call. */
+  /** False when the reply arrives in one piece although it is framed, as in a unary gRPC call. */
   readonly streams?: boolean;
   /** False when a good reply holds no text, as with embeddings. It must then call `end`. */
   readonly generates?: boolean;
@@ -64,7 +64,7 @@ export interface Backend {
   authorize?(apiKey: string): Readonly<Record<string, string>>;
   encode(turn: Turn): WireRequest;
   /**
-   * Reports what one complete frame holds. Throwing fails this request alone, as `bad-frame`.
+   * Decodes one complete frame. Throwing fails this request alone, as `bad-frame`.
    * The frame's memory is reused after the call.
    */
   decode(frame: Buffer, reply: ReplySink): void;

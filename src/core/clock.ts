@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
 
-/** `performance.now` allocates nothing, but its origin is not promised to be shared by threads. */
+/** `performance.now` allocates nothing, but its origin may differ between threads. */
 function measureOriginUs(): number {
   let tightestMs = Number.POSITIVE_INFINITY;
   let originUs = 0;

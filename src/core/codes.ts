@@ -1,4 +1,4 @@
-/** Every error and finding code. Codes never change between releases. `docs/codes.md` is generated from here. */
+/** Every error and finding code. Their spelling never changes. `docs/codes.md` derives from here. */
 
 export const ERROR_CODES = {
   'backend-file-missing': 'The template or module in `--backend` does not exist',
@@ -30,7 +30,7 @@ export const ERROR_CODES = {
   'different-plans': 'The runs to merge are not shards of one plan',
   'empty-reply': 'Replies succeed but hold no text',
   'export-failed': 'An export could not be written',
-  'fields-missing': 'The server wants other fields in the request (422)',
+  'fields-missing': 'The server requires other fields in the request (422)',
   'file-changed': 'An input file changed while it was uploaded to the pods',
   'file-unreadable': 'A file that a setting names cannot be read',
   'host-limit': 'This host cannot open another connection',
@@ -54,7 +54,7 @@ export const ERROR_CODES = {
   'other-study': 'The output folder holds a study with other settings',
   'out-not-empty': 'The output folder is not empty',
   'out-not-writable': 'The output folder cannot be written',
-  'pod-failed': 'A pod met an unexpected error',
+  'pod-failed': 'A pod failed with an unexpected error',
   'pod-lost': 'A pod stopped answering, or was left out of the run',
   'pod-not-started': 'Some pods did not start in time',
   'pod-replaced': 'Another pod has taken this index',
@@ -109,19 +109,19 @@ export const ERROR_CODES = {
 } as const;
 
 export const FINDING_CODES = {
-  'adapter-not-selected': 'SGLang wants an adapter as `base:adapter`',
+  'adapter-not-selected': 'SGLang expects an adapter as `base:adapter`',
   'analysis-failed': 'The records could not be analysed',
   'bad-rows': 'Rows of a dataset could not be used',
   'beyond-calibration': "The event rate was above this host's calibration",
   'budget-spent': 'The budget ended a search',
-  'buffered-stream': 'Something holds tokens back, so TTFT and ITL time that and not the model',
+  'buffered-stream': 'A proxy or server buffers the stream, so TTFT and ITL measure the buffering',
   'calibration-not-saved': 'A calibration could not be saved',
   'calibration-unreadable': "This host's calibration could not be read",
   'cap-limited': 'Requests waited for a slot, so the server saw less load than was offered',
   'client-limited': 'The client distorted the run',
   'clock-offset': "A pod's clock was far from the coordinator's",
   'coordinator-lost': 'The coordinator was lost, and the run was rebuilt from what had been copied',
-  'counter-reset': "A server's counter fell during the run, as after a restart",
+  'counter-reset': "A server's counter decreased during the run, as after a restart",
   'dataset-shared': "A study's trials draw from one dataset, so rows can be served from a cache",
   'errors-allowed': 'Over 1% of requests failed at capacity, and no SLO limits errors',
   'few-samples': 'There are too few successes for the percentiles that are reported',
@@ -130,7 +130,7 @@ export const FINDING_CODES = {
   'job-not-removed': 'A Kubernetes Job could not be removed',
   'lone-request-failed': 'A capacity search saw a request fail on an idle server',
   'long-outputs': 'Many replies were longer than the length asked for',
-  'model-not-listed': 'The server answers to the model name but does not list it',
+  'model-not-listed': 'The server accepts the model name but does not list it',
   'no-successes': 'A compared run has no successful request',
   'not-stable': "A load level did not meet GenAI-Perf's stability rule",
   'output-limit-ignored': 'The server sends more tokens than it is asked for',
@@ -141,7 +141,7 @@ export const FINDING_CODES = {
   'profile-failed': "The server's profiler could not be started or stopped",
   'prompts-reused': 'Prompts repeat, which a prefix cache serves cheaply',
   'prompts-too-long': 'Prompts that do not fit the context were dropped, cut or sent as they are',
-  'prompts-truncated': 'The server cuts prompts short without saying so',
+  'prompts-truncated': 'The server truncates prompts without an error',
   'queue-grew': 'A compared run had a queue that kept growing',
   'records-damaged': 'Some stored records could not be read',
   'records-dropped': 'Some records could not be written',
@@ -158,7 +158,7 @@ export const FINDING_CODES = {
   'simulated-and-real': 'A simulated run is compared with a real one',
   'summary-not-saved': '`summary.json` could not be written',
   'tokenizer-mismatch':
-    "The server counts prompts unlike `--tokenizer`; results use the server's counts",
+    "The server counts prompts differently from `--tokenizer`; results use the server's counts",
   'trial-failed': "A calibration's trial gave no result",
   'user-timestamps': 'The host could not give kernel timestamps',
   'within-calibration': "The event rate was within this host's calibration",

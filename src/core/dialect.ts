@@ -25,17 +25,17 @@ export const BODY_STYLES = ['vllm', 'genai-perf'] as const;
 export interface Dialect {
   /** The name of the output limit on the chat route. */
   readonly maxTokensField: 'max_tokens' | 'max_completion_tokens';
-  /** Whether to ask the server to go on to the output limit (`ignore_eos` and the like). */
+  /** Whether to ask the server to generate up to the output limit (`ignore_eos` and the like). */
   readonly ignoreEos: boolean;
   /** Whether to send `stream_options.include_usage`. */
   readonly streamUsage: boolean;
   /** Absent for loadgen's own shape. */
   readonly bodyStyle?: (typeof BODY_STYLES)[number];
-  /** From the server's metadata. A model that is missing here is taken to be vLLM's. */
+  /** From the server's metadata. A model that is missing here is assumed to use the vLLM back end. */
   readonly triton?: readonly TritonModel[];
 }
 
-/** What is sent when preflight has not found better. */
+/** Used until preflight finds that the server needs other fields. */
 export const DEFAULT_DIALECT: Dialect = {
   maxTokensField: 'max_tokens',
   ignoreEos: true,

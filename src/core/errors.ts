@@ -3,7 +3,7 @@ import type { ErrorCode } from './codes.js';
 export interface Explanation {
   /** What happened, as one sentence. */
   readonly problem: string;
-  /** What shows it: a URL, the server's words, a line of a file. */
+  /** A URL, the server's message or a line of a file. */
   readonly evidence?: string;
   /** The next step. */
   readonly fix?: string;
@@ -50,7 +50,7 @@ export function errorCode(error: unknown): string | null {
   return inner ?? (typeof code === 'string' ? code : null);
 }
 
-/** The words of anything thrown. Node's aggregate connection errors have none of their own. */
+/** The message of any thrown value. Node's aggregate connection errors have none of their own. */
 export function errorMessage(error: unknown): string {
   if (error instanceof AggregateError && error.errors.length > 0) {
     return [...new Set(error.errors.map(errorMessage))].join('; ');

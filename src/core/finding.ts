@@ -6,13 +6,13 @@ export interface Finding<Code extends string = FindingCode> {
   readonly message: string;
 }
 
-/** Where work before the load says what it learns. Only the command line prints. */
+/** Receives messages from the preparation of a run. Only the command line prints. */
 export interface Notifier {
   /** A fact or a choice that was made: shown once, and saved with the plan. */
   note(message: string): void;
   /** A caveat on the results: shown now, and again in the run's verdict. */
   warn(finding: Finding): void;
-  /** Says that slow work is going on. Not saved. */
+  /** The progress of slow work. Not saved. */
   status(message: string): void;
 }
 

@@ -41,10 +41,10 @@ export interface Target {
   /** Empty until preflight has chosen, and for servers without model names. */
   readonly models: readonly ModelShare[];
   readonly stream: boolean;
-  /** What the user said about going on to the output limit; null lets preflight choose. */
+  /** Whether to generate up to the output limit; null lets preflight choose. */
   readonly ignoreEos: boolean | null;
   readonly dialect: Dialect;
-  /** Laid over every body. A null value removes that field. */
+  /** Merged into every body. A null value removes that field. */
   readonly extraBody: JsonObject;
   /** The names alone: every header value is treated as a secret. */
   readonly headerNames: readonly string[];
@@ -59,7 +59,7 @@ export interface Target {
   readonly connectionReuse: (typeof CONNECTION_REUSES)[number];
 }
 
-/** What must reach the server but never a file or a terminal. It travels beside the plan. */
+/** What must reach the server but never a file or a terminal. It is passed separately from the plan. */
 export interface Secrets {
   /** The options that the table marks secret, such as `apiKey`, if they were given. */
   readonly options: Readonly<Record<string, string>>;
@@ -72,7 +72,7 @@ export interface Secrets {
   readonly proxyAuthorization: string | null;
 }
 
-/** A stretch of the run with its own load and its own results. */
+/** A period of the run with its own load and its own results. */
 export interface Stage {
   readonly name: string;
   readonly durationMs: number;
@@ -137,7 +137,7 @@ export interface Scraping {
   readonly intervalMs: number;
 }
 
-/** One host's stripe of the schedule. */
+/** One host's share of the schedule: every `count`th conversation. */
 export interface Shard {
   readonly index: number;
   readonly count: number;
@@ -159,9 +159,9 @@ export interface Plan {
   readonly timestamps: TimestampChoice;
   /** Null without preflight. */
   readonly server: ServerFacts | null;
-  /** What was learned or chosen before the load, in words. */
+  /** Messages about what was detected or chosen before the load. */
   readonly notes: readonly string[];
-  /** Caveats found before the load. They join the verdict. */
+  /** Caveats found before the load. They are added to the verdict. */
   readonly findings: readonly Finding[];
   /** The flags that repeat this run, with its seed and without its secrets. */
   readonly command: readonly string[];

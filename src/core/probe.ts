@@ -5,7 +5,7 @@ import type { Turn } from './turn.js';
 
 export interface ProbeOptions {
   readonly timeoutMs: number;
-  /** Hangs up after this many token events. The outcome is then `cancelled`. */
+  /** Disconnects after this many token events. The outcome is then `cancelled`. */
   readonly stopAfterEvents?: number;
 }
 
@@ -16,7 +16,7 @@ export interface ProbeResult extends Observation {
   readonly requestHeaders: Readonly<Record<string, string>>;
   readonly requestBody: string;
   readonly responseHeaders: ResponseHeaders;
-  /** The start of the reply as it came, up to 64 KiB. */
+  /** The start of the raw reply, up to 64 KiB. */
   readonly responseBody: string;
   readonly eventsUs: readonly number[];
   readonly text: string;
@@ -36,13 +36,13 @@ export interface SideRequest {
 
 export interface SideReply {
   readonly url: string;
-  /** Null when no HTTP answer came. */
+  /** Null when no HTTP response arrived. */
   readonly status: number | null;
   readonly headers: ResponseHeaders;
   readonly bytes: Buffer;
   /** The body as text, without secrets. */
   readonly text: string;
-  /** Set for anything but a whole 2xx answer. */
+  /** Set for anything but a complete 2xx response. */
   readonly failure: Failure | null;
 }
 

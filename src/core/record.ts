@@ -10,11 +10,11 @@ export interface Failure {
    * `bad-http`, `network`; and the client's own `client-descriptors`, `client-ports`, `client-error`.
    */
   readonly kind: string;
-  /** The server's words where there are any: printable, bounded and without secrets. */
+  /** The server's message, if it gave one: printable, bounded and without secrets. */
   readonly message: string;
 }
 
-/** What one exchange with the server showed. Instants are in microseconds. */
+/** The measurements of one exchange with the server. Instants are in microseconds. */
 export interface Observation {
   readonly outcome: Outcome;
   readonly failure: Failure | null;
@@ -32,11 +32,11 @@ export interface Observation {
   readonly firstWaitUs: number | null;
   /** Whether the kernel stamped every read; null without one. Older records lack these three. */
   readonly isKernelStamped?: boolean | null;
-  /** How many streams this one's token gaps stand for: 1, more under sampling, or 0 if left out. */
+  /** How many streams this one's token gaps represent: 1, more under sampling, or 0 if left out. */
   readonly gapWeight?: number;
   /** Token events that shared a late read with a later one, and so have no time of their own. */
   readonly untimedEvents?: number;
-  /** Token events, and the number of socket reads that brought them. */
+  /** Token events, and the number of socket reads that delivered them. */
   readonly events: number;
   readonly reads: number;
   readonly inputTokens: number | null;

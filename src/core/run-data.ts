@@ -17,7 +17,7 @@ export interface HistogramData {
 /** What results are broken down by. */
 export type Labels = Pick<RequestRecord, 'model' | 'replica' | 'turn' | 'stage' | 'workload'>;
 
-/** What one worker saw in a fraction of a second. Each block can be read alone. */
+/** One worker's results for a fraction of a second. Each block can be read alone. */
 export interface Block {
   /** When it was closed, from the run's start. */
   readonly atUs: number;
@@ -43,7 +43,7 @@ export interface JournalEntry {
   readonly atUs: number;
   /** Requests that got a slot. */
   readonly started: number;
-  /** Turns that were given up, as one before them did not succeed. */
+  /** Turns that were skipped because an earlier turn did not succeed. */
   readonly unsent: number;
   /** Requests that are due and wait for a slot. At the run's end they are unsent. */
   readonly waiting: number;
@@ -54,7 +54,7 @@ export interface JournalEntry {
   /** The process's CPU time, and the time that its cgroup was throttled, since load began. */
   readonly cpuUs: number;
   readonly throttledUs: number | null;
-  /** Set on the last entry of a run that ended in order. */
+  /** Set on the last entry of a run that shut down cleanly. */
   readonly end?: {
     readonly stop: Stop | null;
     /** Why some records are not on disk, if so. */

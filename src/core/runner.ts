@@ -22,7 +22,7 @@ export interface Progress {
   readonly failed: number;
   readonly outputTokens: number;
   readonly recent: RecentLatencies;
-  /** The latest failure, as its kind and the server's words. */
+  /** The latest failure, as its kind and the server's message. */
   readonly lastError: string | null;
 }
 

@@ -1,4 +1,4 @@
-/** What is kept of a server's Prometheus pages, under names of our own. */
+/** The values read from a server's Prometheus pages, under server-independent names. */
 
 /** Shares run from 0 to 1. */
 export type Gauge = 'waiting' | 'running' | 'kvUsage' | 'prefixHitShare' | 'gpuUse' | 'powerW';
@@ -27,13 +27,13 @@ export type GpuReading = Readonly<Partial<Record<GpuQuantity, number>>>;
 /** One scrape of one page. */
 export interface Reading {
   readonly url: string;
-  /** When the answer came, in epoch milliseconds. */
+  /** When the response arrived, in epoch milliseconds. */
   readonly atMs: number;
   /** Why there are no values, or null. */
   readonly error: string | null;
-  /** A counter is its increase since the first scrape, and never falls. */
+  /** A counter is its increase since the first scrape, and never decreases. */
   readonly values: Readonly<Partial<Record<Gauge | Counter, number>>>;
-  /** Whether a counter of the page had fallen since the scrape before. */
+  /** Whether a counter of the page decreased since the previous scrape. */
   readonly wasReset: boolean;
   readonly isDcgm: boolean;
   /** By UUID, where the page names its GPUs. */

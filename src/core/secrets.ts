@@ -18,7 +18,7 @@ export function looksSecret(name: string): boolean {
   return SECRET_NAME.test(name.replace(/([a-z])([A-Z])/g, '$1-$2'));
 }
 
-/** A credential, with the parts of it that a server might quote: less its scheme, and decoded. */
+/** A credential, with the parts of it that a server might quote: without its scheme, and decoded. */
 function spellings(credential: string): string[] {
   const [, scheme = '', rest = ''] = /^(\w+) +(.+)$/.exec(credential) ?? [];
   const decoded = scheme.toLowerCase() === 'basic' ? Buffer.from(rest, 'base64').toString() : '';
@@ -27,7 +27,7 @@ function spellings(credential: string): string[] {
 
 /** Makes a function that removes secrets from text, since servers quote them in their errors. */
 export function redactor(secrets: Secrets): (text: string) => string {
-  // The short value of a harmless header, such as "true", would blot out ordinary words.
+  // The short value of a harmless header, such as "true", would redact ordinary words.
   const headers = Object.entries(secrets.headers)
     .filter(([name, value]) => looksSecret(name) || value.length >= 12)
     .map(([, value]) => value);

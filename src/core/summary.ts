@@ -128,7 +128,7 @@ export interface CostSummary {
   readonly gpus: number;
   readonly gpu_price_per_hour: number | null;
   readonly output_tokens_per_s_per_gpu: number | null;
-  /** Each of these three bears the whole cost of the run. */
+  /** Each of these three is the whole cost of the run, divided by its unit. */
   readonly per_million_output_tokens: number | null;
   readonly per_million_tokens: number | null;
   readonly per_thousand_requests: number | null;
@@ -139,7 +139,7 @@ export interface Level {
   readonly max: number;
 }
 
-/** What the server's Prometheus pages said during the run. Null is what none of them gave. */
+/** From the server's Prometheus pages during the run. Null where no page had the metric. */
 export interface ServerMetricsSummary {
   readonly sources: readonly {
     readonly url: string;
@@ -158,7 +158,7 @@ export interface ServerMetricsSummary {
   readonly input_tokens: number | null;
   readonly output_tokens: number | null;
   readonly ttft_mean_ms: number | null;
-  /** Our mean TTFT less the server's: the share of the network and of any gateway. */
+  /** The client's mean TTFT minus the server's: the share of the network and of any gateway. */
   readonly ttft_outside_server_ms: number | null;
   readonly queue_time_mean_ms: number | null;
   readonly energy_j: number | null;
@@ -173,7 +173,7 @@ export interface Summary<Code extends string = FindingCode> {
   readonly simulated: boolean;
   readonly seed: number;
   readonly started_at: string | null;
-  /** From the first due time to the last ending. */
+  /** From the first due time to the end of the last request. */
   readonly duration_s: number | null;
   readonly verdict: { readonly trustworthy: boolean; readonly findings: readonly Finding<Code>[] };
   readonly requests: RequestCounts;

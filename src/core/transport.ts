@@ -61,7 +61,7 @@ export interface Receiver {
   onError(error: unknown): void;
 }
 
-/** An error that a transport has already named, such as `grpc-8` or `proxy`. */
+/** An error that a transport has already classified, such as `grpc-8` or `proxy`. */
 export class TransportError extends Error {
   readonly kind: string;
 
@@ -74,7 +74,7 @@ export class TransportError extends Error {
 /** Moves bytes to and from one endpoint. It never queues, retries or sets a deadline on a reply. */
 export interface Transport {
   readonly connectionsOpened: number;
-  /** Opens connections for this many requests ahead of need. Failures are left to the requests. */
+  /** Opens connections for this many requests ahead of need. A failure here is ignored. */
   preconnect(requests: number, withinMs: number): Promise<void>;
   send(request: OutgoingRequest, receiver: Receiver): void;
   close(): Promise<void>;
@@ -87,6 +87,6 @@ export interface TransportSettings {
     'caCertificates' | 'insecure' | 'proxy' | 'connectTimeoutMs' | 'connectionReuse'
   >;
   readonly secrets: Pick<Secrets, 'proxyAuthorization'>;
-  /** The worker's number over all hosts, so that workers do not all begin at one address. */
+  /** The worker's number over all hosts, so that workers start at different addresses. */
   readonly firstAddress?: number;
 }

@@ -16,7 +16,7 @@ export interface Turn {
   readonly messages: readonly Message[];
   /** The messages as one text, for back ends without roles. */
   readonly prompt: string;
-  /** The length of the text alone as the client knows it, or null. */
+  /** The client's token count of the text, without a chat template; null if unknown. */
   readonly inputTokens: number | null;
   /** The output limit to ask for. */
   readonly outputTokens: number;

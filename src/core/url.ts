@@ -31,7 +31,7 @@ export function requestPath(endpoint: Endpoint, backendRoute: string): string {
   return withQuery(endpoint.base + endpoint.route, [endpoint.query, query]);
 }
 
-/** The endpoint as the user gave it, less its secrets. */
+/** The endpoint as the user gave it, without its secrets. */
 export function endpointUrl(endpoint: Endpoint): string {
   return withQuery(endpoint.origin + endpoint.base + (endpoint.route ?? ''), [endpoint.query]);
 }

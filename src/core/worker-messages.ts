@@ -1,4 +1,4 @@
-/** What the main thread and a worker say to each other. Per-request messages are bare numbers. */
+/** Messages between the main thread and a worker. Per-request messages are flat number arrays. */
 import type { MessagePort } from 'node:worker_threads';
 import type { Explanation } from './errors.js';
 import type { Plan, Secrets, Shard } from './plan.js';
@@ -17,10 +17,10 @@ export interface WorkerTask {
   readonly slots: Int32Array;
 }
 
-/** How near the cap is. Workers report endings in batches until it is `full`. */
+/** How near the cap is. Workers report completions in batches until it is `full`. */
 export const SLOTS = { plenty: 0, few: 1, full: 2 } as const;
 
-/** Offsets within each request of a batch to send, which leaves at `clearedUs`. Instants are from the run's start. */
+/** Field offsets of a request in a batch to send. It is sent at `clearedUs` from the run's start. */
 export const FIRE = {
   conversation: 0,
   turn: 1,
@@ -30,7 +30,7 @@ export const FIRE = {
   size: 5,
 } as const;
 
-/** Offsets within each request of a batch that has ended. What was not measured is NaN. */
+/** Field offsets of a request in a batch of completions. Unmeasured values are NaN. */
 export const DONE = {
   conversation: 0,
   turn: 1,
@@ -63,7 +63,7 @@ export type FromWorker =
   | ({ readonly kind: 'ready' } & WorkerTimestamps)
   | { readonly kind: 'connected' }
   | { readonly kind: 'failure'; readonly text: string }
-  /** A `UserError` before the load, which would lose its class on the way. */
+  /** A `UserError` before the load, since structured cloning would lose its class. */
   | {
       readonly kind: 'refused';
       readonly code: string;

@@ -6,7 +6,7 @@ export type Distribution =
   | { readonly kind: 'uniform'; readonly least: number; readonly most: number }
   | { readonly kind: 'normal' | 'lognormal'; readonly mean: number; readonly deviation: number };
 
-/** Both ends are inside. A null `most` is no limit. */
+/** Inclusive at both ends. A null `most` is no limit. */
 export interface Bounds {
   readonly least: number;
   readonly most: number | null;
@@ -17,7 +17,7 @@ export type TimeUnit = 's' | 'ms' | 'us' | 'ns';
 /** How a trace's times become arrivals. */
 export interface Replay {
   readonly speed: number;
-  /** Milliseconds from the trace's first row. Its end is outside. */
+  /** Milliseconds from the trace's first row. Its end is exclusive. */
   readonly window: Bounds;
   /** Null to detect it. */
   readonly unit: TimeUnit | null;
@@ -37,9 +37,9 @@ export interface DatasetSpec {
   readonly replay: Replay | null;
   /** The tokens that one of a trace's hash ids stands for. */
   readonly blockTokens: number;
-  /** The SHA-256 of the file. Null before the survey. */
+  /** The SHA-256 of the file. Null until the workload is prepared. */
   readonly digest: string | null;
-  /** How many usable rows the survey took, and whether it passed over any. Null before it. */
+  /** How many rows were selected, and whether any were skipped. Null until prepared. */
   readonly taken: { readonly rows: number; readonly hasGaps: boolean } | null;
 }
 
@@ -78,22 +78,22 @@ export type ModelChoice =
 export interface WorkloadSpec {
   /** A hub id or an absolute path. */
   readonly tokenizer: string | null;
-  /** Its `tokenizer.json` on this host, and that file's SHA-256. Null before the survey. */
+  /** Its `tokenizer.json` on this host, and that file's SHA-256. Null until prepared. */
   readonly tokenizerFile: { readonly path: string; readonly digest: string } | null;
   /** Whether any conversation has more than one turn. */
   readonly multiTurn: boolean;
   /** Whether a trace gives the arrival times. */
   readonly timed: boolean;
-  /** The means per request. For a dataset they are known only after the survey. */
+  /** The means per request. For a dataset they are known only once the workload is prepared. */
   readonly inputTokens: number;
   readonly outputTokens: number;
   readonly parts: readonly WorkloadEntry[];
   readonly modelChoice: ModelChoice;
-  /** What a chat template adds to a first turn and to each later one. Null before the survey. */
+  /** What a chat template adds to a first turn and to each later one. Null until prepared. */
   readonly templateTokens: { readonly first: number; readonly later: number } | null;
-  /** The share of input tokens that a perfect prefix cache could serve. Null before the survey. */
+  /** The share of input tokens that a perfect prefix cache could serve. Null until prepared. */
   readonly predictedCachedShare: number | null;
-  /** How many requests can be sent before a prompt comes again; null if none does. */
+  /** How many requests can be sent before a prompt repeats; null if none does. */
   readonly reusedAfter: number | null;
 }
 
@@ -118,7 +118,7 @@ export interface Workload {
   close(): Promise<void>;
 }
 
-/** What the scheduler must know of a workload. It is asked for rising numbers, and holds no text. */
+/** The scheduler's view of a workload, without text. Conversations are queried in rising order. */
 export interface Outline {
   /** How many turns the conversation has. */
   turns(conversation: number): number;

@@ -1,11 +1,11 @@
 import { isJsonObject, tryParseJson } from '../core/json.js';
 
-/** FastAPI's list of validation faults, as a sentence. Its `input` may echo a whole prompt. */
-function describeValidation(faults: readonly unknown[]): string | null {
-  const parts = faults.filter(isJsonObject).map((fault) => {
-    const [place, ...path] = Array.isArray(fault.loc) ? fault.loc : [];
+/** FastAPI's list of validation errors, as a sentence. Its `input` may echo a whole prompt. */
+function describeValidation(errors: readonly unknown[]): string | null {
+  const parts = errors.filter(isJsonObject).map((error) => {
+    const [place, ...path] = Array.isArray(error.loc) ? error.loc : [];
     const where = path.length > 0 ? ` "${path.join('.')}" in the ${place}` : ` the ${place}`;
-    return place === undefined ? String(fault.msg) : `${fault.msg}:${where}`;
+    return place === undefined ? String(error.msg) : `${error.msg}:${where}`;
   });
   return parts.length > 0 ? parts.join('; ') : null;
 }

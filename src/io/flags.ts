@@ -1,4 +1,5 @@
 /** Tables of options, from which a command's flags, help, defaults and parsing derive. */
+import { errorMessage, userError } from '../core/errors.js';
 import { type JsonObject, listOf } from '../core/json.js';
 
 /** A number, or the text that a user would type for it, units included. */
@@ -35,6 +36,8 @@ export interface OptionSpec extends Flag {
   readonly default?: Typed | boolean;
   /** The help of the `--no-` form, for a switch that has both forms. */
   readonly negation?: string;
+  /** Its value is never printed, stored or varied. A run passes it in `Secrets.options`. */
+  readonly secret?: true;
 }
 
 export type OptionTable<Spec = OptionSpec> = Readonly<Record<string, Spec>>;
@@ -46,13 +49,24 @@ export type Parsed<Table extends OptionTable> = {
     : ReturnType<Table[Key]['parse']> | (Table[Key] extends { default: unknown } ? never : null);
 };
 
+function parseValue(spec: OptionSpec, value: unknown): unknown {
+  const flag = `--${flagName(spec)}`;
+  try {
+    return spec.parse(flag, value);
+  } catch (error) {
+    const isQuoted = value !== '' && errorMessage(error).includes(String(value).slice(0, 20));
+    if (!spec.secret || !isQuoted) throw error;
+    throw userError('bad-value', { problem: `The secret value of ${flag} is not valid.` });
+  }
+}
+
 export function parseOptions<Table extends OptionTable>(
   table: Table,
   given: JsonObject,
 ): Parsed<Table> {
   const entries = Object.entries(table).map(([key, spec]) => {
     const value = given[key] ?? spec.default;
-    const parse = (item: unknown): unknown => spec.parse(`--${flagName(spec)}`, item);
+    const parse = (item: unknown): unknown => parseValue(spec, item);
     if (spec.repeatable) return [key, listOf(value).map(parse)];
     return [key, value === undefined ? null : parse(value)];
   });

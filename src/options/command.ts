@@ -22,7 +22,7 @@ export function optionsToArguments(options: RunOptions): string[] {
   });
 }
 
-/** The options with every key and header value taken out, fit to print or to store. */
+/** The options without keys and header values, safe to print or to store. */
 export function withoutSecrets(given: RunOptions, target = readTarget(given).target): RunOptions {
   const publicParts = Object.entries(RUN_TABLE).flatMap(([key, { publicPart }]) =>
     publicPart ? [[key, publicPart(target, given)]] : [],

@@ -57,7 +57,7 @@ export function settingsToOptions(
     }
     options.set(key, takesValue(flag) ? value : readSwitch(name + where, value) !== isNegated);
   }
-  // A file that lies beside the settings is the one meant, wherever the command is run from.
+  // A relative path is looked up in the config file's folder first, then in the working folder.
   return mapPaths(Object.fromEntries(options), (typed) => {
     const beside = resolve(dirname(path), typed);
     return existsSync(beside) ? beside : typed;

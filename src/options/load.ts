@@ -72,7 +72,7 @@ function refuseConflicts(options: LoadOptions, load: Load): void {
   }
 }
 
-/** `isTimed` says that the workload's trace gives the arrival times. */
+/** `isTimed` is true when a trace gives the arrival times. */
 export function loadOf(options: LoadOptions, isTimed: boolean): Load {
   const { requests, duration } = options;
   const rate = options.rate ?? options.conversationRate;

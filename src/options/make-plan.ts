@@ -13,7 +13,7 @@ import { workloadOf } from './workload.js';
 
 export const SINGLE_SHARD: Shard = { index: 0, count: 1 };
 
-/** The one draw that is not keyed: a second run must not find its prompts in the server's cache. */
+/** The only unseeded random number: a second run must not find its prompts in the server's cache. */
 export function freshSeed(): number {
   return Math.floor(Math.random() * 2 ** 31);
 }
@@ -72,15 +72,15 @@ function withOneOutputLimit(
   if (limit === null || !Number.isInteger(limit)) return options;
   const { outputTokens } = options.given;
   if (outputTokens !== undefined && Number(outputTokens) !== limit) {
-    const loser = printable(String(outputTokens));
+    const overridden = printable(String(outputTokens));
     notifier?.note(
-      `The output limit of ${limit} in --extra-body wins over --output-tokens ${loser}.`,
+      `The output limit of ${limit} in --extra-body wins over --output-tokens ${overridden}.`,
     );
   }
   return parseRunOptions({ ...options.given, outputTokens: limit });
 }
 
-/** Checks every option and fills the defaults. It asks no server: preflight adds what it finds. */
+/** Checks every option and fills the defaults. It contacts no server: preflight does that later. */
 export async function makePlan(
   given: RunOptions,
   notifier?: Notifier,

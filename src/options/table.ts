@@ -51,8 +51,6 @@ import {
 export interface RunOption extends OptionSpec {
   /** Its type in the library. Without one it takes a number or text, or texts if it is repeatable. */
   readonly type?: 'text' | 'switch' | 'headers' | 'json' | 'instant' | 'mix';
-  /** Its value travels in `Secrets.options`, and is never printed, stored or varied. */
-  readonly secret?: true;
   /** For a value that may contain a secret: what is printed and stored in its place. */
   readonly publicPart?: (target: Target, given: JsonObject) => unknown;
   /** It names a file, which is looked for beside a config file, and copied to pods. */
@@ -94,7 +92,7 @@ export const SERVER_OPTIONS = {
   },
   model: {
     usage: '--model <name[=weight]>',
-    help: "repeat it for a mix (default: the server's only base model)",
+    help: "the model to request; repeat it for a mix (default: the server's only base model)",
     parse: readModel,
     repeatable: true,
   },
@@ -115,7 +113,7 @@ export const SERVER_OPTIONS = {
   },
   apiKey: {
     usage: '--api-key <key>',
-    help: 'never printed or stored',
+    help: 'sent as the back end expects, and never printed or stored',
     type: 'text',
     parse: readApiKey,
     env: 'OPENAI_API_KEY',
@@ -123,7 +121,7 @@ export const SERVER_OPTIONS = {
   },
   header: {
     usage: '--header <name:value>',
-    help: 'repeatable; values are never printed or stored',
+    help: 'a request header; repeatable; values are never printed or stored',
     type: 'headers',
     parse: readHeaders,
     repeatable: true,
@@ -132,14 +130,14 @@ export const SERVER_OPTIONS = {
   },
   extraBody: {
     usage: '--extra-body <json>',
-    help: 'fields laid over every body; null removes a field',
+    help: 'fields merged into every body; null removes a field',
     type: 'json',
     parse: readJsonObject,
     publicPart: ({ extraBody }, given) => given.extraBody && extraBody,
   },
   bodyStyle: {
     usage: '--body-style <tool>',
-    help: 'spell OpenAI bodies as vllm or genai-perf does',
+    help: 'shape OpenAI bodies like those of vllm or genai-perf',
     type: 'text',
     parse: oneOf(BODY_STYLES),
   },
@@ -152,7 +150,7 @@ export const SERVER_OPTIONS = {
   },
   ignoreEos: {
     usage: '--ignore-eos',
-    help: 'ask the server to go on to the output limit (default: if it can)',
+    help: 'ask the server to generate up to the output limit (default: if it can)',
     negation: 'let replies end where the model ends them',
     type: 'switch',
     parse: readSwitch,
@@ -189,7 +187,7 @@ export const SERVER_OPTIONS = {
   },
   connectTimeout: {
     usage: '--connect-timeout <duration>',
-    help: 'for opening a connection',
+    help: 'limit on opening a connection',
     parse: readTimerMs,
     default: '10s',
   },
@@ -260,7 +258,7 @@ export const LOAD_OPTIONS = {
   },
   stage: {
     usage: '--stage <duration:load>',
-    help: 'a stretch with its own result, repeatable: 30s:100, a ramp as 2m:10..200 or 2m:10..200,curve=exponential, or 30s:concurrency=8',
+    help: 'a period with its own load and result, repeatable: 30s:100, a ramp as 2m:10..200 or 2m:10..200,curve=exponential, or 30s:concurrency=8',
     parse: readStage,
     repeatable: true,
   },
@@ -427,7 +425,7 @@ const DATASET_OPTIONS = {
   },
   datasetOrder: {
     usage: '--dataset-order <order>',
-    help: 'shuffled or file',
+    help: 'the order of rows: shuffled or file',
     type: 'text',
     parse: oneOf(['shuffled', 'file']),
     default: 'shuffled',
@@ -482,7 +480,7 @@ const DATASET_OPTIONS = {
 const RESULT_OPTIONS = {
   out: {
     usage: '--out <folder>',
-    help: 'new or empty (default: loadgen-runs/<time>)',
+    help: 'the run folder, new or empty (default: loadgen-runs/<time>)',
     type: 'text',
     parse: readText,
     varies: false,
@@ -510,7 +508,7 @@ const RESULT_OPTIONS = {
   },
   scrapeInterval: {
     usage: '--scrape-interval <duration>',
-    help: 'between scrapes',
+    help: 'time between scrapes',
     parse: readScrapeInterval,
     default: '1s',
   },
@@ -521,7 +519,7 @@ const RESULT_OPTIONS = {
   },
   gpuPrice: {
     usage: '--gpu-price <per-hour>',
-    help: 'of one GPU, for the cost per million tokens',
+    help: 'hourly price of one GPU, for the cost per million tokens',
     parse: readPositive,
   },
   recordEvents: {
@@ -555,7 +553,7 @@ const CONTROL_OPTIONS = {
   },
   timestamps: {
     usage: '--timestamps <source>',
-    help: "of replies: kernel, user, or auto for the kernel's where possible",
+    help: "source of receive times: kernel, user, or auto for the kernel's where possible",
     type: 'text',
     parse: oneOf(TIMESTAMP_CHOICES),
     default: 'auto',

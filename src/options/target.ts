@@ -46,7 +46,7 @@ function readCertificates(path: string): string {
   });
 }
 
-/** The one value that all replicas have. */
+/** The value that all replicas must share. */
 function shared<Value>(
   urls: readonly ParsedUrl[],
   what: string,
@@ -77,7 +77,7 @@ function dialectOf({ bodyStyle, ignoreEos }: ServerOptions): Dialect {
   return { ...dialect, bodyStyle, maxTokensField };
 }
 
-/** The server's settings, with everything that must never be saved set apart. */
+/** The server's settings, separated from the secrets, which are never saved. */
 export function targetOf(options: ServerOptions): { target: Target; secrets: Secrets } {
   const { proxy, given } = options;
   const urls = options.url.map((url) => parseUrl('--url', url, options.endpoint));

@@ -5,7 +5,7 @@ import { looksSecret } from '../../core/secrets.js';
 import { printable } from '../../io/text.js';
 import { readText } from '../../io/values.js';
 
-/** A URL with its secrets set apart. */
+/** A URL, separated from its secrets. */
 export interface ParsedUrl {
   readonly endpoint: Endpoint;
   /** The back end that its route implies. */

@@ -96,7 +96,7 @@ export function readDatasetPath(flag: string, value: unknown): string {
   throw badValue(flag, path.split('://')[0], 'a file', 'Download it first.');
 }
 
-/** On a command line a mix is JSON text. `options/mix.ts` checks its entries. */
+/** On a command line a mix is JSON text. `options/workload.ts` checks its entries. */
 export function readMix(flag: string, value: unknown): unknown {
   if (typeof value !== 'string') return value;
   const mix = tryParseJson(value);

@@ -43,3 +43,13 @@ test('a folder imports only from lower layers', () => {
   expect(SOURCES.length).toBeGreaterThan(100);
   expect(breaches).toEqual([]);
 });
+
+test('no exported type name has two meanings', () => {
+  const names = SOURCES.flatMap((file) => {
+    const source = readFileSync(file, 'utf8');
+    return [...source.matchAll(/^export (?:type|interface|class) (\w+)/gm)].map(([, name]) => name);
+  });
+
+  expect(names.length).toBeGreaterThan(100);
+  expect(names.filter((name, index) => names.indexOf(name) !== index)).toEqual([]);
+});
