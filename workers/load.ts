@@ -1,8 +1,7 @@
-/** The piscina task. It lasts for the whole run, and takes its orders through a port. */
+/** The piscina task. It lasts for the whole run and receives commands through a message port. */
 import { loadBackend } from '../src/backends/load.js';
 import { nowUs } from '../src/core/clock.js';
 import { UserError } from '../src/core/errors.js';
-import type { Transport } from '../src/core/transport.js';
 import type { FromWorker, ToWorker, WorkerTask } from '../src/core/worker-messages.js';
 import { openTransport } from '../src/engine/exchange/request.js';
 import type { WorkerResult } from '../src/results/metrics/shard-result.js';
@@ -13,30 +12,28 @@ import { Recorder } from './recorder.js';
 import { RequestSender, type WorkerContext } from './request-sender.js';
 import { warmUp } from './warm-up.js';
 
-function connectionsOf(transports: readonly Transport[]): number {
-  return transports.reduce((sum, transport) => sum + transport.connectionsOpened, 0);
-}
-
-/** Follows the scheduler's messages until it is told to finish. Returns the run's time at the end. */
-function serve(equipment: WorkerContext, timestampsFallback: string | null): Promise<number> {
-  const { task, transports, reader } = equipment;
+/** Handles the scheduler's messages until `finish`. Resolves to the run's elapsed time. */
+function serve(context: WorkerContext, timestampsFallback: string | null): Promise<number> {
+  const { task, transports, reader } = context;
   const post = (message: FromWorker): void => task.port.postMessage(message);
-  let player: RequestSender | null = null;
+  let sender: RequestSender | null = null;
   let zeroUs = nowUs();
 
   return new Promise((resolve) => {
     task.port.on('message', (message: ToWorker) => {
       if (Array.isArray(message)) {
-        player?.orders.take(message);
+        sender?.queue.enqueue(message);
       } else if (message.kind === 'preconnect') {
-        const each = Math.ceil(message.requests / transports.length);
-        const opening = transports.map((transport) => transport.preconnect(each, message.withinMs));
+        const perEndpoint = Math.ceil(message.requests / transports.length);
+        const opening = transports.map((transport) =>
+          transport.preconnect(perEndpoint, message.withinMs),
+        );
         void Promise.allSettled(opening).then(() => post({ kind: 'connected' }));
       } else if (message.kind === 'start') {
         zeroUs = message.zeroUs;
-        player = new RequestSender(equipment, zeroUs);
+        sender = new RequestSender(context, zeroUs);
       } else {
-        player?.finish();
+        sender?.finish();
         resolve(nowUs() - zeroUs);
       }
     });
@@ -57,16 +54,16 @@ async function work(
       openTransport(backend.framing, { endpoint, target, secrets, firstAddress }, reader),
     ),
   );
-  const bodies = new RequestPrefetcher(task, backend, workload);
-  await bodies.fill();
+  const prefetcher = new RequestPrefetcher(task, backend, workload);
+  await prefetcher.fill();
   if (backend.framing !== 'grpc') await warmUp(task, reader);
-  const recorder = new Recorder(plan, task.file, () => connectionsOf(transports));
+  const recorder = new Recorder(plan, task.file, transports);
 
-  const equipment = { task, backend, transports, reader, bodies, recorder };
-  const endUs = await serve(equipment, fallbackReason);
+  const context = { task, backend, transports, reader, prefetcher, recorder };
+  const endUs = await serve(context, fallbackReason);
   const diskTrouble = await recorder.close(endUs);
   await Promise.allSettled([workload.close(), ...transports.map((transport) => transport.close())]);
-  return { tally: recorder.tally.toData(), diskTrouble };
+  return { tally: recorder.metrics.toData(), diskTrouble };
 }
 
 export async function load(task: WorkerTask): Promise<WorkerResult> {

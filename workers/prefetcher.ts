@@ -12,11 +12,11 @@ import { ordinal, replicaOf, shareOf } from '../src/engine/schedule/shards.js';
 
 const WINDOW_BYTES = 64 * 1024 * 1024;
 const WINDOW_SECONDS = 0.25;
-const LEAST_WINDOW = 32;
-const BATCH = 12;
+const MIN_WINDOW = 32;
+const BATCH_SIZE = 12;
 const SLICE_US = 500;
 
-/** A turn as finished bytes. */
+/** A turn, encoded and ready to send. */
 export interface PreparedRequest {
   readonly conversation: Conversation;
   readonly turn: Turn;
@@ -27,8 +27,8 @@ export interface PreparedRequest {
   readonly checksum: number;
 }
 
-/** This worker's conversations in one direction: the measured ones, or the warm-up's. */
-interface Lane {
+/** Prefetch progress through this worker's measured (sign 1) or warm-up (sign -1) conversations. */
+interface Cursor {
   /** The ordinal of the next one to build. */
   next: number;
   ahead: number;
@@ -36,72 +36,74 @@ interface Lane {
   readonly sign: 1 | -1;
 }
 
-/** Builds requests, and keeps a window of first turns ready that moves as they are taken. */
+/** Builds requests, and keeps a sliding window of first turns ready to send. */
 export class RequestPrefetcher {
-  private readonly task: WorkerTask;
-  private readonly backend: Backend;
-  private readonly workload: Workload;
   private readonly ready = new Map<number, PreparedRequest | Promise<PreparedRequest>>();
-  private readonly measured: Lane;
-  private readonly warmup: Lane;
+  private readonly measured: Cursor;
+  private readonly warmup: Cursor;
   private readonly stride: number;
   private window: number;
   private bytes = 0;
 
-  constructor(task: WorkerTask, backend: Backend, workload: Workload) {
+  constructor(
+    private readonly task: WorkerTask,
+    private readonly backend: Backend,
+    private readonly workload: Workload,
+  ) {
     const { load } = task.plan;
-    this.task = task;
-    this.backend = backend;
-    this.workload = workload;
     this.stride = task.shard.count * task.workers;
 
     const first = task.index * task.shard.count + task.shard.index;
-    const forever = Number.POSITIVE_INFINITY;
-    this.measured = { next: first, ahead: 0, end: load.requests ?? forever, sign: 1 };
-    this.warmup = { next: first, ahead: 0, end: load.warmupMs > 0 ? forever : 0, sign: -1 };
-    this.window = Math.max(LEAST_WINDOW, ((load.rate ?? 0) * WINDOW_SECONDS) / this.stride);
+    const unlimited = Number.POSITIVE_INFINITY;
+    this.measured = { next: first, ahead: 0, end: load.requests ?? unlimited, sign: 1 };
+    this.warmup = { next: first, ahead: 0, end: load.warmupMs > 0 ? unlimited : 0, sign: -1 };
+    this.window = Math.max(MIN_WINDOW, ((load.rate ?? 0) * WINDOW_SECONDS) / this.stride);
   }
 
   /** Fills the window before the load, with room for all of a closed loop's first requests. */
   async fill(): Promise<void> {
     const { kind, maxConcurrency } = this.task.plan.load;
-    const usual = this.window;
+    const steadyWindow = this.window;
     if (kind === 'closed') {
       this.window += shareOf(maxConcurrency ?? 0, { index: 0, count: this.stride });
     }
     while (this.buildOne(this.warmup) || this.buildOne(this.measured)) {
-      if (this.ready.size % LEAST_WINDOW === 0) await Promise.allSettled(this.ready.values());
+      if (this.ready.size % MIN_WINDOW === 0) await Promise.allSettled(this.ready.values());
     }
     await Promise.allSettled(this.ready.values());
-    this.window = usual;
+    this.window = steadyWindow;
   }
 
-  /** Builds for a slice of time that is too short to disturb a timestamp. */
-  topUp(): void {
-    // Several at a time, which finds the code and the bank of words still in the CPU's cache.
-    if (this.measured.ahead > this.window - BATCH && this.warmup.end === 0) return;
+  /** Refills the window, for a time slice too short to affect timestamps. */
+  refill(): void {
+    // Building in batches keeps the code and the word bank in the CPU cache.
+    if (this.measured.ahead > this.window - BATCH_SIZE && this.warmup.end === 0) return;
     const untilUs = nowUs() + SLICE_US;
     while ((this.buildOne(this.warmup) || this.buildOne(this.measured)) && nowUs() < untilUs);
   }
 
-  /** A conversation's first turn. One that is not ready is built now, and shows as send lag. */
+  /** A conversation's first turn. If not prefetched it is built now, which shows as send lag. */
   takeFirst(index: number): PreparedRequest | Promise<PreparedRequest> {
-    const lane = index < 0 ? this.warmup : this.measured;
-    const body = this.ready.get(index);
-    if (body === undefined) {
-      lane.next = Math.max(lane.next, ordinal(index) + this.stride);
+    const cursor = index < 0 ? this.warmup : this.measured;
+    const prepared = this.ready.get(index);
+    if (prepared === undefined) {
+      cursor.next = Math.max(cursor.next, ordinal(index) + this.stride);
       return this.buildFirst(index);
     }
     this.ready.delete(index);
-    lane.ahead--;
-    if (!(body instanceof Promise)) this.bytes -= body.bytes;
-    return body;
+    cursor.ahead--;
+    if (!(prepared instanceof Promise)) this.bytes -= prepared.bytes;
+    return prepared;
   }
 
-  build(conversation: Conversation, number: number, replies: readonly string[]): PreparedRequest {
+  build(
+    conversation: Conversation,
+    turnIndex: number,
+    replies: readonly string[],
+  ): PreparedRequest {
     const { plan, secrets } = this.task;
     const { endpoints, requestIdHeader } = plan.target;
-    let turn = conversation.turn(number, replies);
+    let turn = conversation.turn(turnIndex, replies);
     if (requestIdHeader !== null) {
       const id = `${turn.conversation}-${turn.turn}`;
       turn = { ...turn, headers: { ...turn.headers, [requestIdHeader]: id } };
@@ -123,28 +125,28 @@ export class RequestPrefetcher {
   private buildFirst(index: number): PreparedRequest | Promise<PreparedRequest> {
     const conversation = this.workload.conversation(index);
     if (!(conversation instanceof Promise)) return this.build(conversation, 0, []);
-    return conversation.then((read) => this.build(read, 0, []));
+    return conversation.then((loaded) => this.build(loaded, 0, []));
   }
 
-  private buildOne(lane: Lane): boolean {
-    if (lane.ahead >= this.window || lane.next >= lane.end) return false;
-    if (this.bytes >= WINDOW_BYTES && lane.ahead > 0) return false;
-    const index = lane.sign === 1 ? lane.next : -lane.next - 1;
-    lane.next += this.stride;
-    lane.ahead++;
+  private buildOne(cursor: Cursor): boolean {
+    if (cursor.ahead >= this.window || cursor.next >= cursor.end) return false;
+    if (this.bytes >= WINDOW_BYTES && cursor.ahead > 0) return false;
+    const index = cursor.sign === 1 ? cursor.next : -cursor.next - 1;
+    cursor.next += this.stride;
+    cursor.ahead++;
 
-    const keep = (body: PreparedRequest): void => {
-      this.ready.set(index, body);
-      this.bytes += body.bytes;
+    const keep = (prepared: PreparedRequest): void => {
+      this.ready.set(index, prepared);
+      this.bytes += prepared.bytes;
     };
     // The window may reach past a trace's end. A failure counts only if the request is then taken.
     try {
-      const body = this.buildFirst(index);
-      if (body instanceof Promise) {
-        this.ready.set(index, body);
-        body.then((built) => this.ready.has(index) && keep(built)).catch(() => {});
+      const prepared = this.buildFirst(index);
+      if (prepared instanceof Promise) {
+        this.ready.set(index, prepared);
+        prepared.then((built) => this.ready.has(index) && keep(built)).catch(() => {});
       } else {
-        keep(body);
+        keep(prepared);
       }
     } catch {
       // It is built again when it is taken.

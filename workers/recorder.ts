@@ -1,38 +1,124 @@
 import type { Plan } from '../src/core/plan.js';
-import type { RequestRecord } from '../src/core/record.js';
+import type { CountSource, Observation, RequestRecord } from '../src/core/record.js';
 import type { Block, Labels } from '../src/core/run-data.js';
+import type { Transport } from '../src/core/transport.js';
 import type { EventTimes } from '../src/engine/exchange/event-times.js';
+import type { Reply } from '../src/engine/exchange/reply.js';
+import type { ScheduledRequest } from '../src/engine/schedule/admission.js';
+import { stageAt } from '../src/engine/schedule/rate-curve.js';
 import { RunMetrics } from '../src/results/metrics/run-metrics.js';
 import { SparseHistogram } from '../src/results/stats/histogram.js';
+import { sumOf } from '../src/results/stats/statistics.js';
 import { storedBlock } from '../src/results/store/blocks.js';
 import { LogWriter } from '../src/results/store/log-file.js';
+import type { PreparedRequest } from './prefetcher.js';
 
-/** Blocks are small, so that closing one is a short task and a crash loses little. */
+/** Blocks are small, so that a flush is brief and a crash loses little. */
 const BLOCK_US = 250_000;
 const BLOCK_RECORDS = 48;
 
-interface GapCell {
+interface GapGroup {
   readonly labels: Labels;
-  readonly series: SparseHistogram;
+  readonly histogram: SparseHistogram;
 }
 
-/** Gathers ended requests into blocks, and gives each block to the histograms and to the disk. */
+export interface RecordContext {
+  readonly plan: Plan;
+  /** The value of `nowUs` at the run's time 0. */
+  readonly zeroUs: number;
+  readonly redact: (text: string) => string;
+}
+
+type TokenCount = readonly [tokens: number | null, source: CountSource | null];
+
+function inputCount(observation: Observation, { conversation, turn }: PreparedRequest): TokenCount {
+  if (observation.inputTokens !== null) return [observation.inputTokens, 'server'];
+  if (conversation.counted && turn.inputTokens !== null) return [turn.inputTokens, 'tokenizer'];
+  return [null, null];
+}
+
+/** Replies are tokenized only after the run, when that cannot affect timestamps. */
+function outputCount(observation: Observation): TokenCount {
+  if (observation.outputTokens !== null) return [observation.outputTokens, 'server'];
+  return observation.events > 0 ? [observation.events, 'events'] : [null, null];
+}
+
+export function makeRecord(
+  { plan, zeroUs, redact }: RecordContext,
+  scheduled: ScheduledRequest,
+  prepared: PreparedRequest,
+  reply: Reply,
+  observation: Observation,
+): RequestRecord {
+  const sinceZero = (us: number): number => Math.round(us - zeroUs);
+  const [inputTokens, inputSource] = inputCount(observation, prepared);
+  const [outputTokens, outputSource] = outputCount(observation);
+  const needsCount =
+    plan.workload.tokenizer !== null &&
+    outputSource !== 'server' &&
+    observation.outcome === 'succeeded';
+
+  return {
+    conversation: scheduled.conversation,
+    turn: scheduled.turn,
+    model: prepared.turn.model,
+    replica: prepared.replica,
+    workload: prepared.conversation.workload,
+    stage: stageAt(plan.load.stages, scheduled.dueUs)?.name ?? null,
+    outcome: observation.outcome,
+    failure: observation.failure,
+    status: observation.status,
+    dueUs: scheduled.dueUs,
+    clearedUs: scheduled.clearedUs,
+    sentUs: observation.sentUs === null ? null : sinceZero(observation.sentUs),
+    connectUs: Math.round(observation.connectUs),
+    firstUs: observation.firstUs === null ? null : sinceZero(observation.firstUs),
+    lastUs: observation.lastUs === null ? null : sinceZero(observation.lastUs),
+    endUs: sinceZero(observation.endUs),
+    firstWaitUs: observation.firstWaitUs === null ? null : Math.round(observation.firstWaitUs),
+    isKernelStamped: observation.isKernelStamped,
+    gapWeight: observation.gapWeight,
+    untimedEvents: observation.untimedEvents,
+    events: observation.events,
+    reads: observation.reads,
+    inputTokens,
+    inputSource,
+    outputTokens,
+    outputSource,
+    cachedTokens: observation.cachedTokens,
+    promptTokens: prepared.turn.inputTokens,
+    askedTokens: prepared.turn.outputTokens,
+    finishReason: observation.finishReason,
+    bodyChecksum: prepared.checksum,
+    eventsUs: plan.recordEvents
+      ? reply.times
+          .timedUs()
+          .slice(0, observation.events)
+          .map((atUs) => (Number.isNaN(atUs) ? null : sinceZero(atUs)))
+      : null,
+    text: plan.recordEvents || needsCount ? redact(reply.asideText + reply.replyText) : null,
+  };
+}
+
+/** Batches request records into blocks, and adds each block to the histograms and the log file. */
 export class Recorder {
-  readonly tally: RunMetrics;
+  readonly metrics: RunMetrics;
   private readonly file: LogWriter | null;
-  private readonly countConnections: () => number;
   private records: RequestRecord[] = [];
-  private readonly gaps = new Map<string, GapCell>();
-  private lastCell: GapCell | null = null;
+  private readonly gaps = new Map<string, GapGroup>();
+  private lastGroup: GapGroup | null = null;
   private loopDelay = new SparseHistogram();
-  private closedUs = 0;
+  private flushedUs = 0;
   private connectionsWritten = 0;
 
   /** Without a path, nothing is saved. */
-  constructor(plan: Plan, path: string | null, countConnections: () => number) {
-    this.tally = new RunMetrics(plan);
+  constructor(
+    plan: Plan,
+    path: string | null,
+    private readonly transports: readonly Transport[],
+  ) {
+    this.metrics = new RunMetrics(plan);
     this.file = path === null ? null : new LogWriter(path);
-    this.countConnections = countConnections;
   }
 
   add(record: RequestRecord, times: EventTimes): void {
@@ -40,64 +126,65 @@ export class Recorder {
     const { outcome, events, gapWeight = 1 } = record;
     if (outcome !== 'succeeded' || events < 2 || gapWeight === 0) return;
 
-    const series = this.gapSeries(record);
+    const histogram = this.gapHistogram(record);
     const timesUs = times.timedUs();
     for (let event = 1; event < events; event++) {
       const gapUs = (timesUs[event] as number) - (timesUs[event - 1] as number);
-      if (gapUs >= 0) series.record(Math.round(gapUs), gapWeight);
+      if (gapUs >= 0) histogram.record(Math.round(gapUs), gapWeight);
     }
   }
 
-  onBeat(atUs: number, lateUs: number): void {
+  onTick(atUs: number, lateUs: number): void {
     if (atUs < 0) return;
     this.loopDelay.record(Math.round(lateUs));
-    if (this.records.length >= BLOCK_RECORDS || atUs - this.closedUs >= BLOCK_US) this.flush(atUs);
+    if (this.records.length >= BLOCK_RECORDS || atUs - this.flushedUs >= BLOCK_US) this.flush(atUs);
   }
 
-  /** Returns why some blocks are not on disk, or null. */
+  /** Returns the disk error that kept blocks from being saved, or null. */
   async close(atUs: number): Promise<string | null> {
     this.flush(atUs);
     await this.file?.close();
     return this.file?.trouble ?? null;
   }
 
-  private gapSeries({ model, replica, turn, stage, workload }: Labels): SparseHistogram {
-    const last = this.lastCell;
+  private gapHistogram({ model, replica, turn, stage, workload }: Labels): SparseHistogram {
+    const last = this.lastGroup;
     const isLast =
       last?.labels.model === model &&
       last.labels.replica === replica &&
       last.labels.turn === turn &&
       last.labels.stage === stage &&
       last.labels.workload === workload;
-    if (isLast) return last.series;
+    if (isLast) return last.histogram;
 
     const key = `${replica}\0${turn}\0${stage}\0${workload}\0${model}`;
     const labels = { model, replica, turn, stage, workload };
-    this.lastCell = this.gaps.get(key) ?? { labels, series: new SparseHistogram() };
-    this.gaps.set(key, this.lastCell);
-    return this.lastCell.series;
+    this.lastGroup = this.gaps.get(key) ?? { labels, histogram: new SparseHistogram() };
+    this.gaps.set(key, this.lastGroup);
+    return this.lastGroup.histogram;
   }
 
   private flush(atUs: number): void {
-    const connections = this.countConnections();
+    const connections = sumOf(this.transports.map((transport) => transport.connectionsOpened));
     const block: Block = {
       atUs: Math.round(atUs),
       records: this.records,
-      gaps: [...this.gaps.values()].map(({ labels, series }) => ({
+      gaps: [...this.gaps.values()].map(({ labels, histogram }) => ({
         labels,
-        series: series.toData(),
+        series: histogram.toData(),
       })),
       loopDelay: this.loopDelay.toData(),
       connectionsOpened: connections - this.connectionsWritten,
     };
     this.records = [];
     this.gaps.clear();
-    this.lastCell = null;
+    this.lastGroup = null;
     this.loopDelay = new SparseHistogram();
-    this.closedUs = atUs;
+    this.flushedUs = atUs;
     this.connectionsWritten = connections;
 
-    this.tally.addBlock(block);
+    this.metrics.addBlock(block);
+    // Serialized even without a file, so that the warm-up compiles this code too.
     const entry = storedBlock(block);
     this.file?.append(entry);
   }

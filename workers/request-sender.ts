@@ -8,17 +8,17 @@ import type { Conversation } from '../src/core/workload.js';
 import { Exchange, type ExchangeSettings } from '../src/engine/exchange/exchange.js';
 import { GapSampler } from '../src/engine/exchange/gap-sampler.js';
 import { Reply } from '../src/engine/exchange/reply.js';
+import type { ScheduledRequest } from '../src/engine/schedule/admission.js';
 import { durationsOf } from '../src/results/metrics/durations.js';
 import type { SocketReader } from '../src/transport/socket/socket.js';
 import { type HeartbeatListener, startHeartbeat } from './heartbeat.js';
 import type { PreparedRequest, RequestPrefetcher } from './prefetcher.js';
-import { makeRecord, type Recording, type ScheduledRequest } from './record.js';
-import type { Recorder } from './recorder.js';
+import { makeRecord, type RecordContext, type Recorder } from './recorder.js';
 import { SendQueue } from './send-queue.js';
 
-/** How long an ending that nothing waits for may be held, so that one message carries many. */
-const ENDINGS_BATCH_US = 15_000;
-const FAILURE_NEWS_US = 500_000;
+/** How long a completion that nothing waits on may be held back, so that messages are batched. */
+const COMPLETION_BATCH_US = 15_000;
+const FAILURE_REPORT_INTERVAL_US = 500_000;
 
 export interface WorkerContext {
   readonly task: WorkerTask;
@@ -26,7 +26,7 @@ export interface WorkerContext {
   /** One for each endpoint. */
   readonly transports: readonly Transport[];
   readonly reader: SocketReader;
-  readonly bodies: RequestPrefetcher;
+  readonly prefetcher: RequestPrefetcher;
   readonly recorder: Recorder;
 }
 
@@ -35,119 +35,127 @@ interface History {
   readonly replies: readonly string[];
 }
 
-/** Sends what the scheduler orders, and reports each ending. */
+/** Sends the requests that the scheduler dispatches, and reports their completions. */
 export class RequestSender implements HeartbeatListener {
-  readonly orders: SendQueue;
+  readonly queue: SendQueue;
   private readonly sampler: GapSampler;
   private readonly stopHeartbeat: () => void;
-  private readonly equipment: WorkerContext;
-  private readonly recording: Recording;
+  private readonly recordContext: RecordContext;
   private readonly settings: ExchangeSettings;
   private readonly keepsAllText: boolean;
   private readonly open = new Set<Exchange>();
   private readonly histories = new Map<number, History>();
-  private endings: number[] = [];
-  private isPostSet = false;
+  private completions: number[] = [];
+  private isPostScheduled = false;
   private postedUs = 0;
-  private failureToldUs = Number.NEGATIVE_INFINITY;
+  private failureReportedUs = Number.NEGATIVE_INFINITY;
   private isFinished = false;
 
-  constructor(equipment: WorkerContext, zeroUs: number) {
-    const { plan, secrets } = equipment.task;
+  constructor(
+    private readonly context: WorkerContext,
+    zeroUs: number,
+  ) {
+    const { plan, secrets } = context.task;
     const redact = redactor(secrets);
-    this.equipment = equipment;
-    this.recording = { plan, zeroUs, redact };
+    this.recordContext = { plan, zeroUs, redact };
     this.settings = { timeoutMs: plan.load.timeoutMs, redact };
     this.keepsAllText = plan.recordEvents || plan.workload.tokenizer !== null;
-    this.orders = new SendQueue(equipment.reader, zeroUs, (order) => this.play(order));
+    this.queue = new SendQueue(context.reader, zeroUs, (scheduled) =>
+      this.prepareAndSend(scheduled),
+    );
     this.sampler = new GapSampler(plan.target.dialect.ignoreEos);
     this.stopHeartbeat = startHeartbeat(this);
   }
 
-  onBeat(atUs: number, lateUs: number): void {
-    const { task, recorder, bodies } = this.equipment;
+  onTick(atUs: number, lateUs: number): void {
+    const { task, recorder, prefetcher } = this.context;
     const slots = Atomics.load(task.slots, 0);
     this.sampler.areSlotsAwaited = slots !== SLOTS.plenty;
-    if (slots === SLOTS.full || atUs - this.postedUs >= ENDINGS_BATCH_US) this.postEndings();
-    recorder.onBeat(atUs - this.recording.zeroUs, lateUs);
-    bodies.topUp();
+    if (slots === SLOTS.full || atUs - this.postedUs >= COMPLETION_BATCH_US) this.postCompletions();
+    recorder.onTick(atUs - this.recordContext.zeroUs, lateUs);
+    prefetcher.refill();
   }
 
   /** A deferred read needs a kernel timestamp, and a connection that carries no other stream. */
   onBusyShare(share: number): void {
-    const { reader, backend } = this.equipment;
+    const { reader, backend } = this.context;
     if (reader.source === 'kernel' && backend.framing !== 'grpc') this.sampler.adjust(share);
   }
 
-  /** Cancels what is open, once what has already arrived is read. */
+  /** Reads any bytes that have already arrived, then cancels the requests that are still open. */
   finish(): void {
     this.isFinished = true;
     this.stopHeartbeat();
-    this.orders.close();
+    this.queue.close();
     for (const exchange of this.open) exchange.readNow();
     for (const exchange of this.open) exchange.cancel();
-    this.postEndings();
+    this.postCompletions();
   }
 
-  private play(order: ScheduledRequest): void {
-    const { bodies } = this.equipment;
-    const history = this.histories.get(order.conversation);
+  private prepareAndSend(scheduled: ScheduledRequest): void {
+    const { prefetcher } = this.context;
+    const history = this.histories.get(scheduled.conversation);
     if (history !== undefined) {
-      this.histories.delete(order.conversation);
+      this.histories.delete(scheduled.conversation);
       const { conversation, replies } = history;
-      this.send(order, bodies.build(conversation, order.turn, replies), replies);
+      this.send(scheduled, prefetcher.build(conversation, scheduled.turn, replies), replies);
       return;
     }
 
-    const body = bodies.takeFirst(order.conversation);
-    // A dataset that can no longer be read ends the worker, and with it the run, as a partial one.
-    if (body instanceof Promise) void body.then((read) => this.send(order, read, []));
-    else this.send(order, body, []);
+    const prepared = prefetcher.takeFirst(scheduled.conversation);
+    // A dataset read error is left unhandled: it ends the worker, and the run is partial.
+    if (prepared instanceof Promise) void prepared.then((built) => this.send(scheduled, built, []));
+    else this.send(scheduled, prepared, []);
   }
 
-  private send(order: ScheduledRequest, body: PreparedRequest, replies: readonly string[]): void {
+  private send(
+    scheduled: ScheduledRequest,
+    prepared: PreparedRequest,
+    replies: readonly string[],
+  ): void {
     if (this.isFinished) return;
-    const { backend, transports, recorder } = this.equipment;
-    const { conversation, request } = body;
-    const goesOn = order.turn + 1 < order.turns;
-    const keepsText = this.keepsAllText || (goesOn && conversation.usesReplies);
-    const reply = new Reply(backend, body.turn, keepsText);
-    const sample = this.sampler.startStream(body.turn.outputTokens, goesOn);
+    const { backend, transports, recorder } = this.context;
+    const { conversation, request } = prepared;
+    const hasNextTurn = scheduled.turn + 1 < scheduled.turns;
+    const keepsText = this.keepsAllText || (hasNextTurn && conversation.usesReplies);
+    const reply = new Reply(backend, prepared.turn, keepsText);
+    const sample = this.sampler.startStream(prepared.turn.outputTokens, hasNextTurn);
 
-    const onSettled = (seen: Observation): void => {
+    const onSettled = (observation: Observation): void => {
       this.open.delete(exchange);
-      const record = makeRecord(this.recording, order, body, reply, seen);
-      const isSuccess = seen.outcome === 'succeeded';
-      if (isSuccess) sample.end(seen.events, seen.endUs - (seen.lastUs ?? seen.endUs));
-      if (isSuccess && goesOn) {
-        this.histories.set(order.conversation, {
-          conversation,
-          replies: [...replies, reply.replyText],
-        });
+      const { outcome, events, lastUs, endUs } = observation;
+      const record = makeRecord(this.recordContext, scheduled, prepared, reply, observation);
+      const isSuccess = outcome === 'succeeded';
+      if (isSuccess) sample.end(events, endUs - (lastUs ?? endUs));
+      const continues = isSuccess && hasNextTurn;
+      if (continues) {
+        const history = { conversation, replies: [...replies, reply.replyText] };
+        this.histories.set(scheduled.conversation, history);
       }
-      this.report(order, record, isSuccess && goesOn ? conversation.thinkUs(order.turn + 1) : 0);
-      if (order.conversation >= 0) recorder.add(record, reply.times);
+      this.report(scheduled, record, continues ? conversation.thinkUs(scheduled.turn + 1) : 0);
+      if (scheduled.conversation >= 0) recorder.add(record, reply.times);
     };
     const exchange = new Exchange(reply, this.settings, onSettled, sample);
 
     this.open.add(exchange);
     if (request instanceof TransportError) exchange.onError(request);
-    else exchange.start(transports[body.replica] as Transport, request);
+    else exchange.start(transports[prepared.replica] as Transport, request);
   }
 
-  /** In the order of `DONE`. */
-  private report(order: ScheduledRequest, record: RequestRecord, thinkUs: number): void {
+  /** Queues a completion for the scheduler, in the `DONE` layout. */
+  private report(scheduled: ScheduledRequest, record: RequestRecord, thinkUs: number): void {
     const { ttft, e2e, tpot } = durationsOf(record);
     const isAwaited =
-      order.turn + 1 < order.turns || Atomics.load(this.equipment.task.slots, 0) === SLOTS.full;
-    if (isAwaited && !this.isPostSet) {
-      this.isPostSet = true;
-      setImmediate(this.postEndings);
+      scheduled.turn + 1 < scheduled.turns ||
+      Atomics.load(this.context.task.slots, 0) === SLOTS.full;
+    if (isAwaited && !this.isPostScheduled) {
+      this.isPostScheduled = true;
+      setImmediate(this.postCompletions);
     }
-    this.endings.push(
-      order.conversation,
-      order.turn,
-      order.turns,
+    this.completions.push(
+      scheduled.conversation,
+      scheduled.turn,
+      scheduled.turns,
       OUTCOMES.indexOf(record.outcome),
       record.endUs,
       thinkUs,
@@ -158,21 +166,21 @@ export class RequestSender implements HeartbeatListener {
       tpot ?? Number.NaN,
     );
 
-    if (record.failure !== null && nowUs() - this.failureToldUs > FAILURE_NEWS_US) {
-      this.failureToldUs = nowUs();
+    if (record.failure !== null && nowUs() - this.failureReportedUs > FAILURE_REPORT_INTERVAL_US) {
+      this.failureReportedUs = nowUs();
       this.post({ kind: 'failure', text: `${record.failure.kind}: ${record.failure.message}` });
     }
   }
 
-  private readonly postEndings = (): void => {
-    this.isPostSet = false;
-    if (this.endings.length === 0) return;
-    this.post(this.endings);
-    this.endings = [];
+  private readonly postCompletions = (): void => {
+    this.isPostScheduled = false;
+    if (this.completions.length === 0) return;
+    this.post(this.completions);
+    this.completions = [];
     this.postedUs = nowUs();
   };
 
   private post(message: FromWorker): void {
-    this.equipment.task.port.postMessage(message);
+    this.context.task.port.postMessage(message);
   }
 }

@@ -20,18 +20,20 @@ type Task = Pick<RunRequest, 'plan' | 'secrets' | 'folder'> & { readonly scrapin
 const TIMEOUT_MS = 3000;
 
 function pageUrls({ target }: Plan, { urls }: Scraping): string[] {
-  const whole = urls.flatMap((url) =>
+  const absolute = urls.flatMap((url) =>
     url.startsWith('/') ? target.endpoints.map(({ origin }) => origin + url) : url,
   );
-  return [...new Set(whole)];
+  return [...new Set(absolute)];
 }
 
-/** Gives a function that scrapes the page once. The user's keys go only where the load does. */
+/** Returns a function that scrapes the page once. Secrets go only to the load's own origins. */
 function openPage(url: string, { plan, secrets }: Task): () => Promise<Reading> {
   const { origin, pathname, search } = new URL(url);
-  const isOwn = plan.target.endpoints.some((endpoint) => endpoint.origin === origin);
-  const keys = isOwn ? secrets : { ...NO_SECRETS, proxyAuthorization: secrets.proxyAuthorization };
-  const prober = openProber(plan.target, keys, { origin, base: '', route: null, query: '' });
+  const isLoadTarget = plan.target.endpoints.some((endpoint) => endpoint.origin === origin);
+  const pageSecrets = isLoadTarget
+    ? secrets
+    : { ...NO_SECRETS, proxyAuthorization: secrets.proxyAuthorization };
+  const prober = openProber(plan.target, pageSecrets, { origin, base: '', route: null, query: '' });
   const reader = new PageReader();
 
   return async () => {
@@ -46,12 +48,12 @@ function openPage(url: string, { plan, secrets }: Task): () => Promise<Reading> 
     if (found !== null) return { url, atMs, error: null, ...found };
     const error = failure
       ? printable(`${failure.kind}: ${failure.message}`, 200)
-      : 'the page has no metric that loadgen knows';
+      : 'the page has no metric that loadgen recognizes';
     return { url, atMs, error, values: {}, wasReset: false, isDcgm: false };
   };
 }
 
-/** Posts its first round and then, after a message has told it to stop, any trouble with the disk. */
+/** Posts the first round. After a message stops it, posts any disk error, or null. */
 async function scrape(task: Task, port: MessagePort): Promise<void> {
   const pages = pageUrls(task.plan, task.scraping).map((url) => openPage(url, task));
   const stop = new AbortController();
@@ -65,7 +67,7 @@ async function scrape(task: Task, port: MessagePort): Promise<void> {
     await delay(task.scraping.intervalMs, null, { signal: stop.signal }).catch(() => {});
     isLast = stop.signal.aborted;
     unsaved.push(await scrapeAll());
-    // The runner needs an empty folder, and claims it by writing the plan.
+    // The runner requires an empty folder, so write nothing until it has saved the plan.
     if (existsSync(planFile(task.folder))) file ??= new LogWriter(scrapesFile(task.folder));
     if (file) for (const round of unsaved.splice(0)) file.append(storedRound(round));
   }

@@ -19,13 +19,14 @@ import { RequestPrefetcher } from './prefetcher.js';
 import { Recorder } from './recorder.js';
 import { RequestSender } from './request-sender.js';
 
-/** A few requests compile the code. A high rate also needs it optimized, which takes thousands. */
+/** A few requests get the code compiled. A high rate needs it optimized, which takes thousands. */
 const REQUESTS = { usual: 4, highRate: 4000 };
 const HIGH_RATE = 1000;
-const LONGEST_MS = 5000;
-const BATCH = 50;
+const TIMEOUT_MS = 5000;
+const BATCH_SIZE = 50;
 const SPACING_US = 250;
 
+const STUB_FORMAT = { stream: true, dialect: DEFAULT_DIALECT, route: null, extraBody: {} };
 const CONVERSATION: Conversation = {
   workload: null,
   usesReplies: false,
@@ -63,7 +64,7 @@ function stubReply(): [head: Buffer, body: Buffer] {
   return [Buffer.from(`${head}\r\n\r\n`), Buffer.from(`${chunks.join('')}0\r\n\r\n`)];
 }
 
-/** The run's plan, with nothing left of its server. */
+/** The run's plan, with the stub in place of the server under test. */
 function stubPlan(plan: Plan, port: number): Plan {
   const endpoints = [{ origin: `http://127.0.0.1:${port}`, base: '', route: null, query: '' }];
   return {
@@ -73,45 +74,44 @@ function stubPlan(plan: Plan, port: number): Plan {
   };
 }
 
-async function sendAll(given: WorkerTask, reader: SocketReader, requests: number): Promise<void> {
+async function sendAll(
+  stubTask: WorkerTask,
+  reader: SocketReader,
+  requests: number,
+): Promise<void> {
   const { port1, port2: port } = new MessageChannel();
-  const alone = { shard: { index: 0, count: 1 }, index: 0, workers: 1 };
-  const task = { ...given, ...alone, port, secrets: NO_SECRETS };
+  const singleWorker = { shard: { index: 0, count: 1 }, index: 0, workers: 1 };
+  const task = { ...stubTask, ...singleWorker, port, secrets: NO_SECRETS };
   const { plan, secrets } = task;
   const { target } = plan;
-  const backend = openAiChat({
-    stream: true,
-    dialect: DEFAULT_DIALECT,
-    route: null,
-    extraBody: {},
-  });
+  const backend = openAiChat(STUB_FORMAT);
   const transports = await Promise.all(
     target.endpoints.map((endpoint) => openTransport('sse', { endpoint, target, secrets }, reader)),
   );
-  const bodies = new RequestPrefetcher(task, backend, WORKLOAD);
-  const recorder = new Recorder(plan, null, () => 0);
-  const player = new RequestSender({ task, backend, transports, reader, bodies, recorder }, 0);
+  const prefetcher = new RequestPrefetcher(task, backend, WORKLOAD);
+  const recorder = new Recorder(plan, null, []);
+  const sender = new RequestSender({ task, backend, transports, reader, prefetcher, recorder }, 0);
 
-  let [sent, ended] = [0, 0];
+  let [sent, completed] = [0, 0];
   const sendBatch = (): void => {
     const batch: number[] = [];
-    for (let place = 0; place < BATCH && sent < requests; place++) {
-      const dueUs = Math.round(nowUs() + place * SPACING_US);
+    for (let index = 0; index < BATCH_SIZE && sent < requests; index++) {
+      const dueUs = Math.round(nowUs() + index * SPACING_US);
       batch.push(sent++, 0, 1, dueUs, dueUs);
     }
-    player.orders.take(batch);
+    sender.queue.enqueue(batch);
   };
-  const allEnded = new Promise<void>((resolve) => {
+  const allCompleted = new Promise<void>((resolve) => {
     port1.on('message', (message: FromWorker) => {
-      if (Array.isArray(message)) ended += message.length / DONE.size;
-      if (ended >= requests) resolve();
-      else if (sent - ended < BATCH) sendBatch();
+      if (Array.isArray(message)) completed += message.length / DONE.size;
+      if (completed >= requests) resolve();
+      else if (sent - completed < BATCH_SIZE) sendBatch();
     });
   });
   sendBatch();
-  await Promise.race([allEnded, delay(LONGEST_MS, null, { ref: false })]);
+  await Promise.race([allCompleted, delay(TIMEOUT_MS, null, { ref: false })]);
 
-  player.finish();
+  sender.finish();
   port1.close();
   await Promise.all(transports.map((transport) => transport.close()));
 }
@@ -123,7 +123,7 @@ function requestsFor({ plan: { load }, workers, shard }: WorkerTask): number {
   return isLong && firstRate / allWorkers >= HIGH_RATE ? REQUESTS.highRate : REQUESTS.usual;
 }
 
-/** A host without loopback goes without. */
+/** Skipped on a host without loopback. */
 export async function warmUp(task: WorkerTask, reader: SocketReader): Promise<void> {
   const [head, body] = stubReply();
   const answer = (socket: Socket): void => {

@@ -4,15 +4,15 @@ import { readFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
 
-const MOST_DEFAULT_WORKERS = 8;
+const MAX_DEFAULT_WORKERS = 8;
 
 export interface CpuQuota {
   readonly cpus: number;
-  /** The `cpu.stat` of the cgroup that sets it. */
+  /** The `cpu.stat` file of the cgroup that sets the quota. */
   readonly statFile: string;
 }
 
-function textOf(path: string): string {
+function readOrEmpty(path: string): string {
   try {
     return readFileSync(path, 'utf8');
   } catch {
@@ -20,15 +20,15 @@ function textOf(path: string): string {
   }
 }
 
-/** The process's cgroup folders and their ancestors, whose limits bind it too. Both versions. */
+/** The process's cgroup folders (v1 and v2) and their ancestors, whose limits also apply. */
 function cgroupFolders(root: string): string[] {
   const mount = join(root, 'sys/fs/cgroup');
   const folders = [mount, join(mount, 'cpu')];
-  for (const line of textOf(join(root, 'proc/self/cgroup')).split('\n')) {
-    const [, controllers = '', own] = /^\d+:([^:]*):(\/.*)$/.exec(line) ?? [];
-    if (own === undefined || !(controllers === '' || controllers.split(',').includes('cpu')))
+  for (const line of readOrEmpty(join(root, 'proc/self/cgroup')).split('\n')) {
+    const [, controllers = '', cgroup] = /^\d+:([^:]*):(\/.*)$/.exec(line) ?? [];
+    if (cgroup === undefined || !(controllers === '' || controllers.split(',').includes('cpu')))
       continue;
-    for (let path = own; path !== '/'; path = dirname(path)) {
+    for (let path = cgroup; path !== '/'; path = dirname(path)) {
       folders.push(join(mount, controllers === '' ? '' : 'cpu', path));
     }
   }
@@ -36,7 +36,7 @@ function cgroupFolders(root: string): string[] {
 }
 
 function quotaIn(folder: string): number {
-  const read = (name: string): string => textOf(join(folder, name)).trim();
+  const read = (name: string): string => readOrEmpty(join(folder, name)).trim();
   const pair = read('cpu.max') || `${read('cpu.cfs_quota_us')} ${read('cpu.cfs_period_us')}`;
   const [quota = 0, period = 0] = pair.split(' ').map(Number);
   return quota > 0 && period > 0 ? quota / period : Number.POSITIVE_INFINITY;
@@ -56,10 +56,10 @@ export function usableCpus(root = '/', affinity = availableParallelism()): numbe
 
 /** One core is left to the scheduler, the kernel and any simulator. */
 export function defaultWorkers(cpus = usableCpus()): number {
-  return Math.max(1, Math.min(MOST_DEFAULT_WORKERS, Math.floor(cpus) - 1));
+  return Math.max(1, Math.min(MAX_DEFAULT_WORKERS, Math.floor(cpus) - 1));
 }
 
-/** How long the cgroup has been stopped for passing its quota, in all. */
+/** Total time that the cgroup has been throttled for exceeding its quota. */
 export async function throttledUs(quota: CpuQuota | null): Promise<number | null> {
   const stat = quota === null ? '' : await readFile(quota.statFile, 'utf8').catch(() => '');
   const [, unit, total] = /^throttled_(usec|time) (\d+)/m.exec(stat) ?? [];

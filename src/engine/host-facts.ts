@@ -4,7 +4,7 @@ import type { HostFacts } from '../core/run-data.js';
 import { versionOf } from '../core/version.js';
 import { usableCpus } from './cgroup.js';
 
-/** All but the start time, which is fixed last. */
+/** Omits the start time, which is not known until the workers are ready. */
 export function hostFacts(workers: number, shard: Shard): Omit<HostFacts, 'startedAt'> {
   return {
     loadgen: versionOf('loadgen'),

@@ -1,17 +1,17 @@
 import type { Shard } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 
-/** How this host plays its part. None of it changes what is sent. */
+/** How this host runs its shard. These settings do not affect the requests that are sent. */
 export interface HostSettings {
   readonly workers: number;
   readonly shard: Shard;
   /**
-   * Called once the workers are ready. It gives the reading of `nowUs` at which load, with any
-   * warm-up, begins. Without it, load begins at once.
+   * Called once the workers are ready. Resolves to the `nowUs` time at which the load, including
+   * any warm-up, starts. Without a barrier the load starts immediately.
    */
   readonly barrier?: () => Promise<number>;
-  /** True when the barrier's instant was fixed ahead, so that nothing may delay the call. */
+  /** True when the start time was fixed in advance, so nothing may delay the call to `barrier`. */
   readonly isStartFixed?: boolean;
-  /** Asked before anything is sent, so that a host that was frozen can refuse its backlog. */
+  /** Checked before each dispatch, so that a host that was frozen stops without a late burst. */
   readonly veto?: () => Stop | null;
 }

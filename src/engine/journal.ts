@@ -6,11 +6,11 @@ import { cpuQuota, throttledUs } from './cgroup.js';
 import type { AdmissionController } from './schedule/admission.js';
 import type { Scheduler } from './scheduler.js';
 
-const ENTRY_MS = 500;
-/** Open requests are counted this far back, by when every ending has been read and reported. */
+const ENTRY_INTERVAL_MS = 500;
+/** Open requests are counted this far in the past, so that all completions are reported. */
 const OPEN_COUNT_LAG_US = 250_000;
 
-/** Writes the scheduler's counts as the run goes, so that they outlive a crash, and reports them. */
+/** Periodically reports progress and saves the scheduler's counts, so they survive a crash. */
 export class Journal {
   private readonly file: LogWriter;
   private readonly quota = cpuQuota();
@@ -19,49 +19,45 @@ export class Journal {
   private throttledUs: number | null = null;
   private timer: NodeJS.Timeout | undefined;
 
-  constructor(path: string) {
+  constructor(
+    path: string,
+    private readonly admission: AdmissionController,
+  ) {
     this.file = new LogWriter(path);
   }
 
-  follow(
-    gate: AdmissionController,
-    scheduler: Scheduler,
-    onProgress?: (progress: Progress) => void,
-  ): void {
+  start(scheduler: Scheduler, onProgress?: (progress: Progress) => void): void {
     this.cpuAtStart = process.cpuUsage();
     this.throttledAtStart = throttledUs(this.quota);
     this.timer = setInterval(() => {
       void this.sampleThrottling();
-      const entry = this.entry(gate, scheduler.atUs, OPEN_COUNT_LAG_US);
+      const entry = this.entry(scheduler.atUs, OPEN_COUNT_LAG_US);
       this.file.append(storedJournalEntry(entry));
 
-      const { scoreboard } = scheduler;
-      const recent = scoreboard.takeRecent();
-      const isDraining = scheduler.stop !== null || gate.arrivalsEndUs(entry.atUs) !== null;
+      const { counters } = scheduler;
+      const recent = counters.takeRecent();
+      const isDraining =
+        scheduler.stop !== null || this.admission.arrivalsEndUs(entry.atUs) !== null;
       onProgress?.({
         phase: entry.atUs < 0 ? 'warm-up' : isDraining ? 'drain' : 'load',
         elapsedS: entry.atUs / 1e6,
         started: entry.started,
         open: entry.open,
         waiting: entry.waiting,
-        succeeded: scoreboard.succeeded,
-        failed: scoreboard.failed,
-        outputTokens: scoreboard.outputTokens,
+        succeeded: counters.succeeded,
+        failed: counters.failed,
+        outputTokens: counters.outputTokens,
         recent,
-        lastError: scoreboard.lastError,
+        lastError: counters.lastError,
       });
-    }, ENTRY_MS);
+    }, ENTRY_INTERVAL_MS);
   }
 
   /** Writes the last entry, and returns it. */
-  async close(
-    gate: AdmissionController,
-    atUs: number,
-    end: JournalEntry['end'],
-  ): Promise<JournalEntry> {
+  async close(atUs: number, end: JournalEntry['end']): Promise<JournalEntry> {
     clearInterval(this.timer);
     await this.sampleThrottling();
-    const entry = { ...this.entry(gate, atUs, 0), end };
+    const entry = { ...this.entry(atUs, 0), end };
     this.file.append(storedJournalEntry(entry));
     await this.file.close();
     return entry;
@@ -72,15 +68,16 @@ export class Journal {
     if (startUs !== null && totalUs !== null) this.throttledUs = totalUs - startUs;
   }
 
-  private entry(gate: AdmissionController, atUs: number, lagUs: number): JournalEntry {
+  private entry(atUs: number, lagUs: number): JournalEntry {
+    const { admission } = this;
     const { user, system } = process.cpuUsage(this.cpuAtStart);
     return {
       atUs: Math.round(atUs),
-      started: gate.started,
-      unsent: gate.unsent,
-      waiting: gate.waiting(atUs),
-      ...gate.concurrency.at(atUs - lagUs),
-      lastDueUs: gate.lastDueUs,
+      started: admission.started,
+      unsent: admission.unsent,
+      waiting: admission.waiting(atUs),
+      ...admission.concurrency.at(atUs - lagUs),
+      lastDueUs: admission.lastDueUs,
       cpuUs: user + system,
       throttledUs: this.throttledUs,
     };

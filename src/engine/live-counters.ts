@@ -3,7 +3,7 @@ import { DONE, OUTCOMES } from '../core/worker-messages.js';
 
 type Recent = Record<keyof RecentLatencies, number[]>;
 
-const FAIR_SAMPLE = 20;
+const MIN_SAMPLE = 20;
 
 function noLatencies(): Recent {
   return { ttft: [], ttft_from_due: [], e2e: [], e2e_from_due: [], tpot: [] };
@@ -21,7 +21,7 @@ export class LiveCounters {
   lastError: string | null = null;
   private recent = noLatencies();
 
-  /** Takes the ending that starts at `at` in a worker's batch. */
+  /** Counts the completion at offset `at` in a worker's batch. */
   add(batch: readonly number[], at: number): void {
     const field = (offset: number): number => batch[at + offset] as number;
     const outcome = OUTCOMES[field(DONE.outcome)];
@@ -44,13 +44,13 @@ export class LiveCounters {
   }
 
   /**
-   * Whether the share of failures has surely reached `limit`. Failures end sooner than successes,
-   * so they are set against every request that was started, and not only those that have ended.
+   * Whether the error rate has certainly reached `limit`. Failures complete sooner than successes,
+   * so the denominator is all started requests, not only the completed ones.
    */
   hasFailedAtRate(limit: number, started: number): boolean {
-    const sample = Math.max(FAIR_SAMPLE, limit > 0 ? 1 / limit : 0);
+    const sample = Math.max(MIN_SAMPLE, limit > 0 ? 1 / limit : 0);
     return (
-      this.failed > 0 && this.failed >= limit * Math.max(started, sample) && started >= FAIR_SAMPLE
+      this.failed > 0 && this.failed >= limit * Math.max(started, sample) && started >= MIN_SAMPLE
     );
   }
 }

@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
-import { setTimeout as delay } from 'node:timers/promises';
 import { clockToEpochMs, nowUs } from '../core/clock.js';
 import { errorMessage } from '../core/errors.js';
 import type { Plan } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 import type { RunRequest } from '../core/runner.js';
 import { formatMs } from '../io/text.js';
+import { waitUntil } from '../io/wait.js';
 import { writeJson } from '../io/write-file.js';
 import { RunMetrics } from '../results/metrics/run-metrics.js';
 import type { ShardResult, WorkerResult } from '../results/metrics/shard-result.js';
@@ -18,23 +18,22 @@ import type { HostSettings } from './host-settings.js';
 import { Journal } from './journal.js';
 import { tuneProcess } from './runtime.js';
 import { AdmissionController } from './schedule/admission.js';
-import { connectionsNeeded } from './schedule/connection-need.js';
+import { connectionsNeeded } from './schedule/arrivals.js';
 import { Scheduler } from './scheduler.js';
 import { saveHistograms } from './shard-files.js';
 import { WorkerPool } from './worker-pool.js';
 
 /** Time for the start message and the first requests to reach the workers. */
 const LEAD_US = 20_000;
-/** From this many requests a second on, sending alone can fill a core. */
+/** At this many requests per second, sending alone can saturate a core. */
 const HIGH_RATE = 1000;
 const PRECONNECT_MS = 10_000;
-/** Before an agreed start, connections are opened no earlier than they need, since idle ones expire. */
-const PRECONNECT_AHEAD_US = { least: 1_500_000, each: 3000 };
+/** How long before a synchronized start to preconnect: late, because idle connections expire. */
+const PRECONNECT_AHEAD_US = { base: 1_500_000, perConnection: 3000 };
 
 async function sleepUntil(clockUs: number, signal?: AbortSignal): Promise<void> {
-  for (let leftUs = clockUs - nowUs(); leftUs > 0; leftUs = clockUs - nowUs()) {
-    await delay(Math.min(60_000, leftUs / 1000), undefined, { signal });
-  }
+  const intervalMs = (): number => Math.min(60_000, Math.max(0, clockUs - nowUs()) / 1000);
+  await waitUntil(() => nowUs() >= clockUs, { intervalMs, signal });
 }
 
 function unlessAborted<Value>(work: Promise<Value>, signal?: AbortSignal): Promise<Value> {
@@ -46,9 +45,9 @@ function unlessAborted<Value>(work: Promise<Value>, signal?: AbortSignal): Promi
   });
 }
 
-/** Returns when load is about to begin, with that instant. */
+/** Resolves shortly before the load starts, with the start time. */
 async function awaitStart(
-  crew: WorkerPool,
+  pool: WorkerPool,
   connections: number,
   host: HostSettings,
   signal?: AbortSignal,
@@ -56,18 +55,18 @@ async function awaitStart(
   if (host.barrier === undefined) return nowUs() + LEAD_US;
 
   const startUs = await host.barrier();
-  const { least, each } = PRECONNECT_AHEAD_US;
-  await sleepUntil(startUs - least - (each * connections) / crew.size, signal);
-  const almostUs = startUs - 3 * LEAD_US;
-  const almost = sleepUntil(almostUs, signal);
-  // Any connections that have expired since, or were not opened before, are opened now.
-  // A worker's loss ends the wait; slow connections do not hold up the start.
-  const connected = crew.preconnect(connections, (almostUs - nowUs()) / 1000);
-  await Promise.race([almost, connected.then(() => almost)]);
+  const { base, perConnection } = PRECONNECT_AHEAD_US;
+  await sleepUntil(startUs - base - (perConnection * connections) / pool.size, signal);
+  const nearStartUs = startUs - 3 * LEAD_US;
+  const nearStart = sleepUntil(nearStartUs, signal);
+  // Opens connections that have expired or were not opened earlier. A lost worker ends the wait
+  // with an error; slow connections do not delay the start.
+  const connected = pool.preconnect(connections, (nearStartUs - nowUs()) / 1000);
+  await Promise.race([nearStart, connected.then(() => nearStart)]);
   return startUs;
 }
 
-/** A signal's reason may be a whole `Stop`, or words for one. */
+/** The signal's reason may be a `Stop` or a description. */
 function interruption(signal: AbortSignal, atUs: number): Stop {
   if (typeof signal.reason?.cause === 'string') return signal.reason as Stop;
   const why = typeof signal.reason === 'string' ? ` (${signal.reason})` : '';
@@ -76,75 +75,73 @@ function interruption(signal: AbortSignal, atUs: number): Stop {
 }
 
 /** A lost worker's histograms are rebuilt from what it had written. */
-async function gather(
+async function mergeMetrics(
   plan: Plan,
   path: string,
   results: readonly (WorkerResult | null)[],
 ): Promise<RunMetrics> {
-  const tally = new RunMetrics(plan);
+  const metrics = new RunMetrics(plan);
   for (const [index, result] of results.entries()) {
     const file = layout.workerFile(path, index);
-    if (result !== null) tally.merge(result.tally);
-    else if (existsSync(file)) for await (const block of readBlockFile(file)) tally.addBlock(block);
+    if (result !== null) metrics.merge(result.tally);
+    else if (existsSync(file))
+      for await (const block of readBlockFile(file)) metrics.addBlock(block);
   }
-  return tally;
+  return metrics;
 }
 
 /**
- * Plays this host's stripe of a plan into `parts/<shard>` of the run folder. It throws only before
- * the first request: after that, whatever happens gives a part, which says how it ended.
+ * Runs this host's shard of a plan and writes it to `parts/<shard>` in the run folder. Throws only
+ * before the first request: any later failure is reported in the result.
  */
 export async function runShard(
   request: RunRequest,
   settings: HostSettings,
-  crew = new WorkerPool(settings.workers),
+  pool = new WorkerPool(settings.workers),
 ): Promise<ShardResult> {
   const { plan, secrets, signal } = request;
   const { shard } = settings;
   const path = layout.partFolder(request.folder, shard.index);
   try {
     await mkdir(path, { recursive: true });
-    const ready = crew.prepare({ plan, secrets, shard }, (index) => layout.workerFile(path, index));
+    const ready = pool.prepare({ plan, secrets, shard }, (index) => layout.workerFile(path, index));
     const [outline] = await unlessAborted(Promise.all([openOutline(plan), ready]), signal);
     const schedule = { load: plan.load, seed: plan.seed, outline, shard };
-    const gate = new AdmissionController(schedule);
-    const connections = connectionsNeeded(plan, schedule, gate.openingCap);
-    const facts = { ...hostFacts(crew.size, shard), ...crew.timestamps };
-    const journal = new Journal(layout.journalFile(path));
+    const admission = new AdmissionController(schedule);
+    const connections = connectionsNeeded(plan, schedule, admission.initialCap);
+    const facts = { ...hostFacts(pool.size, shard), ...pool.timestamps };
+    const journal = new Journal(layout.journalFile(path), admission);
 
     if (!settings.isStartFixed) {
-      await unlessAborted(crew.preconnect(connections, PRECONNECT_MS), signal);
+      await unlessAborted(pool.preconnect(connections, PRECONNECT_MS), signal);
     }
     tuneProcess(plan.load.kind === 'closed' || (plan.load.rate ?? 0) / shard.count >= HIGH_RATE);
-    const startUs = await unlessAborted(awaitStart(crew, connections, settings, signal), signal);
+    const startUs = await unlessAborted(awaitStart(pool, connections, settings, signal), signal);
     const zeroUs = startUs + plan.load.warmupMs * 1000;
     const host = { ...facts, startedAt: new Date(clockToEpochMs(zeroUs)).toISOString() };
-    const troubleOf = (write: Promise<void>): Promise<string | null> =>
+    const errorOf = (write: Promise<void>): Promise<string | null> =>
       write.then(() => null, errorMessage);
-    const hostSaved = troubleOf(
+    const hostSaved = errorOf(
       writeJson(layout.hostFile(path), { format: layout.PART_FORMAT, ...host }),
     );
 
-    const scheduler = new Scheduler(gate, crew, plan.load, settings, zeroUs);
+    const scheduler = new Scheduler(admission, pool, plan.load, settings, zeroUs);
     const interrupt = (): void =>
       scheduler.stopEarly(interruption(signal as AbortSignal, scheduler.atUs));
-    journal.follow(gate, scheduler, request.onProgress);
+    journal.start(scheduler, request.onProgress);
     signal?.addEventListener('abort', interrupt);
-    await scheduler.play();
+    await scheduler.run();
     signal?.removeEventListener('abort', interrupt);
 
     const endUs = scheduler.atUs;
-    const results = await crew.finish();
-    const tally = await gather(plan, path, results);
-    const troubles = [...results.map((result) => result?.diskTrouble), await hostSaved];
-    troubles.push(await troubleOf(saveHistograms(path, tally)));
-    const diskTrouble = troubles.find(Boolean) ?? null;
-    return {
-      host,
-      tally,
-      last: await journal.close(gate, endUs, { stop: scheduler.stop, diskTrouble }),
-    };
+    const results = await pool.finish();
+    const metrics = await mergeMetrics(plan, path, results);
+    const diskErrors = [...results.map((result) => result?.diskTrouble), await hostSaved];
+    diskErrors.push(await errorOf(saveHistograms(path, metrics)));
+    const diskTrouble = diskErrors.find(Boolean) ?? null;
+    const last = await journal.close(endUs, { stop: scheduler.stop, diskTrouble });
+    return { host, tally: metrics, last };
   } finally {
-    await crew.destroy();
+    await pool.destroy();
   }
 }

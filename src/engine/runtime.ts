@@ -1,7 +1,7 @@
 /**
- * V8 compiles and collects on threads of its own. Where cores are few they take a worker's, for
- * milliseconds at a time, and its sends are late. These settings bind the whole process, so only
- * the command line allows them: a program that embeds loadgen keeps its own.
+ * V8 compiles and collects garbage on helper threads. With few cores they preempt a worker for
+ * milliseconds, which delays its sends. These settings affect the whole process, so only the CLI
+ * enables them: a program that embeds loadgen keeps its own.
  */
 import { readdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -9,7 +9,7 @@ import { setPriority } from 'node:os';
 
 /** A worker sometimes waits for a helper, so a lower priority would stall it on a busy host. */
 const HELPER_NICENESS = 5;
-/** Measured on V8 11, in Node 20. Another version may not know them, and would say so on stderr. */
+/** Measured on V8 11 (Node 20). Other versions may reject these flags with a warning on stderr. */
 const V8_11_FLAGS = [
   // Less inlining saves more time in the compiler than it costs in a run.
   '--max-inlined-bytecode-size=60',
@@ -19,7 +19,7 @@ const V8_11_FLAGS = [
   '--no-memory-reducer',
 ];
 
-/** Null unless the process was claimed, and is still to be tuned. */
+/** Set between `claimProcess` and `tuneProcess`, otherwise null. */
 let helperThreads: number[] | null = null;
 
 /** To be called before any worker starts, when every thread but the main one is a helper. */
@@ -34,13 +34,13 @@ export function claimProcess(): void {
 }
 
 /**
- * To be called once all code is loaded, since a changed flag voids Node's cache of its own code.
- * Under a load that can fill a core the helpers keep their priority, or they would never compile.
+ * Call after all code is loaded, because changing a flag invalidates Node's built-in code cache. If
+ * the load can saturate a core, the helpers keep their priority so that they are not starved.
  */
-export function tuneProcess(canFillCore: boolean): void {
+export function tuneProcess(canSaturateCore: boolean): void {
   if (helperThreads === null) return;
   try {
-    for (const thread of canFillCore ? [] : helperThreads) setPriority(thread, HELPER_NICENESS);
+    for (const thread of canSaturateCore ? [] : helperThreads) setPriority(thread, HELPER_NICENESS);
   } catch {
     // The priority is lower already.
   }

@@ -1,4 +1,4 @@
-/** Saves a part's histograms, and reads a part back, whether or not its run ended in order. */
+/** Saves a shard's histograms, and loads a shard's results, including after a crash. */
 
 import type { Plan } from '../core/plan.js';
 import type { JournalEntry } from '../core/run-data.js';
@@ -14,11 +14,11 @@ import {
   type StoredShard,
 } from '../results/store/run-folder.js';
 
-export function saveHistograms(partPath: string, tally: RunMetrics): Promise<void> {
-  return writeJson(histogramsFile(partPath), { format: PART_FORMAT, ...tally.toData() }, 0);
+export function saveHistograms(shardPath: string, metrics: RunMetrics): Promise<void> {
+  return writeJson(histogramsFile(shardPath), { format: PART_FORMAT, ...metrics.toData() }, 0);
 }
 
-/** Without saved histograms they are rebuilt from the blocks, which gives the same ones. */
+/** Histograms that were not saved are rebuilt from the blocks, with identical results. */
 export async function loadShard(
   plan: Plan,
   stored: StoredShard,
@@ -27,14 +27,14 @@ export async function loadShard(
   let last: JournalEntry | null = null;
   for await (const entry of readJournal(stored)) last = entry;
 
-  const tally = new RunMetrics(plan);
+  const metrics = new RunMetrics(plan);
   const fields = ['all', 'groups', 'evidence', 'errors'] as const;
   const saved = await readVersioned<RunMetricsData>(
     histogramsFile(stored.path),
     PART_FORMAT,
     fields,
   );
-  if (saved !== null) tally.merge(saved);
-  else for await (const block of readBlocks([stored], onDamage)) tally.addBlock(block);
-  return { host: stored.host, last, tally };
+  if (saved !== null) metrics.merge(saved);
+  else for await (const block of readBlocks([stored], onDamage)) metrics.addBlock(block);
+  return { host: stored.host, last, tally: metrics };
 }

@@ -7,12 +7,12 @@ const REFRESH_US = 5_000_000;
 /** How long an address that failed to connect is left out. */
 const EXCLUSION_US = 30_000_000;
 
-/** Stands for any address, until one has accepted a connection. */
+/** Placeholder for any address, used until one has accepted a connection. */
 const ANY_ADDRESS = '';
 
 /**
- * The addresses of one host name, taken in turn. Only one family is used, the first to accept a
- * connection: the other usually leads to the same servers.
+ * Round robin over the addresses of one host name. Only the first address family to accept a
+ * connection is used: the other usually leads to the same servers.
  */
 export class AddressRotation {
   private all: readonly LookupAddress[] = [];
@@ -24,7 +24,7 @@ export class AddressRotation {
 
   constructor(
     private readonly host: string,
-    private turn = 0,
+    private position = 0,
   ) {
     if (isIP(host) === 0) return;
     this.all = [{ address: host, family: isIP(host) }];
@@ -35,10 +35,9 @@ export class AddressRotation {
     return this.inUse.length;
   }
 
-  /** The address whose turn it is. */
   next(): string {
     this.refresh();
-    return this.inUse[this.turn++ % this.inUse.length] ?? ANY_ADDRESS;
+    return this.inUse[this.position++ % this.inUse.length] ?? ANY_ADDRESS;
   }
 
   /** Looks the name up again in the background, if that is due. */
@@ -51,10 +50,10 @@ export class AddressRotation {
     if (this.all.length === 0) await this.resolve();
     const [first] = this.all;
     const otherFamily = this.all.find(({ family }) => family !== first?.family);
-    const turn = this.turn % Math.max(1, this.inUse.length);
+    const position = this.position % Math.max(1, this.inUse.length);
     const ordered = [
       preferred,
-      ...this.inUse.slice(turn),
+      ...this.inUse.slice(position),
       ...this.inUse,
       ...[first, otherFamily, ...this.all].map((entry) => entry?.address ?? ANY_ADDRESS),
     ];
@@ -65,16 +64,16 @@ export class AddressRotation {
     if (this.inUse.includes(address)) return;
     this.family = isIP(address);
     this.failedUs.delete(address);
-    this.choose();
+    this.updateInUse();
   }
 
   failed(address: string): void {
     if (this.all.length < 2) return;
     this.failedUs.set(address, nowUs());
-    this.choose();
+    this.updateInUse();
   }
 
-  private choose(): void {
+  private updateInUse(): void {
     const isUsable = ({ address, family }: LookupAddress): boolean =>
       family === this.family &&
       (this.failedUs.get(address) ?? Number.NEGATIVE_INFINITY) + EXCLUSION_US < nowUs();
@@ -90,7 +89,7 @@ export class AddressRotation {
       dns.lookup(this.host, { all: true, hints }, (error, found) => {
         if (error !== null) return reject(error);
         this.all = found;
-        this.choose();
+        this.updateInUse();
         resolve();
       });
     }).finally(() => {

@@ -9,9 +9,9 @@ import { NO_LISTENER, type SocketReader, type StampedSocket } from './socket/soc
 /** How long one address is tried while others remain. Node's 250 ms is too short on a busy network. */
 const ADDRESS_ATTEMPT_MS = 2000;
 const MANY_CONNECTIONS = 1000;
-const LONGEST_PROXY_HEAD = 16_384;
-/** These say nothing about the address that was tried. */
-const HOST_SHORTAGES = ['EMFILE', 'ENFILE', 'ENOBUFS', 'ENOMEM'];
+const MAX_PROXY_HEAD_BYTES = 16_384;
+/** Local resource errors, which are not the fault of the address being tried. */
+const RESOURCE_ERRORS = ['EMFILE', 'ENFILE', 'ENOBUFS', 'ENOMEM'];
 
 type Protocol = 'http/1.1' | 'h2';
 
@@ -26,7 +26,7 @@ function hostAndPort(origin: string): { host: string; port: number } {
 
 /** Opens sockets to one endpoint: plain, TLS, to a proxy, or through a proxy's tunnel. */
 export class Dialer {
-  /** Of the proxy, if there is one. */
+  /** The proxy's addresses if there is one, otherwise the server's. */
   readonly addresses: AddressRotation;
   private readonly isSecure: boolean;
   private readonly server: { host: string; port: number };
@@ -50,7 +50,7 @@ export class Dialer {
     this.addresses = new AddressRotation(this.firstHop.host, settings.firstAddress);
   }
 
-  /** True when requests go to a proxy as they are, and must name the whole URL. */
+  /** True when requests go to a proxy without a tunnel, and so need an absolute URL. */
   get isForwarded(): boolean {
     return this.settings.target.proxy !== null && !this.isSecure && this.protocol === 'http/1.1';
   }
@@ -72,7 +72,7 @@ export class Dialer {
       const outcome = await this.connect(address, limitMs).catch((error: Error) => error);
       if (!(outcome instanceof Error)) return this.negotiate(outcome, address, attach);
 
-      if (this.isClosed || HOST_SHORTAGES.includes(errorCode(outcome) ?? '')) throw outcome;
+      if (this.isClosed || RESOURCE_ERRORS.includes(errorCode(outcome) ?? '')) throw outcome;
       this.addresses.failed(address);
       errors.push(outcome);
     }
@@ -80,13 +80,13 @@ export class Dialer {
     throw timeout ?? (errors.length === 1 ? errors[0] : new AggregateError(errors));
   }
 
-  /** Ends every attempt that is under way. */
+  /** Cancels every connection attempt in progress. */
   close(): void {
     this.isClosed = true;
     for (const cancel of this.cancels) cancel(new Error('The run has ended.'));
   }
 
-  /** One step of opening, with a time limit. `onFailure` releases what the step holds. */
+  /** Runs one step of connecting, with a timeout. `onFailure` releases its resources. */
   private step<Value>(
     limitMs: number,
     begin: (resolve: (value: Value) => void, reject: (error: Error) => void) => void,
@@ -176,18 +176,18 @@ export class Dialer {
     const onBytes = (bytes: Buffer, length: number, stamp: Stamp): void => {
       head += bytes.toString('latin1', 0, length);
       const end = head.indexOf('\r\n\r\n');
-      if (end === -1 && head.length < LONGEST_PROXY_HEAD) return;
+      if (end === -1 && head.length < MAX_PROXY_HEAD_BYTES) return;
       if (end === -1 || !/^HTTP\/1\.[01] 2\d\d/.test(head)) {
         fail(new TransportError('proxy', `The proxy refused a tunnel: ${head.split('\r\n')[0]}`));
         return;
       }
       onOpen();
-      // An HTTP/2 server may speak first, and its bytes can come with the proxy's answer.
+      // An HTTP/2 server may send first, so its bytes can arrive with the proxy's response.
       const early = Buffer.from(head.slice(end + 4), 'latin1');
       if (early.length > 0) socket.listener.onBytes(early, early.length, stamp);
     };
     const onClose = (error: Error | null): void =>
-      fail(error ?? new TransportError('proxy', 'The proxy hung up'));
+      fail(error ?? new TransportError('proxy', 'The proxy closed the connection'));
     socket.listener = { ...NO_LISTENER, onBytes, onClose };
 
     const authority = `${new URL(this.settings.endpoint.origin).hostname}:${this.server.port}`;
@@ -215,7 +215,7 @@ export class Dialer {
       rejectUnauthorized: !insecure,
       ALPNProtocols: [this.protocol],
     });
-    socket.listener = { ...NO_LISTENER, onClose: (error) => fail(error ?? handshakeCut()) };
+    socket.listener = { ...NO_LISTENER, onClose: (error) => fail(error ?? handshakeInterrupted()) };
     socket.tls.once('secureConnect', onOpen).on('session', (session: Buffer) => {
       this.session = session;
     });
@@ -223,7 +223,7 @@ export class Dialer {
   }
 }
 
-function handshakeCut(): Error {
+function handshakeInterrupted(): Error {
   const message = 'The server closed the connection before the TLS handshake had ended';
   return Object.assign(new Error(message), { code: 'ECONNRESET' });
 }

@@ -6,9 +6,9 @@ import { replicaOf, shareOf, workerOf } from '../../src/engine/schedule/shards.j
 import { loadOf } from '../../src/options/load.js';
 import { parseRunOptions } from '../../src/options/parse.js';
 
-const WHOLE = { index: 0, count: 1 };
+const ONLY_SHARD = { index: 0, count: 1 };
 
-function schedule(options, { seed = 1, turns = () => 1, shard = WHOLE } = {}) {
+function schedule(options, { seed = 1, turns = () => 1, shard = ONLY_SHARD } = {}) {
   return {
     load: loadOf(parseRunOptions(options), false),
     seed,
@@ -20,24 +20,28 @@ function schedule(options, { seed = 1, turns = () => 1, shard = WHOLE } = {}) {
 const dueTimes = (options, more) =>
   [...measuredArrivals(schedule(options, more))].map(({ dueUs }) => dueUs);
 
-const peakOf = (gate) => gate.concurrency.at(1e15).peakOpen;
+const peakOf = (admission) => admission.concurrency.at(1e15).peakOpen;
 
-/** Plays a gate against a server with a fixed service time, on a clock that jumps. */
-function play(options, { serviceUs, thinkUs = 0, horizonUs = 0, fails = () => false, ...more }) {
-  const gate = new AdmissionController(schedule(options, more));
+/** Runs admission against a server with a fixed service time, on a simulated clock. */
+function simulate(
+  options,
+  { serviceUs, thinkUs = 0, horizonUs = 0, fails = () => false, ...more },
+) {
+  const admission = new AdmissionController(schedule(options, more));
   const sent = [];
   let open = [];
-  for (let nowUs = -(options.warmup ?? 0) * 1e6; !gate.isIdle(nowUs); ) {
-    const admit = () => gate.admit(nowUs, nowUs + horizonUs);
+  for (let nowUs = -(options.warmup ?? 0) * 1e6; !admission.isIdle(nowUs); ) {
+    const admit = () => admission.admit(nowUs, nowUs + horizonUs);
     for (let next = admit(); next; next = admit()) {
-      sent.push({ ...next, open: gate.open });
+      sent.push({ ...next, open: admission.open });
       open.push({ ...next, endUs: next.clearedUs + serviceUs, thinkUs, succeeded: !fails(next) });
     }
-    nowUs = Math.min(gate.nextDeadlineUs(nowUs, horizonUs), ...open.map(({ endUs }) => endUs));
-    for (const ending of open.filter(({ endUs }) => endUs <= nowUs)) gate.release(ending);
+    nowUs = Math.min(admission.nextDeadlineUs(nowUs, horizonUs), ...open.map(({ endUs }) => endUs));
+    for (const completion of open.filter(({ endUs }) => endUs <= nowUs))
+      admission.release(completion);
     open = open.filter(({ endUs }) => endUs > nowUs);
   }
-  return { gate, sent };
+  return { admission, sent };
 }
 
 test('puts constant arrivals on absolute deadlines', () => {
@@ -55,7 +59,7 @@ test.each([0.25, 1, 4])('gives gaps the variation of burstiness %d', (burstiness
   expect(deviation / mean / burstiness ** -0.5).toBeCloseTo(1, 1);
 });
 
-test('handing requests out early changes neither their times nor the peak', () => {
+test('dispatching requests early changes neither their times nor the peak', () => {
   const property = fc.property(
     fc.nat(),
     fc.integer({ min: 1, max: 12 }),
@@ -65,9 +69,9 @@ test('handing requests out early changes neither their times nor the peak', () =
       const outcome = (horizonUs) => {
         const options = { rate: 100, maxConcurrency, requests: 60 };
         const service = { seed, serviceUs: 70_000, thinkUs, turns: () => turns, horizonUs };
-        const { gate, sent } = play(options, service);
+        const { admission, sent } = simulate(options, service);
         const times = sent.map((each) => `${each.conversation}-${each.turn} ${each.clearedUs}`);
-        return [times.sort(), peakOf(gate)];
+        return [times.sort(), peakOf(admission)];
       };
       expect(outcome(50_000)).toEqual(outcome(0));
     },
@@ -75,13 +79,16 @@ test('handing requests out early changes neither their times nor the peak', () =
   fc.assert(property, { seed: 7, numRuns: 200 });
 });
 
-test('counts concurrency by when requests ended, not by when that was heard', () => {
-  const gate = new AdmissionController(schedule({ rate: 10, arrival: 'constant', requests: 5 }));
-  const sent = Array.from({ length: 5 }, () => gate.admit(400_000));
-  for (const each of sent) gate.release({ ...each, succeeded: true, endUs: each.dueUs + 150_000 });
+test('counts concurrency by when requests ended, not by when that was reported', () => {
+  const admission = new AdmissionController(
+    schedule({ rate: 10, arrival: 'constant', requests: 5 }),
+  );
+  const sent = Array.from({ length: 5 }, () => admission.admit(400_000));
+  for (const each of sent)
+    admission.release({ ...each, succeeded: true, endUs: each.dueUs + 150_000 });
 
-  expect(gate.concurrency.at(420_000)).toEqual({ open: 2, peakOpen: 2 });
-  expect(gate.concurrency.at(9e6)).toEqual({ open: 0, peakOpen: 2 });
+  expect(admission.concurrency.at(420_000)).toEqual({ open: 2, peakOpen: 2 });
+  expect(admission.concurrency.at(9e6)).toEqual({ open: 0, peakOpen: 2 });
 });
 
 test('ends an exact rate at requests / rate', () => {
@@ -117,13 +124,13 @@ test('splits one schedule and one cap among any number of hosts', () => {
       const options = { rate: 50, burstiness: 0.5, requests: 100 };
       const turns = (conversation) => 1 + (conversation % 3);
       const shards = Array.from({ length: count }, (_, index) => ({ index, count }));
-      const stripes = shards.flatMap((shard) => [
+      const arrivals = shards.flatMap((shard) => [
         ...measuredArrivals(schedule(options, { seed, turns, shard })),
       ]);
 
-      stripes.sort((first, second) => first.conversation - second.conversation);
-      expect(stripes).toEqual([...measuredArrivals(schedule(options, { seed, turns }))]);
-      expect(stripes.reduce((sum, arrival) => sum + arrival.turns, 0)).toBe(100);
+      arrivals.sort((first, second) => first.conversation - second.conversation);
+      expect(arrivals).toEqual([...measuredArrivals(schedule(options, { seed, turns }))]);
+      expect(arrivals.reduce((sum, arrival) => sum + arrival.turns, 0)).toBe(100);
       expect(shards.reduce((sum, shard) => sum + shareOf(cap, shard), 0)).toBe(cap);
     },
   );
@@ -139,7 +146,7 @@ test('keeps every worker and replica busy when counts share a factor', () => {
 
 test('shows the wait behind the cap', () => {
   const options = { rate: 10, arrival: 'constant', maxConcurrency: 1, requests: 8 };
-  const { sent } = play(options, { serviceUs: 500_000 });
+  const { sent } = simulate(options, { serviceUs: 500_000 });
   expect(sent.map(({ clearedUs, dueUs }) => (clearedUs - dueUs) / 1000)).toEqual([
     0, 400, 800, 1200, 1600, 2000, 2400, 2800,
   ]);
@@ -151,26 +158,26 @@ test('never passes the cap, and sends what waits in order, even after arrivals e
     fc.integer({ min: 1, max: 40 }),
     (seed, maxConcurrency) => {
       const options = { rate: 200, maxConcurrency, duration: 1 };
-      const { gate, sent } = play(options, { seed, serviceUs: 2_000_000 });
+      const { admission, sent } = simulate(options, { seed, serviceUs: 2_000_000 });
 
-      expect(peakOf(gate)).toBe(maxConcurrency);
+      expect(peakOf(admission)).toBe(maxConcurrency);
       expect(sent.map(({ dueUs }) => dueUs)).toEqual(dueTimes(options, { seed }));
     },
   );
   fc.assert(property, { seed: 5, numRuns: 30 });
 });
 
-test('counts a backlog of a million without holding it', () => {
-  const gate = new AdmissionController(
+test('counts a backlog of a million without storing it', () => {
+  const admission = new AdmissionController(
     schedule({ rate: 1000, arrival: 'constant', maxConcurrency: 2, duration: 1000 }),
   );
-  while (gate.admit(2e9));
-  gate.stop(2e9);
-  expect([gate.started, gate.waiting(3e9)]).toEqual([2, 999_998]);
+  while (admission.admit(2e9));
+  admission.stop(2e9);
+  expect([admission.started, admission.waiting(3e9)]).toEqual([2, 999_998]);
 });
 
 test('makes a closed loop due when a slot frees, and warms up before time 0', () => {
-  const { gate, sent } = play(
+  const { admission, sent } = simulate(
     { maxConcurrency: 2, duration: 1, warmup: 0.5 },
     { serviceUs: 400_000 },
   );
@@ -179,12 +186,12 @@ test('makes a closed loop due when a slot frees, and warms up before time 0', ()
   expect(sent.map(({ dueUs }) => dueUs / 1000)).toEqual([
     -500, -500, -100, -100, 300, 300, 700, 700,
   ]);
-  expect(gate.started).toBe(4);
+  expect(admission.started).toBe(4);
 });
 
 test('changes the cap with the stage', () => {
   const stage = ['1s:concurrency=1', '1s:concurrency=4', '1s:concurrency=2'];
-  const { sent } = play({ stage }, { serviceUs: 300_000 });
+  const { sent } = simulate({ stage }, { serviceUs: 300_000 });
   const peakIn = (second) =>
     Math.max(
       ...sent.filter(({ dueUs }) => Math.floor(dueUs / 1e6) === second).map(({ open }) => open),
@@ -194,7 +201,7 @@ test('changes the cap with the stage', () => {
 
 test('puts follow-up turns first, after their think time, within the limit on conversations', () => {
   const options = { maxConcurrency: 4, maxConversations: 1, requests: 5 };
-  const { sent } = play(options, { serviceUs: 100, thinkUs: 50, turns: () => 3 });
+  const { sent } = simulate(options, { serviceUs: 100, thinkUs: 50, turns: () => 3 });
   expect(sent.map(({ conversation, turn, dueUs }) => [conversation, turn, dueUs])).toEqual([
     [0, 0, 0],
     [0, 1, 150],
@@ -205,15 +212,33 @@ test('puts follow-up turns first, after their think time, within the limit on co
 });
 
 test('counts the turns after a failure as unsent', () => {
-  const { gate } = play(
+  const { admission } = simulate(
     { rate: 10, requests: 8 },
     { serviceUs: 100, turns: () => 4, fails: ({ turn }) => turn === 1 },
   );
-  expect([gate.started, gate.unsent]).toEqual([4, 4]);
+  expect([admission.started, admission.unsent]).toEqual([4, 4]);
 });
 
 test('counts requests with --rate, and conversations with --conversation-rate', () => {
   const common = { arrival: 'constant', duration: 10 };
   expect(dueTimes({ ...common, rate: 8 }, { turns: () => 4 })).toHaveLength(20);
   expect(dueTimes({ ...common, conversationRate: 8 }, { turns: () => 4 })).toHaveLength(80);
+});
+
+test('admits follow-up turns by due time, whatever the order of completion', () => {
+  const admission = new AdmissionController(
+    schedule({ maxConcurrency: 5, requests: 10 }, { turns: () => 2 }),
+  );
+  const admitFive = (atUs) => Array.from({ length: 5 }, () => admission.admit(atUs));
+  const thinkUs = [400, 100, 500, 300, 200];
+  for (const first of admitFive(0)) {
+    admission.release({
+      ...first,
+      succeeded: true,
+      endUs: 10,
+      thinkUs: thinkUs[first.conversation],
+    });
+  }
+
+  expect(admitFive(1000).map(({ conversation }) => conversation)).toEqual([1, 4, 3, 0, 2]);
 });

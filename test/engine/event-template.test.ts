@@ -8,7 +8,7 @@ import { DONE, event, usage } from '../support/mock-server.js';
 const { target, secrets } = readTarget({ url: 'host' });
 const openAi = await loadBackend(target, secrets);
 
-function hear(backend, reads) {
+function decodeReads(backend, reads) {
   const reply = new Reply(backend, { outputTokens: 100 }, true);
   reads.forEach((read, index) => {
     const bytes = Buffer.from(`....${read}....`);
@@ -82,8 +82,8 @@ const odd = fc.oneof(
 test('recognising events by template gives what parsing each of them gives', () => {
   const read = fc.oneof({ weight: 6, arbitrary: plain }, { weight: 1, arbitrary: odd });
   const property = fc.property(fc.array(read, { maxLength: 40, size: 'max' }), (reads) => {
-    expect(hear({ ...openAi, stateless: true }, reads)).toEqual(
-      hear({ ...openAi, stateless: false }, reads),
+    expect(decodeReads({ ...openAi, stateless: true }, reads)).toEqual(
+      decodeReads({ ...openAi, stateless: false }, reads),
     );
   });
   fc.assert(property, { seed: 13, numRuns: 1000 });
@@ -103,8 +103,8 @@ test('parses no event of a stream that is like an earlier one, whatever its id',
     return [one({ role: 'assistant' }), ...tokens, one({}, 'length'), DONE];
   };
 
-  const first = hear(backend, stream('first'));
+  const first = decodeReads(backend, stream('first'));
   expect([first.times.length, first.finishReason, decoded]).toEqual([100, 'length', 12]);
-  expect(hear(backend, stream('a second one'))).toEqual(first);
+  expect(decodeReads(backend, stream('a second one'))).toEqual(first);
   expect(decoded).toBe(12);
 });

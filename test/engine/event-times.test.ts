@@ -9,7 +9,7 @@ const openAi = await loadBackend(target, secrets);
 const ROLE = delta({ role: 'assistant' });
 
 /** A read is its bytes, its time and its window, in milliseconds. */
-function hear(backend, reads, isExact = true) {
+function decodeReads(backend, reads, isExact = true) {
   const reply = new Reply(backend, { outputTokens: 100 }, false);
   for (const [text, atMs, windowMs] of reads) {
     const bytes = Buffer.from(text);
@@ -19,7 +19,7 @@ function hear(backend, reads, isExact = true) {
 }
 
 const templated = { ...openAi };
-hear(
+decodeReads(
   templated,
   [ROLE, token('a'), DONE].map((text) => [text, 0, 0]),
 );
@@ -33,13 +33,13 @@ test.each([
   ['alone, but stamped in user space', token('a'), false, 40_000],
 ])('a first token that is read %s', (_, text, isExact, windowUs) => {
   for (const backend of [templated, { ...openAi, stateless: false }]) {
-    expect(hear(backend, [[text, 100, 40]], isExact).firstWindowUs).toBe(windowUs);
+    expect(decodeReads(backend, [[text, 100, 40]], isExact).firstWindowUs).toBe(windowUs);
   }
 });
 
 test('events that a late read merged have no time, and those that came together keep theirs', () => {
   const tokens = (count) => token('a').repeat(count);
-  const { times } = hear(openAi, [
+  const { times } = decodeReads(openAi, [
     [tokens(1), 100, 1],
     [tokens(2), 130, 1],
     [tokens(2), 160, 3],

@@ -27,7 +27,7 @@ const TURN = {
   outputTokens: 200,
 };
 
-async function asker(url, options = {}) {
+async function openSender(url, options = {}) {
   const { target, secrets } = readTarget({ url, ...options });
   const prober = openProber(target, secrets, target.endpoints[0], reader);
   onTestFinished(() => prober.close());
@@ -35,12 +35,12 @@ async function asker(url, options = {}) {
   return (timeoutMs = 20_000) => prober.probe(backend, TURN, { timeoutMs });
 }
 
-async function hear(steps, options) {
+async function probeStream(steps, options) {
   const server = await mockServer((_, response) => sendStream(response, steps));
-  return (await asker(server.url, options))();
+  return (await openSender(server.url, options))();
 }
 
-/** A server that answers each request by writing these pieces, one a turn, with no HTTP library. */
+/** A server that answers each request by writing these pieces, one per tick, with no HTTP library. */
 async function rawServer(pieces, { close = false } = {}) {
   const sockets = [];
   const server = net.createServer({ noDelay: true }, (socket) => {
@@ -85,10 +85,10 @@ test.each([
     [...Buffer.from(response)].map((byte) => Buffer.from([byte])),
   ]) {
     const server = await rawServer(pieces, { close });
-    const ask = await asker(server.url);
+    const send = await openSender(server.url);
 
     for (let request = 0; request < 3; request++) {
-      expect(await ask()).toMatchObject({ outcome: 'succeeded', text: 'a日🙂', events: 3 });
+      expect(await send()).toMatchObject({ outcome: 'succeeded', text: 'a日🙂', events: 3 });
       await delay(5);
     }
     expect(server.sockets).toHaveLength(close ? 3 : 1);
@@ -97,14 +97,14 @@ test.each([
 
 test('gives an event the time of the read that completed it', async () => {
   const last = token('c');
-  const seen = await hear([
+  const result = await probeStream([
     token('a') + token('b') + last.slice(0, 11),
     [150, last.slice(11) + DONE],
   ]);
 
-  expect(seen).toMatchObject({ text: 'abc', events: 3, reads: 2 });
-  expect(seen.eventsUs[1]).toBe(seen.eventsUs[0]);
-  expect(seen.eventsUs[2] - seen.sentUs).toBeGreaterThan(150_000);
+  expect(result).toMatchObject({ text: 'abc', events: 3, reads: 2 });
+  expect(result.eventsUs[1]).toBe(result.eventsUs[0]);
+  expect(result.eventsUs[2] - result.sentUs).toBeGreaterThan(150_000);
 });
 
 test.each([
@@ -112,19 +112,19 @@ test.each([
   ['a null role chunk', [delta({ role: 'assistant', content: null })]],
   ['an empty role chunk', [delta({ role: 'assistant', content: '' })]],
   ['a bare role chunk', [delta({ role: 'assistant' })]],
-])('takes %s for no token', async (_, opening) => {
-  const seen = await hear([...opening, [120, token('a')], [140, token('b')], DONE]);
+])('does not count %s as a token', async (_, opening) => {
+  const result = await probeStream([...opening, [120, token('a')], [140, token('b')], DONE]);
 
-  expect(seen).toMatchObject({ outcome: 'succeeded', text: 'ab', events: 2 });
-  expect(ttftMs(seen)).toBeGreaterThan(120);
+  expect(result).toMatchObject({ outcome: 'succeeded', text: 'ab', events: 2 });
+  expect(ttftMs(result)).toBeGreaterThan(120);
 });
 
 test('times tool calls, and counts by usage and not by the limit', async () => {
   const call = delta({ tool_calls: [{ index: 0, function: { arguments: '{' } }] });
-  const seen = await hear([[50, call], [100, call], usage(31), DONE]);
+  const result = await probeStream([[50, call], [100, call], usage(31), DONE]);
 
-  expect(seen).toMatchObject({ outcome: 'succeeded', events: 2, outputTokens: 31 });
-  expect(ttftMs(seen)).toBeGreaterThan(50);
+  expect(result).toMatchObject({ outcome: 'succeeded', events: 2, outputTokens: 31 });
+  expect(ttftMs(result)).toBeGreaterThan(50);
 });
 
 test('reads usage from a last event that has a choice too', async () => {
@@ -134,8 +134,8 @@ test('reads usage from a last event that has a choice too', async () => {
     usage: { completion_tokens: 2 },
   });
 
-  const seen = await hear([text('a'), text('b'), last], { backend: 'openai-completions' });
-  expect(seen).toMatchObject({
+  const result = await probeStream([text('a'), text('b'), last], { backend: 'openai-completions' });
+  expect(result).toMatchObject({
     outcome: 'succeeded',
     events: 2,
     outputTokens: 2,
@@ -154,11 +154,11 @@ test.each([
   ['empty', /no output/, []],
   ['bad-frame', /not json/, [token('a'), 'data: not json\n\n', DONE]],
   ['bad-frame', /<html>/, ['<html>\n</html>\n']],
-])('fails a 200 as %s, %s', async (kind, words, steps) => {
-  const { outcome, failure } = await hear(steps);
+])('fails a 200 as %s, %s', async (kind, message, steps) => {
+  const { outcome, failure } = await probeStream(steps);
 
   expect([outcome, failure.kind]).toEqual(['failed', kind]);
-  expect(failure.message).toMatch(words);
+  expect(failure.message).toMatch(message);
 });
 
 test.each([
@@ -168,18 +168,18 @@ test.each([
   ['connection-reset', []],
   ['http-302', ['HTTP/1.1 302 Found\r\nlocation: /login\r\ncontent-length: 0\r\n\r\n']],
   ['bad-frame', ['HTTP/1.1 200 OK\r\ncontent-encoding: gzip\r\n\r\n']],
-])('names broken HTTP as %s', async (kind, pieces) => {
+])('classifies broken HTTP as %s', async (kind, pieces) => {
   const server = await rawServer(pieces, { close: true });
-  expect((await (await asker(server.url))()).failure.kind).toBe(kind);
+  expect((await (await openSender(server.url))()).failure.kind).toBe(kind);
 });
 
 test('has no first token when a server answers a stream with one JSON body', async () => {
   const whole = { choices: [{ message: { content: 'ab' }, finish_reason: 'stop' }] };
   const server = await mockServer((_, response) => sendJson(response, 200, whole));
 
-  const seen = await (await asker(server.url))();
-  expect(seen).toMatchObject({ outcome: 'succeeded', text: 'ab', firstUs: null, events: 0 });
-  expect(seen.lastUs).toBeGreaterThan(seen.sentUs);
+  const result = await (await openSender(server.url))();
+  expect(result).toMatchObject({ outcome: 'succeeded', text: 'ab', firstUs: null, events: 0 });
+  expect(result.lastUs).toBeGreaterThan(result.sentUs);
 });
 
 test('parses one line of 2 MB that comes in small writes', async () => {
@@ -187,22 +187,22 @@ test('parses one line of 2 MB that comes in small writes', async () => {
   const pieces = Array.from({ length: Math.ceil(bytes.length / 16_384) }, (_, index) =>
     bytes.subarray(index * 16_384, (index + 1) * 16_384),
   );
-  expect((await hear(pieces)).text).toHaveLength(2_000_000);
+  expect((await probeStream(pieces)).text).toHaveLength(2_000_000);
 });
 
 test.each([
   ['too-large', 200, /8 MiB/],
   ['http-500', 500, /^data: x+…$/],
-])('stops an endless body as %s', async (kind, status, words) => {
+])('stops an endless body as %s', async (kind, status, message) => {
   const server = await mockServer((_, response) => {
     const flood = () =>
       response.destroyed || response.write('x'.repeat(65_536), () => setImmediate(flood));
     response.writeHead(status).write('data: ', flood);
   });
 
-  const { failure } = await (await asker(server.url))();
+  const { failure } = await (await openSender(server.url))();
   expect(failure.kind).toBe(kind);
-  expect(failure.message).toMatch(words);
+  expect(failure.message).toMatch(message);
 });
 
 test.each([
@@ -215,23 +215,26 @@ test.each([
       response.on('close', () => clearInterval(pings));
     },
   ],
-])('holds one deadline when %s', async (words, misbehave) => {
+])('applies the one timeout when %s', async (message, misbehave) => {
   const server = await mockServer((_, response) => misbehave(response));
 
-  const { failure } = await (await asker(server.url))(400);
-  expect(failure).toEqual({ kind: 'timeout', message: `Within the --timeout of 400 ms, ${words}` });
+  const { failure } = await (await openSender(server.url))(400);
+  expect(failure).toEqual({
+    kind: 'timeout',
+    message: `Within the --timeout of 400 ms, ${message}`,
+  });
 });
 
 test('succeeds when the body is left open after its end marker', async () => {
   const server = await mockServer((_, response) => response.write(token('a') + DONE));
-  expect((await (await asker(server.url))()).outcome).toBe('succeeded');
+  expect((await (await openSender(server.url))()).outcome).toBe('succeeded');
 });
 
 test.each([
   ['EMFILE', 'client-descriptors'],
   ['EADDRNOTAVAIL', 'client-ports'],
   ['ENOTFOUND', 'dns'],
-])('names %s as %s, inside an aggregate with no message too', (code, kind) => {
+])('classifies %s as %s, inside an aggregate with no message too', (code, kind) => {
   const error = Object.assign(new Error(`connect ${code}`), { code });
   expect(describeError(new AggregateError([error, error]))).toEqual({
     kind,

@@ -26,7 +26,7 @@ test('samples only under lasting saturation, and stops once it has passed', () =
   expect(adjusted(saturated(), ...Array(40).fill(0.2)).interval).toBe(1);
 });
 
-test('leaves out its share of streams, and reads their first and last tokens at once', () => {
+test('defers its share of streams, and reads their first and last tokens at once', () => {
   const deferred = deferredOf(saturated());
   expect(Math.abs(deferred.length - 200)).toBeLessThanOrEqual(2);
   expect([0, 50, 90, 99].map((events) => deferred[0].priority(events, PACE))).toEqual([
@@ -38,7 +38,7 @@ test('leaves out its share of streams, and reads their first and last tokens at 
   expect(deferredOf(saturated(), { outputTokens: 8 })).toEqual([]);
 });
 
-test('defers no stream that may end early while something waits for its ending', () => {
+test('defers no stream that may end early while something waits for its completion', () => {
   const sampler = saturated(false);
   expect(deferredOf(sampler, { hasNextTurn: true })).toEqual([]);
   expect(deferredOf(sampler).length).toBeGreaterThan(150);
@@ -59,15 +59,15 @@ test('defers no stream whose last token a late end marker would hide', () => {
 
 test('weights its sample, so that a busy stretch counts in full', () => {
   const gaps = new SparseHistogram();
-  const play = (sampler, gapUs) => {
+  const sampleStreams = (sampler, gapUs) => {
     for (let count = 0; count < 300; count++) {
       const stream = sampler.startStream(100, false);
       stream.priority(5, PACE);
       if (stream.weight > 0) gaps.record(gapUs, stream.weight);
     }
   };
-  play(new GapSampler(true), 10_000);
-  play(saturated(), 50_000);
+  sampleStreams(new GapSampler(true), 10_000);
+  sampleStreams(saturated(), 50_000);
   const pooled = new LatencyHistogram();
   pooled.merge(gaps.toData());
 

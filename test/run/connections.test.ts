@@ -64,7 +64,7 @@ async function bufferingProxy() {
   return { seen, address: `127.0.0.1:${proxy.address().port}` };
 }
 
-test('speaks HTTPS with an own CA, insecurely, and through a tunnel, and else names the fault', async () => {
+test('supports HTTPS with a custom CA, insecurely and through a tunnel, and explains a failure', async () => {
   const [{ server, caFile }, proxy] = await Promise.all([secureServer(), bufferingProxy()]);
   const ways = [['--ca-file', caFile], ['--insecure', '--proxy', `u:p@${proxy.address}`], []];
   const [trusted, tunnelled, refused] = await Promise.all(
@@ -81,7 +81,7 @@ test('speaks HTTPS with an own CA, insecurely, and through a tunnel, and else na
   expect(refused.summary.errors).toMatchObject([{ kind: 'tls', count: 3 }]);
 });
 
-test('over TLS, carries large bodies both ways, and tells a cut reply from a whole one', async () => {
+test('over TLS, carries large bodies both ways, and detects a truncated reply', async () => {
   const { server, caFile } = await secureServer(({ index }, response) => {
     if (index === 0) return sendStream(response, [token('a'.repeat(3_000_000)), usage(1), DONE]);
     response.writeHead(200).write(token('a'), () => response.socket.destroy());
@@ -94,7 +94,7 @@ test('over TLS, carries large bodies both ways, and tells a cut reply from a who
   expect(summary.errors).toMatchObject([{ kind: 'truncated', count: 2 }]);
 });
 
-test('speaks gRPC over TLS, on the same timestamps', async () => {
+test('supports gRPC over TLS, on the same timestamps', async () => {
   const { caFile, tls } = await secureIdentity();
   const triton = await mockTriton({ models: { m: VLLM_MODEL }, tls });
   const flags = ['--backend', 'triton-grpc', '--ca-file', caFile, '--max-concurrency', 3];
@@ -171,10 +171,10 @@ test.each([
   [['reprot'], /Try loadgen report/],
   [['--shard', '0/2', '--max-concurrency', 2], /--seed/],
   [['--start-at', '2001-01-01T00:00:00Z'], /ago/],
-])('refuses %j with exit 2 and nothing on stdout', async (args, words) => {
+])('refuses %j with exit 2 and nothing on stdout', async (args, message) => {
   expect(await cli([...args, '--json'], { env: { LOADGEN_URL: '' } })).toMatchObject({
     code: 2,
     stdout: '',
-    stderr: expect.stringMatching(words),
+    stderr: expect.stringMatching(message),
   });
 });

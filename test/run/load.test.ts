@@ -177,7 +177,7 @@ test('cancels what is open and counts what waits as unsent when the drain ends',
   expect([summary.status, code]).toEqual(['complete', 0]);
 });
 
-test('trusts a light run', async () => {
+test('gives a light run a trusted verdict', async () => {
   const sim = await startSim(['--ttft', '1s', '--itl', '1ms']);
   const { summary } = await runJson([
     '--url',
@@ -191,7 +191,7 @@ test('trusts a light run', async () => {
   expect(summary.verdict.trustworthy).toBe(true);
 });
 
-test('judges lengths by the limit in --extra-body, and by none when it takes the limit away', async () => {
+test('judges lengths by the limit in --extra-body, and not at all when it removes the limit', async () => {
   const server = await answering();
   const common = ['--url', server.url, '--model', 'm', '--requests', 2, '--output-tokens', 21];
   const [limited, free] = await Promise.all([

@@ -102,7 +102,7 @@ test.each(['auto', 'user'])(
   },
 );
 
-test('without the optional package a run works and says so, unless kernel timestamps are demanded', async () => {
+test('without the optional package a run works and says so, unless kernel timestamps are required', async () => {
   const sim = await startSim(['--ttft', '10ms', '--itl', '10ms']);
   const flags = ['--url', sim.url, '--no-preflight', '--requests', 3, '--output-tokens', 3];
   const [run, refused] = await Promise.all([

@@ -116,7 +116,7 @@ onLinux('names every address that refused', async () => {
   for (const address of ADDRESSES) expect(failure.message).toContain(address);
 });
 
-test('opens a connection for each request when told never to reuse one, and charges it', async () => {
+test('opens a connection for each request when reuse is off, and records the connect time', async () => {
   const pods = await startPods(['127.0.0.1']);
   const client = await clientOf(pods.port, ['127.0.0.1'], { connectionReuse: 'never' });
   await client.transport.preconnect(10, 20_000);

@@ -49,7 +49,7 @@ test('takes the plain DATA frames of its calls, wherever the network cuts the st
   fc.assert(property, { seed: 8, numRuns: 300 });
 });
 
-test("gives back the connection's window for what it took", () => {
+test('sends a window update for the bytes that it consumed', () => {
   const { written } = split(Array(1025).fill(data(Buffer.alloc(16_384))));
   expect(written.map((frame) => frame.toString('hex'))).toEqual(['00000408000000000001000000']);
 });

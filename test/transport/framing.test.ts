@@ -12,7 +12,7 @@ function cutUp(bytes, points) {
   return cuts.slice(1).map((end, index) => bytes.subarray(cuts[index], end));
 }
 
-/** Each piece lies in a larger buffer that is wiped afterwards, as the inbox's memory is reused. */
+/** Each piece lies in a larger buffer that is wiped afterwards, as the read buffer is reused. */
 function framesOf(framing, pieces) {
   const frames = [];
   const framer = createFramer(framing, {

@@ -55,7 +55,7 @@ test.each([
   },
 );
 
-test('reuses a connection, and charges only the first call for opening it', async () => {
+test('reuses a connection, and records the connect time on the first call only', async () => {
   const mock = await start();
   const { send } = await sender(mock.url);
 
@@ -80,7 +80,7 @@ test('opens ahead as many connections as the calls will need', async () => {
   expect(transport.connectionsOpened).toBe(3);
 });
 
-test('opens a connection for each call when told never to reuse one', async () => {
+test('opens a connection for each call when reuse is off', async () => {
   const mock = await start();
   const target = targetOf(mock.url, { ...GRPC, connectionReuse: 'never' });
   const [backend, prober] = [await loadBackend(target, NO_SECRETS), proberOf(target)];

@@ -31,7 +31,7 @@ async function readerOn(changes) {
   return opened;
 }
 
-test('Linux gives them, unless it is a sandbox or koffi is left out', async () => {
+test('kernel timestamps work on Linux, except in a sandbox or without koffi', async () => {
   const { fallbackReason, close } = await openReader('auto');
   close();
   expect(fallbackReason ?? 'none').toMatch(
@@ -39,7 +39,7 @@ test('Linux gives them, unless it is a sandbox or koffi is left out', async () =
   );
 });
 
-test('falls back with the reason, or refuses when they were demanded', async () => {
+test('falls back with the reason, or fails when they were required', async () => {
   const missing = () => {
     throw new Error('this system is not Linux');
   };
@@ -53,7 +53,7 @@ test('falls back with the reason, or refuses when they were demanded', async () 
   });
 });
 
-describe.skipIf(!hasKernelTimestamps)('on a host that gives them', () => {
+describe.skipIf(!hasKernelTimestamps)('with kernel timestamps', () => {
   test.each(['urgent', 'normal', 'deferred'])(
     'a late %s read has the arrival time',
     async (priority) => {
@@ -131,7 +131,7 @@ describe.skipIf(!hasKernelTimestamps)('on a host that gives them', () => {
     expect([atUs > toUs, atUs - windowUs < toUs]).toEqual([true, true]);
   });
 
-  test('a kernel that accepts the option and never stamps is found out', async () => {
+  test('a kernel that accepts the option and never stamps is detected', async () => {
     const { reader, fallbackReason } = await readerOn(() => ({ setSocketOption: () => 0 }));
     expect([reader.source, fallbackReason]).toEqual(['user', expect.stringMatching(/sandbox/)]);
   });

@@ -67,7 +67,7 @@ test('gives no bytes to the wrong socket when descriptors are reused', async () 
   expect(descriptors.size).toBeLessThan(20);
 });
 
-test('bounds how long bytes lay unread while the thread was blocked', async () => {
+test('bounds how long bytes waited unread while the thread was blocked', async () => {
   const { peer, heard } = await (await socketPairs(reader))();
   const beforeUs = nowUs();
   peer.write('first');

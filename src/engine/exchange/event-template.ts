@@ -1,6 +1,6 @@
 /**
- * The events of a server mostly differ only in their text and in metadata such as an id. An event
- * that matches a template of an earlier one needs no framing, no parsing and no garbage.
+ * Most of a server's events differ only in their text and in metadata such as an id. An event that
+ * matches the template of an earlier one needs no framing, JSON parse or allocation.
  */
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
@@ -8,54 +8,54 @@ const SPACE = 0x20;
 const ZERO = 0x30;
 const NINE = 0x39;
 const LETTER_U = 0x75;
-const WORD = 8;
+const WORD_BYTES = 8;
 const SIMPLE_ESCAPES = [...Buffer.from('"\\/bfnrt')];
 
 export type TextKind = 'text' | 'aside';
 
 /** What a back end reports for an event. */
-export interface EventMeaning {
+export interface EventEffect {
   readonly textKind: TextKind | null;
   readonly finishReason: string | null;
   readonly isEnd: boolean;
 }
 
-/** A place in an event whose content may vary: between a string's quotes, or a whole number. */
-export interface Slot {
+/** A variable byte range of an event: a JSON string's content, or an integer. */
+export interface TemplateSlot {
   readonly kind: 'text' | 'string' | 'integer';
   readonly start: number;
   readonly end: number;
 }
 
-interface Part {
+interface TemplatePart {
   readonly literal: Buffer;
   /** The literal in words of eight bytes, as doubles, which V8 compares without allocating. */
   readonly words: readonly number[];
   /** What follows the literal. */
-  readonly slot: Slot['kind'] | null;
+  readonly slot: TemplateSlot['kind'] | null;
 }
 
-let viewedBytes: Buffer | null = null;
-let viewOfBytes: DataView = new DataView(new ArrayBuffer(0));
+let cachedBytes: Buffer | null = null;
+let cachedView: DataView = new DataView(new ArrayBuffer(0));
 
-/** The last word overlaps the one before. A word that is NaN equals nothing, which is safe. */
-function partOf(literal: Buffer, slot: Part['slot']): Part {
+/** The last word overlaps the previous one. A NaN word never matches, which only costs a parse. */
+function partOf(literal: Buffer, slot: TemplatePart['slot']): TemplatePart {
   const words: number[] = [];
-  for (let at = 0; at < literal.length && literal.length >= WORD; at += WORD) {
-    words.push(literal.readDoubleLE(Math.min(at, literal.length - WORD)));
+  for (let at = 0; at < literal.length && literal.length >= WORD_BYTES; at += WORD_BYTES) {
+    words.push(literal.readDoubleLE(Math.min(at, literal.length - WORD_BYTES)));
   }
   return { literal, words, slot };
 }
 
-function hasLiteral(view: DataView, start: number, { literal, words }: Part): boolean {
-  const lastWord = literal.length - WORD;
+function hasLiteral(view: DataView, start: number, { literal, words }: TemplatePart): boolean {
+  const lastWord = literal.length - WORD_BYTES;
   if (lastWord < 0) {
     for (let at = 0; at < literal.length; at++)
       if (view.getUint8(start + at) !== literal[at]) return false;
     return true;
   }
   for (let word = 0; word < words.length; word++) {
-    const at = start + Math.min(word * WORD, lastWord);
+    const at = start + Math.min(word * WORD_BYTES, lastWord);
     if (view.getFloat64(at, true) !== words[word]) return false;
   }
   return true;
@@ -101,15 +101,15 @@ function integerEnd(bytes: Buffer, start: number, end: number): number {
 }
 
 export class EventTemplate {
-  private readonly parts: Part[] = [];
+  private readonly parts: TemplatePart[] = [];
   private textStart = 0;
   private textEnd = 0;
 
   /** The slots are in order, and do not overlap. */
   constructor(
     event: Buffer,
-    slots: readonly Slot[],
-    readonly meaning: EventMeaning,
+    slots: readonly TemplateSlot[],
+    readonly effect: EventEffect,
   ) {
     let at = 0;
     for (const { kind, start, end } of slots) {
@@ -121,17 +121,17 @@ export class EventTemplate {
 
   /** The offset after an event of this template that begins at `start`, or -1. */
   match(bytes: Buffer, start: number, end: number): number {
-    // Nearly every read lies in the thread's one buffer, so its view is made once.
-    if (bytes !== viewedBytes) {
-      viewedBytes = bytes;
-      viewOfBytes = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    // Nearly every read uses the thread's shared buffer, so its DataView is cached.
+    if (bytes !== cachedBytes) {
+      cachedBytes = bytes;
+      cachedView = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     }
 
-    const view = viewOfBytes;
+    const view = cachedView;
     const { parts } = this;
     let at = start;
     for (let index = 0; index < parts.length && at !== -1; index++) {
-      const part = parts[index] as Part;
+      const part = parts[index] as TemplatePart;
       const slotStart = at + part.literal.length;
       if (slotStart > end || !hasLiteral(view, at, part)) return -1;
 

@@ -1,6 +1,6 @@
 import type { Stamp } from '../../core/transport.js';
 
-/** Events that can have arrived no further apart than this are taken to have arrived together. */
+/** Events that arrived at most this far apart count as simultaneous. */
 const RESOLUTION_US = 2000;
 const RESOLUTION_SHARE_OF_GAP = 0.25;
 
@@ -8,9 +8,9 @@ const RESOLUTION_SHARE_OF_GAP = 0.25;
 export class EventTimes {
   /** Each event has the time of the read that completed it. */
   readonly atUs: number[] = [];
-  /** The reads that brought them. */
+  /** The number of reads that delivered token events. */
   reads = 0;
-  /** Pairs: an event that shared a late read with the next one, and that read's window. */
+  /** Flat pairs: the index of an event that shared a late read with the next, and its window. */
   private shared: number[] | null = null;
 
   add({ atUs, windowUs }: Stamp): void {
@@ -31,9 +31,9 @@ export class EventTimes {
   }
 
   /**
-   * The events without a time of their own, in order. Events that share a read were either sent
-   * together or merged by a late read, and only a window that is short beside the stream's gaps
-   * rules out the second.
+   * Indexes of the events whose arrival time is unknown. Events that share a read were either sent
+   * together or merged by a late read. Only a read window that is short relative to the mean gap
+   * rules out the latter.
    */
   untimed(): number[] {
     const { shared } = this;

@@ -16,9 +16,9 @@ import { describeError } from './failures.js';
 import type { StreamSample } from './gap-sampler.js';
 import type { Reply } from './reply.js';
 
-/** How long a body may go on after its end marker. Hanging up there would cost the connection. */
+/** How long to wait for the body to end after its end marker. Aborting loses the connection. */
 const LINGER_MS = 250;
-/** For what no clock of ours sees: the network driver's work before the kernel stamps a segment. */
+/** Allowance for unmeasurable time in the network driver, before the kernel stamps a segment. */
 const DRIVER_ALLOWANCE_US = 100;
 
 export interface ExchangeSettings {
@@ -26,36 +26,27 @@ export interface ExchangeSettings {
   readonly redact: (text: string) => string;
 }
 
-/** Performs and times one request. Every back end, and preflight, goes through here. */
+/** Sends and times one request. All back ends and preflight use this class. */
 export class Exchange implements Receiver {
   abandoned = false;
-  private readonly reply: Reply;
-  private readonly settings: ExchangeSettings;
-  private readonly onSettled: (observation: Observation) => void;
   private timer: NodeJS.Timeout | undefined;
-  private readonly sample: StreamSample | null;
   private handle: RequestHandle | null = null;
   private priority: ReadPriority = 'urgent';
   private sentUs: number | null = null;
   private writeUs = 0;
   private isKernelStamped: boolean | null = null;
   private status: number | null = null;
-  /** The body of a response that is not a success. */
-  private refusal: { pieces: Buffer[]; size: number; hint: string } | null = null;
+  /** The body of a response with status 300 or above. */
+  private errorBody: { chunks: Buffer[]; size: number; hint: string } | null = null;
   private isLingering = false;
 
   /** `onSettled` is called exactly once, whatever happens. */
   constructor(
-    reply: Reply,
-    settings: ExchangeSettings,
-    onSettled: (seen: Observation) => void,
-    sample: StreamSample | null = null,
-  ) {
-    this.sample = sample;
-    this.reply = reply;
-    this.settings = settings;
-    this.onSettled = onSettled;
-  }
+    private readonly reply: Reply,
+    private readonly settings: ExchangeSettings,
+    private readonly onSettled: (observation: Observation) => void,
+    private readonly sample: StreamSample | null = null,
+  ) {}
 
   start(transport: Transport, request: OutgoingRequest, receiver: Receiver = this): void {
     this.timer = setTimeout(() => this.onDeadline(), this.settings.timeoutMs);
@@ -67,11 +58,11 @@ export class Exchange implements Receiver {
   }
 
   cancel(): void {
-    if (this.reply.isOver) this.hangUp(this.verdict());
-    else this.hangUp(null, 'cancelled');
+    if (this.reply.isOver) this.abort(this.finalFailure());
+    else this.abort(null, 'cancelled');
   }
 
-  /** Takes in what has arrived and is still unread, which may settle the exchange. */
+  /** Reads any bytes that have already arrived, which may settle the exchange. */
   readNow(): void {
     this.handle?.readNow();
   }
@@ -88,20 +79,20 @@ export class Exchange implements Receiver {
     const encoding = headers['content-encoding'];
     if (status >= 300) {
       const hint = headers.location === undefined ? '' : `Redirected to ${headers.location} `;
-      this.refusal = { pieces: [], size: 0, hint };
+      this.errorBody = { chunks: [], size: 0, hint };
     } else if (encoding !== undefined && encoding !== 'identity') {
-      const message = `The reply is compressed (${encoding}), which hides when its tokens came`;
-      this.hangUp({ kind: 'bad-frame', message });
+      const message = `The reply is compressed (${encoding}), which hides when its tokens arrived`;
+      this.abort({ kind: 'bad-frame', message });
     }
   }
 
   onData(bytes: Buffer, start: number, end: number, stamp: Stamp): void {
     if (this.abandoned) return;
     this.isKernelStamped = stamp.isKernel && this.isKernelStamped !== false;
-    if (this.refusal !== null) {
-      this.refusal.pieces.push(Buffer.from(bytes.subarray(start, end)));
-      this.refusal.size += end - start;
-      if (this.refusal.size >= LIMITS.errorBodyBytes) this.hangUp(this.verdict());
+    if (this.errorBody !== null) {
+      this.errorBody.chunks.push(Buffer.from(bytes.subarray(start, end)));
+      this.errorBody.size += end - start;
+      if (this.errorBody.size >= LIMITS.errorBodyBytes) this.abort(this.finalFailure());
       return;
     }
 
@@ -109,7 +100,7 @@ export class Exchange implements Receiver {
     reply.push(bytes, start, end, stamp);
     if (reply.isOver && !this.isLingering) this.linger();
 
-    const priority = reply.isMarkedWhole
+    const priority = reply.isMarkedComplete
       ? 'urgent'
       : this.sample?.priority(reply.events, reply.times);
     if (priority === undefined || priority === this.priority) return;
@@ -118,7 +109,7 @@ export class Exchange implements Receiver {
   }
 
   onEnd(atUs: number): void {
-    if (!this.abandoned) this.settle(this.verdict(), atUs);
+    if (!this.abandoned) this.settle(this.finalFailure(), atUs);
   }
 
   onError(error: unknown): void {
@@ -126,8 +117,8 @@ export class Exchange implements Receiver {
     const failure = describeError(error);
     const isReset = failure.kind === 'connection-reset';
 
-    if (this.refusal !== null || this.reply.isOver || (isReset && this.reply.isMarkedWhole)) {
-      this.settle(this.verdict(), nowUs());
+    if (this.errorBody !== null || this.reply.isOver || (isReset && this.reply.isMarkedComplete)) {
+      this.settle(this.finalFailure(), nowUs());
     } else if (isReset && this.status !== null) {
       const message = `The connection broke before the reply ended: ${failure.message}`;
       this.settle({ kind: 'truncated', message }, nowUs());
@@ -139,15 +130,15 @@ export class Exchange implements Receiver {
   private linger(): void {
     this.isLingering = true;
     clearTimeout(this.timer);
-    const isFlood = this.reply.failure?.kind === 'too-large';
-    this.timer = setTimeout(() => this.hangUp(this.verdict()), isFlood ? 0 : LINGER_MS);
+    const isTooLarge = this.reply.failure?.kind === 'too-large';
+    this.timer = setTimeout(() => this.abort(this.finalFailure()), isTooLarge ? 0 : LINGER_MS);
   }
 
   private onDeadline(): void {
     this.readNow();
     if (this.abandoned || this.isLingering) return;
-    if (this.refusal !== null) {
-      this.hangUp(this.verdict());
+    if (this.errorBody !== null) {
+      this.abort(this.finalFailure());
       return;
     }
     let stage = 'the stream did not end';
@@ -155,24 +146,25 @@ export class Exchange implements Receiver {
     else if (this.status === null) stage = 'no answer came';
     else if (this.reply.events === 0) stage = 'no token came';
     const limit = formatMs(this.settings.timeoutMs);
-    this.hangUp({ kind: 'timeout', message: `Within the --timeout of ${limit}, ${stage}` });
+    this.abort({ kind: 'timeout', message: `Within the --timeout of ${limit}, ${stage}` });
   }
 
-  private verdict(): Failure | null {
-    if (this.refusal === null) return this.reply.judge();
-    const words = this.refusal.hint + errorBodyText(Buffer.concat(this.refusal.pieces).toString());
-    return { kind: `http-${this.status}`, message: words.trim() || 'The reply had no body' };
+  private finalFailure(): Failure | null {
+    if (this.errorBody === null) return this.reply.judge();
+    const message =
+      this.errorBody.hint + errorBodyText(Buffer.concat(this.errorBody.chunks).toString());
+    return { kind: `http-${this.status}`, message: message.trim() || 'The reply had no body' };
   }
 
-  /** The connection is closed before the slot is freed, so the server never sees one too many. */
-  private hangUp(failure: Failure | null, outcome?: Outcome): void {
+  /** Closes the connection before the slot is freed, so the server never sees the cap exceeded. */
+  private abort(failure: Failure | null, outcome?: Outcome): void {
     if (this.abandoned) return;
     this.abandoned = true;
     this.handle?.abort();
     this.settle(failure, nowUs(), outcome);
   }
 
-  /** The write, and the time that the first token can have lain unread, which began after it. */
+  /** The client's maximum share of TTFT: the write, plus how long the first token waited unread. */
   private ttftErrorBoundUs(firstUs: number): number {
     const boundUs = this.writeUs + this.reply.firstWindowUs + DRIVER_ALLOWANCE_US;
     return Math.max(0, Math.min(firstUs - (this.sentUs ?? 0), boundUs));
@@ -186,7 +178,7 @@ export class Exchange implements Receiver {
     const { redact } = this.settings;
     const isTimed = reply.isStreamed && reply.events > 0;
     const firstUs = isTimed ? (reply.times.atUs[0] as number) : null;
-    const wholeUs = failure === null && outcome === undefined ? reply.atUs || endUs : null;
+    const completedUs = failure === null && outcome === undefined ? reply.atUs || endUs : null;
     this.onSettled({
       outcome: outcome ?? (failure === null ? 'succeeded' : 'failed'),
       failure: failure && { kind: failure.kind, message: printable(redact(failure.message)) },
@@ -194,7 +186,7 @@ export class Exchange implements Receiver {
       sentUs: this.sentUs,
       connectUs: this.handle?.connectUs ?? 0,
       firstUs,
-      lastUs: isTimed ? (reply.times.atUs[reply.events - 1] as number) : wholeUs,
+      lastUs: isTimed ? (reply.times.atUs[reply.events - 1] as number) : completedUs,
       endUs,
       firstWaitUs: firstUs === null ? null : this.ttftErrorBoundUs(firstUs),
       isKernelStamped: this.isKernelStamped,
@@ -205,11 +197,11 @@ export class Exchange implements Receiver {
       inputTokens: reply.inputTokens,
       outputTokens: reply.outputTokens,
       cachedTokens: reply.cachedTokens,
-      finishReason: reply.finishReason === null ? null : plainWord(redact(reply.finishReason)),
+      finishReason: reply.finishReason === null ? null : printableWord(redact(reply.finishReason)),
     });
   }
 }
 
-function plainWord(text: string): string {
+function printableWord(text: string): string {
   return /^\w{1,40}$/.test(text) ? text : printable(text, 40);
 }

@@ -13,16 +13,16 @@ const KINDS: readonly (readonly [codes: RegExp, kind: string])[] = [
   [/^(HPE_|UND_ERR_HEADERS_OVERFLOW)/, 'bad-http'],
 ];
 
-/** Names an error of the network, the framing or the client's host. */
+/** Classifies a network, framing or client-host error. */
 export function describeError(error: unknown): Failure {
-  const words = errorMessage(error);
-  if (error instanceof TransportError) return { kind: error.kind, message: words };
+  const message = errorMessage(error);
+  if (error instanceof TransportError) return { kind: error.kind, message: message };
 
   const code = errorCode(error) ?? '';
   const isParser = error instanceof Error && error.name === 'HTTPParserError';
   const kind = isParser
     ? 'bad-http'
     : (KINDS.find(([codes]) => codes.test(code))?.[1] ?? 'network');
-  const isPlain = code === '' || code.startsWith('UND_') || words.includes(code);
-  return { kind, message: isPlain ? words : `${words} (${code})` };
+  const omitsCode = code === '' || code.startsWith('UND_') || message.includes(code);
+  return { kind, message: omitsCode ? message : `${message} (${code})` };
 }

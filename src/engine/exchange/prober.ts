@@ -24,7 +24,7 @@ import { Exchange } from './exchange.js';
 import { Reply } from './reply.js';
 import { addSecrets, encodeTurn, openTransport } from './request.js';
 
-/** Takes any body for a whole one. */
+/** Accepts any body as a complete reply. */
 const RAW_BACKEND: Backend = {
   framing: 'json',
   generates: false,
@@ -42,26 +42,30 @@ const NO_TURN: Turn = {
   outputTokens: 1,
 };
 
-interface Overheard {
-  readonly seen: Observation;
+interface CapturedExchange {
+  readonly observation: Observation;
   readonly headers: ResponseHeaders;
   readonly bytes: Buffer;
 }
 
 /** Runs an exchange while keeping the response's headers and its first `keepBytes`. */
-function overhear(
+function capture(
   transport: Transport,
   request: OutgoingRequest,
   reply: Reply,
   options: ProbeOptions & { redact: (text: string) => string; keepBytes: number },
-): Promise<Overheard> {
+): Promise<CapturedExchange> {
   return new Promise((resolve) => {
     let headers: ResponseHeaders = {};
-    const pieces: Buffer[] = [];
+    const chunks: Buffer[] = [];
     let size = 0;
 
-    const exchange = new Exchange(reply, options, (seen) => {
-      resolve({ seen, headers, bytes: Buffer.concat(pieces).subarray(0, options.keepBytes) });
+    const exchange = new Exchange(reply, options, (observation) => {
+      resolve({
+        observation,
+        headers,
+        bytes: Buffer.concat(chunks).subarray(0, options.keepBytes),
+      });
     });
     const tap: Receiver = {
       get abandoned() {
@@ -73,7 +77,7 @@ function overhear(
         exchange.onHead(status, received);
       },
       onData(bytes, start, end, stamp) {
-        if (size < options.keepBytes) pieces.push(Buffer.from(bytes.subarray(start, end)));
+        if (size < options.keepBytes) chunks.push(Buffer.from(bytes.subarray(start, end)));
         size += end - start;
         exchange.onData(bytes, start, end, stamp);
         if (reply.events >= (options.stopAfterEvents ?? Number.POSITIVE_INFINITY))
@@ -88,17 +92,14 @@ function overhear(
 
 class EndpointProber implements Prober {
   private readonly transports = new Map<'grpc' | 'json', Promise<Transport>>();
-  private readonly target: Target;
-  private readonly secrets: Secrets;
-  private readonly endpoint: Endpoint;
   private readonly redact: (text: string) => string;
-  private readonly reader: SocketReader;
 
-  constructor(target: Target, secrets: Secrets, endpoint: Endpoint, reader: SocketReader) {
-    this.reader = reader;
-    this.target = target;
-    this.secrets = secrets;
-    this.endpoint = endpoint;
+  constructor(
+    private readonly target: Target,
+    private readonly secrets: Secrets,
+    private readonly endpoint: Endpoint,
+    private readonly reader: SocketReader,
+  ) {
     this.redact = redactor(secrets);
   }
 
@@ -108,26 +109,26 @@ class EndpointProber implements Prober {
     const request = addSecrets(wire, this.secrets, backend);
     const reply = new Reply(backend, turn, true);
     const transport = await this.transport(backend.framing === 'grpc');
-    const keeping = { ...options, redact, keepBytes: LIMITS.errorBodyBytes };
-    const { seen, headers, bytes } = await overhear(transport, request, reply, keeping);
+    const settings = { ...options, redact, keepBytes: LIMITS.errorBodyBytes };
+    const { observation, headers, bytes } = await capture(transport, request, reply, settings);
 
-    const given = Object.values(this.secrets.options);
-    const shown = Object.entries(request.headers).map(([name, value]) => {
+    const secretValues = Object.values(this.secrets.options);
+    const redactedHeaders = Object.entries(request.headers).map(([name, value]) => {
       const isSecret =
         looksSecret(name) ||
         name in this.secrets.headers ||
-        given.some((secret) => value.includes(secret));
+        secretValues.some((secret) => value.includes(secret));
       return [name, isSecret ? REDACTED : redact(value)];
     });
     return {
-      ...seen,
+      ...observation,
       url: this.endpoint.origin + wire.path,
       method: request.method,
-      requestHeaders: Object.fromEntries(shown),
+      requestHeaders: Object.fromEntries(redactedHeaders),
       requestBody: redact(Buffer.from(request.body ?? []).toString()),
-      responseHeaders: this.cleanHeaders(headers),
+      responseHeaders: this.redactHeaders(headers),
       responseBody: redact(bytes.toString()),
-      eventsUs: reply.times.atUs.slice(0, seen.events),
+      eventsUs: reply.times.atUs.slice(0, observation.events),
       text: redact(reply.asideText + reply.replyText),
     };
   }
@@ -139,7 +140,7 @@ class EndpointProber implements Prober {
       path: sidePath(endpoint, side.route),
       body: side.body,
     };
-    const { seen, headers, bytes } = await overhear(
+    const { observation, headers, bytes } = await capture(
       await this.transport(side.grpc === true),
       addSecrets(wire, this.secrets),
       new Reply(RAW_BACKEND, NO_TURN, false),
@@ -147,11 +148,11 @@ class EndpointProber implements Prober {
     );
     return {
       url: endpoint.origin + wire.path,
-      status: seen.status,
-      headers: this.cleanHeaders(headers),
+      status: observation.status,
+      headers: this.redactHeaders(headers),
       bytes,
       text: this.redact(bytes.toString()),
-      failure: seen.failure?.kind === 'empty' ? null : seen.failure,
+      failure: observation.failure?.kind === 'empty' ? null : observation.failure,
     };
   }
 
@@ -160,16 +161,15 @@ class EndpointProber implements Prober {
   }
 
   private transport(isGrpc: boolean): Promise<Transport> {
-    const { endpoint, target, secrets } = this;
+    const { endpoint, target, secrets, reader } = this;
     const framing = isGrpc ? 'grpc' : 'json';
     const opened =
-      this.transports.get(framing) ??
-      openTransport(framing, { endpoint, target, secrets }, this.reader);
+      this.transports.get(framing) ?? openTransport(framing, { endpoint, target, secrets }, reader);
     this.transports.set(framing, opened);
     return opened;
   }
 
-  private cleanHeaders(headers: ResponseHeaders): ResponseHeaders {
+  private redactHeaders(headers: ResponseHeaders): ResponseHeaders {
     return Object.fromEntries(
       Object.entries(headers).map(([name, value]) => [
         name,

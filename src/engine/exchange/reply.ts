@@ -12,17 +12,16 @@ import { EventTimes } from './event-times.js';
 import { describeError } from './failures.js';
 import { TemplateCache } from './template-cache.js';
 
-/** Far more than is shown, so that no secret is cut in two before it can be removed. */
+/** Far more than is displayed, so that truncation cannot split a secret before it is redacted. */
 const SAMPLE_BYTES = 8192;
 
 /** Some servers send zeros before their real counts, or instead of any. */
-function countOr(count: unknown, earlier: number | null, least: number): number | null {
-  return Number.isSafeInteger(count) && (count as number) >= least ? (count as number) : earlier;
+function countOr(count: unknown, earlier: number | null, minimum: number): number | null {
+  return Number.isSafeInteger(count) && (count as number) >= minimum ? (count as number) : earlier;
 }
 
-/** Turns the stamped bytes of one successful response into token times, counts and a judgement. */
+/** Decodes the timestamped body of a 2xx response into token times, counts and any failure. */
 export class Reply implements ReplySink, FrameSink {
-  readonly turn: Turn;
   event = '';
   state: unknown;
 
@@ -38,14 +37,12 @@ export class Reply implements ReplySink, FrameSink {
   replyText = '';
   asideText = '';
   failure: Failure | null = null;
-  /** True once nothing more is wanted from the server. */
+  /** True after the end marker or a failure; later bytes are ignored. */
   isOver = false;
-  /** Whether the response began by stating its length, which a stream cannot know. */
+  /** Whether the response has a Content-Length, which a real stream cannot have. */
   hasLength = false;
 
-  private readonly backend: Backend;
   private readonly framer: Framer;
-  private readonly keepsText: boolean;
   /** A copy, since the body's end may complete a frame after the read. */
   private readonly stamp: Stamp = { atUs: 0, windowUs: 0, isExact: false, isKernel: false };
   private hasText = false;
@@ -56,27 +53,28 @@ export class Reply implements ReplySink, FrameSink {
   /** The template that the latest event matched, which the next most likely matches too. */
   private template: EventTemplate | null = null;
 
-  constructor(backend: Backend, turn: Turn, keepsText: boolean) {
-    this.backend = backend;
-    this.turn = turn;
-    this.keepsText = keepsText;
+  constructor(
+    private readonly backend: Backend,
+    readonly turn: Turn,
+    private readonly keepsText: boolean,
+  ) {
     this.cache = TemplateCache.of(backend);
     this.framer = createFramer(backend.framing, this);
   }
 
-  /** False when the reply came in one piece, so that it has no first token of its own. */
+  /** False when the reply arrived as one body, so that it has no TTFT. */
   get isStreamed(): boolean {
     const isOnePiece = this.hasLength && this.events <= 1 && this.backend.framing !== 'sse';
     return !isOnePiece && !this.framer.isWhole && this.backend.streams !== false;
   }
 
-  /** The time of the latest read that was parsed in full, as every read of a whole reply is. */
+  /** The time of the latest read that matched no template, as in any non-streamed reply. */
   get atUs(): number {
     return this.stamp.atUs;
   }
 
-  /** Whether the server has said that the reply is whole. */
-  get isMarkedWhole(): boolean {
+  /** Whether the server has sent an end marker or a finish reason. */
+  get isMarkedComplete(): boolean {
     return this.isOver || this.finishReason !== null;
   }
 
@@ -103,8 +101,9 @@ export class Reply implements ReplySink, FrameSink {
     }
     if (this.failure !== null) return this.failure;
 
-    if (this.backend.generates === false ? !this.isOver : this.events === 0) return this.empty();
-    if (this.isStreamed && this.backend.marksEnd && !this.isMarkedWhole) {
+    if (this.backend.generates === false ? !this.isOver : this.events === 0)
+      return this.emptyFailure();
+    if (this.isStreamed && this.backend.marksEnd && !this.isMarkedComplete) {
       return { kind: 'truncated', message: 'The stream closed without its end marker' };
     }
     return null;
@@ -123,11 +122,11 @@ export class Reply implements ReplySink, FrameSink {
       this.backend.decode(bytes.subarray(start, end), this);
     } catch (error) {
       const sample = bytes.toString('utf8', start, Math.min(end, start + SAMPLE_BYTES));
-      const words = errorMessage(error);
-      const message = words.includes(sample) ? words : `${words}. The server sent: ${sample}`;
-      const isCut = this.isClosing && this.isStreamed && this.events > 0;
+      const reason = errorMessage(error);
+      const message = reason.includes(sample) ? reason : `${reason}. The server sent: ${sample}`;
+      const isTruncated = this.isClosing && this.isStreamed && this.events > 0;
       this.stop(
-        isCut
+        isTruncated
           ? { kind: 'truncated', message: 'The stream closed in the middle of an event' }
           : { kind: 'bad-frame', message },
       );
@@ -138,13 +137,13 @@ export class Reply implements ReplySink, FrameSink {
   text(piece: string): void {
     if (typeof piece !== 'string' || piece === '') return;
     this.hasText = true;
-    if (this.keepsText) this.replyText = this.extended(this.replyText, piece);
+    if (this.keepsText) this.replyText = this.appendText(this.replyText, piece);
   }
 
   aside(piece: string): void {
     if (typeof piece !== 'string' || piece === '') return;
     this.hasText = true;
-    if (this.keepsText) this.asideText = this.extended(this.asideText, piece);
+    if (this.keepsText) this.asideText = this.appendText(this.asideText, piece);
   }
 
   usage(input?: number | null, output?: number | null, cached?: number | null): void {
@@ -166,7 +165,7 @@ export class Reply implements ReplySink, FrameSink {
     this.stop({ kind: 'stream-error', message: String(message) });
   }
 
-  /** Sets `template`, and gives the offset after the event that matches it; or -1. */
+  /** Sets `template` to the one that matches and returns the offset after the event, or -1. */
   private match(bytes: Buffer, start: number, end: number): number {
     const after = this.template?.match(bytes, start, end) ?? -1;
     if (after !== -1 || this.cache === null) return after;
@@ -183,7 +182,7 @@ export class Reply implements ReplySink, FrameSink {
 
   private applyTemplate(bytes: Buffer, stamp: Stamp, isLast: boolean): void {
     const template = this.template as EventTemplate;
-    const { textKind, finishReason, isEnd } = template.meaning;
+    const { textKind, finishReason, isEnd } = template.effect;
     this.cache?.countMatch();
     if (textKind !== null) {
       if (this.keepsText) this[textKind](template.matchedText(bytes));
@@ -219,9 +218,9 @@ export class Reply implements ReplySink, FrameSink {
     this.isOver = true;
   }
 
-  private extended(text: string, piece: string): string {
+  private appendText(text: string, piece: string): string {
     if (text.length + piece.length <= LIMITS.bodyBytes) return text + piece;
-    this.stop({ kind: 'too-large', message: `The text passed ${LIMITS.bodyBytes} characters` });
+    this.stop({ kind: 'too-large', message: `The text exceeded ${LIMITS.bodyBytes} characters` });
     return text;
   }
 
@@ -230,14 +229,20 @@ export class Reply implements ReplySink, FrameSink {
     this.times.add(stamp);
 
     if (this.events > LIMITS.eventsPerReply) {
-      this.stop({ kind: 'too-large', message: `The reply passed ${LIMITS.eventsPerReply} events` });
+      this.stop({
+        kind: 'too-large',
+        message: `The reply exceeded ${LIMITS.eventsPerReply} events`,
+      });
     }
   }
 
-  private empty(): Failure {
+  private emptyFailure(): Failure {
     const { stray } = this.framer;
     if (stray !== null) {
-      return { kind: 'bad-frame', message: `The reply is not an event stream. It has: ${stray}` };
+      return {
+        kind: 'bad-frame',
+        message: `The reply is not an event stream. It contains: ${stray}`,
+      };
     }
     const reason = this.finishReason === null ? '' : ` (finish reason: ${this.finishReason})`;
     return { kind: 'empty', message: `The server answered with success but no output${reason}` };

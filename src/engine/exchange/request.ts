@@ -11,7 +11,7 @@ function addLowerCased(into: Record<string, string>, headers: Headers | undefine
   for (const name in headers) into[name.toLowerCase()] = headers[name] as string;
 }
 
-/** Adds what no back end knows: the keys and the user's headers, which win over all others. */
+/** Adds the API key, the secret query and the user's headers, which override all others. */
 export function addSecrets(
   wire: WireRequest,
   secrets: Secrets,
@@ -35,7 +35,7 @@ export function addSecrets(
   };
 }
 
-/** A turn as the back end encodes it, with its final path. It holds no key yet. */
+/** Encodes a turn and resolves its path. The result contains no secrets. */
 export function encodeTurn(backend: Backend, endpoint: Endpoint, turn: Turn): WireRequest {
   const wire = backend.encode(turn);
   return {

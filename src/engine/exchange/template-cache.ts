@@ -1,13 +1,20 @@
 import type { Backend, ReplySink } from '../../core/backend.js';
 import type { Turn } from '../../core/turn.js';
 import { createFramer } from '../../transport/framing/framing.js';
-import { type EventMeaning, EventTemplate, type Slot, type TextKind } from './event-template.js';
+import {
+  type EventEffect,
+  EventTemplate,
+  type TemplateSlot,
+  type TextKind,
+} from './event-template.js';
 
-const LONGEST_EVENT_BYTES = 2048;
-const MOST_TEMPLATES = 8;
-/** Learning costs two parses, so it is paid for with matches. */
+const MAX_EVENT_BYTES = 2048;
+const MAX_TEMPLATES = 8;
+/**
+ * Learning a template costs two JSON parses, so it is rate-limited to once per this many matches.
+ */
 const LEARNING_COST = 8;
-const MOST_CREDIT = 64 * LEARNING_COST;
+const MAX_CREDIT = 64 * LEARNING_COST;
 
 const TRIAL_TEXT = 'a "trial"\ntext';
 const TRIAL_CONTENT = {
@@ -19,22 +26,24 @@ const TRIAL_CONTENT = {
 /** A field's name, and then a plain string or an integer. */
 const FIELD = /"(\w+)": ?(?:"([^"\\]*)"|(\d+)(?=[,}]))/dg;
 
-interface Decoded extends EventMeaning {
+interface Decoded extends EventEffect {
   readonly piece: string | null;
 }
 
-/** What a back end reports for some whole events, or null if that is more than a template holds. */
+/**
+ * Decodes complete events. Returns null if they have an effect that a template cannot represent.
+ */
 function decode(backend: Backend, turn: Turn, bytes: Buffer): Decoded | null {
   const found = { textKind: null, piece: null, finishReason: null, isEnd: false } as {
     -readonly [Key in keyof Decoded]: Decoded[Key];
   };
-  let isPlain = true;
-  const refuse = (): void => {
-    isPlain = false;
+  let isSupported = true;
+  const reject = (): void => {
+    isSupported = false;
   };
   const takeText = (kind: TextKind) => (piece: string) => {
     if (typeof piece !== 'string' || piece === '') return;
-    if (found.piece !== null) refuse();
+    if (found.piece !== null) reject();
     Object.assign(found, { textKind: kind, piece });
   };
   const sink: ReplySink & { event: string } = {
@@ -43,15 +52,15 @@ function decode(backend: Backend, turn: Turn, bytes: Buffer): Decoded | null {
     state: undefined,
     text: takeText('text'),
     aside: takeText('aside'),
-    usage: refuse,
-    fail: refuse,
+    usage: reject,
+    fail: reject,
     finish: (reason) => void Object.assign(found, { finishReason: String(reason) }),
     end: () => void Object.assign(found, { isEnd: true }),
   };
 
   const framer = createFramer(backend.framing, {
     onFrame(frame, start, end, event) {
-      if (event === 'error' || found.isEnd) refuse();
+      if (event === 'error' || found.isEnd) reject();
       sink.event = event;
       backend.decode(frame.subarray(start, end), sink);
     },
@@ -61,12 +70,16 @@ function decode(backend: Backend, turn: Turn, bytes: Buffer): Decoded | null {
   } catch {
     return null;
   }
-  return isPlain && framer.isBetweenFrames && framer.stray === null ? found : null;
+  return isSupported && framer.isBetweenFrames && framer.stray === null ? found : null;
 }
 
-/** Where the text and the ignored fields seem to be. Null if the text cannot be placed. */
-function findSlots(event: Buffer, piece: string | null, ignored: readonly string[]): Slot[] | null {
-  const slots = [...event.toString('latin1').matchAll(FIELD)].flatMap((match): Slot[] => {
+/** Finds the likely positions of the text and the ignored fields. Null if the text is not found. */
+function findSlots(
+  event: Buffer,
+  piece: string | null,
+  ignored: readonly string[],
+): TemplateSlot[] | null {
+  const slots = [...event.toString('latin1').matchAll(FIELD)].flatMap((match): TemplateSlot[] => {
     const [start = 0, end = 0] = match.indices?.[2] ?? match.indices?.[3] ?? [];
     const kind = match[2] === undefined ? 'integer' : 'string';
     return ignored.includes(match[1] as string) ? [{ kind, start, end }] : [];
@@ -80,7 +93,7 @@ function findSlots(event: Buffer, piece: string | null, ignored: readonly string
   return [...slots, { kind: 'text', start, end } as const].sort((a, b) => a.start - b.start);
 }
 
-function withTrialContent(event: Buffer, slots: readonly Slot[]): Buffer {
+function withTrialContent(event: Buffer, slots: readonly TemplateSlot[]): Buffer {
   const pieces = slots.flatMap((slot, index) => [
     event.subarray(slots[index - 1]?.end ?? 0, slot.start),
     Buffer.from(TRIAL_CONTENT[slot.kind]),
@@ -93,7 +106,7 @@ export class TemplateCache {
   private static readonly caches = new WeakMap<Backend, TemplateCache>();
   /** The newest first. */
   readonly templates: EventTemplate[] = [];
-  private credit = MOST_CREDIT;
+  private credit = MAX_CREDIT;
 
   private constructor(private readonly backend: Backend) {}
 
@@ -107,15 +120,15 @@ export class TemplateCache {
   }
 
   countMatch(): void {
-    if (this.credit < MOST_CREDIT) this.credit++;
+    if (this.credit < MAX_CREDIT) this.credit++;
   }
 
   /**
-   * Makes a template of a whole event, if it can. The slots are proved, not guessed: with other
-   * content in them, the back end itself must report the other text and nothing else that is new.
+   * Builds a template from a complete event, if possible. The slots are verified: with trial
+   * content in them, the back end must report the trial text and no other difference.
    */
   learn(turn: Turn, event: Buffer): EventTemplate | null {
-    if (this.credit < LEARNING_COST || event.length > LONGEST_EVENT_BYTES) return null;
+    if (this.credit < LEARNING_COST || event.length > MAX_EVENT_BYTES) return null;
     this.credit -= LEARNING_COST;
     if (!/^(data|event):/.test(event.toString('latin1', 0, 6))) return null;
 
@@ -128,7 +141,7 @@ export class TemplateCache {
     if (JSON.stringify(trial) !== JSON.stringify(expected)) return null;
 
     const template = new EventTemplate(event, slots, decoded);
-    if (templates.unshift(template) > MOST_TEMPLATES) templates.pop();
+    if (templates.unshift(template) > MAX_TEMPLATES) templates.pop();
     return template;
   }
 }

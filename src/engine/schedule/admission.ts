@@ -1,3 +1,4 @@
+import TinyQueue from 'tinyqueue';
 import { LIMITS } from '../../core/limits.js';
 import type { Load, Stage } from '../../core/plan.js';
 import {
@@ -7,19 +8,22 @@ import {
   type Schedule,
   warmupArrivals,
 } from './arrivals.js';
-import { ConcurrencyLog } from './concurrency.js';
-import { type DueTurn, FollowUps } from './follow-ups.js';
+import { ConcurrencyLog, Slots } from './concurrency.js';
 import { stageAt } from './rate-curve.js';
 import { shareOf } from './shards.js';
-import { Slots } from './slots.js';
 
 const NEVER = Number.POSITIVE_INFINITY;
 
-export interface Admission extends DueTurn {
+interface DueTurn extends Arrival {
+  readonly turn: number;
+}
+
+export interface ScheduledRequest extends DueTurn {
+  /** When it may be sent: its due time, or later if it had to wait for a slot. */
   readonly clearedUs: number;
 }
 
-export interface Completion extends Omit<DueTurn, 'dueUs'> {
+interface Completion extends Omit<DueTurn, 'dueUs'> {
   readonly succeeded: boolean;
   readonly endUs: number;
   /** The pause before the conversation's next turn. */
@@ -27,26 +31,26 @@ export interface Completion extends Omit<DueTurn, 'dueUs'> {
 }
 
 /**
- * Decides which request goes when: the one place that holds the cap, so the cap is exact.
- * It has no clock. Instants are passed in, as microseconds from the run's start.
+ * Decides when each request is sent. Only this class enforces the concurrency cap, so the cap is
+ * exact. It has no clock: times are passed in, as microseconds from the run's start.
  */
 export class AdmissionController {
   /** Counts of measured requests. */
   started = 0;
-  /** The turns after one that did not succeed. */
+  /** Turns skipped because an earlier turn of their conversation did not succeed. */
   unsent = 0;
   lastDueUs = 0;
-  /** These two count the warm-up as well. `open` is the number of slots that are taken. */
+  /** `open` (the slots in use) and `concurrency` include warm-up requests. */
   open = 0;
   readonly concurrency = new ConcurrencyLog();
 
-  private readonly schedule: Schedule;
   private readonly load: Load;
   private readonly warmup: ArrivalCursor;
   private readonly next: ArrivalCursor;
   /** Keeps up with the clock while `next` is held back by the cap. Null in a closed loop. */
   private readonly due: ArrivalCursor | null;
-  private readonly followUps = new FollowUps();
+  /** The next turns of open conversations, earliest first. */
+  private readonly followUps = new TinyQueue<DueTurn>([], (a, b) => a.dueUs - b.dueUs);
   private readonly slots: Slots;
   private readonly conversations: Slots | null = null;
   private readonly endUs: number;
@@ -54,11 +58,10 @@ export class AdmissionController {
   private stage: Stage | null;
   private stageEndUs: number;
   private isStopped = false;
-  private stranded = 0;
+  private waitingAtStop = 0;
 
-  constructor(schedule: Schedule) {
+  constructor(private readonly schedule: Schedule) {
     const { load, shard } = schedule;
-    this.schedule = schedule;
     this.load = load;
     this.endUs = (load.durationMs ?? NEVER) * 1000;
     this.warmup = new ArrivalCursor(warmupArrivals(schedule));
@@ -81,61 +84,61 @@ export class AdmissionController {
   }
 
   /** The most requests that can be open when the load begins. */
-  get openingCap(): number {
+  get initialCap(): number {
     const { requests, maxConversations, warmupMs } = this.load;
     const limits = [warmupMs > 0 ? null : requests, maxConversations];
     const shares = limits.map((limit) => (limit ? shareOf(limit, this.schedule.shard) : NEVER));
     return Math.min(this.capDuring(this.stage), ...shares);
   }
 
-  /** The share of the tighter cap that is free. At 0, only an ending lets a request through. */
+  /** The free share of the tighter cap. At 0, no request is admitted until another completes. */
   get freeShare(): number {
     return Math.min(this.slots.freeShare, this.conversations?.freeShare ?? 1);
   }
 
   /**
-   * The next request to send, or null. Among those that are due, follow-up turns outrank new
-   * conversations. After them come those that will be due by `horizonUs`, in order of time: a slot
-   * that is taken early is one that no earlier request could have used.
+   * The next request to send, or null. Among due requests, follow-up turns go before new
+   * conversations. Requests due by `horizonUs` follow in time order, so a slot that is acquired
+   * early is one that no earlier request could have used.
    */
-  admit(nowUs: number, horizonUs = nowUs): Admission | null {
+  admit(nowUs: number, horizonUs = nowUs): ScheduledRequest | null {
     if (this.isStopped) return null;
     this.catchUp(nowUs);
     if (!this.slots.hasRoom || this.isClosedLoopOver(nowUs)) return null;
 
     const cursor = this.cursorAt(nowUs);
     const head = this.conversations?.hasRoom === false ? null : cursor.head;
-    const followUp = this.followUps.first;
+    const followUp = this.followUps.peek();
     const untilUs = this.hasOneCap ? horizonUs : Math.min(horizonUs, this.stageEndUs - 1);
     const limitUs = Math.max(nowUs, untilUs);
 
     const arrivalUs = head?.dueUs ?? NEVER;
     if (followUp !== undefined && followUp.dueUs <= Math.max(nowUs, Math.min(arrivalUs, limitUs))) {
-      this.followUps.dropFirst();
-      return this.clear(followUp, followUp.turn, -NEVER);
+      this.followUps.pop();
+      return this.grant(followUp, followUp.turn, -NEVER);
     }
     if (head === null || arrivalUs > limitUs) return null;
     cursor.advance();
-    return this.clear(head, 0, this.conversations?.take() ?? -NEVER);
+    return this.grant(head, 0, this.conversations?.acquire() ?? -NEVER);
   }
 
   release({ conversation, turn, turns, succeeded, endUs, thinkUs }: Completion): void {
     this.open--;
     this.concurrency.end(endUs);
-    this.slots.giveBack(endUs);
+    this.slots.release(endUs);
 
     const turnsLeft = turns - turn - 1;
     const dueUs = Math.round(endUs + thinkUs);
-    const isWanted = !this.isStopped && dueUs < (conversation < 0 ? 0 : this.endUs);
-    if (succeeded && turnsLeft > 0 && isWanted) {
-      this.followUps.add({ conversation, turn: turn + 1, turns, dueUs });
+    const isWithinRun = !this.isStopped && dueUs < (conversation < 0 ? 0 : this.endUs);
+    if (succeeded && turnsLeft > 0 && isWithinRun) {
+      this.followUps.push({ conversation, turn: turn + 1, turns, dueUs });
       return;
     }
     if (!succeeded && conversation >= 0) this.unsent += turnsLeft;
-    this.conversations?.giveBack(endUs);
+    this.conversations?.release(endUs);
   }
 
-  /** When time alone next changes what may pass, or brings a request within `leadUs` of being due. */
+  /** The next stage or phase change, or `leadUs` before the next request is due if earlier. */
   nextDeadlineUs(nowUs: number, leadUs = 0): number {
     if (this.isStopped) return NEVER;
     const changeUs = Math.min(
@@ -146,24 +149,24 @@ export class AdmissionController {
 
     const mayOpen = this.conversations?.hasRoom !== false;
     const arrivalUs = mayOpen ? (this.cursorAt(nowUs).head?.dueUs ?? NEVER) : NEVER;
-    return Math.min(changeUs, Math.min(arrivalUs, this.followUps.first?.dueUs ?? NEVER) - leadUs);
+    return Math.min(changeUs, Math.min(arrivalUs, this.followUps.peek()?.dueUs ?? NEVER) - leadUs);
   }
 
   /** Measured requests that are due and have no slot. */
   waiting(nowUs: number): number {
-    if (this.due === null || this.isStopped) return this.stranded;
+    if (this.due === null || this.isStopped) return this.waitingAtStop;
     this.catchUp(nowUs);
     const isWaiting = (turn: DueTurn): boolean => turn.conversation >= 0 && turn.dueUs <= nowUs;
     const arrivals = Math.max(0, this.due.passed - this.next.passed);
-    return arrivals + this.followUps.all.filter(isWaiting).length;
+    return arrivals + this.followUps.data.filter(isWaiting).length;
   }
 
-  /** When arrivals ended, from which the drain is timed; null while more will come. */
+  /** When arrivals ended, which starts the drain timeout; null while more are scheduled. */
   arrivalsEndUs(nowUs: number): number | null {
     if (nowUs >= this.endUs) return this.endUs;
     if ((this.due ?? this.next).head !== null) return null;
-    if (this.followUps.first !== undefined) return null;
-    // A run that ran out of arrivals short of its request count lasts for its whole duration.
+    if (this.followUps.length > 0) return null;
+    // Only a request count or a trace can end the arrivals before the duration is over.
     const isCounted = this.load.requests !== null || this.load.kind === 'trace';
     return isCounted ? this.lastDueUs : null;
   }
@@ -172,12 +175,12 @@ export class AdmissionController {
   isIdle(nowUs: number): boolean {
     if (this.open > 0) return false;
     if (this.isStopped || this.isClosedLoopOver(nowUs)) return true;
-    return this.next.head === null && this.followUps.first === undefined;
+    return this.next.head === null && this.followUps.length === 0;
   }
 
-  /** Admits no more. What is waiting then waits for good. */
+  /** Stops admitting. Requests that are waiting now remain counted as waiting. */
   stop(nowUs: number): void {
-    this.stranded = this.waiting(nowUs);
+    this.waitingAtStop = this.waiting(nowUs);
     this.isStopped = true;
   }
 
@@ -209,9 +212,9 @@ export class AdmissionController {
     }
   }
 
-  private clear(request: Arrival, turn: number, conversationFreedUs: number): Admission {
+  private grant(request: Arrival, turn: number, conversationFreedUs: number): ScheduledRequest {
     const { conversation, turns } = request;
-    const clearedUs = Math.max(request.dueUs, conversationFreedUs, this.slots.take());
+    const clearedUs = Math.max(request.dueUs, conversationFreedUs, this.slots.acquire());
     const dueUs = this.load.kind === 'closed' ? clearedUs : request.dueUs;
     this.open++;
     this.concurrency.start(clearedUs);

@@ -1,14 +1,23 @@
-import type { Load, Shard } from '../../core/plan.js';
+import type { Load, Plan, Shard } from '../../core/plan.js';
 import { drawGamma, keyedRandom } from '../../core/random.js';
 import type { Outline } from '../../core/workload.js';
 import { instantOfArrivalUs } from './rate-curve.js';
 import { isOnShard } from './shards.js';
 
+/**
+ * Assumed time per output token, for sizing the preconnect. A cap shows that the user expects many
+ * open requests, so a slow server is assumed with one and a typical server without.
+ */
+const TOKEN_MS = { capped: 100, uncapped: 30 };
+const FIRST_TOKEN_MS = 50;
+const MAX_REPLY_MS = 40_000;
+const MAX_UNCAPPED_CONNECTIONS = 1000;
+
 /** The start of one conversation. */
 export interface Arrival {
   readonly conversation: number;
   readonly turns: number;
-  /** From the run's start. In a closed loop, the earliest that it may be. */
+  /** From the run's start. In a closed loop, the earliest possible start. */
   readonly dueUs: number;
 }
 
@@ -26,30 +35,30 @@ function gapSource(load: Load, seed: number, purpose: string): () => number {
   return () => drawGamma(random, load.burstiness) / load.burstiness;
 }
 
-/** Gives the place of each conversation in the unit process, and steps over its turns. */
-function placeSource(load: Load, seed: number, purpose: string): (turns: number) => number {
+/** Yields each conversation's position in a unit-rate arrival process, skipping its later turns. */
+function positionSource(load: Load, seed: number, purpose: string): (turns: number) => number {
   const nextGap = gapSource(load, seed, purpose);
   let scale = 1;
-  let place = 0;
+  let position = 0;
   if (load.rescale && load.requests !== null && purpose === 'gap') {
-    const rehearsal = gapSource(load, seed, purpose);
+    const sameGaps = gapSource(load, seed, purpose);
     let total = 0;
-    for (let request = 0; request < load.requests; request++) total += rehearsal();
+    for (let request = 0; request < load.requests; request++) total += sameGaps();
     scale = load.requests / total;
-    place = nextGap();
+    position = nextGap();
   }
 
   return (turns) => {
-    const start = place;
+    const start = position;
     const gaps = load.rateCounts === 'requests' ? turns : 1;
-    for (let gap = 0; gap < gaps; gap++) place += nextGap();
+    for (let gap = 0; gap < gaps; gap++) position += nextGap();
     return start * scale;
   };
 }
 
-/** Every host walks the one schedule and keeps its stripe, so bursts survive any split. */
+/** Every host generates the whole schedule and keeps its shard, so sharding preserves bursts. */
 export function* measuredArrivals({ load, seed, outline, shard }: Schedule): Generator<Arrival> {
-  const nextPlace = placeSource(load, seed, 'gap');
+  const nextPosition = positionSource(load, seed, 'gap');
   const endUs = (load.durationMs ?? Number.POSITIVE_INFINITY) * 1000;
   let requestsLeft = load.requests ?? Number.POSITIVE_INFINITY;
 
@@ -57,7 +66,7 @@ export function* measuredArrivals({ load, seed, outline, shard }: Schedule): Gen
     const tracedUs = load.kind === 'trace' ? outline.startUs(conversation) : 0;
     if (tracedUs === null) return;
     const turns = Math.min(outline.turns(conversation), requestsLeft);
-    const dueUs = load.kind === 'open' ? instantOfArrivalUs(load, nextPlace(turns)) : tracedUs;
+    const dueUs = load.kind === 'open' ? instantOfArrivalUs(load, nextPosition(turns)) : tracedUs;
     if (dueUs >= endUs) return;
 
     requestsLeft -= turns;
@@ -65,31 +74,29 @@ export function* measuredArrivals({ load, seed, outline, shard }: Schedule): Gen
   }
 }
 
-/** The load before time 0, at the run's first rate. In a closed loop it has no end of its own. */
+/** Arrivals before time 0, at the run's initial rate. Infinite in a closed loop. */
 export function* warmupArrivals({ load, seed, outline, shard }: Schedule): Generator<Arrival> {
   if (load.warmupMs === 0) return;
-  const nextPlace = placeSource(load, seed, 'warm-up gap');
+  const nextPosition = positionSource(load, seed, 'warm-up gap');
   const firstStage = load.stages[0]?.rate;
   const rate = load.rate ?? (firstStage?.from || firstStage?.to || 1);
 
   for (let conversation = -1; ; conversation--) {
     const turns = outline.turns(conversation);
-    const intoUs = load.kind === 'closed' ? 0 : (nextPlace(turns) * 1e6) / rate;
-    const dueUs = Math.round(intoUs - load.warmupMs * 1000);
+    const offsetUs = load.kind === 'closed' ? 0 : (nextPosition(turns) * 1e6) / rate;
+    const dueUs = Math.round(offsetUs - load.warmupMs * 1000);
     if (dueUs >= 0) return;
     if (isOnShard(conversation, shard)) yield { conversation, turns, dueUs };
   }
 }
 
-/** A place in a schedule. A backlog is the distance between two cursors, and takes no memory. */
+/** A position in a schedule. A backlog is the distance between two cursors, so needs no memory. */
 export class ArrivalCursor {
   /** Null past the end. */
   head: Arrival | null = null;
   passed = 0;
-  private readonly arrivals: Iterator<Arrival>;
 
-  constructor(arrivals: Iterator<Arrival>) {
-    this.arrivals = arrivals;
+  constructor(private readonly arrivals: Iterator<Arrival>) {
     this.head = arrivals.next().value ?? null;
   }
 
@@ -97,4 +104,25 @@ export class ArrivalCursor {
     this.passed++;
     this.head = this.arrivals.next().value ?? null;
   }
+}
+
+/** How many connections a host opens before the load: the arrivals during one estimated reply. */
+export function connectionsNeeded(plan: Plan, schedule: Schedule, cap: number): number {
+  const { load, workload } = plan;
+  if (load.kind === 'closed') return cap;
+
+  const isCapped = load.maxConcurrency !== null;
+  const tokenMs = isCapped ? TOKEN_MS.capped : TOKEN_MS.uncapped;
+  const replyMs = Math.min(MAX_REPLY_MS, FIRST_TOKEN_MS + workload.outputTokens * tokenMs);
+  const untilUs = (replyMs - load.warmupMs) * 1000;
+  const limit = isCapped ? cap : Math.min(cap, MAX_UNCAPPED_CONNECTIONS);
+
+  let count = 0;
+  for (const arrivals of [warmupArrivals(schedule), measuredArrivals(schedule)]) {
+    for (const { dueUs } of arrivals) {
+      if (dueUs > untilUs || count >= limit) break;
+      count++;
+    }
+  }
+  return Math.max(1, count);
 }

@@ -1,6 +1,6 @@
 import type { Load, Stage } from '../../core/plan.js';
 
-/** Seconds into a stage at which `arrivals` are expected to have come; Infinity if they never do. */
+/** Seconds into a stage at which the expected number of arrivals reaches `arrivals`. */
 function secondsInto(stage: Stage, arrivals: number): number {
   const { from = 0, to = 0 } = stage.rate ?? {};
   const seconds = stage.durationMs / 1000;
@@ -13,7 +13,7 @@ function secondsInto(stage: Stage, arrivals: number): number {
   return (Math.sqrt(Math.max(0, from ** 2 + 2 * slope * arrivals)) - from) / slope;
 }
 
-/** How many arrivals a stage expects. */
+/** The expected number of arrivals in a stage. */
 export function stageArrivals(stage: Stage): number {
   const { from = 0, to = 0 } = stage.rate ?? {};
   const isExponential = stage.curve === 'exponential' && from !== to;
@@ -22,8 +22,8 @@ export function stageArrivals(stage: Stage): number {
 }
 
 /**
- * The instant by which `arrivals` are expected. A process with a mean gap of 1, put through this,
- * follows ramps, stages and pauses and keeps its own burstiness.
+ * The time at which the expected number of arrivals reaches `arrivals`. Mapping a unit-rate process
+ * through this applies ramps, stages and pauses while preserving its burstiness.
  */
 export function instantOfArrivalUs(load: Load, arrivals: number): number {
   if (load.rate !== null) {
@@ -43,7 +43,7 @@ export function instantOfArrivalUs(load: Load, arrivals: number): number {
   return Number.POSITIVE_INFINITY;
 }
 
-/** The stage that holds an instant; the first before them all, and the last after. */
+/** The stage at `atUs`. Times before the first stage or after the last use that stage. */
 export function stageAt(stages: readonly Stage[], atUs: number): Stage | null {
   let endUs = 0;
   for (const stage of stages) {

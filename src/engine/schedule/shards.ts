@@ -1,7 +1,7 @@
-/** Which host and worker own a conversation. It is arithmetic, so nothing has to be agreed. */
+/** Assigns conversations to hosts and workers by arithmetic, so no coordination is needed. */
 import type { Shard } from '../../core/plan.js';
 
-/** Warm-up conversations count down from -1, and are dealt like those that count up from 0. */
+/** Maps warm-up conversations (-1, -2, ...) to 0, 1, ..., to be assigned like measured ones. */
 export function ordinal(conversation: number): number {
   return conversation < 0 ? -conversation - 1 : conversation;
 }
@@ -15,13 +15,13 @@ export function workerOf(conversation: number, shard: Shard, workers: number): n
   return Math.floor(ordinal(conversation) / shard.count) % workers;
 }
 
-/** Each round of replicas starts one further on, so models dealt in turn meet every replica. */
+/** Round robin, offset by one per round so that alternating models each reach every replica. */
 export function replicaOf(conversation: number, replicas: number): number {
-  const place = ordinal(conversation);
-  return (place + Math.floor(place / replicas)) % replicas;
+  const position = ordinal(conversation);
+  return (position + Math.floor(position / replicas)) % replicas;
 }
 
-/** One stripe's part of a limit. The parts add up to it exactly. */
-export function shareOf(limit: number, stripe: Shard): number {
-  return Math.floor(limit / stripe.count) + (stripe.index < limit % stripe.count ? 1 : 0);
+/** One shard's share of a limit. The shares sum to the limit exactly. */
+export function shareOf(limit: number, shard: Shard): number {
+  return Math.floor(limit / shard.count) + (shard.index < limit % shard.count ? 1 : 0);
 }

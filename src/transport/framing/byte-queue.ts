@@ -3,20 +3,21 @@ import { TransportError } from '../../core/transport.js';
 const EMPTY = Buffer.alloc(0);
 
 export function tooLarge(what: string, limitBytes: number): TransportError {
-  return new TransportError('too-large', `${what} passed the limit of ${limitBytes / 2 ** 20} MiB`);
+  return new TransportError(
+    'too-large',
+    `${what} exceeded the limit of ${limitBytes / 2 ** 20} MiB`,
+  );
 }
 
-/** Gathers the pieces of an unfinished frame in linear time, up to a limit. */
+/** Accumulates an incomplete frame in linear time, up to a limit. */
 export class ByteQueue {
   length = 0;
   private bytes = EMPTY;
-  private readonly what: string;
-  private readonly limit: number;
 
-  constructor(what: string, limit: number) {
-    this.what = what;
-    this.limit = limit;
-  }
+  constructor(
+    private readonly what: string,
+    private readonly limit: number,
+  ) {}
 
   append(source: Buffer, start: number, end: number): void {
     const needed = this.length + end - start;
@@ -30,7 +31,7 @@ export class ByteQueue {
     this.length = needed;
   }
 
-  /** Empties the queue. What it returns is the caller's to keep. */
+  /** Empties the queue. The caller owns the returned buffer. */
   take(): Buffer {
     const taken = this.bytes.subarray(0, this.length);
     this.bytes = EMPTY;

@@ -3,18 +3,18 @@ export interface FrameSink {
   onFrame(bytes: Buffer, start: number, end: number, event: string): void;
 }
 
-/** Cuts one reply's bytes into frames, wherever the network has cut them. */
+/** Splits one reply's bytes into frames, regardless of read boundaries. */
 export interface Framer {
-  /** True when the reply came as one body, so that nothing in it has a time of its own. */
+  /** True when the reply is one body, so that its parts have no separate arrival times. */
   readonly isWhole: boolean;
   /** The first line that was not of this framing, as evidence for an empty reply. */
   readonly stray: string | null;
-  /** True when nothing of a frame is held. A framer that leaves it out gets every byte. */
+  /** True when no partial frame is buffered. A framer that omits this is pushed every byte. */
   readonly isBetweenFrames?: boolean;
-  /** Says that whole frames were taken from the stream without being pushed. */
+  /** Notifies the framer that complete frames were consumed without being pushed. */
   skipFrames?(): void;
-  /** Throws a `TransportError` when a frame passes its limit. */
+  /** Throws a `TransportError` when a frame exceeds its size limit. */
   push(bytes: Buffer, start: number, end: number): void;
-  /** Emits what the body's end completes. */
+  /** Emits any frame that the end of the body completes. */
   end(): void;
 }

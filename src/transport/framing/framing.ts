@@ -76,10 +76,10 @@ function textFramer(sink: FrameSink): Framer {
 
 function grpcFramer(sink: FrameSink): Framer {
   const queue = new ByteQueue('A message', LIMITS.frameBytes * 2);
-  /** How many bytes the queue must hold before another look is worthwhile. */
+  /** The queue length at which the next prefix or message is complete. */
   let needed = GRPC_PREFIX_BYTES;
 
-  const cut = (bytes: Buffer, from: number, end: number): void => {
+  const split = (bytes: Buffer, from: number, end: number): void => {
     let start = from;
     needed = GRPC_PREFIX_BYTES;
     while (end - start >= GRPC_PREFIX_BYTES) {
@@ -100,14 +100,14 @@ function grpcFramer(sink: FrameSink): Framer {
     isWhole: false,
     stray: null,
     push(bytes, start, end) {
-      if (queue.length === 0) return cut(bytes, start, end);
+      if (queue.length === 0) return split(bytes, start, end);
       queue.append(bytes, start, end);
       if (queue.length < needed) return;
       const gathered = queue.take();
-      cut(gathered, 0, gathered.length);
+      split(gathered, 0, gathered.length);
     },
     end() {
-      if (queue.length > 0) throw new TransportError('truncated', 'The reply ended in a message');
+      if (queue.length > 0) throw new TransportError('truncated', 'The reply ended mid-message');
     },
   };
 }

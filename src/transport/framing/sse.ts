@@ -20,12 +20,11 @@ function isDataLine(bytes: Buffer, start: number, end: number): boolean {
 }
 
 /**
- * Server-sent events, cut on bytes because a read can end in the middle of a character.
- * An event that one read holds whole is passed on in place, without a copy.
+ * Splits server-sent events as bytes, because a read can end in the middle of a character. An event
+ * that is complete within one read is passed on without a copy.
  */
 export class SseFramer implements Framer {
   stray: string | null = null;
-  private readonly sink: FrameSink;
   private readonly line = new ByteQueue('A line', LIMITS.frameBytes);
   private readonly data = new ByteQueue('An event', LIMITS.frameBytes);
   /** The body of a server that ignored `stream` and answered with plain JSON. */
@@ -33,14 +32,12 @@ export class SseFramer implements Framer {
   private hasBegun = false;
   private isAfterCr = false;
   private event = '';
-  /** The event's only data line so far, where it lies. */
+  /** The event's only data line so far, as a range of the read buffer. */
   private held: Buffer | null = null;
   private heldStart = 0;
   private heldEnd = 0;
 
-  constructor(sink: FrameSink) {
-    this.sink = sink;
-  }
+  constructor(private readonly sink: FrameSink) {}
 
   get isWhole(): boolean {
     return this.body !== null;
@@ -87,7 +84,7 @@ export class SseFramer implements Framer {
     this.dispatch();
   }
 
-  /** Skips a byte-order mark and blank space, and sees whether this is a stream at all. */
+  /** Skips a byte-order mark and whitespace, and detects a plain JSON body. */
   private begin(bytes: Buffer, start: number, end: number): number {
     for (let at = start; at < end; at++) {
       const byte = bytes[at] as number;

@@ -66,7 +66,7 @@ export class GrpcCall implements RequestHandle, DataSink {
     this.stream = connection.session.request(grpcHeaders(request));
   }
 
-  /** Node checks a stated length against the frames that it sees, so such a reply is left to it. */
+  /** Node validates a Content-Length against the frames it sees, so such replies go through it. */
   get takesFrames(): boolean {
     return this.isOpenEnded && this.forwardedBytes === 0;
   }
@@ -134,12 +134,13 @@ export class GrpcCall implements RequestHandle, DataSink {
 
   private failure(resetCode: number): TransportError | null {
     // A call that fails at once has its status in the head.
-    const ending = this.trailers ?? this.head ?? {};
-    const status = ending['grpc-status'];
+    const statusHeaders = this.trailers ?? this.head ?? {};
+    const status = statusHeaders['grpc-status'];
     if (status === '0') return null;
     if (status !== undefined) {
       const message =
-        querystring.unescape(String(ending['grpc-message'] ?? '')) || 'The status had no message';
+        querystring.unescape(String(statusHeaders['grpc-message'] ?? '')) ||
+        'The status had no message';
       return new TransportError(`grpc-${Number(status)}`, message);
     }
 

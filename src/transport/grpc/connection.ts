@@ -55,7 +55,7 @@ export class GrpcConnection implements StreamObserver {
     return Math.min(allowed, CALLS_PER_CONNECTION);
   }
 
-  /** Of the latest read that had frames for Node. */
+  /** The timestamp of the latest read that had frames for Node. */
   get stamp(): Stamp {
     return this.stream.stamp;
   }
@@ -76,7 +76,7 @@ export class GrpcConnection implements StreamObserver {
       };
       const timer = setTimeout(refuse, timeoutMs);
 
-      // These stay: once the session is open, each call hears of a failure through its own stream.
+      // These listeners stay attached. Once the session is open, calls get errors on their streams.
       session.on('error', refuse).on('close', refuse);
       session.once('remoteSettings', () => {
         clearTimeout(timer);
@@ -86,7 +86,7 @@ export class GrpcConnection implements StreamObserver {
     });
   }
 
-  /** HTTP/2 writes a call a moment after it is made, and `onWritten` is told when. */
+  /** HTTP/2 writes a call asynchronously; `onWritten` receives the time of the write. */
   beginCall(id: number, sink: DataSink, onWritten: WriteListener): void {
     this.splitter.sinks.set(id, sink);
     this.unwritten.push(onWritten);

@@ -1,6 +1,6 @@
 /**
- * Takes the DATA frames of open calls out of an HTTP/2 stream, before `node:http2` sees it. They are
- * nearly all of its frames, and Node spends several times as long on each as its read takes.
+ * Extracts the DATA frames of open calls before `node:http2` sees them. They are nearly all of the
+ * frames, and Node takes several times longer to process one than to read it.
  */
 import type { Stamp } from '../../core/transport.js';
 import type { SocketListener, StampedSocket } from '../socket/socket.js';
@@ -9,7 +9,7 @@ const HEADER_BYTES = 9;
 const DATA = 0;
 const WINDOW_UPDATE = 8;
 const STREAM_ID_MASK = 0x7fffffff;
-/** Node cannot count these bytes, so the connection's window is given back here, in steps. */
+/** Node never sees these bytes, so the connection's window is replenished here, in steps. */
 const WINDOW_STEP_BYTES = 16 * 1024 * 1024;
 
 /** A call that can take its DATA frames directly. */
@@ -63,7 +63,7 @@ export class DataFrameSplitter implements SocketListener {
       const frames = Buffer.concat(forwarded);
       this.rest.onBytes(frames, frames.length, stamp);
     }
-    if (this.takenBytes >= WINDOW_STEP_BYTES) this.giveBackWindow();
+    if (this.takenBytes >= WINDOW_STEP_BYTES) this.sendWindowUpdate();
   }
 
   onWritten(atUs: number, writeUs: number): void {
@@ -86,7 +86,7 @@ export class DataFrameSplitter implements SocketListener {
     else if (sink !== undefined) sink.forwardedBytes += this.payloadLeft;
   }
 
-  private giveBackWindow(): void {
+  private sendWindowUpdate(): void {
     const frame = Buffer.alloc(HEADER_BYTES + 4);
     frame.writeUIntBE(4, 0, 3);
     frame[3] = WINDOW_UPDATE;

@@ -23,7 +23,7 @@ class GrpcTransport implements Transport {
   private readonly dialer: Dialer;
   private readonly isReused: boolean;
   private readonly connections = new Set<GrpcConnection>();
-  /** Those that take new calls, the longest unused first. */
+  /** Connections that accept new calls, least recently used first. */
   private readonly available = new Set<GrpcConnection>();
   private waiting: Waiting[] = [];
   private opening = 0;
@@ -42,7 +42,7 @@ class GrpcTransport implements Transport {
 
   async preconnect(requests: number): Promise<void> {
     if (!this.isReused || requests < 1) return;
-    // The first connection tells how many calls each will take.
+    // The first connection reveals the server's limit on calls per connection.
     if (this.available.size === 0 && !(await this.open())) return;
     const needed = Math.ceil(requests / this.expectedLimit);
     const addresses = Math.max(1, this.dialer.addresses.size);
@@ -161,7 +161,10 @@ class GrpcTransport implements Transport {
   private adopt(connection: GrpcConnection): void {
     if (!connection.isOpen || connection.callLimit === 0) {
       connection.destroy();
-      throw new TransportError('connection-reset', 'The server takes no calls on a new connection');
+      throw new TransportError(
+        'connection-reset',
+        'The server accepts no calls on a new connection',
+      );
     }
     if (this.isReused) this.expectedLimit = connection.callLimit;
     this.available.add(connection);

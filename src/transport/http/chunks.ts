@@ -2,8 +2,8 @@ import { TransportError } from '../../core/transport.js';
 
 const LF = 0x0a;
 const CR = 0x0d;
-const LONGEST_SIZE_LINE = 4096;
-const LARGEST_CHUNK = 2 ** 40;
+const MAX_SIZE_LINE_BYTES = 4096;
+const MAX_CHUNK_BYTES = 2 ** 40;
 
 const HEX_VALUES = new Int8Array(256).fill(-1);
 for (let value = 0; value < 16; value++) {
@@ -60,7 +60,7 @@ export class ChunkReader {
 
     if (digit === -1) this.phase = 'extension';
     else if (this.phase === 'size') this.size = this.size * 16 + digit;
-    if (++this.lineLength > LONGEST_SIZE_LINE || this.size > LARGEST_CHUNK) throw malformed();
+    if (++this.lineLength > MAX_SIZE_LINE_BYTES || this.size > MAX_CHUNK_BYTES) throw malformed();
     return false;
   }
 }

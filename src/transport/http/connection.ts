@@ -19,12 +19,12 @@ export interface ConnectionUser {
 
 /**
  * One HTTP/1.1 connection. undici pools it, writes requests and parses each reply's head and end.
- * Between them, whole chunks go straight to the receiver: a parser that stands between two chunks
- * cannot tell that others were left out, and they are nearly all of a stream's bytes.
+ * The chunks in between, nearly all of a stream's bytes, go straight to the receiver. That is safe
+ * because undici's parser stays at a chunk boundary meanwhile.
  */
 export class HttpConnection implements SocketListener, ChunkSink, PooledConnection {
   readonly pooled: PooledSocket;
-  /** The time that it took to open, until a request has been charged with it. */
+  /** The time taken to connect. Reset to 0 once the first request has recorded it. */
   connectUs = 0;
   /** Called when the server closes it, or writes to it, before its first request. */
   onUnusedClose: (() => void) | null = null;
@@ -34,11 +34,11 @@ export class HttpConnection implements SocketListener, ChunkSink, PooledConnecti
   private part: 'head' | 'chunks' | 'rest' = 'head';
   private headLineLength = 0;
   private readonly chunks = new ChunkReader();
-  /** Of the read that is being parsed. */
+  /** The timestamp of the read being parsed. */
   private stamp = NO_STAMP;
   private readEnd = 0;
 
-  /** `takeWriter` gives the request that undici is writing, since undici does not name it. */
+  /** `takeWriter` returns the request being written, which undici does not pass to the socket. */
   constructor(
     readonly socket: StampedSocket,
     readonly address: string,
@@ -115,7 +115,7 @@ export class HttpConnection implements SocketListener, ChunkSink, PooledConnecti
     this.socket.setPriority('idle');
   }
 
-  /** Returns the offset of the first byte that it left. */
+  /** Returns the offset of the first unconsumed byte. */
   private parsePart(bytes: Buffer, start: number, end: number): number {
     if (this.part === 'chunks') {
       const after = this.chunks.push(bytes, start, end, this);

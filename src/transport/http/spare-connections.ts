@@ -5,9 +5,9 @@ import type { HttpConnection } from './connection.js';
 /** vLLM and others close idle connections after 5 s; a request that crosses that close is lost. */
 export const KEEP_ALIVE_MS = 4000;
 /** Under the 60 s that nginx and most load balancers wait for a first request. */
-const LONGEST_AGE_MS = 50_000;
+const MAX_AGE_MS = 50_000;
 /** Fewer spares than this are cheap to open again, and are not worth a sentinel. */
-const LEAST_FOR_SENTINEL = 64;
+const MIN_SPARES_FOR_SENTINEL = 64;
 const SAFE_SHARE_OF_TIMEOUT = 0.7;
 const SWEEP_MS = 250;
 
@@ -28,28 +28,28 @@ export class SpareConnections {
   private size = 0;
   private readonly byAddress = new Map<string, Spare[]>();
   private sentinel: Spare | null = null;
-  private wantsSentinel = false;
-  private longestAgeUs = KEEP_ALIVE_MS * 1000;
+  private usesSentinel = false;
+  private maxAgeUs = KEEP_ALIVE_MS * 1000;
   private timer: NodeJS.Timeout | undefined;
 
-  /** Says how many will be needed, and gives the number that is still to be opened. */
+  /** Sets how many will be needed, and returns how many remain to be opened. */
   expect(count: number): number {
-    if (count >= LEAST_FOR_SENTINEL && !this.wantsSentinel) {
-      this.wantsSentinel = true;
-      this.longestAgeUs = LONGEST_AGE_MS * 1000;
+    if (count >= MIN_SPARES_FOR_SENTINEL && !this.usesSentinel) {
+      this.usesSentinel = true;
+      this.maxAgeUs = MAX_AGE_MS * 1000;
     }
-    return count - this.size + Number(this.wantsSentinel && this.sentinel === null);
+    return count - this.size + Number(this.usesSentinel && this.sentinel === null);
   }
 
   add(connection: HttpConnection): void {
     const spare = { connection, openedUs: nowUs() };
-    this.timer ??= setInterval(() => this.dropOlderThan(this.longestAgeUs), SWEEP_MS).unref();
+    this.timer ??= setInterval(() => this.dropOlderThan(this.maxAgeUs), SWEEP_MS).unref();
     connection.onUnusedClose = () => {
       const timeoutUs = nowUs() - spare.openedUs;
-      this.longestAgeUs = Math.min(this.longestAgeUs, timeoutUs * SAFE_SHARE_OF_TIMEOUT);
+      this.maxAgeUs = Math.min(this.maxAgeUs, timeoutUs * SAFE_SHARE_OF_TIMEOUT);
     };
 
-    if (this.wantsSentinel && this.sentinel === null) {
+    if (this.usesSentinel && this.sentinel === null) {
       this.sentinel = spare;
       return;
     }
@@ -65,7 +65,7 @@ export class SpareConnections {
       const { connection, openedUs } = spare;
       this.size--;
       connection.onUnusedClose = null;
-      if (connection.socket.isOpen && nowUs() - openedUs < this.longestAgeUs) return connection;
+      if (connection.socket.isOpen && nowUs() - openedUs < this.maxAgeUs) return connection;
       connection.pooled.destroy();
     }
     return null;

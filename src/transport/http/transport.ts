@@ -18,12 +18,12 @@ import { type ConnectionUser, HttpConnection } from './connection.js';
 import { KEEP_ALIVE_MS, SpareConnections } from './spare-connections.js';
 
 /** Connections that are being opened at once before the load: few enough for a small accept queue. */
-const PRECONNECT_LANES = 64;
+const PRECONNECT_CONCURRENCY = 64;
 /** A server that has taken no connection for this long is at its limit. */
 const PRECONNECT_STALL_MS = 2500;
 const ABANDONED = new Error('The request was abandoned.');
 
-/** The call that undici is writing. It names no socket, but writes in the same tick. */
+/** The call being written. undici does not identify its socket, but writes in the same tick. */
 let starting: Call | null = null;
 
 function takeStarting(): Call | null {
@@ -144,10 +144,10 @@ class HttpTransport implements Transport {
       await openSpare();
       // One for each address at least, so that any that does not answer is found before the load.
       if (left >= 0 && addresses.size > 1) left = Math.max(left, addresses.size);
-      const lanes = Array.from({ length: PRECONNECT_LANES }, async () => {
+      const openers = Array.from({ length: PRECONNECT_CONCURRENCY }, async () => {
         while (left > 0) await openSpare();
       });
-      await Promise.all(lanes);
+      await Promise.all(openers);
     };
 
     const opening = openAll().then(() => true);

@@ -18,7 +18,7 @@ import type { WallClock } from '../socket/wall-clock.js';
 const { EAGAIN, EINTR } = constants.errno;
 const ENABLED = Int32Array.of(1);
 /** A stream that brings this much in one deferred read could fill its window, and slow the server. */
-const LARGEST_DEFERRED_BYTES = 16 * 1024;
+const MAX_DEFERRED_BYTES = 16 * 1024;
 
 /** What the sockets of one thread share. */
 export interface KernelContext {
@@ -26,7 +26,7 @@ export interface KernelContext {
   readonly message: MessageBuffer;
   readonly wallClock: WallClock;
   readonly stamp: Stamp;
-  /** When the latest batch of reads began, which spares each of them a reading of the clock. */
+  /** When the latest batch of reads began, cached to save a clock call per read. */
   readonly startUs: number;
   readonly queues: Readonly<Record<Exclude<ReadPriority, 'idle'>, ReadQueue>>;
   countActive(change: number): void;
@@ -129,7 +129,7 @@ export class KernelSocket implements NewSocket, StampedSocket, QueuedSocket {
 
       const stamp = this.stampRead();
       if (length < READ_BYTES) this.emptyUs = Math.max(this.context.startUs, stamp.atUs);
-      if (length > LARGEST_DEFERRED_BYTES) {
+      if (length > MAX_DEFERRED_BYTES) {
         this.isTooFastToDefer = true;
         if (this.queue === queues.deferred) this.moveTo(queues.normal);
         else if (length === READ_BYTES) this.requeue();

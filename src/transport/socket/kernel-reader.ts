@@ -14,7 +14,7 @@ const TICK = { ms: 1, crowdedMs: 2, crowdedFrom: 400 };
 /** Reads between two turns of the event loop, in which requests are sent: about 0.5 ms of work. */
 const SLICE = { urgent: 32, normal: 48, deferred: 16 };
 /** With more active sockets than this, a wake-up for each segment would cost more than its read. */
-const MOST_WATCHED = 32;
+const MAX_WATCHED = 32;
 
 /** Polls on a timer while requests are open, and also on readiness while they are few. */
 export class KernelReader implements SocketReader, KernelContext {
@@ -99,7 +99,7 @@ export class KernelReader implements SocketReader, KernelContext {
       this.countActive(0);
     }
 
-    const shouldWatch = this.active <= MOST_WATCHED;
+    const shouldWatch = this.active <= MAX_WATCHED;
     if (shouldWatch === this.isWatching) return;
     this.isWatching = shouldWatch;
     for (const watch of this.watches) {

@@ -80,7 +80,7 @@ export async function openReader(choice: TimestampChoice, load = loadLibc): Prom
     if (choice === 'auto') return openUserReader(reason);
     const explanation = {
       problem: `This host cannot give kernel receive timestamps: ${reason}.`,
-      fix: 'Leave --timestamps kernel out, and the run will time its reads in user space.',
+      fix: 'Omit --timestamps kernel to use user-space timestamps instead.',
     };
     throw userError('no-kernel-timestamps', explanation, EXIT.failed);
   }

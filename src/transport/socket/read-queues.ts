@@ -10,7 +10,7 @@ const EPOLLET = 0x80000000;
 /** `epoll_event` is packed on x86-64 alone. */
 const EVENT_WORDS = process.arch === 'x64' ? 3 : 4;
 const DATA_WORD = EVENT_WORDS - 2;
-const MOST_EVENTS = 16_384;
+const MAX_EVENTS = 16_384;
 
 export interface QueuedSocket {
   readonly fd: number;
@@ -32,7 +32,7 @@ export class EpollQueue implements ReadQueue {
   /** By descriptor. An event for one that has been closed and reused costs only an empty read. */
   private readonly members: (QueuedSocket | undefined)[] = [];
   private readonly request = new Uint32Array(new ArrayBuffer(EVENT_WORDS * 4));
-  private readonly events = new Uint32Array(MOST_EVENTS * EVENT_WORDS);
+  private readonly events = new Uint32Array(MAX_EVENTS * EVENT_WORDS);
   private ready = 0;
   private next = 0;
   private polledUs = 0;
@@ -58,21 +58,21 @@ export class EpollQueue implements ReadQueue {
     this.control(EPOLL_CTL.remove, socket);
   }
 
-  /** Reads up to `most` sockets, polling first if there is no backlog. Returns how many. */
-  read(most: number): number {
+  /** Reads up to `limit` sockets, polling first if there is no backlog. Returns how many. */
+  read(limit: number): number {
     const { events, members } = this;
     if (!this.hasBacklog) {
       this.polledUs = nowUs();
-      this.ready = this.libc.epollWait(this.fd, events, MOST_EVENTS, 0);
+      this.ready = this.libc.epollWait(this.fd, events, MAX_EVENTS, 0);
       this.next = 0;
     }
 
     let count = 0;
-    for (; count < most && this.hasBacklog; count++) {
+    for (; count < limit && this.hasBacklog; count++) {
       const at = this.next++ * EVENT_WORDS;
       members[events[at + DATA_WORD] as number]?.read(events[at] !== EPOLLIN);
     }
-    const isComplete = this.next === this.ready && this.ready < MOST_EVENTS;
+    const isComplete = this.next === this.ready && this.ready < MAX_EVENTS;
     if (isComplete) this.emptyUs = this.polledUs;
     return count;
   }
@@ -100,8 +100,8 @@ export class DeferredQueue implements ReadQueue {
     this.dueUs.delete(socket);
   }
 
-  /** Reads up to `most` sockets that are due. Returns how many. */
-  read(most: number): number {
+  /** Reads up to `limit` sockets that are due. Returns how many. */
+  read(limit: number): number {
     if (this.dueUs.size === 0) return 0;
     const atUs = nowUs();
     if (atUs < this.firstDueUs) return 0;
@@ -109,7 +109,7 @@ export class DeferredQueue implements ReadQueue {
     let count = 0;
     for (const [socket, dueUs] of this.dueUs) {
       this.firstDueUs = dueUs;
-      if (dueUs > atUs || count === most) break;
+      if (dueUs > atUs || count === limit) break;
       count++;
       this.dueUs.delete(socket);
       this.dueUs.set(socket, atUs + DEFERRED_READ_US);

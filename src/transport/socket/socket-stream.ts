@@ -12,7 +12,7 @@ export interface StreamObserver extends Pick<SocketListener, 'onWritten'> {
  * `push`, so what they emit has the time that `stamp` then holds.
  */
 export class SocketStream extends Duplex implements SocketListener {
-  /** Of the latest read. */
+  /** The timestamp of the latest read. */
   readonly stamp: Stamp = { atUs: 0, windowUs: 0, isExact: false, isKernel: false };
   isPushing = false;
 

@@ -2,10 +2,10 @@ import { nowUs } from '../../core/clock.js';
 import { CLOCK_REALTIME, type Libc } from './libc.js';
 
 /** Two clocks that were read further apart than this give no usable offset. */
-const WIDEST_READING_US = 20;
-const MOST_READINGS = 16;
+const MAX_READING_US = 20;
+const MAX_READINGS = 16;
 /** A larger change of the offset is a step. NTP's slewing moves both clocks alike. */
-const LEAST_STEP_US = 25;
+const MIN_STEP_US = 25;
 /** The kernel stamps a segment a little before the socket becomes readable. */
 const EARLY_US = 1000;
 
@@ -27,15 +27,15 @@ export class WallClock {
   /** Measures the offset again. To be called before each batch of reads. Returns the time. */
   synchronize(): number {
     const { timespec } = this;
-    for (let reading = 0; reading < MOST_READINGS; reading++) {
+    for (let reading = 0; reading < MAX_READINGS; reading++) {
       const beforeUs = nowUs();
       this.libc.readClock(CLOCK_REALTIME, timespec);
       const afterUs = nowUs();
-      if (afterUs - beforeUs > WIDEST_READING_US) continue;
+      if (afterUs - beforeUs > MAX_READING_US) continue;
 
       const wallUs = this.sinceOriginUs(timespec[0] as number, timespec[2] as number);
       const offsetUs = wallUs - (beforeUs + afterUs) / 2;
-      if (Math.abs(offsetUs - this.offsetUs) < LEAST_STEP_US) return afterUs;
+      if (Math.abs(offsetUs - this.offsetUs) < MIN_STEP_US) return afterUs;
       this.previousOffsetUs = this.offsetUs;
       this.offsetUs = offsetUs;
       this.steppedUs = afterUs;
@@ -60,7 +60,7 @@ export class WallClock {
 
   /** Across a step, a timestamp belongs to whichever offset puts it in the possible range. */
   private resolve(wallUs: number, earliestUs: number): number {
-    const latestUs = this.synchronize() + LEAST_STEP_US;
+    const latestUs = this.synchronize() + MIN_STEP_US;
     const atUs = wallUs - this.offsetUs;
     if (this.steppedUs < earliestUs) return atUs > latestUs ? Number.NaN : atUs;
 
