@@ -1,22 +1,64 @@
 /** What a run does to a server before the load: find its models, its dialect and its limits. */
+
+import { nowUs } from '../core/clock.js';
+import { UserError } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import type { Plan, Secrets } from '../core/plan.js';
 import type { ServerFacts } from '../core/server-facts.js';
-import { printable } from '../io/text.js';
-import { findContext, leastLimit } from './probes/context-limit.js';
-import { concede, futileConcessions } from './probes/field-fallbacks.js';
+import { formatMs, printable } from '../io/text.js';
+import { waitUntil } from '../io/wait.js';
+import { findContext, smallestLimit } from './probes/context-limit.js';
+import { ignoredFieldFallbacks, withFallbacks } from './probes/field-fallbacks.js';
 import { isOverrun, outputLength } from './probes/handshake.js';
-import { type InitialProbe, initialProbes } from './probes/initial-probes.js';
-import { lacksModel, listModels, requireAnswer, withOnlyModel } from './probes/list-models.js';
-import { nameFinding } from './probes/model-choice.js';
+import { initialProbes, type ProbedReplica } from './probes/initial-probes.js';
+import { listModels, requireAnswer, withTritonTensors } from './probes/list-models.js';
+import { lacksModel, nameFinding, withOnlyModel } from './probes/model-choice.js';
 import { allListed, SIMULATOR_KIND } from './probes/model-list.js';
 import { measureSizing } from './probes/sizing.js';
 import { type Replicas, withReplicas } from './replica.js';
-import type { PreflightSettings } from './settings.js';
-import { isTriton, withTensors } from './triton/tensors.js';
-import { waitForServer } from './wait.js';
+import { type PreflightSettings, preflightError } from './settings.js';
 
-export type { PreflightSettings };
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 2000;
+const STATUS_EVERY_US = 15e6;
+
+/** What a server lookups like while it starts: no address or port yet, or no model loaded. */
+const STARTING_CODES = ['server-unreachable', 'server-not-ready', 'no-models'] as const;
+
+/** Repeats `attempt` while it fails as it would on a server that is starting, up to `--wait`. */
+async function waitForServer<Result>(
+  settings: PreflightSettings,
+  attempt: () => Promise<Result>,
+): Promise<Result> {
+  const { waitMs, notifier, signal } = settings;
+  const deadlineUs = nowUs() + waitMs * 1000;
+  const leftMs = (): number => (deadlineUs - nowUs()) / 1000;
+  let quietUntilUs = 0;
+
+  const onFailure = (error: unknown): null => {
+    if (!(error instanceof UserError)) throw error;
+    const code = STARTING_CODES.find((starting) => starting === error.code);
+    if (code === undefined) throw error;
+
+    const { problem, evidence, fix } = error;
+    if (leftMs() <= 0) {
+      const advice =
+        waitMs > 0
+          ? `It stayed so for the ${formatMs(waitMs)} of --wait.`
+          : 'If the server is still starting, add --wait 5m.';
+      throw preflightError(code, { problem, evidence, fix: [fix, advice].join('\n').trim() });
+    }
+    if (nowUs() >= quietUntilUs) {
+      quietUntilUs = nowUs() + STATUS_EVERY_US;
+      notifier.status(`${problem} Waiting for up to ${formatMs(leftMs())} more.`);
+    }
+    return null;
+  };
+  const check = () => attempt().then((result) => ({ result }), onFailure);
+  const intervalMs = (count: number): number =>
+    Math.min(FIRST_PAUSE_MS * 2 ** count, LONGEST_PAUSE_MS, Math.max(0, leftMs()));
+  return (await waitUntil(check, { intervalMs, signal })).result;
+}
 
 function markSimulated(plan: Plan, kinds: readonly (string | null)[]): Plan {
   const simulated = plan.target.simulated || kinds.includes(SIMULATOR_KIND);
@@ -24,11 +66,11 @@ function markSimulated(plan: Plan, kinds: readonly (string | null)[]): Plan {
 }
 
 /** Names that worked but should not have, and limits that did not work. Each is said once. */
-function doubts(greetings: readonly InitialProbe[]): Finding[] {
-  const findings = greetings.flatMap(({ listing, handshakes }) =>
+function probeFindings(probed: readonly ProbedReplica[]): Finding[] {
+  const findings = probed.flatMap(({ listing, handshakes }) =>
     handshakes.flatMap(({ turn }) => nameFinding(turn.model, listing) ?? []),
   );
-  const overrun = greetings.flatMap(({ handshakes }) => handshakes).find(isOverrun);
+  const overrun = probed.flatMap(({ handshakes }) => handshakes).find(isOverrun);
   if (overrun) {
     findings.push({
       code: 'output-limit-ignored',
@@ -46,42 +88,39 @@ function choiceNotes(asked: Plan, chosen: Plan): string[] {
   return [`No --model was given, so ${printable(model.name)} is used.`];
 }
 
-async function examine(replicas: Replicas): Promise<Plan> {
+async function probeReplicas(replicas: Replicas): Promise<Plan> {
   const [first] = replicas;
   const { plan: asked, secrets, settings } = first;
   const needsModel = await lacksModel(first);
-  const contacts = await Promise.all(replicas.map(listModels));
-  for (const each of contacts) requireAnswer(each, needsModel);
-  const chosen = needsModel ? withOnlyModel(asked, contacts) : asked;
-  const named = isTriton(chosen) ? await withTensors(chosen, contacts) : chosen;
+  const listed = await Promise.all(replicas.map(listModels));
+  for (const each of listed) requireAnswer(each, needsModel);
+  const listings = listed.map(({ listing }) => listing);
+  const chosen = needsModel ? withOnlyModel(asked, listings) : asked;
+  const described = await withTritonTensors(chosen, listed);
 
-  const { greetings, concessions, short, long } = await initialProbes(
-    first,
-    contacts,
-    named.target,
-  );
-  const agreed = concede(named.target, concessions);
-  const contexts = await Promise.all(greetings.map((greeting) => findContext(greeting, agreed)));
+  const { probed, fallbacks, short, long } = await initialProbes(first, listed, described.target);
+  const target = withFallbacks(described.target, fallbacks);
+  const contexts = await Promise.all(probed.map((each) => findContext(each, target)));
   const { finding, ...sizing } = await measureSizing(asked, short, long);
   const kinds = contexts.map(({ kind }) => kind);
   const server: ServerFacts = {
     kind: kinds.find((kind) => kind !== null) ?? null,
-    models: allListed(greetings.map(({ listing }) => listing)),
-    contextLimit: leastLimit(contexts.map(({ limit }) => limit)),
+    models: allListed(probed.map(({ listing }) => listing)),
+    contextLimit: smallestLimit(contexts.map(({ limit }) => limit)),
     ...sizing,
   };
-  const futile = await futileConcessions(agreed, secrets, kinds);
+  const ignored = await ignoredFieldFallbacks(target, secrets, kinds);
 
   // Nothing is said until here, as `--wait` may repeat all of the above.
   const notes = [
     ...choiceNotes(asked, chosen),
-    ...named.notes.slice(asked.notes.length),
-    ...[...concessions, ...futile].map(({ note }) => note),
+    ...described.notes.slice(asked.notes.length),
+    ...[...fallbacks, ...ignored].map(({ note }) => note),
   ];
   for (const note of notes) settings.notifier.note(note);
-  for (const doubt of doubts(greetings)) settings.notifier.warn(doubt);
+  for (const each of probeFindings(probed)) settings.notifier.warn(each);
   if (finding) settings.notifier.warn(finding);
-  return markSimulated({ ...asked, target: concede(agreed, futile), server }, kinds);
+  return markSimulated({ ...asked, target: withFallbacks(target, ignored), server }, kinds);
 }
 
 /** Proves that every replica serves every model, and gives the plan with what was learned. */
@@ -90,7 +129,7 @@ export function examineServer(
   secrets: Secrets,
   settings: PreflightSettings,
 ): Promise<Plan> {
-  return waitForServer(settings, () => withReplicas(plan, secrets, settings, examine));
+  return waitForServer(settings, () => withReplicas(plan, secrets, settings, probeReplicas));
 }
 
 async function choose(replicas: Replicas): Promise<Plan> {
@@ -99,10 +138,11 @@ async function choose(replicas: Replicas): Promise<Plan> {
   const waits = settings.waitMs > 0;
   if (!needsModel && !waits) return plan;
 
-  const contacts = await Promise.all(replicas.map(listModels));
-  if (waits) for (const each of contacts) requireAnswer(each, true);
-  const kinds = contacts.map(({ listing }) => listing.kind);
-  return markSimulated(needsModel ? withOnlyModel(plan, contacts) : plan, kinds);
+  const listed = await Promise.all(replicas.map(listModels));
+  if (waits) for (const each of listed) requireAnswer(each, true);
+  const listings = listed.map(({ listing }) => listing);
+  const kinds = listings.map(({ kind }) => kind);
+  return markSimulated(needsModel ? withOnlyModel(plan, listings) : plan, kinds);
 }
 
 /**

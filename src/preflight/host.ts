@@ -52,12 +52,9 @@ function highestCap({ stages, maxConcurrency }: Load): number | null {
 }
 
 /** The most requests that can be open at once, where the cap is the bound or a lower one is. */
-function mostOpen(load: Load): number {
-  const bounds = [
-    highestCap(load),
-    load.maxConversations,
-    load.warmupMs > 0 ? null : load.requests,
-  ];
+function maxOpen(load: Load): number {
+  const requests = load.warmupMs > 0 ? null : load.requests;
+  const bounds = [highestCap(load), load.maxConversations, requests];
   return Math.min(...bounds.map((bound) => bound ?? Number.POSITIVE_INFINITY));
 }
 
@@ -66,11 +63,14 @@ export function connectionRoom(
   { target }: Plan,
   workers: number,
   limits: HostLimits = readHostLimits(),
-): { room: number; descriptorRoom: number; reserved: number } {
+): { room: number; descriptorCapacity: number; reserved: number } {
   const reserved = PROCESS_DESCRIPTORS + workers * WORKER_DESCRIPTORS;
-  const descriptorRoom = Math.max(0, (limits.descriptors ?? Number.POSITIVE_INFINITY) - reserved);
-  const portRoom = (limits.ports ?? Number.POSITIVE_INFINITY) * target.endpoints.length;
-  return { room: Math.min(descriptorRoom, portRoom), descriptorRoom, reserved };
+  const descriptorCapacity = Math.max(
+    0,
+    (limits.descriptors ?? Number.POSITIVE_INFINITY) - reserved,
+  );
+  const portCapacity = (limits.ports ?? Number.POSITIVE_INFINITY) * target.endpoints.length;
+  return { room: Math.min(descriptorCapacity, portCapacity), descriptorCapacity, reserved };
 }
 
 /** Refuses a cap that this host cannot reach, and says when a run without one may run out. */
@@ -84,24 +84,24 @@ export function checkHost(
   // gRPC carries many requests on each connection.
   if (target.backend === 'triton-grpc') return;
 
-  const open = mostOpen(load);
-  const { room, descriptorRoom, reserved } = connectionRoom(plan, workers, limits);
+  const open = maxOpen(load);
+  const { room, descriptorCapacity, reserved } = connectionRoom(plan, workers, limits);
   if (open <= room) return;
 
   if (highestCap(load) === null) {
-    const lastsMs = load.rate === null ? Number.POSITIVE_INFINITY : (room / load.rate) * 1000;
-    if (lastsMs >= Math.min(ORDINARY_REPLY_MS, load.timeoutMs, load.durationMs ?? lastsMs + 1))
+    const fillMs = load.rate === null ? Number.POSITIVE_INFINITY : (room / load.rate) * 1000;
+    if (fillMs >= Math.min(ORDINARY_REPLY_MS, load.timeoutMs, load.durationMs ?? fillMs + 1))
       return;
     notifier.note(
       `This host can hold ${formatNumber(room)} connections, which this rate fills if replies take ` +
-        `${formatMs(lastsMs)}. Set --max-concurrency${room === descriptorRoom ? ', or raise `ulimit -n`' : ''}.`,
+        `${formatMs(fillMs)}. Set --max-concurrency${room === descriptorCapacity ? ', or raise `ulimit -n`' : ''}.`,
     );
     return;
   }
 
   const problem = `This host cannot hold ${formatNumber(open)} requests open: each needs a connection.`;
   const lower = room > 0 ? `, or use --max-concurrency ${room}` : '';
-  if (room === descriptorRoom) {
+  if (room === descriptorCapacity) {
     const wanted = 2 ** Math.ceil(Math.log2(2 * open + reserved));
     throw preflightError('descriptor-limit', {
       problem,

@@ -1,21 +1,23 @@
 import { loadBackend } from '../backends/load.js';
 import { nowUs } from '../core/clock.js';
 import { errorMessage, UserError, userError } from '../core/errors.js';
-import { tryParseJson } from '../core/json.js';
+import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
 import type { Endpoint, Plan, Secrets, Target } from '../core/plan.js';
 import type { ProbeOptions, ProbeResult, Prober, SideReply } from '../core/probe.js';
+import type { ResponseHeaders } from '../core/transport.js';
 import type { Turn } from '../core/turn.js';
 import { endpointUrl } from '../core/url.js';
 import { openProber } from '../engine/exchange/prober.js';
 import { formatMs, printable } from '../io/text.js';
 import type { PreflightSettings } from './settings.js';
-import { transcript } from './transcript.js';
 
 /** Lists and settings need no model, so a server that has them gives them quickly. */
 const SIDE_TIMEOUT_MS = 10_000;
-const MOST_OPEN_PROBES = 32;
+const MAX_OPEN_PROBES = 32;
 const FIRST_STATUS_MS = 3000;
 const STATUS_EVERY_MS = 15_000;
+const TRANSCRIPT_LINE_CHARACTERS = 300;
+const TRANSCRIPT_BODY_LINES = 6;
 
 /** One endpoint of a plan, open for questions. */
 export interface Replica {
@@ -41,14 +43,55 @@ export function replyJson(reply: SideReply): unknown {
   return reply.failure === null ? tryParseJson(reply.text) : undefined;
 }
 
+export function replyObject(reply: SideReply): JsonObject {
+  const body = replyJson(reply);
+  return isJsonObject(body) ? body : {};
+}
+
 /** The path under which a server keeps the routes that are not part of its `/v1` API. */
 export function serverRoot(endpoint: Endpoint): string {
   return endpoint.base.replace(/\/v1$/, '');
 }
 
+function headerLines(headers: ResponseHeaders): string[] {
+  return Object.entries(headers).map(([name, value]) => `${name}: ${value}`);
+}
+
+/** The settings of a request follow its prompt, so a long one loses its middle. */
+function shorten(line: string): string {
+  if (line.length <= TRANSCRIPT_LINE_CHARACTERS) return printable(line);
+  const half = TRANSCRIPT_LINE_CHARACTERS / 2;
+  return `${printable(line.slice(0, half))} … ${printable(line.slice(-half))}`;
+}
+
+/** A probe and the start of its reply, as `-v` shows them. */
+function transcript(result: ProbeResult): string {
+  const request = [`${result.method} ${result.url}`, ...headerLines(result.requestHeaders)];
+  const isGrpc = [result.requestHeaders, result.responseHeaders].some((headers) =>
+    String(headers['content-type']).startsWith('application/grpc'),
+  );
+  if (result.requestBody !== '') request.push(isGrpc ? '(protobuf)' : result.requestBody);
+
+  const body = isGrpc
+    ? [`(protobuf, with the text: ${result.text})`]
+    : result.responseBody.split(/[\r\n\0]+/).filter((line) => line !== '');
+  const reply =
+    result.status === null
+      ? [`no answer: ${result.failure?.message ?? 'cancelled'}`]
+      : [
+          `${result.status}`,
+          ...headerLines(result.responseHeaders),
+          ...body.slice(0, TRANSCRIPT_BODY_LINES),
+        ];
+  if (body.length > TRANSCRIPT_BODY_LINES) reply.push('…');
+
+  const marked = (mark: string, lines: string[]) => lines.map((line) => `${mark} ${shorten(line)}`);
+  return [...marked('>', request), ...marked('<', reply), ''].join('\n');
+}
+
 /** Holds probes to the run's cap, and says what is awaited when one takes long. */
-class ProbeGate {
-  private readonly open = new Set<{ readonly what: string; readonly sinceUs: number }>();
+class ProbeLimiter {
+  private readonly open = new Set<{ readonly url: string; readonly sinceUs: number }>();
   private readonly queue: (() => void)[] = [];
   private readonly plan: Plan;
   private readonly settings: PreflightSettings;
@@ -60,15 +103,15 @@ class ProbeGate {
   constructor(plan: Plan, settings: PreflightSettings) {
     this.plan = plan;
     this.settings = settings;
-    this.free = Math.min(plan.load.maxConcurrency ?? MOST_OPEN_PROBES, MOST_OPEN_PROBES);
+    this.free = Math.min(plan.load.maxConcurrency ?? MAX_OPEN_PROBES, MAX_OPEN_PROBES);
   }
 
-  async pass(what: string, send: () => Promise<ProbeResult>): Promise<ProbeResult> {
+  async run(url: string, send: () => Promise<ProbeResult>): Promise<ProbeResult> {
     if (this.free > 0) this.free--;
     else await new Promise<void>((resolve) => this.queue.push(resolve));
     this.throwIfClosed();
 
-    const entry = { what, sinceUs: nowUs() };
+    const entry = { url, sinceUs: nowUs() };
     this.open.add(entry);
     const result = await send().finally(() => {
       this.open.delete(entry);
@@ -98,7 +141,7 @@ class ProbeGate {
 
     this.quietUntilUs = nowUs() + STATUS_EVERY_MS * 1000;
     this.settings.notifier.status(
-      `Waiting for ${oldest.what} to answer a probe: ${formatMs(waitedMs)} so far, of the ` +
+      `Waiting for ${oldest.url} to answer a probe: ${formatMs(waitedMs)} so far, of the ` +
         `${formatMs(this.plan.load.timeoutMs)} that --timeout allows. It may be busy, or starting the model.`,
     );
   }
@@ -114,7 +157,7 @@ async function untilAborted<Result>(work: Promise<Result>, signal?: AbortSignal)
 }
 
 /** A user's module can throw as it encodes a request. */
-function notBuilt(error: unknown): never {
+function throwNotBuilt(error: unknown): never {
   if (error instanceof UserError) throw error;
   throw userError('request-not-built', {
     problem: 'The back end could not make a request.',
@@ -137,8 +180,9 @@ export async function withReplicas<Result>(
     const prober = openProber(plan.target, secrets, endpoint);
     const probe: Replica['probe'] = async (target, turn, options) => {
       const backend = await loadBackend(target, secrets);
-      const send = () => prober.probe(backend, turn, { timeoutMs, ...options }).catch(notBuilt);
-      return gate.pass(endpointUrl(endpoint), send);
+      const send = () =>
+        prober.probe(backend, turn, { timeoutMs, ...options }).catch(throwNotBuilt);
+      return limiter.run(endpointUrl(endpoint), send);
     };
     const get: Replica['get'] = (route, limitMs = SIDE_TIMEOUT_MS) =>
       prober.fetch({ route, fromRoot: true, timeoutMs: Math.min(limitMs, timeoutMs) });
@@ -148,11 +192,11 @@ export async function withReplicas<Result>(
   const [first, ...others] = plan.target.endpoints.map(open);
   if (!first) throw new Error('A plan needs an endpoint.');
   const replicas: Replicas = [first, ...others];
-  const gate = new ProbeGate(plan, settings);
+  const limiter = new ProbeLimiter(plan, settings);
   try {
     return await untilAborted(work(replicas), settings.signal);
   } finally {
-    gate.close();
+    limiter.close();
     await Promise.all(replicas.map((replica) => replica.prober.close()));
   }
 }

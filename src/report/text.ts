@@ -7,8 +7,8 @@ import { breakdownsOf, groupRows, latencyRows, steadyRows } from './tables.js';
 
 const WIDTH = 100;
 const LABEL_WIDTH = 12;
-const MOST_ERRORS = 8;
-const MOST_GROUPS = 40;
+const MAX_ERRORS = 8;
+const MAX_GROUPS = 40;
 
 /** Breaks a text at spaces. Later lines are indented as far as the lead is long. */
 export function wrapped(lead: string, text: string): string[] {
@@ -45,21 +45,21 @@ function steadyLines({ steady_state: steady, requests }: Summary): string[] {
 function groupTable([title, groups]: readonly [string, Groups]): string[] {
   const [header = [], ...rows] = groupRows(title, groups, 44);
   const rest =
-    rows.length > MOST_GROUPS ? [`and ${rows.length - MOST_GROUPS} more, in summary.json`] : [];
-  return [...alignColumns([header, ...rows.slice(0, MOST_GROUPS)]), ...rest];
+    rows.length > MAX_GROUPS ? [`and ${rows.length - MAX_GROUPS} more, in summary.json`] : [];
+  return [...alignColumns([header, ...rows.slice(0, MAX_GROUPS)]), ...rest];
 }
 
 function errorLines({ errors }: Summary): string[] {
   if (errors.length === 0) return [];
   const lines = errors
-    .slice(0, MOST_ERRORS)
+    .slice(0, MAX_ERRORS)
     .flatMap(({ count, kind, url, message }) => [
       `  ${formatNumber(count)} × ${printable(kind)} from ${printable(url)}`,
       ...wrapped('    ', printable(message)),
     ]);
   const rest =
-    errors.length > MOST_ERRORS
-      ? [`  and ${errors.length - MOST_ERRORS} more causes, in summary.json`]
+    errors.length > MAX_ERRORS
+      ? [`  and ${errors.length - MAX_ERRORS} more causes, in summary.json`]
       : [];
   return ['Errors', ...lines, ...rest];
 }

@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
 import { diagnose } from '../../src/preflight/diagnose/checks.js';
 import { DONE, mockServer, sendJson, sendStream, token } from '../support/mock-server.js';
-import { examine } from './harness.js';
+import { preflight } from './harness.js';
 import { answer, limitedTo, limitOf, promptOf, wordsOf } from './servers.js';
 
 /** Gives the value of each answer, and the codes of the warnings. */
 async function diagnosisOf(handle, options = {}, models = ['demo']) {
   const server = await mockServer(handle, { models });
-  const { plan, secrets, settings, findings } = await examine(
+  const { plan, secrets, settings, findings } = await preflight(
     { url: server.url, ...options },
     { thorough: true },
   );

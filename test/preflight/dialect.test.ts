@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { DEFAULT_DIALECT } from '../../src/core/dialect.js';
 import { mockServer } from '../support/mock-server.js';
-import { examine, failure } from './harness.js';
+import { failure, preflight } from './harness.js';
 import { answer, chatServer } from './servers.js';
 
 const refusing =
@@ -11,7 +11,7 @@ const refusing =
 
 test('keeps the usual fields on a server that takes them, in two probes', async () => {
   const server = await chatServer();
-  const { plan, notes, findings } = await examine({ url: server.url, model: 'demo' });
+  const { plan, notes, findings } = await preflight({ url: server.url, model: 'demo' });
 
   expect(plan.target.dialect).toEqual(DEFAULT_DIALECT);
   expect([notes, findings]).toEqual([[], []]);
@@ -25,7 +25,7 @@ test.each([
 ])('gives up %s alone, whether or not the refusal names it', async (field, change) => {
   for (const words of [undefined, 'Bad request']) {
     const server = await chatServer(refusing(field, words));
-    const { plan, notes } = await examine({ url: server.url, model: 'demo' });
+    const { plan, notes } = await preflight({ url: server.url, model: 'demo' });
 
     expect(plan.target.dialect).toEqual({ ...DEFAULT_DIALECT, ...change });
     expect(notes).toEqual([expect.stringContaining(field)]);
@@ -38,7 +38,7 @@ test('follows one refusal after another', async () => {
     (body) => refusing('ignore_eos')(body) || refusing('max_tokens', newer)(body),
   );
 
-  const { plan } = await examine({ url: server.url });
+  const { plan } = await preflight({ url: server.url });
   expect(plan.target.dialect).toEqual({
     maxTokensField: 'max_completion_tokens',
     ignoreEos: false,
@@ -51,7 +51,7 @@ test('is not misled by a refusal that echoes the whole request', async () => {
   const server = await chatServer(
     (body) => body.ignore_eos && `ignore_eos is not permitted in ${Object.keys(body)}`,
   );
-  const { plan } = await examine({ url: server.url });
+  const { plan } = await preflight({ url: server.url });
   expect(plan.target.dialect).toEqual({ ...DEFAULT_DIALECT, ignoreEos: false });
 });
 
@@ -60,14 +60,14 @@ test('moves to max_completion_tokens when max_tokens is ignored without a word',
     answer(request, response, { tokens: request.body.max_completion_tokens ?? 40 });
   const server = await mockServer(handle, { models: ['demo'] });
 
-  const { plan, findings } = await examine({ url: server.url });
+  const { plan, findings } = await preflight({ url: server.url });
   expect(plan.target.dialect.maxTokensField).toBe('max_completion_tokens');
   expect(findings).toEqual([]);
 });
 
 test('warns when no field limits the output', async () => {
   const server = await chatServer(undefined, { tokens: 9 });
-  const { plan, findings } = await examine({ url: server.url });
+  const { plan, findings } = await preflight({ url: server.url });
 
   expect(plan.target.dialect).toEqual(DEFAULT_DIALECT);
   expect(findings).toEqual([
@@ -92,7 +92,7 @@ test.each([
 
 test("sends the user's output limit, and hangs up and does not wait for it", async () => {
   const server = await chatServer(undefined, { tokens: 2, gapMs: 120_000 });
-  const { findings } = await examine({ url: server.url, extraBody: '{"max_tokens": 1000}' });
+  const { findings } = await preflight({ url: server.url, extraBody: '{"max_tokens": 1000}' });
 
   expect(server.requests.map(({ body }) => body.max_tokens)).toEqual([1000]);
   expect(findings).toEqual([]);
@@ -102,23 +102,23 @@ test("asks for no less than the user's min_tokens", async () => {
   const server = await chatServer(
     (body) => body.max_tokens < body.min_tokens && 'min_tokens must be at most max_tokens',
   );
-  const { plan } = await examine({ url: server.url, extraBody: '{"min_tokens": 128}' });
+  const { plan } = await preflight({ url: server.url, extraBody: '{"min_tokens": 128}' });
   expect(plan.target.dialect).toEqual(DEFAULT_DIALECT);
 });
 
 test('sends every replica what the strictest one takes', async () => {
   const servers = [await chatServer(), await chatServer(refusing('ignore_eos'))];
-  const { plan } = await examine({ url: servers.map(({ url }) => url) });
+  const { plan } = await preflight({ url: servers.map(({ url }) => url) });
   expect(plan.target.dialect.ignoreEos).toBe(false);
 });
 
 test('does not claim ignore_eos of a server that is known to ignore it', async () => {
   const { url } = await chatServer(undefined, { models: [{ id: 'demo', owned_by: 'library' }] });
 
-  const { plan, notes } = await examine({ url, model: 'demo' });
+  const { plan, notes } = await preflight({ url, model: 'demo' });
   expect([plan.target.dialect.ignoreEos, notes]).toEqual([
     false,
     [expect.stringContaining('ignore_eos')],
   ]);
-  expect((await examine({ url, model: 'demo', ignoreEos: true })).notes).toEqual([]);
+  expect((await preflight({ url, model: 'demo', ignoreEos: true })).notes).toEqual([]);
 });

@@ -4,7 +4,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { makePlan } from '../../src/options/make-plan.js';
 import { explainConnection } from '../../src/preflight/diagnose/explain-connection.js';
 import { DONE, mockServer, sendJson, sendStream, token } from '../support/mock-server.js';
-import { closedUrl, examine, failure } from './harness.js';
+import { closedUrl, failure, preflight } from './harness.js';
 import { answer, chatServer, refuse } from './servers.js';
 
 const serverThat = (handle) => mockServer(handle, { models: ['demo'] });
@@ -102,7 +102,7 @@ test('passes a server that fails now and then, and says so', async () => {
   const server = await serverThat((request, response) =>
     request.index < 2 ? refuse(response, 500, 'hiccup') : answer(request, response),
   );
-  const { plan, statuses } = await examine({ url: server.url });
+  const { plan, statuses } = await preflight({ url: server.url });
 
   expect(statuses).toContainEqual(expect.stringContaining('hiccup'));
   expect(plan.server.tokensPerWord).toBe(1);
@@ -112,13 +112,13 @@ test('gives more room to a model that says nothing in two tokens', async () => {
   const server = await serverThat((request, response) =>
     answer(request, response, { tokens: request.body.max_tokens > 2 ? 5 : 0 }),
   );
-  expect((await examine({ url: server.url })).plan.server.templateTokens).toBe(9);
+  expect((await preflight({ url: server.url })).plan.server.templateTokens).toBe(9);
 });
 
 test('accepts a whole reply to a streamed request', async () => {
   const reply = { choices: [{ message: { content: 'a' }, finish_reason: 'length' }] };
   const server = await serverThat((_, response) => sendJson(response, 200, reply));
-  expect((await examine({ url: server.url })).findings).toEqual([]);
+  expect((await preflight({ url: server.url })).findings).toEqual([]);
 });
 
 test('shows the exchange with -v, but no secret, even one that the server repeats', async () => {

@@ -6,38 +6,42 @@ import { chooseModel, examineServer } from '../../src/preflight/examine.js';
 import { probeTurn } from '../../src/preflight/probes/probe-turn.js';
 import { probeWorkload } from '../../src/preflight/probes/workload-probe.js';
 
-export function listener(statuses = []) {
-  const heard = { notes: [], findings: [], statuses };
+export function recordingNotifier(statuses = []) {
+  const notified = { notes: [], findings: [], statuses };
   const notifier = {
-    note: (message) => heard.notes.push(message),
-    warn: (finding) => heard.findings.push(finding),
+    note: (message) => notified.notes.push(message),
+    warn: (finding) => notified.findings.push(finding),
     status: (message) => statuses.push(message),
   };
-  return { ...heard, notifier };
+  return { ...notified, notifier };
 }
 
-/** Gives the `plan`, with the `notes`, `findings` and `statuses` that were heard. */
-export async function examine(options, { statuses, ...given } = {}) {
-  const { notifier, ...heard } = listener(statuses);
+/** Gives the `plan`, with the `notes`, `findings` and `statuses` that were notified. */
+export async function preflight(options, { statuses, ...given } = {}) {
+  const { notifier, ...notified } = recordingNotifier(statuses);
   const settings = { notifier, waitMs: 0, verbose: false, ...given };
   const { plan, secrets } = await makePlan(options);
-  return { ...heard, secrets, settings, plan: await examineServer(plan, secrets, settings) };
+  return { ...notified, secrets, settings, plan: await examineServer(plan, secrets, settings) };
 }
 
 /** What preflight throws. */
 export function failure(options, settings = {}) {
   const passed = () => Promise.reject(new Error('Preflight passed.'));
-  return examine(options, settings).then(passed, (error) => error);
+  return preflight(options, settings).then(passed, (error) => error);
 }
 
 export async function choose(options, waitMs = 0) {
   const { plan, secrets } = await makePlan(options);
-  return chooseModel(plan, secrets, { notifier: listener().notifier, waitMs, verbose: false });
+  return chooseModel(plan, secrets, {
+    notifier: recordingNotifier().notifier,
+    waitMs,
+    verbose: false,
+  });
 }
 
 /** Preflight, and then the probe of a workload with these lengths. */
 export async function probeWith(options, words, outputTokens) {
-  const { plan, secrets, settings } = await examine(options);
+  const { plan, secrets, settings } = await preflight(options);
   const turn = probeTurn('demo', 'word '.repeat(words), outputTokens);
   await probeWorkload(plan, secrets, { ...turn, inputTokens: words }, settings);
 }

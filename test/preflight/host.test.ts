@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { makePlan } from '../../src/options/make-plan.js';
 import { checkHost } from '../../src/preflight/host.js';
-import { closedUrl, listener } from './harness.js';
+import { closedUrl, recordingNotifier } from './harness.js';
 
 const TIGHT = { descriptors: 1024, ports: 28_000 };
 
 async function notesOf(options, limits) {
-  const { notifier, notes } = listener();
+  const { notifier, notes } = recordingNotifier();
   checkHost((await makePlan({ url: await closedUrl(), ...options })).plan, 2, notifier, limits);
   return notes;
 }

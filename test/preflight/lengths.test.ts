@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { limitInWords } from '../../src/preflight/probes/refusal.js';
+import { statedContextLimit } from '../../src/preflight/probes/failure.js';
 import { loadTokenizer } from '../../src/workload/tokenizer/tokenizer.js';
 import { scratch } from '../support/cli.js';
 import { mockServer } from '../support/mock-server.js';
 import { writeTokenizer } from '../support/tokenizer.js';
-import { examine, probeWith } from './harness.js';
+import { preflight, probeWith } from './harness.js';
 import { answer, chatServer, limitedTo, promptOf, routedServer, wordsOf } from './servers.js';
 
 test.each([
@@ -19,7 +19,7 @@ test.each([
   ['max_tokens is too large: 262144. This model supports at most 16384 completion tokens', null],
   ['`max_new_tokens` must be <= 2048. Given: 262144', null],
 ])('finds the context limit in "%s"', (words, limit) => {
-  expect(limitInWords(words)).toBe(limit);
+  expect(statedContextLimit(words)).toBe(limit);
 });
 
 test.each([
@@ -41,7 +41,7 @@ test.each([
     'POST /v1/chat/completions': answer,
     ...routes,
   });
-  const { plan, findings } = await examine({ url: `${server.url}/v1`, model: 'demo' });
+  const { plan, findings } = await preflight({ url: `${server.url}/v1`, model: 'demo' });
 
   expect(plan.server).toMatchObject({ kind, contextLimit: 900 });
   expect(findings).toEqual([]);
@@ -56,7 +56,7 @@ test("takes the least limit among the run's models, and an adapter's from its ba
   ];
   const server = await chatServer(undefined, { models });
   expect(
-    (await examine({ url: server.url, model: ['long', 'tuned'] })).plan.server.contextLimit,
+    (await preflight({ url: server.url, model: ['long', 'tuned'] })).plan.server.contextLimit,
   ).toBe(2000);
 });
 
@@ -64,7 +64,7 @@ test.each([false, true])(
   'draws a hidden limit out of a refusal when lengths vary (in the stream: %s)',
   async (inStream) => {
     const server = await mockServer(limitedTo(4092, inStream), { models: ['demo'] });
-    const { plan } = await examine({ url: server.url, inputTokens: 'uniform:100:8000' });
+    const { plan } = await preflight({ url: server.url, inputTokens: 'uniform:100:8000' });
     expect(plan.server.contextLimit).toBe(4092);
     expect(server.requests.at(-1).body).not.toHaveProperty('ignore_eos');
   },
@@ -87,11 +87,11 @@ test.each([false, true])(
 test('hangs up on the workload probe at its first token, and skips it when the limit is known', async () => {
   const slowly = (request, response) =>
     answer(request, response, { gapMs: request.body.max_tokens > 2 ? 120_000 : 0 });
-  const silent = await mockServer(slowly, { models: ['demo'] });
-  const telling = await mockServer(slowly, { models: [{ id: 'demo', max_model_len: 4096 }] });
-  for (const { url } of [silent, telling]) await probeWith({ url }, 100, 128);
+  const withoutLimit = await mockServer(slowly, { models: ['demo'] });
+  const withLimit = await mockServer(slowly, { models: [{ id: 'demo', max_model_len: 4096 }] });
+  for (const { url } of [withoutLimit, withLimit]) await probeWith({ url }, 100, 128);
 
-  expect([silent.requests.length, telling.requests.length]).toEqual([3, 2]);
+  expect([withoutLimit.requests.length, withLimit.requests.length]).toEqual([3, 2]);
 });
 
 const countingServer = (count) =>
@@ -101,7 +101,7 @@ const countingServer = (count) =>
 
 test("separates the chat template from the server's tokens per word", async () => {
   const server = await countingServer((body) => 1.5 * wordsOf(body) + 30);
-  expect((await examine({ url: server.url })).plan.server).toMatchObject({
+  expect((await preflight({ url: server.url })).plan.server).toMatchObject({
     templateTokens: 30,
     tokensPerWord: 1.5,
   });
@@ -109,7 +109,7 @@ test("separates the chat template from the server's tokens per word", async () =
 
 test('does not size prompts by a count that never changes', async () => {
   const server = await countingServer(() => 100);
-  expect((await examine({ url: server.url })).plan.server).toMatchObject({
+  expect((await preflight({ url: server.url })).plan.server).toMatchObject({
     templateTokens: null,
     tokensPerWord: null,
   });
@@ -120,16 +120,16 @@ test("accepts the server's own tokenizer, and warns of another model's", async (
   const { count } = await loadTokenizer(tokenizer);
 
   const same = await countingServer((body) => count(promptOf(body)) + 12);
-  const matched = await examine({ url: same.url, tokenizer });
+  const matched = await preflight({ url: same.url, tokenizer });
   expect([matched.plan.server.templateTokens, matched.findings]).toEqual([12, []]);
 
   const other = await countingServer((body) => Math.round(count(promptOf(body)) / 1.3));
-  const { findings } = await examine({ url: other.url, tokenizer });
+  const { findings } = await preflight({ url: other.url, tokenizer });
   expect(findings.map(({ code }) => code)).toEqual(['tokenizer-mismatch']);
 });
 
 test('probes with other prompts for another seed', async () => {
   const server = await chatServer();
-  for (const seed of [1, 2]) await examine({ url: server.url, seed });
+  for (const seed of [1, 2]) await preflight({ url: server.url, seed });
   expect(new Set(server.requests.map(({ body }) => promptOf(body))).size).toBe(4);
 });

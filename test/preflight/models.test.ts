@@ -4,7 +4,7 @@ import { readModelList } from '../../src/preflight/probes/model-list.js';
 import { mockServer } from '../support/mock-server.js';
 import { startSim } from '../support/sim.js';
 import { mockTriton } from '../support/triton.js';
-import { choose, closedUrl, examine, failure } from './harness.js';
+import { choose, closedUrl, failure, preflight } from './harness.js';
 import { answer, chatServer, refuse, routedServer } from './servers.js';
 
 const names = (plan) => plan.target.models.map(({ name }) => name);
@@ -35,7 +35,7 @@ test.each([
   ],
 ])('takes the only base model, where adapters are marked by %s', async (_, models) => {
   const server = await chatServer(undefined, { models });
-  const { plan, notes } = await examine({ url: server.url });
+  const { plan, notes } = await preflight({ url: server.url });
 
   expect(names(plan)).toEqual(['base']);
   expect(plan.server.models[0].parent).toBe('base');
@@ -76,7 +76,7 @@ test('probes every model on every replica, and names the one that lacks a model'
     [['a', 'b'], ['a', 'b'], ['a']].map(strictServer),
   );
 
-  await examine({ url: [full.url, other.url], model: ['a', 'b'] });
+  await preflight({ url: [full.url, other.url], model: ['a', 'b'] });
   expect(other.requests.map(({ body }) => body.model).sort()).toEqual(['a', 'b']);
 
   const error = await failure({ url: [full.url, partial.url], model: ['a', 'b'] });
@@ -85,7 +85,7 @@ test('probes every model on every replica, and names the one that lacks a model'
 
 test('only warns of a name that works but is not listed', async () => {
   const server = await chatServer();
-  const { plan, findings } = await examine({ url: server.url, model: 'alias' });
+  const { plan, findings } = await preflight({ url: server.url, model: 'alias' });
 
   expect(names(plan)).toEqual(['alias']);
   expect(findings.map(({ code }) => code)).toEqual(['model-not-listed']);
@@ -98,15 +98,15 @@ test("warns that SGLang needs an adapter's base, and takes the name that it advi
   ];
   const { url } = await chatServer(undefined, { models });
 
-  expect((await examine({ url, model: 'tuned' })).findings[0].message).toContain(
+  expect((await preflight({ url, model: 'tuned' })).findings[0].message).toContain(
     '--model base:tuned',
   );
-  expect((await examine({ url, model: 'base:tuned' })).findings).toEqual([]);
+  expect((await preflight({ url, model: 'base:tuned' })).findings).toEqual([]);
 });
 
 test('without a list, goes on with no name, unless the server asks for one', async () => {
   const easy = await routedServer({ 'POST /v1/chat/completions': answer });
-  expect(names((await examine({ url: easy.url })).plan)).toEqual([]);
+  expect(names((await preflight({ url: easy.url })).plan)).toEqual([]);
 
   const strict = await routedServer({
     'POST /v1/chat/completions': (_, response) =>
@@ -119,7 +119,7 @@ test('without a list, goes on with no name, unless the server asks for one', asy
 });
 
 test('marks a simulator that was started by hand', async () => {
-  const { plan } = await examine({ url: (await startSim(['--context', 4096])).url });
+  const { plan } = await preflight({ url: (await startSim(['--context', 4096])).url });
   expect(plan.target.simulated).toBe(true);
   expect(plan.server).toMatchObject({ kind: 'loadgen-sim', contextLimit: 4096, tokensPerWord: 1 });
 });
@@ -149,7 +149,7 @@ test('reads any JSON as a list of named models, or as none', () => {
 
 test("takes Triton's only model with its tensors, and corrects a wrong name", async () => {
   const options = { url: (await mockTriton()).url, backend: 'triton-grpc' };
-  const { plan, statuses } = await examine(options, { verbose: true });
+  const { plan, statuses } = await preflight(options, { verbose: true });
 
   expect([plan.server.kind, names(plan)]).toEqual(['triton', ['my_model']]);
   expect(plan.target.dialect.triton[0].textInput).toBe('text_input');

@@ -2,10 +2,10 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { readingLines } from '../../src/preflight/diagnose/starter-template.js';
+import { replySettings } from '../../src/preflight/diagnose/starter-template.js';
 import { scratch } from '../support/cli.js';
 import { sendJson } from '../support/mock-server.js';
-import { examine, failure } from './harness.js';
+import { failure, preflight } from './harness.js';
 import { answer, routedServer } from './servers.js';
 
 const LIST = { data: [{ id: 'demo' }] };
@@ -23,7 +23,7 @@ test.each(['/openai', '/openai/', '/openai/v1', '/openai/v1/', '/openai/v1/chat/
   'finds the list and the route under %s, and keeps the query',
   async (path) => {
     const server = await gateway();
-    const { plan } = await examine({ url: `${server.url}${path}?api-version=1` });
+    const { plan } = await preflight({ url: `${server.url}${path}?api-version=1` });
 
     expect(plan.target.models[0].name).toBe('demo');
     expect(new Set(server.requests.map(({ url }) => url))).toEqual(
@@ -138,5 +138,5 @@ test.each([
   ['plain words', 'text/plain', ['framing: text']],
   ['<html></html>', 'text/html', null],
 ])('drafts how to read %j', (body, type, lines) => {
-  expect(readingLines(body, type)).toEqual(lines);
+  expect(replySettings(body, type)).toEqual(lines);
 });

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { examineTriton, learnTritonTensors } from '../../src/preflight/triton/examine.js';
+import { fetchTritonStatus } from '../../src/preflight/triton/api.js';
+import { readTritonTensors } from '../../src/preflight/triton/model.js';
 import { proberOf, targetOf } from '../backends/probe.js';
 import { mockServer, sendJson } from '../support/mock-server.js';
 import { mockTriton, TENSORRT_MODEL, VLLM_MODEL } from '../support/triton.js';
@@ -41,11 +42,11 @@ describe.each([
   ['triton-grpc', mockTriton],
 ])('%s', (backend, start) => {
   const learn = async (model, fields = {}) =>
-    ask(learnTritonTensors, (await start({ models: { m: model } })).url, { backend, ...fields });
+    ask(readTritonTensors, (await start({ models: { m: model } })).url, { backend, ...fields });
 
   test.each([true, false])('lists the models when ready is %s', async (ready) => {
     const { url } = await start({ models: { a: VLLM_MODEL, b: VLLM_MODEL }, ready });
-    const findings = await ask(examineTriton, url, { backend });
+    const findings = await ask(fetchTritonStatus, url, { backend });
     expect(findings).toMatchObject({
       kind: 'found',
       ready,
@@ -55,7 +56,7 @@ describe.each([
 
   test('finds no Triton in another server', async () => {
     const { url } = await mockServer((_request, response) => sendJson(response, 404, {}));
-    expect((await ask(examineTriton, url, { backend })).kind).toBe('unreachable');
+    expect((await ask(fetchTritonStatus, url, { backend })).kind).toBe('unreachable');
   });
 
   test('saves the tensors in the dialect', async () => {
@@ -111,7 +112,7 @@ describe.each([
 
 test('a route must agree with --model, and /infer with the model', async () => {
   const { url } = await mockTritonHttp({ models: { m: VLLM_MODEL } });
-  const learn = (route) => ask(learnTritonTensors, url + route, { backend: 'triton' });
+  const learn = (route) => ask(readTritonTensors, url + route, { backend: 'triton' });
 
   await expect(learn('/v2/models/other/generate')).rejects.toThrow('--model names "m"');
   await expect(learn('/v2/models/m/infer')).rejects.toThrow('is decoupled');
@@ -119,7 +120,7 @@ test('a route must agree with --model, and /infer with the model', async () => {
 
 test('says so when a gateway hides the metadata', async () => {
   const { url } = await mockServer((_request, response) => sendJson(response, 403, {}));
-  const { target, notes } = await ask(learnTritonTensors, url, { backend: 'triton' });
+  const { target, notes } = await ask(readTritonTensors, url, { backend: 'triton' });
 
   expect(target.dialect.triton).toBeUndefined();
   expect(notes).toEqual([expect.stringContaining('gave no metadata')]);

@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { mockServer, sendJson } from '../support/mock-server.js';
-import { choose, closedUrl, examine, failure } from './harness.js';
+import { choose, closedUrl, failure, preflight } from './harness.js';
 import { answer, chatServer, refuse } from './servers.js';
 
 const holdingServer = () => mockServer(() => {}, { models: ['demo'] });
@@ -22,13 +22,13 @@ test('waits without preflight too', async () => {
 });
 
 test('learns the limit of a server that comes up between the list and the probe', async () => {
-  const { plan } = await examine({ url: (await startingServer(1)).url, model: 'demo' });
+  const { plan } = await preflight({ url: (await startingServer(1)).url, model: 'demo' });
   expect(plan.server.contextLimit).toBe(900);
 });
 
 test('waits for a server to load its model, and speaks of the model once', async () => {
   const server = await startingServer(2);
-  const { notes, statuses } = await examine({ url: server.url }, { waitMs: 50_000 });
+  const { notes, statuses } = await preflight({ url: server.url }, { waitMs: 50_000 });
 
   expect(notes).toEqual([expect.stringContaining('demo')]);
   expect(statuses).toEqual([expect.stringContaining('not ready. Waiting')]);
@@ -60,25 +60,25 @@ test('says what it waits for while a gateway holds a probe, and lets go on a sig
   const server = await holdingServer();
   const stop = new AbortController();
   const statuses = [];
-  const examining = failure({ url: server.url }, { signal: stop.signal, statuses });
+  const running = failure({ url: server.url }, { signal: stop.signal, statuses });
 
   await vi.waitFor(() => expect(statuses[0]).toContain(`Waiting for ${server.url}`), 30_000);
   stop.abort('interrupted');
-  expect(await examining).toBe('interrupted');
+  expect(await running).toBe('interrupted');
   await vi.waitFor(() => expect(server.open).toBe(0), 30_000);
 });
 
 test('stops waiting for a server on a signal', async () => {
   const stop = new AbortController();
   const statuses = [];
-  const examining = failure(
+  const running = failure(
     { url: await closedUrl() },
     { signal: stop.signal, statuses, waitMs: 600_000 },
   );
 
   await vi.waitFor(() => expect(statuses).toHaveLength(1), 30_000);
   stop.abort('interrupted');
-  expect(await examining).toBe('interrupted');
+  expect(await running).toBe('interrupted');
 });
 
 test('reports a wrong name at once, while another model is still held', async () => {
@@ -97,10 +97,10 @@ test('sends its probes together, but never more than the cap', async () => {
     if (held.push(() => answer(request, response)) === 4) for (const release of held) release();
   };
   const together = await mockServer(releaseAtFour, { models: model });
-  await examine({ url: together.url, model, rate: 10 });
+  await preflight({ url: together.url, model, rate: 10 });
   expect(together.peak).toBe(4);
 
   const capped = await chatServer(undefined, { models: model, firstMs: 20 });
-  await examine({ url: capped.url, model, maxConcurrency: 1 });
+  await preflight({ url: capped.url, model, maxConcurrency: 1 });
   expect(capped.peak).toBe(1);
 });

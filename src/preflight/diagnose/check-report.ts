@@ -73,7 +73,7 @@ function serverRows({ server, target }: Plan): string[][] {
   ];
 }
 
-function inWords({ value, evidence }: CheckAnswer): string {
+function answerText({ value, evidence }: CheckAnswer): string {
   return `${value === null ? 'unknown' : value ? 'yes' : 'no'}: ${evidence}`;
 }
 
@@ -81,7 +81,7 @@ export function checkText({ plan, diagnoses, findings }: CheckResult): string {
   const replicaRows = diagnoses.flatMap((diagnosis) => [
     [],
     ['URL', diagnosis.url],
-    ...QUESTIONS.map(({ key, label }) => [label, inWords(diagnosis[key])]),
+    ...QUESTIONS.map(({ key, label }) => [label, answerText(diagnosis[key])]),
   ]);
   const caveat =
     findings.length > 0 ? `, with the ${counted(findings.length, 'warning')} above` : '';

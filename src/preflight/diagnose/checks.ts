@@ -1,20 +1,22 @@
 /** What `loadgen check` finds beyond a run's preflight, with probes that take longer. */
+
 import { loadBackend } from '../../backends/load.js';
+import { type Finding, findingsIn } from '../../core/finding.js';
 import type { Plan, Secrets } from '../../core/plan.js';
 import type { ProbeResult } from '../../core/probe.js';
 import { counted, formatMs, formatNumber, printable } from '../../io/text.js';
-import { LONG_ANSWER_PROMPT, outputLength, overran } from '../probes/handshake.js';
+import { hasFailed, isTooLong } from '../probes/failure.js';
+import { exceedsLimit, LONG_ANSWER_PROMPT, outputLength } from '../probes/handshake.js';
 import { freshWords, probeLimit, probeTurn } from '../probes/probe-turn.js';
-import { hasFailed, isTooLong } from '../probes/refusal.js';
 import { type Replica, withReplicas } from '../replica.js';
 import type { PreflightSettings } from '../settings.js';
 
 const STREAM_TOKENS = 32;
 const SHORT_ANSWER_PROMPT = 'Reply with the one word yes, and nothing else.';
 /** With fewer events than this, a few that come together are no sign of anything. */
-const LEAST_EVENTS = 8;
+const MIN_EVENTS = 8;
 /** No model makes tokens this close together, so they were held and let go at once. */
-const HELD_GAP_US = 200;
+const BURST_GAP_US = 200;
 /** A reply that is over this quickly comes in one read with or without a proxy. */
 const INSTANT_REPLY_MS = 50;
 const LONGEST_PROBE_TOKENS = 300_000;
@@ -61,14 +63,14 @@ function judgeStreaming(result: ProbeResult): CheckAnswer {
 function judgeBuffering(result: ProbeResult): CheckAnswer {
   const { events, reads, eventsUs, outputTokens } = result;
   if (result.firstUs === null) return unknown('it does not stream');
-  if (events === 1 && (outputTokens ?? 0) >= LEAST_EVENTS) {
+  if (events === 1 && (outputTokens ?? 0) >= MIN_EVENTS) {
     return { value: true, evidence: `all ${outputTokens} tokens came in one event` };
   }
-  if (events < LEAST_EVENTS) return unknown('the reply was too short to tell');
+  if (events < MIN_EVENTS) return unknown('the reply was too short to tell');
 
   const evidence = `${events} token events came in ${counted(reads, 'read')}`;
   const bursts = eventsUs.filter(
-    (atUs, at) => atUs - (eventsUs[at - 1] ?? Number.NEGATIVE_INFINITY) > HELD_GAP_US,
+    (atUs, at) => atUs - (eventsUs[at - 1] ?? Number.NEGATIVE_INFINITY) > BURST_GAP_US,
   ).length;
   if (bursts > events / 4) return { value: false, evidence };
   const isInstant = sinceSentMs(result, result.lastUs) < INSTANT_REPLY_MS;
@@ -76,10 +78,9 @@ function judgeBuffering(result: ProbeResult): CheckAnswer {
 }
 
 function judgeCounts({ inputTokens, outputTokens, outcome }: ProbeResult): CheckAnswer {
-  const counts = [
-    inputTokens && `${inputTokens} input`,
-    outputTokens && `${outputTokens} output`,
-  ].filter(Boolean);
+  const counts = [];
+  if (inputTokens) counts.push(`${inputTokens} input`);
+  if (outputTokens) counts.push(`${outputTokens} output`);
   if (counts.length > 0)
     return { value: true, evidence: `${counts.join(' and ')} tokens in a probe` };
   if (outcome === 'cancelled') return unknown('the probe was cut off before its end');
@@ -89,7 +90,7 @@ function judgeCounts({ inputTokens, outputTokens, outcome }: ProbeResult): Check
 function judgeLimit(result: ProbeResult, limit: number): CheckAnswer {
   const length = result.outputTokens ?? result.events;
   const evidence = `asked for ${formatNumber(limit)}, it sent ${outputLength(result)}`;
-  if (overran(result, limit)) return { value: false, evidence };
+  if (exceedsLimit(result, limit)) return { value: false, evidence };
   if (length === 0) return unknown('it gives no count of its output');
   if (result.outcome === 'cancelled')
     return unknown('the limit in --extra-body is too high to wait for');
@@ -117,11 +118,8 @@ async function testTruncation(replica: Replica, model: string): Promise<CheckAns
   if (wanted > LONGEST_PROBE_TOKENS)
     return unknown('a prompt that long would cost the server too much');
 
-  const prompt = freshWords(
-    replica.plan,
-    'truncation',
-    Math.ceil(wanted / (server?.tokensPerWord ?? 1)),
-  );
+  const words = Math.ceil(wanted / (server?.tokensPerWord ?? 1));
+  const prompt = freshWords(replica.plan, 'truncation', words);
   const turn = probeTurn(model, prompt, probeLimit(target, 1));
   const result = await replica.probe(target, turn, { stopAfterEvents: STREAM_TOKENS });
   const subject = `a prompt of about ${formatNumber(wanted)} tokens`;
@@ -146,39 +144,34 @@ async function diagnoseReplica(replica: Replica): Promise<Diagnosis> {
     replica.probe(target, probeTurn(model, prompt, limit), { stopAfterEvents: 2 * STREAM_TOKENS });
 
   // One at a time, so that no probe disturbs the timing of another.
-  const story = await ask(LONG_ANSWER_PROMPT);
-  const ofStory = (judge: () => CheckAnswer): CheckAnswer =>
-    hasFailed(story) ? failedProbe(story) : judge();
+  const longReply = await ask(LONG_ANSWER_PROMPT);
+  const ifSucceeded = (judge: () => CheckAnswer): CheckAnswer =>
+    hasFailed(longReply) ? failedProbe(longReply) : judge();
   const generates = (await loadBackend(target, replica.secrets)).generates !== false;
   const noText = unknown('it generates no text');
   return {
-    url: story.url.split('?')[0] ?? '',
-    streams: ofStory(() => judgeStreaming(story)),
-    buffered: ofStory(() => judgeBuffering(story)),
-    countsTokens: ofStory(() => judgeCounts(story)),
-    keepsOutputLimit: generates ? ofStory(() => judgeLimit(story, limit)) : noText,
+    url: longReply.url.split('?')[0] ?? '',
+    streams: ifSucceeded(() => judgeStreaming(longReply)),
+    buffered: ifSucceeded(() => judgeBuffering(longReply)),
+    countsTokens: ifSucceeded(() => judgeCounts(longReply)),
+    keepsOutputLimit: generates ? ifSucceeded(() => judgeLimit(longReply, limit)) : noText,
     reachesOutputLimit: generates ? judgeReach(await ask(SHORT_ANSWER_PROMPT), limit) : noText,
     truncatesPrompts: await testTruncation(replica, model),
   };
 }
 
-function warnOf(diagnosis: Diagnosis, { plan, settings }: Replica): void {
-  const { url, buffered, truncatesPrompts } = diagnosis;
-  if (buffered.value) {
-    settings.notifier.warn({
-      code: 'buffered-stream',
-      message:
-        `Something holds back the stream of ${url}: ${buffered.evidence}. TTFT and ITL would time that, and not the model. ` +
-        'Turn off buffering and compression in any proxy (in nginx, proxy_buffering off), or go round it.',
-    });
-  }
-  // With a known limit, the run's prompts have been checked against it.
-  if (truncatesPrompts.value && (plan.server?.contextLimit ?? null) === null) {
-    settings.notifier.warn({
-      code: 'prompts-truncated',
-      message: `${url} cuts prompts short without saying so: ${truncatesPrompts.evidence}. Give it a longer context, or lower --input-tokens.`,
-    });
-  }
+function diagnosisFindings({ url, buffered, truncatesPrompts }: Diagnosis, plan: Plan): Finding[] {
+  return findingsIn({
+    'buffered-stream':
+      buffered.value &&
+      `The stream from ${url} is buffered: ${buffered.evidence}. TTFT and ITL would measure the buffer, not the model. ` +
+        'Turn off buffering and compression in any proxy (in nginx, proxy_buffering off), or bypass it.',
+    // When the context limit is known, the run's prompts have already been checked against it.
+    'prompts-truncated':
+      truncatesPrompts.value &&
+      (plan.server?.contextLimit ?? null) === null &&
+      `${url} silently truncates prompts: ${truncatesPrompts.evidence}. Raise its context limit, or lower --input-tokens.`,
+  });
 }
 
 /** Studies each replica of a plan that has passed preflight, with the plan's first model. */
@@ -187,13 +180,10 @@ export function diagnose(
   secrets: Secrets,
   settings: PreflightSettings,
 ): Promise<Diagnosis[]> {
-  return withReplicas(plan, secrets, settings, (replicas) =>
-    Promise.all(
-      replicas.map(async (replica) => {
-        const diagnosis = await diagnoseReplica(replica);
-        warnOf(diagnosis, replica);
-        return diagnosis;
-      }),
-    ),
-  );
+  const diagnoseAndWarn = async (replica: Replica): Promise<Diagnosis> => {
+    const diagnosis = await diagnoseReplica(replica);
+    for (const finding of diagnosisFindings(diagnosis, plan)) settings.notifier.warn(finding);
+    return diagnosis;
+  };
+  return withReplicas(plan, secrets, settings, (all) => Promise.all(all.map(diagnoseAndWarn)));
 }

@@ -1,5 +1,5 @@
 import type { ErrorCode } from '../../core/codes.js';
-import type { Explanation, UserError } from '../../core/errors.js';
+import type { UserError } from '../../core/errors.js';
 import type { Endpoint, Target } from '../../core/plan.js';
 import type { Failure } from '../../core/record.js';
 import { endpointUrl } from '../../core/url.js';
@@ -7,7 +7,7 @@ import { formatMs } from '../../io/text.js';
 import { preflightError } from '../settings.js';
 import { shellWord } from './command-hint.js';
 
-export type Cause = readonly [code: ErrorCode, explanation: Omit<Explanation, 'evidence'>];
+export type Cause = readonly [code: ErrorCode, problem: string, fix: string];
 
 const PROXY_VARIABLES = ['HTTPS_PROXY', 'https_proxy', 'HTTP_PROXY', 'http_proxy'];
 
@@ -24,20 +24,16 @@ function withOtherScheme(endpoint: Endpoint): string {
   return `--url ${shellWord(swapped)}`;
 }
 
-function tlsCause(endpoint: Endpoint, words: string): Cause {
-  if (/wrong.version.number|packet.length.too.long|record.layer|unknown.protocol/i.test(words)) {
-    const problem = `${endpoint.origin} does not speak TLS.`;
-    return ['wrong-scheme', { problem, fix: `Try ${withOtherScheme(endpoint)}` }];
+function tlsCause(endpoint: Endpoint, message: string): Cause {
+  const { origin } = endpoint;
+  if (/wrong.version.number|packet.length.too.long|record.layer|unknown.protocol/i.test(message)) {
+    return ['wrong-scheme', `${origin} does not use TLS.`, `Try ${withOtherScheme(endpoint)}`];
   }
-  const fix = /altname|hostname/i.test(words)
-    ? 'Put a name that the certificate covers in --url, or skip the check with --insecure.'
-    : /expired/i.test(words)
-      ? "Renew the server's certificate, or skip the check with --insecure."
-      : "Give the certificate of the server's authority with --ca-file, or skip the check with --insecure.";
-  return [
-    'tls-failed',
-    { problem: `No trusted TLS connection to ${endpoint.origin} could be made.`, fix },
-  ];
+  let remedy = "Give the certificate of the server's authority with --ca-file";
+  if (/altname|hostname/i.test(message)) remedy = 'Put a name that the certificate covers in --url';
+  else if (/expired/i.test(message)) remedy = "Renew the server's certificate";
+  const fix = `${remedy}, or skip the check with --insecure.`;
+  return ['tls-failed', `No trusted TLS connection to ${origin} could be made.`, fix];
 }
 
 function protocolAdvice(target: Target, endpoint: Endpoint): string {
@@ -51,10 +47,7 @@ function protocolAdvice(target: Target, endpoint: Endpoint): string {
 
 function causeOf(target: Target, endpoint: Endpoint, failure: Failure): Cause {
   const { origin } = endpoint;
-  const unreachable = (problem: string, fix: string): Cause => [
-    'server-unreachable',
-    { problem, fix },
-  ];
+  const unreachable = (problem: string, fix: string): Cause => ['server-unreachable', problem, fix];
   switch (failure.kind) {
     case 'connection-refused':
       return unreachable(
@@ -76,21 +69,22 @@ function causeOf(target: Target, endpoint: Endpoint, failure: Failure): Cause {
     case 'tls':
       return tlsCause(endpoint, failure.message);
     case 'bad-http': {
-      const problem = `${origin} answers in another protocol than ${target.backend === 'triton-grpc' ? 'gRPC' : 'HTTP/1.1'}.`;
-      return ['wrong-protocol', { problem, fix: protocolAdvice(target, endpoint) }];
+      const protocol = target.backend === 'triton-grpc' ? 'gRPC' : 'HTTP/1.1';
+      const problem = `${origin} answered in a protocol other than ${protocol}.`;
+      return ['wrong-protocol', problem, protocolAdvice(target, endpoint)];
     }
     case 'proxy': {
       const problem = `The proxy did not open a tunnel to ${origin}.`;
-      return ['proxy-failed', { problem, fix: 'Check --proxy and its password, or leave it out.' }];
+      return ['proxy-failed', problem, 'Check --proxy and its password, or leave it out.'];
     }
     case 'client-descriptors':
     case 'client-ports': {
       const problem = 'This host cannot open another connection.';
-      return ['host-limit', { problem, fix: 'Raise `ulimit -n`, or close other programs.' }];
+      return ['host-limit', problem, 'Raise `ulimit -n`, or close other programs.'];
     }
     case 'client-error': {
       const fix = 'Check --header, --extra-body and any template or module in --backend.';
-      return ['request-not-built', { problem: 'The request could not be made.', fix }];
+      return ['request-not-built', 'The request could not be built.', fix];
     }
     default:
       return unreachable(
@@ -107,6 +101,6 @@ export function explainConnection(
   failure: Failure,
   request: string,
 ): UserError {
-  const [code, explanation] = causeOf(target, endpoint, failure);
-  return preflightError(code, { ...explanation, evidence: `${request}: ${failure.message}` });
+  const [code, problem, fix] = causeOf(target, endpoint, failure);
+  return preflightError(code, { problem, evidence: `${request}: ${failure.message}`, fix });
 }

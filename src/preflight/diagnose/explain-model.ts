@@ -1,31 +1,26 @@
 import { type UserError, userError } from '../../core/errors.js';
 import type { ServedModel } from '../../core/server-facts.js';
 import { printable } from '../../io/text.js';
+import { evidenceOf, type FailureContext, isModelError, isRefusal } from '../probes/failure.js';
 import { likelyModel, listNames } from '../probes/model-choice.js';
 import { findListed } from '../probes/model-list.js';
-import { blamesModel, isRefusal } from '../probes/refusal.js';
 import { preflightError } from '../settings.js';
 import { shellWord } from './command-hint.js';
-import { evidenceOf, type Incident } from './incident.js';
 
-function isAboutModel({ replica, listing, turn, result }: Incident): boolean {
-  const words = result.failure.message;
+function isAboutModel({ replica, listing, turn, result }: FailureContext): boolean {
+  const message = result.failure.message;
   const isNotFound = result.status === 404;
-  if (blamesModel(result)) return true;
-  if (turn.model === '') return (isNotFound || isRefusal(result)) && /\bmodel\b/i.test(words);
+  if (isModelError(result)) return true;
+  if (turn.model === '') return (isNotFound || isRefusal(result)) && /\bmodel\b/i.test(message);
 
   const models = listing?.models;
   if (!isNotFound || (models && findListed(models, turn.model))) return false;
-  if (/\bmodel\b/i.test(words) && words.includes(turn.model)) return true;
+  if (/\bmodel\b/i.test(message) && message.includes(turn.model)) return true;
   // A missing route gives a 404 too. The chat route is seldom missing beside a list of models.
-  const isUsualRoute = /^(\/v1)?(\/chat)?\/completions$/.test(
-    replica.endpoint.route ?? '/completions',
-  );
-  return (
-    Boolean(models) &&
-    isUsualRoute &&
-    /^openai-(chat|completions)$/.test(replica.plan.target.backend)
-  );
+  const route = replica.endpoint.route ?? '/completions';
+  const isUsualRoute = /^(\/v1)?(\/chat)?\/completions$/.test(route);
+  const isOpenAi = /^openai-(chat|completions)$/.test(replica.plan.target.backend);
+  return Boolean(models) && isUsualRoute && isOpenAi;
 }
 
 /** Names every one of the run's models that is not listed, so that one attempt mends them all. */
@@ -53,9 +48,9 @@ export function modelsNotListed(
 }
 
 /** Explains a probe that failed because of its model's name; null for any other. */
-export function explainModel(incident: Incident): UserError | null {
-  if (!isAboutModel(incident)) return null;
-  const { replica, listing, turn, result } = incident;
+export function explainModel(context: FailureContext): UserError | null {
+  if (!isAboutModel(context)) return null;
+  const { replica, listing, turn, result } = context;
   const models = listing?.models ?? null;
   const name = printable(turn.model);
   const evidence = evidenceOf(result);
@@ -63,11 +58,8 @@ export function explainModel(incident: Incident): UserError | null {
   if (models !== null && findListed(models, turn.model) === undefined) {
     const asked = new Set([turn.model, ...replica.plan.target.models.map((model) => model.name)]);
     const source = listing?.reply ? `GET ${listing.reply.url}` : 'It';
-    return modelsNotListed(
-      [...asked],
-      models,
-      `${evidence}\n${source} lists: ${listNames(models)}`,
-    );
+    const listLine = `${source} lists: ${listNames(models)}`;
+    return modelsNotListed([...asked], models, `${evidence}\n${listLine}`);
   }
   if (turn.model === '') {
     const problem = 'The server needs the name of a model, and gives no list of them.';

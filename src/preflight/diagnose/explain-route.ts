@@ -2,18 +2,22 @@
 import { isBackendName, splitRoute } from '../../backends/catalog.js';
 import type { UserError } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
+import {
+  evidenceOf,
+  type FailedProbe,
+  type MissingField,
+  missingFields,
+} from '../probes/failure.js';
 import { likelyModel } from '../probes/model-choice.js';
 import { findListed } from '../probes/model-list.js';
-import { type FailedProbe, type MissingField, missingFields } from '../probes/refusal.js';
 import type { Replica } from '../replica.js';
 import { preflightError } from '../settings.js';
 import { commandWith, type FlagChanges, shellWord } from './command-hint.js';
-import { discover, type Offer } from './discover.js';
-import { evidenceOf } from './incident.js';
-import { fieldsAt, lacksPrompt, readingLines, starterTemplate } from './starter-template.js';
+import { type DetectedApi, discover } from './discover.js';
+import { fieldsAt, lacksPrompt, replySettings, starterTemplate } from './starter-template.js';
 
 const TEMPLATE_FILE = 'service.yaml';
-const MOST_ROUTES_SHOWN = 12;
+const MAX_ROUTES_SHOWN = 12;
 
 /** The `--url` values of the run, each with this path. */
 function urlsWith(replica: Replica, path: string): string[] {
@@ -22,42 +26,42 @@ function urlsWith(replica: Replica, path: string): string[] {
   );
 }
 
-function modelChange(replica: Replica, { models }: Offer): FlagChanges {
+function modelChange(replica: Replica, { models }: DetectedApi): FlagChanges {
   const [asked, other] = replica.plan.target.models;
   if (!models || !asked || other || findListed(models, asked.name)) return {};
   const guess = likelyModel(asked.name, models);
   return guess === null ? {} : { '--model': [guess] };
 }
 
-/** The back end to use with an offer, or null if that would repeat what has just failed. */
-function backendFor(offer: Offer, asked: string, tried: string): string | null {
-  const isBaseOfV1 = offer.models !== null && splitRoute(offer.path).route === null;
-  if (isBaseOfV1 && !tried.startsWith(`${offer.path}/v1/`)) {
+/** The back end to use with an api, or null if that would repeat what has just failed. */
+function backendFor(api: DetectedApi, asked: string, tried: string): string | null {
+  const isBaseOfV1 = api.models !== null && splitRoute(api.path).route === null;
+  if (isBaseOfV1 && !tried.startsWith(`${api.path}/v1/`)) {
     // The base was wrong, which says nothing against the choice among the routes under `/v1`.
-    return /^(openai-|anthropic$)/.test(asked) ? asked : offer.backend;
+    return /^(openai-|anthropic$)/.test(asked) ? asked : api.backend;
   }
-  const isElsewhere = !isBaseOfV1 && offer.path !== tried && !tried.startsWith(`${offer.path}/`);
-  return offer.backend !== asked || isElsewhere ? offer.backend : null;
+  const isElsewhere = !isBaseOfV1 && api.path !== tried && !tried.startsWith(`${api.path}/`);
+  return api.backend !== asked || isElsewhere ? api.backend : null;
 }
 
 /** The advice for an API that the server was seen to have, other than the one just tried. */
-function offerAdvice(replica: Replica, offers: readonly Offer[], tried: string): string | null {
+function apiAdvice(replica: Replica, apis: readonly DetectedApi[], tried: string): string | null {
   const asked = replica.plan.target.backend;
-  const choices = offers.flatMap((offer) => {
-    const backend = backendFor(offer, asked, tried);
-    return backend === null ? [] : [{ offer, backend }];
+  const choices = apis.flatMap((api) => {
+    const backend = backendFor(api, asked, tried);
+    return backend === null ? [] : [{ api, backend }];
   });
   const choice = choices.find(({ backend }) => backend === asked) ?? choices[0];
   if (choice === undefined) return null;
 
-  const { offer, backend } = choice;
+  const { api, backend } = choice;
   const command = commandWith(replica, {
-    '--url': urlsWith(replica, offer.path),
+    '--url': urlsWith(replica, api.path),
     '--backend': [backend],
     '--endpoint': [],
-    ...modelChange(replica, offer),
+    ...modelChange(replica, api),
   });
-  return `GET ${offer.seenAt} shows what the server offers. Try:\n  ${command}`;
+  return `GET ${api.seenAt} shows what the server apis. Try:\n  ${command}`;
 }
 
 function templateAdvice(replica: Replica, template: string): string {
@@ -76,8 +80,8 @@ function routeOf(replica: Replica, result: FailedProbe): string {
 
 export async function explainRoute(replica: Replica, result: FailedProbe): Promise<UserError> {
   const tried = pathOf(result);
-  const { offers, postPaths } = await discover(replica);
-  const others = postPaths.filter((path) => path !== tried).slice(0, MOST_ROUTES_SHOWN);
+  const { apis, postPaths } = await discover(replica);
+  const others = postPaths.filter((path) => path !== tried).slice(0, MAX_ROUTES_SHOWN);
   const routeAdvice =
     others[0] === undefined
       ? 'Check the path in --url and the format in --backend. --endpoint sets a route by hand.'
@@ -87,7 +91,7 @@ export async function explainRoute(replica: Replica, result: FailedProbe): Promi
   return preflightError('wrong-route', {
     problem: `The server does not take ${result.method} requests at ${printable(tried)}.`,
     evidence: evidenceOf(result),
-    fix: offerAdvice(replica, offers, tried) ?? routeAdvice,
+    fix: apiAdvice(replica, apis, tried) ?? routeAdvice,
   });
 }
 
@@ -99,9 +103,9 @@ export async function otherApiAdvice(
   const { backend } = replica.plan.target;
   // Several servers share this route, each with a format of its own.
   if (!pathOf(result).endsWith('/generate') || !isBackendName(backend)) return null;
-  const { offers } = await discover(replica);
-  const isRightBackend = offers.some((offer) => offer.backend === backend && offer.models === null);
-  return isRightBackend ? null : offerAdvice(replica, offers, pathOf(result));
+  const { apis } = await discover(replica);
+  const isRightBackend = apis.some((api) => api.backend === backend && api.models === null);
+  return isRightBackend ? null : apiAdvice(replica, apis, pathOf(result));
 }
 
 const PLACES: Readonly<Record<string, string>> = {
@@ -151,15 +155,18 @@ export async function explainMissing(
 
 async function unreadableAdvice(replica: Replica, result: FailedProbe): Promise<string> {
   const { backend } = replica.plan.target;
-  const reading = readingLines(result.responseBody, String(result.responseHeaders['content-type']));
+  const reading = replySettings(
+    result.responseBody,
+    String(result.responseHeaders['content-type']),
+  );
   if (!isBackendName(backend)) {
     const lines = (reading ?? []).map((line) => `\n  ${line}`).join('');
     return `Check how ${backend} reads the reply.${lines && ` A template would read this one with:${lines}`}`;
   }
 
-  const offer = offerAdvice(replica, (await discover(replica)).offers, pathOf(result));
-  if (offer !== null || reading === null)
-    return offer ?? 'Check --url and --backend. Add -v to see the exchange.';
+  const api = apiAdvice(replica, (await discover(replica)).apis, pathOf(result));
+  if (api !== null || reading === null)
+    return api ?? 'Check --url and --backend. Add -v to see the exchange.';
   const sent = ['prompt', 'max_tokens'].map((name) => ({ place: 'body', path: [name] }));
   return templateAdvice(replica, starterTemplate(routeOf(replica, result), sent, reading));
 }

@@ -2,20 +2,26 @@
 import type { UserError } from '../../core/errors.js';
 import type { Target } from '../../core/plan.js';
 import { formatMs, formatNumber, printable } from '../../io/text.js';
-import { isNotReady, isTooLong, limitInWords } from '../probes/refusal.js';
+import {
+  evidenceOf,
+  type FailureContext,
+  isNotReady,
+  isTooLong,
+  requestLine,
+  statedContextLimit,
+} from '../probes/failure.js';
 import { preflightError } from '../settings.js';
 import { commandWith } from './command-hint.js';
 import { type Cause, explainConnection } from './explain-connection.js';
 import { explainModel } from './explain-model.js';
 import { explainFormat, explainMissing, explainRoute, otherApiAdvice } from './explain-route.js';
-import { evidenceOf, type Incident, requestLine } from './incident.js';
 
 const SEND_ANYWAY = '--no-preflight sends the load anyway.';
 
-function lengthAdvice({ replica, result }: Incident): string {
+function lengthAdvice({ replica, result }: FailureContext): string {
   if (result.status === 413)
     return 'Send shorter prompts, or raise the limit on body size in the server or its proxy.';
-  const limit = limitInWords(result.failure.message);
+  const limit = statedContextLimit(result.failure.message);
   if (replica.plan.workload.parts.some((part) => part.dataset !== null)) {
     return `Add --context-limit ${limit ?? 'TOKENS'} --too-long drop, and --tokenizer so that lengths are exact.`;
   }
@@ -23,18 +29,18 @@ function lengthAdvice({ replica, result }: Incident): string {
   return `Make --input-tokens and --output-tokens add up to ${room}, or give the server a longer context.`;
 }
 
-function explainLength(incident: Incident): UserError {
-  const { inputTokens, outputTokens } = incident.turn;
+function explainLength(context: FailureContext): UserError {
+  const { inputTokens, outputTokens } = context.turn;
   const prompt =
     inputTokens === null ? 'its prompt' : `a prompt of about ${formatNumber(inputTokens)} tokens`;
   return preflightError('context-too-long', {
     problem: `A request is too long for the server: ${prompt}, with an output limit of ${formatNumber(outputTokens)}.`,
-    evidence: evidenceOf(incident.result),
-    fix: lengthAdvice(incident),
+    evidence: evidenceOf(context.result),
+    fix: lengthAdvice(context),
   });
 }
 
-function keyAdvice({ replica }: Incident): string {
+function keyAdvice({ replica }: FailureContext): string {
   const { options, headers } = replica.secrets;
   if (options.apiKey !== undefined)
     return 'Check the key in --api-key or OPENAI_API_KEY, and that it may use this model.';
@@ -43,34 +49,37 @@ function keyAdvice({ replica }: Incident): string {
 }
 
 /** Preflight leaves alone what the user set, so a refusal of that is the user's to mend. */
-function userFieldAdvice(target: Target, words: string): string | null {
-  const field = Object.keys(target.extraBody).find((name) => words.split(/\W+/).includes(name));
+function userFieldAdvice(target: Target, message: string): string | null {
+  const field = Object.keys(target.extraBody).find((name) => message.split(/\W+/).includes(name));
   if (field !== undefined) return `Change or remove "${printable(field)}" in --extra-body.`;
-  if (target.ignoreEos === true && words.includes('ignore_eos')) return 'Leave out --ignore-eos.';
-  if (target.stream && /\bstream(ing)?\b/i.test(words))
+  if (target.ignoreEos === true && message.includes('ignore_eos')) return 'Leave out --ignore-eos.';
+  if (target.stream && /\bstream(ing)?\b/i.test(message))
     return 'If the server cannot stream, add --no-stream.';
   return null;
 }
 
-async function refusalAdvice({ replica, result }: Incident): Promise<string> {
+async function refusalAdvice({ replica, result }: FailureContext): Promise<string> {
   const { plan } = replica;
-  const words = result.failure.message;
-  if (plan.target.backend === 'openai-chat' && /chat.template/i.test(words)) {
+  const message = result.failure.message;
+  if (plan.target.backend === 'openai-chat' && /chat.template/i.test(message)) {
     const urls = plan.target.endpoints.map(({ origin, base }) => origin + base);
     const changes = { '--url': urls, '--backend': ['openai-completions'], '--endpoint': [] };
     return `A model without a chat template takes plain prompts. Try:\n  ${commandWith(replica, changes)}`;
   }
   return (
-    userFieldAdvice(plan.target, words) ??
+    userFieldAdvice(plan.target, message) ??
     (await otherApiAdvice(replica, result)) ??
     "Check that --backend suits the server, and read the server's log. Add -v to see what was sent."
   );
 }
 
-async function explainEmpty({ replica, result }: Incident, evidence: string): Promise<UserError> {
+async function explainEmpty(
+  { replica, result }: FailureContext,
+  evidence: string,
+): Promise<UserError> {
   // Words that the back end did not find are a matter of format. No words at all are the server's.
-  const holdsWords = /"[^"]*\p{L} \p{L}[^"]*"/u.test(result.responseBody);
-  if (holdsWords) return explainFormat(replica, result);
+  const hasText = /"[^"]*\p{L} \p{L}[^"]*"/u.test(result.responseBody);
+  if (hasText) return explainFormat(replica, result);
   return preflightError('empty-reply', {
     problem:
       'The server accepts requests, but its replies hold no text, so there is nothing to time.',
@@ -82,42 +91,36 @@ async function explainEmpty({ replica, result }: Incident, evidence: string): Pr
 }
 
 /** Failures that mean the same on every server; null for any other. */
-function commonCause(incident: Incident): Cause | null {
-  const { failure } = incident.result;
+function commonCause(context: FailureContext): Cause | null {
+  const { failure } = context.result;
   const { kind, message } = failure;
   if (/^(http-40[13]|grpc-(7|16))$/.test(kind)) {
-    return [
-      'not-authorized',
-      { problem: 'The server does not allow the request.', fix: keyAdvice(incident) },
-    ];
+    return ['not-authorized', 'The server did not authorize the request.', keyAdvice(context)];
   }
   if (/^(http-(429|529)|grpc-8)$/.test(kind)) {
-    const fix = `Check its quota, and what else is loading it. ${SEND_ANYWAY}`;
-    return ['server-overloaded', { problem: 'The server turns away even a single request.', fix }];
+    const fix = `Check its quota, and what else is sending it load. ${SEND_ANYWAY}`;
+    return ['server-overloaded', 'The server is rate-limited or overloaded before any load.', fix];
   }
   if (isNotReady(failure)) {
-    const fix = 'Check its log, and that of any gateway before it.';
-    return ['server-not-ready', { problem: 'The server is not ready.', fix }];
+    const fix = 'Check its log, and that of any gateway in front of it.';
+    return ['server-not-ready', 'The server is not ready.', fix];
   }
   if (kind.startsWith('http-3')) {
-    const fix = 'Put the final address in --url. If that is a login page, give a key instead.';
-    return [
-      'redirected',
-      { problem: 'The server redirects the request, which would be timed too.', fix },
-    ];
+    const fix = 'Put the final address in --url. If that is a login page, give an API key instead.';
+    return ['redirected', 'The server redirects the request, which would add to its latency.', fix];
   }
   if (/plain HTTP request was sent to HTTPS|HTTP request to an HTTPS server/i.test(message)) {
-    return ['wrong-scheme', { problem: 'This port speaks TLS.', fix: 'Start --url with https://' }];
+    return ['wrong-scheme', 'This port expects TLS.', 'Start --url with https://'];
   }
   if (kind === 'truncated') {
-    const fix = "Read the server's log, and check any proxy on the way. Add -v to see the reply.";
-    return ['reply-cut', { problem: 'The reply stopped before its end.', fix }];
+    const fix = "Read the server's log, and check any proxy in between. Add -v to see the reply.";
+    return ['reply-cut', 'The reply ended before it was complete.', fix];
   }
   return null;
 }
 
-export async function explainProbe(incident: Incident): Promise<UserError> {
-  const { replica, result } = incident;
+export async function explainProbe(context: FailureContext): Promise<UserError> {
+  const { replica, result } = context;
   const { plan, endpoint } = replica;
   const { kind } = result.failure;
 
@@ -133,20 +136,23 @@ export async function explainProbe(incident: Incident): Promise<UserError> {
   }
 
   const evidence = evidenceOf(result);
-  const cause = commonCause(incident);
-  if (cause) return preflightError(cause[0], { ...cause[1], evidence });
-  const aboutModel = explainModel(incident);
+  const cause = commonCause(context);
+  if (cause) {
+    const [code, problem, fix] = cause;
+    return preflightError(code, { problem, evidence, fix });
+  }
+  const aboutModel = explainModel(context);
   if (aboutModel) return aboutModel;
-  if (isTooLong(result)) return explainLength(incident);
+  if (isTooLong(result)) return explainLength(context);
   if (result.status === 404 || result.status === 405) return explainRoute(replica, result);
-  if (kind === 'empty') return explainEmpty(incident, evidence);
+  if (kind === 'empty') return explainEmpty(context, evidence);
   if (kind === 'bad-frame' || kind === 'too-large') return explainFormat(replica, result);
   return (
     (await explainMissing(replica, result)) ??
     preflightError('request-refused', {
       problem: 'The server answered a probe with an error.',
       evidence,
-      fix: await refusalAdvice(incident),
+      fix: await refusalAdvice(context),
     })
   );
 }

@@ -1,11 +1,12 @@
 /** Drafts a back-end template from what a service has said. */
 import { isJsonObject, type JsonObject, mergeJson, tryParseJson } from '../../core/json.js';
 import { printable } from '../../io/text.js';
-import type { MissingField } from '../probes/refusal.js';
+import type { MissingField } from '../probes/failure.js';
 
 const PROMPT = '{{prompt}}';
 const MESSAGES = '{{messages}}';
-const MOST_DEPTH = 8;
+const MAX_DEPTH = 8;
+const TEXT_FIELD = /text|content|response|output|answer|reply|completion|token/i;
 
 /** The first match wins. */
 const PLACEHOLDERS: readonly (readonly [RegExp, string])[] = [
@@ -40,25 +41,26 @@ export function fieldsAt(place: string, fields: readonly MissingField[]): JsonOb
     .reduce(mergeJson, {});
 }
 
-function strings(value: unknown, path: readonly string[]): { path: string; score: number }[] {
+function textCandidates(
+  value: unknown,
+  path: readonly string[],
+): { path: string; score: number }[] {
   if (typeof value === 'string') {
-    const isNamedSo = /text|content|response|output|answer|reply|completion|token/i.test(
-      path.join(),
-    );
-    return [{ path: path.join('.'), score: value.length + (isNamedSo ? 1e6 : 0) }];
+    const hasTextName = TEXT_FIELD.test(path.join());
+    return [{ path: path.join('.'), score: value.length + (hasTextName ? 1e6 : 0) }];
   }
-  if (typeof value !== 'object' || value === null || path.length >= MOST_DEPTH) return [];
-  return Object.entries(value).flatMap(([name, inner]) => strings(inner, [...path, name]));
+  if (typeof value !== 'object' || value === null || path.length >= MAX_DEPTH) return [];
+  return Object.entries(value).flatMap(([name, inner]) => textCandidates(inner, [...path, name]));
 }
 
 /** The lines of a template that would read this reply, or null if it is of no known shape. */
-export function readingLines(responseBody: string, contentType: string): string[] | null {
+export function replySettings(responseBody: string, contentType: string): string[] | null {
   const event = /^data: ?(.*)/m.exec(responseBody)?.[1];
   const whole = tryParseJson(responseBody);
   const frame = whole ?? tryParseJson(event ?? responseBody.split(/[\n\0]/, 1)[0] ?? '');
   if (frame === undefined) return contentType.startsWith('text/plain') ? ['framing: text'] : null;
 
-  const [best] = strings(frame, []).sort((one, other) => other.score - one.score);
+  const [best] = textCandidates(frame, []).sort((one, other) => other.score - one.score);
   if (best === undefined || best.path === '') return null;
   const framing = whole !== undefined ? 'json' : event === undefined ? 'ndjson' : 'sse';
   const path = /^[\w.]+$/.test(best.path) ? best.path : JSON.stringify(best.path);
@@ -66,7 +68,7 @@ export function readingLines(responseBody: string, contentType: string): string[
   return [`framing: ${framing}`, `text: ${printable(path)}`, ...done];
 }
 
-const GUESSED_READING = [
+const DEFAULT_REPLY_SETTINGS = [
   'framing: json  # or sse, ndjson or text, if the reply streams',
   'text: text     # where the reply holds its text, such as choices.0.text',
 ];
@@ -75,7 +77,7 @@ const GUESSED_READING = [
 export function starterTemplate(
   path: string,
   fields: readonly MissingField[],
-  reading: readonly string[] = GUESSED_READING,
+  reading: readonly string[] = DEFAULT_REPLY_SETTINGS,
 ): string {
   const sections = Object.entries({ query: 'query', headers: 'header', body: 'body' })
     .map(([key, place]) => [key, JSON.stringify(fieldsAt(place, fields))])

@@ -1,12 +1,12 @@
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { userOutputLimit } from '../../core/output-limit.js';
 import type { Target } from '../../core/plan.js';
-import { type Replica, replyJson, serverRoot } from '../replica.js';
+import { type Replica, replyObject, serverRoot } from '../replica.js';
+import { statedContextLimit } from './failure.js';
 import { isOverrun } from './handshake.js';
-import type { InitialProbe } from './initial-probes.js';
+import type { ProbedReplica } from './initial-probes.js';
 import { findListed, kindInHeaders, type Listing, tokenCount } from './model-list.js';
 import { freshWords, probeTurn } from './probe-turn.js';
-import { limitInWords } from './refusal.js';
 
 /** More than most contexts hold. A larger context than this seldom turns a prompt away. */
 const OVERSIZED_TOKENS = 262_144;
@@ -18,23 +18,25 @@ export interface ContextFacts {
   readonly limit: number | null;
 }
 
-export function leastLimit(limits: readonly (number | null | undefined)[]): number | null {
+export function smallestLimit(limits: readonly (number | null | undefined)[]): number | null {
   const known = limits.filter((limit) => typeof limit === 'number');
   return known.length === 0 ? null : known.reduce((least, limit) => Math.min(least, limit));
 }
 
 async function getObject(replica: Replica, route: string): Promise<JsonObject> {
-  const body = replyJson(await replica.get(serverRoot(replica.endpoint) + route));
-  return isJsonObject(body) ? body : {};
+  return replyObject(await replica.get(serverRoot(replica.endpoint) + route));
 }
 
-async function askLlama(replica: Replica): Promise<number | null> {
+async function fetchLlamaLimit(replica: Replica): Promise<number | null> {
   const { default_generation_settings: slot } = await getObject(replica, '/props');
   return isJsonObject(slot) ? tokenCount(slot.n_ctx) : null;
 }
 
 /** Ollama picks a context as it loads a model. `/api/show` has only the most that it could be. */
-async function askOllama(replica: Replica, names: readonly string[]): Promise<ContextFacts | null> {
+async function fetchOllamaContext(
+  replica: Replica,
+  names: readonly string[],
+): Promise<ContextFacts | null> {
   const { models } = await getObject(replica, '/api/ps');
   if (!Array.isArray(models)) return null;
 
@@ -44,10 +46,10 @@ async function askOllama(replica: Replica, names: readonly string[]): Promise<Co
     contextLimit: tokenCount(model.context_length),
   }));
   const limits = names.map((name) => findListed(loaded, name)?.contextLimit);
-  return { kind: 'ollama', limit: leastLimit(limits) };
+  return { kind: 'ollama', limit: smallestLimit(limits) };
 }
 
-async function askTgi(replica: Replica): Promise<ContextFacts | null> {
+async function fetchTgiContext(replica: Replica): Promise<ContextFacts | null> {
   const limit = tokenCount((await getObject(replica, '/info')).max_total_tokens);
   return limit === null ? null : { kind: 'tgi', limit };
 }
@@ -63,21 +65,24 @@ async function lookUpContext(
   const models = listing.models ?? [];
   // A server with one model runs that one, whatever name it is sent.
   const only = models.length === 1 ? models[0] : undefined;
-  const limit = leastLimit(names.map((name) => (findListed(models, name) ?? only)?.contextLimit));
+  const limit = smallestLimit(
+    names.map((name) => (findListed(models, name) ?? only)?.contextLimit),
+  );
   if (limit !== null) return { kind, limit };
-  if (kind === 'llama.cpp') return { kind, limit: await askLlama(replica) };
+  if (kind === 'llama.cpp') return { kind, limit: await fetchLlamaLimit(replica) };
 
   const hasTags = models.length > 0 && models.every((model) => model.name.includes(':'));
-  if (backend === 'ollama' || hasTags) return (await askOllama(replica, names)) ?? { kind, limit };
+  if (backend === 'ollama' || hasTags)
+    return (await fetchOllamaContext(replica, names)) ?? { kind, limit };
   const mayBeTgi = backend === 'tgi' || (kind === null && only !== undefined);
-  return (mayBeTgi ? await askTgi(replica) : null) ?? { kind, limit };
+  return (mayBeTgi ? await fetchTgiContext(replica) : null) ?? { kind, limit };
 }
 
 /**
  * Behind a gateway, only a refusal tells the limit. This asks for more output than can fit, which
  * costs the server nothing to refuse. The reply must stream, so that it can be cut off if it comes.
  */
-async function provokeLimit(
+async function probeContextLimit(
   replica: Replica,
   target: Target,
   model: string,
@@ -88,7 +93,7 @@ async function provokeLimit(
   // A server that takes the request and misses the hang-up must be free to stop by itself.
   const stoppable = { ...target, dialect: { ...target.dialect, ignoreEos: false } };
   const { failure } = await replica.probe(stoppable, turn, { stopAfterEvents: 1, timeoutMs });
-  return failure === null ? null : limitInWords(failure.message);
+  return failure === null ? null : statedContextLimit(failure.message);
 }
 
 /** With prompts of one length, the probe of the workload finds out all that matters. */
@@ -103,7 +108,7 @@ function needsLimit({ plan, settings }: Replica): boolean {
 
 /** The kind and the context limit of a replica that has answered its probes. */
 export async function findContext(
-  { replica, listing, handshakes }: InitialProbe,
+  { replica, listing, handshakes }: ProbedReplica,
   target: Target,
 ): Promise<ContextFacts> {
   const names = handshakes.map(({ turn }) => turn.model);
@@ -112,6 +117,6 @@ export async function findContext(
 
   const canBeCutOff = handshakes.every((each) => each.result.firstUs !== null && !isOverrun(each));
   if (stated.limit !== null || !canBeCutOff || !needsLimit(replica)) return stated;
-  const limits = await Promise.all(names.map((name) => provokeLimit(replica, target, name)));
-  return { ...stated, limit: leastLimit(limits) };
+  const limits = await Promise.all(names.map((name) => probeContextLimit(replica, target, name)));
+  return { ...stated, limit: smallestLimit(limits) };
 }

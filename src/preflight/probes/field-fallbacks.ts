@@ -32,58 +32,55 @@ export const NEWER_LIMIT_FIELD: FieldFallback = {
 /** In the order of their notes, and of the search: a refusal of the first is the most common. */
 export const FIELD_FALLBACKS = [NO_IGNORE_EOS, NO_STREAM_USAGE, NEWER_LIMIT_FIELD] as const;
 
-export function concede(target: Target, concessions: readonly FieldFallback[]): Target {
-  const dialect: Dialect = Object.assign(
-    {},
-    target.dialect,
-    ...concessions.map(({ change }) => change),
-  );
-  return { ...target, dialect };
+export function withFallbacks(target: Target, fallbacks: readonly FieldFallback[]): Target {
+  const changes = fallbacks.map(({ change }) => change);
+  return { ...target, dialect: Object.assign({}, target.dialect, ...changes) };
 }
 
-/** The concessions that change the request. A field that the user set stays, so it has none. */
-export async function openConcessions(
+/** The fallbacks that change the request. A field that the user set stays, so it has none. */
+export async function applicableFallbacks(
   target: Target,
   secrets: Secrets,
   turn: Turn,
 ): Promise<FieldFallback[]> {
   const asIs = await wireText(target, secrets, turn);
   const texts = await Promise.all(
-    FIELD_FALLBACKS.map((concession) => wireText(concede(target, [concession]), secrets, turn)),
+    FIELD_FALLBACKS.map((fallback) => wireText(withFallbacks(target, [fallback]), secrets, turn)),
   );
   return FIELD_FALLBACKS.filter((_, at) => texts[at] !== asIs);
 }
 
 /** Servers that take `ignore_eos` and do nothing with it, which two tokens cannot show. */
-const DEAF_TO_IGNORE_EOS = new Set<string | null>(['ollama', 'tgi']);
+const KINDS_WITHOUT_IGNORE_EOS = new Set<string | null>(['ollama', 'tgi']);
 
 /** Drops what these kinds of server are known not to honour, so that the plan claims no more. */
-export async function futileConcessions(
+export async function ignoredFieldFallbacks(
   target: Target,
   secrets: Secrets,
   kinds: readonly (string | null)[],
 ): Promise<FieldFallback[]> {
-  if (!kinds.every((kind) => DEAF_TO_IGNORE_EOS.has(kind))) return [];
-  const open = await openConcessions(target, secrets, probeTurn('any', 'a', 1));
-  return open.filter((concession) => concession === NO_IGNORE_EOS);
+  if (!kinds.every((kind) => KINDS_WITHOUT_IGNORE_EOS.has(kind))) return [];
+  const applicable = await applicableFallbacks(target, secrets, probeTurn('any', 'a', 1));
+  return applicable.filter((fallback) => fallback === NO_IGNORE_EOS);
 }
 
 /** The one whose field comes first in a refusal, which may go on to echo the whole request. */
-export function namedConcession(
-  words: string,
-  open: readonly FieldFallback[],
+export function fallbackNamedIn(
+  message: string,
+  applicable: readonly FieldFallback[],
 ): FieldFallback | null {
-  const place = (concession: FieldFallback): number => words.search(concession.field);
-  const named = open.filter((concession) => place(concession) !== -1);
+  const place = (fallback: FieldFallback): number => message.search(fallback.field);
+  const named = applicable.filter((fallback) => place(fallback) !== -1);
   const [first] = named.sort((one, other) => place(one) - place(other));
   if (first) return first;
-  const refusesOlderField = /\bmax_tokens\b/.test(words) && open.includes(NEWER_LIMIT_FIELD);
+  const refusesOlderField =
+    /\bmax_tokens\b/.test(message) && applicable.includes(NEWER_LIMIT_FIELD);
   return refusesOlderField ? NEWER_LIMIT_FIELD : null;
 }
 
 /** Every choice of one or more, the smallest first. */
-export function combinations(open: readonly FieldFallback[]): FieldFallback[][] {
+export function combinations(applicable: readonly FieldFallback[]): FieldFallback[][] {
   const all: FieldFallback[][] = [[]];
-  for (const concession of open) all.push(...all.map((set) => [...set, concession]));
+  for (const fallback of applicable) all.push(...all.map((set) => [...set, fallback]));
   return all.slice(1).sort((one, other) => one.length - other.length);
 }

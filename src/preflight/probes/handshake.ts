@@ -5,52 +5,52 @@ import type { Turn } from '../../core/turn.js';
 import { counted, printable } from '../../io/text.js';
 import type { Replica } from '../replica.js';
 import {
-  combinations,
-  concede,
-  type FieldFallback,
-  NEWER_LIMIT_FIELD,
-  namedConcession,
-  openConcessions,
-} from './field-fallbacks.js';
-import { probeLimit, probeTurn } from './probe-turn.js';
-import {
-  blamesModel,
   type FailedProbe,
   hasFailed,
+  isModelError,
   isRefusal,
   isTooLong,
-  mayPass,
+  isTransient,
   missingFields,
-} from './refusal.js';
+} from './failure.js';
+import {
+  applicableFallbacks,
+  combinations,
+  type FieldFallback,
+  fallbackNamedIn,
+  NEWER_LIMIT_FIELD,
+  withFallbacks,
+} from './field-fallbacks.js';
+import { probeLimit, probeTurn } from './probe-turn.js';
 
 /** A reply may pass its limit by this much: some servers count an end token or a role. */
 const SLACK_TOKENS = 2;
 /** A reply that is allowed more tokens than this is not waited for. */
-const MOST_AWAITED_TOKENS = 16;
-const MOST_REPEATS = 3;
+const MAX_READ_TOKENS = 16;
+const MAX_RETRIES = 3;
 
 /** A model may have nothing to say to a few random words, or spend two tokens on thinking. */
 export const LONG_ANSWER_PROMPT = 'Write a long story about a journey across the sea.';
-const ROOMY_TOKENS = 256;
+const EMPTY_RETRY_TOKENS = 256;
 
 export interface Handshake {
   readonly turn: Turn;
   /** The probe that worked, or else the failure that tells most. */
   readonly result: ProbeResult;
-  readonly concessions: readonly FieldFallback[];
+  readonly fallbacks: readonly FieldFallback[];
 }
 
 /** Whether a probe with this output limit is read to its end, where the server's counts are. */
-export function isAwaited(outputTokens: number): boolean {
-  return outputTokens <= MOST_AWAITED_TOKENS;
+export function isReadToEnd(outputTokens: number): boolean {
+  return outputTokens <= MAX_READ_TOKENS;
 }
 
-export function overran(result: ProbeResult, limit: number): boolean {
+export function exceedsLimit(result: ProbeResult, limit: number): boolean {
   return (result.outputTokens ?? result.events) > limit + SLACK_TOKENS;
 }
 
 export function isOverrun({ turn, result }: Handshake): boolean {
-  return overran(result, turn.outputTokens);
+  return exceedsLimit(result, turn.outputTokens);
 }
 
 /** The length of a probe's reply, in words. */
@@ -64,28 +64,32 @@ async function attempt(
   replica: Replica,
   target: Target,
   turn: Turn,
-  concessions: readonly FieldFallback[],
+  fallbacks: readonly FieldFallback[],
 ): Promise<Handshake> {
-  const stopAfterEvents = isAwaited(turn.outputTokens) ? turn.outputTokens + 10 : 1;
-  const result = await replica.probe(concede(target, concessions), turn, { stopAfterEvents });
-  return { turn, result, concessions };
+  const stopAfterEvents = isReadToEnd(turn.outputTokens) ? turn.outputTokens + 10 : 1;
+  const result = await replica.probe(withFallbacks(target, fallbacks), turn, { stopAfterEvents });
+  return { turn, result, fallbacks };
 }
 
 function mayBeDialect(result: FailedProbe): boolean {
   const isExplained =
-    isTooLong(result) || blamesModel(result) || missingFields(result.responseBody).length > 0;
+    isTooLong(result) || isModelError(result) || missingFields(result.responseBody).length > 0;
   return isRefusal(result) && !isExplained;
 }
 
 /** Gives up each field that a refusal names. If one names none, tries what is left in turn. */
 async function negotiate(replica: Replica, target: Target, start: Handshake): Promise<Handshake> {
-  const { turn, result, concessions } = start;
+  const { turn, result, fallbacks } = start;
   if (!hasFailed(result) || !mayBeDialect(result)) return start;
 
-  const open = await openConcessions(concede(target, concessions), replica.secrets, turn);
-  const named = namedConcession(result.failure.message, open);
+  const applicable = await applicableFallbacks(
+    withFallbacks(target, fallbacks),
+    replica.secrets,
+    turn,
+  );
+  const named = fallbackNamedIn(result.failure.message, applicable);
   if (named) {
-    const next = await attempt(replica, target, turn, [...concessions, named]);
+    const next = await attempt(replica, target, turn, [...fallbacks, named]);
     const end = await negotiate(replica, target, next);
     // The words may have named the output limit for its value, which the other name cannot mend.
     const isNoBetter = named === NEWER_LIMIT_FIELD && hasFailed(end.result);
@@ -94,24 +98,32 @@ async function negotiate(replica: Replica, target: Target, start: Handshake): Pr
   // An error inside a stream may be chance, and a guess that then worked would prove nothing.
   if (result.failure.kind === 'stream-error') return start;
 
-  for (const guess of combinations(open)) {
-    const next = await attempt(replica, target, turn, [...concessions, ...guess]);
+  for (const guess of combinations(applicable)) {
+    const next = await attempt(replica, target, turn, [...fallbacks, ...guess]);
     if (!hasFailed(next.result)) return next;
   }
   return start;
 }
 
 /** A server that fails some requests can still be measured, so one failure does not decide. */
-async function persist(replica: Replica, target: Target, start: Handshake): Promise<Handshake> {
+async function retryFailures(
+  replica: Replica,
+  target: Target,
+  start: Handshake,
+): Promise<Handshake> {
   let last = start;
-  for (let repeat = 0; repeat < MOST_REPEATS && hasFailed(last.result); repeat++) {
-    const { result, concessions } = last;
+  for (let repeat = 0; repeat < MAX_RETRIES && hasFailed(last.result); repeat++) {
+    const { result, fallbacks } = last;
     const isEmpty = result.failure.kind === 'empty';
-    if (!isEmpty && !mayPass(result)) break;
+    if (!isEmpty && !isTransient(result)) break;
 
-    const outputTokens = Math.min(replica.plan.workload.outputTokens, ROOMY_TOKENS);
-    const roomy = probeTurn(last.turn.model, LONG_ANSWER_PROMPT, probeLimit(target, outputTokens));
-    const next = await attempt(replica, target, isEmpty ? roomy : last.turn, concessions);
+    const outputTokens = Math.min(replica.plan.workload.outputTokens, EMPTY_RETRY_TOKENS);
+    const longerTurn = probeTurn(
+      last.turn.model,
+      LONG_ANSWER_PROMPT,
+      probeLimit(target, outputTokens),
+    );
+    const next = await attempt(replica, target, isEmpty ? longerTurn : last.turn, fallbacks);
     last = await negotiate(replica, target, next);
     if (!isEmpty && !hasFailed(last.result)) {
       const { kind, message } = result.failure;
@@ -124,30 +136,38 @@ async function persist(replica: Replica, target: Target, start: Handshake): Prom
 }
 
 /** A server that does not know `max_tokens` may ignore it without a word. */
-async function enforceLimit(
+async function retryIgnoredLimit(
   replica: Replica,
   target: Target,
   start: Handshake,
 ): Promise<Handshake> {
-  const { turn, result, concessions } = start;
+  const { turn, result, fallbacks } = start;
   if (hasFailed(result) || !isOverrun(start)) return start;
 
-  const open = await openConcessions(concede(target, concessions), replica.secrets, turn);
-  if (!open.includes(NEWER_LIMIT_FIELD)) return start;
-  const next = await attempt(replica, target, turn, [...concessions, NEWER_LIMIT_FIELD]);
+  const applicable = await applicableFallbacks(
+    withFallbacks(target, fallbacks),
+    replica.secrets,
+    turn,
+  );
+  if (!applicable.includes(NEWER_LIMIT_FIELD)) return start;
+  const next = await attempt(replica, target, turn, [...fallbacks, NEWER_LIMIT_FIELD]);
   return hasFailed(next.result) || isOverrun(next) ? start : next;
 }
 
 /** Sends one request, in whichever dialect the server takes. */
-export async function agree(replica: Replica, target: Target, turn: Turn): Promise<Handshake> {
+export async function negotiateDialect(
+  replica: Replica,
+  target: Target,
+  turn: Turn,
+): Promise<Handshake> {
   return negotiate(replica, target, await attempt(replica, target, turn, []));
 }
 
-/** Goes on from `agree` until a reply holds text and keeps to its limit, if any can. */
-export async function confirm(
+/** Goes on from `negotiateDialect` until a reply holds text and keeps to its limit, if any can. */
+export async function retryUntilUsable(
   replica: Replica,
   target: Target,
   agreed: Handshake,
 ): Promise<Handshake> {
-  return enforceLimit(replica, target, await persist(replica, target, agreed));
+  return retryIgnoredLimit(replica, target, await retryFailures(replica, target, agreed));
 }

@@ -4,27 +4,27 @@ import type { Target } from '../../core/plan.js';
 import { endpointUrl } from '../../core/url.js';
 import { explainProbe } from '../diagnose/explain.js';
 import type { Replica } from '../replica.js';
-import { concede, FIELD_FALLBACKS, type FieldFallback } from './field-fallbacks.js';
-import { agree, confirm, type Handshake, isAwaited } from './handshake.js';
+import { hasFailed } from './failure.js';
+import { FIELD_FALLBACKS, type FieldFallback, withFallbacks } from './field-fallbacks.js';
+import { type Handshake, isReadToEnd, negotiateDialect, retryUntilUsable } from './handshake.js';
 import { latestListing, type ReplicaListing } from './list-models.js';
 import { freshWords, probeLimit, probeTurn } from './probe-turn.js';
-import { hasFailed } from './refusal.js';
 import { type CountedPrompt, sizingPrompt } from './sizing.js';
 
-const GREETING_WORDS = 4;
-const GREETING_TOKENS = 2;
+const SHORT_PROMPT_WORDS = 4;
+const SHORT_REPLY_TOKENS = 2;
 
 /** A replica that has answered for every model. */
-export interface InitialProbe extends ReplicaListing {
+export interface ProbedReplica extends ReplicaListing {
   readonly handshakes: readonly Handshake[];
   /** The first model's prompt with the server's count of it, if the server gave one. */
   readonly counted: CountedPrompt | null;
 }
 
 export interface InitialProbes {
-  readonly greetings: readonly InitialProbe[];
+  readonly probed: readonly ProbedReplica[];
   /** What any replica or model needs, since all are sent the same. */
-  readonly concessions: readonly FieldFallback[];
+  readonly fallbacks: readonly FieldFallback[];
   readonly short: CountedPrompt | null;
   readonly long: CountedPrompt | null;
 }
@@ -42,63 +42,54 @@ function countedPrompt({ turn, result }: Handshake): CountedPrompt | null {
 async function countLong(replica: Replica, target: Target): Promise<CountedPrompt | null> {
   const [model = ''] = modelNames(target);
   const turn = probeTurn(model, sizingPrompt(replica.plan), probeLimit(target, 1));
-  return isAwaited(turn.outputTokens) ? countedPrompt(await agree(replica, target, turn)) : null;
+  return isReadToEnd(turn.outputTokens)
+    ? countedPrompt(await negotiateDialect(replica, target, turn))
+    : null;
 }
 
-async function greet(
+async function probeModels(
   { replica, listing }: ReplicaListing,
   target: Target,
   explain: typeof explainProbe,
-): Promise<InitialProbe> {
-  const shake = async (model: string): Promise<[Handshake, CountedPrompt | null]> => {
-    const prompt = freshWords(
-      replica.plan,
-      `${endpointUrl(replica.endpoint)} ${model}`,
-      GREETING_WORDS,
-    );
-    const agreed = await agree(
-      replica,
-      target,
-      probeTurn(model, prompt, probeLimit(target, GREETING_TOKENS)),
-    );
-    const handshake = await confirm(replica, target, agreed);
+): Promise<ProbedReplica> {
+  const probeModel = async (model: string): Promise<[Handshake, CountedPrompt | null]> => {
+    const purpose = `${endpointUrl(replica.endpoint)} ${model}`;
+    const prompt = freshWords(replica.plan, purpose, SHORT_PROMPT_WORDS);
+    const firstTurn = probeTurn(model, prompt, probeLimit(target, SHORT_REPLY_TOKENS));
+    const negotiated = await negotiateDialect(replica, target, firstTurn);
+    const handshake = await retryUntilUsable(replica, target, negotiated);
     const { turn, result } = handshake;
     if (hasFailed(result)) throw await explain({ replica, listing, turn, result });
-    return [handshake, countedPrompt(handshake.turn === agreed.turn ? handshake : agreed)];
+    return [handshake, countedPrompt(handshake.turn === negotiated.turn ? handshake : negotiated)];
   };
-  const shakes = await Promise.all(modelNames(target).map(shake));
+  const results = await Promise.all(modelNames(target).map(probeModel));
   return {
     replica,
     listing: await latestListing({ replica, listing }),
-    handshakes: shakes.map(([handshake]) => handshake),
-    counted: shakes[0]?.[1] ?? null,
+    handshakes: results.map(([handshake]) => handshake),
+    counted: results[0]?.[1] ?? null,
   };
 }
 
 /** Probes each model on each replica, all at once. The first to fail is explained and thrown. */
 export async function initialProbes(
   first: Replica,
-  contacts: readonly ReplicaListing[],
+  listed: readonly ReplicaListing[],
   target: Target,
 ): Promise<InitialProbes> {
   let explained: Promise<UserError> | undefined;
-  const explainOnce: typeof explainProbe = (incident) => (explained ??= explainProbe(incident));
-  const [greetings, long] = await Promise.all([
-    Promise.all(contacts.map((contact) => greet(contact, target, explainOnce))),
+  const explainOnce: typeof explainProbe = (context) => (explained ??= explainProbe(context));
+  const [probed, firstLong] = await Promise.all([
+    Promise.all(listed.map((each) => probeModels(each, target, explainOnce))),
     countLong(first, target),
   ]);
 
-  const made = greetings.flatMap(({ handshakes }) =>
-    handshakes.flatMap((each) => each.concessions),
-  );
-  const concessions = FIELD_FALLBACKS.filter((concession) => made.includes(concession));
-  const short = greetings[0]?.counted ?? null;
+  const handshakes = probed.flatMap((each) => each.handshakes);
+  const used = handshakes.flatMap((each) => each.fallbacks);
+  const fallbacks = FIELD_FALLBACKS.filter((fallback) => used.includes(fallback));
+  const short = probed[0]?.counted ?? null;
   // A server that counts may have failed the longer prompt by chance, or for coming with the others.
-  const isWorthRepeating = short !== null && long === null;
-  return {
-    greetings,
-    concessions,
-    short,
-    long: isWorthRepeating ? await countLong(first, concede(target, concessions)) : long,
-  };
+  const shouldRetry = short !== null && firstLong === null;
+  const long = shouldRetry ? await countLong(first, withFallbacks(target, fallbacks)) : firstLong;
+  return { probed, fallbacks, short, long };
 }

@@ -5,12 +5,14 @@ import type { Plan } from '../../core/plan.js';
 import type { ServedModel } from '../../core/server-facts.js';
 import { closest, formatNumber, printable } from '../../io/text.js';
 import { shellWord } from '../diagnose/command-hint.js';
+import type { Replica } from '../replica.js';
 import { allListed, findListed, type Listing } from './model-list.js';
+import { sendsModel } from './probe-turn.js';
 
-const MOST_NAMES_SHOWN = 20;
+const MAX_NAMES_SHOWN = 20;
 
 export function listNames(models: readonly ServedModel[]): string {
-  const names = models.slice(0, MOST_NAMES_SHOWN).map((model) => printable(model.name, 200));
+  const names = models.slice(0, MAX_NAMES_SHOWN).map((model) => printable(model.name, 200));
   const rest = models.length - names.length;
   if (rest > 0) names.push(`and ${formatNumber(rest)} more`);
   return names.join(', ') || 'no models';
@@ -21,8 +23,14 @@ function baseModels(models: readonly ServedModel[]): readonly ServedModel[] {
   return bases.length > 0 ? bases : models;
 }
 
+/** Whether the run has to learn a model's name from the server or the route. */
+export async function lacksModel({ plan, secrets, endpoint }: Replica): Promise<boolean> {
+  if (plan.target.models.length > 0) return false;
+  return modelInRoute(endpoint.route) !== null || sendsModel(plan.target, secrets);
+}
+
 /** The model for a run that names none: the one in the route, or the server's only base model. */
-export function onlyModel(plan: Plan, listings: readonly Listing[]): string | null {
+function onlyModel(plan: Plan, listings: readonly Listing[]): string | null {
   const routed = modelInRoute(plan.target.endpoints[0]?.route ?? null);
   if (routed !== null) return routed;
 
@@ -34,6 +42,12 @@ export function onlyModel(plan: Plan, listings: readonly Listing[]): string | nu
     evidence: `It lists: ${listNames(models)}`,
     fix: `Add --model ${shellWord(first.name)}, or another of them. Repeat --model for a mix.`,
   });
+}
+
+export function withOnlyModel(plan: Plan, listings: readonly Listing[]): Plan {
+  const name = onlyModel(plan, listings);
+  const models = name === null ? [] : [{ name, weight: null }];
+  return { ...plan, target: { ...plan.target, models } };
 }
 
 /** The listed name that was most likely meant, or the only one there is. */

@@ -92,10 +92,8 @@ export function readListing(reply: SideReply): Listing {
 }
 
 /** A service whose routes have no `/v1` keeps its list beside them. */
-function listRoute(endpoint: Endpoint): string {
-  const isBare = /^\/(chat\/completions|completions|responses|embeddings)$/.test(
-    endpoint.route ?? '',
-  );
+function listRoute({ route }: Endpoint): string {
+  const isBare = /^\/(chat\/completions|completions|responses|embeddings)$/.test(route ?? '');
   return isBare ? '/models' : '/v1/models';
 }
 

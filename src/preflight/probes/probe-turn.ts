@@ -5,17 +5,17 @@ import { deriveSeed } from '../../core/random.js';
 import type { Turn } from '../../core/turn.js';
 import { probePrompt } from '../../workload/probe-prompt.js';
 
-const LEAST_FIELDS = /^min_(new_)?tokens$/;
+const MIN_TOKENS_FIELDS = /^min_(new_)?tokens$/;
 /** OpenAI refuses a lower limit on its Responses route. */
-const LEAST_RESPONSES_TOKENS = 16;
+const MIN_RESPONSES_TOKENS = 16;
 
 /** The output limit that a probe gets when it wants this one. */
 export function probeLimit(target: Target, wanted: number): number {
-  const least = target.backend === 'openai-responses' ? LEAST_RESPONSES_TOKENS : 1;
-  const userLeast = findNumber(target.extraBody, LEAST_FIELDS) ?? 0;
+  const least = target.backend === 'openai-responses' ? MIN_RESPONSES_TOKENS : 1;
+  const userMin = findNumber(target.extraBody, MIN_TOKENS_FIELDS) ?? 0;
   const userLimit = userOutputLimit(target);
   if (userLimit !== null) return Math.min(userLimit, Number.MAX_SAFE_INTEGER);
-  return Math.max(wanted, least, userLeast);
+  return Math.max(wanted, least, userMin);
 }
 
 /** Common words that no request of the run, and no probe with another purpose, starts with. */

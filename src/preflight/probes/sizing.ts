@@ -3,11 +3,14 @@ import type { Finding } from '../../core/finding.js';
 import type { Plan } from '../../core/plan.js';
 import type { ServerFacts } from '../../core/server-facts.js';
 import { formatNumber } from '../../io/text.js';
-import { probeCounter, TELLING_TEXT } from './probe-counter.js';
+import { sumOf } from '../../results/stats/statistics.js';
+import { cacheName, recall, remember } from '../../workload/cache-file.js';
+import { COMMON_WORDS } from '../../workload/synthetic/words.js';
+import { openSizer } from '../../workload/tokenizer/sizer.js';
 import { freshWords } from './probe-turn.js';
 
-const LEAST_WORDS = 36;
-const MOST_WORDS = 132;
+const MIN_WORDS = 36;
+const MAX_WORDS = 132;
 const PLAUSIBLE_TOKENS_PER_WORD = { least: 0.5, most: 8 };
 
 export interface CountedPrompt {
@@ -22,11 +25,52 @@ export interface PromptSizing extends Pick<ServerFacts, 'templateTokens' | 'toke
 
 const UNKNOWN_SIZING: PromptSizing = { templateTokens: null, tokensPerWord: null, finding: null };
 
+/** Any two tokenizers negotiateDialect on common words, and few on this. */
+const RARE_TEXT =
+  ' In 1987, 40213 ichthyologists re-catalogued Zürich’s naïve coelacanths: parse_header(0x7F3A, "überprüfung").';
+
+/** A tokenizer's counts of all that a probe is made of. The lists follow `COMMON_WORDS`. */
+interface ProbeCounts {
+  readonly opening: readonly number[];
+  readonly following: readonly number[];
+  readonly telling: number;
+}
+
+async function probeCounts(reference: string): Promise<ProbeCounts> {
+  const sizer = await openSizer(reference);
+  const name = cacheName('probes', [sizer.digest, COMMON_WORDS, RARE_TEXT]);
+  const known = recall<ProbeCounts>(name)?.facts;
+  if (known !== undefined) return known;
+
+  const count = await sizer.counter();
+  const added = (text: string): number => count(`a${text}`) - count('a');
+  const counts = {
+    opening: COMMON_WORDS.map((word) => count(word)),
+    following: COMMON_WORDS.map((word) => added(` ${word}`)),
+    telling: added(RARE_TEXT),
+  };
+  remember(name, counts);
+  return counts;
+}
+
+/** Counts a probe's prompt as the tokenizer does, without the seconds that loading it can take. */
+async function probeCounter(reference: string): Promise<(prompt: string) => number> {
+  const { opening, following, telling } = await probeCounts(reference);
+  return (prompt) => {
+    const places = prompt
+      .replace(RARE_TEXT, '')
+      .split(' ')
+      .map((word) => COMMON_WORDS.indexOf(word));
+    const counts = places.map((place, at) => (at === 0 ? opening : following)[place] ?? 0);
+    return sumOf(counts) + (prompt.endsWith(RARE_TEXT) ? telling : 0);
+  };
+}
+
 /** The longer of the two prompts. It is no longer than it has to be, as a CPU may be reading it. */
 export function sizingPrompt(plan: Plan): string {
   const { tokenizer, inputTokens } = plan.workload;
-  if (tokenizer !== null) return freshWords(plan, 'sizing', 8) + TELLING_TEXT;
-  return freshWords(plan, 'sizing', Math.max(LEAST_WORDS, Math.min(inputTokens, MOST_WORDS)));
+  if (tokenizer !== null) return freshWords(plan, 'sizing', 8) + RARE_TEXT;
+  return freshWords(plan, 'sizing', Math.max(MIN_WORDS, Math.min(inputTokens, MAX_WORDS)));
 }
 
 function sizeByWords(short: CountedPrompt, long: CountedPrompt): PromptSizing {

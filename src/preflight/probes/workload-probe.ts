@@ -3,12 +3,12 @@ import type { Turn } from '../../core/turn.js';
 import { explainProbe } from '../diagnose/explain.js';
 import { type Replica, withReplicas } from '../replica.js';
 import type { PreflightSettings } from '../settings.js';
-import { hasFailed, isTooLong, mayPass } from './refusal.js';
+import { hasFailed, isTooLong, isTransient } from './failure.js';
 
-const MOST_ATTEMPTS = 4;
+const MAX_ATTEMPTS = 4;
 
 /** Synthetic prompts differ from the first probes only in length, which the survey has checked. */
-function canTellMore({ server, workload }: Plan): boolean {
+function needsWorkloadProbe({ server, workload }: Plan): boolean {
   const isPlain = workload.parts.every(
     (part) => part.dataset === null && part.sessionHeader === null,
   );
@@ -22,7 +22,7 @@ async function probeReplica(replica: Replica, turn: Turn): Promise<void> {
     // A model may have nothing to say to one prompt. The run counts how often that happens.
     if (!hasFailed(result) || result.failure.kind === 'empty') return;
     if (isTooLong(result) && plan.workload.parts.some((part) => part.tooLong === 'send')) return;
-    if (!mayPass(result) || attempt === MOST_ATTEMPTS) {
+    if (!isTransient(result) || attempt === MAX_ATTEMPTS) {
       throw await explainProbe({ replica, listing: null, turn, result });
     }
   }
@@ -35,7 +35,7 @@ export async function probeWorkload(
   turn: Turn,
   settings: PreflightSettings,
 ): Promise<void> {
-  if (!canTellMore(plan)) return;
+  if (!needsWorkloadProbe(plan)) return;
   await withReplicas(plan, secrets, settings, (replicas) =>
     Promise.all(replicas.map((replica) => probeReplica(replica, turn))),
   );

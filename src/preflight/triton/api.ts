@@ -1,10 +1,13 @@
+/** Triton's health, repository and metadata calls, over HTTP or gRPC. */
+
 import { asList, asObject, asText } from '../../backends/frame.js';
-import type { TensorSpec } from '../../core/dialect.js';
 import { type JsonObject, tryParseJson } from '../../core/json.js';
+import type { Plan } from '../../core/plan.js';
 import type { Prober, SideReply } from '../../core/probe.js';
+import type { ServedModel } from '../../core/server-facts.js';
 
 /** A reply, with its content in the shape of Triton's JSON whichever protocol brought it. */
-export interface TritonReply {
+interface TritonReply {
   readonly reply: SideReply;
   /** Null when the request failed. */
   readonly value: JsonObject | null;
@@ -24,18 +27,8 @@ export interface TritonApi {
 
 const GRPC_PREFIX_BYTES = 5;
 
-export function tensorSpecs(tensors: unknown): TensorSpec[] {
-  return asList(tensors)
-    .map(asObject)
-    .map(({ name, datatype, shape }) => ({
-      name: asText(name),
-      datatype: asText(datatype),
-      shape: asList(shape).map(Number),
-    }));
-}
-
 /** `version` is the part of a route such as `/versions/2`, or empty. */
-export function httpApi(prober: Prober, timeoutMs: number, version: string): TritonApi {
+function httpApi(prober: Prober, timeoutMs: number, version: string): TritonApi {
   const ask = async (route: string, body?: string): Promise<TritonReply> => {
     const reply = await prober.fetch({ route, method: body ? 'POST' : 'GET', body, timeoutMs });
     const value = reply.failure === null ? tryParseJson(reply.bytes.toString()) : undefined;
@@ -57,21 +50,14 @@ export function httpApi(prober: Prober, timeoutMs: number, version: string): Tri
   };
 }
 
-export async function grpcApi(prober: Prober, timeoutMs: number): Promise<TritonApi> {
+async function grpcApi(prober: Prober, timeoutMs: number): Promise<TritonApi> {
   const { MESSAGES, SERVICE } = await import('../../backends/triton/messages.js');
 
-  const ask = async (
-    method: string,
-    message: keyof typeof MESSAGES,
-    name = '',
-  ): Promise<TritonReply> => {
+  type MessageName = keyof typeof MESSAGES;
+  const ask = async (method: string, message: MessageName, name = ''): Promise<TritonReply> => {
     const body = name === '' ? new Uint8Array() : MESSAGES.modelName.encode({ name }).finish();
-    const reply = await prober.fetch({
-      route: `${SERVICE}/${method}`,
-      grpc: true,
-      body,
-      timeoutMs,
-    });
+    const route = `${SERVICE}/${method}`;
+    const reply = await prober.fetch({ route, grpc: true, body, timeoutMs });
     if (reply.failure !== null) return { reply, value: null };
     try {
       const type = MESSAGES[message];
@@ -91,4 +77,42 @@ export async function grpcApi(prober: Prober, timeoutMs: number): Promise<Triton
       return { reply, value: value && asObject(value.config) };
     },
   };
+}
+
+type TritonStatus =
+  | { readonly kind: 'unreachable'; readonly reply: SideReply }
+  | {
+      readonly kind: 'found';
+      /** False while any model of the repository is not ready, even one that the run does not use. */
+      readonly ready: boolean;
+      /** Those that are ready; null when the server does not list its models. */
+      readonly models: readonly ServedModel[] | null;
+    };
+
+export async function openApi(
+  { target }: Plan,
+  prober: Prober,
+  timeoutMs: number,
+): Promise<TritonApi> {
+  if (target.backend === 'triton-grpc') return grpcApi(prober, timeoutMs);
+  const version = /\/versions\/[^/]+/.exec(target.endpoints[0]?.route ?? '')?.[0] ?? '';
+  return httpApi(prober, timeoutMs, version);
+}
+
+/** Asks a Triton server, over HTTP or gRPC, whether it is ready and what it serves. */
+export async function fetchTritonStatus(
+  plan: Plan,
+  prober: Prober,
+  timeoutMs: number,
+): Promise<TritonStatus> {
+  const api = await openApi(plan, prober, timeoutMs);
+  const { reply, value } = await api.readiness();
+  if (value === null) return { kind: 'unreachable', reply };
+
+  // The index has a row for each version of a model.
+  const index = (await api.index()).value;
+  const rows = asList(index?.models).map(asObject);
+  const names = new Set(rows.filter((row) => row.state === 'READY').map((row) => asText(row.name)));
+  const models = [...names].map((name) => ({ name, parent: null, contextLimit: null }));
+  return { kind: 'found', ready: value.ready === true, models: index && models };
 }

@@ -1,28 +1,37 @@
-import { asList, asObject } from '../../backends/frame.js';
+/** Reads each Triton model's tensors, and checks that the run's requests fit them. */
+
+import { modelInRoute } from '../../backends/catalog.js';
+import { asList, asObject, asText } from '../../backends/frame.js';
 import { backendSettings } from '../../backends/settings.js';
 import { inputFor, type Tensor, tritonRequest } from '../../backends/triton/request.js';
 import { tensorBytes } from '../../backends/triton/tensor-bytes.js';
 import type { TensorSpec, TritonModel } from '../../core/dialect.js';
-import {
-  EXIT,
-  type Explanation,
-  errorMessage,
-  type UserError,
-  userError,
-} from '../../core/errors.js';
+import { type Explanation, errorMessage, type UserError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
-import type { Target } from '../../core/plan.js';
+import type { Plan, Target } from '../../core/plan.js';
+import type { Prober } from '../../core/probe.js';
 import { NO_SECRETS } from '../../core/secrets.js';
 import { printable } from '../../io/text.js';
-import { type TritonApi, tensorSpecs } from './api.js';
+import { probeTurn } from '../probes/probe-turn.js';
+import { preflightError } from '../settings.js';
+import { openApi, type TritonApi } from './api.js';
 
-export function tritonRefusal({ problem, evidence, fix }: Explanation): UserError {
-  const words = {
+function tritonError({ problem, evidence, fix }: Explanation): UserError {
+  return preflightError('triton-model', {
     problem: printable(problem),
     evidence: evidence && printable(evidence),
     fix: fix && printable(fix),
-  };
-  return userError('triton-model', words, EXIT.failed);
+  });
+}
+
+function tensorSpecs(tensors: unknown): TensorSpec[] {
+  return asList(tensors)
+    .map(asObject)
+    .map(({ name, datatype, shape }) => ({
+      name: asText(name),
+      datatype: asText(datatype),
+      shape: asList(shape).map(Number),
+    }));
 }
 
 /** The text tensor with the usual name, or else the only one that there is. */
@@ -30,7 +39,7 @@ function textTensor(model: string, specs: readonly TensorSpec[], side: 'input' |
   const texts = specs.filter((spec) => spec.datatype === 'BYTES').map((spec) => spec.name);
   const name = texts.length === 1 ? texts[0] : texts.find((text) => text === `text_${side}`);
   if (name !== undefined) return name;
-  throw tritonRefusal({
+  throw tritonError({
     problem: `The model "${model}" has no text ${side} named text_${side}.`,
     evidence: `Its ${side}s are: ${specs.map((spec) => `${spec.name} (${spec.datatype})`).join(', ')}`,
     fix: 'Name the model that takes and gives text, such as the ensemble of a TensorRT-LLM repository.',
@@ -44,7 +53,7 @@ function checkValues(tensor: Tensor): void {
       throw new Error('It is not a number.');
     tensorBytes(tensor);
   } catch (error) {
-    throw tritonRefusal({
+    throw tritonError({
       problem: `The value for the input "${tensor.name}" does not fit its type, ${tensor.datatype}.`,
       evidence: errorMessage(error),
       fix: 'Change it in --extra-body.',
@@ -54,19 +63,11 @@ function checkValues(tensor: Tensor): void {
 
 /** Builds a sample request, to name now what Triton would refuse in every one. */
 function checkRequest(model: TritonModel, required: readonly TensorSpec[], target: Target): void {
-  const turn = {
-    conversation: 0,
-    turn: 0,
-    model: model.name,
-    messages: [],
-    prompt: 'a',
-    inputTokens: 1,
-    outputTokens: 1,
-  };
+  const turn = { ...probeTurn(model.name, 'a', 1), messages: [], inputTokens: 1 };
   const { inputs } = tritonRequest(turn, model, backendSettings(target, NO_SECRETS));
   const missing = required.find((spec) => !inputs.some((input) => input.name === spec.name));
   if (missing) {
-    throw tritonRefusal({
+    throw tritonError({
       problem: `The model "${model.name}" needs the input "${missing.name}" (${missing.datatype}).`,
       fix: `Give its value: --extra-body '{"${missing.name}": ...}'`,
     });
@@ -74,7 +75,7 @@ function checkRequest(model: TritonModel, required: readonly TensorSpec[], targe
   inputs.forEach(checkValues);
 
   if (model.decoupled && target.endpoints[0]?.route?.endsWith('/infer')) {
-    throw tritonRefusal({
+    throw tritonError({
       problem: `The model "${model.name}" is decoupled, and Triton refuses /infer for such models.`,
       fix: 'End --url in /generate_stream or /generate.',
     });
@@ -89,7 +90,7 @@ function requiredInputs(inputs: readonly TensorSpec[], config: JsonObject | null
 }
 
 /** Null when the server keeps the model's metadata to itself, as behind a gateway. */
-export async function describeModel(
+async function describeModel(
   name: string,
   api: TritonApi,
   target: Target,
@@ -97,7 +98,7 @@ export async function describeModel(
   const { reply, value: metadata } = await api.metadata(name);
   const refusal = reply.failure?.message ?? '';
   if (/unknown model|no available versions|not ready|not at ready/i.test(refusal)) {
-    throw tritonRefusal({
+    throw tritonError({
       problem: `Triton has no model "${name}" that is ready.`,
       evidence: refusal,
       fix: 'Check --model, and that the model has been loaded.',
@@ -123,7 +124,7 @@ export async function describeModel(
   return model;
 }
 
-export function modelNotes(name: string, model: TritonModel | null, target: Target): string[] {
+function modelNotes(name: string, model: TritonModel | null, target: Target): string[] {
   const subject = `The model "${printable(name)}"`;
   if (model === null) {
     return [`${subject} gave no metadata, so it is sent the tensors of Triton's vLLM back end.`];
@@ -138,4 +139,37 @@ export function modelNotes(name: string, model: TritonModel | null, target: Targ
     );
   }
   return notes;
+}
+
+function modelNames({ target }: Plan): string[] {
+  const names = target.models.map((model) => model.name).filter(Boolean);
+  const routed = modelInRoute(target.endpoints[0]?.route ?? null);
+  if (routed === null) return names;
+
+  const other = names.find((name) => name !== routed);
+  if (other === undefined) return [routed];
+  throw tritonError({
+    problem: `--url sends every request to the model "${routed}", but --model names "${other}".`,
+    fix: 'Give --url without the route and add --backend triton, or leave --model out.',
+  });
+}
+
+/** Reads the tensors of the run's models into the dialect, from which requests are built. */
+export async function readTritonTensors(
+  plan: Plan,
+  prober: Prober,
+  timeoutMs: number,
+): Promise<Plan> {
+  const { target } = plan;
+  const api = await openApi(plan, prober, timeoutMs);
+  const names = modelNames(plan);
+  if (names.length === 0) {
+    throw tritonError({ problem: 'Triton needs the name of a model.', fix: 'Give --model.' });
+  }
+
+  const found = await Promise.all(names.map((name) => describeModel(name, api, target)));
+  const triton = found.filter((model) => model !== null);
+  const notes = found.flatMap((model, index) => modelNotes(names[index] ?? '', model, target));
+  const dialect = triton.length === 0 ? target.dialect : { ...target.dialect, triton };
+  return { ...plan, target: { ...target, dialect }, notes: [...plan.notes, ...notes] };
 }

@@ -1,16 +1,29 @@
 /** Reads what a server's refusal means, from its status and its words. */
+
 import { isJsonObject, tryParseJson } from '../../core/json.js';
 import type { ProbeResult } from '../../core/probe.js';
 import type { Failure } from '../../core/record.js';
+import type { Turn } from '../../core/turn.js';
+import { printable } from '../../io/text.js';
+import type { Replica } from '../replica.js';
+import type { Listing } from './model-list.js';
 
 export type FailedProbe = ProbeResult & { readonly failure: Failure };
+
+/** A failed probe, with all that is known of it. */
+export interface FailureContext {
+  readonly replica: Replica;
+  readonly listing: Listing | null;
+  readonly turn: Turn;
+  readonly result: FailedProbe;
+}
 
 export function hasFailed(result: ProbeResult): result is FailedProbe {
   return result.failure !== null && result.outcome === 'failed';
 }
 
 /** The wordings of vLLM and OpenAI, SGLang, llama.cpp, TGI, TensorRT-LLM, Anthropic and MII. */
-const LIMIT_WORDINGS = [
+const LIMIT_PATTERNS = [
   /maximum context length (?:is|of) (?:only )?(\d+)/i,
   /max_(?:model_len|total_tokens)=(\d+)/i,
   /maximum model length (?:of|is) (\d+)/i,
@@ -23,22 +36,24 @@ const LIMIT_WORDINGS = [
 ];
 
 /** The context limit that a refusal states, else null. */
-export function limitInWords(words: string): number | null {
-  const plain = words.replace(/(?<=\d),(?=\d{3}\b)/g, '');
-  for (const wording of LIMIT_WORDINGS) {
-    const limit = Number(wording.exec(plain)?.[1]);
+export function statedContextLimit(message: string): number | null {
+  const plain = message.replace(/(?<=\d),(?=\d{3}\b)/g, '');
+  for (const pattern of LIMIT_PATTERNS) {
+    const limit = Number(pattern.exec(plain)?.[1]);
     if (Number.isSafeInteger(limit) && limit > 0) return limit;
   }
   return null;
 }
 
 export function isTooLong({ failure, status }: FailedProbe): boolean {
-  const words =
+  const pattern =
     /context[ _](length|size|window|limit)|too long|too many tokens|too large to process/i;
-  return status === 413 || limitInWords(failure.message) !== null || words.test(failure.message);
+  return (
+    status === 413 || statedContextLimit(failure.message) !== null || pattern.test(failure.message)
+  );
 }
 
-export function blamesModel({ failure }: FailedProbe): boolean {
+export function isModelError({ failure }: FailedProbe): boolean {
   const after = /\bmodel\b.{0,200}(not (be )?found|not exist|is not (served|available|loaded))/i;
   const before = /(unknown|invalid|no such|unsupported) model|^model: /i;
   return after.test(failure.message) || before.test(failure.message);
@@ -54,9 +69,9 @@ export function isNotReady({ kind }: Failure): boolean {
 }
 
 /** Whether the same request may well succeed a moment later. */
-export function mayPass(result: FailedProbe): boolean {
+export function isTransient(result: FailedProbe): boolean {
   const kinds = /^(http-(408|429|500|502|503|504|529)|stream-error|truncated|connection-reset)$/;
-  return kinds.test(result.failure.kind) && !isTooLong(result) && !blamesModel(result);
+  return kinds.test(result.failure.kind) && !isTooLong(result) && !isModelError(result);
 }
 
 export interface MissingField {
@@ -75,4 +90,17 @@ export function missingFields(responseBody: string): MissingField[] {
     const [place, ...path] = loc.map(String);
     return place === undefined ? [] : [{ place, path }];
   });
+}
+
+/** A prompt in the query string would bury the rest of the message. */
+export function requestLine(result: FailedProbe): string {
+  return `${result.method} ${printable(result.url, 200)}`;
+}
+
+export function evidenceOf(result: FailedProbe): string {
+  const { status, failure, responseBody } = result;
+  const answer = `${requestLine(result)} answered ${status}`;
+  if (status !== 200) return `${answer}: ${failure.message}`;
+  const body = failure.kind === 'empty' ? printable(responseBody, 300) : '';
+  return `${answer}, then: ${failure.message}${body && `\nIts reply: ${body}`}`;
 }
