@@ -1,4 +1,4 @@
-/** What a run does to a server before the load: find its models, its dialect and its limits. */
+/** Preflight: finds a server's models, dialect and limits before any load is sent. */
 
 import { nowUs } from '../core/clock.js';
 import { UserError } from '../core/errors.js';
@@ -22,7 +22,7 @@ const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
 const STATUS_EVERY_US = 15e6;
 
-/** What a server lookups like while it starts: no address or port yet, or no model loaded. */
+/** The errors of a server that is starting: no address or port yet, or no model loaded. */
 const STARTING_CODES = ['server-unreachable', 'server-not-ready', 'no-models'] as const;
 
 /** Repeats `attempt` while it fails as it would on a server that is starting, up to `--wait`. */
@@ -44,7 +44,7 @@ async function waitForServer<Result>(
     if (leftMs() <= 0) {
       const advice =
         waitMs > 0
-          ? `It stayed so for the ${formatMs(waitMs)} of --wait.`
+          ? `This did not change during the ${formatMs(waitMs)} of --wait.`
           : 'If the server is still starting, add --wait 5m.';
       throw preflightError(code, { problem, evidence, fix: [fix, advice].join('\n').trim() });
     }
@@ -65,7 +65,7 @@ function markSimulated(plan: Plan, kinds: readonly (string | null)[]): Plan {
   return { ...plan, target: { ...plan.target, simulated } };
 }
 
-/** Names that worked but should not have, and limits that did not work. Each is said once. */
+/** Warnings about unlisted model names and ignored output limits, without duplicates. */
 function probeFindings(probed: readonly ProbedReplica[]): Finding[] {
   const findings = probed.flatMap(({ listing, handshakes }) =>
     handshakes.flatMap(({ turn }) => nameFinding(turn.model, listing) ?? []),
@@ -76,7 +76,7 @@ function probeFindings(probed: readonly ProbedReplica[]): Finding[] {
       code: 'output-limit-ignored',
       message:
         `The server ignores the output limit: asked for ${overrun.turn.outputTokens}, it sent ` +
-        `${outputLength(overrun.result)}. Replies will be as long as it chooses.`,
+        `${outputLength(overrun.result)}. Reply lengths will not follow --output-tokens.`,
     });
   }
   return [...new Map(findings.map((finding) => [finding.message, finding])).values()];
@@ -111,7 +111,7 @@ async function probeReplicas(replicas: Replicas): Promise<Plan> {
   };
   const ignored = await ignoredFieldFallbacks(target, secrets, kinds);
 
-  // Nothing is said until here, as `--wait` may repeat all of the above.
+  // Notify only now, because `--wait` may repeat all of the above.
   const notes = [
     ...choiceNotes(asked, chosen),
     ...described.notes.slice(asked.notes.length),
@@ -123,7 +123,7 @@ async function probeReplicas(replicas: Replicas): Promise<Plan> {
   return markSimulated({ ...asked, target: withFallbacks(target, ignored), server }, kinds);
 }
 
-/** Proves that every replica serves every model, and gives the plan with what was learned. */
+/** Verifies that every replica serves every model. Returns the plan with the server's facts. */
 export function examineServer(
   plan: Plan,
   secrets: Secrets,
@@ -146,8 +146,8 @@ async function choose(replicas: Replicas): Promise<Plan> {
 }
 
 /**
- * Fills in the model, and sends no probe. Unless it is to be waited for, a server that cannot be
- * reached is left for the run to report.
+ * Fills in the model without sending a probe. Without `--wait`, an unreachable server is left for
+ * the run to report.
  */
 export function chooseModel(
   plan: Plan,

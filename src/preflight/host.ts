@@ -7,10 +7,10 @@ import { preflightError } from './settings.js';
 /** Node's own descriptors, and for each worker its event loop, its files and a spare socket. */
 const PROCESS_DESCRIPTORS = 32;
 const WORKER_DESCRIPTORS = 12;
-/** A reply that lasts this long is ordinary under load. */
+/** Replies commonly take this long under load. */
 const ORDINARY_REPLY_MS = 60_000;
 
-/** What bounds the connections of this process. Null where the system does not say. */
+/** The system's limits on this process's connections. Null where one cannot be read. */
 export interface HostLimits {
   readonly descriptors: number | null;
   /** Local ports, which bound the connections to one address. */
@@ -25,14 +25,14 @@ function numbersIn(file: string, pattern: RegExp): number[] {
   }
 }
 
-/** Where there is no /proc. A diagnostic report takes some milliseconds to make. */
+/** For systems without /proc. A diagnostic report takes some milliseconds to make. */
 function reportedDescriptors(): number | null {
   const report: { userLimits?: { open_files?: { soft?: unknown } } } = process.report.getReport();
   const soft = report.userLimits?.open_files?.soft;
   return typeof soft === 'number' ? soft : null;
 }
 
-/** Node raises its soft limit as it starts, so only the process itself knows the real one. */
+/** Node raises its soft limit at startup, so read this process's limit and not the shell's. */
 function readHostLimits(): HostLimits {
   const [descriptors] = numbersIn('/proc/self/limits', /^Max open files\s+(\d+)/m);
   const [low, high] = numbersIn('/proc/sys/net/ipv4/ip_local_port_range', /(\d+)\s+(\d+)/);
@@ -42,7 +42,7 @@ function readHostLimits(): HostLimits {
   };
 }
 
-/** The highest cap of the run, or null when some part of it has none. */
+/** The highest concurrency limit of the run, or null when some stage has none. */
 function highestCap({ stages, maxConcurrency }: Load): number | null {
   const caps =
     stages.length > 0
@@ -51,7 +51,7 @@ function highestCap({ stages, maxConcurrency }: Load): number | null {
   return caps.every((cap) => cap !== null) ? Math.max(...caps) : null;
 }
 
-/** The most requests that can be open at once, where the cap is the bound or a lower one is. */
+/** An upper bound on the number of requests that are open at once. */
 function maxOpen(load: Load): number {
   const requests = load.warmupMs > 0 ? null : load.requests;
   const bounds = [highestCap(load), load.maxConversations, requests];
@@ -73,7 +73,10 @@ export function connectionRoom(
   return { room: Math.min(descriptorCapacity, portCapacity), descriptorCapacity, reserved };
 }
 
-/** Refuses a cap that this host cannot reach, and says when a run without one may run out. */
+/**
+ * Rejects a concurrency limit that this host cannot reach, and notes when an unlimited run may run
+ * out of connections.
+ */
 export function checkHost(
   plan: Plan,
   workers: number,
@@ -93,7 +96,7 @@ export function checkHost(
     if (fillMs >= Math.min(ORDINARY_REPLY_MS, load.timeoutMs, load.durationMs ?? fillMs + 1))
       return;
     notifier.note(
-      `This host can hold ${formatNumber(room)} connections, which this rate fills if replies take ` +
+      `This host can hold ${formatNumber(room)} connections. This rate uses them all if replies take ` +
         `${formatMs(fillMs)}. Set --max-concurrency${room === descriptorCapacity ? ', or raise `ulimit -n`' : ''}.`,
     );
     return;

@@ -11,7 +11,7 @@ import { openProber } from '../engine/exchange/prober.js';
 import { formatMs, printable } from '../io/text.js';
 import type { PreflightSettings } from './settings.js';
 
-/** Lists and settings need no model, so a server that has them gives them quickly. */
+/** The timeout for model lists and server settings, which need no inference and so come quickly. */
 const SIDE_TIMEOUT_MS = 10_000;
 const MAX_OPEN_PROBES = 32;
 const FIRST_STATUS_MS = 3000;
@@ -19,14 +19,14 @@ const STATUS_EVERY_MS = 15_000;
 const TRANSCRIPT_LINE_CHARACTERS = 300;
 const TRANSCRIPT_BODY_LINES = 6;
 
-/** One endpoint of a plan, open for questions. */
+/** One endpoint of a plan, with an open prober. */
 export interface Replica {
   readonly plan: Plan;
   readonly secrets: Secrets;
   readonly settings: PreflightSettings;
   readonly endpoint: Endpoint;
   readonly prober: Prober;
-  /** Sends one request by the run's own path. The deadline is the run's unless given. */
+  /** Sends one request through the run's back end, by default with the run's timeout. */
   probe(target: Target, turn: Turn, options?: Partial<ProbeOptions>): Promise<ProbeResult>;
   /** GETs a path from the server's root. */
   get(path: string, timeoutMs?: number): Promise<SideReply>;
@@ -38,7 +38,7 @@ export function sideTimeoutMs(plan: Plan): number {
   return Math.min(SIDE_TIMEOUT_MS, plan.load.timeoutMs);
 }
 
-/** The parsed body of a good reply, else undefined. */
+/** The parsed body of a successful reply, else undefined. */
 export function replyJson(reply: SideReply): unknown {
   return reply.failure === null ? tryParseJson(reply.text) : undefined;
 }
@@ -57,7 +57,7 @@ function headerLines(headers: ResponseHeaders): string[] {
   return Object.entries(headers).map(([name, value]) => `${name}: ${value}`);
 }
 
-/** The settings of a request follow its prompt, so a long one loses its middle. */
+/** Cuts the middle out of a long line, since a request's parameters come after its prompt. */
 function shorten(line: string): string {
   if (line.length <= TRANSCRIPT_LINE_CHARACTERS) return printable(line);
   const half = TRANSCRIPT_LINE_CHARACTERS / 2;
@@ -89,7 +89,7 @@ function transcript(result: ProbeResult): string {
   return [...marked('>', request), ...marked('<', reply), ''].join('\n');
 }
 
-/** Holds probes to the run's cap, and says what is awaited when one takes long. */
+/** Keeps probes within the run's concurrency limit, and reports one that is slow to answer. */
 class ProbeLimiter {
   private readonly open = new Set<{ readonly url: string; readonly sinceUs: number }>();
   private readonly queue: (() => void)[] = [];
@@ -129,7 +129,7 @@ class ProbeLimiter {
     clearInterval(this.timer);
   }
 
-  /** Once one probe has failed preflight, the others must neither go on nor speak. */
+  /** After preflight has failed, the remaining probes must not be sent or printed. */
   private throwIfClosed(): void {
     if (this.isClosed) throw new Error('Preflight has ended.');
   }
@@ -160,7 +160,7 @@ async function untilAborted<Result>(work: Promise<Result>, signal?: AbortSignal)
 function throwNotBuilt(error: unknown): never {
   if (error instanceof UserError) throw error;
   throw userError('request-not-built', {
-    problem: 'The back end could not make a request.',
+    problem: 'The back end could not build a request.',
     evidence: printable(errorMessage(error)),
     fix: 'Check the template or module in --backend.',
   });

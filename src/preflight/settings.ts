@@ -8,13 +8,13 @@ export interface PreflightSettings {
   readonly waitMs: number;
   /** Shows each probe and the start of its reply. */
   readonly verbose: boolean;
-  /** Also finds what this run does not need to know, as `loadgen check` does. */
+  /** Also probes for facts that the run does not need, as `loadgen check` does. */
   readonly thorough?: boolean;
   /** Ends preflight at once, which then throws the signal's reason. */
   readonly signal?: AbortSignal;
 }
 
-/** The server or this host is the cause, so it exits with 1 and not as bad input does. */
+/** An error caused by the server or this host. It exits with 1, whereas bad input exits with 2. */
 export function preflightError(code: ErrorCode, explanation: Explanation): UserError {
   return userError(code, explanation, EXIT.failed);
 }

@@ -70,7 +70,7 @@ function columnsOf(plan: Plan): readonly Column[] {
   ];
 }
 
-/** One row for each request that got a slot, as pieces of text, in flat memory. */
+/** Streams one row for each request that got a concurrency slot, in constant memory. */
 export async function* exportRows(
   folder: string,
   format: (typeof EXPORT_FORMATS)[number],

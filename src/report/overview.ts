@@ -1,4 +1,4 @@
-/** A summary as labelled lines of words, for the terminal and for HTML alike. */
+/** A summary as labelled lines of text, shared by the terminal and the HTML report. */
 import type { Plan } from '../core/plan.js';
 import type { Level, NoSteadyState, SteadySummary, Summary } from '../core/summary.js';
 import { counted, formatFigure, formatMs, formatNumber, formatShare } from '../io/text.js';
@@ -20,13 +20,13 @@ const TIMESTAMPS = {
   mixed: 'kernel and user-space timestamps',
 } as const;
 
-/** No row, when there is nothing to say. */
+/** Joins the parts into one row, or gives no row if all are absent. */
 function row(label: string, parts: readonly (string | false | null)[]): LabelledLine[] {
   const text = parts.filter(Boolean).join(', ');
   return text === '' ? [] : [[label, text]];
 }
 
-/** Prices and energies can be far below 1, where two decimals would say nothing. */
+/** Prices and energies can be far below 1, where two decimals would lose the value. */
 export function smallFigure(value: number): string {
   return value > 0 && value < 1 ? value.toPrecision(3) : formatFigure(value);
 }
@@ -134,21 +134,18 @@ export function describeSteadyState(steady: SteadySummary | NoSteadyState): stri
   );
 }
 
-/** What the server's own metrics said. */
+/** The scraped server metrics. */
 export function serverRows({ server_metrics: server, latency_ms }: Summary): LabelledLine[] {
   if (server === undefined) return [];
-  const level = (name: string, value: Level | null, show = formatFigure): string | null =>
-    value && `${name} ${show(value.mean)} (peak ${show(value.max)})`;
-  const {
-    ttft_mean_ms: ttft,
-    ttft_outside_server_ms: outside,
-    joules_per_output_token: joules,
-  } = server;
+  const gauge = (name: string, value: Level | null, format = formatFigure): string | null =>
+    value && `${name} ${format(value.mean)} (peak ${format(value.max)})`;
+  const { ttft_mean_ms: ttft, ttft_outside_server_ms: outside } = server;
+  const joules = server.joules_per_output_token;
   return [
     ...row('Scraped', [
-      level('running', server.running_requests),
-      level('waiting', server.waiting_requests),
-      level('KV cache', server.kv_cache_usage, formatShare),
+      gauge('running', server.running_requests),
+      gauge('waiting', server.waiting_requests),
+      gauge('KV cache', server.kv_cache_usage, formatShare),
       server.prefix_hit_share !== null && `prefix hits ${formatShare(server.prefix_hit_share)}`,
       server.preemptions !== null && counted(server.preemptions, 'preemption'),
       server.queue_time_mean_ms !== null &&
@@ -163,8 +160,8 @@ export function serverRows({ server_metrics: server, latency_ms }: Summary): Lab
         `which leaves ${formatMs(outside)} to the network, any gateway and the client`,
     ]),
     ...row('GPUs', [
-      level('use', server.gpu_utilization, formatShare),
-      level('power', server.power_w, (watts) => `${formatFigure(watts)} W`),
+      gauge('use', server.gpu_utilization, formatShare),
+      gauge('power', server.power_w, (watts) => `${formatFigure(watts)} W`),
       server.energy_j !== null && `${formatFigure(server.energy_j)} J in all`,
       joules !== null && `${smallFigure(joules)} J per output token`,
     ]),

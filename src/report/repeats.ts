@@ -13,11 +13,11 @@ const COLUMNS: Readonly<Record<string, (summary: Summary) => number | null | und
   'e2e p50': ({ latency_ms }) => latency_ms.e2e?.p50,
 };
 
-function reachOf(values: readonly number[]): number {
+function marginOfError(values: readonly number[]): number {
   return studentT(CONFIDENCE, values.length - 1) * Math.sqrt(varianceOf(values) / values.length);
 }
 
-/** Repeats side by side, with the mean of each figure and how well they fix it. */
+/** Repeats side by side, with each figure's mean and its 95% confidence interval. */
 export function renderRepeats(summaries: readonly Summary[]): string {
   const readers = Object.values(COLUMNS);
   const columns = readers.map((read) => summaries.flatMap((summary) => read(summary) ?? []));
@@ -31,9 +31,11 @@ export function renderRepeats(summaries: readonly Summary[]): string {
     ['Run', ...Object.keys(COLUMNS), 'not ok'],
     ...rows,
     ['mean', ...columns.map((values) => figure(values.length > 0 ? meanOf(values) : null))],
-    ['± (95%)', ...columns.map((values) => figure(values.length > 1 ? reachOf(values) : null))],
+    [
+      '± (95%)',
+      ...columns.map((values) => figure(values.length > 1 ? marginOfError(values) : null)),
+    ],
   ]);
-  return [`${mark}${counted(summaries.length, 'repeat')}, with latencies in ms:`, ...table].join(
-    '\n',
-  );
+  const title = `${mark}${counted(summaries.length, 'repeat')}, with latencies in ms:`;
+  return [title, ...table].join('\n');
 }

@@ -8,13 +8,13 @@ import type { Bin, Timeline } from '../results/analysis/timeline.js';
 import type { IntervalMetric } from '../results/analysis/window.js';
 import { type LatencyHistogram, toMs } from '../results/stats/histogram.js';
 import { type Chart, type ChartAxis, type ChartSeries, chart } from './html/chart.js';
-import type { Html } from './html/markup.js';
+import type { Content, Html } from './html/markup.js';
 
 const [BLUE, ORANGE, GREEN, RED, PURPLE] = [0, 1, 2, 3, 4];
 
-type Look = Pick<ChartSeries, 'colour' | 'style'>;
+type SeriesStyle = Pick<ChartSeries, 'colour' | 'style'>;
 
-/** Makes charts that share one axis of time. */
+/** Makes charts that share one time axis. */
 class TimeCharts {
   private readonly timeline: Timeline;
   private readonly server: ServerTimeline;
@@ -31,59 +31,57 @@ class TimeCharts {
   }
 
   draw(title: string, unit: string, series: readonly (ChartSeries | false)[]): Html | null {
-    return chart({
-      ...this.frame,
-      title,
-      y: { label: unit },
-      series: series.filter((one) => one !== false),
-    });
+    const present = series.filter((one) => one !== false);
+    return chart({ ...this.frame, title, y: { label: unit }, series: present });
   }
 
-  /** `place` is where in its bin a value belongs: a level is that of the bin's end. */
-  binned(name: string, read: (bin: Bin) => number | null, look: Look, place = 0.5): ChartSeries {
+  /**
+   * `position` is the point's position in its bin, from 0 to 1. A gauge is sampled at the bin's end.
+   */
+  binned(
+    name: string,
+    read: (bin: Bin) => number | null,
+    look: SeriesStyle,
+    position = 0.5,
+  ): ChartSeries {
     const { bins, binUs } = this.timeline;
-    return {
-      name,
-      ...look,
-      points: bins.map((bin, at) => [((at + place) * binUs) / 1e6, read(bin)]),
-    };
+    const points = bins.map((bin, at) => [((at + position) * binUs) / 1e6, read(bin)] as const);
+    return { name, ...look, points };
   }
 
-  rate(name: string, count: 'due' | 'sent' | Outcome, look: Look): ChartSeries {
+  rate(name: string, count: 'due' | 'sent' | Outcome, look: SeriesStyle): ChartSeries {
     return this.binned(name, (bin) => (bin[count] * 1e6) / this.timeline.binUs, look);
   }
 
-  percentiles(metric: IntervalMetric, suffix = '', style: Look['style'] = 'line'): ChartSeries[] {
-    return [50, 99].map((percent, colour) =>
-      this.binned(`p${percent}${suffix}`, (bin) => bin.latency[metric].percentileMs(percent), {
-        colour,
-        style,
-      }),
-    );
+  percentiles(
+    metric: IntervalMetric,
+    suffix = '',
+    style: SeriesStyle['style'] = 'line',
+  ): ChartSeries[] {
+    return [50, 99].map((percent, colour) => {
+      const read = (bin: Bin) => bin.latency[metric].percentileMs(percent);
+      return this.binned(`p${percent}${suffix}`, read, { colour, style });
+    });
   }
 
   scraped(name: string, quantity: ServerQuantity, colour: number, scale = 1): ChartSeries {
-    const points = this.server.get(quantity) ?? [];
-    return {
-      name,
-      colour,
-      points: points.map(([atS, value]) => [atS, value === null ? null : value * scale]),
-    };
+    const samples = this.server.get(quantity) ?? [];
+    const points = samples.map(
+      ([atS, value]) => [atS, value === null ? null : value * scale] as const,
+    );
+    return { name, colour, points };
   }
 }
 
-function clientCharts(
-  time: TimeCharts,
-  { latency_ms, requests, load }: Summary,
-): (Html | false | null)[] {
-  // Without a wait in the client, the lines from due would only hide those from sent.
+function clientCharts(time: TimeCharts, { latency_ms, requests, load }: Summary): Content[] {
+  // If requests did not wait in the client, the "from due" lines would only cover the others.
   const { e2e, ttft, e2e_from_due } = latency_ms;
   const waitMs = (e2e_from_due?.mean ?? 0) - (e2e?.mean ?? 0);
-  const hasWaited = waitMs > 1 + ((ttft ?? e2e)?.mean ?? 0) * 0.05;
+  const hasClientWait = waitMs > 1 + ((ttft ?? e2e)?.mean ?? 0) * 0.05;
   const latency = (title: string, metric: 'ttft' | 'e2e'): Html | null =>
     time.draw(title, 'ms', [
       ...time.percentiles(metric),
-      ...(hasWaited ? time.percentiles(`${metric}_from_due`, ' from due', 'dashed') : []),
+      ...(hasClientWait ? time.percentiles(`${metric}_from_due`, ' from due', 'dashed') : []),
     ]);
   return [
     time.draw('Request rate', 'requests/s', [
@@ -107,10 +105,7 @@ function clientCharts(
   ];
 }
 
-function serverCharts(
-  time: TimeCharts,
-  { server_metrics: server }: Summary,
-): (Html | false | null)[] {
+function serverCharts(time: TimeCharts, { server_metrics: server }: Summary): Content[] {
   return [
     time.draw('Server: running and queued', 'requests', [
       time.scraped('running', 'running', BLUE),
@@ -119,7 +114,7 @@ function serverCharts(
     time.draw('Server: cache and GPU', '%', [
       time.scraped('KV cache in use', 'kvUsage', BLUE, 100),
       time.scraped('prefix hits', 'hitShare', GREEN, 100),
-      time.scraped('prefix hits, by its gauge', 'prefixHitShare', ORANGE, 100),
+      time.scraped('prefix hits (server gauge)', 'prefixHitShare', ORANGE, 100),
       time.scraped('GPU use', 'gpuUse', PURPLE, 100),
     ]),
     time.draw('Server: its own TTFT', 'ms', [time.scraped('mean', 'ttftMs', BLUE)]),
@@ -138,12 +133,12 @@ export function timelineCharts(
   summary: Summary,
   timeline: Timeline,
   server: ServerTimeline,
-): (Html | false | null)[] {
+): Content[] {
   const time = new TimeCharts(summary, timeline, server);
   return [...clientCharts(time, summary), ...serverCharts(time, summary)];
 }
 
-/** Each step along this axis is one more nine, which gives the tail its room. */
+/** Each unit is one more nine (90, 99, 99.9), which spreads out the tail. */
 export const PERCENTILE_AXIS: ChartAxis = {
   label: 'percentile',
   ticks: [0, 50, 90, 99, 99.9, 99.99, 99.999].map((percent) => [
@@ -154,7 +149,7 @@ export const PERCENTILE_AXIS: ChartAxis = {
 
 const CURVE_STEPS = 40;
 
-/** As far into the tail as there are samples. */
+/** Percentiles, as far into the tail as the sample count supports. */
 export function percentileCurve(series: LatencyHistogram): ChartSeries['points'] {
   if (series.count === 0) return [];
   const mostNines = Math.min(5, Math.log10(Math.max(2, series.count)));
@@ -164,7 +159,7 @@ export function percentileCurve(series: LatencyHistogram): ChartSeries['points']
   });
 }
 
-export function distributionCharts({ whole, dots }: Timeline): (Html | null)[] {
+export function distributionCharts({ whole, dots }: Timeline): Content[] {
   const frame = { x: PERCENTILE_AXIS, y: { label: 'ms' } };
   const curves = (title: string, metric: 'ttft' | 'e2e'): Html | null =>
     chart({
@@ -175,7 +170,9 @@ export function distributionCharts({ whole, dots }: Timeline): (Html | null)[] {
         { name: 'from due', points: percentileCurve(whole[`${metric}_from_due`]), style: 'dashed' },
       ],
     });
-  const isSample = dots.length < whole.ttft.count;
+  const sampled = dots.length < whole.ttft.count ? 'a sample of ' : '';
+  const name = sampled + counted(dots.length, 'request');
+  const hasOneLength = new Set(dots.map(([tokens]) => tokens)).size === 1;
   return [
     curves('Time to first token, by percentile', 'ttft'),
     curves('End to end, by percentile', 'e2e'),
@@ -186,19 +183,10 @@ export function distributionCharts({ whole, dots }: Timeline): (Html | null)[] {
     }),
     chart({
       title: 'Time to first token, by prompt length',
-      note:
-        new Set(dots.map(([tokens]) => tokens)).size === 1
-          ? 'Every prompt had the same length.'
-          : undefined,
+      note: hasOneLength ? 'Every prompt had the same length.' : undefined,
       x: { label: 'input tokens' },
       y: { label: 'ms from sent' },
-      series: [
-        {
-          name: `${isSample ? 'a sample of ' : ''}${counted(dots.length, 'request')}`,
-          points: dots,
-          style: 'dots',
-        },
-      ],
+      series: [{ name, points: dots, style: 'dots' }],
     }),
   ];
 }

@@ -44,16 +44,14 @@ function toneOf({ verdict, requests, slo, status, steady_state: steady }: Summar
   return isClean && verdict.findings.length === 0 ? 'good' : 'warn';
 }
 
-function shortfall({ requests, errors: [commonest] }: Summary): string | false {
+function describeUnsuccessful({ requests, errors: [topError] }: Summary): string | false {
   const counts = (['failed', 'cancelled', 'unsent'] as const)
     .filter((outcome) => requests[outcome] > 0)
     .map((outcome) => `${formatNumber(requests[outcome])} ${outcome}`);
+  if (counts.length === 0) return false;
   const cause =
-    commonest && ` The commonest error is ${commonest.kind}: ${printable(commonest.message, 200)}`;
-  return (
-    counts.length > 0 &&
-    `Of ${counted(requests.due, 'request')}: ${counts.join(', ')}.${cause ?? ''}`
-  );
+    topError && ` The most common error is ${topError.kind}: ${printable(topError.message, 200)}`;
+  return `Of ${counted(requests.due, 'request')}: ${counts.join(', ')}.${cause ?? ''}`;
 }
 
 function verdictBox(summary: Summary, caveats: readonly Finding[]): Html {
@@ -67,7 +65,7 @@ function verdictBox(summary: Summary, caveats: readonly Finding[]): Html {
   ];
   const reasons = [
     ...slo.map((one) => toned(one.met ? 'good' : 'bad', `SLO ${describeSlo(one)}`)),
-    shortfall(summary),
+    describeUnsuccessful(summary),
     growth,
     ...[...verdict.findings, ...caveats].map(
       ({ code, message }) => html`<b>${code}:</b> ${message}`,
@@ -78,19 +76,13 @@ function verdictBox(summary: Summary, caveats: readonly Finding[]): Html {
 
 function latencyFigure(label: string, sent: Statistics | null, due?: Statistics | null): KeyFigure {
   if (sent === null) return { label, value: 'n/a', detail: 'not measured' };
-  const hasWaited = due && due.p50 > sent.p50 * 1.1 + 2;
-  const detail = `p99 ${formatMs(sent.p99)}${hasWaited ? `; median from due ${formatMs(due.p50)}` : ''}`;
+  const hasClientWait = due && due.p50 > sent.p50 * 1.1 + 2;
+  const detail = `p99 ${formatMs(sent.p99)}${hasClientWait ? `; median from due ${formatMs(due.p50)}` : ''}`;
   return { label, value: formatMs(sent.p50), detail };
 }
 
-function headlineFigures({
-  requests,
-  throughput,
-  load,
-  latency_ms,
-  goodput,
-  cost,
-}: Summary): KeyFigure[] {
+function headlineFigures(summary: Summary): KeyFigure[] {
+  const { requests, throughput, load, latency_ms, goodput, cost } = summary;
   const price = cost?.per_million_output_tokens;
   const outcomes = {
     label: 'Succeeded',
@@ -98,19 +90,20 @@ function headlineFigures({
     detail: `of ${formatNumber(requests.due)} due`,
   };
   if (requests.succeeded === 0) {
-    const others = (['Failed', 'Cancelled', 'Unsent'] as const).map((label) => ({
-      label,
-      value: formatNumber(requests[label.toLowerCase() as Lowercase<typeof label>]),
-    }));
-    return [outcomes, ...others];
+    return [
+      outcomes,
+      { label: 'Failed', value: formatNumber(requests.failed) },
+      { label: 'Cancelled', value: formatNumber(requests.cancelled) },
+      { label: 'Unsent', value: formatNumber(requests.unsent) },
+    ];
   }
+  const offered = load.offered_rps === null ? '' : `; ${figure(load.offered_rps)} offered`;
   const figures = [
     outcomes,
     {
       label: 'Requests/s',
       value: figure(throughput.requests_per_s),
-      detail:
-        load.offered_rps === null ? 'whole run' : `whole run; ${figure(load.offered_rps)} offered`,
+      detail: `whole run${offered}`,
     },
     {
       label: 'Output tokens/s',
@@ -162,16 +155,14 @@ function latencySections(summary: Summary, timeline: Timeline): Content {
 }
 
 function errorSection({ errors }: Summary): Content {
-  const rows = errors.map(({ kind, url, message, count }) => [
-    kind,
-    url,
-    message,
-    formatNumber(count),
+  if (errors.length === 0) return null;
+  const rows = errors.map((error) => [
+    error.kind,
+    error.url,
+    error.message,
+    formatNumber(error.count),
   ]);
-  return (
-    rows.length > 0 &&
-    section('Errors', table([['Kind', 'From', 'Message', 'Requests'], ...rows], 3))
-  );
+  return section('Errors', table([['Kind', 'From', 'Message', 'Requests'], ...rows], 3));
 }
 
 function closingSections(summary: Summary, plan: Plan): Content {
@@ -193,20 +184,17 @@ function closingSections(summary: Summary, plan: Plan): Content {
 
 export const reportFile = (folder: string): string => join(folder, 'report.html');
 
-/** Writes the report, and returns what it found wrong with the folder. */
+/** Writes the report, and returns findings about records that are missing from the folder. */
 export async function writeRunPage(folder: string, summary: Summary): Promise<Finding[]> {
   const run = await openRun(folder);
   const { plan } = run;
   const timeline = await readTimeline(run, summary);
-  const server = await readServerTimeline(
-    readRounds(folder),
-    Date.parse(summary.started_at ?? ''),
-    run.endUs / 1e6,
-  );
+  const startMs = Date.parse(summary.started_at ?? '');
+  const server = await readServerTimeline(readRounds(folder), startMs, run.endUs / 1e6);
   const caveats = missingRecords(folder, timeline.records, summary);
 
   const legend = [
-    summary.steady_state?.found && 'The shaded stretch is the steady state.',
+    summary.steady_state?.found && 'The shaded interval is the steady state.',
     summary.requests.succeeded > 0 && 'A latency is drawn at the time when its request was due.',
     'Drag across a chart to zoom, and double-click to go back.',
   ];

@@ -24,11 +24,8 @@ export function latencyRows({ latency_ms }: Summary): string[][] {
   const rows = METRICS.map((metric) => {
     const statistics = latency_ms[metric];
     if (statistics === null) return [metric, 'n/a'];
-    return [
-      metric,
-      ...STATISTICS.map((name) => figure(statistics[name])),
-      formatNumber(statistics.count),
-    ];
+    const cells = STATISTICS.map((name) => figure(statistics[name]));
+    return [metric, ...cells, formatNumber(statistics.count)];
   });
   return [['Latency (ms)', ...STATISTICS, 'samples'], ...rows];
 }
@@ -41,20 +38,16 @@ export function steadyRows(
     const statistics = steady.latency_ms[metric as Metric];
     const cells = percentiles.flatMap((name) => {
       const [low, high] = intervals[name];
-      return [
-        figure(statistics?.[name]),
-        high === null ? `${figure(low)} or more` : `${figure(low)} to ${figure(high)}`,
-      ];
+      const range = high === null ? `${figure(low)} or more` : `${figure(low)} to ${figure(high)}`;
+      return [figure(statistics?.[name]), range];
     });
     return [metric, figure(statistics?.mean), ...cells];
   });
-  return [
-    ['Steady (ms)', 'mean', ...percentiles.flatMap((name) => [name, '95% interval'])],
-    ...rows,
-  ];
+  const header = ['Steady (ms)', 'mean', ...percentiles.flatMap((name) => [name, '95% interval'])];
+  return [header, ...rows];
 }
 
-/** The ways in which this run's requests fall into several groups. */
+/** The breakdowns (by model, replica and so on) that have more than one group. */
 export function breakdownsOf(summary: Summary): (readonly [title: string, groups: Groups])[] {
   const all = {
     Model: summary.by_model,
@@ -80,8 +73,6 @@ export function groupRows(title: string, groups: Groups, nameWidth: number): str
       cached === null ? 'n/a' : formatShare(cached),
     ];
   });
-  return [
-    [title, 'ok', 'not ok', 'ttft p50', 'ttft p99', 'tpot p50', 'e2e p50', 'cached'],
-    ...rows,
-  ];
+  const header = [title, 'ok', 'not ok', 'ttft p50', 'ttft p99', 'tpot p50', 'e2e p50', 'cached'];
+  return [header, ...rows];
 }

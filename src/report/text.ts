@@ -10,7 +10,7 @@ const LABEL_WIDTH = 12;
 const MAX_ERRORS = 8;
 const MAX_GROUPS = 40;
 
-/** Breaks a text at spaces. Later lines are indented as far as the lead is long. */
+/** Wraps text at spaces. Continuation lines are indented by the length of `lead`. */
 export function wrapped(lead: string, text: string): string[] {
   const lines = [lead];
   for (const word of text.split(' ')) {
@@ -30,10 +30,8 @@ function latencyTable(summary: Summary): string[] {
   if (summary.requests.succeeded === 0) return ['Latency     not measured: no request succeeded'];
   const [header = '', ...lines] = alignColumns(latencyRows(summary));
   const reasons = METRICS.map((metric) => summary.not_measured[`latency_ms.${metric}`]);
-  return [
-    header,
-    ...lines.map((line, index) => (reasons[index] ? `${line}  ${reasons[index]}` : line)),
-  ];
+  const explained = lines.map((line, at) => (reasons[at] ? `${line}  ${reasons[at]}` : line));
+  return [header, ...explained];
 }
 
 function steadyLines({ steady_state: steady, requests }: Summary): string[] {
@@ -57,11 +55,9 @@ function errorLines({ errors }: Summary): string[] {
       `  ${formatNumber(count)} × ${printable(kind)} from ${printable(url)}`,
       ...wrapped('    ', printable(message)),
     ]);
-  const rest =
-    errors.length > MAX_ERRORS
-      ? [`  and ${errors.length - MAX_ERRORS} more causes, in summary.json`]
-      : [];
-  return ['Errors', ...lines, ...rest];
+  const omitted = errors.length - MAX_ERRORS;
+  if (omitted > 0) lines.push(`  and ${omitted} more causes, in summary.json`);
+  return ['Errors', ...lines];
 }
 
 export function describeSlo({ metric, limit, value, met, reason }: SloResult): string {

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { cli } from '../support/cli.js';
 import { startSim } from '../support/sim.js';
 
-test('describes a server in words, and leaves no run folder', async () => {
+test('describes a server as text, and leaves no run folder', async () => {
   const sim = await startSim([
     '--adapter',
     'tuned',

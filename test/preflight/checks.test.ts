@@ -4,7 +4,7 @@ import { DONE, mockServer, sendJson, sendStream, token } from '../support/mock-s
 import { preflight } from './harness.js';
 import { answer, limitedTo, limitOf, promptOf, wordsOf } from './servers.js';
 
-/** Gives the value of each answer, and the codes of the warnings. */
+/** Returns the value of each check, and the codes of the warnings. */
 async function diagnosisOf(handle, options = {}, models = ['demo']) {
   const server = await mockServer(handle, { models });
   const { plan, secrets, settings, findings } = await preflight(
@@ -17,7 +17,7 @@ async function diagnosisOf(handle, options = {}, models = ['demo']) {
   return { ...Object.fromEntries(values), warnings: findings.map(({ code }) => code) };
 }
 
-test('finds nothing wrong with a sound server', async () => {
+test('finds nothing wrong with a healthy server', async () => {
   const diagnosis = await diagnosisOf(limitedTo(2048));
   expect(diagnosis).toMatchObject({
     streams: true,
@@ -28,7 +28,7 @@ test('finds nothing wrong with a sound server', async () => {
   });
 });
 
-test('tells a stream that is held back from one that flows', async () => {
+test('distinguishes a buffered stream from an unbuffered one', async () => {
   const timed = (timing) => (request, response) =>
     answer(
       request,
@@ -54,13 +54,13 @@ test('notices a server that gives no counts, and does not guess at truncation', 
   expect(diagnosis).toMatchObject({ countsTokens: false, truncatesPrompts: null });
 });
 
-test('notices replies that pass the limit, and replies that stop short of it', async () => {
+test('notices replies that exceed the limit, and replies that stop short of it', async () => {
   const sending = (tokens) => (request, response) => answer(request, response, { tokens });
   expect((await diagnosisOf(sending(50))).keepsOutputLimit).toBe(false);
   expect((await diagnosisOf(sending(1))).reachesOutputLimit).toBe(false);
 });
 
-test("warns of a server that cuts the run's prompts short", async () => {
+test("warns of a server that truncates the run's prompts", async () => {
   const cutting = (request, response) =>
     answer(request, response, { input: Math.min(wordsOf(request.body), 256) });
 

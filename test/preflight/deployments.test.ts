@@ -86,7 +86,7 @@ test('on NIM with adapters: finds the name one hyphen away, then reports each of
   expect(names.map((name) => summary.by_model[name].requests.succeeded)).toEqual([2, 2, 2, 2, 2]);
 });
 
-test('on a home-made service: explains the 422 and an empty reply, and its template measures it', async () => {
+test('on a custom service: explains the 422 and an empty reply, and its template measures it', async () => {
   let text = '';
   const server = await routedServer({
     'POST /generate': ({ url }, response) =>
@@ -102,7 +102,7 @@ test('on a home-made service: explains the 422 and an empty reply, and its templ
 
   const refused = await cli([...args, '--backend', 'vllm-generate']);
   expectExplained(refused);
-  expect(refused.stderr).toContain('The server wants "prompt" in the query string');
+  expect(refused.stderr).toContain('The server requires "prompt" in the query string');
 
   const template = join(scratch(), 'service.yaml');
   writeFileSync(template, /yaml:\n([\s\S]*)\n\s*Then run/.exec(refused.stderr)[1]);

@@ -5,9 +5,9 @@ import { failure, preflight } from './harness.js';
 import { answer, chatServer } from './servers.js';
 
 const refusing =
-  (field, words = `Unrecognized request argument supplied: ${field}`) =>
+  (field, message = `Unrecognized request argument supplied: ${field}`) =>
   (body) =>
-    field in body && words;
+    field in body && message;
 
 test('keeps the usual fields on a server that takes them, in two probes', async () => {
   const server = await chatServer();
@@ -22,9 +22,9 @@ test.each([
   ['ignore_eos', { ignoreEos: false }],
   ['stream_options', { streamUsage: false }],
   ['max_tokens', { maxTokensField: 'max_completion_tokens' }],
-])('gives up %s alone, whether or not the refusal names it', async (field, change) => {
-  for (const words of [undefined, 'Bad request']) {
-    const server = await chatServer(refusing(field, words));
+])('falls back from %s alone, whether or not the refusal names it', async (field, change) => {
+  for (const message of [undefined, 'Bad request']) {
+    const server = await chatServer(refusing(field, message));
     const { plan, notes } = await preflight({ url: server.url, model: 'demo' });
 
     expect(plan.target.dialect).toEqual({ ...DEFAULT_DIALECT, ...change });
@@ -55,7 +55,7 @@ test('is not misled by a refusal that echoes the whole request', async () => {
   expect(plan.target.dialect).toEqual({ ...DEFAULT_DIALECT, ignoreEos: false });
 });
 
-test('moves to max_completion_tokens when max_tokens is ignored without a word', async () => {
+test('moves to max_completion_tokens when max_tokens is silently ignored', async () => {
   const handle = (request, response) =>
     answer(request, response, { tokens: request.body.max_completion_tokens ?? 40 });
   const server = await mockServer(handle, { models: ['demo'] });
@@ -90,7 +90,7 @@ test.each([
   expect(server.requests.every(({ body }) => body.ignore_eos === true)).toBe(true);
 });
 
-test("sends the user's output limit, and hangs up and does not wait for it", async () => {
+test("sends the user's output limit, and cancels the probe instead of waiting", async () => {
   const server = await chatServer(undefined, { tokens: 2, gapMs: 120_000 });
   const { findings } = await preflight({ url: server.url, extraBody: '{"max_tokens": 1000}' });
 

@@ -70,15 +70,18 @@ test.each([
   [500, 'CUDA out of memory', 'request-refused', "server's log"],
   [400, 'The tokenizer has no chat template', 'request-refused', '--backend openai-completions'],
   [400, 'Streaming is not supported', 'request-refused', '--no-stream'],
-])("shows the URL, the server's words and a fix for %i %s", async (status, words, code, fix) => {
-  const server = await serverThat((_, response) => refuse(response, status, words));
-  expect(await failure({ url: server.url })).toMatchObject({
-    code,
-    exitCode: 1,
-    evidence: `POST ${server.url}/v1/chat/completions answered ${status}: ${words}`,
-    fix: expect.stringContaining(fix),
-  });
-});
+])(
+  "shows the URL, the server's message and a fix for %i %s",
+  async (status, message, code, fix) => {
+    const server = await serverThat((_, response) => refuse(response, status, message));
+    expect(await failure({ url: server.url })).toMatchObject({
+      code,
+      exitCode: 1,
+      evidence: `POST ${server.url}/v1/chat/completions answered ${status}: ${message}`,
+      fix: expect.stringContaining(fix),
+    });
+  },
+);
 
 test('does not follow a redirect', async () => {
   const server = await serverThat((_, response) =>
@@ -93,7 +96,7 @@ test('does not follow a redirect', async () => {
 test.each([
   ['empty-reply', [DONE]],
   ['reply-cut', [token('a')]],
-])('fails with %s when every reply is so', async (code, steps) => {
+])('fails with %s when every retry fails alike', async (code, steps) => {
   const server = await serverThat((_, response) => sendStream(response, steps));
   expect((await failure({ url: server.url })).code).toBe(code);
 });
@@ -108,7 +111,7 @@ test('passes a server that fails now and then, and says so', async () => {
   expect(plan.server.tokensPerWord).toBe(1);
 });
 
-test('gives more room to a model that says nothing in two tokens', async () => {
+test('retries an empty two-token reply with a higher output limit', async () => {
   const server = await serverThat((request, response) =>
     answer(request, response, { tokens: request.body.max_tokens > 2 ? 5 : 0 }),
   );

@@ -16,7 +16,7 @@ export function recordingNotifier(statuses = []) {
   return { ...notified, notifier };
 }
 
-/** Gives the `plan`, with the `notes`, `findings` and `statuses` that were notified. */
+/** Returns the `plan`, with the `notes`, `findings` and `statuses` that were notified. */
 export async function preflight(options, { statuses, ...given } = {}) {
   const { notifier, ...notified } = recordingNotifier(statuses);
   const settings = { notifier, waitMs: 0, verbose: false, ...given };
@@ -46,7 +46,7 @@ export async function probeWith(options, words, outputTokens) {
   await probeWorkload(plan, secrets, { ...turn, inputTokens: words }, settings);
 }
 
-/** A loopback port that was ours a moment ago. */
+/** The URL of a loopback port that has just been closed. */
 export async function closedUrl() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');

@@ -61,7 +61,7 @@ test("takes the least limit among the run's models, and an adapter's from its ba
 });
 
 test.each([false, true])(
-  'draws a hidden limit out of a refusal when lengths vary (in the stream: %s)',
+  'reads an unlisted context limit from an error when lengths vary (in the stream: %s)',
   async (inStream) => {
     const server = await mockServer(limitedTo(4092, inStream), { models: ['demo'] });
     const { plan } = await preflight({ url: server.url, inputTokens: 'uniform:100:8000' });
@@ -84,7 +84,7 @@ test.each([false, true])(
   },
 );
 
-test('hangs up on the workload probe at its first token, and skips it when the limit is known', async () => {
+test('cancels the workload probe at its first token, and skips it when the limit is known', async () => {
   const slowly = (request, response) =>
     answer(request, response, { gapMs: request.body.max_tokens > 2 ? 120_000 : 0 });
   const withoutLimit = await mockServer(slowly, { models: ['demo'] });

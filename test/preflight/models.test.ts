@@ -124,7 +124,7 @@ test('marks a simulator that was started by hand', async () => {
   expect(plan.server).toMatchObject({ kind: 'loadgen-sim', contextLimit: 4096, tokensPerWord: 1 });
 });
 
-test("keeps a server's names from steering the terminal or the shell", async () => {
+test("escapes a server's model names for the terminal and the shell", async () => {
   const server = await strictServer(["demo\u001b[2J'; echo $HOME"]);
   const error = await failure({ url: server.url, model: 'demo' });
 
@@ -132,7 +132,33 @@ test("keeps a server's names from steering the terminal or the shell", async () 
   expect(error.fix).toBe(`Try --model 'demo'\\''; echo $HOME'`);
 });
 
-test('reads any JSON as a list of named models, or as none', () => {
+test('reads each listed name and context limit, and skips entries without a name', () => {
+  const validLimit = fc.integer({ min: 1 }).map((limit) => [limit, limit]);
+  const invalidLimit = fc.constantFrom(0, -1, 1.5, '4096', null, {}).map((limit) => [limit, null]);
+  const model = fc.record({
+    name: fc.string({ minLength: 1 }),
+    field: fc.constantFrom('max_model_len', 'max_input_tokens', 'context_length', 'context_window'),
+    limit: fc.oneof(validLimit, invalidLimit),
+  });
+  const models = fc.uniqueArray(model, { selector: ({ name }) => name });
+  const nameless = fc.array(fc.constantFrom(null, 'demo', [], {}, { id: '' }, { id: 7 }));
+
+  const property = fc.property(models, nameless, (served, skipped) => {
+    const entries = served.map(({ name, field, limit }) => ({ id: name, [field]: limit[0] }));
+    const data = [...skipped, ...entries];
+    const expected = served.map(({ name, limit }) => ({
+      name,
+      parent: null,
+      contextLimit: limit[1],
+    }));
+
+    expect(readModelList({ data })).toEqual(expected);
+    expect(readModelList(data)).toEqual(expected);
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test('reads any JSON as a list of named models, or as null if it holds no list', () => {
   const entry = fc.record({
     id: fc.jsonValue(),
     parent: fc.jsonValue(),
@@ -140,11 +166,16 @@ test('reads any JSON as a list of named models, or as none', () => {
     max_model_len: fc.jsonValue(),
   });
   const body = fc.oneof(fc.jsonValue(), fc.record({ data: fc.array(entry) }));
-  const holds = (value) =>
-    (readModelList(value) ?? []).every(
-      ({ name, contextLimit }) => name !== '' && (contextLimit === null || contextLimit > 0),
-    );
-  fc.assert(fc.property(body, holds), { seed: 1 });
+
+  const property = fc.property(body, (value) => {
+    const models = readModelList(value);
+    expect(models !== null).toBe(Array.isArray(value) || Array.isArray(value?.data));
+    for (const { name, contextLimit } of models ?? []) {
+      expect(name).not.toBe('');
+      expect(contextLimit === null || contextLimit > 0).toBe(true);
+    }
+  });
+  fc.assert(property, { seed: 1 });
 });
 
 test("takes Triton's only model with its tensors, and corrects a wrong name", async () => {

@@ -67,7 +67,7 @@ test.each([
   );
 });
 
-test('looks only at its fixed routes, and only by GET', async () => {
+test('requests only its fixed routes, and only by GET', async () => {
   const server = await routedServer({
     'GET /openapi.json': { paths: { '/terminate': { get: {}, post: {} } } },
   });

@@ -26,10 +26,10 @@ export function answer({ body }, response, options = {}) {
   return sendStream(response, [...events, usage(tokens, input), DONE]);
 }
 
-/** A server with the one model `demo`. `object` may give its reason for a 400. */
-export function chatServer(object = () => null, { models = ['demo'], ...options } = {}) {
+/** A server with the one model `demo`. If `rejection` returns a message, it answers 400. */
+export function chatServer(rejection = () => null, { models = ['demo'], ...options } = {}) {
   const handle = (request, response) => {
-    const reason = object(request.body);
+    const reason = rejection(request.body);
     return reason ? refuse(response, 400, reason) : answer(request, response, options);
   };
   return mockServer(handle, { models });

@@ -69,7 +69,7 @@ describe.each([
     expect(notes).toEqual([]);
   });
 
-  test('takes the only text tensors of a home-made model, and says what it lacks', async () => {
+  test('takes the only text tensors of a custom model, and says what it lacks', async () => {
     const model = {
       decoupled: false,
       inputs: [spec('PROMPT', 'BYTES')],

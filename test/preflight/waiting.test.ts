@@ -26,7 +26,7 @@ test('learns the limit of a server that comes up between the list and the probe'
   expect(plan.server.contextLimit).toBe(900);
 });
 
-test('waits for a server to load its model, and speaks of the model once', async () => {
+test('waits for a server to load its model, and notes the chosen model once', async () => {
   const server = await startingServer(2);
   const { notes, statuses } = await preflight({ url: server.url }, { waitMs: 50_000 });
 
@@ -42,7 +42,7 @@ test('gives up when --wait is over, and not before', async () => {
   expect(error.fix).toContain('200 ms of --wait');
 });
 
-test('does not wait for what waiting cannot mend', async () => {
+test('does not wait for an error that waiting cannot fix', async () => {
   const server = await mockServer((_, response) => refuse(response, 404, 'no such model'), {
     models: ['demo'],
   });
@@ -56,7 +56,7 @@ test("holds a probe to the run's timeout", async () => {
   expect(error).toMatchObject({ code: 'probe-timeout', exitCode: 1 });
 });
 
-test('says what it waits for while a gateway holds a probe, and lets go on a signal', async () => {
+test('reports a slow probe, and cancels it on a signal', async () => {
   const server = await holdingServer();
   const stop = new AbortController();
   const statuses = [];

@@ -9,7 +9,7 @@ import { startSim } from '../support/sim.js';
 const SMALL = ['--input-tokens', 8, '--output-tokens', 4, '--max-concurrency', 4];
 const MARKUP = '</script><img><script>alert(1)';
 
-test("sets the simulator's own counts beside ours, with cost and a report", async () => {
+test("reports the simulator's own metrics next to the client's, with cost and a report", async () => {
   const sim = await startSim(['--ttft', '20ms', '--itl', '2ms']);
   const flags = [
     '--server-metrics',
@@ -46,7 +46,7 @@ test("sets the simulator's own counts beside ours, with cost and a report", asyn
   );
 });
 
-test("counts slow and failed requests against goodput, and keeps a server's words as text", async () => {
+test("counts slow and failed requests against goodput, and escapes a server's error message", async () => {
   const server = await mockServer(({ index }, response) => {
     if (index % 4 === 0) return sendJson(response, 500, { error: { message: MARKUP } });
     return sendStream(response, [[index === 1 ? 1100 : 0, token('a')], usage(1), DONE]);
@@ -73,7 +73,7 @@ test("counts slow and failed requests against goodput, and keeps a server's word
   expect(page).not.toContain('<img');
 });
 
-test("sends keys only to the load's origin, and outlives failed scrapes and resets", async () => {
+test("sends keys only to the load's origin, and survives failed scrapes and resets", async () => {
   const keys = { own: new Set(), other: new Set() };
   let scrapes = 0;
   const server = await mockServer(({ method, headers }, response) => {
@@ -151,6 +151,6 @@ test.each([
   [{ gpus: 0 }, 'above 0'],
   [{ scrapeInterval: '1s' }, 'Add --server-metrics'],
   [{ serverMetrics: 'http://user:pass@localhost:9400' }, 'holds a password'],
-])('refuses %j', async (options, words) => {
-  await expect(makePlan(options)).rejects.toThrow(words);
+])('refuses %j', async (options, message) => {
+  await expect(makePlan(options)).rejects.toThrow(message);
 });

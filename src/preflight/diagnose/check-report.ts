@@ -23,7 +23,7 @@ export interface CheckResult {
   readonly findings: readonly Finding[];
 }
 
-/** Its field names are a promise to users' scripts. */
+/** The field names are a stable interface for users' scripts. */
 export function checkJson({ plan, diagnoses, findings }: CheckResult): object {
   const { server, target } = plan;
   const model = ({ name, parent, contextLimit }: ServedModel) => ({
@@ -62,11 +62,11 @@ function serverRows({ server, target }: Plan): string[][] {
   const perWord = server?.tokensPerWord ?? null;
   const probed = target.models.map(({ name }) => printable(name)).join(', ');
   return [
-    ['Server', `${server?.kind ?? 'of no known kind'}${target.simulated ? ' (SIMULATED)' : ''}`],
+    ['Server', `${server?.kind ?? 'unknown kind'}${target.simulated ? ' (SIMULATED)' : ''}`],
     ['Back end', target.backend],
     ['Models', models.length > 0 ? listNames(bases) : 'not listed'],
     ...(adapters.length > 0 ? [['Adapters', listNames(adapters)]] : []),
-    ...(probed === '' ? [] : [['Answered as', probed]]),
+    ...(probed === '' ? [] : [['Models probed', probed]]),
     ['Context limit', tokens(server?.contextLimit)],
     ['Added to each prompt', tokens(server?.templateTokens)],
     ...(perWord === null ? [] : [['Tokens per word', formatFigure(perWord)]]),

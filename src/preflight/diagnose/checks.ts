@@ -1,4 +1,4 @@
-/** What `loadgen check` finds beyond a run's preflight, with probes that take longer. */
+/** The extra, slower probes that `loadgen check` sends after a run's preflight. */
 
 import { loadBackend } from '../../backends/load.js';
 import { type Finding, findingsIn } from '../../core/finding.js';
@@ -13,24 +13,24 @@ import type { PreflightSettings } from '../settings.js';
 
 const STREAM_TOKENS = 32;
 const SHORT_ANSWER_PROMPT = 'Reply with the one word yes, and nothing else.';
-/** With fewer events than this, a few that come together are no sign of anything. */
+/** Below this many events, a burst is no evidence of buffering. */
 const MIN_EVENTS = 8;
-/** No model makes tokens this close together, so they were held and let go at once. */
+/** No model generates tokens this fast, so closer events were buffered and released together. */
 const BURST_GAP_US = 200;
-/** A reply that is over this quickly comes in one read with or without a proxy. */
+/** A reply this fast can arrive in one read even without a buffering proxy. */
 const INSTANT_REPLY_MS = 50;
 const LONGEST_PROBE_TOKENS = 300_000;
-/** Counts estimated from words can be off by this share without anything having been cut. */
+/** The relative error of a token count that is estimated from words. */
 const COUNT_TOLERANCE = 0.1;
 
-/** The answer to one question, with what shows it. Null when the probes could not tell. */
+/** The result of one check. `value` is null when the probes were inconclusive. */
 export interface CheckAnswer {
   readonly value: boolean | null;
   readonly evidence: string;
 }
 
 export interface Diagnosis {
-  /** Where load would go, less any query. */
+  /** The request URL, without its query string. */
   readonly url: string;
   readonly streams: CheckAnswer;
   readonly buffered: CheckAnswer;
@@ -52,7 +52,7 @@ function sinceSentMs(result: ProbeResult, atUs: number | null): number {
 
 function judgeStreaming(result: ProbeResult): CheckAnswer {
   if (result.firstUs === null) {
-    const evidence = `the reply came whole after ${formatMs(sinceSentMs(result, result.lastUs))}, so TTFT and ITL cannot be measured`;
+    const evidence = `the reply came in one piece after ${formatMs(sinceSentMs(result, result.lastUs))}, so TTFT and ITL cannot be measured`;
     return { value: false, evidence };
   }
   const first = formatMs(sinceSentMs(result, result.firstUs));
@@ -83,7 +83,7 @@ function judgeCounts({ inputTokens, outputTokens, outcome }: ProbeResult): Check
   if (outputTokens) counts.push(`${outputTokens} output`);
   if (counts.length > 0)
     return { value: true, evidence: `${counts.join(' and ')} tokens in a probe` };
-  if (outcome === 'cancelled') return unknown('the probe was cut off before its end');
+  if (outcome === 'cancelled') return unknown('the probe was cancelled before its end');
   return { value: false, evidence: 'add --tokenizer to have them counted after the run' };
 }
 
@@ -91,7 +91,7 @@ function judgeLimit(result: ProbeResult, limit: number): CheckAnswer {
   const length = result.outputTokens ?? result.events;
   const evidence = `asked for ${formatNumber(limit)}, it sent ${outputLength(result)}`;
   if (exceedsLimit(result, limit)) return { value: false, evidence };
-  if (length === 0) return unknown('it gives no count of its output');
+  if (length === 0) return unknown('it reports no output token count');
   if (result.outcome === 'cancelled')
     return unknown('the limit in --extra-body is too high to wait for');
   return length >= limit || result.finishReason === 'length'
@@ -99,24 +99,23 @@ function judgeLimit(result: ProbeResult, limit: number): CheckAnswer {
     : unknown(evidence);
 }
 
-/** A model that is asked for one word and goes on to the limit has, most likely, been made to. */
+/** If a one-word answer runs to the output limit, the server most likely honours `ignore_eos`. */
 function judgeReach(result: ProbeResult, limit: number): CheckAnswer {
   if (hasFailed(result)) return failedProbe(result);
   const length = result.outputTokens ?? result.events;
-  if (length === 0) return unknown('it gives no count of its output');
+  if (length === 0) return unknown('it reports no output token count');
   const evidence = `asked for one word within ${formatNumber(limit)} tokens, it sent ${outputLength(result)}`;
   if (result.outcome === 'cancelled') return unknown(evidence);
   return { value: length >= limit || result.finishReason === 'length', evidence };
 }
 
-/** Sends a prompt that cannot fit or, where the limit is not known, one as long as the run's. */
+/** Sends a prompt longer than the context or, if the limit is unknown, as long as the run's. */
 async function testTruncation(replica: Replica, model: string): Promise<CheckAnswer> {
   const { server, target, workload } = replica.plan;
   const limit = server?.contextLimit ?? null;
   const wanted =
     limit === null ? workload.inputTokens : Math.ceil(limit * (1 + 2 * COUNT_TOLERANCE)) + 16;
-  if (wanted > LONGEST_PROBE_TOKENS)
-    return unknown('a prompt that long would cost the server too much');
+  if (wanted > LONGEST_PROBE_TOKENS) return unknown('the probe would need too long a prompt');
 
   const words = Math.ceil(wanted / (server?.tokensPerWord ?? 1));
   const prompt = freshWords(replica.plan, 'truncation', words);
@@ -127,10 +126,11 @@ async function testTruncation(replica: Replica, model: string): Promise<CheckAns
   if (hasFailed(result) && isTooLong(result))
     return { value: false, evidence: `it refuses ${subject}` };
   if (result.inputTokens === null) {
-    return hasFailed(result) ? failedProbe(result) : unknown('it gives no count of its input');
+    return hasFailed(result) ? failedProbe(result) : unknown('it reports no input token count');
   }
   const evidence = `it counted ${formatNumber(result.inputTokens)} of ${subject}`;
-  // Counts that did not grow with the first probes say nothing of this one.
+  // Trust the count only if earlier probes showed that it grows with the prompt, or the limit is
+  // known.
   const isCounting = (server?.templateTokens ?? null) !== null || limit !== null;
   if (!isCounting) return unknown(evidence);
   return { value: result.inputTokens < wanted * (1 - COUNT_TOLERANCE), evidence };
@@ -174,7 +174,7 @@ function diagnosisFindings({ url, buffered, truncatesPrompts }: Diagnosis, plan:
   });
 }
 
-/** Studies each replica of a plan that has passed preflight, with the plan's first model. */
+/** Checks each replica of a plan that has passed preflight, using the plan's first model. */
 export function diagnose(
   plan: Plan,
   secrets: Secrets,

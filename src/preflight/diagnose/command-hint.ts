@@ -4,7 +4,7 @@ import { printable } from '../../io/text.js';
 import { shellLine } from '../../options/command.js';
 import type { Replica } from '../replica.js';
 
-/** Text as one word of a shell command. A server chooses some of it, so it is always made safe. */
+/** Quotes text as one shell word and strips control characters, since it may come from a server. */
 export function shellWord(text: string): string {
   return shellLine([printable(text, 1000)]);
 }
@@ -14,7 +14,7 @@ export type FlagChanges = Readonly<Record<string, readonly string[]>>;
 
 /** The run's own command, with some flags changed. */
 export function commandWith({ plan, secrets }: Replica, changes: FlagChanges): string {
-  // The seed is left out: a command that is pasted twice should not meet a warm prefix cache.
+  // The seed is left out, so that running the command twice does not hit a warm prefix cache.
   const replaced = new Set([...Object.keys(changes), '--seed']);
   const isReplaced = (word: string, at: number): boolean =>
     replaced.has(word.split('=')[0] ?? '') || replaced.has(plan.command[at - 1] ?? '');

@@ -1,4 +1,4 @@
-/** Finds what a server does api, when the route that was tried is not it. */
+/** Detects which APIs a server has, after a probe went to the wrong route. */
 import { BACKEND_NAMES, splitRoute } from '../../backends/catalog.js';
 import { isJsonObject } from '../../core/json.js';
 import type { ServedModel } from '../../core/server-facts.js';
@@ -7,26 +7,25 @@ import { type Replica, replyObject, serverRoot } from '../replica.js';
 
 const DISCOVERY_TIMEOUT_MS = 1000;
 
-/** One API that the server has. */
 export interface DetectedApi {
   /** What `--url` should end in. */
   readonly path: string;
   readonly backend: string;
   readonly models: readonly ServedModel[] | null;
-  /** The URL that showed it. */
+  /** The URL whose reply revealed this API. */
   readonly seenAt: string;
 }
 
 export interface Discovery {
   /** The likeliest first. */
   readonly apis: readonly DetectedApi[];
-  /** The POST routes in the server's own description of itself, from its root. */
+  /** The POST routes in the server's OpenAPI document, as absolute paths. */
   readonly postPaths: readonly string[];
 }
 
 /**
- * Servers that are known by one field of one route. Only these fixed routes are ever asked for, and
- * only by GET: guessing is unsafe, since DeepSpeed-MII shuts down on `GET /terminate`.
+ * Servers that one field of one route identifies. Only these fixed routes are requested, and only
+ * by GET: guessing is unsafe, since DeepSpeed-MII shuts down on `GET /terminate`.
  */
 const SIGNATURES = [
   { route: '/api/tags', field: 'models', backend: 'ollama' },

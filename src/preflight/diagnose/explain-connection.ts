@@ -42,7 +42,7 @@ function protocolAdvice(target: Target, endpoint: Endpoint): string {
       ? "Triton's gRPC port is usually 8001; for its HTTP port, use --backend triton."
       : "For Triton's gRPC port, use --backend triton-grpc.";
   const isPlain = endpoint.origin.startsWith('http:');
-  return isPlain ? `If the port speaks TLS, try ${withOtherScheme(endpoint)}\n${other}` : other;
+  return isPlain ? `If the port expects TLS, try ${withOtherScheme(endpoint)}\n${other}` : other;
 }
 
 function causeOf(target: Target, endpoint: Endpoint, failure: Failure): Cause {
@@ -56,16 +56,19 @@ function causeOf(target: Target, endpoint: Endpoint, failure: Failure): Cause {
       );
     case 'dns':
       return unreachable(
-        `The name "${new URL(target.proxy ?? origin).hostname}" has no address.`,
-        `Check its spelling. A Kubernetes service has one only inside its cluster.${proxyAdvice(target)}`,
+        `The host name "${new URL(target.proxy ?? origin).hostname}" could not be resolved.`,
+        `Check its spelling. A Kubernetes service name resolves only inside its cluster.${proxyAdvice(target)}`,
       );
     case 'connect-timeout':
       return unreachable(
         `No connection to ${origin} opened within ${formatMs(target.connectTimeoutMs)}.`,
-        `Check the address, and any firewall on the way.${proxyAdvice(target)}`,
+        `Check the address, and any firewall in between.${proxyAdvice(target)}`,
       );
     case 'connection-reset':
-      return unreachable(`${origin} hung up without an answer.`, protocolAdvice(target, endpoint));
+      return unreachable(
+        `${origin} closed the connection without a response.`,
+        protocolAdvice(target, endpoint),
+      );
     case 'tls':
       return tlsCause(endpoint, failure.message);
     case 'bad-http': {
@@ -94,7 +97,7 @@ function causeOf(target: Target, endpoint: Endpoint, failure: Failure): Cause {
   }
 }
 
-/** Explains a request that got no answer at all. */
+/** Explains a request that got no HTTP response. */
 export function explainConnection(
   target: Target,
   endpoint: Endpoint,

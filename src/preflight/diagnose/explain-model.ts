@@ -16,14 +16,14 @@ function isAboutModel({ replica, listing, turn, result }: FailureContext): boole
   const models = listing?.models;
   if (!isNotFound || (models && findListed(models, turn.model))) return false;
   if (/\bmodel\b/i.test(message) && message.includes(turn.model)) return true;
-  // A missing route gives a 404 too. The chat route is seldom missing beside a list of models.
+  // A missing route also gives 404, but a server that lists models rarely lacks the usual route.
   const route = replica.endpoint.route ?? '/completions';
   const isUsualRoute = /^(\/v1)?(\/chat)?\/completions$/.test(route);
   const isOpenAi = /^openai-(chat|completions)$/.test(replica.plan.target.backend);
   return Boolean(models) && isUsualRoute && isOpenAi;
 }
 
-/** Names every one of the run's models that is not listed, so that one attempt mends them all. */
+/** Names every model that is not listed, so that the user can correct them all at once. */
 export function modelsNotListed(
   asked: readonly string[],
   models: readonly ServedModel[],
@@ -31,7 +31,7 @@ export function modelsNotListed(
 ): UserError {
   if (models.length === 0) {
     const problem = 'The server has no models.';
-    return preflightError('no-models', { problem, evidence, fix: 'Load one into it.' });
+    return preflightError('no-models', { problem, evidence, fix: 'Load a model on the server.' });
   }
 
   const wrong = asked.filter((name) => findListed(models, name) === undefined);
@@ -62,15 +62,15 @@ export function explainModel(context: FailureContext): UserError | null {
     return modelsNotListed([...asked], models, `${evidence}\n${listLine}`);
   }
   if (turn.model === '') {
-    const problem = 'The server needs the name of a model, and gives no list of them.';
+    const problem = 'The server requires a model name, and does not list its models.';
     return userError('model-not-chosen', { problem, evidence, fix: 'Add --model NAME.' });
   }
   return preflightError('model-not-served', {
     problem:
       models === null
-        ? `The server has no model named "${name}", and gives no list of those it has.`
+        ? `The server has no model named "${name}", and does not list its models.`
         : `The server lists "${name}", but does not serve it on this route.`,
     evidence,
-    fix: 'Check --model, that the model has loaded, and that --backend suits it.',
+    fix: 'Check --model, that the model has loaded, and that --backend matches its API.',
   });
 }

@@ -1,4 +1,4 @@
-/** Explains a probe that went to the wrong place, or spoke the wrong format. */
+/** Explains a probe that used the wrong route or the wrong wire format. */
 import { isBackendName, splitRoute } from '../../backends/catalog.js';
 import type { UserError } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
@@ -33,18 +33,18 @@ function modelChange(replica: Replica, { models }: DetectedApi): FlagChanges {
   return guess === null ? {} : { '--model': [guess] };
 }
 
-/** The back end to use with an api, or null if that would repeat what has just failed. */
+/** The back end to suggest for an API, or null if that would repeat the failed request. */
 function backendFor(api: DetectedApi, asked: string, tried: string): string | null {
   const isBaseOfV1 = api.models !== null && splitRoute(api.path).route === null;
   if (isBaseOfV1 && !tried.startsWith(`${api.path}/v1/`)) {
-    // The base was wrong, which says nothing against the choice among the routes under `/v1`.
+    // Only the base path was wrong, so keep the user's choice among the `/v1` back ends.
     return /^(openai-|anthropic$)/.test(asked) ? asked : api.backend;
   }
   const isElsewhere = !isBaseOfV1 && api.path !== tried && !tried.startsWith(`${api.path}/`);
   return api.backend !== asked || isElsewhere ? api.backend : null;
 }
 
-/** The advice for an API that the server was seen to have, other than the one just tried. */
+/** Suggests a command for a detected API other than the one just tried. */
 function apiAdvice(replica: Replica, apis: readonly DetectedApi[], tried: string): string | null {
   const asked = replica.plan.target.backend;
   const choices = apis.flatMap((api) => {
@@ -61,7 +61,7 @@ function apiAdvice(replica: Replica, apis: readonly DetectedApi[], tried: string
     '--endpoint': [],
     ...modelChange(replica, api),
   });
-  return `GET ${api.seenAt} shows what the server apis. Try:\n  ${command}`;
+  return `GET ${api.seenAt} shows which API the server has. Try:\n  ${command}`;
 }
 
 function templateAdvice(replica: Replica, template: string): string {
@@ -73,7 +73,7 @@ function pathOf(result: FailedProbe): string {
   return new URL(result.url).pathname;
 }
 
-/** The path as a template gives it: under the base of `--url`. */
+/** The path relative to the base of `--url`, as a template writes it. */
 function routeOf(replica: Replica, result: FailedProbe): string {
   return pathOf(result).slice(replica.endpoint.base.length) || '/';
 }
@@ -84,18 +84,18 @@ export async function explainRoute(replica: Replica, result: FailedProbe): Promi
   const others = postPaths.filter((path) => path !== tried).slice(0, MAX_ROUTES_SHOWN);
   const routeAdvice =
     others[0] === undefined
-      ? 'Check the path in --url and the format in --backend. --endpoint sets a route by hand.'
+      ? 'Check the path in --url and the format in --backend. Use --endpoint for a custom route.'
       : `The server takes POST at: ${others.map((path) => printable(path, 100)).join(', ')}\n` +
-        'Name the one that generates, and its answer will show what it wants:\n' +
+        'Choose the one that generates text; its reply will show which fields it needs:\n' +
         `  ${commandWith(replica, { '--url': urlsWith(replica, ''), '--endpoint': [others[0]] })}`;
   return preflightError('wrong-route', {
-    problem: `The server does not take ${result.method} requests at ${printable(tried)}.`,
+    problem: `The server does not accept ${result.method} requests at ${printable(tried)}.`,
     evidence: evidenceOf(result),
     fix: apiAdvice(replica, apis, tried) ?? routeAdvice,
   });
 }
 
-/** The advice for an unexplained refusal, when the server turns out to have another API. */
+/** Suggests another back end when a rejected request may have been in the wrong format. */
 export async function otherApiAdvice(
   replica: Replica,
   result: FailedProbe,
@@ -149,7 +149,7 @@ export async function explainMissing(
     const ways = [await otherApiAdvice(replica, result), templateAdvice(replica, template)];
     fix = ways.filter((way) => way !== null).join('\nOr: ');
   }
-  const problem = `The server wants ${describeMissing(fields)}, which the request does not have.`;
+  const problem = `The server requires ${describeMissing(fields)}, which the request does not have.`;
   return preflightError('fields-missing', { problem, evidence: evidenceOf(result), fix });
 }
 
@@ -174,7 +174,7 @@ async function unreadableAdvice(replica: Replica, result: FailedProbe): Promise<
 /** Explains a 200 whose body the back end could not read. */
 export async function explainFormat(replica: Replica, result: FailedProbe): Promise<UserError> {
   return preflightError('wrong-format', {
-    problem: `The server's reply is not what --backend ${replica.plan.target.backend} reads.`,
+    problem: `The server's reply is not in the format that --backend ${replica.plan.target.backend} expects.`,
     evidence: evidenceOf(result),
     fix: await unreadableAdvice(replica, result),
   });

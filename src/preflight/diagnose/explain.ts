@@ -1,4 +1,4 @@
-/** Turns a failed probe into what happened, the server's own words, and the next step. */
+/** Turns a failed probe into an error with the problem, the server's message and a fix. */
 import type { UserError } from '../../core/errors.js';
 import type { Target } from '../../core/plan.js';
 import { formatMs, formatNumber, printable } from '../../io/text.js';
@@ -26,7 +26,7 @@ function lengthAdvice({ replica, result }: FailureContext): string {
     return `Add --context-limit ${limit ?? 'TOKENS'} --too-long drop, and --tokenizer so that lengths are exact.`;
   }
   const room = limit === null ? 'less' : `at most ${formatNumber(limit)}, chat template included`;
-  return `Make --input-tokens and --output-tokens add up to ${room}, or give the server a longer context.`;
+  return `Make --input-tokens and --output-tokens add up to ${room}, or give the server a higher context limit.`;
 }
 
 function explainLength(context: FailureContext): UserError {
@@ -48,7 +48,7 @@ function keyAdvice({ replica }: FailureContext): string {
   return `${sent} a key with --api-key or OPENAI_API_KEY. For a key in another header, use --header 'NAME: VALUE'.`;
 }
 
-/** Preflight leaves alone what the user set, so a refusal of that is the user's to mend. */
+/** Preflight never drops a field that the user set, so the user must correct a rejected one. */
 function userFieldAdvice(target: Target, message: string): string | null {
   const field = Object.keys(target.extraBody).find((name) => message.split(/\W+/).includes(name));
   if (field !== undefined) return `Change or remove "${printable(field)}" in --extra-body.`;
@@ -69,7 +69,7 @@ async function refusalAdvice({ replica, result }: FailureContext): Promise<strin
   return (
     userFieldAdvice(plan.target, message) ??
     (await otherApiAdvice(replica, result)) ??
-    "Check that --backend suits the server, and read the server's log. Add -v to see what was sent."
+    "Check that --backend matches the server's API, and read the server's log. Add -v to see what was sent."
   );
 }
 
@@ -77,7 +77,7 @@ async function explainEmpty(
   { replica, result }: FailureContext,
   evidence: string,
 ): Promise<UserError> {
-  // Words that the back end did not find are a matter of format. No words at all are the server's.
+  // Prose in the body means that the back end reads the wrong field, not that the reply is empty.
   const hasText = /"[^"]*\p{L} \p{L}[^"]*"/u.test(result.responseBody);
   if (hasText) return explainFormat(replica, result);
   return preflightError('empty-reply', {
@@ -86,7 +86,7 @@ async function explainEmpty(
     evidence,
     fix:
       `Check that the service returns what it generates. ${SEND_ANYWAY}\n` +
-      'A model that reasons unseen needs a higher --output-tokens.',
+      'A model with hidden reasoning tokens needs a higher --output-tokens.',
   });
 }
 

@@ -1,4 +1,4 @@
-/** Drafts a back-end template from what a service has said. */
+/** Drafts a back-end template from a service's validation errors and replies. */
 import { isJsonObject, type JsonObject, mergeJson, tryParseJson } from '../../core/json.js';
 import { printable } from '../../io/text.js';
 import type { MissingField } from '../probes/failure.js';
@@ -25,12 +25,12 @@ function placeholderFor({ path }: MissingField): string {
   return PLACEHOLDERS.find(([pattern]) => pattern.test(name))?.[1] ?? 'FILL IN';
 }
 
-/** Whether the service is missing the prompt itself, and so speaks another format. */
+/** Whether the prompt itself is reported missing, which means that the format is wrong. */
 export function lacksPrompt(fields: readonly MissingField[]): boolean {
   return fields.some((field) => [PROMPT, MESSAGES].includes(placeholderFor(field)));
 }
 
-/** The missing fields of one place, nested as the service wants them. */
+/** The missing fields of one location (body, query or header), as a nested object. */
 export function fieldsAt(place: string, fields: readonly MissingField[]): JsonObject {
   return fields
     .filter((field) => field.place === place)

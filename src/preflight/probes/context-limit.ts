@@ -8,11 +8,11 @@ import type { ProbedReplica } from './initial-probes.js';
 import { findListed, kindInHeaders, type Listing, tokenCount } from './model-list.js';
 import { freshWords, probeTurn } from './probe-turn.js';
 
-/** More than most contexts hold. A larger context than this seldom turns a prompt away. */
+/** Larger than most context limits. An even larger limit rarely rejects a prompt. */
 const OVERSIZED_TOKENS = 262_144;
 const OVERSIZED_TIMEOUT_MS = 3000;
 
-/** What a server's own routes add to its list of models. */
+/** The server kind and context limit, from the model list or from server-specific routes. */
 export interface ContextFacts {
   readonly kind: string | null;
   readonly limit: number | null;
@@ -32,7 +32,7 @@ async function fetchLlamaLimit(replica: Replica): Promise<number | null> {
   return isJsonObject(slot) ? tokenCount(slot.n_ctx) : null;
 }
 
-/** Ollama picks a context as it loads a model. `/api/show` has only the most that it could be. */
+/** Ollama sets the context size when it loads a model. `/api/show` gives only the maximum. */
 async function fetchOllamaContext(
   replica: Replica,
   names: readonly string[],
@@ -54,7 +54,7 @@ async function fetchTgiContext(replica: Replica): Promise<ContextFacts | null> {
   return limit === null ? null : { kind: 'tgi', limit };
 }
 
-/** The least context limit of these models, which probes have by now made the server load. */
+/** The smallest context limit of these models, which the earlier probes have loaded. */
 async function lookUpContext(
   replica: Replica,
   listing: Listing,
@@ -79,8 +79,9 @@ async function lookUpContext(
 }
 
 /**
- * Behind a gateway, only a refusal tells the limit. This asks for more output than can fit, which
- * costs the server nothing to refuse. The reply must stream, so that it can be cut off if it comes.
+ * Behind a gateway, only an error message reveals the limit. This requests more output than can
+ * fit, which is cheap to reject. The reply must stream, so that it can be cancelled if the request
+ * is accepted.
  */
 async function probeContextLimit(
   replica: Replica,
@@ -90,13 +91,13 @@ async function probeContextLimit(
   if (userOutputLimit(target) !== null) return null;
   const turn = probeTurn(model, freshWords(replica.plan, 'limit', 4), OVERSIZED_TOKENS);
   const timeoutMs = Math.min(OVERSIZED_TIMEOUT_MS, replica.plan.load.timeoutMs);
-  // A server that takes the request and misses the hang-up must be free to stop by itself.
+  // Without ignore_eos, a server that accepts this and misses the disconnect still stops early.
   const stoppable = { ...target, dialect: { ...target.dialect, ignoreEos: false } };
   const { failure } = await replica.probe(stoppable, turn, { stopAfterEvents: 1, timeoutMs });
   return failure === null ? null : statedContextLimit(failure.message);
 }
 
-/** With prompts of one length, the probe of the workload finds out all that matters. */
+/** With fixed lengths the workload probe shows whether requests fit, so the limit is not needed. */
 function needsLimit({ plan, settings }: Replica): boolean {
   const { multiTurn, parts } = plan.workload;
   const isVaried = parts.some(

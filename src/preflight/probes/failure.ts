@@ -1,4 +1,4 @@
-/** Reads what a server's refusal means, from its status and its words. */
+/** Classifies and describes a failed probe, from its status and the server's message. */
 
 import { isJsonObject, tryParseJson } from '../../core/json.js';
 import type { ProbeResult } from '../../core/probe.js';
@@ -10,7 +10,7 @@ import type { Listing } from './model-list.js';
 
 export type FailedProbe = ProbeResult & { readonly failure: Failure };
 
-/** A failed probe, with all that is known of it. */
+/** A failed probe, with what is needed to explain it. */
 export interface FailureContext {
   readonly replica: Replica;
   readonly listing: Listing | null;
@@ -35,7 +35,7 @@ const LIMIT_PATTERNS = [
   /max_length \((\d+)\) must be greater than prompt_length/i,
 ];
 
-/** The context limit that a refusal states, else null. */
+/** The context limit that an error message states, else null. */
 export function statedContextLimit(message: string): number | null {
   const plain = message.replace(/(?<=\d),(?=\d{3}\b)/g, '');
   for (const pattern of LIMIT_PATTERNS) {
@@ -59,7 +59,7 @@ export function isModelError({ failure }: FailedProbe): boolean {
   return after.test(failure.message) || before.test(failure.message);
 }
 
-/** Whether the server understood the request and turned it down. */
+/** Whether the server rejected the request's content. */
 export function isRefusal({ failure, status }: FailedProbe): boolean {
   return status === 400 || status === 422 || failure.kind === 'stream-error';
 }
@@ -75,13 +75,13 @@ export function isTransient(result: FailedProbe): boolean {
 }
 
 export interface MissingField {
-  /** `body`, `query`, `header` or another of FastAPI's places. */
+  /** FastAPI's location of the field, such as `body`, `query` or `header`. */
   readonly place: string;
   /** Empty when the whole body is missing. */
   readonly path: readonly string[];
 }
 
-/** The fields that a FastAPI service says it did not get. */
+/** The missing fields in a FastAPI validation error. */
 export function missingFields(responseBody: string): MissingField[] {
   const body = tryParseJson(responseBody);
   const faults = isJsonObject(body) && Array.isArray(body.detail) ? body.detail : [];
@@ -92,7 +92,7 @@ export function missingFields(responseBody: string): MissingField[] {
   });
 }
 
-/** A prompt in the query string would bury the rest of the message. */
+/** The URL is shortened, because a prompt in the query string would swamp the message. */
 export function requestLine(result: FailedProbe): string {
   return `${result.method} ${printable(result.url, 200)}`;
 }

@@ -3,9 +3,9 @@ import type { Secrets, Target } from '../../core/plan.js';
 import type { Turn } from '../../core/turn.js';
 import { probeTurn, wireText } from './probe-turn.js';
 
-/** One way to give up a field that not every server takes. */
+/** A dialect change that drops or replaces a request field that some servers reject. */
 export interface FieldFallback {
-  /** The field as a refusal names it. */
+  /** Matches the field's name in an error message. */
   readonly field: RegExp;
   readonly change: Partial<Dialect>;
   readonly note: string;
@@ -20,7 +20,7 @@ const NO_IGNORE_EOS: FieldFallback = {
 const NO_STREAM_USAGE: FieldFallback = {
   field: /stream_options|include_usage/,
   change: { streamUsage: false },
-  note: 'The server does not take stream_options, so it is left out: its streams may hold no token counts.',
+  note: 'The server does not accept stream_options, so it is left out: its streams may hold no token counts.',
 };
 
 export const NEWER_LIMIT_FIELD: FieldFallback = {
@@ -29,7 +29,7 @@ export const NEWER_LIMIT_FIELD: FieldFallback = {
   note: 'The server refuses or ignores max_tokens, so the output limit is sent as max_completion_tokens.',
 };
 
-/** In the order of their notes, and of the search: a refusal of the first is the most common. */
+/** In the order in which they are tried and reported. The first is needed most often. */
 export const FIELD_FALLBACKS = [NO_IGNORE_EOS, NO_STREAM_USAGE, NEWER_LIMIT_FIELD] as const;
 
 export function withFallbacks(target: Target, fallbacks: readonly FieldFallback[]): Target {
@@ -37,7 +37,7 @@ export function withFallbacks(target: Target, fallbacks: readonly FieldFallback[
   return { ...target, dialect: Object.assign({}, target.dialect, ...changes) };
 }
 
-/** The fallbacks that change the request. A field that the user set stays, so it has none. */
+/** The fallbacks that would change the request. None does for a field that the user set. */
 export async function applicableFallbacks(
   target: Target,
   secrets: Secrets,
@@ -50,10 +50,12 @@ export async function applicableFallbacks(
   return FIELD_FALLBACKS.filter((_, at) => texts[at] !== asIs);
 }
 
-/** Servers that take `ignore_eos` and do nothing with it, which two tokens cannot show. */
+/** Servers that accept `ignore_eos` but ignore it, which a two-token probe cannot detect. */
 const KINDS_WITHOUT_IGNORE_EOS = new Set<string | null>(['ollama', 'tgi']);
 
-/** Drops what these kinds of server are known not to honour, so that the plan claims no more. */
+/**
+ * Fallbacks for fields that these servers ignore, so that the plan does not record them as in use.
+ */
 export async function ignoredFieldFallbacks(
   target: Target,
   secrets: Secrets,
@@ -64,7 +66,9 @@ export async function ignoredFieldFallbacks(
   return applicable.filter((fallback) => fallback === NO_IGNORE_EOS);
 }
 
-/** The one whose field comes first in a refusal, which may go on to echo the whole request. */
+/**
+ * The fallback whose field comes first in an error message, which may also echo the whole request.
+ */
 export function fallbackNamedIn(
   message: string,
   applicable: readonly FieldFallback[],
@@ -78,7 +82,7 @@ export function fallbackNamedIn(
   return refusesOlderField ? NEWER_LIMIT_FIELD : null;
 }
 
-/** Every choice of one or more, the smallest first. */
+/** Every non-empty subset, smallest first. */
 export function combinations(applicable: readonly FieldFallback[]): FieldFallback[][] {
   const all: FieldFallback[][] = [[]];
   for (const fallback of applicable) all.push(...all.map((set) => [...set, fallback]));

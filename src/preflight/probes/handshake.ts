@@ -1,4 +1,4 @@
-/** Gets one small request through to one model, giving up only the fields that it must. */
+/** Gets one small request accepted by one model, with as few field fallbacks as possible. */
 import type { Target } from '../../core/plan.js';
 import type { ProbeResult } from '../../core/probe.js';
 import type { Turn } from '../../core/turn.js';
@@ -23,19 +23,22 @@ import {
 } from './field-fallbacks.js';
 import { probeLimit, probeTurn } from './probe-turn.js';
 
-/** A reply may pass its limit by this much: some servers count an end token or a role. */
+/** A reply may exceed its limit by this much: some servers count an end token or a role. */
 const SLACK_TOKENS = 2;
-/** A reply that is allowed more tokens than this is not waited for. */
+/** A probe with a higher output limit than this is cancelled at its first token. */
 const MAX_READ_TOKENS = 16;
 const MAX_RETRIES = 3;
 
-/** A model may have nothing to say to a few random words, or spend two tokens on thinking. */
+/**
+ * For the retry of an empty reply: random words may get no answer, or reasoning may use up the
+ * tokens.
+ */
 export const LONG_ANSWER_PROMPT = 'Write a long story about a journey across the sea.';
 const EMPTY_RETRY_TOKENS = 256;
 
 export interface Handshake {
   readonly turn: Turn;
-  /** The probe that worked, or else the failure that tells most. */
+  /** The successful probe, or else the most informative failure. */
   readonly result: ProbeResult;
   readonly fallbacks: readonly FieldFallback[];
 }
@@ -53,7 +56,7 @@ export function isOverrun({ turn, result }: Handshake): boolean {
   return exceedsLimit(result, turn.outputTokens);
 }
 
-/** The length of a probe's reply, in words. */
+/** Describes the length of a probe's reply, such as `at least 12 tokens`. */
 export function outputLength({ outputTokens, events, outcome }: ProbeResult): string {
   const length =
     outputTokens === null ? counted(events, 'token event') : counted(outputTokens, 'token');
@@ -77,7 +80,7 @@ function mayBeDialect(result: FailedProbe): boolean {
   return isRefusal(result) && !isExplained;
 }
 
-/** Gives up each field that a refusal names. If one names none, tries what is left in turn. */
+/** Applies the fallback for each field that an error names. If it names none, tries each subset. */
 async function negotiate(replica: Replica, target: Target, start: Handshake): Promise<Handshake> {
   const { turn, result, fallbacks } = start;
   if (!hasFailed(result) || !mayBeDialect(result)) return start;
@@ -91,11 +94,11 @@ async function negotiate(replica: Replica, target: Target, start: Handshake): Pr
   if (named) {
     const next = await attempt(replica, target, turn, [...fallbacks, named]);
     const end = await negotiate(replica, target, next);
-    // The words may have named the output limit for its value, which the other name cannot mend.
+    // The error may have been about the limit's value, which renaming the field cannot fix.
     const isNoBetter = named === NEWER_LIMIT_FIELD && hasFailed(end.result);
     return isNoBetter ? start : end;
   }
-  // An error inside a stream may be chance, and a guess that then worked would prove nothing.
+  // A mid-stream error may be transient, so a guess that then succeeded would prove nothing.
   if (result.failure.kind === 'stream-error') return start;
 
   for (const guess of combinations(applicable)) {
@@ -105,7 +108,9 @@ async function negotiate(replica: Replica, target: Target, start: Handshake): Pr
   return start;
 }
 
-/** A server that fails some requests can still be measured, so one failure does not decide. */
+/**
+ * Retries empty replies and transient failures: a server that sometimes fails is still measurable.
+ */
 async function retryFailures(
   replica: Replica,
   target: Target,
@@ -128,14 +133,14 @@ async function retryFailures(
     if (!isEmpty && !hasFailed(last.result)) {
       const { kind, message } = result.failure;
       replica.settings.notifier.status(
-        `A probe failed, then worked (${kind}: ${printable(message)}).`,
+        `A probe failed, then succeeded on retry (${kind}: ${printable(message)}).`,
       );
     }
   }
   return last;
 }
 
-/** A server that does not know `max_tokens` may ignore it without a word. */
+/** A server that does not support `max_tokens` may ignore it silently, so try the newer field. */
 async function retryIgnoredLimit(
   replica: Replica,
   target: Target,
@@ -154,7 +159,7 @@ async function retryIgnoredLimit(
   return hasFailed(next.result) || isOverrun(next) ? start : next;
 }
 
-/** Sends one request, in whichever dialect the server takes. */
+/** Sends one request, applying fallbacks until the server accepts it. */
 export async function negotiateDialect(
   replica: Replica,
   target: Target,
@@ -163,7 +168,7 @@ export async function negotiateDialect(
   return negotiate(replica, target, await attempt(replica, target, turn, []));
 }
 
-/** Goes on from `negotiateDialect` until a reply holds text and keeps to its limit, if any can. */
+/** Retries, where that can help, until a reply has text and respects its output limit. */
 export async function retryUntilUsable(
   replica: Replica,
   target: Target,

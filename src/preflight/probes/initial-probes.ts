@@ -23,7 +23,7 @@ export interface ProbedReplica extends ReplicaListing {
 
 export interface InitialProbes {
   readonly probed: readonly ProbedReplica[];
-  /** What any replica or model needs, since all are sent the same. */
+  /** The union over all replicas and models, since all get the same request format. */
   readonly fallbacks: readonly FieldFallback[];
   readonly short: CountedPrompt | null;
   readonly long: CountedPrompt | null;
@@ -33,12 +33,12 @@ function modelNames(target: Target): string[] {
   return target.models.length > 0 ? target.models.map((model) => model.name) : [''];
 }
 
-/** A reply with no text still counts its prompt. */
+/** Even an empty reply has a prompt token count. */
 function countedPrompt({ turn, result }: Handshake): CountedPrompt | null {
   return result.inputTokens === null ? null : { prompt: turn.prompt, tokens: result.inputTokens };
 }
 
-/** Has the first model count a longer prompt, unless the count would come after a long reply. */
+/** Gets the token count of a longer prompt, unless that means waiting for a long reply. */
 async function countLong(replica: Replica, target: Target): Promise<CountedPrompt | null> {
   const [model = ''] = modelNames(target);
   const turn = probeTurn(model, sizingPrompt(replica.plan), probeLimit(target, 1));
@@ -88,7 +88,7 @@ export async function initialProbes(
   const used = handshakes.flatMap((each) => each.fallbacks);
   const fallbacks = FIELD_FALLBACKS.filter((fallback) => used.includes(fallback));
   const short = probed[0]?.counted ?? null;
-  // A server that counts may have failed the longer prompt by chance, or for coming with the others.
+  // The longer prompt may have failed transiently, or because it was sent along with the others.
   const shouldRetry = short !== null && firstLong === null;
   const long = shouldRetry ? await countLong(first, withFallbacks(target, fallbacks)) : firstLong;
   return { probed, fallbacks, short, long };

@@ -1,4 +1,4 @@
-/** The first word with each replica: whether it is there, and what it serves. */
+/** The first request to each replica: checks that it is reachable, and lists its models. */
 import type { Plan } from '../../core/plan.js';
 import { endpointUrl } from '../../core/url.js';
 import { explainConnection } from '../diagnose/explain-connection.js';
@@ -32,15 +32,17 @@ export async function listModels(replica: Replica): Promise<ReplicaListing> {
   return { replica, listing: await fetch(replica) };
 }
 
-/** Whether the list may be missing only for now. A gateway may also do so to a route it lacks. */
+/**
+ * Whether the failure may be temporary. A gateway can also fail like this on a route that it lacks.
+ */
 function isInconclusive({ reply }: Listing): boolean {
   const failure = reply?.failure;
   return !!failure && (isNotReady(failure) || /^(timeout|connection-reset)$/.test(failure.kind));
 }
 
 /**
- * Fails if the replica cannot be reached. An unclear answer is left for the probes to judge, unless
- * `isRequired`: nothing can be done without it.
+ * Throws if the replica is unreachable. An inconclusive failure is left for the probes to diagnose,
+ * unless `isRequired` says that preflight cannot continue without the list.
  */
 export function requireAnswer({ replica, listing }: ReplicaListing, isRequired: boolean): void {
   const { reply } = listing;
@@ -59,13 +61,13 @@ export function requireAnswer({ replica, listing }: ReplicaListing, isRequired: 
   }
 }
 
-/** A server that has come up between the list and the probes has a list by now. */
+/** Lists the models again, in case the server became ready between the listing and the probes. */
 export async function latestListing({ replica, listing }: ReplicaListing): Promise<Listing> {
   const shouldRetry = isInconclusive(listing) && listing.reply?.failure?.kind !== 'timeout';
   return shouldRetry ? (await listModels(replica)).listing : listing;
 }
 
-/** Adds the models' tensors to the plan. Without Triton's answer, the probe will say what is there. */
+/** Adds Triton's tensors to the plan. If Triton did not answer, the probes diagnose the server. */
 export async function withTritonTensors(
   plan: Plan,
   listed: readonly ReplicaListing[],

@@ -62,7 +62,7 @@ export function likelyModel(asked: string, models: readonly ServedModel[]): stri
   );
 }
 
-/** What is doubtful about a name that the server has accepted, if anything. */
+/** A warning if the server accepted a model name but may be running another model. */
 export function nameFinding(name: string, listing: Listing): Finding | null {
   const { models, kind } = listing;
   if (name === '' || models === null || models.length === 0) return null;
@@ -72,7 +72,7 @@ export function nameFinding(name: string, listing: Listing): Finding | null {
     return {
       code: 'model-not-listed',
       message:
-        `The server answers to "${printable(name)}" but does not list it, so it may be running ` +
+        `The server accepts the model "${printable(name)}" but does not list it, so it may be running ` +
         `another model. It lists: ${listNames(models)}.`,
     };
   }

@@ -7,12 +7,12 @@ import { type Replica, replyJson, sideTimeoutMs } from '../replica.js';
 
 export const SIMULATOR_KIND = 'loadgen-sim';
 
-/** What one replica says that it serves. */
+/** One replica's model list. */
 export interface Listing {
   /** Null when it gave no list. */
   readonly models: readonly ServedModel[] | null;
   readonly kind: string | null;
-  /** Its answer, which tells why there is no list. Null where there is none to show. */
+  /** The reply, which explains a missing list. Null for a Triton server that answered. */
   readonly reply: SideReply | null;
 }
 
@@ -55,7 +55,7 @@ function listedLimit(entry: JsonObject): number | null {
 function parentOf(entry: JsonObject, names: ReadonlySet<unknown>): string | null {
   const { id, parent, root, features } = entry;
   if (typeof parent === 'string' && parent !== '' && parent !== id) return parent;
-  // An adapter may name its base as its root. So does a second name of a base, but with a limit.
+  // An adapter may have its base as `root`. So does an alias of the base, but that has a limit.
   if (root !== id && names.has(root) && listedLimit(entry) === null) return String(root);
   // KubeAI, which lists features, names an adapter `<model>_<adapter>`.
   const [prefix] = String(id).split('_');
@@ -91,7 +91,7 @@ export function readListing(reply: SideReply): Listing {
   return { models: readModelList(body), kind, reply };
 }
 
-/** A service whose routes have no `/v1` keeps its list beside them. */
+/** A service whose routes have no `/v1` prefix has none on its model list either. */
 function listRoute({ route }: Endpoint): string {
   const isBare = /^\/(chat\/completions|completions|responses|embeddings)$/.test(route ?? '');
   return isBare ? '/models' : '/v1/models';

@@ -9,7 +9,7 @@ const MIN_TOKENS_FIELDS = /^min_(new_)?tokens$/;
 /** OpenAI refuses a lower limit on its Responses route. */
 const MIN_RESPONSES_TOKENS = 16;
 
-/** The output limit that a probe gets when it wants this one. */
+/** A probe's output limit: `wanted`, adjusted for the back end's minimum and for `--extra-body`. */
 export function probeLimit(target: Target, wanted: number): number {
   const least = target.backend === 'openai-responses' ? MIN_RESPONSES_TOKENS : 1;
   const userMin = findNumber(target.extraBody, MIN_TOKENS_FIELDS) ?? 0;
@@ -28,7 +28,7 @@ export function probeTurn(model: string, prompt: string, outputTokens: number): 
   return { conversation: 0, turn: 0, model, messages, prompt, inputTokens: null, outputTokens };
 }
 
-/** What a target puts on the wire for a turn. Two that differ in nothing give the same text. */
+/** The encoded request as text, to compare what two targets would send. */
 export async function wireText(target: Target, secrets: Secrets, turn: Turn): Promise<string> {
   const backend = await loadBackend(target, secrets);
   try {

@@ -1,4 +1,7 @@
-/** Learns how the server counts, from two prompts whose difference is all text. */
+/**
+ * Measures the chat template's tokens and the tokens per word, from two prompts of different
+ * lengths.
+ */
 import type { Finding } from '../../core/finding.js';
 import type { Plan } from '../../core/plan.js';
 import type { ServerFacts } from '../../core/server-facts.js';
@@ -25,14 +28,15 @@ export interface PromptSizing extends Pick<ServerFacts, 'templateTokens' | 'toke
 
 const UNKNOWN_SIZING: PromptSizing = { templateTokens: null, tokensPerWord: null, finding: null };
 
-/** Any two tokenizers negotiateDialect on common words, and few on this. */
+/** Text that tells tokenizers apart. Most of them count common words alike. */
 const RARE_TEXT =
   ' In 1987, 40213 ichthyologists re-catalogued Zürich’s naïve coelacanths: parse_header(0x7F3A, "überprüfung").';
 
-/** A tokenizer's counts of all that a probe is made of. The lists follow `COMMON_WORDS`. */
+/** Token counts for every piece of a probe's prompt. The lists are indexed like `COMMON_WORDS`. */
 interface ProbeCounts {
   readonly opening: readonly number[];
   readonly following: readonly number[];
+  /** The count of `RARE_TEXT`. The field names are stored in the cache file. */
   readonly telling: number;
 }
 
@@ -53,7 +57,7 @@ async function probeCounts(reference: string): Promise<ProbeCounts> {
   return counts;
 }
 
-/** Counts a probe's prompt as the tokenizer does, without the seconds that loading it can take. */
+/** Counts a probe's prompt from cached counts, since loading a tokenizer can take seconds. */
 async function probeCounter(reference: string): Promise<(prompt: string) => number> {
   const { opening, following, telling } = await probeCounts(reference);
   return (prompt) => {
@@ -66,7 +70,7 @@ async function probeCounter(reference: string): Promise<(prompt: string) => numb
   };
 }
 
-/** The longer of the two prompts. It is no longer than it has to be, as a CPU may be reading it. */
+/** The longer of the two prompts. It is kept short, because the model may be running on a CPU. */
 export function sizingPrompt(plan: Plan): string {
   const { tokenizer, inputTokens } = plan.workload;
   if (tokenizer !== null) return freshWords(plan, 'sizing', 8) + RARE_TEXT;
@@ -88,16 +92,16 @@ function sizeByTokenizer(
   long: CountedPrompt,
   count: (text: string) => number,
 ): PromptSizing {
-  const ours = count(long.prompt) - count(short.prompt);
-  const theirs = long.tokens - short.tokens;
+  const localTokens = count(long.prompt) - count(short.prompt);
+  const serverTokens = long.tokens - short.tokens;
   // One token can be gained or lost where the text meets the chat template.
-  if (Math.abs(ours - theirs) <= 1) {
+  if (Math.abs(localTokens - serverTokens) <= 1) {
     return { ...UNKNOWN_SIZING, templateTokens: Math.max(0, short.tokens - count(short.prompt)) };
   }
 
   const message =
-    `--tokenizer does not count as the server does: text that adds ${formatNumber(ours)} tokens ` +
-    `by the tokenizer adds ${formatNumber(theirs)} at the server. Results use the server's counts, ` +
+    `--tokenizer does not match the server's tokenizer: text that adds ${formatNumber(localTokens)} tokens ` +
+    `by the tokenizer adds ${formatNumber(serverTokens)} at the server. Results use the server's counts, ` +
     "but prompts may miss the length that was asked for. Give the served model's tokenizer.";
   return { ...UNKNOWN_SIZING, finding: { code: 'tokenizer-mismatch', message } };
 }

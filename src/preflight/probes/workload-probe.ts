@@ -7,7 +7,10 @@ import { hasFailed, isTooLong, isTransient } from './failure.js';
 
 const MAX_ATTEMPTS = 4;
 
-/** Synthetic prompts differ from the first probes only in length, which the survey has checked. */
+/**
+ * Synthetic prompts differ from the initial probes only in length, which is checked already if the
+ * context limit is known.
+ */
 function needsWorkloadProbe({ server, workload }: Plan): boolean {
   const isPlain = workload.parts.every(
     (part) => part.dataset === null && part.sessionHeader === null,
@@ -19,7 +22,7 @@ async function probeReplica(replica: Replica, turn: Turn): Promise<void> {
   const { plan } = replica;
   for (let attempt = 1; ; attempt++) {
     const result = await replica.probe(plan.target, turn, { stopAfterEvents: 1 });
-    // A model may have nothing to say to one prompt. The run counts how often that happens.
+    // One prompt may get an empty reply. The run counts how often that happens.
     if (!hasFailed(result) || result.failure.kind === 'empty') return;
     if (isTooLong(result) && plan.workload.parts.some((part) => part.tooLong === 'send')) return;
     if (!isTransient(result) || attempt === MAX_ATTEMPTS) {
@@ -28,7 +31,7 @@ async function probeReplica(replica: Replica, turn: Turn): Promise<void> {
   }
 }
 
-/** Sends one request of the real workload to each replica, and hangs up at its first token. */
+/** Sends one request of the real workload to each replica, and cancels it at its first token. */
 export async function probeWorkload(
   plan: Plan,
   secrets: Secrets,

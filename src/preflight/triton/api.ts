@@ -39,7 +39,7 @@ function httpApi(prober: Prober, timeoutMs: number, version: string): TritonApi 
 
   return {
     async readiness() {
-      // Triton says "not ready" with 400, and KServe's own servers with 503.
+      // When not ready, Triton returns 400 and KServe's own servers return 503.
       const { reply } = await ask('/v2/health/ready');
       const isAnswer = reply.status === 200 || reply.status === 400 || reply.status === 503;
       return { reply, value: isAnswer ? { ready: reply.status === 200 } : null };

@@ -42,7 +42,7 @@ function textTensor(model: string, specs: readonly TensorSpec[], side: 'input' |
   throw tritonError({
     problem: `The model "${model}" has no text ${side} named text_${side}.`,
     evidence: `Its ${side}s are: ${specs.map((spec) => `${spec.name} (${spec.datatype})`).join(', ')}`,
-    fix: 'Name the model that takes and gives text, such as the ensemble of a TensorRT-LLM repository.',
+    fix: 'Name the model with text input and output, such as the ensemble of a TensorRT-LLM repository.',
   });
 }
 
@@ -61,7 +61,7 @@ function checkValues(tensor: Tensor): void {
   }
 }
 
-/** Builds a sample request, to name now what Triton would refuse in every one. */
+/** Builds a sample request, to report before the run what Triton would reject in every request. */
 function checkRequest(model: TritonModel, required: readonly TensorSpec[], target: Target): void {
   const turn = { ...probeTurn(model.name, 'a', 1), messages: [], inputTokens: 1 };
   const { inputs } = tritonRequest(turn, model, backendSettings(target, NO_SECRETS));
@@ -89,7 +89,7 @@ function requiredInputs(inputs: readonly TensorSpec[], config: JsonObject | null
   );
 }
 
-/** Null when the server keeps the model's metadata to itself, as behind a gateway. */
+/** Null when the model's metadata is unavailable, as behind a gateway. */
 async function describeModel(
   name: string,
   api: TritonApi,
@@ -107,7 +107,7 @@ async function describeModel(
   const inputs = tensorSpecs(metadata?.inputs);
   if (inputs.length === 0) return null;
 
-  // The configuration is Triton's own extension. Without it, a `stream` input tells the most.
+  // The config call is a Triton extension. Without it, a `stream` input suggests a decoupled model.
   const config = (await api.config(name)).value;
   const required = requiredInputs(inputs, config);
   const texts = required.some((spec) => spec.datatype === 'BYTES') ? required : inputs;
@@ -127,7 +127,7 @@ async function describeModel(
 function modelNotes(name: string, model: TritonModel | null, target: Target): string[] {
   const subject = `The model "${printable(name)}"`;
   if (model === null) {
-    return [`${subject} gave no metadata, so it is sent the tensors of Triton's vLLM back end.`];
+    return [`${subject} gave no metadata, so requests use the tensors of Triton's vLLM back end.`];
   }
   const notes: string[] = [];
   if (target.stream && !model.decoupled) {
@@ -135,7 +135,7 @@ function modelNotes(name: string, model: TritonModel | null, target: Target): st
   }
   if (!inputFor('max_tokens', model) && !inputFor('sampling_parameters', model)) {
     notes.push(
-      `${subject} has no input for the output limit, which goes as the request parameter max_tokens.`,
+      `${subject} has no input for the output limit, so it is sent as the request parameter max_tokens.`,
     );
   }
   return notes;

@@ -1,4 +1,4 @@
-/** The pieces that pages are made of. Their look is in `assets/report.css`. */
+/** The building blocks of a page, styled by `assets/report.css`. */
 import { type Content, type Html, html } from './markup.js';
 
 export type Tone = 'good' | 'warn' | 'bad';
@@ -40,10 +40,10 @@ export function keyFigures(figures: readonly KeyFigure[]): Html {
   return html`<dl class="figures">${tiles}</dl>\n`;
 }
 
-/** The first row is the header. As in `alignColumns`, later columns are numbers, to the right. */
+/** The first row is the header. Columns after `leftColumns` are right-aligned numbers. */
 export function table(rows: readonly (readonly Content[])[], leftColumns = 1): Html {
   const [header = [], ...body] = rows;
-  const kind = (column: number): string => (column < leftColumns ? 'words' : 'number');
+  const kind = (column: number): string => (column < leftColumns ? 'text' : 'number');
   const heads = header.map((cell, column) => html`<th class="${kind(column)}">${cell}</th>`);
   const lines = body.map(
     (row) => html`<tr>${row.map((cell, at) => html`<td class="${kind(at)}">${cell}</td>`)}</tr>\n`,
@@ -51,7 +51,6 @@ export function table(rows: readonly (readonly Content[])[], leftColumns = 1): H
   return html`<div class="table"><table><thead><tr>${heads}</tr></thead><tbody>${lines}</tbody></table></div>\n`;
 }
 
-/** Labelled lines of text. */
 export function facts(rows: readonly (readonly [label: string, text: Content])[]): Html {
   const lines = rows.map(([label, text]) => html`<dt>${label}</dt><dd>${text}</dd>`);
   return html`<dl class="facts">${lines}</dl>\n`;

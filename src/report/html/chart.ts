@@ -8,7 +8,7 @@ export interface ChartAxis {
   /** A linear y axis starts at 0, and the other ends follow the data, unless given. */
   readonly min?: number;
   readonly max?: number;
-  /** Places and their labels, in place of round numbers. */
+  /** Tick positions and labels, instead of round numbers. */
   readonly ticks?: readonly (readonly [at: number, label: string])[];
 }
 
@@ -18,7 +18,7 @@ export interface ChartSeries {
   readonly points: readonly (readonly [x: number, y: number | null])[];
   /** `line` unless given. `marked` is a line with a dot at each point, and `dots` a scatter. */
   readonly style?: 'line' | 'dashed' | 'marked' | 'dots';
-  /** An index into the palette: blue, orange, green, red, and four more. By default its place. */
+  /** A palette index: blue, orange, green, red, and four more. Defaults to the series' index. */
   readonly colour?: number;
 }
 
@@ -32,11 +32,11 @@ export interface Chart {
   readonly sync?: string;
   /** A range of x to shade. */
   readonly shade?: readonly [from: number, to: number];
-  /** Labelled level lines, such as an SLO. */
+  /** Labelled horizontal lines, such as an SLO. */
   readonly levels?: readonly { readonly y: number; readonly label: string }[];
 }
 
-function shortened(_key: string, value: unknown): unknown {
+function roundNumbers(_key: string, value: unknown): unknown {
   const isLong = typeof value === 'number' && !Number.isInteger(value);
   return isLong ? Number(value.toPrecision(6)) : value;
 }
@@ -46,9 +46,9 @@ export function chart(spec: Chart): Html | null {
   const isDrawable = (value: number | null, axis: ChartAxis): boolean =>
     value !== null && Number.isFinite(value) && !(axis.log && value <= 0);
   const series = spec.series
-    .map((one, place) => ({
+    .map((one, index) => ({
       ...one,
-      colour: one.colour ?? place,
+      colour: one.colour ?? index,
       points: one.points
         .filter(([x]) => isDrawable(x, spec.x))
         .map(([x, y]) => [x, isDrawable(y, spec.y) ? y : null]),
@@ -56,7 +56,7 @@ export function chart(spec: Chart): Html | null {
     .filter(({ points }) => points.some(([, y]) => y !== null));
   if (series.length === 0) return null;
 
-  const data = JSON.stringify({ ...spec, series }, shortened);
+  const data = JSON.stringify({ ...spec, series }, roundNumbers);
   const note = spec.note && html`<p class="note">${spec.note}</p>`;
   return html`<figure data-chart="${data}"><figcaption>${spec.title}</figcaption><div class="plot"></div>${note}</figure>\n`;
 }

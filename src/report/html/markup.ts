@@ -19,7 +19,7 @@ function render(content: Content): string {
     .replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
-/** A template whose values stay text. Attribute values need their quotes. */
+/** A template tag that escapes its values. Attribute values must be quoted. */
 export function html(strings: TemplateStringsArray, ...values: readonly Content[]): Html {
   return new Html(strings.map((piece, at) => piece + render(values[at])).join(''));
 }

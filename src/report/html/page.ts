@@ -8,7 +8,7 @@ import { type Content, Html, html } from './markup.js';
 export interface Page {
   readonly title: string;
   readonly subtitle?: Content;
-  /** Marks the page, and every image that is saved from it. */
+  /** Labels the page, and every image saved from it, as simulated. */
   readonly simulated: boolean;
   readonly body: Content;
 }
@@ -29,11 +29,11 @@ async function readAssets(): Promise<{ script: string; style: string }> {
   // uPlot hands this to Intl as it loads, which throws on a tag such as "en-US@posix".
   const locale = "Object.defineProperty(navigator, 'language', { value: 'en-US' });";
   const script = [locale, `/* uPlot: ${licence} */`, libraryScript, ourScript].join('\n');
-  // A browser hashes the script after it has made every line end the same.
+  // Browsers normalise line endings before they hash a script for the Content Security Policy.
   return { script: script.replace(/\r\n?/g, '\n'), style: `${libraryStyle}\n${ourStyle}` };
 }
 
-/** One file that opens offline. Its policy lets no other script run, and nothing be fetched. */
+/** A self-contained page. Its Content Security Policy blocks other scripts and all fetches. */
 export async function renderPage({ title, subtitle, simulated, body }: Page): Promise<string> {
   const { script, style } = await readAssets();
   const hash = createHash('sha256').update(script).digest('base64');

@@ -1,6 +1,6 @@
 // Runs in the browser, and draws each `figure[data-chart]`. ../chart.ts has the types.
 
-// Mid tones read on light and on dark, so a canvas needs no redrawing for a theme or for print.
+// Mid tones are legible on light and dark, so a canvas needs no redraw for a theme or for print.
 const PALETTE = [
   '#3b82f6',
   '#e8830c',
@@ -11,7 +11,7 @@ const PALETTE = [
   '#d6549f',
   '#998a2e',
 ];
-const INK = '#79818d';
+const AXIS_COLOUR = '#79818d';
 const GRID = { stroke: '#79818d30', width: 1 };
 const FONT = '12px system-ui, sans-serif';
 const HEIGHT = 220;
@@ -26,7 +26,7 @@ const compact = new Intl.NumberFormat('en-US', {
 const colourOf = (series) => PALETTE[series.colour % PALETTE.length];
 const tickText = (value) => (value === null ? '' : (value < 1e5 ? precise : compact).format(value));
 
-/** uPlot wants one rising x column. Lines share a row where they can; each dot has its own. */
+/** uPlot needs one ascending x column. Lines share rows; each scatter point has its own. */
 function columnsOf(spec) {
   const rows = new Map();
   spec.series.forEach((series, index) => {
@@ -47,7 +47,7 @@ function axisOptions(axis, size) {
     labelSize: 18,
     font: FONT,
     size,
-    stroke: INK,
+    stroke: AXIS_COLOUR,
     grid: GRID,
     ticks: { ...GRID, size: 4 },
     values: (_, splits) => splits.map(tickText),
@@ -134,21 +134,21 @@ function saveImage(plot, spec) {
   image.width = source.width;
   image.height = source.height + (40 + spec.series.length * 18) * scale;
 
-  const pen = image.getContext('2d');
+  const context = image.getContext('2d');
   const { backgroundColor, color } = getComputedStyle(document.body);
   const title = [document.body.dataset.mark, spec.title].filter(Boolean).join(': ');
-  pen.fillStyle = backgroundColor;
-  pen.fillRect(0, 0, image.width, image.height);
-  pen.drawImage(source, 0, 28 * scale);
-  pen.scale(scale, scale);
-  pen.font = '600 14px system-ui, sans-serif';
-  pen.fillStyle = color;
-  pen.fillText(title, 12, 20, plot.width - 24);
-  pen.font = FONT;
+  context.fillStyle = backgroundColor;
+  context.fillRect(0, 0, image.width, image.height);
+  context.drawImage(source, 0, 28 * scale);
+  context.scale(scale, scale);
+  context.font = '600 14px system-ui, sans-serif';
+  context.fillStyle = color;
+  context.fillText(title, 12, 20, plot.width - 24);
+  context.font = FONT;
   spec.series.forEach((series, index) => {
     const sample = { dashed: '- -', dots: '●' }[series.style] ?? '—';
-    pen.fillStyle = colourOf(series);
-    pen.fillText(`${sample}  ${series.name}`, 70, plot.height + 44 + index * 18);
+    context.fillStyle = colourOf(series);
+    context.fillText(`${sample}  ${series.name}`, 70, plot.height + 44 + index * 18);
   });
 
   const link = document.createElement('a');
@@ -159,13 +159,13 @@ function saveImage(plot, spec) {
 
 function draw(figure) {
   const spec = JSON.parse(figure.dataset.chart);
-  const holder = figure.querySelector('.plot');
+  const container = figure.querySelector('.plot');
   const columns = columnsOf(spec);
   const whole = xRange(spec, columns[0]);
   const isAll = (min, max) =>
     columns[0].length === 1 || (min === columns[0][0] && max === columns[0].at(-1));
   const options = {
-    width: holder.clientWidth,
+    width: container.clientWidth,
     height: HEIGHT,
     padding: [10, 18, 0, 0],
     cursor: spec.sync ? { sync: { key: spec.sync } } : {},
@@ -182,13 +182,13 @@ function draw(figure) {
     },
     axes: [axisOptions(spec.x, 26), axisOptions(spec.y, 54)],
     series: [
-      { label: spec.x.label, class: spec.x.ticks ? 'unread' : 'along' },
+      { label: spec.x.label, class: spec.x.ticks ? 'hidden-x' : 'hover-x' },
       ...spec.series.map(seriesOptions),
     ],
     hooks: { drawAxes: [(plot) => drawBackdrop(plot, spec)] },
   };
-  const plot = new uPlot(options, columns, holder);
-  plots.push({ plot, holder });
+  const plot = new uPlot(options, columns, container);
+  plots.push({ plot, container });
 
   const button = document.createElement('button');
   button.textContent = 'Save PNG';
@@ -197,13 +197,13 @@ function draw(figure) {
 }
 
 function fitToWindow() {
-  for (const { plot, holder } of plots) {
-    if (plot.width !== holder.clientWidth)
-      plot.setSize({ width: holder.clientWidth, height: HEIGHT });
+  for (const { plot, container } of plots) {
+    if (plot.width !== container.clientWidth)
+      plot.setSize({ width: container.clientWidth, height: HEIGHT });
   }
 }
 
 document.querySelectorAll('figure[data-chart]').forEach(draw);
-// The charts may have brought a scroll bar with them.
+// Drawing the charts may have added a scroll bar, which changes their width.
 fitToWindow();
 addEventListener('resize', fitToWindow);
