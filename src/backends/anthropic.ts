@@ -15,24 +15,25 @@ import { type BackendSettings, jsonBody } from './settings.js';
 
 const HEADERS = { 'anthropic-version': '2023-06-01' };
 
-/** The three parts of the prompt's size. A later event may repeat, null or leave out any of them. */
-interface PromptParts {
-  readonly fresh: number | null;
-  readonly read: number | null;
-  readonly written: number | null;
+/** The three counts that add up to the input tokens. A later event may omit or null any of them. */
+interface InputCounts {
+  readonly uncached: number | null;
+  readonly cacheRead: number | null;
+  readonly cacheWrite: number | null;
 }
 
 function readUsage(usage: JsonObject, outputTokens: number | null, reply: ReplySink): void {
-  const before = reply.state as PromptParts | undefined;
-  const parts: PromptParts = {
-    fresh: asCount(usage.input_tokens) ?? before?.fresh ?? null,
-    read: asCount(usage.cache_read_input_tokens) ?? before?.read ?? null,
-    written: asCount(usage.cache_creation_input_tokens) ?? before?.written ?? null,
+  const before = reply.state as InputCounts | undefined;
+  const counts: InputCounts = {
+    uncached: asCount(usage.input_tokens) ?? before?.uncached ?? null,
+    cacheRead: asCount(usage.cache_read_input_tokens) ?? before?.cacheRead ?? null,
+    cacheWrite: asCount(usage.cache_creation_input_tokens) ?? before?.cacheWrite ?? null,
   };
-  reply.state = parts;
+  reply.state = counts;
 
-  const { fresh, read, written } = parts;
-  reply.usage(fresh === null ? null : fresh + (read ?? 0) + (written ?? 0), outputTokens, read);
+  const { uncached, cacheRead, cacheWrite } = counts;
+  const inputTokens = uncached === null ? null : uncached + (cacheRead ?? 0) + (cacheWrite ?? 0);
+  reply.usage(inputTokens, outputTokens, cacheRead);
 }
 
 /** A content block, or a delta of one. A signature is not output. */
@@ -41,7 +42,7 @@ function readBlock(block: JsonObject, reply: ReplySink): void {
   reply.aside(asText(block.thinking ?? block.partial_json ?? block.name));
 }
 
-function readEnding(reason: unknown, usage: JsonObject, reply: ReplySink): void {
+function readFinish(reason: unknown, usage: JsonObject, reply: ReplySink): void {
   readUsage(usage, asCount(usage.output_tokens), reply);
   reportFinish(reason, reply);
 }
@@ -59,18 +60,18 @@ function decode(frame: Buffer, reply: ReplySink): void {
       readBlock(asObject(event.content_block), reply);
       break;
     case 'message_start':
-      // Its output count is a placeholder, which must not stand if no later one comes.
+      // The output count here is a placeholder. It is ignored in case no real count follows.
       readUsage(asObject(asObject(event.message).usage), null, reply);
       break;
     case 'message_delta':
-      readEnding(asObject(event.delta).stop_reason, asObject(event.usage), reply);
+      readFinish(asObject(event.delta).stop_reason, asObject(event.usage), reply);
       break;
     case 'message_stop':
       reply.end();
       break;
     case 'message':
       for (const block of asList(event.content)) readBlock(asObject(block), reply);
-      readEnding(event.stop_reason, asObject(event.usage), reply);
+      readFinish(event.stop_reason, asObject(event.usage), reply);
       reply.end();
       break;
     case '':
@@ -85,7 +86,7 @@ export function anthropic(settings: BackendSettings): Backend {
   return {
     framing: stream ? 'sse' : 'json',
     marksEnd: true,
-    // Anthropic reads the first. vLLM and SGLang guard this route with the second.
+    // Anthropic reads x-api-key; vLLM and SGLang check the bearer token on this route.
     authorize: (apiKey) => ({ 'x-api-key': apiKey, authorization: `Bearer ${apiKey}` }),
     encode(turn) {
       const system = turn.messages.filter(isSystem).map((message) => message.content);

@@ -26,7 +26,7 @@ export interface SplitRoute {
   readonly backend: BackendName | null;
 }
 
-/** The first match wins, so a route comes before any that is its own ending. */
+/** The first match wins, so a route is listed before any route that is a suffix of it. */
 const ROUTES: readonly (readonly [RegExp, BackendName | null])[] = [
   [/\/v2\/models\/[^/]+(\/versions\/[^/]+)?\/(generate|generate_stream|infer)(?=\/*$)/, 'triton'],
   [/(\/v1)?\/chat\/completions(?=\/*$)/, 'openai-chat'],
@@ -37,11 +37,11 @@ const ROUTES: readonly (readonly [RegExp, BackendName | null])[] = [
   [/\/api\/(chat|generate)(?=\/*$)/, 'ollama'],
   [/\/generate_stream(?=\/*$)/, 'tgi'],
   [/\/mii\/(?!v1\/*$)[^/]+(?=\/*$)/, 'mii'],
-  // Several servers share this route, and a home-made one may need its trailing slash.
+  // Several servers use this route, and a custom one may require its trailing slash.
   [/\/generate\/?$/, null],
 ];
 
-/** Cuts a URL's path into a base and, if it ends in one that is known, a route. */
+/** Splits a URL's path into a base and the known API route that it ends in, if any. */
 export function splitRoute(pathname: string): SplitRoute {
   for (const [pattern, backend] of ROUTES) {
     const match = pattern.exec(pathname);
@@ -67,8 +67,8 @@ export function isBackendName(name: string): name is BackendName {
   return (BACKEND_NAMES as readonly string[]).includes(name);
 }
 
-/** What other tools, and people, call the same things. They are suggested, never assumed. */
-const OTHER_NAMES = new Map<string, BackendName>([
+/** Common names for the same back ends. They are only suggested, never accepted. */
+const ALIASES = new Map<string, BackendName>([
   ['openai', 'openai-chat'],
   ['chat', 'openai-chat'],
   ['vllm', 'openai-chat'],
@@ -82,7 +82,7 @@ const OTHER_NAMES = new Map<string, BackendName>([
   ['grpc', 'triton-grpc'],
 ]);
 
-/** A pipe will not do, since each worker reads the file again. */
+/** A pipe is refused, because each worker reads the file again. */
 function isFile(path: string): boolean {
   try {
     return statSync(path).isFile();
@@ -103,7 +103,7 @@ export function resolveBackend(typed: string): string {
       fix: 'Give the path of a YAML or JSON template, or of a JavaScript module.',
     });
   }
-  const guess = OTHER_NAMES.get(typed.toLowerCase()) ?? closest(typed, BACKEND_NAMES);
+  const guess = ALIASES.get(typed.toLowerCase()) ?? closest(typed, BACKEND_NAMES);
   throw userError('unknown-backend', {
     problem: `There is no back end named "${printable(typed)}".`,
     evidence: `The built-in ones are ${BACKEND_NAMES.join(', ')}.`,

@@ -1,3 +1,4 @@
+/** Helpers for decoding reply frames, shared by the back ends. */
 import type { ReplySink } from '../core/backend.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
 import { errorText } from '../io/error-body.js';
@@ -5,11 +6,12 @@ import { errorText } from '../io/error-body.js';
 const NO_FIELDS: JsonObject = {};
 const NO_ITEMS: readonly unknown[] = [];
 const OPEN_BRACKET = 0x5b;
+const REPLACEMENT_CHARACTER = 0xfffd;
 
-const FAILED_ENDINGS = new Set(['abort', 'error', 'cancelled', 'timeout']);
+const FAILURE_REASONS = new Set(['abort', 'error', 'cancelled', 'timeout']);
 
-/** Other protocols' words for OpenAI's `length` and `stop`, so that runs compare across servers. */
-const ENDINGS = new Map([
+/** Maps other protocols' finish reasons to OpenAI's, so that runs compare across servers. */
+const FINISH_REASONS = new Map([
   ['max_tokens', 'length'],
   ['max_output_tokens', 'length'],
   ['end_turn', 'stop'],
@@ -17,7 +19,7 @@ const ENDINGS = new Map([
   ['stop_sequence', 'stop'],
 ]);
 
-// Servers leave out, null or retype whatever they like, so each field is read through one of these.
+// A server may omit any field, or send null or another type, so fields are read through these.
 
 export function asObject(value: unknown): JsonObject {
   return isJsonObject(value) ? value : NO_FIELDS;
@@ -40,12 +42,12 @@ export function isDone(frame: Buffer): boolean {
   return frame[0] === OPEN_BRACKET && frame.toString('latin1').trim() === '[DONE]';
 }
 
-/** What a decoder throws for a frame of another format. The exchange adds the frame itself. */
+/** The error for a frame in another format. The exchange appends the frame to the message. */
 export function unexpectedFrame(wanted: string): Error {
   return new Error(`Expected ${wanted}`);
 }
 
-/** The words of an error that a server put inside a 200 reply, else null. */
+/** The message of an error inside a 200 reply, or null. */
 function reportedError(event: JsonObject): string | null {
   const { error } = event;
   if (error) return errorText(error) ?? errorText(event) ?? JSON.stringify(error);
@@ -55,7 +57,7 @@ function reportedError(event: JsonObject): string | null {
   return event.detail ? errorText(event) : null;
 }
 
-/** The object in a frame. Null for a keep-alive, and for an error, which is reported here. */
+/** Parses a JSON frame. Returns null for a keep-alive, or after reporting an error to `reply`. */
 export function readEvent(frame: Buffer, reply: ReplySink): JsonObject | null {
   const text = frame.toString();
   const event = tryParseJson(text);
@@ -69,12 +71,38 @@ export function readEvent(frame: Buffer, reply: ReplySink): JsonObject | null {
   return null;
 }
 
-/** Reports why generation stopped. A server that gave up on a request has failed it. */
+/** Reports the finish reason, or a failure if the server aborted the request. */
 export function reportFinish(reason: unknown, reply: ReplySink): void {
   if (typeof reason !== 'string' || reason === '') return;
-  if (FAILED_ENDINGS.has(reason)) {
+  if (FAILURE_REASONS.has(reason)) {
     reply.fail(`The server ended the reply with finish_reason "${reason}".`);
   } else {
-    reply.finish(ENDINGS.get(reason) ?? reason);
+    reply.finish(FINISH_REASONS.get(reason) ?? reason);
+  }
+}
+
+/** Extracts the new text from frames that each repeat all the output so far. */
+export class CumulativeText {
+  #seenLength = 0;
+  #echo: string | null;
+
+  /** `echo` is the prompt, which is skipped if the text starts with it. */
+  constructor(echo: string | null = null) {
+    this.#echo = echo;
+  }
+
+  next(whole: string): string {
+    if (this.#echo !== null && whole !== '') {
+      if (whole.startsWith(this.#echo)) this.#seenLength = this.#echo.length;
+      this.#echo = null;
+    }
+
+    // An incomplete UTF-8 sequence decodes as U+FFFD until a later token completes it.
+    let end = whole.length;
+    while (end > this.#seenLength && whole.charCodeAt(end - 1) === REPLACEMENT_CHARACTER) end--;
+    if (end <= this.#seenLength) return '';
+    const piece = whole.slice(this.#seenLength, end);
+    this.#seenLength = end;
+    return piece;
   }
 }

@@ -20,7 +20,9 @@ const BUILT_IN: Readonly<Record<BackendName, () => Promise<Factory>>> = {
   'triton-grpc': async () => (await import('./triton/grpc.js')).tritonGrpc,
 };
 
-/** Builds the target's back end. Only that one's code is loaded, which keeps start-up short. */
+/**
+ * Imports only the target's back end, which keeps start-up short and valibot out of most workers.
+ */
 export async function loadBackend(target: Target, secrets: Secrets): Promise<Backend> {
   const { backend } = target;
   const settings = backendSettings(target, secrets);

@@ -12,7 +12,7 @@ import { type BackendSettings, jsonBody } from './settings.js';
 export interface BackendOptions {
   /** False with `--no-stream`. */
   readonly stream: boolean;
-  /** Whether to ask the server to go on to the output limit. */
+  /** Whether to ask the server to ignore end-of-sequence tokens until the output limit. */
   readonly ignoreEos: boolean;
 }
 
@@ -41,11 +41,8 @@ function checkBackend(value: unknown, path: string): Backend {
   if (!FRAMINGS.includes(fields.framing as Framing)) {
     throw badModule(path, `needs a "framing" of ${FRAMINGS.join(', ')}`);
   }
-  for (const name of [
-    'encode',
-    'decode',
-    ...(fields.authorize === undefined ? [] : ['authorize']),
-  ]) {
+  const optional = fields.authorize === undefined ? [] : ['authorize'];
+  for (const name of ['encode', 'decode', ...optional]) {
     if (typeof fields[name] !== 'function') throw badModule(path, `has no function "${name}"`);
     if (types.isAsyncFunction(fields[name])) throw badModule(path, `must not make "${name}" async`);
   }
@@ -69,7 +66,7 @@ function encodeChecked(backend: Backend, turn: Turn, path: string): WireRequest 
   return request as WireRequest;
 }
 
-/** A user's JavaScript back end, checked, with `--extra-body` laid over the JSON that it makes. */
+/** Loads and checks a user's JavaScript back end, and merges `--extra-body` into its bodies. */
 export async function loadModule(path: string, settings: BackendSettings): Promise<Backend> {
   const options = { stream: settings.stream, ignoreEos: settings.dialect.ignoreEos };
   const backend = checkBackend(await importBackend(path, options), path);
@@ -88,7 +85,7 @@ export async function loadModule(path: string, settings: BackendSettings): Promi
       const fields = typeof request.body === 'string' ? tryParseJson(request.body) : undefined;
       if (isJsonObject(fields)) return { ...request, body: jsonBody(fields, turn, settings) };
       if (!hasExtraBody) return request;
-      throw badModule(path, 'makes no JSON object as its body, so --extra-body cannot be added');
+      throw badModule(path, 'returns no JSON object as its body, so --extra-body cannot be added');
     },
     decode: backend.decode.bind(backend),
   };

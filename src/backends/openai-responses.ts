@@ -20,9 +20,9 @@ const ASIDE_DELTAS = new Set([
   'response.function_call_arguments.delta',
   'response.custom_tool_call_input.delta',
 ]);
-const LAST_EVENTS = new Set(['response.completed', 'response.incomplete', 'response.failed']);
+const TERMINAL_EVENTS = new Set(['response.completed', 'response.incomplete', 'response.failed']);
 
-function readEnding(response: JsonObject, status: string, reply: ReplySink): void {
+function readFinish(response: JsonObject, status: string, reply: ReplySink): void {
   if (status === 'failed' || status === 'cancelled') {
     reply.fail(errorText(response.error) ?? `The response ended with status "${status}".`);
     return;
@@ -35,7 +35,7 @@ function readEnding(response: JsonObject, status: string, reply: ReplySink): voi
   reportFinish(reason || (status === 'incomplete' ? status : 'stop'), reply);
 }
 
-function readWhole(response: JsonObject, reply: ReplySink): void {
+function readUnstreamed(response: JsonObject, reply: ReplySink): void {
   for (const item of asList(response.output).map(asObject)) {
     reply.aside(asText(item.arguments));
     for (const part of [...asList(item.summary), ...asList(item.content)].map(asObject)) {
@@ -43,11 +43,11 @@ function readWhole(response: JsonObject, reply: ReplySink): void {
       else reply.text(asText(part.text ?? part.refusal));
     }
   }
-  readEnding(response, asText(response.status), reply);
+  readFinish(response, asText(response.status), reply);
 }
 
 function decode(frame: Buffer, reply: ReplySink): void {
-  // Some gateways add this marker, but only a last event shows that the response is whole.
+  // Some gateways add [DONE], but only a terminal event proves that the response is complete.
   if (isDone(frame)) return;
   const event = readEvent(frame, reply);
   if (event === null) return;
@@ -57,12 +57,12 @@ function decode(frame: Buffer, reply: ReplySink): void {
     reply.text(asText(event.delta));
   } else if (ASIDE_DELTAS.has(type)) {
     reply.aside(asText(event.delta));
-  } else if (LAST_EVENTS.has(type)) {
-    // vLLM calls the last event `completed` even when the response's own status is not.
+  } else if (TERMINAL_EVENTS.has(type)) {
+    // vLLM names the terminal event `completed` even when the response's status differs.
     const response = asObject(event.response);
-    readEnding(response, asText(response.status) || type.slice('response.'.length), reply);
+    readFinish(response, asText(response.status) || type.slice('response.'.length), reply);
   } else if (Array.isArray(event.output)) {
-    readWhole(event, reply);
+    readUnstreamed(event, reply);
   } else if (type === '') {
     throw unexpectedFrame('a response or one of its events');
   }

@@ -1,11 +1,80 @@
 import type { Backend, ReplySink } from '../core/backend.js';
-import type { JsonObject } from '../core/json.js';
+import { isJsonObject, type JsonObject } from '../core/json.js';
 import type { Message, Turn } from '../core/turn.js';
-import { readEvent, unexpectedFrame } from './frame.js';
-import { decodeOpenAiStream, readCompletion } from './openai-decode.js';
+import {
+  asCount,
+  asList,
+  asObject,
+  asText,
+  isDone,
+  readEvent,
+  reportFinish,
+  unexpectedFrame,
+} from './frame.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 
-function decodeWhole(frame: Buffer, reply: ReplySink): void {
+/** Content is text or, from some servers, a list of typed parts. */
+function readContent(content: unknown, reply: ReplySink): void {
+  if (typeof content === 'string') {
+    reply.text(content);
+    return;
+  }
+  for (const part of asList(content)) {
+    const { text, thinking } = asObject(part);
+    reply.text(asText(text));
+    reply.aside(asText(thinking));
+    for (const thought of asList(thinking)) reply.aside(asText(asObject(thought).text));
+  }
+}
+
+function readToolCall(call: unknown, reply: ReplySink): void {
+  const { name, arguments: args } = asObject(call);
+  reply.aside(asText(name) + (isJsonObject(args) ? JSON.stringify(args) : asText(args)));
+}
+
+function readMessage(message: JsonObject, reply: ReplySink): void {
+  // Some releases of vLLM send the same reasoning under both names.
+  const reasoning = message.reasoning || message.reasoning_content;
+  if (reasoning) reply.aside(asText(reasoning));
+  if (message.content) readContent(message.content, reply);
+  if (message.refusal) reply.text(asText(message.refusal));
+  if (message.function_call) readToolCall(message.function_call, reply);
+  for (const call of asList(message.tool_calls)) readToolCall(asObject(call).function, reply);
+}
+
+function readChoice(choice: JsonObject, reply: ReplySink): void {
+  const message = choice.delta ?? choice.message;
+  if (isJsonObject(message)) readMessage(message, reply);
+  else reply.text(asText(choice.text));
+  reportFinish(choice.finish_reason, reply);
+}
+
+function readUsage(usage: JsonObject, reply: ReplySink): void {
+  // Ollama puts an all-zero usage on chunks that come before the real one.
+  if (usage.prompt_tokens === 0 && usage.completion_tokens === 0) return;
+  reply.usage(
+    asCount(usage.prompt_tokens),
+    asCount(usage.completion_tokens),
+    asCount(asObject(usage.prompt_tokens_details).cached_tokens),
+  );
+}
+
+/** Reads a chunk, or a whole reply, of the chat or the completions route. */
+function readCompletion(completion: JsonObject, reply: ReplySink): void {
+  for (const choice of asList(completion.choices)) readChoice(asObject(choice), reply);
+  if (isJsonObject(completion.usage)) readUsage(completion.usage, reply);
+}
+
+function decodeStream(frame: Buffer, reply: ReplySink): void {
+  if (isDone(frame)) {
+    reply.end();
+    return;
+  }
+  const chunk = readEvent(frame, reply);
+  if (chunk !== null) readCompletion(chunk, reply);
+}
+
+function decodeUnstreamed(frame: Buffer, reply: ReplySink): void {
   const completion = readEvent(frame, reply);
   if (completion === null) return;
   if (!Array.isArray(completion.choices)) throw unexpectedFrame('a reply with "choices"');
@@ -33,11 +102,11 @@ function openAiBackend(
       const fields = { model: turn.model || undefined, ...promptFields(turn), ...shared };
       return { path, body: jsonBody(fields, turn, settings) };
     },
-    decode: stream ? decodeOpenAiStream : decodeWhole,
+    decode: stream ? decodeStream : decodeUnstreamed,
   };
 }
 
-/** A limit that the user set under either name replaces ours: some servers refuse to get both. */
+/** Uses the user's name for the output limit, if given: some servers refuse a body with both. */
 function limitField(turn: Turn, { dialect, extraBody }: BackendSettings): string {
   for (const fields of [extraBody, turn.body]) {
     if (typeof fields?.max_completion_tokens === 'number') return 'max_completion_tokens';
@@ -46,14 +115,14 @@ function limitField(turn: Turn, { dialect, extraBody }: BackendSettings): string
   return dialect.maxTokensField;
 }
 
-function inParts({ role, content }: Message): JsonObject {
+function withContentParts({ role, content }: Message): JsonObject {
   return { role, content: [{ type: 'text', text: content }] };
 }
 
 export function openAiChat(settings: BackendSettings): Backend {
-  const isInParts = settings.dialect.bodyStyle === 'vllm';
+  const usesContentParts = settings.dialect.bodyStyle === 'vllm';
   return openAiBackend(settings, '/v1/chat/completions', (turn) => {
-    const messages = isInParts ? turn.messages.map(inParts) : turn.messages;
+    const messages = usesContentParts ? turn.messages.map(withContentParts) : turn.messages;
     return limitField(turn, settings) === 'max_tokens'
       ? { messages, max_tokens: turn.outputTokens }
       : { messages, max_completion_tokens: turn.outputTokens };

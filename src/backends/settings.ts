@@ -3,7 +3,6 @@ import { isJsonObject, type JsonObject, mergeJson } from '../core/json.js';
 import type { Secrets, Target } from '../core/plan.js';
 import type { Turn } from '../core/turn.js';
 
-/** What a back end is built from. */
 export interface BackendSettings {
   /** False with `--no-stream`. */
   readonly stream: boolean;
@@ -17,7 +16,7 @@ export interface BackendSettings {
 export function backendSettings(target: Target, secrets: Secrets): BackendSettings {
   const extraBody = mergeJson(target.extraBody, secrets.body);
   return {
-    // The reply must be read as it was asked for, whichever flag did the asking.
+    // `stream` in --extra-body overrides --no-stream in the request, so the decoder follows it.
     stream: extraBody.stream === undefined ? target.stream : extraBody.stream === true,
     dialect: { ...target.dialect, ignoreEos: target.ignoreEos ?? target.dialect.ignoreEos },
     route: target.endpoints[0]?.route ?? null,
@@ -25,21 +24,21 @@ export function backendSettings(target: Target, secrets: Secrets): BackendSettin
   };
 }
 
-/** Like `mergeJson`, but a null removes its field. Nulls inside a new value are the user's data. */
+/** Like `mergeJson`, but a null removes its field. Nulls nested in a new value are kept. */
 function overlay(base: JsonObject, top: JsonObject): JsonObject {
   const changes = Object.entries(top);
   if (changes.length === 0) return base;
   const fields = new Map(Object.entries(base));
   for (const [key, value] of changes) {
     const under = fields.get(key);
+    const isNested = isJsonObject(under) && isJsonObject(value);
     if (value === null) fields.delete(key);
-    else
-      fields.set(key, isJsonObject(under) && isJsonObject(value) ? overlay(under, value) : value);
+    else fields.set(key, isNested ? overlay(under, value) : value);
   }
   return Object.fromEntries(fields);
 }
 
-/** A back end's own fields, under those of the request and then those of `--extra-body`. */
+/** Merges the turn's fields, and then `--extra-body`, over a back end's own fields. */
 export function withUserFields(
   fields: JsonObject,
   turn: Turn,
@@ -48,7 +47,7 @@ export function withUserFields(
   return overlay(turn.body ? overlay(fields, turn.body) : fields, settings.extraBody);
 }
 
-/** The text of a JSON body. A field whose value is undefined is left out. */
+/** Fields whose value is undefined are omitted. */
 export function jsonBody(fields: JsonObject, turn: Turn, settings: BackendSettings): string {
   return JSON.stringify(withUserFields(fields, turn, settings));
 }

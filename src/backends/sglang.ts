@@ -3,33 +3,35 @@ import {
   asCount,
   asObject,
   asText,
+  CumulativeText,
   isDone,
   readEvent,
   reportFinish,
   unexpectedFrame,
 } from './frame.js';
-import { GrowingText } from './growing-text.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 
-/** Text that has grown this long without a break is taken to be cumulative for good. */
-const SETTLED_CHARACTERS = 64;
+/** Once this much text has arrived cumulatively, detection stops. */
+const DETECTION_CHARACTERS = 64;
 
-/** Tells cumulative text from the pieces that `--incremental-streaming-output` gives. */
-class EitherText {
-  readonly #growing = new GrowingText();
+/**
+ * Detects whether events hold cumulative text or, with `--incremental-streaming-output`, deltas.
+ */
+class TextModeDetector {
+  readonly #cumulative = new CumulativeText();
   #seen = '';
-  #kind: 'unknown' | 'cumulative' | 'pieces' = 'unknown';
+  #kind: 'unknown' | 'cumulative' | 'deltas' = 'unknown';
 
   /** `partialIds` is true when the event holds fewer token ids than have been generated. */
   next(text: string, partialIds: boolean): string {
     if (this.#kind === 'unknown' && text !== '') {
       const repeatedPiece = partialIds && text === this.#seen;
-      if (repeatedPiece || !text.startsWith(this.#seen)) this.#kind = 'pieces';
-      else if (this.#seen.length >= SETTLED_CHARACTERS) this.#kind = 'cumulative';
+      if (repeatedPiece || !text.startsWith(this.#seen)) this.#kind = 'deltas';
+      else if (this.#seen.length >= DETECTION_CHARACTERS) this.#kind = 'cumulative';
     }
-    if (this.#kind === 'pieces') return text;
+    if (this.#kind === 'deltas') return text;
 
-    const piece = this.#growing.next(text);
+    const piece = this.#cumulative.next(text);
     if (this.#kind === 'unknown') this.#seen += piece;
     return piece;
   }
@@ -48,8 +50,8 @@ function decode(frame: Buffer, reply: ReplySink): void {
   const outputTokens = asCount(meta.completion_tokens);
   const ids = event.output_ids;
   const partialIds = Array.isArray(ids) && ids.length < (outputTokens ?? 0);
-  reply.state ??= new EitherText();
-  reply.text((reply.state as EitherText).next(event.text, partialIds));
+  reply.state ??= new TextModeDetector();
+  reply.text((reply.state as TextModeDetector).next(event.text, partialIds));
   reply.usage(asCount(meta.prompt_tokens), outputTokens, asCount(meta.cached_tokens));
 
   const { type, message } = asObject(meta.finish_reason);

@@ -7,16 +7,16 @@ import { type BackendSettings, jsonBody } from './settings.js';
 function decode(frame: Buffer, reply: ReplySink): void {
   const event = readEvent(frame, reply);
   if (event === null) return;
-  const { token, generated_text: whole } = event;
+  const { token, generated_text: fullText } = event;
 
   if (isJsonObject(token)) {
     if (token.special !== true) reply.text(asText(token.text));
-  } else if (typeof whole === 'string') {
-    reply.text(whole);
+  } else if (typeof fullText === 'string') {
+    reply.text(fullText);
   } else {
     throw unexpectedFrame('an object with "token" or "generated_text"');
   }
-  if (typeof whole !== 'string') return;
+  if (typeof fullText !== 'string') return;
 
   const details = asObject(event.details);
   reply.usage(asCount(details.input_length), asCount(details.generated_tokens));
@@ -27,10 +27,10 @@ function decode(frame: Buffer, reply: ReplySink): void {
 /** Text Generation Inference. The route alone decides whether it streams. */
 export function tgi(settings: BackendSettings): Backend {
   const path = settings.route ?? (settings.stream ? '/generate_stream' : '/generate');
-  const framed = path.endsWith('_stream');
+  const isSse = path.endsWith('_stream');
   return {
-    framing: framed ? 'sse' : 'json',
-    streams: framed && settings.stream,
+    framing: isSse ? 'sse' : 'json',
+    streams: isSse && settings.stream,
     marksEnd: true,
     encode(turn) {
       const parameters = { max_new_tokens: turn.outputTokens, details: true };

@@ -1,20 +1,19 @@
 import type { Backend, ReplySink } from '../core/backend.js';
-import { readEvent, unexpectedFrame } from './frame.js';
-import { GrowingText } from './growing-text.js';
+import { CumulativeText, readEvent, unexpectedFrame } from './frame.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 
-/** Every frame holds the prompt and all the output so far. Home-made copies send a bare string. */
+/** Each frame holds the prompt and all output so far. Some derived servers send a bare string. */
 function decode(frame: Buffer, reply: ReplySink): void {
   const event = readEvent(frame, reply);
   if (event === null) return;
   const whole: unknown = Array.isArray(event.text) ? (event.text[0] ?? '') : event.text;
   if (typeof whole !== 'string') throw unexpectedFrame('an object with "text"');
 
-  reply.state ??= new GrowingText(reply.turn.prompt);
-  reply.text((reply.state as GrowingText).next(whole));
+  reply.state ??= new CumulativeText(reply.turn.prompt);
+  reply.text((reply.state as CumulativeText).next(whole));
 }
 
-/** vLLM's demo server. It takes any unknown field for a sampling parameter, so no model is sent. */
+/** vLLM's demo server. It treats unknown fields as sampling parameters, so no model is sent. */
 export function vllmGenerate(settings: BackendSettings): Backend {
   const { stream, dialect } = settings;
   return {

@@ -20,7 +20,7 @@ const LOAD = [
   2,
 ];
 
-test('the example template measures a service that wants its prompt in the query', async () => {
+test('the example template measures a service that takes its prompt in the query', async () => {
   const mock = await mockServer(({ url }, response) => {
     const { pathname, searchParams } = new URL(url, 'http://host');
     if (pathname !== '/generate') return sendJson(response, 404, { detail: 'Not Found' });
@@ -43,7 +43,7 @@ test('the example template measures a service that wants its prompt in the query
   expect(readFileSync(example('template.yaml'), 'utf8').split('\n').length).toBeLessThan(15);
 });
 
-test('the example module runs in every worker, with the key where it says', async () => {
+test('the example module runs in every worker, with the API key in its own header', async () => {
   const mock = await mockServer(({ method, headers, body }, response) => {
     if (method === 'GET') return sendJson(response, 404, {});
     if (headers['x-service-key'] !== 'CANARY') return sendJson(response, 401, {});

@@ -38,7 +38,7 @@ async function exchange(sample, pieces, { status = 200, ending = 'end', timeoutM
   return { ...result, requests: mock.requests.length, path: got?.url, body: got?.body };
 }
 
-test('every back end that generates text is under contract', () => {
+test('every back end that generates text has a contract sample', () => {
   const covered = [...Object.values(STREAMS), ...Object.values(WHOLES)].map(
     (sample) => sample.target.backend,
   );
@@ -69,7 +69,7 @@ describe.each(Object.entries(STREAMS))('%s, streamed', (_name, sample) => {
     expect(await exchange(sample, slices)).toMatchObject(good);
   });
 
-  test('fails on an error inside a 200 reply, first or later, and keeps its words', async () => {
+  test('fails on an error inside a 200 reply, first or later, and keeps its message', async () => {
     for (const before of [[], [...opening, tokens[0]]]) {
       const { failure } = await exchange(sample, [...before, error, ...closing]);
       expect(failure).toEqual({ kind: 'stream-error', message: 'boom' });

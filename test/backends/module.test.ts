@@ -47,7 +47,7 @@ test.each([
   await expect(encoded({ backend: moduleWith(source) })).rejects.toMatchObject(refusal);
 });
 
-test('refuses an extra body that has nowhere to go', async () => {
+test('refuses an extra body when the module sends no JSON object', async () => {
   const backend = moduleWith(`export default { ${PARTS} };`);
   await expect(encoded({ backend, extraBody: { a: 1 } })).rejects.toThrow('--extra-body');
 });

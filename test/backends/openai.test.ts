@@ -36,7 +36,7 @@ describe('decoding', () => {
     expect(result).toMatchObject({ failure: null, text: 'x', events: 1, outputTokens: 31 });
   });
 
-  test('keeps the last real usage, wherever it rides', async () => {
+  test('keeps the last real usage, in whichever chunk it comes', async () => {
     const counted = (text, counts) => event({ choices: [{ text }], usage: counts });
     const cached = { prompt_tokens_details: { cached_tokens: 4 } };
     const result = await replay([
@@ -72,7 +72,7 @@ describe('decoding', () => {
     expect(failure).toEqual({ kind: 'stream-error', message: 'boom' });
   });
 
-  test('passes over keep-alives and a null error, but not over broken JSON', async () => {
+  test('skips keep-alives and a null error, but not broken JSON', async () => {
     const noise = [
       'event: ping\ndata: 12:00:01\n\n',
       'data:\n\n',
@@ -101,11 +101,11 @@ describe('encoding', () => {
     expect(json).toEqual({ messages, max_completion_tokens: 3, stream: true });
   });
 
-  test("the user's word on ignore_eos wins over the dialect", async () => {
+  test('--ignore-eos overrides the dialect', async () => {
     expect((await encoded({ ignoreEos: false })).json).not.toHaveProperty('ignore_eos');
   });
 
-  test("lays the request's fields, the extra body and its secrets over the body", async () => {
+  test("merges the request's fields, the extra body and its secrets over the body", async () => {
     const { json } = await encoded({
       turn: { body: { temperature: 1, top_p: 0.5 } },
       extraBody: {

@@ -11,7 +11,7 @@ import { scratch } from '../support/cli.js';
 import { mockServer } from '../support/mock-server.js';
 import { reader } from '../support/reader.js';
 
-/** It holds whatever could break out of JSON, a URL, a template or a replacement pattern. */
+/** Has every character that could break out of JSON, a URL, a template or a replacement pattern. */
 export const PROMPT = 'Say "hi" & {{model}} = 100% + $& \\ ?#\n naïve 🙂';
 
 export const turnOf = (fields = {}) => {
@@ -62,7 +62,7 @@ export async function probe(url, { turn, secrets, timeoutMs = 20_000, ...fields 
   return proberOf(target, allSecrets).probe(backend, turnOf(turn), { timeoutMs });
 }
 
-/** Probes a server that answers with `pieces`, one write each. Adds the `request` that it got. */
+/** Probes a server that answers with `pieces`, one write each. Adds the `request` received. */
 export async function replay(pieces, { route = '', status = 200, ...fields } = {}) {
   const mock = await mockServer(async (_request, response) => {
     response.writeHead(status);

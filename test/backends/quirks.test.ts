@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { GrowingText } from '../../src/backends/growing-text.js';
+import { CumulativeText } from '../../src/backends/frame.js';
 import { DONE, event } from '../support/mock-server.js';
 import { encoded, replay } from './probe.js';
 
@@ -9,7 +9,7 @@ test('cumulative text gives back the output once, wherever tokens cut its charac
     .string({ unit: 'grapheme', minLength: 1 })
     .filter((value) => !value.includes('\ufffd'));
   const sameOutput = (prompt, output) => {
-    const growing = new GrowingText(prompt);
+    const growing = new CumulativeText(prompt);
     const bytes = Buffer.from(output);
     const pieces = [...bytes.keys()].map((at) =>
       growing.next(prompt + bytes.toString('utf8', 0, at + 1)),
@@ -19,7 +19,7 @@ test('cumulative text gives back the output once, wherever tokens cut its charac
   fc.assert(fc.property(text, text, sameOutput), { seed: 4 });
 });
 
-test('vllm-generate reads a home-made reply whose text is a string without the prompt', async () => {
+test('vllm-generate reads a reply whose text is a string without the prompt', async () => {
   const result = await replay(['{"text":"hello"}'], { backend: 'vllm-generate' });
   expect(result).toMatchObject({ failure: null, text: 'hello' });
 });
@@ -72,7 +72,7 @@ test('Anthropic: the prompt is the sum of its parts, and thinking is timed', asy
   });
 });
 
-test('Anthropic takes system messages apart, and Responses takes a conversation as a list', async () => {
+test('Anthropic sends system messages separately, and Responses takes a conversation as a list', async () => {
   const messages = ['system', 'user', 'assistant', 'user'].map((role) => ({ role, content: role }));
   const turn = { messages };
 

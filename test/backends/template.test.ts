@@ -81,6 +81,12 @@ describe('requests', () => {
     });
   });
 
+  test('keeps a header or a query field named like a property of Object', async () => {
+    const named = { constructor: 'a', prototype: 'b' };
+    const request = await encoded({ backend: template({ headers: named, query: named }) });
+    expect(request).toMatchObject({ headers: named, path: '?constructor=a&prototype=b' });
+  });
+
   test('without a path, goes to the URL as it was given', async () => {
     const { request } = await replay(['{"text":"a"}'], {
       backend: template({}),
@@ -99,7 +105,7 @@ describe('replies', () => {
     ['a list at the root', { text: '0.b' }, ['[{"b":"xy"}]']],
     ['a bare JSON string', { text: '$' }, ['"xy"']],
     ['a list of texts', {}, ['{"text":["xy"],"error":null}']],
-    ['the second of two places', { text: ['a', 'b'] }, ['{"b":"xy","error":[]}']],
+    ['the second of two paths', { text: ['a', 'b'] }, ['{"b":"xy","error":[]}']],
     ['cumulative text', { ...ndjson, cumulative: true }, lines('x', 'xy')],
     [
       'cumulative text after the prompt',
@@ -137,19 +143,19 @@ describe('replies', () => {
 
 describe('refusals', () => {
   test.each([
-    [{ heders: {} }, 'unknown key, "heders".\nDid you mean "headers"?'],
+    [{ heders: {} }, 'heders is not a known key.\nTry headers'],
     [{ format: 2, novelty: 1 }, 'is in format 2'],
-    [{ framing: 'see' }, 'Did you mean "sse"?'],
-    [{ method: 'DELETE' }, 'unknown method'],
-    [{ body: { p: '{{promt}}' } }, 'Did you mean "prompt"?'],
+    [{ framing: 'see' }, 'Try sse'],
+    [{ method: 'DELETE' }, 'method cannot be "DELETE"'],
+    [{ body: { p: '{{promt}}' } }, 'Try prompt'],
     [{ body: { p: 'hello' } }, 'never sends the prompt'],
     [{ headers: { 'x-p': '{{prompt}}' } }, 'puts the prompt in a header'],
     [{ headers: { 'x-a': 'one\ntwo' } }, 'one line of ASCII text'],
-    [{ query: 'a=1' }, 'bad "query"'],
+    [{ query: 'a=1' }, 'query needs "name: value" lines'],
     [{ path: 'http://host/generate' }, 'The host goes in --url'],
     [{ method: 'GET' }, 'GET cannot carry'],
     [{ text: null }, 'does not say where the text of a reply is'],
-    [{ text: '{{text}}' }, 'bad "text"'],
+    [{ text: '{{text}}' }, 'text needs a path in the reply'],
     [{ framing: 'text' }, '"text" cannot be found'],
     [{ done: 'END' }, 'has "done"'],
     [{ cumulative: 'often' }, 'true or false'],
@@ -167,7 +173,7 @@ describe('refusals', () => {
     await expect(encoded({ backend: fileWith('t.yaml', content) })).rejects.toThrow(words);
   });
 
-  test('an extra body that has nowhere to go', async () => {
+  test('an extra body for a template with a plain-text body', async () => {
     const fields = { backend: template({ body: '{{prompt}}' }), extraBody: { a: 1 } };
     await expect(encoded(fields)).rejects.toThrow('--extra-body cannot be added');
   });

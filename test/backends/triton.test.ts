@@ -27,7 +27,7 @@ async function sentOverGrpc(model, fields) {
   return mock.requests[0];
 }
 
-test("TensorRT-LLM's ensemble gets batched tensors, and a least length in place of ignore_eos", async () => {
+test("TensorRT-LLM's ensemble gets batched tensors, and a minimum length in place of ignore_eos", async () => {
   const extraBody = { max_tokens: 5, temperature: 0.5, priority: 2, tag: 'a' };
   const { inputs, shapes, parameters } = await sentOverGrpc(TENSORRT_MODEL, { extraBody });
 

@@ -41,7 +41,7 @@ test('reads entries larger than a read', async () => {
   expect((await readBack(Buffer.concat(values.map(encodeEntry)))).values).toEqual(values);
 });
 
-test('notes a disk that refuses, and does not throw', async () => {
+test('records a write error, and does not throw', async () => {
   const writer = new LogWriter(join(scratch(), 'missing', 'log'));
   writer.append({ a: 1 });
   await writer.close();

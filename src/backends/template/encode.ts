@@ -3,28 +3,40 @@ import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js'
 import type { Turn } from '../../core/turn.js';
 import { asObject } from '../frame.js';
 import { type BackendSettings, withUserFields } from '../settings.js';
-import { fillStructure, fillText, toText, type Values, valuesOf } from './placeholders.js';
+import {
+  fillStructure,
+  fillText,
+  type PlaceholderValues,
+  toText,
+  valuesOf,
+} from './placeholders.js';
 import { badTemplate, type Template } from './read.js';
 
-const SAMPLE: Values = { prompt: 'a', messages: [], model: 'a', max_tokens: 1, stream: true };
+const SAMPLE: PlaceholderValues = {
+  prompt: 'a',
+  messages: [],
+  model: 'a',
+  max_tokens: 1,
+  stream: true,
+};
 
-/** Going through bytes mends half of a surrogate pair, which `encodeURIComponent` would refuse. */
-const forUrl = (value: unknown): string =>
+/** The Buffer round trip replaces a lone surrogate, on which `encodeURIComponent` throws. */
+const escapeUrl = (value: unknown): string =>
   encodeURIComponent(Buffer.from(toText(value)).toString());
 
-/** For JSON that is written as text, where the template holds the quotes around a string. */
-const forJson = (value: unknown): string =>
+/** Escapes a value for a JSON body given as text, where the template supplies the quotes. */
+const escapeJson = (value: unknown): string =>
   typeof value === 'string' ? JSON.stringify(value).slice(1, -1) : JSON.stringify(value);
 
-/** A list repeats its name, as servers expect. */
-function formText(fields: JsonObject): string {
+/** URL-encodes fields. A list becomes a repeated key, as servers expect. */
+function encodeForm(fields: JsonObject): string {
   return Object.entries(fields)
     .flatMap(([name, value]) => {
       const isRepeated = Array.isArray(value) && !value.some(isJsonObject);
       const items: unknown[] = isRepeated ? value : [value];
       return items
         .filter((item) => item !== undefined && item !== null)
-        .map((item) => `${forUrl(name)}=${forUrl(item)}`);
+        .map((item) => `${escapeUrl(name)}=${escapeUrl(item)}`);
     })
     .join('&');
 }
@@ -37,12 +49,12 @@ function contentType({ headers, body }: Template): string {
 const isForm = (type: string): boolean => /x-www-form-urlencoded/i.test(type);
 const isJson = (type: string): boolean => /json/i.test(type);
 
-/** Finds at the start what would otherwise fail every request. */
+/** Catches at start-up a body that would fail every request. */
 function checkBody(template: Template, file: string, hasExtraBody: boolean): void {
   const { body, method } = template;
   const type = contentType(template);
   const isJsonText = typeof body === 'string' && isJson(type);
-  const sample = isJsonText ? tryParseJson(fillText(body, SAMPLE, forJson)) : (body ?? {});
+  const sample = isJsonText ? tryParseJson(fillText(body, SAMPLE, escapeJson)) : (body ?? {});
   if (sample === undefined) {
     const fix = 'Write it as YAML keys, or put quotes around "{{prompt}}" inside it.';
     throw badTemplate(file, 'has a body that is not valid JSON once it is filled in', fix);
@@ -53,7 +65,6 @@ function checkBody(template: Template, file: string, hasExtraBody: boolean): voi
   }
 }
 
-/** Makes the function that turns a turn into the template's request. */
 export function templateEncoder(
   template: Template,
   file: string,
@@ -68,23 +79,23 @@ export function templateEncoder(
     ...template.headers,
   });
 
-  const encodeBody = (turn: Turn, values: Values): string => {
+  const encodeBody = (turn: Turn, values: PlaceholderValues): string => {
     if (typeof body === 'string' && !isJson(type)) {
-      return fillText(body, values, isForm(type) ? forUrl : toText);
+      return fillText(body, values, isForm(type) ? escapeUrl : toText);
     }
     const filled: unknown =
       typeof body === 'string'
-        ? JSON.parse(fillText(body, values, forJson))
+        ? JSON.parse(fillText(body, values, escapeJson))
         : fillStructure(body, values);
     if (!isJsonObject(filled)) return JSON.stringify(filled);
     const fields = withUserFields(filled, turn, settings);
-    return isForm(type) ? formText(fields) : JSON.stringify(fields);
+    return isForm(type) ? encodeForm(fields) : JSON.stringify(fields);
   };
 
   return (turn) => {
     const values = valuesOf(turn, settings.stream);
-    const path = fillText(template.path, values, forUrl).replace(/[^!-~]+/g, forUrl);
-    const query = formText(asObject(fillStructure(template.query, values)));
+    const path = fillText(template.path, values, escapeUrl).replace(/[^!-~]+/g, escapeUrl);
+    const query = encodeForm(asObject(fillStructure(template.query, values)));
     return {
       method: template.method,
       path: query === '' ? path : `${path}${path.includes('?') ? '&' : '?'}${query}`,

@@ -3,22 +3,21 @@ import type { Turn } from '../../core/turn.js';
 
 export const PLACEHOLDER_NAMES = ['prompt', 'messages', 'model', 'max_tokens', 'stream'] as const;
 
-export type Values = Readonly<Record<(typeof PLACEHOLDER_NAMES)[number], unknown>>;
+export type PlaceholderValues = Readonly<Record<(typeof PLACEHOLDER_NAMES)[number], unknown>>;
 
 const PLACEHOLDER = /\{\{\s*([\w.-]+)\s*\}\}/g;
 const ONLY_PLACEHOLDER = new RegExp(`^${PLACEHOLDER.source}$`);
 
-export function valuesOf(turn: Turn, stream: boolean): Values {
+export function valuesOf(turn: Turn, stream: boolean): PlaceholderValues {
   const { prompt, messages, model, outputTokens } = turn;
   return { prompt, messages, model, max_tokens: outputTokens, stream };
 }
 
-/** The names of all the placeholders in a part of a template. */
-export function placeholdersIn(part: unknown): string[] {
-  if (typeof part === 'string')
-    return [...part.matchAll(PLACEHOLDER)].map((match) => match[1] ?? '');
-  return typeof part === 'object' && part !== null
-    ? Object.values(part).flatMap(placeholdersIn)
+export function placeholdersIn(node: unknown): string[] {
+  if (typeof node === 'string')
+    return [...node.matchAll(PLACEHOLDER)].map((match) => match[1] ?? '');
+  return typeof node === 'object' && node !== null
+    ? Object.values(node).flatMap(placeholdersIn)
     : [];
 }
 
@@ -27,23 +26,27 @@ export function toText(value: unknown): string {
 }
 
 /** Fills in one pass, so that nothing in a prompt is ever read as a placeholder. */
-export function fillText(text: string, values: Values, write: (value: unknown) => string): string {
-  return text.replace(PLACEHOLDER, (_match, name: keyof Values) => write(values[name]));
+export function fillText(
+  text: string,
+  values: PlaceholderValues,
+  format: (value: unknown) => string,
+): string {
+  return text.replace(PLACEHOLDER, (_match, name: keyof PlaceholderValues) => format(values[name]));
 }
 
 /**
  * Fills every string in a structure. A placeholder that stands alone keeps its value's type, and
  * is left out if it stands for an empty model name.
  */
-export function fillStructure(part: unknown, values: Values): unknown {
-  if (typeof part === 'string') {
-    const name = ONLY_PLACEHOLDER.exec(part)?.[1] as keyof Values | undefined;
+export function fillStructure(node: unknown, values: PlaceholderValues): unknown {
+  if (typeof node === 'string') {
+    const name = ONLY_PLACEHOLDER.exec(node)?.[1] as keyof PlaceholderValues | undefined;
     if (name === 'model') return values.model || undefined;
-    return name === undefined ? fillText(part, values, toText) : values[name];
+    return name === undefined ? fillText(node, values, toText) : values[name];
   }
-  if (Array.isArray(part)) return part.map((item) => fillStructure(item, values));
-  if (!isJsonObject(part)) return part;
+  if (Array.isArray(node)) return node.map((item) => fillStructure(item, values));
+  if (!isJsonObject(node)) return node;
   return Object.fromEntries(
-    Object.entries(part).map(([key, item]) => [key, fillStructure(item, values)]),
+    Object.entries(node).map(([key, item]) => [key, fillStructure(item, values)]),
   );
 }

@@ -1,134 +1,126 @@
-import type { Framing } from '../../core/backend.js';
+/** Reads and validates a template file. `docs/custom-backends.md` describes the format. */
+import * as v from 'valibot';
 import { type UserError, userError } from '../../core/errors.js';
-import { isJsonObject, type JsonObject } from '../../core/json.js';
+import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
 import { readSettingsFile } from '../../io/settings-file.js';
-import { closest, printable } from '../../io/text.js';
+import { printable } from '../../io/text.js';
+import {
+  fields,
+  MAPPING,
+  mappingOf,
+  scalar,
+  settingsError,
+  suggest,
+  validate,
+} from '../../io/validate.js';
 import { PLACEHOLDER_NAMES, placeholdersIn } from './placeholders.js';
 
 const TEMPLATE_FORMAT = 1;
+const REQUEST_KEYS = ['method', 'path', 'query', 'headers', 'body'];
+const REPLY_PATH_KEYS = ['text', 'input_tokens', 'output_tokens', 'finish_reason', 'error'];
 
-/** Where a value lies in a reply: the keys that lead to it, for each place to try in turn. */
-export type Places = readonly (readonly string[])[];
+const BAD_HEADER = 'needs a plain name and one line of ASCII text';
+const BAD_REPLY_PATH = 'needs a path in the reply, such as choices.0.text, or a list of paths';
 
-export interface Template {
-  readonly method: string;
-  readonly path: string;
-  readonly query: JsonObject;
-  /** By lower-case name. */
-  readonly headers: Readonly<Record<string, string>>;
-  readonly body: unknown;
-  readonly framing: Framing;
-  /** Empty when each frame is itself the text. */
-  readonly text: Places;
-  readonly inputTokens: Places;
-  readonly outputTokens: Places;
-  readonly finishReason: Places;
-  readonly error: Places;
-  readonly done: string | null;
-  readonly cumulative: boolean;
-  readonly echoesPrompt: boolean;
+/** Case-insensitive. The first choice is the default. */
+function choice<const Choice extends string>(...choices: [Choice, ...Choice[]]) {
+  const respell = (typed: string): string =>
+    choices.find((known) => known.toLowerCase() === typed.toLowerCase()) ?? typed;
+  const refusal = (typed: string): string =>
+    `cannot be "${printable(typed, 60)}"\n${suggest(typed, choices)}`;
+  const schema = v.pipe(
+    v.string(`needs text, such as ${choices[0]}`),
+    v.trim(),
+    v.transform(respell),
+    v.picklist(choices, ({ input }) => refusal(String(input))),
+  );
+  return v.optional(schema, choices[0]);
 }
 
-const REQUEST_KEYS = ['method', 'path', 'query', 'headers', 'body'];
-const PLACE_KEYS = ['text', 'input_tokens', 'output_tokens', 'finish_reason', 'error'];
-const KEYS = [
-  'format',
-  ...REQUEST_KEYS,
-  'framing',
-  ...PLACE_KEYS,
-  'done',
-  'cumulative',
-  'echoes_prompt',
-];
-const METHODS = ['POST', 'GET', 'PUT', 'PATCH'];
-const FRAMINGS: readonly Framing[] = ['json', 'sse', 'ndjson', 'text'];
+const SWITCH = v.pipe(
+  v.unknown(),
+  v.transform(String),
+  v.parseBoolean({ truthy: ['true', 'yes'], falsy: ['false', 'no'] }, 'needs true or false'),
+);
+
+const ROUTE = v.pipe(
+  v.string('needs text, such as /generate'),
+  v.trim(),
+  v.regex(/^(?!\w+:\/\/)/, 'needs the route alone\nThe host goes in --url.'),
+  v.transform((path) => (/^($|[/?])/.test(path) ? path : `/${path}`)),
+);
+
+const HEADERS = mappingOf(
+  v.pipe(v.string(), v.regex(/^[\w.-]+$/, BAD_HEADER), v.toLowerCase()),
+  v.pipe(scalar(BAD_HEADER), v.transform(String), v.regex(/^[\t -~]*$/, BAD_HEADER)),
+);
+
+/** `choices.0.text`, `choices[0].text` and `$.choices[0].text` give the same keys. */
+const REPLY_PATH = v.pipe(
+  v.union([v.string(), v.number()], BAD_REPLY_PATH),
+  v.transform(String),
+  v.trim(),
+  v.regex(/^[^{}*]+$/, BAD_REPLY_PATH),
+  v.transform((path) => path.replace(/^\$(?=[.[]|$)/, '')),
+  v.transform((path) => path.split(/[.[\]'"]+/).filter(Boolean)),
+);
+const REPLY_PATHS = v.pipe(v.unknown(), v.transform(listOf), v.array(REPLY_PATH));
+
+const END_MARKER = v.pipe(
+  v.unknown(),
+  // YAML reads an unquoted [DONE] as a list.
+  v.transform((done) => (v.is(v.strictTuple([v.string()]), done) ? `[${done[0]}]` : done)),
+  v.string("needs text, such as '[DONE]'"),
+  v.transform((done) => done.trim() || null),
+);
+
+const TEMPLATE = fields({
+  format: v.optional(v.unknown()),
+  method: choice('POST', 'GET', 'PUT', 'PATCH'),
+  path: v.optional(ROUTE, ''),
+  query: v.optional(MAPPING, {}),
+  headers: v.optional(HEADERS, {}),
+  body: v.optional(v.unknown()),
+  framing: choice('json', 'sse', 'ndjson', 'text'),
+  /** Empty when each frame is itself the text. */
+  text: v.optional(REPLY_PATHS, []),
+  input_tokens: v.optional(REPLY_PATHS, []),
+  output_tokens: v.optional(REPLY_PATHS, []),
+  finish_reason: v.optional(REPLY_PATHS, []),
+  error: v.optional(REPLY_PATHS, 'error'),
+  done: v.optional(END_MARKER, ''),
+  cumulative: v.optional(SWITCH, false),
+  echoes_prompt: v.optional(SWITCH, false),
+});
+
+export type Template = Readonly<v.InferOutput<typeof TEMPLATE>>;
 
 export function badTemplate(file: string, fault: string, fix: string): UserError {
   const problem = `The template ${printable(file)} ${printable(fault)}.`;
   return userError('bad-template', { problem, fix });
 }
 
-function suggest(typed: string, known: readonly string[]): string {
-  const guess = closest(typed, known);
-  return guess ? `Did you mean "${guess}"?` : `Use one of: ${known.join(', ')}.`;
-}
-
-/** Reads the keys of one template. An absent or null key gives its default. */
-class Keys {
-  readonly file: string;
-  readonly fields: JsonObject;
-
-  constructor(file: string, fields: JsonObject) {
-    this.file = file;
-    this.fields = fields;
+/** Faults that the schema would report under a misleading cause. */
+function checkDocument(file: string, content: unknown): asserts content is JsonObject {
+  if (!isJsonObject(content)) {
+    const fix = 'Give keys such as path, body and text: see docs/custom-backends.md.';
+    throw badTemplate(file, content === null ? 'is empty' : 'holds no keys', fix);
   }
-
-  wrong(key: string, wanted: string): UserError {
-    return badTemplate(this.file, `has a bad "${key}"`, `Give ${wanted}.`);
-  }
-
-  text(key: string, example: string): string | null {
-    const value = this.fields[key] ?? null;
-    if (value === null || typeof value === 'string') return value;
-    throw this.wrong(key, `text, such as ${example}`);
-  }
-
-  choice<Choice extends string>(key: string, choices: readonly Choice[]): Choice {
-    const typed = (this.text(key, String(choices[0])) ?? String(choices[0])).trim();
-    const choice = choices.find((known) => known.toLowerCase() === typed.toLowerCase());
-    if (choice !== undefined) return choice;
-    throw badTemplate(this.file, `has an unknown ${key}, "${typed}"`, suggest(typed, choices));
-  }
-
-  flag(key: string): boolean {
-    const value = String(this.fields[key] ?? false).toLowerCase();
-    if (!['true', 'yes', 'false', 'no'].includes(value)) throw this.wrong(key, 'true or false');
-    return value === 'true' || value === 'yes';
-  }
-
-  mapping(key: string): JsonObject {
-    const value = this.fields[key] ?? {};
-    if (isJsonObject(value)) return value;
-    throw this.wrong(key, 'names with their values, as "name: value" on indented lines');
-  }
-
-  /** `choices.0.text`, `choices[0].text` and `$.choices[0].text` are one place. */
-  places(key: string, absent: readonly string[] = []): Places {
-    return [this.fields[key] ?? absent].flat().map((place) => {
-      const typed =
-        typeof place === 'string' || typeof place === 'number' ? String(place).trim() : '';
-      if (typed === '' || /[{}*]/.test(typed)) {
-        throw this.wrong(key, 'a place in the reply, such as choices.0.text, or a list of places');
-      }
-      return typed
-        .replace(/^\$(?=[.[]|$)/, '')
-        .split(/[.[\]'"]+/)
-        .filter(Boolean);
-    });
-  }
-}
-
-function checkKeys({ file, fields }: Keys): void {
-  const format = String(fields.format ?? TEMPLATE_FORMAT);
+  const format = String(content.format ?? TEMPLATE_FORMAT);
   if (format !== String(TEMPLATE_FORMAT)) {
     const fix = `This loadgen reads format ${TEMPLATE_FORMAT}. Upgrade it if the file is newer.`;
     throw badTemplate(file, `is in format ${format}`, fix);
   }
-  const unknown = Object.keys(fields).find((key) => !KEYS.includes(key));
-  if (unknown !== undefined) {
-    throw badTemplate(file, `has an unknown key, "${unknown}"`, suggest(unknown, KEYS));
+  // YAML reads an unquoted {{name}} as a mapping whose key is a mapping.
+  const request = JSON.stringify(REQUEST_KEYS.map((key) => content[key]));
+  const unquoted = /"\{ (\w+) \}":null/.exec(request)?.[1];
+  if (unquoted !== undefined) {
+    throw badTemplate(file, `has {{${unquoted}}} without quotes`, `Write '{{${unquoted}}}'.`);
   }
 }
 
-function checkPlaceholders({ file, fields }: Keys): void {
-  const request = REQUEST_KEYS.map((key) => fields[key]);
-  // YAML reads a bare {{name}} as a mapping whose key is a mapping.
-  const bare = /"\{ (\w+) \}":null/.exec(JSON.stringify(request))?.[1];
-  if (bare !== undefined) {
-    throw badTemplate(file, `has {{${bare}}} without quotes`, `Write '{{${bare}}}'.`);
-  }
-
-  const used = placeholdersIn(request);
+function checkPlaceholders(file: string, { path, query, headers, body }: Template): void {
+  const used = placeholdersIn([path, query, headers, body]);
   const unknown = used.find((name) => !PLACEHOLDER_NAMES.some((known) => known === name));
   if (unknown !== undefined) {
     const fix = suggest(unknown, PLACEHOLDER_NAMES);
@@ -136,7 +128,7 @@ function checkPlaceholders({ file, fields }: Keys): void {
   }
 
   const isPrompt = (name: string): boolean => name === 'prompt' || name === 'messages';
-  if (placeholdersIn(fields.headers).some(isPrompt)) {
+  if (placeholdersIn(headers).some(isPrompt)) {
     throw badTemplate(file, 'puts the prompt in a header', 'Put it in the body or the query.');
   }
   if (!used.some(isPrompt)) {
@@ -145,30 +137,8 @@ function checkPlaceholders({ file, fields }: Keys): void {
   }
 }
 
-function readPath(keys: Keys): string {
-  const path = keys.text('path', '/generate')?.trim() ?? '';
-  if (/^\w+:\/\//.test(path)) throw keys.wrong('path', 'the route alone. The host goes in --url');
-  return /^($|[/?])/.test(path) ? path : `/${path}`;
-}
-
-function readHeaders(keys: Keys): Template['headers'] {
-  const headers = Object.entries(keys.mapping('headers')).map(([name, value]) => {
-    const isLine = typeof value !== 'object' && /^[\t -~]*$/.test(String(value));
-    if (isLine && /^[\w.-]+$/.test(name)) return [name.toLowerCase(), String(value)];
-    throw keys.wrong('headers', `"${printable(name)}" a plain name and one line of ASCII text`);
-  });
-  return Object.fromEntries(headers);
-}
-
-function readDone(keys: Keys): string | null {
-  // YAML reads a bare [DONE] as a list.
-  const { done } = keys.fields;
-  const isBare = Array.isArray(done) && done.length === 1 && typeof done[0] === 'string';
-  return isBare ? `[${done[0]}]` : keys.text('done', "'[DONE]'")?.trim() || null;
-}
-
 /** Refuses keys that cannot work together, since ignoring one would measure something else. */
-function checkFit(template: Template, { file, fields }: Keys): void {
+function checkConflicts(file: string, template: Template, content: JsonObject): void {
   const { method, body, framing, text } = template;
   if (method === 'GET' && body !== undefined) {
     throw badTemplate(file, 'has a body, which GET cannot carry', 'Use "query", or method POST.');
@@ -177,47 +147,23 @@ function checkFit(template: Template, { file, fields }: Keys): void {
     const fix = 'Add a line such as "text: choices.0.text", or "framing: text" for plain text.';
     throw badTemplate(file, 'does not say where the text of a reply is', fix);
   }
-  const place = PLACE_KEYS.find((key) => (fields[key] ?? null) !== null);
-  if (place !== undefined && (framing === 'text' || text.length === 0)) {
-    const fix = `Remove "${place}", or give "text" with a framing of json, sse or ndjson.`;
-    throw badTemplate(
-      file,
-      `reads replies as plain text, in which "${place}" cannot be found`,
-      fix,
-    );
+  const key = REPLY_PATH_KEYS.find((name) => (content[name] ?? null) !== null);
+  if (key !== undefined && (framing === 'text' || text.length === 0)) {
+    const fix = `Remove "${key}", or give "text" with a framing of json, sse or ndjson.`;
+    throw badTemplate(file, `reads replies as plain text, in which "${key}" cannot be found`, fix);
   }
   if (template.done !== null && framing !== 'sse' && framing !== 'ndjson') {
     const fix = 'Remove it, or give a framing of sse or ndjson.';
-    throw badTemplate(file, `has "done", which framing ${framing} has no frame for`, fix);
+    throw badTemplate(file, `has "done", but framing ${framing} has no end marker`, fix);
   }
 }
 
 export async function readTemplate(file: string): Promise<Template> {
-  const fields = await readSettingsFile(file, 'template');
-  if (!isJsonObject(fields)) {
-    const fix = 'Give keys such as path, body and text: see docs/custom-backends.md.';
-    throw badTemplate(file, fields === null ? 'is empty' : 'holds no keys', fix);
-  }
-  const keys = new Keys(file, fields);
-  checkKeys(keys);
-  checkPlaceholders(keys);
-
-  const template: Template = {
-    method: keys.choice('method', METHODS),
-    path: readPath(keys),
-    query: keys.mapping('query'),
-    headers: readHeaders(keys),
-    body: fields.body ?? undefined,
-    framing: keys.choice('framing', FRAMINGS),
-    text: keys.places('text'),
-    inputTokens: keys.places('input_tokens'),
-    outputTokens: keys.places('output_tokens'),
-    finishReason: keys.places('finish_reason'),
-    error: keys.places('error', ['error']),
-    done: readDone(keys),
-    cumulative: keys.flag('cumulative'),
-    echoesPrompt: keys.flag('echoes_prompt'),
-  };
-  checkFit(template, keys);
+  const content = await readSettingsFile(file, 'template');
+  checkDocument(file, content);
+  const toError = settingsError('bad-template', `template ${printable(file)}`);
+  const template = validate(TEMPLATE, content, toError);
+  checkPlaceholders(file, template);
+  checkConflicts(file, template, content);
   return template;
 }

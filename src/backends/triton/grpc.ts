@@ -4,8 +4,7 @@ import { userError } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
 import type { BackendSettings } from '../settings.js';
 import { MESSAGES, SERVICE } from './messages.js';
-import { modelOf, modelsStream } from './model.js';
-import { type Outputs, outputsOf } from './outputs.js';
+import { modelOf, modelsStream, type OutputReader, outputReaderOf } from './model.js';
 import { type Scalar, tritonRequest } from './request.js';
 import {
   type Contents,
@@ -28,7 +27,7 @@ function firstTyped({ texts, int32s, uint32s, int64s, uint64s }: Contents): unkn
   return texts[0]?.toString() ?? Number(int32s[0] ?? uint32s[0] ?? int64s[0] ?? uint64s[0]);
 }
 
-function readResponse(response: InferResponse, outputs: Outputs): void {
+function readResponse(response: InferResponse, outputs: OutputReader): void {
   let index = 0;
   for (const { name, datatype, contents } of response.outputs) {
     const raw = response.raw[index++];
@@ -40,7 +39,7 @@ function readResponse(response: InferResponse, outputs: Outputs): void {
 function readStreamed(
   { error, response }: StreamResponse,
   reply: ReplySink,
-  outputs: Outputs,
+  outputs: OutputReader,
 ): void {
   if (error !== '') {
     reply.fail(error);
@@ -50,12 +49,12 @@ function readStreamed(
   }
 }
 
-function decodeUnary(frame: Buffer, reply: ReplySink, outputs: Outputs): void {
+function decodeUnary(frame: Buffer, reply: ReplySink, outputs: OutputReader): void {
   readResponse(MESSAGES.inferResponse.decode(frame) as unknown as InferResponse, outputs);
   reply.end();
 }
 
-/** Triton over gRPC, with a call of its own for each request. */
+/** Triton over gRPC, with one call per request. */
 export function tritonGrpc(given: BackendSettings): Backend {
   if (given.route !== null) {
     throw userError('route-with-grpc', {
@@ -65,9 +64,10 @@ export function tritonGrpc(given: BackendSettings): Backend {
   }
   const settings = { ...given, stream: modelsStream(given) };
 
-  // Triton refuses a unary call to a decoupled model, so that one answers once on a stream.
-  const known = settings.dialect.triton !== undefined;
-  const isUnary = (model: TritonModel): boolean => !settings.stream && !(known && model.decoupled);
+  // Triton refuses unary calls to a decoupled model, so that uses a stream even with --no-stream.
+  const hasMetadata = settings.dialect.triton !== undefined;
+  const isUnary = (model: TritonModel): boolean =>
+    !settings.stream && !(hasMetadata && model.decoupled);
   const decoder = new StreamDecoder();
 
   return {
@@ -77,9 +77,9 @@ export function tritonGrpc(given: BackendSettings): Backend {
     encode(turn) {
       const model = modelOf(turn, settings);
       const { inputs, parameters } = tritonRequest(turn, model, settings);
-      // Without this, a stream whose last response has no outputs would end unmarked.
-      const marks = isUnary(model) ? {} : { triton_enable_empty_final_response: true };
-      const typed = Object.entries({ ...parameters, ...marks }).map(([name, value]) => [
+      // Otherwise a stream whose last response has no outputs would have no end marker.
+      const endMarker = isUnary(model) ? {} : { triton_enable_empty_final_response: true };
+      const typed = Object.entries({ ...parameters, ...endMarker }).map(([name, value]) => [
         name,
         toParameter(value),
       ]);
@@ -96,7 +96,7 @@ export function tritonGrpc(given: BackendSettings): Backend {
       };
     },
     decode(frame, reply) {
-      const outputs = outputsOf(reply, settings);
+      const outputs = outputReaderOf(reply, settings);
       if (isUnary(outputs.model)) decodeUnary(frame, reply, outputs);
       else readStreamed(decoder.decode(frame), reply, outputs);
     },

@@ -10,21 +10,21 @@ export interface Tensor extends TensorSpec {
   readonly data: readonly Scalar[];
 }
 
-/** One request, in the terms that all of Triton's protocols share. */
+/** One request, independent of the protocol. */
 export interface TritonRequest {
   readonly inputs: readonly Tensor[];
   readonly parameters: Readonly<Record<string, Scalar>>;
 }
 
-/** What the vLLM and TensorRT-LLM back ends, over their releases, call the same input. */
-const OTHER_NAMES = new Map([
+/** Other names for the same input, across releases of the vLLM and TensorRT-LLM back ends. */
+const INPUT_ALIASES = new Map([
   ['stream', ['streaming']],
   ['max_tokens', ['max_new_tokens', 'request_output_len']],
   ['min_tokens', ['min_length']],
   ['exclude_input_in_output', ['sampling_param_exclude_input_from_output']],
 ]);
 
-/** These mean something only as tensors, so they are left out for a model that lacks them. */
+/** Valid only as input tensors, so they are omitted for a model that lacks them. */
 const SWITCHES = {
   exclude_input_in_output: true,
   return_finish_reason: true,
@@ -33,7 +33,7 @@ const SWITCHES = {
 };
 
 export function inputFor(field: string, model: TritonModel): TensorSpec | undefined {
-  for (const name of [field, `sampling_param_${field}`, ...(OTHER_NAMES.get(field) ?? [])]) {
+  for (const name of [field, `sampling_param_${field}`, ...(INPUT_ALIASES.get(field) ?? [])]) {
     const input = model.inputs.find((candidate) => candidate.name === name);
     if (input) return input;
   }
@@ -52,16 +52,16 @@ function toTensor(spec: TensorSpec, value: unknown): Tensor {
     spec.datatype === 'BYTES' ? String(toScalar(item)) : toScalar(item),
   );
 
-  // The last free dimension takes the values, and any other, such as the batch, is 1.
-  const free = spec.shape.lastIndexOf(-1);
-  const fixed = spec.shape.reduce((size, length) => size * Math.abs(length), 1);
+  // The last variable dimension holds the values. Any other, such as the batch, has size 1.
+  const variableAxis = spec.shape.lastIndexOf(-1);
+  const fixedSize = spec.shape.reduce((size, length) => size * Math.abs(length), 1);
   const shape = spec.shape.map((length, axis) =>
-    axis === free ? Math.ceil(data.length / fixed) : Math.abs(length),
+    axis === variableAxis ? Math.ceil(data.length / fixedSize) : Math.abs(length),
   );
   return { name: spec.name, datatype: spec.datatype, shape, data };
 }
 
-/** The user's fields on one level, whether or not they were nested as Triton's examples nest them. */
+/** Hoists fields nested under `parameters` or `sampling_parameters`, as in Triton's examples. */
 function flatten(fields: JsonObject = {}): JsonObject {
   const { parameters, sampling_parameters: sampling, ...rest } = fields;
   const groups = [parameters, typeof sampling === 'string' ? tryParseJson(sampling) : sampling];
@@ -79,7 +79,7 @@ function requestFields(turn: Turn, model: TritonModel, settings: BackendSettings
   };
   fields.stream = inputFor('stream', model) ? settings.stream && model.decoupled : null;
 
-  // TensorRT-LLM has no `ignore_eos`, but a least length equal to the limit does the same.
+  // TensorRT-LLM has no `ignore_eos`, but a minimum length equal to the limit has the same effect.
   if (!inputFor('ignore_eos', model) && inputFor('min_tokens', model)) {
     const { ignore_eos: ignoreEos, ...others } = fields;
     return ignoreEos ? { min_tokens: fields.max_tokens, ...others } : others;
@@ -107,8 +107,6 @@ export function tritonRequest(
 
   const sampling = inputFor('sampling_parameters', model);
   if (sampling) inputs.set(sampling.name, toTensor(sampling, Object.fromEntries(others)));
-  const parameters = sampling
-    ? []
-    : others.map(([name, value]) => [name, toScalar(value)] as const);
+  const parameters = sampling ? [] : others.map(([name, value]) => [name, toScalar(value)]);
   return { inputs: [...inputs.values()], parameters: Object.fromEntries(parameters) };
 }

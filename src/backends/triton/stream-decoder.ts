@@ -20,7 +20,7 @@ export interface StreamResponse {
   readonly response: InferResponse | null;
 }
 
-/** Where the response begins, in a message that holds one of under 16 KiB and nothing else; or 0. */
+/** The offset of the frame's response, if that is its only field and is under 16 KiB; else 0. */
 function responseStart(frame: Buffer): number {
   const [start, low] = [(frame[1] as number) < 0x80 ? 2 : 3, (frame[1] as number) & 0x7f];
   const length = start === 2 ? low : low + (frame[2] as number) * 0x80;
@@ -41,37 +41,38 @@ function rawTensors(frame: Buffer, start: number): Buffer[] | null {
 }
 
 /**
- * Decodes the responses of a stream. Nearly all of one is the names and types of its tensors, which
- * are the same in the next, so they are decoded only when their bytes change.
+ * Decodes streamed responses. Most of each is tensor names and types, which repeat in the next one,
+ * so that prefix is cached and decoded only when its bytes change.
  */
 export class StreamDecoder {
-  private known: (Omit<InferResponse, 'raw'> & { readonly bytes: Buffer }) | null = null;
+  private cached: (Omit<InferResponse, 'raw'> & { readonly bytes: Buffer }) | null = null;
 
   decode(frame: Buffer): StreamResponse {
-    const { known } = this;
+    const { cached } = this;
     const start = responseStart(frame);
-    const end = start + (known?.bytes.length ?? 0);
-    const isKnown =
-      start > 0 && end <= frame.length && known?.bytes.compare(frame, start, end) === 0;
-    const raw = isKnown ? rawTensors(frame, end) : null;
-    if (known !== null && raw !== null) {
-      return { error: '', response: { parameters: known.parameters, outputs: known.outputs, raw } };
+    const end = start + (cached?.bytes.length ?? 0);
+    const isCached =
+      start > 0 && end <= frame.length && cached?.bytes.compare(frame, start, end) === 0;
+    const raw = isCached ? rawTensors(frame, end) : null;
+    if (cached !== null && raw !== null) {
+      return {
+        error: '',
+        response: { parameters: cached.parameters, outputs: cached.outputs, raw },
+      };
     }
 
     const decoded = MESSAGES.streamResponse.decode(frame) as unknown as StreamResponse;
-    if (start > 0 && decoded.response?.raw.length) this.remember(frame, start);
+    if (start > 0 && decoded.response?.raw.length) this.cachePrefix(frame, start);
     return decoded;
   }
 
-  private remember(frame: Buffer, start: number): void {
+  private cachePrefix(frame: Buffer, start: number): void {
     const reader = protobuf.Reader.create(frame).skip(start);
     while (reader.pos < frame.length && frame[reader.pos] !== RAW_TAG) {
       reader.skipType(reader.uint32() & 7);
     }
     const bytes = Buffer.from(frame.subarray(start, reader.pos));
-    const { parameters, outputs } = MESSAGES.inferResponse.decode(
-      bytes,
-    ) as unknown as InferResponse;
-    this.known = { bytes, parameters, outputs };
+    const prefix = MESSAGES.inferResponse.decode(bytes) as unknown as InferResponse;
+    this.cached = { bytes, parameters: prefix.parameters, outputs: prefix.outputs };
   }
 }

@@ -59,7 +59,7 @@ function textBytes(value: Scalar): Buffer {
   return bytes;
 }
 
-/** A tensor in Triton's raw form: little-endian, with each text after its length. */
+/** A tensor in Triton's raw format: little-endian, with length-prefixed strings. */
 export function tensorBytes({ datatype, data }: Tensor): Buffer {
   if (datatype === 'BYTES') return Buffer.concat(data.map(textBytes));
   const type = NUMBER_TYPES.get(datatype);
@@ -70,12 +70,12 @@ export function tensorBytes({ datatype, data }: Tensor): Buffer {
   return bytes;
 }
 
-/** The first element of a raw tensor; null if it is empty, or of a type that holds no count. */
+/** The first element of a raw tensor; null if it is empty or its type is unsupported. */
 export function firstElement(datatype: string, bytes: Buffer): string | number | null {
   if (bytes.length === 0) return null;
   if (datatype !== 'BYTES') return NUMBER_TYPES.get(datatype)?.read(bytes) ?? null;
 
   const end = LENGTH_BYTES + bytes.readUInt32LE();
-  if (end > bytes.length) throw new Error('A text tensor is shorter than its length says.');
+  if (end > bytes.length) throw new Error('A text tensor is shorter than its length prefix.');
   return bytes.toString('utf8', LENGTH_BYTES, end);
 }

@@ -12,7 +12,7 @@ interface StoredBlock extends Omit<Block, 'records'> {
   readonly rows: readonly (readonly unknown[])[];
 }
 
-/** Every record of a block has the same fields in the same order, as one function makes them. */
+/** All records come from one constructor, so they have the same fields in the same order. */
 export function storedBlock({ records, ...rest }: Block): StoredBlock {
   const fields = Object.keys(records[0] ?? {});
   return { format: BLOCK_FORMAT, ...rest, fields, rows: records.map(Object.values) };
@@ -23,7 +23,8 @@ export function storedJournalEntry(entry: JournalEntry): unknown {
 }
 
 function toRecords({ fields, rows }: StoredBlock): RequestRecord[] {
-  // An object that gains this many fields one by one becomes a hash table; a copy does not.
+  // V8 turns an object into a slow dictionary if it gains this many fields one by one; a copy stays
+  // fast.
   const blank: Record<string, unknown> = Object.fromEntries(fields.map((field) => [field, null]));
   return rows.map((row) => {
     const record = { ...blank };

@@ -1,21 +1,22 @@
-/** What `loadgen calibrate` found, kept for later runs. Its field names are a promise to scripts. */
-
+/** The stored result of `loadgen calibrate`. Scripts rely on its field names. */
 import { hash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import * as v from 'valibot';
 import { cacheFolder } from '../../core/cache.js';
 import type { TimestampSource } from '../../core/plan.js';
 import type { HostFacts } from '../../core/run-data.js';
 import type { Statistics } from '../../core/summary.js';
+import { validate } from '../../io/validate.js';
 import { writeJson } from '../../io/write-file.js';
-import { damagedFile, readVersioned } from './json-file.js';
+import { invalidField, readVersioned } from './json-file.js';
 
 export const CALIBRATION_FORMAT = 1;
 
-/** What kept a trial from passing, or the search from going higher. */
+/** Why a trial failed, or why the search could not go higher. */
 export type Bottleneck = 'client' | 'simulator' | 'shared-cores' | 'network';
 
-/** The measured stretch of one short run, checked against the simulator's log. */
+/** The measured window of one short run, compared with the simulator's log. */
 export interface CalibrationTrial {
   /** Its rate and caps, as a multiple of the planned ones. */
   readonly scale: number;
@@ -24,17 +25,17 @@ export interface CalibrationTrial {
   readonly failed: number;
   /** The share of streams whose token gaps were timed. Older calibrations lack it. */
   readonly itl_sampled_share?: number;
-  /** The client's duration less the simulator's, for each request. Null without a sample. */
+  /** Per request, the client's duration minus the simulator's. Null without samples. */
   readonly ttft_error_ms: Statistics | null;
   readonly e2e_error_ms: Statistics | null;
-  /** What a run says of the same first tokens, knowing nothing of the simulator. */
+  /** The client's own error bound for the same requests, computed without the simulator's log. */
   readonly ttft_error_bound_ms: Statistics | null;
   readonly send_lag_ms: Statistics | null;
   /** The part of the error that came before the simulator read the request. */
   readonly simulator_wait_ms: Statistics | null;
   readonly client_cpus: number;
   readonly simulator_cpus: number;
-  /** How much of the time it had work in hand. Unlike its CPU time, this shows a contested core. */
+  /** The share of time with work pending. Unlike CPU time, this reveals contention for a core. */
   readonly simulator_busy_share: number;
   readonly passed: boolean;
   readonly limited_by: Bottleneck | null;
@@ -43,11 +44,11 @@ export interface CalibrationTrial {
 export interface Limit {
   readonly events_per_s_per_worker: number;
   readonly is_lower_bound: boolean;
-  /** `search` when the trials ran out, or reached the most that one may send. */
+  /** `search` when the trial budget or the maximum load was reached first. */
   readonly limited_by: Bottleneck | 'search';
 }
 
-/** A calibration holds only where all of these are the same. */
+/** A calibration is valid only where all of these match. */
 export interface CalibratedHost {
   readonly hostname: string;
   readonly cpu_model: string | null;
@@ -94,7 +95,10 @@ export function calibratedHost(facts: Omit<HostFacts, 'startedAt'>): CalibratedH
   return { hostname, cpu_model: cpuModel, cpus, node, loadgen };
 }
 
-/** Hosts may share a home folder, and a whole reply costs far more than a streamed event. */
+/**
+ * Keyed by host, because hosts may share a home folder, and by streaming mode, because an
+ * unstreamed reply costs far more than a streamed event.
+ */
 export function calibrationFile(
   host: CalibratedHost,
   streamed: boolean,
@@ -106,20 +110,21 @@ export function calibrationFile(
   return join(cacheFolder(), 'calibrations', name);
 }
 
-function isPositive(value: unknown): boolean {
-  return typeof value === 'number' && Number.isFinite(value) && value > 0;
-}
+const POSITIVE = v.pipe(v.number(), v.finite(), v.gtValue(0));
 
-/** Null when there is none. It throws for a damaged or newer one. */
+/** The fields that later runs compute with. */
+const USED_FIELDS = v.object({
+  measured_at: v.pipe(v.string(), v.transform(Date.parse), v.finite()),
+  max_error_ms: POSITIVE,
+  planned: v.object({ output_tokens: POSITIVE }),
+  limit: v.object({ events_per_s_per_worker: POSITIVE }),
+});
+
+/** Null when there is none. Throws if it is damaged or in a newer format. */
 export async function readCalibration(path: string): Promise<SavedCalibration | null> {
-  const fields = ['measured_at', 'planned', 'limit'] as const;
-  const saved = await readVersioned<SavedCalibration>(path, CALIBRATION_FORMAT, fields);
-  if (saved === null) return null;
-
-  const { limit, planned, max_error_ms, measured_at } = saved;
-  const figures = [limit.events_per_s_per_worker, planned.output_tokens, max_error_ms];
-  if (figures.every(isPositive) && Number.isFinite(Date.parse(measured_at))) return saved;
-  throw damagedFile(path, 'its figures are not what loadgen wrote');
+  const saved = await readVersioned<SavedCalibration>(path, CALIBRATION_FORMAT, []);
+  if (saved !== null) validate(USED_FIELDS, saved, (field) => invalidField(path, field));
+  return saved;
 }
 
 export async function saveCalibration(path: string, calibration: Calibration): Promise<void> {

@@ -9,6 +9,10 @@ export function damagedFile(path: string, why: string): UserError {
   });
 }
 
+export function invalidField(path: string, field: string): UserError {
+  return damagedFile(path, `its "${field}" is missing or invalid`);
+}
+
 /** Checks the version that every stored value carries. */
 export function checkFormat(path: string, value: unknown, newest: number): JsonObject {
   if (!isJsonObject(value) || typeof value.format !== 'number') {
@@ -21,7 +25,7 @@ export function checkFormat(path: string, value: unknown, newest: number): JsonO
   });
 }
 
-/** A stored JSON file that has every one of `fields`; null when there is no such file. */
+/** Reads a stored JSON file and checks its format and required `fields`. Null if it is absent. */
 export async function readVersioned<Stored>(
   path: string,
   newest: number,
@@ -40,6 +44,6 @@ export async function readVersioned<Stored>(
 
   const value = checkFormat(path, tryParseJson(text.replace(/^\uFEFF/, '')), newest);
   const missing = fields.find((field) => value[field] === undefined || value[field] === null);
-  if (missing !== undefined) throw damagedFile(path, `it lacks "${missing}"`);
+  if (missing !== undefined) throw invalidField(path, missing);
   return value as Stored;
 }

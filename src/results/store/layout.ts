@@ -1,4 +1,4 @@
-/** Where things lie in a run folder. `docs/results.md` describes each file. */
+/** The paths inside a run folder. `docs/results.md` describes each file. */
 import { join } from 'node:path';
 
 export const PART_FORMAT = 1;
@@ -9,9 +9,9 @@ export const partsFolder = (folder: string): string => join(folder, 'parts');
 export const partFolder = (folder: string, shard: number): string =>
   join(partsFolder(folder), String(shard));
 
-export const hostFile = (part: string): string => join(part, 'host.json');
-export const histogramsFile = (part: string): string => join(part, 'histograms.json');
-export const journalFile = (part: string): string => join(part, 'schedule.msgpack');
-export const workerFile = (part: string, worker: number): string =>
-  join(part, `worker-${worker}.msgpack`);
+export const hostFile = (shardFolder: string): string => join(shardFolder, 'host.json');
+export const histogramsFile = (shardFolder: string): string => join(shardFolder, 'histograms.json');
+export const journalFile = (shardFolder: string): string => join(shardFolder, 'schedule.msgpack');
+export const workerFile = (shardFolder: string, worker: number): string =>
+  join(shardFolder, `worker-${worker}.msgpack`);
 export const isWorkerFile = (name: string): boolean => /^worker-\d+\.msgpack$/.test(name);

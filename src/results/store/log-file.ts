@@ -8,8 +8,8 @@ import { Packr } from 'msgpackr/pack';
 import { errorMessage } from '../../core/errors.js';
 
 const HEADER_BYTES = 8;
-const LARGEST_ENTRY_BYTES = 1024 * 1024 * 1024;
-const LARGEST_BACKLOG_BYTES = 64 * 1024 * 1024;
+const MAX_ENTRY_BYTES = 1024 * 1024 * 1024;
+const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
 
 /** Standard maps and plain numbers, so that any language can read the files. */
 const packer = new Packr({
@@ -28,7 +28,7 @@ export function encodeEntry(value: unknown): Buffer {
   return entry;
 }
 
-/** Never blocks and never throws: a disk that is full or slow costs entries, and not the run. */
+/** Never blocks or throws: a full or slow disk loses entries but does not stop the run. */
 export class LogWriter {
   /** Why entries were dropped, if any were. */
   trouble: string | null = null;
@@ -45,7 +45,7 @@ export class LogWriter {
 
   append(value: unknown): void {
     if (this.stream.destroyed) return;
-    if (this.stream.writableLength > LARGEST_BACKLOG_BYTES) this.trouble = 'the disk fell behind';
+    if (this.stream.writableLength > MAX_BACKLOG_BYTES) this.trouble = 'the disk fell behind';
     else this.stream.write(encodeEntry(value));
   }
 
@@ -55,35 +55,35 @@ export class LogWriter {
   }
 }
 
-/** `torn`: the file ends inside an entry. `corrupt`: an entry is not what was written. */
+/** `torn`: the file ends inside an entry. `corrupt`: an entry has a bad length or checksum. */
 export type Damage = 'torn' | 'corrupt';
 
-/** The whole entries of a file, in flat memory. It stops at the first damage, and reports it. */
+/** Streams the complete entries in constant memory. Stops at the first damage and reports it. */
 export async function* readLog(
   path: string,
   onDamage: (damage: Damage) => void = () => {},
 ): AsyncGenerator<unknown> {
-  let pieces: Buffer[] = [];
-  let held = 0;
-  let needed = HEADER_BYTES;
+  let chunks: Buffer[] = [];
+  let bufferedBytes = 0;
+  let neededBytes = HEADER_BYTES;
 
-  for await (const piece of createReadStream(path, { highWaterMark: 1024 * 1024 })) {
-    pieces.push(piece);
-    held += piece.length;
-    if (held < needed) continue;
+  for await (const chunk of createReadStream(path, { highWaterMark: 1024 * 1024 })) {
+    chunks.push(chunk);
+    bufferedBytes += chunk.length;
+    if (bufferedBytes < neededBytes) continue;
 
-    let bytes = Buffer.concat(pieces);
-    for (needed = HEADER_BYTES; bytes.length >= needed; needed = HEADER_BYTES) {
-      needed = HEADER_BYTES + bytes.readUInt32LE(0);
-      if (needed === HEADER_BYTES || needed > LARGEST_ENTRY_BYTES) return onDamage('corrupt');
-      if (bytes.length < needed) break;
-      const packed = bytes.subarray(HEADER_BYTES, needed);
+    let bytes = Buffer.concat(chunks);
+    for (neededBytes = HEADER_BYTES; bytes.length >= neededBytes; neededBytes = HEADER_BYTES) {
+      neededBytes = HEADER_BYTES + bytes.readUInt32LE(0);
+      if (neededBytes === HEADER_BYTES || neededBytes > MAX_ENTRY_BYTES) return onDamage('corrupt');
+      if (bytes.length < neededBytes) break;
+      const packed = bytes.subarray(HEADER_BYTES, neededBytes);
       if (crc32(packed) !== bytes.readUInt32LE(4)) return onDamage('corrupt');
       yield packer.unpack(packed);
-      bytes = bytes.subarray(needed);
+      bytes = bytes.subarray(neededBytes);
     }
-    pieces = [bytes];
-    held = bytes.length;
+    chunks = [bytes];
+    bufferedBytes = bytes.length;
   }
-  if (held > 0) onDamage('torn');
+  if (bufferedBytes > 0) onDamage('torn');
 }

@@ -24,37 +24,37 @@ function notWritable(folder: string, error: unknown): UserError {
   return userError('out-not-writable', {
     problem: `Cannot write to the output folder ${folder}.`,
     evidence: errorMessage(error),
-    fix: 'Give --out a folder that you may write to, on a disk with room.',
+    fix: 'Give --out a folder that you may write to, on a disk with free space.',
   });
 }
 
-/** The folders that are still to be made, outermost first. */
+/** The folders on the path that do not exist yet, outermost first. */
 function missingFolders(folder: string): string[] {
   const missing: string[] = [];
   for (let path = resolve(folder); !existsSync(path); path = dirname(path)) missing.unshift(path);
   return missing;
 }
 
-async function refuseIfUsed(folder: string): Promise<void> {
-  // The root of a fresh volume has this, and is as good as empty.
+async function checkEmpty(folder: string): Promise<void> {
+  // The root of a new volume holds lost+found, and counts as empty.
   if ((await readdir(folder)).some((name) => name !== 'lost+found')) throw notEmpty(folder);
 }
 
-/** Proves before any load that a run could be saved here, and leaves nothing behind. */
+/** Checks before any load is sent that a run can be saved here. Leaves nothing behind. */
 export async function testFolder(folder: string): Promise<void> {
   const [outermost] = missingFolders(folder);
-  const trial = join(outermost ? dirname(outermost) : folder, `.write-test-${process.pid}`);
+  const testFile = join(outermost ? dirname(outermost) : folder, `.write-test-${process.pid}`);
   try {
-    if (outermost === undefined) await refuseIfUsed(folder);
-    await writeFile(trial, Buffer.alloc(16 * 1024));
+    if (outermost === undefined) await checkEmpty(folder);
+    await writeFile(testFile, Buffer.alloc(16 * 1024));
   } catch (error) {
     throw error instanceof UserError ? error : notWritable(folder, error);
   } finally {
-    await rm(trial, { force: true }).catch(() => {});
+    await rm(testFile, { force: true }).catch(() => {});
   }
 }
 
-/** Makes sure that the folder is there and empty. Node's own recursion can loop under /proc. */
+/** Creates each level in turn, because a recursive `mkdir` can loop forever under /proc. */
 async function ensureEmpty(folder: string): Promise<void> {
   try {
     for (const path of missingFolders(folder)) {
@@ -62,7 +62,7 @@ async function ensureEmpty(folder: string): Promise<void> {
         if (errorCode(error) !== 'EEXIST') throw error;
       });
     }
-    await refuseIfUsed(folder);
+    await checkEmpty(folder);
   } catch (error) {
     throw error instanceof UserError ? error : notWritable(folder, error);
   }

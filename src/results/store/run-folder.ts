@@ -1,5 +1,4 @@
 /** Reads a run folder, finished or not. Nothing here writes. */
-
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -14,7 +13,7 @@ import { readVersioned } from './json-file.js';
 import * as layout from './layout.js';
 import type { Damage } from './log-file.js';
 
-/** What holds for a summary that lacks these fields: every event was given the time of its read. */
+/** Defaults for summaries from before kernel timestamps, when events were timed at the read. */
 const BEFORE_KERNEL_TIMESTAMPS = {
   timestamps: 'user',
   itl_sampled_share: 1,
@@ -29,7 +28,7 @@ export interface StoredShard {
   readonly workerFiles: readonly string[];
 }
 
-/** Gives a plan of an earlier release the fields that it lacks, with the values that it ran under. */
+/** Adds the fields that an older plan lacks, with the values that its release used. */
 function upgradePlan(stored: Plan): Plan {
   const { timestamps = 'user', target } = stored;
   const { connectionReuse = 'pooled' } = target;
@@ -44,7 +43,7 @@ export async function readPlan(folder: string): Promise<Plan> {
     problem: existsSync(folder)
       ? `${folder} is not a run folder: it has no plan.json.`
       : `There is no folder ${folder}.`,
-    fix: 'Give the folder that a run named at its end, such as loadgen-runs/<time>.',
+    fix: 'Give the folder that a run printed when it ended, such as loadgen-runs/<time>.',
   });
 }
 
@@ -56,37 +55,37 @@ export async function readSummary(folder: string): Promise<Summary | null> {
   return { ...saved, client: { ...BEFORE_KERNEL_TIMESTAMPS, ...(saved as Summary).client } };
 }
 
-/** The parts that began to send load, by shard. */
+/** The shards that started sending load, in index order. */
 export async function listShards(folder: string): Promise<StoredShard[]> {
   const root = layout.partsFolder(folder);
-  const parts: StoredShard[] = [];
+  const shards: StoredShard[] = [];
   for (const name of existsSync(root) ? await readdir(root) : []) {
     const path = join(root, name);
     const fields = ['shard', 'workers'] as const;
     const host = await readVersioned<HostFacts>(layout.hostFile(path), layout.PART_FORMAT, fields);
     if (host === null) continue;
     const names = (await readdir(path)).filter(layout.isWorkerFile).sort();
-    parts.push({ path, host, workerFiles: names.map((file) => join(path, file)) });
+    shards.push({ path, host, workerFiles: names.map((file) => join(path, file)) });
   }
-  return parts.sort((first, second) => first.host.shard.index - second.host.shard.index);
+  return shards.sort((first, second) => first.host.shard.index - second.host.shard.index);
 }
 
-export async function* readJournal(part: StoredShard): AsyncGenerator<JournalEntry> {
-  const path = layout.journalFile(part.path);
+export async function* readJournal(shard: StoredShard): AsyncGenerator<JournalEntry> {
+  const path = layout.journalFile(shard.path);
   if (existsSync(path)) yield* readJournalFile(path);
 }
 
-/** One worker's file after another: in time order within a file, and not across them. */
+/** Reads each worker's file in turn, so blocks are in time order only within a file. */
 export async function* readBlocks(
-  parts: readonly StoredShard[],
+  shards: readonly StoredShard[],
   onDamage?: OnDamage,
 ): AsyncGenerator<Block> {
-  for (const path of parts.flatMap((part) => part.workerFiles)) {
+  for (const path of shards.flatMap((shard) => shard.workerFiles)) {
     yield* readBlockFile(path, (damage) => onDamage?.(path, damage));
   }
 }
 
-/** Every record of a run, in the order of `readBlocks`, which is quicker for long runs. */
+/** Every record of a run, in the order of `readBlocks`. That is faster for long runs. */
 export async function* readRecords(
   folder: string,
   onDamage?: OnDamage,

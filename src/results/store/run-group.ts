@@ -3,7 +3,7 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { planFile } from './layout.js';
 
-/** The folder of one of `count` repeats, counted from 1, named so that they sort. */
+/** The folder of a repeat (from 1), zero-padded so that the names sort. */
 export function repeatFolder(parent: string, repeat: number, count: number): string {
   return join(parent, `run-${String(repeat).padStart(String(count).length, '0')}`);
 }

@@ -13,7 +13,7 @@ export function storedRound(readings: ScrapeRound): unknown {
   return { format: SCRAPES_FORMAT, readings };
 }
 
-/** Nothing, for a run that was not scraped. A torn end is dropped. */
+/** Yields nothing for a run without scrapes. An incomplete last entry is dropped. */
 export async function* readRounds(folder: string): AsyncGenerator<ScrapeRound> {
   const path = scrapesFile(folder);
   if (!existsSync(path)) return;
