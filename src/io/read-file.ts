@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { TextDecoder } from 'node:util';
 import { errorCode, errorMessage, type UserError, userError } from '../core/errors.js';
 import { printable } from './text.js';
 
@@ -17,4 +18,21 @@ export function unreadableFile(path: string, what: string, error: unknown): User
     evidence: reason === undefined ? printable(errorMessage(error)) : undefined,
     fix: 'Check the path.',
   });
+}
+
+/** A run of non-ASCII bytes with the text around it: the only bytes on which encodings differ. */
+const EXCERPT = /[^\x80-\xff]{0,40}[\x80-\xff]+[^\x80-\xff]{0,40}/g;
+const MAX_EXCERPTS = 64;
+
+/**
+ * A decoder for a user's file; its `encoding` is the name. `bytes` must not end inside a character.
+ * Decode with `stream: true`, without which Node 20 reads Windows-1252 as Latin-1.
+ * Throws a RangeError for an encoding that Node lacks, such as UTF-32.
+ */
+export async function decoderFor(bytes: Buffer): Promise<TextDecoder> {
+  const { detect } = await import('chardet');
+  const excerpts = bytes.toString('latin1').match(EXCERPT)?.slice(0, MAX_EXCERPTS) ?? [];
+  // chardet can rank Latin-1 above valid UTF-8 until it has seen four multi-byte characters.
+  const sample = Buffer.from(excerpts.join('').repeat(4), 'latin1');
+  return new TextDecoder(detect(sample) ?? undefined);
 }

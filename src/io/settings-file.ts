@@ -1,7 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { type Explanation, errorMessage, type UserError, userError } from '../core/errors.js';
-import { decodeText } from './encoding.js';
-import { unreadableFile } from './read-file.js';
+import { decoderFor, unreadableFile } from './read-file.js';
 import { printable } from './text.js';
 
 const MAX_SETTINGS_BYTES = 1024 * 1024;
@@ -25,16 +24,20 @@ async function readSettingsText(path: string, what: string): Promise<string> {
       fix: 'Check that it is the file you meant.',
     });
   }
-  const text = decodeText(bytes).replace(/\r\n?/g, '\n');
-  if (!text.includes('\0')) return text;
-  throw badFile({ problem: `${subject} is not text.`, fix: 'Give a YAML or JSON file.' });
+  const decoder = await decoderFor(bytes).catch(() => null);
+  const text = decoder?.decode(bytes, { stream: true });
+  if (text !== undefined && !text.includes('\0')) return text.replace(/\r\n?/g, '\n');
+  throw badFile({
+    problem: `${subject} is not text, or is UTF-32, or UTF-16 without a byte-order mark.`,
+    fix: 'Give a YAML or JSON file, saved as UTF-8.',
+  });
 }
 
-/** Marks that a word processor puts in would parse, and silently change keys and values. */
-const PASTED_MARK = /^[^#"'\n]*?(?:^ *\u00a0|:\u00a0|(?:^|[:,[{-]) *[“”‘’„])/m;
+/** Curly quotes and no-break spaces from a word processor are valid YAML, but silently change keys and values. */
+const TYPOGRAPHIC_MARK = /^[^#"'\n]*?(?:^ *\u00a0|:\u00a0|(?:^|[:,[{-]) *[“”‘’„])/m;
 
-function refusePastedMarks(text: string, subject: string): void {
-  const found = PASTED_MARK.exec(text);
+function rejectTypographicMarks(text: string, subject: string): void {
+  const found = TYPOGRAPHIC_MARK.exec(text);
   if (found === null) return;
   const line = text.slice(0, found.index).split('\n').length;
   const isSpace = found[0].endsWith('\u00a0');
@@ -51,7 +54,7 @@ function refusePastedMarks(text: string, subject: string): void {
 export async function readSettingsFile(path: string, what: string): Promise<unknown> {
   const text = await readSettingsText(path, what);
   const subject = `The ${what} ${printable(path)}`;
-  refusePastedMarks(text, subject);
+  rejectTypographicMarks(text, subject);
 
   // JSON is YAML too, and this parser, unlike JSON.parse, refuses a key that is given twice.
   const { LineCounter, parseDocument } = await import('yaml');
@@ -71,7 +74,7 @@ export async function readSettingsFile(path: string, what: string): Promise<unkn
         error.code === 'MULTIPLE_DOCS'
           ? 'A second document starts there'
           : printable(error.message.replace(/: .*/s, '')),
-      fix: 'Mend that line.',
+      fix: 'Correct that line.',
     });
   }
   try {

@@ -1,9 +1,10 @@
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { decoderFor } from '../../src/io/read-file.js';
 import { shuffled } from '../../src/workload/dataset/shuffle.js';
 import { LineSplitter, ValueSplitter } from '../../src/workload/dataset/splitters.js';
-import { isolateCaches, play, save } from './harness.js';
+import { isolateCaches, jsonl, play, save } from './harness.js';
 import { csv, SAMPLES, TABLES } from './samples.js';
 
 isolateCaches();
@@ -14,7 +15,6 @@ const TEXT_FORMS = {
   'a byte-order mark': (text) => `\ufeff${text}`,
   'UTF-16': utf16,
   'big-endian UTF-16': (text) => utf16(text).swap16(),
-  'UTF-16 without a mark': (text) => Buffer.from(text, 'utf16le'),
   'Windows-1252': (text) =>
     Buffer.from(text.replaceAll('€', '\x80').replaceAll('’', '\x92'), 'latin1'),
   CRLF: (text) => text.replaceAll('\n', '\r\n'),
@@ -66,6 +66,42 @@ describe.each(Object.keys(SAMPLES))('%s', (name) => {
       expect(await workloadOf(resave(TABLES[name])), form).toEqual(clean);
     }
   });
+});
+
+const promptsOf = async (content, count) => {
+  const { turns } = await play({ dataset: save('data', content), datasetOrder: 'file' }, count);
+  return turns.map((turn) => turn.prompt);
+};
+
+test.each([
+  ['UTF-8', 'utf8'],
+  ['Windows-1252', 'latin1'],
+])('reads %s whose only accent comes late, or at the end of a chunk', async (_, encoding) => {
+  const start = '{"prompt":"';
+  for (const offset of [2 ** 18 - 1, 2 ** 18, 600_000]) {
+    const english = ' and the rest of the'.repeat(40_000).slice(1, offset - start.length + 1);
+    const prompts = [`${english}é`, 'The end.'];
+    const content = Buffer.from(jsonl(prompts.map((prompt) => ({ prompt }))), encoding);
+    const ends = (await promptsOf(content, 2)).map((prompt) => prompt.slice(-20));
+    expect(ends).toEqual(prompts.map((prompt) => prompt.slice(-20)));
+  }
+});
+
+test('valid UTF-8 is never decoded as anything else', async () => {
+  const english = fc.nat(50).map((count) => 'the rest of the thing and '.repeat(count));
+  const other = fc.string({ unit: 'binary', maxLength: 4 });
+  const check = async (before, middle, after) => {
+    const bytes = Buffer.from(`a${before}${middle}${after}`);
+    expect((await decoderFor(bytes)).decode(bytes, { stream: true })).toBe(bytes.toString());
+  };
+  await fc.assert(fc.asyncProperty(english, other, english, check), { seed: 1, numRuns: 300 });
+});
+
+test.each([
+  ['UTF-16 without a byte-order mark', Buffer.from(SAMPLES['prompts.jsonl'], 'utf16le')],
+  ['UTF-32', Buffer.from(Uint32Array.from('\ufeffHello\n', (it) => it.codePointAt(0)).buffer)],
+])('refuses %s by name', async (name, content) => {
+  await expect(promptsOf(content, 1)).rejects.toThrow(name);
 });
 
 function cutAll(splitter, bytes, size) {

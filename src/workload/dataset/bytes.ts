@@ -1,23 +1,32 @@
 /** A dataset's content as a stream, whatever it was compressed or encoded with. */
+import { isAscii } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { pipeline, type Readable } from 'node:stream';
+import type { TextDecoder } from 'node:util';
 import { createGunzip } from 'node:zlib';
-import { errorCode, errorMessage } from '../../core/errors.js';
-import { detectEncoding, openDecoder, type SavedAs } from '../../io/encoding.js';
-import { unreadableFile } from '../../io/read-file.js';
+import { errorCode, errorMessage, type UserError } from '../../core/errors.js';
+import { decoderFor, unreadableFile } from '../../io/read-file.js';
 import { printable } from '../../io/text.js';
-import { badDataset } from './table.js';
+import { badDataset, MAX_ROW_BYTES } from './table.js';
 
 const CHUNK_BYTES = 256 * 1024;
 
-export interface DatasetFile extends SavedAs {
+export interface DatasetFile {
   readonly path: string;
   readonly isGzipped: boolean;
   /** Its first bytes, unzipped. */
   readonly sample: Buffer;
-  readonly isSampleWhole: boolean;
+}
+
+/** A chunk of a dataset's text, as UTF-8. */
+export interface TextChunk {
+  readonly bytes: Buffer;
+  /** The file's encoding; null while all of it so far is ASCII. */
+  readonly encoding: string | null;
+  /** Whether the text so far is the file's own bytes, so that a row can be read again by offset. */
+  readonly isInPlace: boolean;
 }
 
 /** Changes whenever the file's content can have. */
@@ -69,33 +78,57 @@ export async function openDatasetFile(path: string): Promise<DatasetFile> {
   await fileStamp(path);
   const start = await readSample(path, false);
   const isGzipped = start[0] === 0x1f && start[1] === 0x8b;
-  const sample = isGzipped ? await readSample(path, true) : start;
-  const isSampleWhole = sample.length < CHUNK_BYTES;
-  return { path, isGzipped, sample, isSampleWhole, ...detectEncoding(sample, isSampleWhole) };
+  return { path, isGzipped, sample: isGzipped ? await readSample(path, true) : start };
 }
 
-/** The whole lines of the sample, for telling the format. */
-export function sampleText(file: DatasetFile): string {
-  const decoded = openDecoder(file.encoding)(file.sample.subarray(file.markBytes));
-  const text = decoded.replace(/\r\n?/g, '\n');
-  return file.isSampleWhole ? text : text.slice(0, text.lastIndexOf('\n') + 1 || undefined);
+export function notText(path: string): UserError {
+  return badDataset(path, {
+    problem: 'is neither Parquet nor text, or is UTF-32, or UTF-16 without a byte-order mark',
+    fix: 'Give Parquet, or JSON, JSONL, CSV or plain text saved as UTF-8.',
+  });
 }
 
-/** Whether `readText` gives the file's own bytes, so that a row can be found again by its offset. */
-export function isReadInPlace(file: DatasetFile): boolean {
-  return !file.isGzipped && !file.encoding.startsWith('utf-16');
+/** Ends each chunk on an ASCII byte, so that no UTF-8 character is split between two. */
+async function* readWholeCharacters({ path, isGzipped }: DatasetFile): AsyncGenerator<Buffer> {
+  let tail: Buffer = Buffer.alloc(0);
+  for await (const chunk of readBytes(path, isGzipped)) {
+    const bytes = tail.length === 0 ? chunk : Buffer.concat([tail, chunk]);
+    const end = bytes.findLastIndex((byte) => byte < 0x80) + 1;
+    tail = bytes.subarray(end);
+    if (tail.length > MAX_ROW_BYTES) throw notText(path);
+    yield bytes.subarray(0, end);
+  }
+  yield tail;
 }
 
 /**
- * The content after any byte-order mark, with UTF-16 turned into UTF-8. Other bytes pass as they
- * are, and each row is decoded by itself: the first accent may come long after the sample.
+ * The content as UTF-8. The encoding is detected once, on the first chunk that is not ASCII, which
+ * may come late in a large file. From there, the file is transcoded unless that changes nothing.
  */
-export async function* readText(file: DatasetFile): AsyncGenerator<Buffer> {
-  const decode = file.encoding.startsWith('utf-16') ? openDecoder(file.encoding) : null;
-  let toSkip = file.markBytes;
-  for await (const whole of readBytes(file.path, file.isGzipped)) {
-    const chunk = whole.subarray(toSkip);
-    toSkip = Math.max(0, toSkip - whole.length);
-    yield decode === null ? chunk : Buffer.from(decode(chunk));
+export async function* readText(file: DatasetFile): AsyncGenerator<TextChunk> {
+  const { path, isGzipped } = file;
+  let decoder: TextDecoder | null = null;
+  let isTranscoded = false;
+  for await (const chunk of readWholeCharacters(file)) {
+    let bytes = chunk;
+    if (decoder === null ? !isAscii(chunk) : isTranscoded) {
+      decoder ??= await decoderFor(chunk).catch(() => null);
+      if (decoder === null) throw notText(path);
+      bytes = Buffer.from(decoder.decode(chunk, { stream: true }));
+      isTranscoded ||= !bytes.equals(chunk);
+    }
+    yield { bytes, encoding: decoder?.encoding ?? null, isInPlace: !isGzipped && !isTranscoded };
   }
+}
+
+/** The first whole lines, for detecting the format. */
+export async function sampleText(file: DatasetFile): Promise<string> {
+  let text = '';
+  for await (const { bytes } of readText(file)) {
+    text += bytes.toString();
+    if (Buffer.byteLength(text) >= CHUNK_BYTES) break;
+  }
+  text = text.replace(/\r\n?/g, '\n');
+  const isWhole = file.sample.length < CHUNK_BYTES;
+  return isWhole ? text : text.slice(0, text.lastIndexOf('\n') + 1 || undefined);
 }

@@ -1,7 +1,7 @@
 /** Tells a dataset's container from its content. The name only settles what content cannot. */
 import { tryParseJson } from '../../core/json.js';
 import type { Container } from '../../core/workload.js';
-import { type DatasetFile, sampleText } from './bytes.js';
+import { type DatasetFile, notText, sampleText } from './bytes.js';
 import { jsonTable, textTable } from './json-table.js';
 import { badDataset, type Table } from './table.js';
 
@@ -20,20 +20,19 @@ const FOREIGN: readonly (readonly [start: string, kind: string, fix: string])[] 
   ['version https://git-lfs', 'a Git LFS pointer, not the data', 'Run git lfs pull.'],
 ];
 
-function refuseForeign(file: DatasetFile, text: string): void {
+/** The start of the file as text. Rejects a file in a format that is not read. */
+async function checkedSample(file: DatasetFile): Promise<string> {
   const start = file.sample.toString('latin1', 0, 32);
   const [, kind, fix] = FOREIGN.find(([magic]) => start.startsWith(magic)) ?? [];
   if (kind !== undefined) throw badDataset(file.path, { problem: `is ${kind}`, fix });
+
+  const text = await sampleText(file);
   if (/^\s*<(!doctype html|html)/i.test(text)) {
     throw badDataset(file.path, { problem: 'is a web page', fix: 'Download the raw file.' });
   }
-  if (text.includes('\0')) {
-    throw badDataset(file.path, {
-      problem: 'is neither Parquet nor text in UTF-8 or UTF-16',
-      fix: FORMATS,
-    });
-  }
+  if (text.includes('\0')) throw notText(file.path);
   if (text.trim() === '') throw badDataset(file.path, { problem: 'is empty', fix: FORMATS });
+  return text;
 }
 
 function isJsonRow(line: string): boolean {
@@ -62,8 +61,7 @@ export async function detectContainer(
   column: string | null,
 ): Promise<Container> {
   if (file.sample.toString('latin1', 0, 4) === 'PAR1') return 'parquet';
-  const text = sampleText(file);
-  refuseForeign(file, text);
+  const text = await checkedSample(file);
 
   const extension = /\.(\w+?)(\.gz)?$/.exec(file.path.toLowerCase())?.[1] ?? '';
   const json = jsonContainer(text, extension);
@@ -85,7 +83,7 @@ export async function openTable(
   if (container === 'text') return textTable(file);
 
   const { findCsvLayout } = await import('./csv-layout.js');
-  const layout = findCsvLayout(sampleText(file), column);
+  const layout = findCsvLayout(await sampleText(file), column);
   if (layout !== null) return (await import('./csv-table.js')).csvTable(file, layout);
   throw badDataset(file.path, { problem: 'has no header line', fix: 'Add one.' });
 }

@@ -1,5 +1,4 @@
 import { CsvError, Parser } from 'csv-parse';
-import { decodeText } from '../../io/encoding.js';
 import { type DatasetFile, readText } from './bytes.js';
 import { columnRole, plainName } from './columns.js';
 import { type CsvLayout, csvOptions } from './csv-layout.js';
@@ -12,12 +11,6 @@ import {
   rowTooLarge,
   type Table,
 } from './table.js';
-
-/** Cells arrive as bytes in a string, since each may be in UTF-8 or in a Windows code page. */
-function decodeCell(cell: string): string {
-  const text = /[\x80-\xff]/.test(cell) ? decodeText(Buffer.from(cell, 'latin1')) : cell;
-  return text.includes('\r') ? text.replace(/\r\n?/g, '\n') : text;
-}
 
 function lineBreaks(cell: string): number {
   let breaks = 0;
@@ -49,8 +42,7 @@ function explain(path: string, line: number, error: unknown): unknown {
 
 async function* csvRows(file: DatasetFile, layout: CsvLayout): AsyncGenerator<RawRow[]> {
   const { header, above, delimiter } = layout;
-  const options = { ...csvOptions(delimiter), max_record_size: MAX_ROW_BYTES };
-  const parser = new Parser({ ...options, encoding: 'latin1' });
+  const parser = new Parser({ ...csvOptions(delimiter), max_record_size: MAX_ROW_BYTES });
   let batch: RawRow[] = [];
   let records = 0;
   let nextLine = 1;
@@ -58,7 +50,7 @@ async function* csvRows(file: DatasetFile, layout: CsvLayout): AsyncGenerator<Ra
   parser.on('data', (raw: string[]) => {
     const line = nextLine++;
     const cells = raw.map((cell) => {
-      const text = decodeCell(cell);
+      const text = cell.includes('\r') ? cell.replace(/\r\n?/g, '\n') : cell;
       nextLine += lineBreaks(text);
       return text.trim();
     });
@@ -68,8 +60,8 @@ async function* csvRows(file: DatasetFile, layout: CsvLayout): AsyncGenerator<Ra
   });
   const ended = new Promise((resolve) => parser.on('end', resolve).on('error', resolve));
 
-  for await (const chunk of readText(file)) {
-    const error = await new Promise((resolve) => parser.write(chunk, resolve));
+  for await (const { bytes } of readText(file)) {
+    const error = await new Promise((resolve) => parser.write(bytes, resolve));
     if (error) throw explain(file.path, nextLine, error);
     yield batch;
     batch = [];

@@ -3,7 +3,6 @@ import { basename } from 'node:path';
 import { promisify } from 'node:util';
 import { tryParseJson } from '../../core/json.js';
 import type { DatasetSpec } from '../../core/workload.js';
-import { decodeText } from '../../io/encoding.js';
 import { printable } from '../../io/text.js';
 import { type CachedFile, cacheName, openCached, readAt } from '../cache-file.js';
 import { fileStamp } from './bytes.js';
@@ -74,7 +73,7 @@ export class DatasetIndex {
   }
 
   private parse(place: TextPlace, bytes: Buffer): RowContent {
-    const value = tryParseJson(decodeText(bytes));
+    const value = tryParseJson(bytes.toString());
     if (value === undefined) throw changed(this.dataset.path);
     if (!place.isCopy) return this.readRow(value);
     const [messages, body] = value as [Row['messages'], Row['body']];

@@ -1,8 +1,7 @@
 /** The containers that are cut without a library: JSON, JSONL and plain text. */
 
 import { isJsonObject, tryParseJson } from '../../core/json.js';
-import { decodeText } from '../../io/encoding.js';
-import { type DatasetFile, isReadInPlace, readText } from './bytes.js';
+import { type DatasetFile, readText } from './bytes.js';
 import { columnRole } from './columns.js';
 import { type Cut, LineSplitter, type Splitter, ValueSplitter } from './splitters.js';
 import { BadRow, badDataset, type RawRow, type Table } from './table.js';
@@ -10,9 +9,13 @@ import { BadRow, badDataset, type RawRow, type Table } from './table.js';
 async function* cutRows(
   file: DatasetFile,
   splitter: Splitter,
-  read: (cut: Cut) => RawRow[],
+  read: (cut: Cut, isInPlace: boolean) => RawRow[],
 ): AsyncGenerator<RawRow[]> {
-  for await (const chunk of readText(file)) yield splitter.push(chunk).flatMap(read);
+  let isInPlace = false;
+  for await (const chunk of readText(file)) {
+    isInPlace = chunk.isInPlace;
+    yield splitter.push(chunk.bytes).flatMap((cut) => read(cut, isInPlace));
+  }
   if (splitter instanceof ValueSplitter && splitter.isCutShort) {
     const [open] = splitter.end();
     throw badDataset(file.path, {
@@ -21,7 +24,7 @@ async function* cutRows(
       fix: 'If it was cut short, fetch it again. Else look there for a missing quote or bracket.',
     });
   }
-  yield splitter.end().flatMap(read);
+  yield splitter.end().flatMap((cut) => read(cut, isInPlace));
 }
 
 /** The rows inside an object that only wraps them, as in `{"data": [...]}`. */
@@ -42,17 +45,15 @@ function wrappedRows(value: unknown): unknown[] | null {
     : null;
 }
 
-function jsonRows(file: DatasetFile, cut: Cut, mayWrap: boolean): RawRow[] {
-  const { bytes, line } = cut;
-  const text = decodeText(bytes);
+function jsonRows({ bytes, line, offset }: Cut, isInPlace: boolean, mayWrap: boolean): RawRow[] {
+  const text = bytes.toString();
   const value = tryParseJson(text);
   if (value === undefined) {
     return text.trim() === '' ? [] : [{ line, value: new BadRow('it is not valid JSON') }];
   }
   const wrapped = mayWrap ? wrappedRows(value) : null;
   if (wrapped !== null) return wrapped.map((inner) => ({ line, value: inner }));
-  const span = { offset: cut.offset + file.markBytes, length: bytes.length };
-  return [{ line, value, span: isReadInPlace(file) ? span : undefined }];
+  return [{ line, value, span: isInPlace ? { offset, length: bytes.length } : undefined }];
 }
 
 export function jsonTable(file: DatasetFile, isLines: boolean): Table {
@@ -60,13 +61,13 @@ export function jsonTable(file: DatasetFile, isLines: boolean): Table {
     ? new LineSplitter(file.path, file.sample)
     : new ValueSplitter(file.path);
   let rows = 0;
-  const read = (cut: Cut): RawRow[] => jsonRows(file, cut, rows++ === 0);
+  const read = (cut: Cut, isInPlace: boolean): RawRow[] => jsonRows(cut, isInPlace, rows++ === 0);
   return { decimalMark: '.', batches: cutRows(file, splitter, read) };
 }
 
 export function textTable(file: DatasetFile): Table {
   const read = ({ bytes, line }: Cut): RawRow[] => {
-    const value = decodeText(bytes).trim();
+    const value = bytes.toString().trim();
     return value === '' ? [] : [{ line, value }];
   };
   return {

@@ -1,6 +1,5 @@
 import { errorMessage } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
-import { decodeText } from '../../io/encoding.js';
 import { notATokenizer, type TokenizerFiles } from './files.js';
 import { mergeTableOf } from './merge-table.js';
 
@@ -17,7 +16,7 @@ export interface Encoder {
 }
 
 export async function buildEncoder({ path, bytes }: TokenizerFiles): Promise<Encoder> {
-  const text = decodeText(bytes);
+  const text = new TextDecoder().decode(bytes);
   const definition = tryParseJson(text);
   if (!isJsonObject(definition) || !isJsonObject(definition.model)) {
     const isPointer = text.startsWith('version https://git-lfs');

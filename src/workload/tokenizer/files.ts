@@ -2,7 +2,6 @@ import { readFile, stat } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
 import { type UserError, userError } from '../../core/errors.js';
 import { isJsonObject, tryParseJson } from '../../core/json.js';
-import { decodeText } from '../../io/encoding.js';
 import { unreadableFile } from '../../io/read-file.js';
 import { printable } from '../../io/text.js';
 import { cacheName, digestOf } from '../cache-file.js';
@@ -35,7 +34,10 @@ export function notATokenizer(path: string, evidence: string): UserError {
 }
 
 function readBeside(path: string, name: string): Promise<string | null> {
-  return readFile(join(dirname(path), name)).then(decodeText, () => null);
+  return readFile(join(dirname(path), name)).then(
+    (bytes) => new TextDecoder().decode(bytes),
+    () => null,
+  );
 }
 
 /** A model may name several templates; the default is the one for plain chat. */
