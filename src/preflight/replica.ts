@@ -1,7 +1,7 @@
 import { loadBackend } from '../backends/load.js';
 import { nowUs } from '../core/clock.js';
 import { errorMessage, UserError, userError } from '../core/errors.js';
-import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
+import { tryParseJson } from '../core/json.js';
 import type { Endpoint, Plan, Secrets, Target } from '../core/plan.js';
 import type { ProbeOptions, ProbeResult, Prober, SideReply } from '../core/probe.js';
 import type { ResponseHeaders } from '../core/transport.js';
@@ -41,11 +41,6 @@ export function sideTimeoutMs(plan: Plan): number {
 /** The parsed body of a successful reply, else undefined. */
 export function replyJson(reply: SideReply): unknown {
   return reply.failure === null ? tryParseJson(reply.text) : undefined;
-}
-
-export function replyObject(reply: SideReply): JsonObject {
-  const body = replyJson(reply);
-  return isJsonObject(body) ? body : {};
 }
 
 /** The path under which a server keeps the routes that are not part of its `/v1` API. */

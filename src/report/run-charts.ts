@@ -160,27 +160,20 @@ export function percentileCurve(series: LatencyHistogram): ChartSeries['points']
 }
 
 export function distributionCharts({ whole, dots }: Timeline): Content[] {
-  const frame = { x: PERCENTILE_AXIS, y: { label: 'ms' } };
-  const curves = (title: string, metric: 'ttft' | 'e2e'): Html | null =>
-    chart({
-      ...frame,
-      title,
-      series: [
-        { name: 'from sent', points: percentileCurve(whole[metric]) },
-        { name: 'from due', points: percentileCurve(whole[`${metric}_from_due`]), style: 'dashed' },
-      ],
-    });
+  const curves = (title: string, series: readonly ChartSeries[]): Html | null =>
+    chart({ title, x: PERCENTILE_AXIS, y: { label: 'ms' }, series });
+  const sentAndDue = (metric: 'ttft' | 'e2e'): ChartSeries[] => [
+    { name: 'from sent', points: percentileCurve(whole[metric]) },
+    { name: 'from due', points: percentileCurve(whole[`${metric}_from_due`]), style: 'dashed' },
+  ];
+  const tpot = { name: 'tpot', points: percentileCurve(whole.tpot) };
   const sampled = dots.length < whole.ttft.count ? 'a sample of ' : '';
   const name = sampled + counted(dots.length, 'request');
   const hasOneLength = new Set(dots.map(([tokens]) => tokens)).size === 1;
   return [
-    curves('Time to first token, by percentile', 'ttft'),
-    curves('End to end, by percentile', 'e2e'),
-    chart({
-      ...frame,
-      title: 'Time per output token, by percentile',
-      series: [{ name: 'tpot', points: percentileCurve(whole.tpot) }],
-    }),
+    curves('Time to first token, by percentile', sentAndDue('ttft')),
+    curves('End to end, by percentile', sentAndDue('e2e')),
+    curves('Time per output token, by percentile', [tpot]),
     chart({
       title: 'Time to first token, by prompt length',
       note: hasOneLength ? 'Every prompt had the same length.' : undefined,

@@ -9,7 +9,7 @@ import {
   usage,
 } from '../support/mock-server.js';
 
-export const TEMPLATE_TOKENS = 9;
+const TEMPLATE_TOKENS = 9;
 
 export const promptOf = (body) =>
   body.prompt ?? body.messages.map(({ content }) => content).join(' ');

@@ -30,9 +30,14 @@ function mockTritonHttp({ models, ready = true }) {
   });
 }
 
-function ask(step, url, fields) {
+function replicaOf(url, fields) {
   const target = targetOf(url, fields);
-  return step({ target, notes: [] }, proberOf(target), 20_000);
+  return { plan: { target, notes: [], load: { timeoutMs: 20_000 } }, prober: proberOf(target) };
+}
+
+function readTensors(url, fields) {
+  const replica = replicaOf(url, fields);
+  return readTritonTensors(replica.plan, replica);
 }
 
 const spec = (name, datatype) => ({ name, datatype, shape: [1] });
@@ -41,13 +46,13 @@ describe.each([
   ['triton', mockTritonHttp],
   ['triton-grpc', mockTriton],
 ])('%s', (backend, start) => {
-  const learn = async (model, fields = {}) =>
-    ask(readTritonTensors, (await start({ models: { m: model } })).url, { backend, ...fields });
+  const readModel = async (model, fields = {}) =>
+    readTensors((await start({ models: { m: model } })).url, { backend, ...fields });
 
   test.each([true, false])('lists the models when ready is %s', async (ready) => {
     const { url } = await start({ models: { a: VLLM_MODEL, b: VLLM_MODEL }, ready });
-    const findings = await ask(fetchTritonStatus, url, { backend });
-    expect(findings).toMatchObject({
+    const status = await fetchTritonStatus(replicaOf(url, { backend }));
+    expect(status).toMatchObject({
       kind: 'found',
       ready,
       models: [{ name: 'a' }, { name: 'b' }],
@@ -56,11 +61,11 @@ describe.each([
 
   test('finds no Triton in another server', async () => {
     const { url } = await mockServer((_request, response) => sendJson(response, 404, {}));
-    expect((await ask(fetchTritonStatus, url, { backend })).kind).toBe('unreachable');
+    expect((await fetchTritonStatus(replicaOf(url, { backend }))).kind).toBe('unreachable');
   });
 
   test('saves the tensors in the dialect', async () => {
-    const { target, notes } = await learn(TENSORRT_MODEL);
+    const { target, notes } = await readModel(TENSORRT_MODEL);
     const { inputs } = TENSORRT_MODEL;
 
     expect(target.dialect.triton).toEqual([
@@ -76,7 +81,7 @@ describe.each([
       required: ['PROMPT'],
       outputs: [spec('OUT', 'BYTES')],
     };
-    const { target, notes } = await learn(model);
+    const { target, notes } = await readModel(model);
 
     expect(target.dialect.triton).toMatchObject([
       { decoupled: false, textInput: 'PROMPT', textOutput: 'OUT' },
@@ -90,21 +95,23 @@ describe.each([
   test('refuses an unknown model, and one that takes no text', async () => {
     const tokenModel = { ...VLLM_MODEL, inputs: [spec('input_ids', 'INT32')] };
 
-    await expect(learn(VLLM_MODEL, { models: [{ name: 'x' }] })).rejects.toThrow('no model "x"');
-    await expect(learn(tokenModel)).rejects.toThrow('Its inputs are: input_ids (INT32)');
+    await expect(readModel(VLLM_MODEL, { models: [{ name: 'x' }] })).rejects.toThrow(
+      'no model "x"',
+    );
+    await expect(readModel(tokenModel)).rejects.toThrow('Its inputs are: input_ids (INT32)');
   });
 
   test('asks for a required input that it cannot fill', async () => {
     const model = { ...TENSORRT_MODEL, required: ['text_input', 'temperature'] };
 
-    await expect(learn(model)).rejects.toThrow('needs the input "temperature" (FP32)');
+    await expect(readModel(model)).rejects.toThrow('needs the input "temperature" (FP32)');
     expect(
-      (await learn(model, { extraBody: { temperature: 1 } })).target.dialect.triton,
+      (await readModel(model, { extraBody: { temperature: 1 } })).target.dialect.triton,
     ).toHaveLength(1);
   });
 
   test('refuses a value of the wrong type', async () => {
-    await expect(learn(TENSORRT_MODEL, { extraBody: { temperature: 'hot' } })).rejects.toThrow(
+    await expect(readModel(TENSORRT_MODEL, { extraBody: { temperature: 'hot' } })).rejects.toThrow(
       'does not fit its type, FP32',
     );
   });
@@ -112,15 +119,15 @@ describe.each([
 
 test('a route must agree with --model, and /infer with the model', async () => {
   const { url } = await mockTritonHttp({ models: { m: VLLM_MODEL } });
-  const learn = (route) => ask(readTritonTensors, url + route, { backend: 'triton' });
+  const readModel = (route) => readTensors(url + route, { backend: 'triton' });
 
-  await expect(learn('/v2/models/other/generate')).rejects.toThrow('--model names "m"');
-  await expect(learn('/v2/models/m/infer')).rejects.toThrow('is decoupled');
+  await expect(readModel('/v2/models/other/generate')).rejects.toThrow('--model names "m"');
+  await expect(readModel('/v2/models/m/infer')).rejects.toThrow('is decoupled');
 });
 
 test('says so when a gateway hides the metadata', async () => {
   const { url } = await mockServer((_request, response) => sendJson(response, 403, {}));
-  const { target, notes } = await ask(readTritonTensors, url, { backend: 'triton' });
+  const { target, notes } = await readTensors(url, { backend: 'triton' });
 
   expect(target.dialect.triton).toBeUndefined();
   expect(notes).toEqual([expect.stringContaining('gave no metadata')]);

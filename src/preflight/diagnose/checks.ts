@@ -113,8 +113,8 @@ function judgeReach(result: ProbeResult, limit: number): CheckAnswer {
 async function testTruncation(replica: Replica, model: string): Promise<CheckAnswer> {
   const { server, target, workload } = replica.plan;
   const limit = server?.contextLimit ?? null;
-  const wanted =
-    limit === null ? workload.inputTokens : Math.ceil(limit * (1 + 2 * COUNT_TOLERANCE)) + 16;
+  const tooLong = limit === null ? null : Math.ceil(limit * (1 + 2 * COUNT_TOLERANCE)) + 16;
+  const wanted = tooLong ?? workload.inputTokens;
   if (wanted > LONGEST_PROBE_TOKENS) return unknown('the probe would need too long a prompt');
 
   const words = Math.ceil(wanted / (server?.tokensPerWord ?? 1));

@@ -1,9 +1,10 @@
 /** Detects which APIs a server has, after a probe went to the wrong route. */
+
 import { BACKEND_NAMES, splitRoute } from '../../backends/catalog.js';
-import { isJsonObject } from '../../core/json.js';
+import { asObject } from '../../backends/frame.js';
 import type { ServedModel } from '../../core/server-facts.js';
 import { readListing } from '../probes/model-list.js';
-import { type Replica, replyObject, serverRoot } from '../replica.js';
+import { type Replica, replyJson, serverRoot } from '../replica.js';
 
 const DISCOVERY_TIMEOUT_MS = 1000;
 
@@ -48,18 +49,17 @@ async function detectByModelList(replica: Replica, api: string): Promise<Detecte
 async function detectBySignature(replica: Replica, root: string): Promise<DetectedApi[]> {
   const lookups = SIGNATURES.map(async ({ route, field, backend }) => {
     const reply = await replica.get(root + route, DISCOVERY_TIMEOUT_MS);
-    return field in replyObject(reply)
-      ? [{ path: root, backend, models: null, seenAt: reply.url }]
-      : [];
+    const isMatch = field in asObject(replyJson(reply));
+    return isMatch ? [{ path: root, backend, models: null, seenAt: reply.url }] : [];
   });
   return (await Promise.all(lookups)).flat();
 }
 
 async function detectByOpenApi(replica: Replica, root: string): Promise<Discovery> {
   const reply = await replica.get(`${root}/openapi.json`, DISCOVERY_TIMEOUT_MS);
-  const { paths } = replyObject(reply);
-  const postPaths = Object.entries(isJsonObject(paths) ? paths : {})
-    .filter(([path, methods]) => path.startsWith('/') && isJsonObject(methods) && 'post' in methods)
+  const { paths } = asObject(replyJson(reply));
+  const postPaths = Object.entries(asObject(paths))
+    .filter(([path, methods]) => path.startsWith('/') && 'post' in asObject(methods))
     .map(([path]) => root + path);
 
   const apis = BACKEND_NAMES.flatMap((backend) =>

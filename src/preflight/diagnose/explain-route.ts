@@ -5,6 +5,7 @@ import { printable } from '../../io/text.js';
 import {
   evidenceOf,
   type FailedProbe,
+  type FailureContext,
   type MissingField,
   missingFields,
 } from '../probes/failure.js';
@@ -96,10 +97,7 @@ export async function explainRoute(replica: Replica, result: FailedProbe): Promi
 }
 
 /** Suggests another back end when a rejected request may have been in the wrong format. */
-export async function otherApiAdvice(
-  replica: Replica,
-  result: FailedProbe,
-): Promise<string | null> {
+export async function otherApiAdvice({ replica, result }: FailureContext): Promise<string | null> {
   const { backend } = replica.plan.target;
   // Several servers share this route, each with a format of its own.
   if (!pathOf(result).endsWith('/generate') || !isBackendName(backend)) return null;
@@ -108,7 +106,7 @@ export async function otherApiAdvice(
   return isRightBackend ? null : apiAdvice(replica, apis, pathOf(result));
 }
 
-const PLACES: Readonly<Record<string, string>> = {
+const LOCATION_NAMES: Readonly<Record<string, string>> = {
   query: 'the query string',
   header: 'the headers',
   body: 'the JSON body',
@@ -116,7 +114,7 @@ const PLACES: Readonly<Record<string, string>> = {
 
 function describeMissing(fields: readonly MissingField[]): string {
   const parts = fields.map(({ place, path }) => {
-    const where = Object.hasOwn(PLACES, place) ? PLACES[place] : `the ${place}`;
+    const where = Object.hasOwn(LOCATION_NAMES, place) ? LOCATION_NAMES[place] : `the ${place}`;
     return path.length === 0 ? 'a JSON body' : `"${path.join('.')}" in ${where}`;
   });
   return printable(parts.join(' and '));
@@ -134,10 +132,8 @@ function flagAdvice(fields: readonly MissingField[]): string {
 }
 
 /** Explains FastAPI's answer to a request that lacks fields; null for any other answer. */
-export async function explainMissing(
-  replica: Replica,
-  result: FailedProbe,
-): Promise<UserError | null> {
+export async function explainMissing(context: FailureContext): Promise<UserError | null> {
+  const { replica, result } = context;
   const fields = missingFields(result.responseBody);
   if (fields.length === 0) return null;
 
@@ -146,10 +142,10 @@ export async function explainMissing(
   if (!isBackendName(replica.plan.target.backend)) {
     fix = `Add it to ${replica.plan.target.backend}. As a template:\n${template}`;
   } else if (lacksPrompt(fields)) {
-    const ways = [await otherApiAdvice(replica, result), templateAdvice(replica, template)];
-    fix = ways.filter((way) => way !== null).join('\nOr: ');
+    const alternatives = [await otherApiAdvice(context), templateAdvice(replica, template)];
+    fix = alternatives.filter((advice) => advice !== null).join('\nOr: ');
   }
-  const problem = `The server requires ${describeMissing(fields)}, which the request does not have.`;
+  const problem = `The server wants ${describeMissing(fields)}, which the request does not have.`;
   return preflightError('fields-missing', { problem, evidence: evidenceOf(result), fix });
 }
 
@@ -164,9 +160,9 @@ async function unreadableAdvice(replica: Replica, result: FailedProbe): Promise<
     return `Check how ${backend} reads the reply.${lines && ` A template would read this one with:${lines}`}`;
   }
 
-  const api = apiAdvice(replica, (await discover(replica)).apis, pathOf(result));
-  if (api !== null || reading === null)
-    return api ?? 'Check --url and --backend. Add -v to see the exchange.';
+  const advice = apiAdvice(replica, (await discover(replica)).apis, pathOf(result));
+  if (advice !== null) return advice;
+  if (reading === null) return 'Check --url and --backend. Add -v to see the exchange.';
   const sent = ['prompt', 'max_tokens'].map((name) => ({ place: 'body', path: [name] }));
   return templateAdvice(replica, starterTemplate(routeOf(replica, result), sent, reading));
 }

@@ -25,8 +25,9 @@ function lengthAdvice({ replica, result }: FailureContext): string {
   if (replica.plan.workload.parts.some((part) => part.dataset !== null)) {
     return `Add --context-limit ${limit ?? 'TOKENS'} --too-long drop, and --tokenizer so that lengths are exact.`;
   }
-  const room = limit === null ? 'less' : `at most ${formatNumber(limit)}, chat template included`;
-  return `Make --input-tokens and --output-tokens add up to ${room}, or give the server a higher context limit.`;
+  const maximum =
+    limit === null ? 'less' : `at most ${formatNumber(limit)}, chat template included`;
+  return `Make --input-tokens and --output-tokens add up to ${maximum}, or give the server a higher context limit.`;
 }
 
 function explainLength(context: FailureContext): UserError {
@@ -58,7 +59,8 @@ function userFieldAdvice(target: Target, message: string): string | null {
   return null;
 }
 
-async function refusalAdvice({ replica, result }: FailureContext): Promise<string> {
+async function refusalAdvice(context: FailureContext): Promise<string> {
+  const { replica, result } = context;
   const { plan } = replica;
   const message = result.failure.message;
   if (plan.target.backend === 'openai-chat' && /chat.template/i.test(message)) {
@@ -68,7 +70,7 @@ async function refusalAdvice({ replica, result }: FailureContext): Promise<strin
   }
   return (
     userFieldAdvice(plan.target, message) ??
-    (await otherApiAdvice(replica, result)) ??
+    (await otherApiAdvice(context)) ??
     "Check that --backend matches the server's API, and read the server's log. Add -v to see what was sent."
   );
 }
@@ -148,7 +150,7 @@ export async function explainProbe(context: FailureContext): Promise<UserError> 
   if (kind === 'empty') return explainEmpty(context, evidence);
   if (kind === 'bad-frame' || kind === 'too-large') return explainFormat(replica, result);
   return (
-    (await explainMissing(replica, result)) ??
+    (await explainMissing(context)) ??
     preflightError('request-refused', {
       problem: 'The server answered a probe with an error.',
       evidence,

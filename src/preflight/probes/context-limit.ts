@@ -1,11 +1,12 @@
+import { asObject } from '../../backends/frame.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { userOutputLimit } from '../../core/output-limit.js';
 import type { Target } from '../../core/plan.js';
-import { type Replica, replyObject, serverRoot } from '../replica.js';
+import { type Replica, replyJson, serverRoot } from '../replica.js';
 import { statedContextLimit } from './failure.js';
-import { isOverrun } from './handshake.js';
+import { type Handshake, isOverrun } from './handshake.js';
 import type { ProbedReplica } from './initial-probes.js';
-import { findListed, kindInHeaders, type Listing, tokenCount } from './model-list.js';
+import { findListed, kindInHeaders, tokenCount } from './model-list.js';
 import { freshWords, probeTurn } from './probe-turn.js';
 
 /** Larger than most context limits. An even larger limit rarely rejects a prompt. */
@@ -24,19 +25,16 @@ export function smallestLimit(limits: readonly (number | null | undefined)[]): n
 }
 
 async function getObject(replica: Replica, route: string): Promise<JsonObject> {
-  return replyObject(await replica.get(serverRoot(replica.endpoint) + route));
+  return asObject(replyJson(await replica.get(serverRoot(replica.endpoint) + route)));
 }
 
 async function fetchLlamaLimit(replica: Replica): Promise<number | null> {
   const { default_generation_settings: slot } = await getObject(replica, '/props');
-  return isJsonObject(slot) ? tokenCount(slot.n_ctx) : null;
+  return tokenCount(asObject(slot).n_ctx);
 }
 
 /** Ollama sets the context size when it loads a model. `/api/show` gives only the maximum. */
-async function fetchOllamaContext(
-  replica: Replica,
-  names: readonly string[],
-): Promise<ContextFacts | null> {
+async function fetchOllamaContext(replica: Replica, names: string[]): Promise<ContextFacts | null> {
   const { models } = await getObject(replica, '/api/ps');
   if (!Array.isArray(models)) return null;
 
@@ -55,12 +53,10 @@ async function fetchTgiContext(replica: Replica): Promise<ContextFacts | null> {
 }
 
 /** The smallest context limit of these models, which the earlier probes have loaded. */
-async function lookUpContext(
-  replica: Replica,
-  listing: Listing,
-  names: readonly string[],
-): Promise<ContextFacts> {
-  const { kind } = listing;
+async function lookUpContext(probed: ProbedReplica): Promise<ContextFacts> {
+  const { replica, listing, handshakes } = probed;
+  const names = handshakes.map(({ turn }) => turn.model);
+  const kind = listing.kind ?? kindInHeaders(handshakes[0]?.result.responseHeaders ?? {});
   const { backend } = replica.plan.target;
   const models = listing.models ?? [];
   // A server with one model runs that one, whatever name it is sent.
@@ -83,13 +79,11 @@ async function lookUpContext(
  * fit, which is cheap to reject. The reply must stream, so that it can be cancelled if the request
  * is accepted.
  */
-async function probeContextLimit(
-  replica: Replica,
-  target: Target,
-  model: string,
-): Promise<number | null> {
+async function probeContextLimit(handshake: Handshake, target: Target): Promise<number | null> {
+  const { replica } = handshake;
   if (userOutputLimit(target) !== null) return null;
-  const turn = probeTurn(model, freshWords(replica.plan, 'limit', 4), OVERSIZED_TOKENS);
+  const prompt = freshWords(replica.plan, 'limit', 4);
+  const turn = probeTurn(handshake.turn.model, prompt, OVERSIZED_TOKENS);
   const timeoutMs = Math.min(OVERSIZED_TIMEOUT_MS, replica.plan.load.timeoutMs);
   // Without ignore_eos, a server that accepts this and misses the disconnect still stops early.
   const stoppable = { ...target, dialect: { ...target.dialect, ignoreEos: false } };
@@ -108,16 +102,12 @@ function needsLimit({ plan, settings }: Replica): boolean {
 }
 
 /** The kind and the context limit of a replica that has answered its probes. */
-export async function findContext(
-  { replica, listing, handshakes }: ProbedReplica,
-  target: Target,
-): Promise<ContextFacts> {
-  const names = handshakes.map(({ turn }) => turn.model);
-  const kind = listing.kind ?? kindInHeaders(handshakes[0]?.result.responseHeaders ?? {});
-  const stated = await lookUpContext(replica, { ...listing, kind }, names);
+export async function findContext(probed: ProbedReplica, target: Target): Promise<ContextFacts> {
+  const { replica, handshakes } = probed;
+  const stated = await lookUpContext(probed);
 
-  const canBeCutOff = handshakes.every((each) => each.result.firstUs !== null && !isOverrun(each));
-  if (stated.limit !== null || !canBeCutOff || !needsLimit(replica)) return stated;
-  const limits = await Promise.all(names.map((name) => probeContextLimit(replica, target, name)));
+  const canCancel = handshakes.every((each) => each.result.firstUs !== null && !isOverrun(each));
+  if (stated.limit !== null || !canCancel || !needsLimit(replica)) return stated;
+  const limits = await Promise.all(handshakes.map((each) => probeContextLimit(each, target)));
   return { ...stated, limit: smallestLimit(limits) };
 }

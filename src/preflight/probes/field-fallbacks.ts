@@ -69,16 +69,12 @@ export async function ignoredFieldFallbacks(
 /**
  * The fallback whose field comes first in an error message, which may also echo the whole request.
  */
-export function fallbackNamedIn(
-  message: string,
-  applicable: readonly FieldFallback[],
-): FieldFallback | null {
-  const place = (fallback: FieldFallback): number => message.search(fallback.field);
-  const named = applicable.filter((fallback) => place(fallback) !== -1);
-  const [first] = named.sort((one, other) => place(one) - place(other));
+export function fallbackNamedIn(message: string, among: FieldFallback[]): FieldFallback | null {
+  const position = (fallback: FieldFallback): number => message.search(fallback.field);
+  const named = among.filter((fallback) => position(fallback) !== -1);
+  const [first] = named.sort((one, other) => position(one) - position(other));
   if (first) return first;
-  const refusesOlderField =
-    /\bmax_tokens\b/.test(message) && applicable.includes(NEWER_LIMIT_FIELD);
+  const refusesOlderField = /\bmax_tokens\b/.test(message) && among.includes(NEWER_LIMIT_FIELD);
   return refusesOlderField ? NEWER_LIMIT_FIELD : null;
 }
 

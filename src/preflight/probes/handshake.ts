@@ -28,19 +28,21 @@ const SLACK_TOKENS = 2;
 /** A probe with a higher output limit than this is cancelled at its first token. */
 const MAX_READ_TOKENS = 16;
 const MAX_RETRIES = 3;
-
-/**
- * For the retry of an empty reply: random words may get no answer, or reasoning may use up the
- * tokens.
- */
-export const LONG_ANSWER_PROMPT = 'Write a long story about a journey across the sea.';
 const EMPTY_RETRY_TOKENS = 256;
 
-export interface Handshake {
+export const LONG_ANSWER_PROMPT = 'Write a long story about a journey across the sea.';
+
+interface ProbeRequest {
+  readonly replica: Replica;
+  /** The target before `fallbacks` are applied. */
+  readonly target: Target;
   readonly turn: Turn;
+  readonly fallbacks: readonly FieldFallback[];
+}
+
+export interface Handshake extends ProbeRequest {
   /** The successful probe, or else the most informative failure. */
   readonly result: ProbeResult;
-  readonly fallbacks: readonly FieldFallback[];
 }
 
 /** Whether a probe with this output limit is read to its end, where the server's counts are. */
@@ -63,15 +65,18 @@ export function outputLength({ outputTokens, events, outcome }: ProbeResult): st
   return outcome === 'cancelled' ? `at least ${length}` : length;
 }
 
-async function attempt(
-  replica: Replica,
-  target: Target,
-  turn: Turn,
-  fallbacks: readonly FieldFallback[],
-): Promise<Handshake> {
+/** Sends the request with `added` fallbacks on top of its own. */
+async function attempt(request: ProbeRequest, ...added: FieldFallback[]): Promise<Handshake> {
+  const { replica, target, turn } = request;
+  const fallbacks = [...request.fallbacks, ...added];
   const stopAfterEvents = isReadToEnd(turn.outputTokens) ? turn.outputTokens + 10 : 1;
   const result = await replica.probe(withFallbacks(target, fallbacks), turn, { stopAfterEvents });
-  return { turn, result, fallbacks };
+  return { ...request, fallbacks, result };
+}
+
+function untriedFallbacks(request: ProbeRequest): Promise<FieldFallback[]> {
+  const { replica, target, turn, fallbacks } = request;
+  return applicableFallbacks(withFallbacks(target, fallbacks), replica.secrets, turn);
 }
 
 function mayBeDialect(result: FailedProbe): boolean {
@@ -81,98 +86,60 @@ function mayBeDialect(result: FailedProbe): boolean {
 }
 
 /** Applies the fallback for each field that an error names. If it names none, tries each subset. */
-async function negotiate(replica: Replica, target: Target, start: Handshake): Promise<Handshake> {
-  const { turn, result, fallbacks } = start;
+async function negotiate(start: Handshake): Promise<Handshake> {
+  const { result } = start;
   if (!hasFailed(result) || !mayBeDialect(result)) return start;
 
-  const applicable = await applicableFallbacks(
-    withFallbacks(target, fallbacks),
-    replica.secrets,
-    turn,
-  );
-  const named = fallbackNamedIn(result.failure.message, applicable);
+  const untried = await untriedFallbacks(start);
+  const named = fallbackNamedIn(result.failure.message, untried);
   if (named) {
-    const next = await attempt(replica, target, turn, [...fallbacks, named]);
-    const end = await negotiate(replica, target, next);
+    const end = await negotiate(await attempt(start, named));
     // The error may have been about the limit's value, which renaming the field cannot fix.
-    const isNoBetter = named === NEWER_LIMIT_FIELD && hasFailed(end.result);
-    return isNoBetter ? start : end;
+    return named === NEWER_LIMIT_FIELD && hasFailed(end.result) ? start : end;
   }
   // A mid-stream error may be transient, so a guess that then succeeded would prove nothing.
   if (result.failure.kind === 'stream-error') return start;
 
-  for (const guess of combinations(applicable)) {
-    const next = await attempt(replica, target, turn, [...fallbacks, ...guess]);
+  for (const guess of combinations(untried)) {
+    const next = await attempt(start, ...guess);
     if (!hasFailed(next.result)) return next;
   }
   return start;
 }
 
-/**
- * Retries empty replies and transient failures: a server that sometimes fails is still measurable.
- */
-async function retryFailures(
-  replica: Replica,
-  target: Target,
-  start: Handshake,
-): Promise<Handshake> {
-  let last = start;
-  for (let repeat = 0; repeat < MAX_RETRIES && hasFailed(last.result); repeat++) {
-    const { result, fallbacks } = last;
-    const isEmpty = result.failure.kind === 'empty';
-    if (!isEmpty && !isTransient(result)) break;
+/** Retries empty replies and transient failures: a server that fails at times can be measured. */
+async function retryFailures(start: Handshake): Promise<Handshake> {
+  const { plan, settings } = start.replica;
+  const limit = probeLimit(start.target, Math.min(plan.workload.outputTokens, EMPTY_RETRY_TOKENS));
+  // A model may not answer a few random words, or may spend a short limit on hidden reasoning.
+  const longerTurn = probeTurn(start.turn.model, LONG_ANSWER_PROMPT, limit);
 
-    const outputTokens = Math.min(replica.plan.workload.outputTokens, EMPTY_RETRY_TOKENS);
-    const longerTurn = probeTurn(
-      last.turn.model,
-      LONG_ANSWER_PROMPT,
-      probeLimit(target, outputTokens),
-    );
-    const next = await attempt(replica, target, isEmpty ? longerTurn : last.turn, fallbacks);
-    last = await negotiate(replica, target, next);
+  let last = start;
+  for (let retry = 0; retry < MAX_RETRIES && hasFailed(last.result); retry++) {
+    const { kind, message } = last.result.failure;
+    const isEmpty = kind === 'empty';
+    if (!isEmpty && !isTransient(last.result)) break;
+
+    last = await negotiate(await attempt(isEmpty ? { ...last, turn: longerTurn } : last));
     if (!isEmpty && !hasFailed(last.result)) {
-      const { kind, message } = result.failure;
-      replica.settings.notifier.status(
-        `A probe failed, then succeeded on retry (${kind}: ${printable(message)}).`,
-      );
+      settings.notifier.status(`A probe failed, then succeeded (${kind}: ${printable(message)}).`);
     }
   }
   return last;
 }
 
-/** A server that does not support `max_tokens` may ignore it silently, so try the newer field. */
-async function retryIgnoredLimit(
-  replica: Replica,
-  target: Target,
-  start: Handshake,
-): Promise<Handshake> {
-  const { turn, result, fallbacks } = start;
-  if (hasFailed(result) || !isOverrun(start)) return start;
-
-  const applicable = await applicableFallbacks(
-    withFallbacks(target, fallbacks),
-    replica.secrets,
-    turn,
-  );
-  if (!applicable.includes(NEWER_LIMIT_FIELD)) return start;
-  const next = await attempt(replica, target, turn, [...fallbacks, NEWER_LIMIT_FIELD]);
-  return hasFailed(next.result) || isOverrun(next) ? start : next;
-}
-
 /** Sends one request, applying fallbacks until the server accepts it. */
-export async function negotiateDialect(
-  replica: Replica,
-  target: Target,
-  turn: Turn,
-): Promise<Handshake> {
-  return negotiate(replica, target, await attempt(replica, target, turn, []));
+export function negotiateDialect(replica: Replica, target: Target, turn: Turn): Promise<Handshake> {
+  return attempt({ replica, target, turn, fallbacks: [] }).then(negotiate);
 }
 
 /** Retries, where that can help, until a reply has text and respects its output limit. */
-export async function retryUntilUsable(
-  replica: Replica,
-  target: Target,
-  agreed: Handshake,
-): Promise<Handshake> {
-  return retryIgnoredLimit(replica, target, await retryFailures(replica, target, agreed));
+export async function retryUntilUsable(negotiated: Handshake): Promise<Handshake> {
+  const retried = await retryFailures(negotiated);
+  if (hasFailed(retried.result) || !isOverrun(retried)) return retried;
+
+  // A server that does not support `max_tokens` may ignore it silently, so try the newer field.
+  if (!(await untriedFallbacks(retried)).includes(NEWER_LIMIT_FIELD)) return retried;
+  const next = await attempt(retried, NEWER_LIMIT_FIELD);
+  return hasFailed(next.result) || isOverrun(next) ? retried : next;
 }

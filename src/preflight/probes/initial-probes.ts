@@ -42,9 +42,8 @@ function countedPrompt({ turn, result }: Handshake): CountedPrompt | null {
 async function countLong(replica: Replica, target: Target): Promise<CountedPrompt | null> {
   const [model = ''] = modelNames(target);
   const turn = probeTurn(model, sizingPrompt(replica.plan), probeLimit(target, 1));
-  return isReadToEnd(turn.outputTokens)
-    ? countedPrompt(await negotiateDialect(replica, target, turn))
-    : null;
+  if (!isReadToEnd(turn.outputTokens)) return null;
+  return countedPrompt(await negotiateDialect(replica, target, turn));
 }
 
 async function probeModels(
@@ -57,7 +56,7 @@ async function probeModels(
     const prompt = freshWords(replica.plan, purpose, SHORT_PROMPT_WORDS);
     const firstTurn = probeTurn(model, prompt, probeLimit(target, SHORT_REPLY_TOKENS));
     const negotiated = await negotiateDialect(replica, target, firstTurn);
-    const handshake = await retryUntilUsable(replica, target, negotiated);
+    const handshake = await retryUntilUsable(negotiated);
     const { turn, result } = handshake;
     if (hasFailed(result)) throw await explain({ replica, listing, turn, result });
     return [handshake, countedPrompt(handshake.turn === negotiated.turn ? handshake : negotiated)];

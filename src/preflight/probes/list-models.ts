@@ -3,7 +3,7 @@ import type { Plan } from '../../core/plan.js';
 import { endpointUrl } from '../../core/url.js';
 import { explainConnection } from '../diagnose/explain-connection.js';
 import { modelsNotListed } from '../diagnose/explain-model.js';
-import { type Replica, sideTimeoutMs } from '../replica.js';
+import type { Replica } from '../replica.js';
 import { preflightError } from '../settings.js';
 import { isNotReady } from './failure.js';
 import { listNames } from './model-choice.js';
@@ -19,9 +19,9 @@ function isTriton(plan: Plan): boolean {
   return plan.target.backend === 'triton' || plan.target.backend === 'triton-grpc';
 }
 
-async function fetchTritonListing({ plan, prober }: Replica): Promise<Listing> {
+async function fetchTritonListing(replica: Replica): Promise<Listing> {
   const { fetchTritonStatus } = await import('../triton/api.js');
-  const status = await fetchTritonStatus(plan, prober, sideTimeoutMs(plan));
+  const status = await fetchTritonStatus(replica);
   return status.kind === 'found'
     ? { models: status.models, kind: 'triton', reply: null }
     : { models: null, kind: null, reply: status.reply };
@@ -85,5 +85,5 @@ export async function withTritonTensors(
   const found = listed.find(({ listing }) => listing.kind === 'triton');
   if (found === undefined) return plan;
   const { readTritonTensors } = await import('../triton/model.js');
-  return readTritonTensors(plan, found.replica.prober, sideTimeoutMs(plan));
+  return readTritonTensors(plan, found.replica);
 }

@@ -26,6 +26,8 @@ export interface PromptSizing extends Pick<ServerFacts, 'templateTokens' | 'toke
   readonly finding: Finding | null;
 }
 
+type Counter = (prompt: string) => number;
+
 const UNKNOWN_SIZING: PromptSizing = { templateTokens: null, tokensPerWord: null, finding: null };
 
 /** Text that tells tokenizers apart. Most of them count common words alike. */
@@ -58,7 +60,7 @@ async function probeCounts(reference: string): Promise<ProbeCounts> {
 }
 
 /** Counts a probe's prompt from cached counts, since loading a tokenizer can take seconds. */
-async function probeCounter(reference: string): Promise<(prompt: string) => number> {
+async function probeCounter(reference: string): Promise<Counter> {
   const { opening, following, telling } = await probeCounts(reference);
   return (prompt) => {
     const places = prompt
@@ -87,11 +89,7 @@ function sizeByWords(short: CountedPrompt, long: CountedPrompt): PromptSizing {
   return { templateTokens, tokensPerWord, finding: null };
 }
 
-function sizeByTokenizer(
-  short: CountedPrompt,
-  long: CountedPrompt,
-  count: (text: string) => number,
-): PromptSizing {
+function sizeByTokenizer(short: CountedPrompt, long: CountedPrompt, count: Counter): PromptSizing {
   const localTokens = count(long.prompt) - count(short.prompt);
   const serverTokens = long.tokens - short.tokens;
   // One token can be gained or lost where the text meets the chat template.

@@ -2,9 +2,9 @@
 
 import { asList, asObject, asText } from '../../backends/frame.js';
 import { type JsonObject, tryParseJson } from '../../core/json.js';
-import type { Plan } from '../../core/plan.js';
 import type { Prober, SideReply } from '../../core/probe.js';
 import type { ServedModel } from '../../core/server-facts.js';
+import { type Replica, sideTimeoutMs } from '../replica.js';
 
 /** A reply, with its content in the shape of Triton's JSON whichever protocol brought it. */
 interface TritonReply {
@@ -89,23 +89,17 @@ type TritonStatus =
       readonly models: readonly ServedModel[] | null;
     };
 
-export async function openApi(
-  { target }: Plan,
-  prober: Prober,
-  timeoutMs: number,
-): Promise<TritonApi> {
+export async function openApi({ plan, prober }: Replica): Promise<TritonApi> {
+  const { target } = plan;
+  const timeoutMs = sideTimeoutMs(plan);
   if (target.backend === 'triton-grpc') return grpcApi(prober, timeoutMs);
   const version = /\/versions\/[^/]+/.exec(target.endpoints[0]?.route ?? '')?.[0] ?? '';
   return httpApi(prober, timeoutMs, version);
 }
 
 /** Asks a Triton server, over HTTP or gRPC, whether it is ready and what it serves. */
-export async function fetchTritonStatus(
-  plan: Plan,
-  prober: Prober,
-  timeoutMs: number,
-): Promise<TritonStatus> {
-  const api = await openApi(plan, prober, timeoutMs);
+export async function fetchTritonStatus(replica: Replica): Promise<TritonStatus> {
+  const api = await openApi(replica);
   const { reply, value } = await api.readiness();
   if (value === null) return { kind: 'unreachable', reply };
 

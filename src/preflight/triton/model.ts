@@ -9,10 +9,10 @@ import type { TensorSpec, TritonModel } from '../../core/dialect.js';
 import { type Explanation, errorMessage, type UserError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Plan, Target } from '../../core/plan.js';
-import type { Prober } from '../../core/probe.js';
 import { NO_SECRETS } from '../../core/secrets.js';
 import { printable } from '../../io/text.js';
 import { probeTurn } from '../probes/probe-turn.js';
+import type { Replica } from '../replica.js';
 import { preflightError } from '../settings.js';
 import { openApi, type TritonApi } from './api.js';
 
@@ -155,13 +155,9 @@ function modelNames({ target }: Plan): string[] {
 }
 
 /** Reads the tensors of the run's models into the dialect, from which requests are built. */
-export async function readTritonTensors(
-  plan: Plan,
-  prober: Prober,
-  timeoutMs: number,
-): Promise<Plan> {
+export async function readTritonTensors(plan: Plan, replica: Replica): Promise<Plan> {
   const { target } = plan;
-  const api = await openApi(plan, prober, timeoutMs);
+  const api = await openApi(replica);
   const names = modelNames(plan);
   if (names.length === 0) {
     throw tritonError({ problem: 'Triton needs the name of a model.', fix: 'Give --model.' });
