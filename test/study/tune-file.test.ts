@@ -1,7 +1,7 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { fillWords } from '../../src/study/tune/placeholders.js';
+import { fillArgv } from '../../src/study/tune/placeholders.js';
 import {
   configText,
   tunedConfig,
@@ -41,7 +41,7 @@ test.each([
   [{ server: { start: ['bash', '-lc', 'serve {batch}'] } }, "inside a shell's script"],
   [{ server: { start: ['serve', '{bach}'] } }, 'Try {batch}'],
   [{ server: { start: ['serve'] } }, 'Nothing passes batch'],
-  [{ server: { apply: ['set', '{batch}'] } }, 'server.restore needs'],
+  [{ server: { apply: ['set', '{batch}'] } }, 'needs both apply and restore'],
   [{ space: { batch: [] } }, 'at least one value'],
   [{ space: { batch: [1], 'run.rate': [1, 'fast'] } }, '--rate needs'],
   [{ baseline: { slots: 1 } }, 'not in the space'],
@@ -50,13 +50,28 @@ test.each([
   [{ constraints: ['throughput<=5'] }, 'throughput>=10'],
   [{ run: { url: '127.0.0.1:1' } }, 'under a load'],
   [{ search: 'grid', budget: { trials: 5 } }, 'takes 6 trials'],
-])('refuses %j', async (changes, words) => {
-  await expect(check(changes)).rejects.toThrow(words);
+])('refuses %j', async (changes, message) => {
+  await expect(check(changes)).rejects.toThrow(message);
 });
 
-test('a value stays one word, unless it is a list or null', () => {
+test.each([
+  [{ objective: null }, 'bad-tune-file', 'objective is missing'],
+  [{ server: { strat: [] } }, 'bad-tune-file', 'server.strat is not a known key.\nTry start'],
+  [{ server: { triton: true, start: ['a'] } }, 'bad-tune-file', 'exactly one way'],
+  [{ server: { ...GOOD.server, env: { A: {} } } }, 'bad-tune-file', 'server.env.A holds'],
+  [{ server: { ...GOOD.server, startTimeout: 'soon' } }, 'bad-value', 'server.start-timeout needs'],
+  [{ budget: [] }, 'bad-tune-file', 'budget needs "name: value" lines'],
+  [{ space: {} }, 'bad-tune-file', 'space is empty'],
+  [{ space: { batch: null } }, 'bad-value', 'batch needs a list or a range'],
+  [{ space: { 'a b': 1 } }, 'bad-value', 'a b needs a name of letters'],
+])('names the setting at fault in %j', async (changes, code, message) => {
+  const error = { code, message: expect.stringContaining(message) };
+  await expect(check(changes)).rejects.toMatchObject(error);
+});
+
+test('a value stays one argument, unless it is a list or null', () => {
   const values = { name: 'a b; $(c)', flags: ['--x', 1], none: null };
-  expect(fillWords(['--n={name}', '{flags}', '{none}', '{"a":1}'], values)).toEqual([
+  expect(fillArgv(['--n={name}', '{flags}', '{none}', '{"a":1}'], values)).toEqual([
     '--n=a b; $(c)',
     '--x',
     '1',
@@ -70,7 +85,7 @@ const CONFIG = {
   instance_group: [{ kind: 'KIND_GPU', count: 1 }],
 };
 
-test("lays a setting over Triton's config", () => {
+test("applies a setting to Triton's config", () => {
   const setting = {
     max_batch_size: 2,
     'instance_group.count': '3',

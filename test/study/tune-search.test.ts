@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { keyedRandom } from '../../src/core/random.js';
 import { readGoal } from '../../src/study/tune/goal.js';
-import { tunedOf } from '../../src/study/tune/result.js';
+import { tuneOutcome } from '../../src/study/tune/result.js';
 import { readSpace, settingAt, sizeOf } from '../../src/study/tune/space.js';
 import { nextTask } from '../../src/study/tune/strategy.js';
 
@@ -27,7 +27,13 @@ function outcomeOf({ batch, step, memory }, noise = 0) {
 
 function tune(strategy, seed = 1, noiseShare = 0) {
   const random = keyedRandom(seed, 'noise');
-  const tuning = { strategy: { timeS: null, ...strategy }, space, baseline: 0, isGain: true, seed };
+  const tuning = {
+    strategy: { timeS: null, ...strategy },
+    space,
+    baseline: 0,
+    maximize: true,
+    seed,
+  };
   const done = [];
   for (let task = nextTask(tuning, done); task; task = nextTask(tuning, done)) {
     const settings = settingAt(space, task.number);
@@ -38,7 +44,7 @@ function tune(strategy, seed = 1, noiseShare = 0) {
       ...outcomeOf(settings, (random() - 0.5) * noiseShare),
     });
   }
-  return tunedOf({ goal, space, strategy }, done, []);
+  return tuneOutcome({ goal, space, strategy }, done, []);
 }
 
 const grid = tune({ search: 'grid', trials: 123 });
@@ -73,7 +79,7 @@ test('a budgeted search nearly always comes within 5% of the best in a fifth of 
   expect(near.length).toBeGreaterThanOrEqual(9);
 });
 
-test('a time budget leaves room to confirm', () => {
+test('a time budget reserves time for the confirming trials', () => {
   const { trials } = tune({ search: 'budgeted', trials: 60, timeS: 150 });
   expect(trials.length).toBeLessThanOrEqual(15);
   expect(trials.at(-1).stage).toBe('confirm');
@@ -95,6 +101,6 @@ test('a gain within the noise is not confirmed', () => {
     trial('confirm', 1, 105),
     trial('confirm', 0, 100),
   ];
-  const { gain } = tunedOf({ goal, space, strategy: {} }, done, []);
+  const { gain } = tuneOutcome({ goal, space, strategy: {} }, done, []);
   expect([gain.winner, gain.baseline, gain.confirmed]).toEqual([105, 100, false]);
 });

@@ -25,7 +25,7 @@ function isRunning(pid) {
   return existsSync(stat) && !readFileSync(stat, 'utf8').includes(') Z ');
 }
 
-test('commands get values unread by any shell, and the server is restored after a crash and an interrupt', async () => {
+test('no shell interprets a value, and the server is restored after a crash and an interrupt', async () => {
   const odd = '$(touch pwned); x';
   const write = ['sh', '-c', 'printf %s "$MODE" > state; [ "$MODE" != stuck ] || sleep 60'];
   const state = () => readFileSync(join(cwd, 'state'), 'utf8');
@@ -54,7 +54,7 @@ test('commands get values unread by any shell, and the server is restored after 
   await killed.exited;
   expect([seen.has(odd), existsSync(join(cwd, 'pwned')), state()]).toEqual([true, false, 'stuck']);
 
-  // Another plan, and so another folder, must not take the changed server for the first one.
+  // A study in another folder must not mistake the changed config for the original.
   writeFileSync(join(cwd, 'tune.json'), JSON.stringify(file(['stuck'])));
   const next = startCli(TUNE, { cwd });
   await until(() => next.output.stderr.includes('mode=stuck') && state() === 'stuck');
@@ -105,7 +105,7 @@ test('a setting that runs out of memory is recorded with its log, and no process
   expect(pidsIn(cwd).filter(isRunning)).toEqual([]);
 });
 
-test('kill -9 takes the started server and its children along', async () => {
+test('kill -9 also ends the started server and its children', async () => {
   const cwd = started(['good']);
   const { child } = startCli(TUNE, { cwd });
   await until(() => existsSync(join(cwd, 'pids')) && pidsIn(cwd).length === 2);

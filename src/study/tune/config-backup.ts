@@ -1,9 +1,8 @@
 /**
- * Keeps a server's first config, and puts it back. From before the first change until the restore,
- * a mark lies in the study's folder. A pointer to that folder lies in the cache, so that the next
- * study of this server finds it even when it has another plan, and so another folder.
+ * Saves and restores a server's original config. From the first change until the restore, a marker
+ * file exists in the study's folder. A pointer to that folder is kept in the cache, so that the
+ * next study of this server finds the marker even if it uses another folder.
  */
-
 import { existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
@@ -14,30 +13,30 @@ import { printable } from '../../io/text.js';
 import { writeJson } from '../../io/write-file.js';
 import { readVersioned } from '../../results/store/json-file.js';
 import { lockHolder, studyRunning } from '../lock.js';
-import { scrubLog } from './log.js';
-import type { Original } from './servers/server.js';
+import { scrubLog } from './servers/program.js';
+import type { OriginalConfig } from './servers/server.js';
 
-const MARK_FORMAT = 1;
+const MARKER_FORMAT = 1;
 
-interface Mark {
+interface Marker {
   readonly server: string;
   readonly study: string;
 }
 
 export const originalFolder = (study: string): string => join(study, 'original');
-const markFile = (study: string): string => join(originalFolder(study), 'changed.json');
+const markerFile = (study: string): string => join(originalFolder(study), 'changed.json');
 const logFile = (study: string): string => join(originalFolder(study), 'restore.log');
-const readMark = (path: string): Promise<Mark | null> =>
-  readVersioned<Mark>(path, MARK_FORMAT, ['server', 'study']);
+const readMarker = (path: string): Promise<Marker | null> =>
+  readVersioned<Marker>(path, MARKER_FORMAT, ['server', 'study']);
 
 export class ConfigBackup {
-  private readonly original: Original;
+  private readonly original: OriginalConfig;
   private readonly notifier: Notifier;
   private readonly redact: (text: string) => string;
   private readonly pointer: string;
   private isSaved = false;
 
-  constructor(original: Original, notifier: Notifier, redact: (text: string) => string) {
+  constructor(original: OriginalConfig, notifier: Notifier, redact: (text: string) => string) {
     this.original = original;
     this.notifier = notifier;
     this.redact = redact;
@@ -46,10 +45,10 @@ export class ConfigBackup {
 
   /** Restores the server if a study left it changed: the one in this folder, or any other. */
   async recover(folder: string | undefined): Promise<void> {
-    const pointed = await readMark(this.pointer).catch(() => null);
-    for (const study of [folder, pointed?.study]) {
-      if (study === undefined || (await readMark(markFile(study)))?.server !== this.original.key)
-        continue;
+    const pointedTo = await readMarker(this.pointer).catch(() => null);
+    for (const study of [folder, pointedTo?.study]) {
+      if (study === undefined) continue;
+      if ((await readMarker(markerFile(study)))?.server !== this.original.key) continue;
       const holder = await lockHolder(study);
       if (holder !== null && holder !== process.pid) throw studyRunning(study, holder);
       this.notifier.status(`The study in ${study} left the server changed.`);
@@ -57,44 +56,41 @@ export class ConfigBackup {
     }
   }
 
-  /** Comes before every change. */
-  async aboutToChange(study: string): Promise<void> {
+  /** Call before every change to the server. */
+  async markChanged(study: string): Promise<void> {
     if (!this.isSaved) await this.save(study);
-    const mark = { format: MARK_FORMAT, server: this.original.key, study: resolve(study) };
-    // The mark alone is enough to resume, so a cache that cannot be written stops nothing.
+    const marker = { format: MARKER_FORMAT, server: this.original.key, study: resolve(study) };
+    // The marker is enough to resume, so an unwritable cache is not an error.
     await mkdir(dirname(this.pointer), { recursive: true })
-      .then(() => writeJson(this.pointer, mark))
+      .then(() => writeJson(this.pointer, marker))
       .catch(() => {});
-    await writeJson(markFile(study), mark);
+    await writeJson(markerFile(study), marker);
   }
 
-  /** Does nothing unless the server was changed. It heeds no interrupt. */
+  /** Does nothing unless the server was changed. An interrupt does not stop it. */
   async restore(study: string): Promise<void> {
-    if (!existsSync(markFile(study))) return;
-    this.notifier.status("Restoring the server's first config.");
+    if (!existsSync(markerFile(study))) return;
+    this.notifier.status("Restoring the server's original config.");
     try {
       await this.original.restore(originalFolder(study), logFile(study));
     } catch (error) {
-      const problem = "The server's first config could not be restored.";
-      const fix = `It is kept in ${originalFolder(study)}, with a log, and the next start tries again.\nIf you restore the server yourself, delete ${markFile(study)}.`;
-      throw userError(
-        'restore-failed',
-        { problem, evidence: printable(errorMessage(error)), fix },
-        EXIT.failed,
-      );
+      const problem = "The server's original config could not be restored.";
+      const fix = `It is kept in ${originalFolder(study)}, with a log, and the next start tries again.\nIf you restore the server yourself, delete ${markerFile(study)}.`;
+      const evidence = printable(errorMessage(error));
+      throw userError('restore-failed', { problem, evidence, fix }, EXIT.failed);
     } finally {
       await scrubLog(logFile(study), this.redact);
     }
-    await this.forget(study);
+    await this.clearMarker(study);
   }
 
-  /** For when it turns out that nothing was changed. */
-  async forget(study: string): Promise<void> {
-    await rm(markFile(study), { force: true });
+  /** Removes the marker and the pointer, once the server has its original config. */
+  async clearMarker(study: string): Promise<void> {
+    await rm(markerFile(study), { force: true });
     await rm(this.pointer, { force: true }).catch(() => {});
   }
 
-  async save(study: string): Promise<void> {
+  private async save(study: string): Promise<void> {
     await mkdir(originalFolder(study), { recursive: true });
     try {
       await this.original.save(originalFolder(study), logFile(study));
@@ -102,8 +98,8 @@ export class ConfigBackup {
     } catch (error) {
       if (error instanceof UserError) throw error;
       const evidence = `${errorMessage(error)} ${printable(await scrubLog(logFile(study), this.redact))}`;
-      const problem = "The server's first config could not be saved, so nothing was changed.";
-      throw userError('save-failed', { problem, evidence, fix: 'Mend server.save.' }, EXIT.failed);
+      const problem = "The server's original config could not be saved, so nothing was changed.";
+      throw userError('save-failed', { problem, evidence, fix: 'Fix server.save.' }, EXIT.failed);
     }
   }
 }

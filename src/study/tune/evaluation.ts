@@ -1,7 +1,7 @@
 import type { JsonObject } from '../../core/json.js';
 import type { Figures } from '../figures.js';
 
-/** A `screen` is a short trial, and `confirm` a fresh one that had no part in choosing the winner. */
+/** `screen` is a short trial. `confirm` is a repeat that is not used to choose the winner. */
 export type TuneStage = 'baseline' | 'screen' | 'full' | 'confirm';
 
 export interface TuneTask {
@@ -20,20 +20,20 @@ export interface Measurement {
   readonly value: number | null;
   /** The constraints that were missed. */
   readonly missed: readonly string[];
-  /** The factor by which the worst of them was; 1 if none. */
+  /** The factor by which the worst constraint was missed; 1 if none was. */
   readonly excess: number;
   readonly figures: Figures;
   readonly trustworthy: boolean;
-  /** Run folders, from the study's. */
+  /** Run folders, relative to the study's folder. */
   readonly runs: readonly string[];
 }
 
 /** One trial of one setting. */
 export interface Evaluation extends TuneTask, Measurement {
-  /** Null for the server as it was found. */
+  /** Null for the server's original config. */
   readonly settings: JsonObject | null;
   readonly failure: TrialFailure | null;
-  /** What the server or the commands printed, from the study's folder; null if nothing. */
+  /** The log of the server or the commands, relative to the study's folder; null if empty. */
   readonly log: string | null;
   readonly wall_s: number;
 }
@@ -42,18 +42,18 @@ export function isFeasible({ value, missed, failure }: Evaluation): boolean {
   return value !== null && missed.length === 0 && failure === null;
 }
 
-/** Best first: those that keep the constraints by their objective, the rest by how near they come. */
-export function byMerit(isGain: boolean): (one: Evaluation, other: Evaluation) => number {
+/** Sorts best first: feasible settings by objective, then the rest by the size of their miss. */
+export function bestFirst(maximize: boolean): (one: Evaluation, other: Evaluation) => number {
   const tier = (evaluation: Evaluation): number =>
     isFeasible(evaluation) ? 0 : evaluation.failure === null ? 1 : 2;
   return (one, other) =>
     tier(one) - tier(other) ||
     one.excess - other.excess ||
-    ((one.value ?? 0) - (other.value ?? 0)) * (isGain ? -1 : 1);
+    ((one.value ?? 0) - (other.value ?? 0)) * (maximize ? -1 : 1);
 }
 
-/** The best setting of those that had a trial of full length. */
-export function winnerOf(done: readonly Evaluation[], isGain: boolean): Evaluation | null {
+/** The best feasible setting among those with a full-length trial. */
+export function winnerOf(done: readonly Evaluation[], maximize: boolean): Evaluation | null {
   const full = done.filter(({ stage }) => stage === 'baseline' || stage === 'full');
-  return full.filter(isFeasible).sort(byMerit(isGain))[0] ?? null;
+  return full.filter(isFeasible).sort(bestFirst(maximize))[0] ?? null;
 }

@@ -1,11 +1,10 @@
-/** One trial of a setting: apply it, wait for the server, measure, and note what went wrong. */
-
+/** One trial of a setting: apply it, wait for the server, measure, and record any failure. */
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { EXIT, UserError, userError } from '../../core/errors.js';
+import { UserError, userError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
-import { formatMs } from '../../io/text.js';
+import { formatMs, printable } from '../../io/text.js';
 import { makePlan } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/parse.js';
 import { examineServer } from '../../preflight/examine.js';
@@ -14,17 +13,21 @@ import type { Position } from '../context.js';
 import { numberedName } from '../trial-folder.js';
 import { isTrialsOwn, type Trials } from '../trials.js';
 import { type ConfigBackup, originalFolder } from './config-backup.js';
-import type { Evaluation, Measurement, TuneTask } from './evaluation.js';
-import { explainFailure, scrubLog } from './log.js';
+import type { Evaluation, Measurement, TrialFailure, TuneTask } from './evaluation.js';
 import { measure } from './measure.js';
-import { type Applied, SettingError, type TunedServer } from './servers/server.js';
+import { scrubLog } from './servers/program.js';
+import { type AppliedSetting, SettingError, type TunedServer } from './servers/server.js';
 import { settingAt } from './space.js';
 import { labelOf } from './text.js';
 import { runOptionsFor, serverPart } from './trial-options.js';
 import type { TuneFile } from './tune-file.js';
 
-/** A dying server drops its connections a moment before its exit is known. */
-const DEATH_NOTICE_MS = 200;
+/** Starts the checkpoint key of each `Evaluation`. */
+export const STEP_PREFIX = 'setting ';
+/** A crashing server drops its connections shortly before its exit is reported. */
+const EXIT_REPORT_MS = 200;
+const OUT_OF_MEMORY =
+  /out ?of ?memory|OOMKilled|bad_alloc|(failed|unable) to allocate|cannot allocate memory|no available memory|not enough memory|available KV cache memory/i;
 const UNMEASURED: Measurement = {
   value: null,
   missed: [],
@@ -34,12 +37,16 @@ const UNMEASURED: Measurement = {
   runs: [],
 };
 
-export interface Bench {
+export interface TuneSession {
   readonly file: TuneFile;
   readonly server: TunedServer;
-  readonly custody: ConfigBackup | null;
+  readonly backup: ConfigBackup | null;
   readonly trials: Trials;
   readonly redact: (text: string) => string;
+}
+
+export function evaluationsOf({ checkpoint }: Trials): Evaluation[] {
+  return checkpoint.list<Evaluation>(STEP_PREFIX);
 }
 
 function asSettingError(error: unknown, kind: SettingError['kind']): unknown {
@@ -47,30 +54,23 @@ function asSettingError(error: unknown, kind: SettingError['kind']): unknown {
   return new SettingError(kind, [error.problem, error.evidence].filter(Boolean).join(' '));
 }
 
-/** Preflight waits for a server that is starting, and also shows that it can generate. */
+/** Preflight waits for a starting server, and proves that it can generate. */
 async function awaitReady(
   options: RunOptions,
   waitMs: number,
-  stops: readonly AbortSignal[],
+  signals: readonly AbortSignal[],
 ): Promise<void> {
-  const { plan, secrets } = await makePlan({
-    ...options,
-    arrival: undefined,
-    burstiness: undefined,
-  });
-  const late = new AbortController();
+  const probeOptions = { ...options, arrival: undefined, burstiness: undefined };
+  const { plan, secrets } = await makePlan(probeOptions);
+  const timeout = new AbortController();
   const hung = new SettingError('hung', `The server was not ready after ${formatMs(waitMs)}.`);
-  const timer = setTimeout(() => late.abort(hung), waitMs);
-  const signal = AbortSignal.any([late.signal, ...stops]);
+  const timer = setTimeout(() => timeout.abort(hung), waitMs);
+  const signal = AbortSignal.any([timeout.signal, ...signals]);
   try {
     signal.throwIfAborted();
+    const preflight = { notifier: SILENT, waitMs: waitMs * 2, verbose: false, signal };
     await Promise.race([
-      examineServer(plan, secrets, {
-        notifier: SILENT,
-        waitMs: waitMs * 2,
-        verbose: false,
-        signal,
-      }),
+      examineServer(plan, secrets, preflight),
       new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason))),
     ]);
   } finally {
@@ -78,22 +78,26 @@ async function awaitReady(
   }
 }
 
-async function apply(bench: Bench, settings: JsonObject | null, log: string): Promise<Applied> {
-  const { server, custody, trials } = bench;
+async function apply(
+  session: TuneSession,
+  settings: JsonObject | null,
+  log: string,
+): Promise<AppliedSetting> {
+  const { server, backup, trials } = session;
   const { folder } = trials.checkpoint;
   if (settings === null) {
-    await custody?.restore(folder);
+    await backup?.restore(folder);
     return {};
   }
-  await custody?.aboutToChange(folder);
-  const own = bench.file.server.kind === 'triton' ? serverPart(settings) : settings;
-  return server
-    .apply(own, originalFolder(folder), log, trials.context.signal)
-    .catch(async (error: unknown) => {
-      if (error instanceof UserError && error.code === 'control-refused')
-        await custody?.forget(folder);
-      throw error;
-    });
+  await backup?.markChanged(folder);
+  try {
+    const setting = serverPart(session.file, settings);
+    return await server.apply(setting, originalFolder(folder), log, trials.context.signal);
+  } catch (error) {
+    const isUnchanged = error instanceof UserError && error.code === 'control-refused';
+    if (isUnchanged) await backup?.clearMarker(folder);
+    throw error;
+  }
 }
 
 interface Job extends TuneTask, Position {
@@ -101,84 +105,88 @@ interface Job extends TuneTask, Position {
   readonly log: string;
 }
 
-async function applyAndMeasure(bench: Bench, job: Job): Promise<Measurement> {
-  const { file, trials } = bench;
+async function applyAndMeasure(session: TuneSession, job: Job): Promise<Measurement> {
+  const { file, trials } = session;
+  const { signal } = trials.context;
   const { number, stage, settings, title, leftS } = job;
-  const { values, died, release } = await apply(bench, settings, job.log);
+  const { values, exited, release } = await apply(session, settings, job.log);
   const options = runOptionsFor(file, { ...values, ...settings });
   let isUp = false;
   try {
-    await awaitReady(options, file.server.startMs, [
-      trials.context.signal,
-      ...(died ? [died] : []),
-    ]);
+    await awaitReady(options, file.server.startMs, exited ? [signal, exited] : [signal]);
     isUp = true;
     trials.forgetServer();
-    const attempt = {
+    const measurement = await measure(file, trials, {
       key: `${stage} ${number}`,
       label: labelOf(settings),
       isScreen: stage === 'screen',
-    };
-    const measurement = await measure(file, trials, {
-      ...attempt,
       title,
       leftS,
       options,
-      signal: died,
+      signal: exited,
     });
-    died?.throwIfAborted();
+    exited?.throwIfAborted();
     return measurement;
   } catch (error) {
-    // The server as it was found is not a setting: if it fails, the file or the address is wrong.
-    if (trials.context.signal.aborted || (settings === null && error instanceof UserError))
-      throw error;
-    if (died) await delay(DEATH_NOTICE_MS);
+    // If the original config fails, no setting is at fault: the file or the URL is wrong.
+    if (signal.aborted || (settings === null && error instanceof UserError)) throw error;
+    if (exited) await delay(EXIT_REPORT_MS);
     const kind = isUp ? 'crashed' : 'failed-to-start';
-    throw died?.aborted ? new SettingError(kind, died.reason.message) : asSettingError(error, kind);
+    if (exited?.aborted) throw new SettingError(kind, exited.reason.message);
+    throw asSettingError(error, kind);
   } finally {
     await release?.();
   }
 }
 
+/** Adds the log line that best explains the failure, and detects running out of memory. */
+function explainFailure({ kind, message }: SettingError, log: string): TrialFailure {
+  const lines = log.split('\n').filter((line) => line.trim() !== '');
+  const memoryLine = lines.findLast((line) => OUT_OF_MEMORY.test(line));
+  const errorLine = lines.findLast((line) => /error|cannot|failed/i.test(line));
+  const cause = memoryLine ?? errorLine ?? lines.at(-1);
+  // A logged call to Triton's API only repeats the message.
+  const isNew = cause !== undefined && !cause.startsWith('POST ');
+  return {
+    kind: memoryLine !== undefined || OUT_OF_MEMORY.test(message) ? 'out-of-memory' : kind,
+    message: printable(message) + (isNew ? ` Its log says: ${printable(cause, 300)}` : ''),
+  };
+}
+
 export async function evaluate(
-  bench: Bench,
+  session: TuneSession,
   task: TuneTask,
   position: Position,
   ordinal: number,
 ): Promise<Evaluation> {
-  const { file, trials, redact } = bench;
+  const { file, trials, redact } = session;
   const startMs = performance.now();
   const settings = task.number === null ? file.baseline : settingAt(file.space, task.number);
   const log = `logs/${numberedName(ordinal, labelOf(settings))}.log`;
   const logPath = join(trials.checkpoint.folder, log);
   await mkdir(join(trials.checkpoint.folder, 'logs'), { recursive: true });
 
-  const outcome = await applyAndMeasure(bench, {
-    ...task,
-    ...position,
-    settings,
-    log: logPath,
-  }).catch((error: unknown) => ({ error }));
+  const job = { ...task, ...position, settings, log: logPath };
+  const outcome = await applyAndMeasure(session, job).catch((error: unknown) => ({ error }));
   const logText = await scrubLog(logPath, redact);
-  const known = {
+  const common = {
     ...task,
     settings,
     log: logText === '' ? null : log,
     wall_s: Math.round(performance.now() - startMs) / 1000,
   };
-  if (!('error' in outcome)) return { ...known, ...outcome, failure: null };
+  if (!('error' in outcome)) return { ...common, ...outcome, failure: null };
 
   trials.context.signal.throwIfAborted();
   if (!(outcome.error instanceof SettingError)) throw outcome.error;
   const failure = explainFailure(outcome.error, logText);
-  const isFirst = !trials.checkpoint.list<Evaluation>('setting ').some((one) => one.log !== null);
-  if (isFirst && /^Cannot run /m.test(logText)) {
-    const explanation = {
+  const isFirstLog = evaluationsOf(trials).every((one) => one.log === null);
+  if (isFirstLog && /^Cannot run /m.test(logText)) {
+    throw userError('command-not-found', {
       problem: 'A command of the tune file cannot be run.',
       evidence: failure.message,
       fix: 'Install it, or give its path.',
-    };
-    throw userError('command-not-found', explanation, EXIT.badInput);
+    });
   }
-  return { ...known, ...UNMEASURED, failure: { ...failure, message: redact(failure.message) } };
+  return { ...common, ...UNMEASURED, failure: { ...failure, message: redact(failure.message) } };
 }

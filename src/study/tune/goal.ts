@@ -1,17 +1,15 @@
-/** What a tuning seeks, and what it must keep to. */
-
+/** A tuning's objective and constraints. */
 import { listOf } from '../../core/json.js';
-import type { Slo } from '../../core/plan.js';
 import { badValue, readChoice, readPositive, readText } from '../../io/values.js';
 import { readSlo } from '../../options/parsers/results.js';
 import type { Figures } from '../figures.js';
 
 export interface Quantity {
-  /** As the file names it. */
+  /** The name used in a tune file. */
   readonly name: string;
   readonly figure: string;
   readonly unit: string;
-  readonly isGain: boolean;
+  readonly maximize: boolean;
 }
 
 interface Bound {
@@ -19,39 +17,51 @@ interface Bound {
   readonly limit: number;
 }
 
+/** A missed constraint, and the factor by which it was missed. */
+export interface MissedConstraint {
+  readonly name: string;
+  readonly ratio: number;
+}
+
 export interface Goal {
   readonly objective: Quantity;
-  /** As `--slo` takes them. */
+  /** In the syntax of `--slo`. */
   readonly slos: readonly string[];
   readonly bounds: readonly Bound[];
-  /** What the Pareto front is drawn over: an amount of work, a latency, and the cost. */
+  /** The axes of the Pareto front. */
   readonly axes: readonly [work: Quantity, latency: Quantity, cost: Quantity];
 }
 
-const quantity = (name: string, figure: string, unit: string, isGain: boolean): Quantity => ({
+const rate = (name: string, figure: string, unit: string): Quantity => ({
   name,
   figure,
   unit,
-  isGain,
+  maximize: true,
 });
 
-const COST = quantity('cost', 'cost_per_million_output_tokens', 'per million output tokens', false);
-const THROUGHPUT = quantity('throughput', 'output_tokens_per_s', 'output tokens/s', true);
+const COST: Quantity = {
+  name: 'cost',
+  figure: 'cost_per_million_output_tokens',
+  unit: 'per million output tokens',
+  maximize: false,
+};
+const THROUGHPUT = rate('throughput', 'output_tokens_per_s', 'output tokens/s');
 const QUANTITIES: readonly Quantity[] = [
-  quantity('capacity', 'capacity_rps', 'requests/s', true),
+  rate('capacity', 'capacity_rps', 'requests/s'),
   THROUGHPUT,
-  quantity('requests', 'requests_per_s', 'requests/s', true),
+  rate('requests', 'requests_per_s', 'requests/s'),
   COST,
 ];
 const LATENCY = /^(ttft|e2e|tpot|itl)(?:_from_due)?\.(mean|p50|p90|p99)$/;
-/** Or a setting could win by failing its hardest requests. */
+/** Without an error limit, a setting could win by failing its hardest requests. */
 const DEFAULT_ERRORS = 'errors=1%';
 
 function latencyNamed(name: string): Quantity | null {
   const [, metric, statistic] = LATENCY.exec(name) ?? [];
   if (metric === undefined) return null;
-  const figure = `${metric}${metric === 'ttft' || metric === 'e2e' ? '_from_due' : ''}_${statistic}_ms`;
-  return quantity(`${metric}.${statistic}`, figure, 'ms', false);
+  const base = metric === 'ttft' || metric === 'e2e' ? `${metric}_from_due` : metric;
+  const figure = `${base}_${statistic}_ms`;
+  return { name: `${metric}.${statistic}`, figure, unit: 'ms', maximize: false };
 }
 
 function readObjective(given: unknown): Quantity {
@@ -69,9 +79,9 @@ function readBound(text: string): Bound | null {
   const [, name, sign, limit] = /^(\w+)([<>]?)=?(.*)$/.exec(text.replaceAll(' ', '')) ?? [];
   const bounded = QUANTITIES.find((known) => known.name === name);
   if (bounded === undefined) return null;
-  if (sign === (bounded.isGain ? '>' : '<'))
-    return { quantity: bounded, limit: readPositive(name as string, limit) };
-  throw badValue('A constraint', text, `a limit such as ${name}${bounded.isGain ? '>=' : '<='}10`);
+  const wanted = bounded.maximize ? '>' : '<';
+  if (sign === wanted) return { quantity: bounded, limit: readPositive(bounded.name, limit) };
+  throw badValue('A constraint', text, `a limit such as ${name}${wanted}=10`);
 }
 
 export function readGoal(objectiveGiven: unknown, constraints: unknown): Goal {
@@ -81,29 +91,22 @@ export function readGoal(objectiveGiven: unknown, constraints: unknown): Goal {
     throw badValue('A constraint', given, 'text such as ttft.p99=500ms or throughput>=100');
   });
   const slos = texts.filter((text) => readBound(text) === null);
-  const limits: readonly Slo[] = slos.map((slo) => readSlo('--slo', slo));
-  const named = [
-    objective.name,
-    ...limits.map((slo) => `${slo.metric}.${slo.statistic}`),
-    'e2e.p99',
-  ];
+  const limits = slos.map((slo) => readSlo('--slo', slo));
+  const sloNames = limits.map((slo) => `${slo.metric}.${slo.statistic}`);
+  const named = [objective.name, ...sloNames, 'e2e.p99'];
   const latency = named.map(latencyNamed).find((found) => found !== null) as Quantity;
   return {
     objective,
     slos: limits.some((slo) => slo.metric === 'errors') ? slos : [...slos, DEFAULT_ERRORS],
     bounds: texts.flatMap((text) => readBound(text) ?? []),
-    axes: [objective.isGain ? objective : THROUGHPUT, latency, COST],
+    axes: [objective.maximize ? objective : THROUGHPUT, latency, COST],
   };
 }
 
-/** The bounds that are broken, each with the factor by which it is. */
-export function brokenBounds(
-  { bounds }: Goal,
-  figures: Figures,
-): { name: string; ratio: number }[] {
-  return bounds.flatMap(({ quantity: { name, figure, isGain }, limit }) => {
+export function violatedBounds({ bounds }: Goal, figures: Figures): MissedConstraint[] {
+  return bounds.flatMap(({ quantity: { name, figure, maximize }, limit }) => {
     const value = figures[figure];
-    const ratio = value ? (isGain ? limit / value : value / limit) : Number.POSITIVE_INFINITY;
+    const ratio = value ? (maximize ? limit / value : value / limit) : Number.POSITIVE_INFINITY;
     return ratio > 1 ? [{ name, ratio }] : [];
   });
 }

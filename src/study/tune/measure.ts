@@ -1,5 +1,4 @@
 /** Measures a server that is up, by one run or by a capacity search. */
-
 import { makePlan } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/parse.js';
 import type { FinishedRun } from '../../run/run.js';
@@ -13,15 +12,15 @@ import { type Figures, figuresOf } from '../figures.js';
 import { costPerMillion, hourlyPrice } from '../price.js';
 import type { Trials } from '../trials.js';
 import type { Measurement } from './evaluation.js';
-import { brokenBounds, type Goal } from './goal.js';
+import { type Goal, type MissedConstraint, violatedBounds } from './goal.js';
 import { SettingError } from './servers/server.js';
-import { seeksCapacity, shortened } from './trial-options.js';
+import { screeningOptions, seeksCapacity } from './trial-options.js';
 import type { TuneFile } from './tune-file.js';
 
 const SCREEN_PRECISION = 0.1;
-const WORST_EXCESS = 10;
+const MAX_EXCESS = 10;
 
-export interface Attempt extends Position {
+interface Attempt extends Position {
   readonly key: string;
   readonly label: string;
   readonly options: RunOptions;
@@ -29,38 +28,42 @@ export interface Attempt extends Position {
   readonly signal?: AbortSignal;
 }
 
-type Miss = { readonly name: string; readonly ratio: number };
-
-function judged(goal: Goal, measured: Figures, perHour: number | null, slos: readonly Miss[]) {
+function scoreAgainstGoal(
+  goal: Goal,
+  measured: Figures,
+  perHour: number | null,
+  slos: readonly MissedConstraint[],
+) {
   const cost = costPerMillion(perHour, measured.output_tokens_per_s ?? null);
   const figures: Figures = { ...measured, cost_per_million_output_tokens: cost };
-  const misses = [...slos, ...brokenBounds(goal, figures)];
+  const violations = [...slos, ...violatedBounds(goal, figures)];
   return {
     value: figures[goal.objective.figure] ?? null,
-    missed: [...new Set(misses.map(({ name }) => name))],
-    excess: Math.min(WORST_EXCESS, Math.max(1, ...misses.map(({ ratio }) => ratio))),
+    missed: [...new Set(violations.map(({ name }) => name))],
+    excess: Math.min(MAX_EXCESS, Math.max(1, ...violations.map(({ ratio }) => ratio))),
     figures,
   };
 }
 
 function readRun(goal: Goal, { plan, summary }: FinishedRun) {
-  const misses = summary.slo
+  const violations = summary.slo
     .filter(({ met }) => !met)
     .map((slo) => ({ name: slo.metric, ratio: ratioOf(slo) }));
   const [error] = summary.errors;
-  const isSilent = summary.requests.succeeded === 0 && (error?.kind ?? 'timeout') === 'timeout';
+  const isHung = summary.requests.succeeded === 0 && (error?.kind ?? 'timeout') === 'timeout';
   return {
-    ...judged(goal, figuresOf(summary), hourlyPrice(plan), misses),
+    ...scoreAgainstGoal(goal, figuresOf(summary), hourlyPrice(plan), violations),
     trustworthy: summary.verdict.trustworthy,
-    silence: isSilent ? (error?.message ?? 'No request ended.') : null,
+    // Stored in checkpoints under this name.
+    silence: isHung ? (error?.message ?? 'No request ended.') : null,
   };
 }
 
 async function measureRun(file: TuneFile, trials: Trials, attempt: Attempt): Promise<Measurement> {
   const { folder, result } = await trials.run({
     ...attempt,
-    options: attempt.isScreen ? await shortened(attempt.options) : attempt.options,
-    // A trial that is cut short has no figure for the ranking, so only a constraint may end one.
+    options: attempt.isScreen ? await screeningOptions(attempt.options) : attempt.options,
+    // A trial that stops early cannot be ranked, so only a missed constraint may stop one.
     watch: ({ slos, load }) => hopelessWatch({ slos, load: { ...load, rate: null } }),
     read: (run) => readRun(file.goal, run),
   });
@@ -86,33 +89,22 @@ async function measureCapacity(
   trials.context.signal.throwIfAborted();
   signal?.throwIfAborted();
 
-  const { capacity_rps, output_tokens_per_s, binding, limited_by, slo } = capacityOf(
-    found,
-    settings,
-  );
+  const capacity = capacityOf(found, settings);
+  const { capacity_rps, output_tokens_per_s, binding, limited_by, slo } = capacity;
   const atCapacity = (found.boundary.below as Tried | null)?.figures;
-  const figures = {
-    ...atCapacity,
-    capacity_rps,
-    requests_per_s: capacity_rps,
-    output_tokens_per_s,
-  };
-  const misses =
-    capacity_rps === null
-      ? [{ name: binding ?? 'capacity', ratio: Math.max(1, ...slo.map(ratioOf)) }]
-      : [];
+  const rates = { capacity_rps, requests_per_s: capacity_rps, output_tokens_per_s };
+  const figures = { ...atCapacity, ...rates };
+  const worst = { name: binding ?? 'capacity', ratio: Math.max(1, ...slo.map(ratioOf)) };
+  const violations = capacity_rps === null ? [worst] : [];
   const { plan } = await makePlan(given.search === 'rate' ? { ...options, rate: 1 } : options);
   return {
-    ...judged(file.goal, figures, hourlyPrice(plan), misses),
+    ...scoreAgainstGoal(file.goal, figures, hourlyPrice(plan), violations),
     trustworthy: limited_by !== 'client',
     runs: trials.finished(`${key} `).map(({ folder }) => folder),
   };
 }
 
 export function measure(file: TuneFile, trials: Trials, attempt: Attempt): Promise<Measurement> {
-  return (seeksCapacity(file, attempt.options) ? measureCapacity : measureRun)(
-    file,
-    trials,
-    attempt,
-  );
+  if (seeksCapacity(file, attempt.options)) return measureCapacity(file, trials, attempt);
+  return measureRun(file, trials, attempt);
 }

@@ -3,11 +3,11 @@ import { type ChartSeries, chart, chartGrid } from '../../report/html/chart.js';
 import type { Content } from '../../report/html/markup.js';
 import { link, runLink, withColumn } from '../page.js';
 import type { Goal, Quantity } from './goal.js';
-import type { Ranked, TuneResult } from './result.js';
+import type { RankedSetting, TuneResult } from './result.js';
 import { describeEvaluation, describeTuning, labelOf, rankingRows, TUNE_LEGEND } from './text.js';
 
 function frontChart({ ranking }: TuneResult, x: Quantity, y: Quantity): Content {
-  const dots = (name: string, test: (one: Ranked) => boolean): ChartSeries => ({
+  const dots = (name: string, test: (one: RankedSetting) => boolean): ChartSeries => ({
     name,
     style: 'dots',
     points: ranking
@@ -19,7 +19,7 @@ function frontChart({ ranking }: TuneResult, x: Quantity, y: Quantity): Content 
     x: { label: x.unit },
     y: { label: y.unit },
     series: [
-      dots('keeps the constraints', ({ feasible, pareto }) => feasible && !pareto),
+      dots('meets the constraints', ({ feasible, pareto }) => feasible && !pareto),
       dots('baseline', ({ stage }) => stage === 'baseline'),
       dots('Pareto front', ({ pareto }) => pareto),
       dots('misses a constraint', ({ feasible, stage }) => !feasible && stage !== 'baseline'),
@@ -31,6 +31,7 @@ export function tunePage(result: TuneResult, goal: Goal): Content {
   const [headline = '', ...details] = describeTuning(result);
   const [work, latency, cost] = goal.axes;
   const { winner, gain, trials, ranking } = result;
+  const header = ['setting', 'stage', 'result'];
   const rows = trials.map((one) => [
     labelOf(one.settings),
     one.stage,
@@ -45,9 +46,6 @@ export function tunePage(result: TuneResult, goal: Goal): Content {
     note(winner?.files.map((file) => link(file, file))),
     chartGrid([frontChart(result, work, latency), frontChart(result, work, cost)]),
     section('Ranking', table(rankingRows(ranking, goal), 2), note(TUNE_LEGEND)),
-    section(
-      'Trials',
-      table(withColumn([['setting', 'stage', 'result'], ...rows], 'runs', links), 4),
-    ),
+    section('Trials', table(withColumn([header, ...rows], 'runs', links), 4)),
   ];
 }

@@ -1,7 +1,7 @@
-/** `{name}` in a command's words, its environment or a run's settings stands for a setting's value. */
+/** `{name}` in a command, its environment or the run's options stands for a setting's value. */
 import type { JsonObject } from '../../core/json.js';
 
-/** It leaves alone JSON, a shell's `${NAME}` and the `{{name}}` of templates. */
+/** Does not match JSON, a shell's `${NAME}` or a template's `{{name}}`. */
 const PLACEHOLDER = /(?<![${])\{([A-Za-z_][\w.-]*)\}/g;
 
 export function placeholdersIn(value: unknown): string[] {
@@ -9,33 +9,32 @@ export function placeholdersIn(value: unknown): string[] {
   return texts.flatMap((text) => [...text.matchAll(PLACEHOLDER)].map(([, name]) => name as string));
 }
 
-export function asWord(value: unknown): string {
+export function asArgument(value: unknown): string {
   return typeof value === 'object' ? JSON.stringify(value) : String(value);
 }
 
 export function fillText(text: string, values: JsonObject): string {
   return text.replace(PLACEHOLDER, (whole, name: string) =>
-    Object.hasOwn(values, name) ? asWord(values[name]) : whole,
+    Object.hasOwn(values, name) ? asArgument(values[name]) : whole,
   );
 }
 
-/** A word that is just a placeholder takes a list as several words, and null as none. */
-export function fillWords(words: readonly string[], values: JsonObject): string[] {
-  return words.flatMap((word) => {
-    const [name] = placeholdersIn(word);
-    const value = word === `{${name}}` ? values[name as string] : undefined;
+/** An argument that is only a placeholder expands a list to several arguments, and null to none. */
+export function fillArgv(argv: readonly string[], values: JsonObject): string[] {
+  return argv.flatMap((arg) => {
+    const [name] = placeholdersIn(arg);
+    const value = arg === `{${name}}` ? values[name as string] : undefined;
     if (value === null) return [];
-    return Array.isArray(value) ? value.map(asWord) : [fillText(word, values)];
+    return Array.isArray(value) ? value.map(asArgument) : [fillText(arg, values)];
   });
 }
 
-/** Fills the text among an object's values and lists. */
+/** Fills the strings among an object's values, including those in lists. */
 export function fillValues<Values extends object>(object: Values, values: JsonObject): Values {
   const fill = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(fill);
     return typeof value === 'string' ? fillText(value, values) : value;
   };
-  return Object.fromEntries(
-    Object.entries(object).map(([key, value]) => [key, fill(value)]),
-  ) as Values;
+  const entries = Object.entries(object).map(([key, value]) => [key, fill(value)]);
+  return Object.fromEntries(entries) as Values;
 }

@@ -1,27 +1,111 @@
-/** Picks the untried setting that a budgeted search should screen next. */
+/** Bayesian optimization: picks the untried setting that a budgeted search screens next. */
 import { keyedRandom, type Random } from '../../core/random.js';
+import { meanOf, sumOf, varianceOf } from '../../results/stats/statistics.js';
 import { type Evaluation, isFeasible } from './evaluation.js';
-import { numberOf, placesOf, type Space, settingAt, sizeOf } from './space.js';
-import { fitSurrogate, type Guess, type Place } from './surrogate.js';
+import { numberOf, type Space, settingAt, sizeOf, valueIndexes } from './space.js';
 
-const MOST_CANDIDATES = 2000;
-/** A missed constraint costs this much score, and this power of the factor by which it was missed. */
-const MISS_COST = 0.8;
-const MISS_POWER = 1.5;
+const MAX_CANDIDATES = 2000;
+/** An infeasible setting's score is multiplied by `MISS_PENALTY / excess ** MISS_EXPONENT`. */
+const MISS_PENALTY = 0.8;
+const MISS_EXPONENT = 1.5;
 
-function placeOf(space: Space, number: number): Place {
-  return placesOf(space, number).map(
-    (place, at) => place / Math.max(1, (space[at]?.values.length ?? 1) - 1),
+/** A setting, with each coordinate scaled to the range 0 to 1. */
+type Point = readonly number[];
+
+interface Prediction {
+  readonly mean: number;
+  readonly deviation: number;
+}
+
+/** The candidate length scales of the kernel. Each dimension gets the one that fits best. */
+const LENGTH_SCALES = [0.3, 0.6, 1.2, 3];
+const DEFAULT_LENGTH_SCALE = 0.6;
+/** The share of the scores' variance that is taken to be noise. */
+const NOISE = 0.003;
+
+/** The Matérn 5/2 kernel. */
+function kernel(one: Point, other: Point, lengthScales: readonly number[]): number {
+  const squares = one.reduce(
+    (sum, value, at) => sum + ((value - (other[at] as number)) / (lengthScales[at] as number)) ** 2,
+    0,
+  );
+  const distance = Math.sqrt(5 * squares);
+  return (1 + distance + distance ** 2 / 3) * Math.exp(-distance);
+}
+
+function dot(one: readonly number[], other: readonly number[]): number {
+  return one.reduce((sum, value, at) => sum + value * (other[at] as number), 0);
+}
+
+/** Solves a lower triangular system by forward substitution. */
+function solve(lower: readonly (readonly number[])[], values: readonly number[]): number[] {
+  const solved: number[] = [];
+  lower.forEach((row, at) => {
+    solved.push(((values[at] as number) - dot(solved, row)) / (row[at] as number));
+  });
+  return solved;
+}
+
+function fit(points: readonly Point[], scores: readonly number[], lengthScales: readonly number[]) {
+  // The Cholesky factor of the covariance matrix, built row by row.
+  const lower: number[][] = [];
+  for (const point of points) {
+    const covariances = points.map((other) => kernel(point, other, lengthScales));
+    const row = solve(lower, covariances);
+    lower.push([...row, Math.sqrt(Math.max(NOISE, 1 + NOISE - dot(row, row)))]);
+  }
+  const whitened = solve(lower, scores);
+  const signalVariance = dot(whitened, whitened) / points.length;
+  // A log-normal prior on the length scales, because a few points are easy to overfit.
+  const prior =
+    sumOf(lengthScales.map((length) => Math.log(length / DEFAULT_LENGTH_SCALE) ** 2)) / 2;
+  const halfLogDet = sumOf(lower.map((row, at) => Math.log(row[at] as number)));
+  const loss = (points.length * Math.log(signalVariance + 1e-12)) / 2 + halfLogDet + prior;
+  return { lengthScales, lower, whitened, signalVariance, loss };
+}
+
+/** Gaussian process regression, which predicts the score of an untried setting. */
+function fitSurrogate(
+  points: readonly Point[],
+  scores: readonly number[],
+): (point: Point) => Prediction {
+  const centre = meanOf(scores);
+  const scale = Math.sqrt(varianceOf(scores)) || 1;
+  const standardized = scores.map((score) => (score - centre) / scale);
+
+  const initial = (points[0] ?? []).map(() => DEFAULT_LENGTH_SCALE);
+  let model = fit(points, standardized, initial);
+  for (const dimension of model.lengthScales.keys()) {
+    for (const length of LENGTH_SCALES) {
+      const candidate = fit(points, standardized, model.lengthScales.with(dimension, length));
+      if (candidate.loss < model.loss) model = candidate;
+    }
+  }
+
+  const { lengthScales, lower, whitened, signalVariance } = model;
+  return (point) => {
+    const covariances = points.map((other) => kernel(point, other, lengthScales));
+    const weights = solve(lower, covariances);
+    const variance = Math.max(0, 1 - dot(weights, weights)) * (signalVariance || 1);
+    return {
+      mean: centre + scale * dot(weights, whitened),
+      deviation: scale * Math.sqrt(variance),
+    };
+  };
+}
+
+function pointOf(space: Space, number: number): Point {
+  return valueIndexes(space, number).map(
+    (point, at) => point / Math.max(1, (space[at]?.values.length ?? 1) - 1),
   );
 }
 
 /** Higher is better, and 0 is a setting that does not work at all. */
-function scoreOf(evaluation: Evaluation, isGain: boolean): number {
+function scoreOf(evaluation: Evaluation, maximize: boolean): number {
   const { value, excess } = evaluation;
   if (!value) return 0;
-  return (
-    (isGain ? value : 1 / value) * (isFeasible(evaluation) ? 1 : MISS_COST / excess ** MISS_POWER)
-  );
+  const penalty = isFeasible(evaluation) ? 1 : MISS_PENALTY / excess ** MISS_EXPONENT;
+  return (maximize ? value : 1 / value) * penalty;
 }
 
 function neighboursOf(space: Space, number: number): number[] {
@@ -31,70 +115,76 @@ function neighboursOf(space: Space, number: number): number[] {
   );
 }
 
-/** All of a small space. Of a large one, a sample, and what differs from the leader in one value. */
+/** A small space in full; else a random sample plus the leader's one-value variations. */
 function candidatesIn(space: Space, leader: number, random: Random): number[] {
   const size = sizeOf(space);
-  if (size <= MOST_CANDIDATES) return Array.from({ length: size }, (_, number) => number);
-  const sample = Array.from({ length: MOST_CANDIDATES }, () => Math.floor(random() * size));
+  if (size <= MAX_CANDIDATES) return Array.from({ length: size }, (_, number) => number);
+  const sample = Array.from({ length: MAX_CANDIDATES }, () => Math.floor(random() * size));
   return [...new Set([...neighboursOf(space, leader), ...sample])];
 }
 
-function expectedGain({ mean, deviation }: Guess, best: number): number {
+function expectedImprovement({ mean, deviation }: Prediction, best: number): number {
   if (deviation === 0) return 0;
   const z = (mean - best) / deviation;
-  // The logistic curve is the normal distribution's to within a hundredth.
-  const chance = 1 / (1 + Math.exp(-1.5976 * z * (1 + 0.04417 * z * z)));
-  return deviation * Math.max(0, z * chance + Math.exp(-(z * z) / 2) / Math.sqrt(2 * Math.PI));
+  // A logistic approximation of the normal CDF, accurate to 0.01.
+  const cdf = 1 / (1 + Math.exp(-1.5976 * z * (1 + 0.04417 * z * z)));
+  return deviation * Math.max(0, z * cdf + Math.exp(-(z * z) / 2) / Math.sqrt(2 * Math.PI));
 }
 
 /**
- * The best setting often lies just short of one that runs out of memory. As a score of 0, that
- * failure would drag its neighbours down, so whether a setting works at all is guessed apart.
+ * Expected improvement, weighted by the chance that the setting works at all. The best setting is
+ * often next to one that runs out of memory, so failures get a model of their own: as scores of 0
+ * they would lower the predictions for their neighbours.
  */
-function gainModel(places: readonly Place[], scores: readonly number[]): (place: Place) => number {
+function acquisitionFunction(
+  points: readonly Point[],
+  scores: readonly number[],
+): (point: Point) => number {
   const working = scores.filter((score) => score > 0);
-  const scoreAt = fitSurrogate(
-    places.filter((_, at) => scores[at] !== 0),
-    working,
-  );
-  const worksAt = fitSurrogate(places, scores.map(Math.sign));
+  const workingPoints = points.filter((_, at) => scores[at] !== 0);
+  const scoreAt = fitSurrogate(workingPoints, working);
+  const worksAt = fitSurrogate(points, scores.map(Math.sign));
   const best = Math.max(...working);
-  return (place) =>
-    expectedGain(scoreAt(place), best) * Math.min(1, Math.max(0, worksAt(place).mean)) ** 2;
+  return (point) =>
+    expectedImprovement(scoreAt(point), best) * Math.min(1, Math.max(0, worksAt(point).mean)) ** 2;
 }
 
-/** How far a place is from every tried one, and from the faces of the space, which are seldom best. */
-function roomAround(place: Place, tried: readonly Place[]): number {
+/**
+ * The distance to the nearest tried point, with a penalty near the edges, which are seldom best.
+ */
+function spacingScore(point: Point, tried: readonly Point[]): number {
   const distances = tried.map((other) =>
-    Math.hypot(...place.map((value, at) => value - (other[at] as number))),
+    Math.hypot(...point.map((value, at) => value - (other[at] as number))),
   );
-  return Math.min(1, ...distances) - Math.hypot(...place.map((value) => value - 0.5)) / 2;
+  return Math.min(1, ...distances) - Math.hypot(...point.map((value) => value - 0.5)) / 2;
 }
 
-/** The first few spread over the space; later ones go where a gain is likeliest. Null when all are tried. */
+/**
+ * The first few proposals spread over the space; later ones maximize the expected improvement. Null
+ * when every setting has been tried.
+ */
 export function propose(
   space: Space,
   done: readonly Evaluation[],
-  isGain: boolean,
+  maximize: boolean,
   seed: number,
 ): number | null {
   const tried = done.filter(
     ({ number, stage }) => number !== null && (stage === 'screen' || stage === 'baseline'),
   );
   const numbers = tried.map(({ number }) => number as number);
-  const places = numbers.map((number) => placeOf(space, number));
-  const scores = tried.map((evaluation) => scoreOf(evaluation, isGain));
+  const points = numbers.map((number) => pointOf(space, number));
+  const scores = tried.map((evaluation) => scoreOf(evaluation, maximize));
   const best = Math.max(0, ...scores);
 
   const random = keyedRandom(seed, 'proposal', tried.length);
   const isSpreading = tried.length < Math.min(space.length, 6) + 2 || best === 0;
-  const gainAt = isSpreading ? null : gainModel(places, scores);
-  const promiseOf = (place: Place): number =>
-    gainAt === null ? roomAround(place, places) + random() * 0.1 : gainAt(place);
+  const acquisition = isSpreading ? null : acquisitionFunction(points, scores);
+  const priorityOf = (point: Point): number =>
+    acquisition === null ? spacingScore(point, points) + random() * 0.1 : acquisition(point);
 
-  const open = candidatesIn(space, numbers[scores.indexOf(best)] ?? 0, random).filter(
-    (number) => !numbers.includes(number),
-  );
-  const promises = open.map((number) => promiseOf(placeOf(space, number)));
-  return open[promises.indexOf(Math.max(...promises))] ?? null;
+  const candidates = candidatesIn(space, numbers[scores.indexOf(best)] ?? 0, random);
+  const untried = candidates.filter((number) => !numbers.includes(number));
+  const priorities = untried.map((number) => priorityOf(pointOf(space, number)));
+  return untried[priorities.indexOf(Math.max(...priorities))] ?? null;
 }

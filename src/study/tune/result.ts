@@ -1,37 +1,37 @@
-/** What a tuning found, as `result.json` holds it. */
+/** A tuning's result, as stored in `result.json`. */
 import type { Finding } from '../../core/finding.js';
 import type { JsonObject } from '../../core/json.js';
 import { counted } from '../../io/text.js';
 import type { StudyResult } from '../study.js';
-import { byMerit, type Evaluation, isFeasible, winnerOf } from './evaluation.js';
+import { bestFirst, type Evaluation, isFeasible, winnerOf } from './evaluation.js';
 import type { Goal, Quantity } from './goal.js';
 import { sizeOf } from './space.js';
 import type { TuneFile } from './tune-file.js';
 
-export interface Ranked extends Evaluation {
+export interface RankedSetting extends Evaluation {
   readonly feasible: boolean;
   /** Whether no other feasible setting is as good in work, latency and cost, and better in one. */
   readonly pareto: boolean;
 }
 
-/** From fresh trials of both, which had no part in choosing the winner. */
+/** Measured in the confirming trials, which were not used to choose the winner. */
 export interface Gain {
   readonly baseline: number | null;
   readonly winner: number | null;
-  /** By how much the winner is better: 0.25 is a quarter more, or a quarter less latency or cost. */
+  /** The relative improvement: 0.25 is a quarter more, or a quarter less latency or cost. */
   readonly share: number | null;
-  /** The most by which either setting differed from its own earlier trial. */
+  /** The larger of the two settings' relative differences from their own earlier trials. */
   readonly noise: number;
-  /** Whether the winner kept the constraints again, and won by more than the noise. */
+  /** Whether the winner met the constraints again, and won by more than the noise. */
   readonly confirmed: boolean;
 }
 
-export interface Tuned {
+export interface TuneOutcome {
   readonly objective: string;
   readonly unit: string;
   readonly search: 'grid' | 'budgeted';
   readonly space_size: number;
-  /** Null when no setting kept the constraints. `files` are from the study's folder. */
+  /** Null when no setting met the constraints. `files` are relative to the study's folder. */
   readonly winner: {
     readonly settings: JsonObject | null;
     readonly value: number | null;
@@ -40,31 +40,31 @@ export interface Tuned {
   } | null;
   readonly gain: Gain | null;
   /** Each setting once, by its longest trial. */
-  readonly ranking: readonly Ranked[];
+  readonly ranking: readonly RankedSetting[];
   /** In the order in which they ran. */
   readonly trials: readonly Evaluation[];
 }
 
-export interface TuneResult extends StudyResult, Tuned {
-  /** False when the server's first config could not be put back. */
+export interface TuneResult extends StudyResult, TuneOutcome {
+  /** False when the server's original config could not be restored. */
   readonly restored: boolean;
 }
 
 function dominates(axes: readonly Quantity[], one: Evaluation, other: Evaluation): boolean {
   const leads = axes.map(
-    ({ figure, isGain }) =>
-      ((one.figures[figure] ?? 0) - (other.figures[figure] ?? 0)) * (isGain ? 1 : -1),
+    ({ figure, maximize }) =>
+      ((one.figures[figure] ?? 0) - (other.figures[figure] ?? 0)) * (maximize ? 1 : -1),
   );
   return leads.every((lead) => lead >= 0) && leads.some((lead) => lead > 0);
 }
 
-/** The winner comes first, even if a short trial flattered another setting. */
-function rankingOf(done: readonly Evaluation[], { objective, axes }: Goal): Ranked[] {
+/** The winner comes first, even if another setting scored higher in a short trial. */
+function rankingOf(done: readonly Evaluation[], { objective, axes }: Goal): RankedSetting[] {
   const searched = done.filter(({ stage }) => stage !== 'confirm');
   const latest = [...new Map(searched.map((one) => [one.number, one])).values()];
   const feasible = latest.filter(isFeasible);
-  const best = winnerOf(done, objective.isGain);
-  const compare = byMerit(objective.isGain);
+  const best = winnerOf(done, objective.maximize);
+  const compare = bestFirst(objective.maximize);
   return latest
     .sort((one, other) => Number(other === best) - Number(one === best) || compare(one, other))
     .map((one) => ({
@@ -74,29 +74,31 @@ function rankingOf(done: readonly Evaluation[], { objective, axes }: Goal): Rank
     }));
 }
 
-function gainOf(done: readonly Evaluation[], winner: Evaluation, isGain: boolean): Gain | null {
+function gainOf(done: readonly Evaluation[], winner: Evaluation, maximize: boolean): Gain | null {
   const [first] = done;
-  const again = (earlier?: Evaluation) =>
+  const confirmationOf = (earlier?: Evaluation) =>
     done.find(({ stage, number }) => stage === 'confirm' && number === earlier?.number);
-  const [baseline, fresh] = [again(first), again(winner)];
-  if (first === undefined || baseline === undefined || fresh === undefined) return null;
+  const [baseline, confirmation] = [confirmationOf(first), confirmationOf(winner)];
+  if (first === undefined || baseline === undefined || confirmation === undefined) return null;
 
   const drift = (one: Evaluation, other: Evaluation): number =>
     one.value && other.value ? Math.abs(one.value / other.value - 1) : 0;
-  const noise = Math.max(drift(fresh, winner), drift(baseline, first));
+  const noise = Math.max(drift(confirmation, winner), drift(baseline, first));
   const share =
-    fresh.value && baseline.value ? (fresh.value / baseline.value - 1) * (isGain ? 1 : -1) : null;
-  const confirmed = isFeasible(fresh) && (!isFeasible(baseline) || (share ?? 0) > noise);
-  return { baseline: baseline.value, winner: fresh.value, share, noise, confirmed };
+    confirmation.value && baseline.value
+      ? (confirmation.value / baseline.value - 1) * (maximize ? 1 : -1)
+      : null;
+  const confirmed = isFeasible(confirmation) && (!isFeasible(baseline) || (share ?? 0) > noise);
+  return { baseline: baseline.value, winner: confirmation.value, share, noise, confirmed };
 }
 
-export function tunedOf(
+export function tuneOutcome(
   file: TuneFile,
   done: readonly Evaluation[],
   files: readonly string[],
-): Tuned {
-  const { name, unit, isGain } = file.goal.objective;
-  const winner = winnerOf(done, isGain);
+): TuneOutcome {
+  const { name, unit, maximize } = file.goal.objective;
+  const winner = winnerOf(done, maximize);
   const isBaseline = winner?.stage === 'baseline';
   return {
     objective: name,
@@ -109,15 +111,15 @@ export function tunedOf(
       is_baseline: isBaseline,
       files,
     },
-    gain: winner === null || isBaseline ? null : gainOf(done, winner, isGain),
+    gain: winner === null || isBaseline ? null : gainOf(done, winner, maximize),
     ranking: rankingOf(done, file.goal),
     trials: done,
   };
 }
 
 export function tuneFindings(
-  { search, space_size, ranking, trials }: Tuned,
-  isOver: boolean,
+  { search, space_size, ranking, trials }: TuneOutcome,
+  isFinished: boolean,
 ): Finding[] {
   const distorted = trials.filter(({ trustworthy }) => !trustworthy).length;
   const untried = space_size - ranking.filter(({ number }) => number !== null).length;
@@ -128,7 +130,7 @@ export function tuneFindings(
       message: `The client distorted ${counted(distorted, 'trial')}, whose settings may be better than they rank.`,
     });
   }
-  if (isOver && search === 'grid' && untried > 0) {
+  if (isFinished && search === 'grid' && untried > 0) {
     findings.push({
       code: 'budget-spent',
       message: `budget.time left ${counted(untried, 'setting')} of the grid untried.`,

@@ -1,35 +1,38 @@
-/** The `server` part of a tune file: how settings are applied. */
+/** The `server` section of a tune file, which says how settings are applied. */
 import { basename, dirname, resolve } from 'node:path';
-import type { JsonObject } from '../../core/json.js';
+import * as v from 'valibot';
+import { foldKey } from '../../io/flags.js';
+import { fields, mappingOf, scalar } from '../../io/validate.js';
 import { ifGiven, readText, readTimerMs } from '../../io/values.js';
-import { badTuneFile, readFields, readMapping } from './fields.js';
 import { placeholdersIn } from './placeholders.js';
 
-export type Words = readonly string[];
+/** A program and its arguments. */
+export type Argv = readonly string[];
 
-interface Shared {
-  /** How long a server may take to come up, and a command to end. */
+/** Field names and order matter: a digest of the section is part of a stored study's identity. */
+interface CommonSection {
+  /** The timeout for a server to become ready, and for a command to exit. */
   readonly startMs: number;
-  /** Where commands run: the tune file's folder. */
+  /** The working directory of commands: the tune file's folder. */
   readonly folder: string;
   readonly env: Readonly<Record<string, string>>;
 }
 
-export interface StartSection extends Shared {
+export interface StartSection extends CommonSection {
   readonly kind: 'start';
-  readonly start: Words;
+  readonly start: Argv;
 }
 
-export interface CommandsSection extends Shared {
+export interface CommandsSection extends CommonSection {
   readonly kind: 'commands';
-  readonly save: Words | null;
-  readonly apply: readonly Words[];
-  readonly restore: readonly Words[];
+  readonly save: Argv | null;
+  readonly apply: readonly Argv[];
+  readonly restore: readonly Argv[];
 }
 
-export interface TritonSection extends Shared {
+export interface TritonSection extends CommonSection {
   readonly kind: 'triton';
-  /** Null to take those of the run. */
+  /** Null to use the run's URL or model. */
   readonly url: string | null;
   readonly model: string | null;
   readonly modelFolder: string | null;
@@ -37,101 +40,91 @@ export interface TritonSection extends Shared {
 
 export type ServerSection = StartSection | CommandsSection | TritonSection;
 
-const FIELDS = ['triton', 'start', 'apply', 'restore', 'save', 'env', 'start-timeout'];
 const SHELL = /^(ba|da|z|k|a|c|tc|fi)?sh$/;
+const NOT_A_LIST =
+  'needs a list of words, since no shell reads it\nWrite it as [program, --flag, "{name}"].';
 
-/** Inside a script a value would be read as code. */
-function refuseScriptValues(name: string, words: Words): void {
-  const shell = words.findIndex((word) => SHELL.test(basename(word)));
-  const flag = words.findIndex(
-    (word, at) => shell !== -1 && at > shell && /^-[a-z]*c[a-z]*$/.test(word),
-  );
-  if (flag === -1 || placeholdersIn(words[flag + 1]).length === 0) return;
-  throw badTuneFile(
-    `${name} puts a value inside a shell's script.`,
-    'Set it under server.env, such as BATCH: "{batch}", and write "$BATCH" in the script.',
-  );
+/** A value substituted into the script of `sh -c` would be run as code. */
+function hasPlaceholderInScript(argv: Argv): boolean {
+  const shell = argv.findIndex((arg) => SHELL.test(basename(arg)));
+  const flag = argv.findIndex((arg, index) => index > shell && /^-[a-z]*c[a-z]*$/.test(arg));
+  return shell !== -1 && flag !== -1 && placeholdersIn(argv[flag + 1]).length > 0;
 }
 
-function readWord(name: string, word: unknown): string {
-  if (typeof word !== 'object') return String(word);
-  throw badTuneFile(
-    `${name} has an item that is not a word.`,
-    'Put quotes around a placeholder: "{name}".',
-  );
-}
+const WORD = v.pipe(
+  scalar('holds something other than text or a number\nPut quotes around a placeholder: "{name}".'),
+  v.transform(String),
+);
 
-function readWords(name: string, given: unknown): Words {
-  if (!Array.isArray(given) || given.length === 0) {
-    throw badTuneFile(
-      `${name} needs a list of words, since no shell reads it.`,
-      'Write it as [program, --flag, "{name}"].',
-    );
-  }
-  const words = given.map((word) => readWord(name, word));
-  refuseScriptValues(name, words);
-  return words;
-}
+const ARGV = v.pipe(
+  v.array(WORD, NOT_A_LIST),
+  v.nonEmpty(NOT_A_LIST),
+  v.check(
+    (argv) => !hasPlaceholderInScript(argv),
+    `puts a value inside a shell's script\nSet it under server.env, such as BATCH: "{batch}", and write "$BATCH" in the script.`,
+  ),
+);
 
-function readCommands(name: string, given: unknown): Words[] {
-  const isSeveral = Array.isArray(given) && Array.isArray(given[0]);
-  return (isSeveral ? given : [given]).map((words) => readWords(name, words));
-}
+/** One command, or a list of them. */
+const COMMANDS = v.pipe(
+  v.unknown(),
+  v.transform((given) => (Array.isArray(given) && Array.isArray(given[0]) ? given : [given])),
+  v.array(ARGV),
+);
 
-function readTriton(given: unknown, shared: Shared): TritonSection {
-  const fields = readFields('server.triton', given === true ? {} : given, [
-    'url',
-    'model',
-    'model-folder',
-  ]);
-  const modelFolder = ifGiven('server.triton.model-folder', fields['model-folder'], readText);
+/** A value that a flag's parser reads later, so that it has the flag's syntax and error code. */
+export const UNPARSED = v.optional(v.unknown());
+
+const TRITON = v.pipe(
+  v.unknown(),
+  v.transform((given) => (given === true ? {} : given)),
+  fields({ url: UNPARSED, model: UNPARSED, 'model-folder': UNPARSED }, foldKey),
+);
+
+export const SERVER = v.pipe(
+  fields(
+    {
+      triton: v.optional(TRITON),
+      start: v.optional(ARGV),
+      apply: v.optional(COMMANDS),
+      restore: v.optional(COMMANDS),
+      save: v.optional(ARGV),
+      env: v.optional(mappingOf(v.string(), WORD)),
+      'start-timeout': v.optional(v.unknown(), '10m'),
+    },
+    foldKey,
+  ),
+  v.check(
+    ({ triton, start, apply, restore, save, env }) =>
+      [triton, start, apply ?? restore ?? save].filter(Boolean).length === 1 && !(triton && env),
+    'needs exactly one way to apply settings\nGive "triton: {}", or start, or apply with restore.',
+  ),
+  v.check(
+    ({ triton, start, apply, restore }) => Boolean(triton || start || (apply && restore)),
+    'needs both apply and restore\nWrite each as [program, --flag, "{name}"].',
+  ),
+);
+
+export function serverSection(given: v.InferOutput<typeof SERVER>, path: string): ServerSection {
+  const { triton, start, save = null, apply = [], restore = [], env = {} } = given;
+  const startMs = readTimerMs('server.start-timeout', given['start-timeout']);
+  const common = { startMs, folder: resolve(dirname(path)), env };
+  if (start) return { ...common, kind: 'start', start };
+  if (!triton) return { ...common, kind: 'commands', save, apply, restore };
+
+  const modelFolder = ifGiven('server.triton.model-folder', triton['model-folder'], readText);
   return {
-    ...shared,
+    ...common,
     kind: 'triton',
-    url: ifGiven('server.triton.url', fields.url, readText),
-    model: ifGiven('server.triton.model', fields.model, readText),
-    modelFolder: modelFolder && resolve(shared.folder, modelFolder),
+    url: ifGiven('server.triton.url', triton.url, readText),
+    model: ifGiven('server.triton.model', triton.model, readText),
+    modelFolder: modelFolder && resolve(common.folder, modelFolder),
   };
 }
 
-function checkOneWay(fields: JsonObject): void {
-  const ways = [fields.triton, fields.start, fields.apply ?? fields.restore ?? fields.save];
-  if (ways.filter((way) => way !== undefined).length !== 1 || (fields.triton && fields.env)) {
-    throw badTuneFile(
-      'server needs exactly one way to apply settings.',
-      'Give "triton: {}", or start, or apply with restore.',
-    );
-  }
-}
-
-export function readServerSection(given: unknown, path: string): ServerSection {
-  const fields = readFields('server', given, FIELDS);
-  checkOneWay(fields);
-  const variables = Object.entries(readMapping('server.env', fields.env ?? {}));
-  const shared: Shared = {
-    startMs: readTimerMs('server.start-timeout', fields['start-timeout'] ?? '10m'),
-    folder: resolve(dirname(path)),
-    env: Object.fromEntries(
-      variables.map(([name, value]) => [name, readWord('server.env', value)]),
-    ),
-  };
-  if (fields.triton !== undefined) return readTriton(fields.triton, shared);
-  if (fields.start !== undefined)
-    return { ...shared, kind: 'start', start: readWords('server.start', fields.start) };
-  return {
-    ...shared,
-    kind: 'commands',
-    save: ifGiven('server.save', fields.save, readWords),
-    apply: readCommands('server.apply', fields.apply),
-    restore: readCommands('server.restore', fields.restore),
-  };
-}
-
-/** The words through which a setting can reach the server. */
-export function applyingWords(server: ServerSection): Words {
+/** The placeholders in the arguments and variables that apply a setting. */
+export function appliedPlaceholders(server: ServerSection): string[] {
   if (server.kind === 'triton') return [];
-  return [
-    ...(server.kind === 'start' ? server.start : server.apply.flat()),
-    ...Object.values(server.env),
-  ];
+  const args = server.kind === 'start' ? server.start : server.apply.flat();
+  return placeholdersIn([...args, ...Object.values(server.env)]);
 }

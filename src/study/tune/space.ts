@@ -1,36 +1,36 @@
-/** The settings that a tuning may try. Each has a number, so that none need be listed. */
+/** The search space. Settings are addressed by number, so the space is never enumerated. */
+
+import * as v from 'valibot';
 import type { JsonObject } from '../../core/json.js';
-import { badValue } from '../../io/values.js';
+import { mappingOf, scalar, settingsError, validate } from '../../io/validate.js';
 import { rangeValues, readSeries } from '../series.js';
-import { asWord } from './placeholders.js';
+import { asArgument } from './placeholders.js';
 
 export interface Dimension {
   readonly name: string;
-  /** Neighbours in this list are taken to behave alike. */
+  /** The search assumes that adjacent values behave alike. */
   readonly values: readonly unknown[];
 }
 
 export type Space = readonly Dimension[];
 
-const NAME = /^[A-Za-z_][\w.-]*$/;
+const NAME = v.pipe(
+  v.string(),
+  v.regex(/^(?!.*__proto__)[A-Za-z_][\w.-]*$/, 'needs a name of letters, digits, "_", "-" and "."'),
+);
+const NOT_VALUES = 'needs a list or a range, such as [1, 2, 4] or 1..64';
+const LIST = v.pipe(v.array(v.unknown()), v.nonEmpty('needs at least one value'));
+const SPACE = mappingOf(NAME, v.union([LIST, scalar(NOT_VALUES)], NOT_VALUES));
 
 export function readSpace(given: JsonObject): Space {
-  return Object.entries(given).map(([name, values]) => {
-    const where = `space.${name}`;
-    if (!NAME.test(name) || name.includes('__proto__')) {
-      throw badValue('A name in space', name, 'letters, digits, "_", "-" and "."');
-    }
-    const isOne =
-      typeof values === 'string'
-        ? !values.includes(',') && !rangeValues(where, values)
-        : !Array.isArray(values);
-    if (isOne && (values === null || typeof values === 'object')) {
-      throw badValue(where, values, 'a list or a range, such as [1, 2, 4] or 1..64');
-    }
-    // Text in a list is the server's to read, and is passed on as it is.
-    const list = isOne ? [values] : Array.isArray(values) ? values : readSeries(where, values);
-    if (list.length === 0) throw badValue(where, values, 'at least one value');
-    return { name, values: list };
+  const dimensions = validate(SPACE, given, settingsError('bad-value', "tune file's space"));
+  return Object.entries(dimensions).map(([name, values]) => {
+    // Strings inside a list are passed to the server unchanged, never expanded as ranges.
+    if (Array.isArray(values)) return { name, values };
+    const path = `space.${name}`;
+    const isSeries =
+      typeof values === 'string' && (values.includes(',') || rangeValues(path, values));
+    return { name, values: isSeries ? readSeries(path, values) : [values] };
   });
 }
 
@@ -38,17 +38,17 @@ export function sizeOf(space: Space): number {
   return space.reduce((size, { values }) => size * values.length, 1);
 }
 
-/** For each dimension, which of its values a setting has. The last changes fastest. */
-export function placesOf(space: Space, number: number): number[] {
+/** The index of a setting's value in each dimension. The last dimension changes fastest. */
+export function valueIndexes(space: Space, number: number): number[] {
   return space.map(
     ({ values }, at) => Math.floor(number / sizeOf(space.slice(at + 1))) % values.length,
   );
 }
 
 export function settingAt(space: Space, number: number): JsonObject {
-  const places = placesOf(space, number);
+  const indexes = valueIndexes(space, number);
   return Object.fromEntries(
-    space.map(({ name, values }, at) => [name, values[places[at] as number]]),
+    space.map(({ name, values }, at) => [name, values[indexes[at] as number]]),
   );
 }
 
@@ -56,9 +56,9 @@ export function settingAt(space: Space, number: number): JsonObject {
 export function numberOf(space: Space, setting: JsonObject): number | null {
   let number = 0;
   for (const { name, values } of space) {
-    const place = values.findIndex((value) => asWord(value) === asWord(setting[name]));
-    if (place === -1) return null;
-    number = number * values.length + place;
+    const index = values.findIndex((value) => asArgument(value) === asArgument(setting[name]));
+    if (index === -1) return null;
+    number = number * values.length + index;
   }
   return number;
 }

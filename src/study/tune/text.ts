@@ -2,19 +2,19 @@ import { alignColumns, counted, formatShare } from '../../io/text.js';
 import { describeSettings, shownFigure } from '../figures.js';
 import type { Evaluation } from './evaluation.js';
 import type { Goal, Quantity } from './goal.js';
-import type { Ranked, TuneResult } from './result.js';
+import type { RankedSetting, TuneResult } from './result.js';
 
 const SHOWN_ROWS = 15;
 
 export const TUNE_LEGEND =
-  'Pareto: no other setting that keeps the constraints is as good in every column, and better in one.';
+  'Pareto: no other setting that meets the constraints is as good in every column, and better in one.';
 
 export function labelOf(settings: Evaluation['settings']): string {
   return settings === null ? 'as found' : describeSettings(settings);
 }
 
-/** Costs can be far below 1. */
-function shown(value: number | null | undefined): string {
+/** Keeps three significant digits below 1, where costs often are. */
+function formatValue(value: number | null | undefined): string {
   return value && value < 1 ? String(Number(value.toPrecision(3))) : shownFigure(value);
 }
 
@@ -23,10 +23,10 @@ export function describeEvaluation(
   { unit }: Quantity,
 ): string {
   if (failure !== null) return `${failure.kind}. ${failure.message}`;
-  return `${shown(value)} ${unit}${missed.length > 0 ? `, but misses ${missed.join(', ')}` : ''}`;
+  return `${formatValue(value)} ${unit}${missed.length > 0 ? `, but misses ${missed.join(', ')}` : ''}`;
 }
 
-function remarks({ stage, pareto, missed, failure, trustworthy }: Ranked): string {
+function remarks({ stage, pareto, missed, failure, trustworthy }: RankedSetting): string {
   return [
     stage === 'baseline' && 'baseline',
     pareto && 'Pareto',
@@ -39,14 +39,14 @@ function remarks({ stage, pareto, missed, failure, trustworthy }: Ranked): strin
     .join('; ');
 }
 
-export function rankingRows(ranking: readonly Ranked[], { axes }: Goal): string[][] {
+export function rankingRows(ranking: readonly RankedSetting[], { axes }: Goal): string[][] {
   const columns = axes.filter(({ figure }) =>
     ranking.some(({ figures }) => figures[figure] != null),
   );
   const rows = ranking.map((one) => [
     labelOf(one.settings),
     remarks(one),
-    ...columns.map(({ figure }) => shown(one.figures[figure])),
+    ...columns.map(({ figure }) => formatValue(one.figures[figure])),
   ]);
   return [['setting', '', ...columns.map(({ name, unit }) => `${name} (${unit})`)], ...rows];
 }
@@ -54,49 +54,37 @@ export function rankingRows(ranking: readonly Ranked[], { axes }: Goal): string[
 function describeGain({ gain, unit, winner }: TuneResult): string {
   if (winner?.is_baseline) return 'No setting beat the baseline.';
   if (gain === null) return 'The gain has not been confirmed yet.';
-  const change =
-    gain.share === null
-      ? ''
-      : `, ${formatShare(Math.abs(gain.share))} ${gain.share < 0 ? 'worse' : 'better'}`;
+  const direction = (gain.share ?? 0) < 0 ? 'worse' : 'better';
+  const change = gain.share === null ? '' : `, ${formatShare(Math.abs(gain.share))} ${direction}`;
   const verdict = gain.confirmed ? 'Confirmed' : 'Not confirmed';
-  return `${verdict} by fresh trials of both: ${shown(gain.winner)} against the baseline's ${shown(gain.baseline)} ${unit}${change}. Repeats differed by up to ${formatShare(gain.noise)}.`;
+  return `${verdict} by fresh trials of both: ${formatValue(gain.winner)} against the baseline's ${formatValue(gain.baseline)} ${unit}${change}. Repeats differed by up to ${formatShare(gain.noise)}.`;
 }
 
-/** The answer, in a few sentences. */
+/** A headline, followed by sentences of detail. */
 export function describeTuning(result: TuneResult): string[] {
   const { winner, unit, ranking, trials, space_size, search } = result;
   const effort = `The ${search} search took ${counted(trials.length, 'trial')}, in a space of ${counted(space_size, 'setting')}.`;
-  if (winner === null) return ['No setting had a full trial that kept the constraints.', effort];
+  if (winner === null) return ['No setting had a full trial that met the constraints.', effort];
 
   const baseline = ranking.find(({ stage }) => stage === 'baseline');
-  const fault =
-    baseline?.failure?.kind ??
-    (baseline?.missed.length ? `misses ${baseline.missed.join(', ')}` : null);
+  const missed = baseline?.missed.join(', ');
+  const fault = baseline?.failure?.kind ?? (missed ? `misses ${missed}` : null);
+  const files = winner.files.join(', ');
   return [
-    `Best: ${labelOf(winner.settings)}, with ${shown(winner.value)} ${unit}.`,
+    `Best: ${labelOf(winner.settings)}, with ${formatValue(winner.value)} ${unit}.`,
     describeGain(result),
     ...(fault === null ? [] : [`The baseline is ruled out: ${fault}.`]),
     effort,
-    ...(winner.files.length === 0
-      ? []
-      : [`To use it: ${winner.files.join(', ')} in the study's folder.`]),
+    ...(files === '' ? [] : [`To use it: ${files} in the study's folder.`]),
   ];
 }
 
 export function renderTuning(result: TuneResult, goal: Goal): string {
-  const { ranking } = result;
-  const listed = ranking.filter(
+  const listed = result.ranking.filter(
     (one, at) => at < SHOWN_ROWS || one.pareto || one.stage === 'baseline',
   );
-  const rest =
-    listed.length < ranking.length
-      ? [`The report has the other ${ranking.length - listed.length}.`]
-      : [];
-  return [
-    ...alignColumns(rankingRows(listed, goal), 2),
-    ...rest,
-    '',
-    TUNE_LEGEND,
-    ...describeTuning(result),
-  ].join('\n');
+  const lines = alignColumns(rankingRows(listed, goal), 2);
+  const omitted = result.ranking.length - listed.length;
+  if (omitted > 0) lines.push(`The report has the other ${omitted}.`);
+  return [...lines, '', TUNE_LEGEND, ...describeTuning(result)].join('\n');
 }

@@ -1,31 +1,34 @@
-/** The run that measures a setting. */
-
-import type { JsonObject } from '../../core/json.js';
-import { listOf } from '../../core/json.js';
+/** Builds and validates the options of the run that measures a setting. */
+import { userError } from '../../core/errors.js';
+import { type JsonObject, listOf } from '../../core/json.js';
 import { readDurationMs, readInteger } from '../../io/values.js';
 import { makePlan } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/parse.js';
 import { readCapacitySettings } from '../capacity/settings.js';
 import { hourlyPrice } from '../price.js';
 import { variableKey } from '../sweep/axes.js';
-import { badTuneFile } from './fields.js';
 import { fillValues } from './placeholders.js';
 import { settingAt } from './space.js';
 import { RUN_PREFIX, type TuneFile } from './tune-file.js';
 
-/** Far below a run's, so that a setting that hangs costs little. */
+/** Far below a plain run's timeout, so that a setting that hangs wastes little time. */
 const DEFAULT_TIMEOUT = '2m';
 const DEFAULT_DURATION = '30s';
-export const SCREEN_SHARE = 1 / 3;
-export const SOME_PORT = { port: 8000 };
+const SCREEN_SHARE = 1 / 3;
+/** Stands in for `{port}` where no server has been started. */
+export const SAMPLE_PORT = { port: 8000 };
 
 const LOAD_KEYS = ['rate', 'conversationRate', 'maxConcurrency', 'stage'] as const;
 
-/** The part of a setting that is the server's. */
-export function serverPart(setting: JsonObject): JsonObject {
-  return Object.fromEntries(
-    Object.entries(setting).filter(([name]) => !name.startsWith(RUN_PREFIX)),
-  );
+/** Triton would take a `run.` dimension for a config field. Commands may use it as a placeholder. */
+export function serverPart({ server }: TuneFile, setting: JsonObject): JsonObject {
+  if (server.kind !== 'triton') return setting;
+  const entries = Object.entries(setting).filter(([name]) => !name.startsWith(RUN_PREFIX));
+  return Object.fromEntries(entries);
+}
+
+function hasLoad(options: RunOptions): boolean {
+  return LOAD_KEYS.some((key) => options[key] !== undefined);
 }
 
 export function runOptionsFor({ run, goal }: TuneFile, values: JsonObject): RunOptions {
@@ -43,74 +46,70 @@ export function runOptionsFor({ run, goal }: TuneFile, values: JsonObject): RunO
 /** Whether a trial is a capacity search, and not one run at a given load. */
 export function seeksCapacity({ goal }: TuneFile, options: RunOptions): boolean {
   const { name } = goal.objective;
-  return (
-    name === 'capacity' || (name === 'cost' && LOAD_KEYS.every((key) => options[key] === undefined))
-  );
+  return name === 'capacity' || (name === 'cost' && !hasLoad(options));
 }
 
-/** A third as long. Stages and traces have a shape, and are left whole. */
-export async function shortened(options: RunOptions): Promise<RunOptions> {
+/** Shortens a run for screening. Stages and traces vary over time, so they are left whole. */
+export async function screeningOptions(options: RunOptions): Promise<RunOptions> {
   const { load } = (await makePlan(options)).plan;
   if (load.kind === 'trace' || load.stages.length > 0) return options;
   const hasDuration = options.duration !== undefined || load.requests === null;
   const durationS = readDurationMs('duration', options.duration ?? DEFAULT_DURATION) / 1000;
-  const all = load.requests ?? 0;
-  const fewest = Math.min(all, 2 * readInteger('max-concurrency', load.maxConcurrency ?? 1));
-  return {
-    ...options,
-    duration: hasDuration ? durationS * SCREEN_SHARE : undefined,
-    requests: load.requests === null ? undefined : Math.max(fewest, Math.ceil(all * SCREEN_SHARE)),
-  };
+  const duration = hasDuration ? durationS * SCREEN_SHARE : undefined;
+  if (load.requests === null) return { ...options, duration, requests: undefined };
+
+  const twoRounds = 2 * readInteger('max-concurrency', load.maxConcurrency ?? 1);
+  const requests = Math.max(twoRounds, Math.ceil(load.requests * SCREEN_SHARE));
+  return { ...options, duration, requests: Math.min(requests, load.requests) };
 }
 
 async function checkRun(file: TuneFile, options: RunOptions): Promise<void> {
   const { objective, bounds, slos } = file.goal;
   const names = [objective.name, ...bounds.map(({ quantity }) => quantity.name)];
   if (listOf(options.url).length === 0) {
-    throw badTuneFile(
-      'The tune file does not say where the server listens.',
-      'Give run.url, or pass "{port}" to a server that is started.',
-    );
+    throw userError('bad-tune-file', {
+      problem: 'The tune file does not say where the server listens.',
+      fix: 'Give run.url, or pass "{port}" to a server that is started.',
+    });
   }
   const isSearch = seeksCapacity(file, options);
   if (isSearch && slos.every((slo) => slo.startsWith('errors'))) {
-    throw badTuneFile(
-      `The objective ${objective.name} needs a latency to keep to.`,
-      'Add one under constraints, such as ttft.p99=500ms.',
-    );
+    throw userError('bad-tune-file', {
+      problem: `The objective ${objective.name} needs a latency limit.`,
+      fix: 'Add one under constraints, such as ttft.p99=500ms.',
+    });
   }
   if (!isSearch && (names.includes('capacity') || Object.keys(file.capacity).length > 0)) {
-    throw badTuneFile(
-      'Capacity is not searched for under this objective.',
-      'Set "objective: capacity", or leave it out of the file.',
-    );
+    throw userError('bad-tune-file', {
+      problem: 'The tune file mentions capacity, but its objective runs no capacity search.',
+      fix: 'Set "objective: capacity", or leave it out of the file.',
+    });
   }
   const isRate = isSearch && (await readCapacitySettings(options, file.capacity)).search === 'rate';
   const { plan } = await makePlan(isRate ? { ...options, rate: 1 } : options);
-  if (
-    !isSearch &&
-    plan.load.kind !== 'trace' &&
-    LOAD_KEYS.every((key) => options[key] === undefined)
-  ) {
-    throw badTuneFile(
-      `The objective ${objective.name} is measured under a load, and none is given.`,
-      'Give run.max-concurrency or run.rate.',
-    );
+  if (!isSearch && plan.load.kind !== 'trace' && !hasLoad(options)) {
+    throw userError('bad-tune-file', {
+      problem: `The objective ${objective.name} is measured under a load, and none is given.`,
+      fix: 'Give run.max-concurrency or run.rate.',
+    });
   }
   if (names.includes('cost') && hourlyPrice(plan) === null) {
-    throw badTuneFile('Cost needs a price.', 'Give run.gpus and run.gpu-price.');
+    throw userError('bad-tune-file', {
+      problem: 'Cost needs a price.',
+      fix: 'Give run.gpus and run.gpu-price.',
+    });
   }
 }
 
-/** Checks the run with every value that can reach it, so that no mistake shows only hours in. */
+/** Checks the run with every value of every dimension, so that no mistake surfaces hours later. */
 export async function checkRuns(file: TuneFile): Promise<void> {
   const first = settingAt(file.space, 0);
   const settings = file.space.flatMap(({ name, values }) =>
     values.map((value) => ({ ...first, [name]: value })),
   );
   const runs = [...settings, file.baseline ?? first].map((setting) =>
-    runOptionsFor(file, { ...SOME_PORT, ...setting }),
+    runOptionsFor(file, { ...SAMPLE_PORT, ...setting }),
   );
-  for (const options of new Map(runs.map((run) => [JSON.stringify(run), run])).values())
-    await checkRun(file, options);
+  const distinct = new Map(runs.map((run) => [JSON.stringify(run), run]));
+  for (const options of distinct.values()) await checkRun(file, options);
 }

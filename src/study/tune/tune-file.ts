@@ -1,46 +1,61 @@
 /** Reads a tune file, and checks all of it before any server is touched. */
-
+import * as v from 'valibot';
+import { userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
+import { foldKey } from '../../io/flags.js';
 import { readSettingsFile } from '../../io/settings-file.js';
 import { closest, counted, printable } from '../../io/text.js';
-import { ifGiven, readChoice, readInteger, readTimerMs } from '../../io/values.js';
+import { fields, MAPPING, settingsError, validate } from '../../io/validate.js';
+import { ifGiven, integerIn, readChoice, readInteger, readTimerMs } from '../../io/values.js';
 import { settingsToOptions } from '../../options/config-file.js';
-import type { RunOptions } from '../../options/parse.js';
-import { RUN_FLAGS } from '../../options/parse.js';
+import { RUN_FLAGS, type RunOptions } from '../../options/parse.js';
 import { checkFormat } from '../../results/store/json-file.js';
 import { SEARCH_FLAGS } from '../capacity/settings.js';
-import { badTuneFile, readFields, readMapping } from './fields.js';
 import { type Goal, readGoal } from './goal.js';
 import { placeholdersIn } from './placeholders.js';
-import { applyingWords, readServerSection, type ServerSection } from './server-section.js';
+import {
+  appliedPlaceholders,
+  SERVER,
+  type ServerSection,
+  serverSection,
+  UNPARSED,
+} from './server-section.js';
 import { readSpace, type Space, settingAt, sizeOf } from './space.js';
-import { FEWEST_TRIALS, GRID_OVERHEAD, type Strategy } from './strategy.js';
+import { GRID_OVERHEAD, MIN_TRIALS, type Strategy } from './strategy.js';
 
 const TUNE_FORMAT = 1;
-const FIELDS = [
-  'format',
-  'server',
-  'space',
-  'baseline',
-  'run',
-  'objective',
-  'constraints',
-  'capacity',
-  'search',
-  'budget',
-];
-const LARGEST_GRID = 24;
-const LARGEST_SPACE = 1e9;
-const DEFAULT_TRIALS = { least: 16, most: 60, share: 0.2 };
-const MOST_TRIALS = 300;
+/** Without a trial budget, a space up to this size is searched as a grid. */
+const MAX_DEFAULT_GRID = 24;
+const MAX_SPACE_SIZE = 1e9;
+const DEFAULT_TRIALS = { min: 16, max: 60, share: 0.2 };
+const MAX_TRIALS = 300;
+const SEARCHES = ['grid', 'budgeted'] as const;
+const EXAMPLE = 'examples/tune-vllm.yaml shows a whole file.';
+const EMPTY_SPACE = 'is empty\nList the values to try, such as "batch: [8, 16]".';
 
-/** A name in the space that starts so is a flag of the run, and not a setting of the server. */
+/** Marks a dimension that sets a flag of the run instead of a server setting. */
 export const RUN_PREFIX = 'run.';
+
+const TUNE_FILE = fields(
+  {
+    format: UNPARSED,
+    server: SERVER,
+    space: v.pipe(MAPPING, v.minEntries(1, EMPTY_SPACE)),
+    baseline: v.optional(MAPPING),
+    run: v.optional(MAPPING, {}),
+    objective: v.unknown(),
+    constraints: UNPARSED,
+    capacity: v.optional(MAPPING, {}),
+    search: UNPARSED,
+    budget: v.optional(fields({ trials: UNPARSED, time: UNPARSED }, foldKey), {}),
+  },
+  foldKey,
+);
 
 export interface TuneFile {
   readonly server: ServerSection;
   readonly space: Space;
-  /** Null for the server as it is found. */
+  /** Null when the baseline is the server's original config. */
   readonly baseline: JsonObject | null;
   readonly run: RunOptions;
   readonly goal: Goal;
@@ -49,86 +64,75 @@ export interface TuneFile {
   readonly strategy: Strategy;
 }
 
-function readStrategy(fields: JsonObject, size: number): Strategy {
-  if (size > LARGEST_SPACE)
-    throw badTuneFile(`The space has ${counted(size, 'setting')}.`, 'Keep it under a billion.');
-  const budget = readFields('budget', fields.budget ?? {}, ['trials', 'time']);
-  const given = ifGiven('budget.trials', budget.trials, (name, value) =>
-    readInteger(name, value, FEWEST_TRIALS),
-  );
-  const timeMs = ifGiven('budget.time', budget.time, readTimerMs);
-  const gridTrials = size + GRID_OVERHEAD;
-  const fitsGrid = given === null ? size <= LARGEST_GRID : gridTrials <= given;
-  const search = readChoice('search', fields.search ?? (fitsGrid ? 'grid' : 'budgeted'), [
-    'grid',
-    'budgeted',
-  ]);
-  if (search === 'grid' && gridTrials > (given ?? gridTrials)) {
-    throw badTuneFile(
-      `This grid takes ${counted(gridTrials, 'trial')}, which is more than budget.trials.`,
-      'Raise the budget, or set "search: budgeted".',
-    );
+function readStrategy({ budget, search }: v.InferOutput<typeof TUNE_FILE>, size: number): Strategy {
+  if (size > MAX_SPACE_SIZE) {
+    throw userError('bad-tune-file', {
+      problem: `The space has ${counted(size, 'setting')}.`,
+      fix: 'Keep it under a billion.',
+    });
   }
+  const given = ifGiven('budget.trials', budget.trials, integerIn(MIN_TRIALS));
+  const timeMs = ifGiven('budget.time', budget.time, readTimerMs);
+  const timeS = timeMs && timeMs / 1000;
+  const gridTrials = size + GRID_OVERHEAD;
+  const fitsGrid = given === null ? size <= MAX_DEFAULT_GRID : gridTrials <= given;
 
-  const { least, most, share } = DEFAULT_TRIALS;
-  const usual = Math.min(most, Math.max(least, Math.floor(size * share)));
-  const trials =
-    search === 'grid'
-      ? gridTrials
-      : readInteger('budget.trials', given ?? usual, FEWEST_TRIALS, MOST_TRIALS);
-  return { search, trials, timeS: timeMs && timeMs / 1000 };
+  if (readChoice('search', search ?? (fitsGrid ? 'grid' : 'budgeted'), SEARCHES) === 'budgeted') {
+    const { min, max, share } = DEFAULT_TRIALS;
+    const wanted = given ?? Math.min(max, Math.max(min, Math.floor(size * share)));
+    const trials = readInteger('budget.trials', wanted, MIN_TRIALS, MAX_TRIALS);
+    return { search: 'budgeted', trials, timeS };
+  }
+  if (given === null || fitsGrid) return { search: 'grid', trials: gridTrials, timeS };
+  throw userError('bad-tune-file', {
+    problem: `This grid takes ${counted(gridTrials, 'trial')}, which is more than budget.trials.`,
+    fix: 'Raise the budget, or set "search: budgeted".',
+  });
 }
 
-function readBaseline(given: unknown, server: ServerSection, space: Space): JsonObject | null {
-  if (given === undefined && server.kind !== 'start') return null;
-  const baseline = readMapping('baseline', given ?? {});
+function readBaseline(given: JsonObject, space: Space): JsonObject {
   const names = space.map(({ name }) => name);
-  const stray = Object.keys(baseline).find((name) => !names.includes(name));
-  if (stray === undefined) return { ...settingAt(space, 0), ...baseline };
-  throw badTuneFile(
-    `baseline sets "${printable(stray, 60)}", which is not in the space.`,
-    `The space has ${names.join(', ')}.`,
-  );
+  const unknown = Object.keys(given).find((name) => !names.includes(name));
+  if (unknown === undefined) return { ...settingAt(space, 0), ...given };
+  throw userError('bad-tune-file', {
+    problem: `baseline sets "${printable(unknown, 60)}", which is not in the space.`,
+    fix: `The space has ${names.join(', ')}.`,
+  });
 }
 
 function checkPlaceholders({ server, space, run, baseline }: TuneFile): void {
   const names = space.map(({ name }) => name);
   const inRun = Object.values(run).flatMap(placeholdersIn);
-  const used = [...placeholdersIn(applyingWords(server)), ...inRun];
+  const used = [...appliedPlaceholders(server), ...inRun];
   const known = [...names, ...{ start: ['port'], commands: ['original'], triton: [] }[server.kind]];
   const unknown = used.find((name) => !known.includes(name));
   if (unknown !== undefined) {
     const guess = closest(unknown, known);
-    throw badTuneFile(
-      `{${unknown}} is not in the space.`,
-      guess ? `Try {${guess}}` : 'Add it there.',
-    );
+    throw userError('bad-tune-file', {
+      problem: `{${unknown}} is not in the space.`,
+      fix: guess ? `Try {${guess}}` : 'Add it there.',
+    });
   }
   const unused = names.find((name) => !name.startsWith(RUN_PREFIX) && !used.includes(name));
   if (unused !== undefined && server.kind !== 'triton') {
-    throw badTuneFile(
-      `Nothing passes ${unused} to the server.`,
-      `Put "{${unused}}" in the command, or under server.env.`,
-    );
+    throw userError('bad-tune-file', {
+      problem: `Nothing passes ${unused} to the server.`,
+      fix: `Put "{${unused}}" in the command, or under server.env.`,
+    });
   }
-  const restoring =
-    server.kind === 'commands'
-      ? placeholdersIn([...server.restore.flat(), ...(server.save ?? [])])
-      : [];
-  if (restoring.some((name) => names.includes(name))) {
-    throw badTuneFile(
-      'server.save and server.restore get no setting.',
-      'Write the first values themselves there, or use {original}.',
-    );
+  const restoreArgs = server.kind === 'commands' ? [...server.restore, server.save ?? []] : [];
+  if (placeholdersIn(restoreArgs.flat()).some((name) => names.includes(name))) {
+    throw userError('bad-tune-file', {
+      problem: 'server.save and server.restore cannot use placeholders of the space.',
+      fix: 'Write the original values there, or use {original}.',
+    });
   }
-  if (
-    baseline === null &&
-    (inRun.length > 0 || names.some((name) => name.startsWith(RUN_PREFIX)))
-  ) {
-    throw badTuneFile(
-      'The run depends on the setting, so the starting one must be known.',
-      'Give its values under baseline.',
-    );
+  const runVaries = inRun.length > 0 || names.some((name) => name.startsWith(RUN_PREFIX));
+  if (runVaries && baseline === null) {
+    throw userError('bad-tune-file', {
+      problem: 'The run depends on the setting, so the baseline setting must be known.',
+      fix: 'Give its values under baseline.',
+    });
   }
 }
 
@@ -136,32 +140,21 @@ export async function readTuneFile(path: string): Promise<TuneFile> {
   const content = await readSettingsFile(path, 'tune file');
   const format = isJsonObject(content) ? (content.format ?? TUNE_FORMAT) : TUNE_FORMAT;
   checkFormat(path, { format: Number(format) || format }, TUNE_FORMAT);
-  const fields = readFields(`The tune file ${printable(path)}`, content, FIELDS);
-  const missing = ['server', 'space', 'objective'].find((name) => fields[name] === undefined);
-  if (missing !== undefined) {
-    throw badTuneFile(
-      `The tune file has no ${missing}.`,
-      'examples/tune-vllm.yaml shows a whole file.',
-    );
-  }
+  const toError = settingsError('bad-tune-file', `tune file ${printable(path)}`, EXAMPLE);
+  const given = validate(TUNE_FILE, content, toError);
 
-  const server = readServerSection(fields.server, path);
-  const space = readSpace(readMapping('space', fields.space));
-  if (space.length === 0)
-    throw badTuneFile('The space is empty.', 'List the values to try, such as "batch: [8, 16]".');
-  const { slo, ...run }: RunOptions = settingsToOptions(
-    readMapping('run', fields.run ?? {}),
-    RUN_FLAGS,
-    path,
-  );
+  const server = serverSection(given.server, path);
+  const space = readSpace(given.space);
+  const { slo, ...run }: RunOptions = settingsToOptions(given.run, RUN_FLAGS, path);
+  const hasBaseline = given.baseline !== undefined || server.kind === 'start';
   const file: TuneFile = {
     server,
     space,
-    baseline: readBaseline(fields.baseline, server, space),
+    baseline: hasBaseline ? readBaseline(given.baseline ?? {}, space) : null,
     run,
-    goal: readGoal(fields.objective, [...listOf(fields.constraints), ...listOf(slo)]),
-    capacity: settingsToOptions(readMapping('capacity', fields.capacity ?? {}), SEARCH_FLAGS, path),
-    strategy: readStrategy(fields, sizeOf(space)),
+    goal: readGoal(given.objective, [...listOf(given.constraints), ...listOf(slo)]),
+    capacity: settingsToOptions(given.capacity, SEARCH_FLAGS, path),
+    strategy: readStrategy(given, sizeOf(space)),
   };
   checkPlaceholders(file);
   return file;

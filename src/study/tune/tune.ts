@@ -11,26 +11,24 @@ import { meanOf, sumOf } from '../../results/stats/statistics.js';
 import type { Position, StudyContext } from '../context.js';
 import { digestOf, runIdentity } from '../identity.js';
 import { type FinishedStudy, resultHead, runStudy } from '../study.js';
-import type { Trials } from '../trials.js';
 import { ConfigBackup, originalFolder } from './config-backup.js';
 import { type Evaluation, type TuneTask, winnerOf } from './evaluation.js';
-import { type Bench, evaluate } from './evaluator.js';
+import { evaluate, evaluationsOf, STEP_PREFIX, type TuneSession } from './evaluator.js';
 import { tunePage } from './page.js';
-import { type TuneResult, tunedOf, tuneFindings } from './result.js';
-import { commandedServer } from './servers/commands.js';
+import { type TuneResult, tuneFindings, tuneOutcome } from './result.js';
+import { commandsServer } from './servers/commands.js';
 import type { TunedServer } from './servers/server.js';
 import { choosesPort, startedServer } from './servers/started.js';
 import { tritonServer } from './servers/triton.js';
 import { numberOf, settingAt } from './space.js';
 import { nextTask, type Strategy } from './strategy.js';
 import { describeEvaluation, labelOf } from './text.js';
-import { checkRuns, runOptionsFor, SOME_PORT, serverPart } from './trial-options.js';
+import { checkRuns, runOptionsFor, SAMPLE_PORT, serverPart } from './trial-options.js';
 import type { TuneFile } from './tune-file.js';
 
-const STEP_PREFIX = 'setting ';
 const EXECUTABLE = 0o755;
 
-/** Fills in what follows from the way the server is run. */
+/** Adds the run options that the `server` section implies. */
 function withImpliedRun(file: TuneFile, environment: RunOptions): TuneFile {
   const { server } = file;
   const implied: RunOptions = {
@@ -44,7 +42,7 @@ function withImpliedRun(file: TuneFile, environment: RunOptions): TuneFile {
 
 async function openServer({ server, run, space }: TuneFile): Promise<TunedServer> {
   if (server.kind === 'triton') return tritonServer(server, run, space);
-  return server.kind === 'start' ? startedServer(server, run) : commandedServer(server);
+  return server.kind === 'start' ? startedServer(server, run) : commandsServer(server);
 }
 
 function identityOf(file: TuneFile, sample: RunOptions): JsonObject {
@@ -53,7 +51,7 @@ function identityOf(file: TuneFile, sample: RunOptions): JsonObject {
   return {
     ...runIdentity(sample),
     ...Object.fromEntries(space.map(({ name, values }) => [`space.${name}`, values])),
-    // Commands may hold keys.
+    // Only a digest is stored, because commands may contain secrets.
     'server (its digest)': digestOf(server).slice(0, 16),
     objective: goal.objective.name,
     constraints: goal.bounds.map(({ quantity, limit }) => `${quantity.name} ${limit}`),
@@ -70,39 +68,37 @@ function positionOf(
 ): Position {
   const times = done.map(({ wall_s }) => wall_s);
   const byCountS = meanOf(times) * Math.max(1, trials - done.length);
-  const leftS = Math.min(
-    byCountS,
-    Math.max(meanOf(times), (timeS ?? Number.POSITIVE_INFINITY) - sumOf(times)),
-  );
+  const budgetLeftS = (timeS ?? Number.POSITIVE_INFINITY) - sumOf(times);
+  const leftS = Math.min(byCountS, Math.max(meanOf(times), budgetLeftS));
   return {
     title: `trial ${done.length + 1} of up to ${Math.max(trials, done.length + 1)}, ${stage}`,
     leftS: leftS || null,
   };
 }
 
-/** Returns whether the search came to its end. */
-async function search(bench: Bench): Promise<boolean> {
-  const { strategy, space, goal, baseline } = bench.file;
-  const { checkpoint, context } = bench.trials;
-  const tuning = {
+/** Returns false if the search was interrupted. */
+async function search(session: TuneSession): Promise<boolean> {
+  const { strategy, space, goal, baseline } = session.file;
+  const { checkpoint, context } = session.trials;
+  const problem = {
     strategy,
     space,
     baseline: baseline && numberOf(space, baseline),
-    isGain: goal.objective.isGain,
+    maximize: goal.objective.maximize,
     seed: checkpoint.seed,
   };
   while (!context.signal.aborted) {
-    const done = checkpoint.list<Evaluation>(STEP_PREFIX);
-    const task = nextTask(tuning, done);
+    const done = evaluationsOf(session.trials);
+    const task = nextTask(problem, done);
     if (task === null) return true;
 
     const position = positionOf(strategy, done, task);
     const label = labelOf(task.number === null ? baseline : settingAt(space, task.number));
     context.notifier.status(`${position.title}: ${label}`);
     try {
-      const evaluation = await evaluate(bench, task, position, done.length + 1);
+      const evaluation = await evaluate(session, task, position, done.length + 1);
       await checkpoint.add(`${STEP_PREFIX}${task.stage} ${task.number}`, evaluation);
-      const mark = bench.trials.finished().some(({ simulated }) => simulated) ? 'SIMULATED ' : '';
+      const mark = session.trials.finished().some(({ simulated }) => simulated) ? 'SIMULATED ' : '';
       context.notifier.status(`  ${mark}${describeEvaluation(evaluation, goal.objective)}`);
     } catch (error) {
       if (!context.signal.aborted) throw error;
@@ -112,16 +108,16 @@ async function search(bench: Bench): Promise<boolean> {
 }
 
 async function writeWinner(
-  { file, server, trials }: Bench,
+  { file, server, trials }: TuneSession,
   done: readonly Evaluation[],
 ): Promise<string[]> {
   const { folder } = trials.checkpoint;
   await rm(join(folder, 'best'), { recursive: true, force: true });
-  const settings = winnerOf(done, file.goal.objective.isGain)?.settings;
+  const settings = winnerOf(done, file.goal.objective.maximize)?.settings;
   if (!settings) return [];
 
-  const own = file.server.kind === 'triton' ? serverPart(settings) : settings;
-  const files = Object.entries(await server.files(own, originalFolder(folder)));
+  const contents = await server.files(serverPart(file, settings), originalFolder(folder));
+  const files = Object.entries(contents);
   for (const [name, content] of files) {
     const path = join(folder, 'best', name);
     await mkdir(dirname(path), { recursive: true });
@@ -131,10 +127,10 @@ async function writeWinner(
   return files.map(([name]) => `best/${name}`);
 }
 
-/** A restore that fails is reported, and takes neither the result nor an earlier error with it. */
-async function restoreFindings({ custody, trials }: Bench): Promise<Finding[]> {
+/** A failed restore becomes a finding, so that it hides neither the result nor an earlier error. */
+async function tryRestore({ backup, trials }: TuneSession): Promise<Finding[]> {
   try {
-    await custody?.restore(trials.checkpoint.folder);
+    await backup?.restore(trials.checkpoint.folder);
     return [];
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
@@ -142,26 +138,26 @@ async function restoreFindings({ custody, trials }: Bench): Promise<Finding[]> {
   }
 }
 
-async function conduct(bench: Bench): Promise<TuneResult> {
-  const { file, trials, custody } = bench;
-  await custody?.recover(trials.checkpoint.folder);
-  const isOver = await search(bench).catch(async (error: unknown) => {
-    for (const finding of await restoreFindings(bench)) trials.context.notifier.warn(finding);
+async function searchAndRestore(session: TuneSession): Promise<TuneResult> {
+  const { file, trials, backup } = session;
+  await backup?.recover(trials.checkpoint.folder);
+  const isFinished = await search(session).catch(async (error: unknown) => {
+    for (const finding of await tryRestore(session)) trials.context.notifier.warn(finding);
     throw error;
   });
-  const unrestored = await restoreFindings(bench);
-  const restored = unrestored.length === 0;
+  const restoreFailures = await tryRestore(session);
+  const restored = restoreFailures.length === 0;
 
-  const done = trials.checkpoint.list<Evaluation>(STEP_PREFIX);
-  const tuned = tunedOf(file, done, await writeWinner(bench, done));
+  const done = evaluationsOf(trials);
+  const tuned = tuneOutcome(file, done, await writeWinner(session, done));
   const outcome = {
-    isComplete: isOver && restored,
-    findings: [...tuneFindings(tuned, isOver), ...unrestored],
+    isComplete: isFinished && restored,
+    findings: [...tuneFindings(tuned, isFinished), ...restoreFailures],
   };
   return { ...resultHead('tune', trials, file.run, outcome), ...tuned, restored };
 }
 
-/** `environment` holds the run's settings that the file may leave out. */
+/** `environment` holds defaults for the file's `run` section. */
 export async function runTuning(
   given: TuneFile,
   environment: RunOptions,
@@ -170,19 +166,19 @@ export async function runTuning(
   const file = withImpliedRun(given, environment);
   await checkRuns(file);
   const server = await openServer(file);
-  const sample = runOptionsFor(file, { ...SOME_PORT, ...settingAt(file.space, 0) });
+  const sample = runOptionsFor(file, { ...SAMPLE_PORT, ...settingAt(file.space, 0) });
   const { secrets } = readTarget(sample);
   const redact = redactor({ ...secrets, body: { ...secrets.body, ...server.secrets } });
-  const custody = server.original && new ConfigBackup(server.original, context.notifier, redact);
-  // First of all, so that even a study that is then refused has put the server right.
-  await custody?.recover(file.run.out);
+  const backup = server.original && new ConfigBackup(server.original, context.notifier, redact);
+  // This comes first, so that the server is restored even if the study is then refused.
+  await backup?.recover(file.run.out);
 
   return runStudy(
     {
       kind: 'tune',
       identity: identityOf(file, sample),
       options: file.run,
-      conduct: (trials: Trials) => conduct({ file, server, custody, trials, redact }),
+      conduct: (trials) => searchAndRestore({ file, server, backup, trials, redact }),
       page: (result) => tunePage(result, file.goal),
     },
     context,

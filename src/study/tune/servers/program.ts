@@ -1,67 +1,70 @@
+/** Runs a tune file's commands under the supervisor, and keeps their secrets out of saved files. */
 import { spawn } from 'node:child_process';
-import { closeSync, openSync } from 'node:fs';
+import { closeSync, createReadStream, existsSync, openSync } from 'node:fs';
+import { stat, writeFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import type { JsonObject } from '../../../core/json.js';
 import { looksSecret, REDACTED } from '../../../core/secrets.js';
 import { shellLine } from '../../../options/command.js';
-import { fillValues, fillWords } from '../placeholders.js';
-import type { ServerSection, Words } from '../server-section.js';
+import { fillArgv, fillValues } from '../placeholders.js';
+import type { Argv, ServerSection } from '../server-section.js';
 
-const KEEPER = fileURLToPath(new URL('supervisor.js', import.meta.url));
+const SUPERVISOR = fileURLToPath(new URL('supervisor.js', import.meta.url));
+const MAX_LOG_BYTES = 8 * 1024 * 1024;
 export const OWNER_ONLY = 0o600;
 
-export interface Launch {
+export interface LaunchOptions {
   readonly role: 'server' | 'command';
-  readonly words: Words;
-  /** For the placeholders of its words and its environment. */
+  readonly argv: Argv;
+  /** Fills the placeholders in its arguments and environment. */
   readonly values: JsonObject;
   readonly log: string;
-  /** Takes its standard output, in place of the log. */
+  /** A file for its standard output, instead of the log. */
   readonly output?: string;
 }
 
 export interface Program {
   /** Its exit code, or 128 plus the number of the signal that ended it. */
   readonly ended: Promise<number>;
-  /** Ends it and all that it started, and waits for that. */
+  /** Ends its whole process tree, and waits for that. */
   stop(): Promise<void>;
 }
 
 /** Values reach the program as arguments and variables. No shell sees them. */
 export function launch(
   server: ServerSection,
-  { role, words, values, log, output }: Launch,
+  { role, argv, values, log, output }: LaunchOptions,
 ): Program {
   const logFile = openSync(log, 'a', OWNER_ONLY);
   const outputFile = output === undefined ? logFile : openSync(output, 'w', OWNER_ONLY);
-  const keeper = spawn(process.execPath, [KEEPER, role, ...fillWords(words, values)], {
+  const supervisor = spawn(process.execPath, [SUPERVISOR, role, ...fillArgv(argv, values)], {
     cwd: server.folder,
     env: { ...process.env, ...fillValues(server.env, values) },
-    // Out of the terminal's group, so that Ctrl-C leaves the order of ending to the study.
+    // Its own process group, so that on Ctrl-C the study controls the order of shutdown.
     detached: true,
     stdio: ['pipe', outputFile, logFile],
   });
   for (const file of new Set([logFile, outputFile])) closeSync(file);
 
   const ended = new Promise<number>((resolve) => {
-    keeper.on('exit', (code) => resolve(code ?? 1));
-    keeper.on('error', () => resolve(1));
+    supervisor.on('exit', (code) => resolve(code ?? 1));
+    supervisor.on('error', () => resolve(1));
   });
   return {
     ended,
     async stop() {
-      keeper.stdin?.destroy();
+      supervisor.stdin?.destroy();
       await ended;
     },
   };
 }
 
-/** The values of variables and flags whose names mark them as keys. */
-export function secretsIn(server: ServerSection, commands: readonly Words[]): string[] {
-  const fromWords = commands.flatMap((words) =>
-    words.flatMap((word, at) => {
-      const [, name = '', value = words[at + 1]] = /^([\w.-]+)(?:=(.*))?$/s.exec(word) ?? [];
-      const isNamed = word.startsWith('-') || word.includes('=');
+/** The values of the variables and flags whose names look like secrets. */
+export function secretsIn(server: ServerSection, commands: readonly Argv[]): string[] {
+  const fromArguments = commands.flatMap((argv) =>
+    argv.flatMap((arg, at) => {
+      const [, name = '', value = argv[at + 1]] = /^([\w.-]+)(?:=(.*))?$/s.exec(arg) ?? [];
+      const isNamed = arg.startsWith('-') || arg.includes('=');
       return isNamed && looksSecret(name.replaceAll('.', '-')) && value ? [value] : [];
     }),
   );
@@ -69,23 +72,32 @@ export function secretsIn(server: ServerSection, commands: readonly Words[]): st
   const fromVariables = variables.flatMap(([name, value = '']) =>
     looksSecret(name) && value.length >= 8 ? [value] : [],
   );
-  return [...fromWords, ...fromVariables];
+  return [...fromArguments, ...fromVariables];
 }
 
-/** A script that runs the commands with these values, less any key. */
+/** Redacts a log in place, keeps only its last 8 MiB, and returns that text. */
+export async function scrubLog(path: string, redact: (text: string) => string): Promise<string> {
+  if (!existsSync(path)) return '';
+  const start = Math.max(0, (await stat(path)).size - MAX_LOG_BYTES);
+  const text = Buffer.concat(await createReadStream(path, { start }).toArray()).toString();
+  const clean = redact(text);
+  if (start > 0 || clean !== text) await writeFile(path, clean);
+  return clean;
+}
+
+/** A shell script that runs the commands with these values, with secrets left out. */
 export function scriptOf(
   server: ServerSection,
-  commands: readonly Words[],
+  commands: readonly Argv[],
   values: JsonObject,
 ): string {
   const variables = Object.entries(fillValues(server.env, values)).map(([name, value]) =>
     looksSecret(name) ? `# Set ${name} yourself.` : `export ${shellLine([`${name}=${value}`])}`,
   );
   const secrets = secretsIn(server, commands);
-  const hidden = (word: string): string =>
-    secrets.reduce((clean, secret) => clean.replaceAll(secret, REDACTED), word);
-  const lines = commands.map((words) => shellLine(fillWords(words, values).map(hidden)));
-  return ['#!/bin/sh', 'set -e', shellLine(['cd', server.folder]), ...variables, ...lines, ''].join(
-    '\n',
-  );
+  const redact = (arg: string): string =>
+    secrets.reduce((clean, secret) => clean.replaceAll(secret, REDACTED), arg);
+  const lines = commands.map((argv) => shellLine(fillArgv(argv, values).map(redact)));
+  const header = ['#!/bin/sh', 'set -e', shellLine(['cd', server.folder])];
+  return [...header, ...variables, ...lines, ''].join('\n');
 }

@@ -12,29 +12,34 @@ export class SettingError extends Error {
 }
 
 /** A server with one setting in place, though it may still be starting. */
-export interface Applied {
+export interface AppliedSetting {
   /** Values for placeholders beyond the setting's own, such as `port`. */
   readonly values?: JsonObject;
   /** Aborted, with a `SettingError`, if the server's process ends. */
-  readonly died?: AbortSignal;
+  readonly exited?: AbortSignal;
   release?(): Promise<void>;
 }
 
-/** How a server that outlives the study is put back. `folder` holds what `save` wrote. */
-export interface Original {
+/** Saves and restores the config of a server that outlives the study. `folder` holds the backup. */
+export interface OriginalConfig {
   /** Equal for every study of this server. */
   readonly key: string;
   save(folder: string, log: string): Promise<void>;
   restore(folder: string, log: string): Promise<void>;
 }
 
-/** One way of applying settings. `original` is the folder of `Original`. */
+/** One way of applying settings. `backupFolder` is where `OriginalConfig.save` wrote. */
 export interface TunedServer {
   /** Null for a server that the study starts and stops itself. */
-  readonly original: Original | null;
-  /** Values that must not stay in a log. */
+  readonly original: OriginalConfig | null;
+  /** Values to redact from logs. */
   readonly secrets: readonly string[];
-  apply(setting: JsonObject, original: string, log: string, signal: AbortSignal): Promise<Applied>;
-  /** The files that put a setting to use, by their paths. */
-  files(setting: JsonObject, original: string): Promise<Readonly<Record<string, string>>>;
+  apply(
+    setting: JsonObject,
+    backupFolder: string,
+    log: string,
+    signal: AbortSignal,
+  ): Promise<AppliedSetting>;
+  /** The files that let the user deploy a setting, by relative path. */
+  files(setting: JsonObject, backupFolder: string): Promise<Readonly<Record<string, string>>>;
 }

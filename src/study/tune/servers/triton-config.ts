@@ -1,7 +1,7 @@
-/** Lays a setting over a Triton model's config and its `model.json`, and writes `config.pbtxt`. */
+/** Applies a setting to a Triton model's config and `model.json`, and writes `config.pbtxt`. */
 import { isJsonObject, type JsonObject, tryParseJson } from '../../../core/json.js';
 
-/** A name that starts so is a field of the vLLM back end's `model.json`. */
+/** Marks a dimension that is a field of the vLLM back end's `model.json`. */
 export const ENGINE_PREFIX = 'model_json.';
 
 const ENUM_FIELDS = ['data_type', 'kind', 'format', 'timeout_action', 'priority'];
@@ -15,21 +15,21 @@ const MAP_FIELDS = [
   'inputs',
 ];
 
-/** A number or a switch that the tune file has in quotes is still one to Triton and vLLM. */
+/** Triton and vLLM need real numbers and booleans, even if the tune file quotes them. */
 function unquoted(value: unknown): unknown {
   const parsed = typeof value === 'string' ? tryParseJson(value) : undefined;
   return ['number', 'boolean'].includes(typeof parsed) && String(parsed) === value ? parsed : value;
 }
 
-/** Null removes a field. In a list, a number picks one item, and a name goes to every item. */
+/** Null removes a field. In a list, a numeric key selects one item; any other applies to all. */
 function withField(parent: unknown, [key, ...rest]: readonly string[], value: unknown): unknown {
   if (key === undefined) return value;
   if (Array.isArray(parent)) {
     if (!/^\d+$/.test(key)) return parent.map((item) => withField(item, [key, ...rest], value));
     return Object.assign([...parent], { [key]: withField(parent[Number(key)], rest, value) });
   }
-  const { [key]: earlier, ...others } = isJsonObject(parent) ? parent : ({} as JsonObject);
-  const changed = withField(earlier, rest, value);
+  const { [key]: previous, ...others } = isJsonObject(parent) ? parent : ({} as JsonObject);
+  const changed = withField(previous, rest, value);
   return changed === null ? others : { ...(isJsonObject(parent) ? parent : {}), [key]: changed };
 }
 
@@ -39,18 +39,17 @@ function withConfigField(config: JsonObject, name: string, value: unknown): Json
     return withField(config, path, value ? (config.dynamic_batching ?? {}) : null) as JsonObject;
   }
   const isParameter = path[0] === 'parameters' && path.length === 2 && typeof value !== 'object';
-  return withField(
-    config,
-    path,
-    isParameter ? { string_value: String(value) } : value,
-  ) as JsonObject;
+  const wrapped = isParameter ? { string_value: String(value) } : value;
+  return withField(config, path, wrapped) as JsonObject;
 }
 
-/** Triton fills in the largest batch as the preferred one, and then refuses any smaller limit. */
-function withoutFilledPreference(config: JsonObject): JsonObject {
+/** Triton defaults the preferred batch size to the maximum, and then refuses a lower maximum. */
+function withoutDefaultPreferredSize(config: JsonObject): JsonObject {
   const batching = isJsonObject(config.dynamic_batching) ? config.dynamic_batching : {};
-  const isFilled = String(batching.preferred_batch_size) === String(config.max_batch_size);
-  return isFilled ? withConfigField(config, 'dynamic_batching.preferred_batch_size', null) : config;
+  const isDefault = String(batching.preferred_batch_size) === String(config.max_batch_size);
+  return isDefault
+    ? withConfigField(config, 'dynamic_batching.preferred_batch_size', null)
+    : config;
 }
 
 export function tunedConfig(original: JsonObject, setting: JsonObject): JsonObject {
@@ -63,7 +62,7 @@ export function tunedConfig(original: JsonObject, setting: JsonObject): JsonObje
     .sort((one, other) => one.length - other.length)
     .reduce(
       (config, name) => withConfigField(config, name, unquoted(setting[name])),
-      withoutFilledPreference(original),
+      withoutDefaultPreferredSize(original),
     );
 }
 

@@ -1,13 +1,12 @@
 /** Triton's model repository API, over HTTP, for one model. */
-
 import { appendFile } from 'node:fs/promises';
-import { setTimeout as delay } from 'node:timers/promises';
 import { EXIT, type UserError, userError } from '../../../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../../core/json.js';
 import type { Endpoint, Secrets, Target } from '../../../core/plan.js';
 import type { SideReply } from '../../../core/probe.js';
 import { openProber } from '../../../engine/exchange/prober.js';
 import { formatMs, printable } from '../../../io/text.js';
+import { waitUntil } from '../../../io/wait.js';
 import { OWNER_ONLY } from './program.js';
 import { SettingError } from './server.js';
 
@@ -26,7 +25,7 @@ function refusal({ url, failure }: SideReply, problem: string, fix: string): Use
   return userError('triton-refused', { problem, evidence, fix }, EXIT.failed);
 }
 
-export class Repository {
+export class TritonRepository {
   private readonly access: TritonAccess;
   private readonly log: string;
   private readonly signal: AbortSignal | undefined;
@@ -40,7 +39,7 @@ export class Repository {
   }
 
   async config(): Promise<JsonObject> {
-    const reply = await this.ask(`/v2/models/${this.name}/config`);
+    const reply = await this.request(`/v2/models/${this.name}/config`);
     const config = tryParseJson(reply.bytes.toString());
     if (reply.failure === null && isJsonObject(config)) return config;
     throw refusal(
@@ -54,16 +53,15 @@ export class Repository {
   async reload(parameters: JsonObject): Promise<void> {
     const { timeoutMs } = this.access;
     await this.control('unload', {});
-    for (const deadline = performance.now() + timeoutMs; await this.isLoaded(); ) {
-      if (performance.now() > deadline)
-        throw new SettingError('hung', `The model had not unloaded after ${formatMs(timeoutMs)}.`);
-      await delay(POLL_MS, null, { signal: this.signal });
+    const polling = { intervalMs: POLL_MS, timeoutMs, signal: this.signal };
+    if (!(await waitUntil(async () => !(await this.isLoaded()), polling))) {
+      throw new SettingError('hung', `The model had not unloaded after ${formatMs(timeoutMs)}.`);
     }
     await this.control('load', { parameters });
   }
 
   private async isLoaded(): Promise<boolean> {
-    const index = tryParseJson((await this.ask('/v2/repository/index', {})).text);
+    const index = tryParseJson((await this.request('/v2/repository/index', {})).text);
     const models = Array.isArray(index) ? index.filter(isJsonObject) : [];
     return models.some(
       ({ name, state }) =>
@@ -72,7 +70,7 @@ export class Repository {
   }
 
   private async control(action: 'load' | 'unload', body: JsonObject): Promise<void> {
-    const reply = await this.ask(`/v2/repository/models/${this.name}/${action}`, body);
+    const reply = await this.request(`/v2/repository/models/${this.name}/${action}`, body);
     const { failure, status, text } = reply;
     const line = `POST ${reply.url}: ${status ?? failure?.message} ${text}\n`;
     await appendFile(this.log, line, { mode: OWNER_ONLY });
@@ -81,37 +79,31 @@ export class Repository {
     if (/explicit model load/.test(text) || status === 401 || status === 403) {
       const error = refusal(
         reply,
-        'Triton does not let models be loaded.',
+        'Triton refuses requests to load or unload models.',
         'Start it with --model-control-mode=explicit, and allow its repository API.',
       );
       throw userError('control-refused', error, EXIT.failed);
     }
     if (failure.kind === 'timeout')
       throw new SettingError('hung', `The model's ${action} timed out.`);
-    if (status === null && action === 'unload')
-      throw refusal(
-        reply,
-        'Triton does not answer.',
-        'Start it again. The same command resumes the study.',
-      );
+    if (status === null && action === 'unload') {
+      const fix = 'Start it again. The same command resumes the study.';
+      throw refusal(reply, 'Triton does not answer.', fix);
+    }
     throw new SettingError(status === null ? 'crashed' : 'failed-to-start', failure.message);
   }
 
-  private async ask(route: string, body?: JsonObject): Promise<SideReply> {
+  private async request(route: string, body?: JsonObject): Promise<SideReply> {
     const { target, secrets, endpoint, timeoutMs } = this.access;
     this.signal?.throwIfAborted();
     const prober = openProber(target, secrets, endpoint);
-    const hangUp = (): void => void prober.close();
-    this.signal?.addEventListener('abort', hangUp);
+    const close = (): void => void prober.close();
+    this.signal?.addEventListener('abort', close);
     try {
-      return await prober.fetch({
-        route,
-        method: body ? 'POST' : 'GET',
-        body: body && JSON.stringify(body),
-        timeoutMs,
-      });
+      const method = body ? 'POST' : 'GET';
+      return await prober.fetch({ route, method, body: body && JSON.stringify(body), timeoutMs });
     } finally {
-      this.signal?.removeEventListener('abort', hangUp);
+      this.signal?.removeEventListener('abort', close);
       await prober.close();
     }
   }
