@@ -2,7 +2,7 @@ import type { JsonObject } from '../../core/json.js';
 import type { Figures } from '../figures.js';
 
 /** `screen` is a short trial. `confirm` is a repeat that is not used to choose the winner. */
-export type TuneStage = 'baseline' | 'screen' | 'full' | 'confirm';
+type TuneStage = 'baseline' | 'screen' | 'full' | 'confirm';
 
 export interface TuneTask {
   /** The setting's number in the space, or null for a baseline outside it. */

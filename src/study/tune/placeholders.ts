@@ -13,7 +13,7 @@ export function asArgument(value: unknown): string {
   return typeof value === 'object' ? JSON.stringify(value) : String(value);
 }
 
-export function fillText(text: string, values: JsonObject): string {
+function fillText(text: string, values: JsonObject): string {
   return text.replace(PLACEHOLDER, (whole, name: string) =>
     Object.hasOwn(values, name) ? asArgument(values[name]) : whole,
   );

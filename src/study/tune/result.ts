@@ -15,7 +15,7 @@ export interface RankedSetting extends Evaluation {
 }
 
 /** Measured in the confirming trials, which were not used to choose the winner. */
-export interface Gain {
+interface Gain {
   readonly baseline: number | null;
   readonly winner: number | null;
   /** The relative improvement: 0.25 is a quarter more, or a quarter less latency or cost. */

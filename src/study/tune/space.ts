@@ -6,7 +6,7 @@ import { mappingOf, scalar, settingsError, validate } from '../../io/validate.js
 import { rangeValues, readSeries } from '../series.js';
 import { asArgument } from './placeholders.js';
 
-export interface Dimension {
+interface Dimension {
   readonly name: string;
   /** The search assumes that adjacent values behave alike. */
   readonly values: readonly unknown[];
