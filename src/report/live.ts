@@ -1,18 +1,19 @@
-/** A run in progress, in a few lines. This is worked out on the scheduling thread, so it is small. */
+/** The live progress lines. They are computed on the scheduling thread, so the work is bounded. */
 import type { Plan } from '../core/plan.js';
 import type { Progress } from '../core/runner.js';
 import { formatFigure, formatMs, formatNumber, printable } from '../io/text.js';
+import { percentileOf } from '../results/stats/statistics.js';
 
 const ROLLING_S = 5;
 const MOST_PER_REPORT = 200;
 const SHOWN = ['ttft', 'tpot', 'e2e'] as const;
 
-function thinned(values: readonly number[]): readonly number[] {
+function downsampled(values: readonly number[]): readonly number[] {
   const stride = Math.ceil(values.length / MOST_PER_REPORT);
   return stride <= 1 ? values : values.filter((_, at) => at % stride === 0);
 }
 
-function clock(seconds: number): string {
+function formatSeconds(seconds: number): string {
   const whole = Math.round(seconds);
   return whole < 120 ? `${whole} s` : `${Math.floor(whole / 60)} min ${whole % 60} s`;
 }
@@ -28,12 +29,12 @@ export class LiveFigures {
 
   add(progress: Progress): void {
     const recent = { ...progress.recent };
-    for (const metric of SHOWN) recent[metric] = thinned(recent[metric]);
+    for (const metric of SHOWN) recent[metric] = downsampled(recent[metric]);
     const kept = this.reports.filter(({ elapsedS }) => progress.elapsedS - elapsedS <= ROLLING_S);
     this.reports = [...kept, { ...progress, recent }];
   }
 
-  /** Counts, then rates, then percentiles, then the last error; each only once there is one. */
+  /** Counts, rates, percentiles and the last error, each omitted until it has a value. */
   lines(): string[] {
     const now = this.reports.at(-1);
     if (now === undefined) return [];
@@ -44,10 +45,10 @@ export class LiveFigures {
       `${formatNumber(failed)} failed`,
       `${formatNumber(open)} open`,
       waiting > 0 && `${formatNumber(waiting)} waiting`,
-      leftS !== null && `${clock(leftS)} left`,
+      leftS !== null && `${formatSeconds(leftS)} left`,
     ];
     const mark = this.plan.target.simulated ? 'SIMULATED ' : '';
-    const time = phase === 'warm-up' ? '' : ` ${clock(elapsedS)}`;
+    const time = phase === 'warm-up' ? '' : ` ${formatSeconds(elapsedS)}`;
     return [
       `${mark}${phase}${time}: ${counts.filter(Boolean).join(', ')}`,
       this.rates(),
@@ -76,21 +77,20 @@ export class LiveFigures {
   private percentiles(): string {
     const parts = SHOWN.flatMap((metric) => {
       const sorted = new Float64Array(this.reports.flatMap(({ recent }) => recent[metric])).sort();
-      const at = (share: number): string =>
-        formatMs(sorted[Math.ceil(sorted.length * share) - 1] ?? 0);
-      return sorted.length === 0 ? [] : `${metric} ${at(0.5)}/${at(0.99)}`;
+      const shown = [50, 99].flatMap((percent) => percentileOf(sorted, percent) ?? []);
+      return shown.length === 0 ? [] : `${metric} ${shown.map((ms) => formatMs(ms)).join('/')}`;
     });
     return parts.length === 0 ? '' : `p50/p99 ${parts.join(', ')}`;
   }
 
-  /** Until the warm-up or the arrivals end. How long a drain takes cannot be told. */
+  /** Until the warm-up or the arrivals end. A drain's length is unknown. */
   private secondsLeft({ phase, elapsedS, started, waiting }: Progress): number | null {
     if (phase !== 'load') return phase === 'warm-up' ? -elapsedS : null;
     const { durationMs, requests, rate, rateCounts } = this.plan.load;
-    const pace = (rateCounts === 'requests' ? rate : null) ?? this.perSecond('started');
+    const ratePerS = (rateCounts === 'requests' ? rate : null) ?? this.perSecond('started');
     const ends = [
       ...(durationMs === null ? [] : [durationMs / 1000 - elapsedS]),
-      ...(requests === null || !pace ? [] : [(requests - started - waiting) / pace]),
+      ...(requests === null || !ratePerS ? [] : [(requests - started - waiting) / ratePerS]),
     ];
     return ends.length === 0 ? null : Math.max(0, Math.min(...ends));
   }

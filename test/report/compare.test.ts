@@ -79,6 +79,23 @@ test('shows by turn that routing by prefix keeps a conversation in cache', async
     expect(cached_share[1]).toBeGreaterThan(cached_share[0] + 0.1);
 });
 
+test("reports the steady throughput of each run's own summary, after a warm-up", async () => {
+  const cwd = scratch();
+  const { url } = await startSim(['--ttft', '500ms']);
+  const load =
+    '--rate 40 --arrival constant --warmup 1s --duration 3s --input-tokens 8 --output-tokens 2';
+  const run = await cli(['--url', url, ...load.split(' '), '--out', 'run', '--json'], { cwd });
+  const { throughput } = JSON.parse(run.stdout).steady_state;
+
+  const { figures } = JSON.parse((await cli(['compare', 'run', 'run', '--json'], { cwd })).stdout);
+  for (const name of ['requests_per_s', 'output_tokens_per_s']) {
+    expect(figures.find((figure) => figure.name === name).values[0]).toBeCloseTo(
+      throughput[name],
+      5,
+    );
+  }
+});
+
 test('names a folder that is no run', async () => {
   const result = await cli(['compare', 'nowhere', 'nothing']);
   expect(result).toMatchObject({

@@ -1,5 +1,9 @@
 import { expect, test } from 'vitest';
-import { findSteadyState } from '../../src/results/analysis/steady-state.js';
+import {
+  findSteadyState,
+  reportedWindow,
+  trimmedWindow,
+} from '../../src/results/analysis/steady-state.js';
 import { readWindow } from '../../src/results/analysis/window.js';
 import { batchingRun, queueRun, record, runOf } from './modelled-run.js';
 
@@ -82,3 +86,21 @@ test('claims none for staged load, or without a success', async () => {
   const staged = runOf([record(0, 0, 10)], { load: { stages: [{}, {}] } });
   expect((await findSteadyState(staged)).reason).toBe('load-varies');
 });
+
+test.each([1, 4])(
+  'every window of a server that serves 20/s in %d s gives 20/s',
+  async (latencyS) => {
+    const records = Array.from({ length: 400 }, (_, index) =>
+      record(index * 50_000, index * 50_000, latencyS * 1e6),
+    );
+    // After a warm-up the window starts at 0, before any measured request has ended.
+    const run = runOf(records, { load: { warmupMs: 6000 } });
+    const { window } = await findSteadyState(run);
+    const stored = { from_s: window.fromUs / 1e6, to_s: window.toUs / 1e6 };
+    expect(await reportedWindow(run, stored)).toEqual(window);
+
+    for (const chosen of [window, trimmedWindow(20, latencyS)]) {
+      expect((await readWindow(run, chosen)).rate('requests').value).toBeCloseTo(20, 0);
+    }
+  },
+);

@@ -7,6 +7,7 @@ import { estimateRate } from '../../src/study/capacity/estimate.js';
 import { neededSamples } from '../../src/study/capacity/find.js';
 import { judgeTrial } from '../../src/study/capacity/judge.js';
 import { nextStep } from '../../src/study/capacity/search.js';
+import { runOf } from '../results/modelled-run.js';
 
 export function playQueue({ slots, serviceS, ttftS, isRandom }, rate, count, seed) {
   const random = keyedRandom(seed, 'gaps');
@@ -42,13 +43,13 @@ export function judgeQueue(server, slos, rate, seconds, seed, trustworthy = true
     ttft_from_due: fixed(server.ttftS),
     e2e: fixed(server.serviceS),
   };
+  const plan = {
+    slos: slos.map((slo) => readSlo('--slo', slo)),
+    load: { kind: 'open', arrival: server.isRandom ? 'poisson' : 'constant', burstiness: 1 },
+  };
   return judgeTrial({
-    plan: {
-      slos: slos.map((slo) => readSlo('--slo', slo)),
-      load: { kind: 'open', arrival: server.isRandom ? 'poisson' : 'constant', burstiness: 1 },
-    },
-    summary: { latency_ms, requests: { unsent: 0 }, verdict: { trustworthy }, stop_cause: null },
-    blocks: [{ records, gaps: [] }],
+    run: runOf(records, { plan }),
+    summary: { latency_ms, verdict: { trustworthy }, stop_cause: null },
     spanS: records.length / rate,
     hopeless: null,
   });

@@ -3,23 +3,21 @@
 import type { Finding } from '../../core/finding.js';
 import type { Summary } from '../../core/summary.js';
 import {
-  confidenceOfEach,
-  type Figure,
+  BREAKDOWNS,
+  type Breakdown,
+  type FigureSpec,
   figuresToCompare,
   type MeasuredRun,
   measureRun,
-} from '../../results/analysis/run-figures.js';
-import { missingRecords, openRun, type Window } from '../../results/analysis/stored-run.js';
-import {
-  BREAKDOWNS,
-  type Breakdown,
   readTtftByGroup,
-} from '../../results/analysis/ttft-by-group.js';
+} from '../../results/analysis/run-figures.js';
+import { reportedWindow } from '../../results/analysis/steady-state.js';
+import { missingRecords, openRun } from '../../results/analysis/stored-run.js';
 import {
   type Difference,
+  type DifferenceRule,
   differenceOf,
   type Measure,
-  type Rule,
   valueOver,
 } from '../../results/stats/difference.js';
 import { meanOf } from '../../results/stats/statistics.js';
@@ -27,13 +25,13 @@ import { cachedShare } from '../tables.js';
 import { hasGrowingQueue, letterOf, type Side, type SideRun, warningsOf } from './sides.js';
 
 const COMPARISON_FORMAT = 1;
-/** How often runs that are alike may show a difference, anywhere in one table. */
-export const LEVEL = 0.05;
+/** The significance level of a whole table: how often identical runs may show any difference. */
+const LEVEL = 0.05;
 const MOST_GROUPS = 32;
 
 export interface ComparedFigure {
   readonly name: string;
-  readonly unit: Figure['unit'];
+  readonly unit: FigureSpec['unit'];
   /** One for each side. */
   readonly values: readonly (number | null)[];
   /** One for each side after the first. */
@@ -61,7 +59,12 @@ export interface Comparison {
   } | null;
 }
 
-/** One run after another, so that only one is being read at a time. */
+/** Bonferroni's correction: divides the false-alarm level among the tests of a table. */
+function confidenceOfEach(tests: number): number {
+  return 1 - LEVEL / Math.max(1, tests);
+}
+
+/** Sequential, so that only one run is in memory at a time. */
 async function forEachRun<Result>(
   sides: readonly Side[],
   read: (run: SideRun) => Promise<Result>,
@@ -73,9 +76,9 @@ async function forEachRun<Result>(
   return results;
 }
 
-function compared(
+function compareMeasures(
   measures: readonly (readonly Measure[])[],
-  rule: Rule,
+  rule: DifferenceRule,
 ): Pick<ComparedFigure, 'values' | 'differences'> {
   const [baseline = [], ...others] = measures;
   return {
@@ -86,14 +89,14 @@ function compared(
 
 /** `measured` has a list of runs for each side. */
 export function compareFigures(
-  figures: readonly Figure[],
+  figures: readonly FigureSpec[],
   measured: readonly (readonly MeasuredRun[])[],
 ): ComparedFigure[] {
-  const confidence = confidenceOfEach(LEVEL, figures.length * (measured.length - 1));
+  const confidence = confidenceOfEach(figures.length * (measured.length - 1));
   return figures.map(({ name, unit, isHigherBetter, of, clientError }) => ({
     name,
     unit,
-    ...compared(
+    ...compareMeasures(
       measured.map((runs) => runs.map(of)),
       {
         confidence,
@@ -121,7 +124,7 @@ async function compareGroups(
     readTtftByGroup(await openRun(folder), breakdown, names),
   );
   const rule = {
-    confidence: confidenceOfEach(LEVEL, names.length * others.length),
+    confidence: confidenceOfEach(names.length * others.length),
     isHigherBetter: false,
   };
   return names.map((name) => {
@@ -138,14 +141,8 @@ async function compareGroups(
         .flatMap(({ tokens }) => cachedShare(tokens) ?? []);
       return shares.length === 0 ? null : meanOf(shares);
     });
-    return { name, unit: 'ms', ...compared(medians, rule), cached_share: cached };
+    return { name, unit: 'ms', ...compareMeasures(medians, rule), cached_share: cached };
   });
-}
-
-function steadyWindow({ steady_state: steady }: Summary): Window | null {
-  return steady?.found
-    ? { fromUs: Math.round(steady.from_s * 1e6), toUs: Math.round(steady.to_s * 1e6) }
-    : null;
 }
 
 function regressionsOf(
@@ -159,7 +156,7 @@ function regressionsOf(
       return verdict === 'worse' && (change === null || Math.abs(change) > limit);
     });
     const names = worse.map(({ name }) => name);
-    // However few its requests, a run in which nothing worked must not pass.
+    // A run without a success fails the gate, even if it is too small for a significant result.
     if (runs.some(({ summary }) => summary.requests.succeeded === 0)) names.push('errors');
     const keptUp = sides[0]?.runs.every(({ summary }) => summary.steady_state?.found);
     if (keptUp && runs.every(hasGrowingQueue)) names.push('queue-grew');
@@ -167,14 +164,14 @@ function regressionsOf(
   });
 }
 
-function blindness(figures: readonly ComparedFigure[]): Finding[] {
+function unjudgedWarning(figures: readonly ComparedFigure[]): Finding[] {
   const latencies = figures.filter(({ unit }) => unit === 'ms').flatMap((one) => one.differences);
-  const isBlind = latencies.every(
+  const isUnjudged = latencies.every(
     ({ verdict }) => verdict === 'too-few-samples' || verdict === 'not-measured',
   );
   const message =
     'No latency could be judged, so a regression would go unseen. Use longer runs, or --repeat.';
-  return isBlind ? [{ code: 'few-samples', message }] : [];
+  return isUnjudged ? [{ code: 'few-samples', message }] : [];
 }
 
 export async function compareSides(
@@ -182,15 +179,14 @@ export async function compareSides(
   maxRegression: number | null,
 ): Promise<{ comparison: Comparison; measured: MeasuredRun[][] }> {
   const runs = sides.flatMap((side) => side.runs);
-  const isSteady = runs.every(({ summary }) => steadyWindow(summary) !== null);
-  const damage: Finding[] = [];
+  const isSteady = runs.every(({ summary }) => summary.steady_state?.found);
+  const damageWarnings: Finding[] = [];
   const measured = await forEachRun(sides, async ({ folder, summary }) => {
-    const run = await measureRun(
-      await openRun(folder),
-      summary,
-      isSteady ? steadyWindow(summary) : null,
-    );
-    damage.push(...missingRecords(folder, run.tally.recordsRead, summary));
+    const stored = await openRun(folder);
+    const steady = summary.steady_state;
+    const window = isSteady && steady?.found ? await reportedWindow(stored, steady) : null;
+    const run = await measureRun(stored, summary, window);
+    damageWarnings.push(...missingRecords(folder, run.metrics.recordsRead, summary));
     return run;
   });
 
@@ -214,7 +210,7 @@ export async function compareSides(
     level: LEVEL,
     basis: isSteady ? 'steady-state' : 'whole-run',
     sides: sides.map((side) => ({ name: side.name, runs: side.runs.map(({ folder }) => folder) })),
-    warnings: [...warningsOf(sides), ...damage, ...blindness(figures)],
+    warnings: [...warningsOf(sides), ...damageWarnings, ...unjudgedWarning(figures)],
     figures,
     by,
     gate:

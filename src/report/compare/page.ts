@@ -18,7 +18,7 @@ const TITLES: Partial<Record<IntervalMetric, string>> = {
   e2e: 'End to end',
 };
 
-function coloured(cell: string): Content {
+function colouredVerdict(cell: string): Content {
   if (cell === VERDICT_WORDS.worse) return toned('bad', cell);
   return cell === VERDICT_WORDS.better ? toned('good', cell) : cell;
 }
@@ -36,8 +36,8 @@ function curveCharts(
   return Object.entries(TITLES).map(([metric, title]) => {
     const series = measured.map((runs, side) => {
       const pooled = new LatencyHistogram();
-      for (const { tally } of runs)
-        pooled.merge(tally.group.series[metric as IntervalMetric].toData());
+      for (const { metrics } of runs)
+        pooled.merge(metrics.group.series[metric as IntervalMetric].toData());
       return { name: names[side] ?? '', points: percentileCurve(pooled) };
     });
     return chart({ title, x: PERCENTILE_AXIS, y: { label: 'ms' }, series });
@@ -78,7 +78,7 @@ export function comparisonPage(
   );
   const warnings = comparison.warnings.map(({ code, message }) => html`<b>${code}:</b> ${message}`);
   const [overall, ...breakdowns] = comparisonTables(comparison).map(({ title, rows }) =>
-    section(title, table(rows.map((row) => row.map(coloured)))),
+    section(title, table(rows.map((row) => row.map(colouredVerdict)))),
   );
   return renderPage({
     title: 'Comparison',

@@ -1,8 +1,9 @@
-/** Adds to a summary what takes a second look at the records. */
+/** Adds to a summary the parts that are computed after the load: steady state, goodput and cost. */
 import { findingsIn } from '../../core/finding.js';
-import type { RequestLimit } from '../../core/plan.js';
+import type { Hardware, RequestLimit } from '../../core/plan.js';
 import type {
   Bounds95,
+  CostSummary,
   NoSteadyState,
   PercentileIntervals,
   SteadySummary,
@@ -12,14 +13,13 @@ import { counted } from '../../io/text.js';
 import { durationsOf } from '../metrics/durations.js';
 import { summarizeGroup } from '../metrics/group-summary.js';
 import { rounded } from '../stats/histogram.js';
-import { summarizeCost } from './cost.js';
-import { isGood } from './goodput.js';
 import { findSteadyState } from './steady-state.js';
 import type { StoredRun } from './stored-run.js';
 import {
   type Flow,
   INTERVAL_METRICS,
   type IntervalMetric,
+  isGood,
   readWindow,
   type WindowMetrics,
 } from './window.js';
@@ -27,9 +27,9 @@ import {
 const GOODPUT_PATH = 'throughput.goodput_rps';
 const RECORDS_LOST = 'Some records are not on disk';
 
-function intervalsOf(tally: WindowMetrics, metric: IntervalMetric): PercentileIntervals {
+function intervalsOf(window: WindowMetrics, metric: IntervalMetric): PercentileIntervals {
   const at = (percent: number): Bounds95 => {
-    const { low = 0, high = Number.POSITIVE_INFINITY } = tally.percentile(metric, percent) ?? {};
+    const { low = 0, high = Number.POSITIVE_INFINITY } = window.percentile(metric, percent) ?? {};
     return [low, Number.isFinite(high) ? high : null];
   };
   return { p50: at(50), p90: at(90), p95: at(95), p99: at(99) };
@@ -42,20 +42,22 @@ async function summarizeSteadyState(
   const state = await findSteadyState(run);
   if (state.window === null) return { found: false, reason: state.reason, message: state.message };
 
-  const tally = await readWindow(run, state.window);
-  const rate = (flow: Flow): number => rounded(tally.rate(flow)?.value ?? 0);
-  const measured = INTERVAL_METRICS.filter((metric) => tally.group.series[metric].count > 0);
+  const window = await readWindow(run, state.window);
+  const rate = (flow: Flow): number => rounded(window.rate(flow)?.value ?? 0);
+  const measured = INTERVAL_METRICS.filter((metric) => window.group.series[metric].count > 0);
   return {
     found: true,
     from_s: state.window.fromUs / 1e6,
     to_s: state.window.toUs / 1e6,
-    ...summarizeGroup(tally.group, { lost: 0, unsent: tally.unrecorded }),
+    ...summarizeGroup(window.group, { lost: 0, unsent: window.unrecorded }),
     throughput: {
       requests_per_s: rate('requests'),
       output_tokens_per_s: whole.tokens.output === null ? null : rate('outputTokens'),
       goodput_rps: whole.goodput === undefined ? null : rate('goodRequests'),
     },
-    interval_ms: Object.fromEntries(measured.map((metric) => [metric, intervalsOf(tally, metric)])),
+    interval_ms: Object.fromEntries(
+      measured.map((metric) => [metric, intervalsOf(window, metric)]),
+    ),
   };
 }
 
@@ -99,6 +101,26 @@ async function withGoodput(
       good,
       attainment: rounded(good / requests.due),
     },
+  };
+}
+
+/** Over the whole run. Failed requests add to the time but not to the tokens or requests. */
+function summarizeCost({ gpus, gpuPrice }: Hardware, summary: Summary): CostSummary {
+  const { duration_s, tokens, requests, throughput } = summary;
+  const spent =
+    gpuPrice === null || duration_s === null ? null : (gpuPrice * gpus * duration_s) / 3600;
+  const priceOf = (unit: number, delivered: number | null): number | null =>
+    spent === null || !delivered ? null : Number(((spent * unit) / delivered).toPrecision(6));
+  const allTokens =
+    tokens.input === null || tokens.output === null ? null : tokens.input + tokens.output;
+  const tokensPerS = throughput.output_tokens_per_s;
+  return {
+    gpus,
+    gpu_price_per_hour: gpuPrice,
+    output_tokens_per_s_per_gpu: tokensPerS === null ? null : tokensPerS / gpus,
+    per_million_output_tokens: priceOf(1e6, tokens.output),
+    per_million_tokens: priceOf(1e6, allTokens),
+    per_thousand_requests: priceOf(1000, requests.succeeded),
   };
 }
 

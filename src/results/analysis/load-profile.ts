@@ -1,5 +1,6 @@
-/** How the backlog and the latency moved while requests arrived, in equal slices of time. */
+/** Backlog and latency during the arrivals, in equal time slices. */
 import type { RequestRecord } from '../../core/record.js';
+import { sumBy } from '../stats/statistics.js';
 import { type StoredRun, strandedBefore, wholeRun } from './stored-run.js';
 
 const SLICES = 200;
@@ -7,15 +8,26 @@ const SLICES = 200;
 export interface TimeSlice {
   /** Requests that were due and had not ended, at the slice's end. */
   backlog: number;
-  /** Of the requests due in the slice: the successes, and their latencies from due, added up. */
+  /** Of the requests due in the slice: the successes, and the sums of their latencies from due. */
   successes: number;
-  firstOutputUs: number;
-  endUs: number;
+  firstOutputSumUs: number;
+  endSumUs: number;
 }
 
 export interface LoadProfile {
   readonly sliceUs: number;
   readonly slices: readonly TimeSlice[];
+}
+
+export type SliceLatency = 'firstOutputSumUs' | 'endSumUs';
+
+export function successesIn(slices: readonly TimeSlice[]): number {
+  return sumBy(slices, (slice) => slice.successes);
+}
+
+/** NaN without a success. */
+export function meanUs(slices: readonly TimeSlice[], latency: SliceLatency): number {
+  return sumBy(slices, (slice) => slice[latency]) / successesIn(slices);
 }
 
 function addRecord({ slices, sliceUs }: LoadProfile, record: RequestRecord): void {
@@ -27,12 +39,12 @@ function addRecord({ slices, sliceUs }: LoadProfile, record: RequestRecord): voi
   if (ended !== undefined) ended.backlog--;
   if (record.outcome !== 'succeeded') return;
   due.successes++;
-  due.firstOutputUs += (firstUs ?? endUs) - dueUs;
-  due.endUs += endUs - dueUs;
+  due.firstOutputSumUs += (firstUs ?? endUs) - dueUs;
+  due.endSumUs += endUs - dueUs;
 }
 
 export async function readLoadProfile(run: StoredRun): Promise<LoadProfile> {
-  const empty = (): TimeSlice => ({ backlog: 0, successes: 0, firstOutputUs: 0, endUs: 0 });
+  const empty = (): TimeSlice => ({ backlog: 0, successes: 0, firstOutputSumUs: 0, endSumUs: 0 });
   const profile = {
     sliceUs: wholeRun(run).toUs / SLICES,
     slices: Array.from({ length: SLICES }, empty),
@@ -41,7 +53,7 @@ export async function readLoadProfile(run: StoredRun): Promise<LoadProfile> {
     for (const record of block.records) addRecord(profile, record);
   }
 
-  // So far each slice holds its change of the backlog.
+  // Each slice holds its change in backlog, so take the running total.
   let recorded = 0;
   for (const [index, slice] of profile.slices.entries()) {
     recorded += slice.backlog;

@@ -1,20 +1,23 @@
-/** The figures by which runs are compared, each with its noise. */
+/** The figures by which runs are compared, each with its confidence interval. */
+
+import type { RequestRecord } from '../../core/record.js';
 import type { Summary } from '../../core/summary.js';
+import { durationsOf } from '../metrics/durations.js';
+import { BatchedHistogram, batchAt } from '../stats/batched-histogram.js';
 import type { Measure } from '../stats/difference.js';
-import { type Estimate, MANY_DEGREES, studentT } from '../stats/statistics.js';
 import { type StoredRun, type Window, wholeRun } from './stored-run.js';
-import { type Flow, type IntervalMetric, readWindow, type WindowMetrics } from './window.js';
+import { FLOWS, type Flow, type IntervalMetric, readWindow, type WindowMetrics } from './window.js';
 
 const PERCENTS = [50, 90, 99] as const;
 type Percent = (typeof PERCENTS)[number];
 
 export interface MeasuredRun {
-  readonly tally: WindowMetrics;
+  readonly metrics: WindowMetrics;
   rate(flow: Flow): Measure;
   clientErrorMs(metric: IntervalMetric, percent: Percent): number;
 }
 
-export interface Figure {
+export interface FigureSpec {
   /** Such as `ttft.p99`. */
   readonly name: string;
   readonly unit: 'ms' | 'per_s' | 'share';
@@ -23,30 +26,24 @@ export interface Figure {
   clientError?(run: MeasuredRun): number;
 }
 
-const FLOWS = {
-  requests: 'requests_per_s',
-  outputTokens: 'output_tokens_per_s',
-  goodRequests: 'goodput_rps',
-} as const;
-
 /** Without a window it is the whole run, and the values are those of its summary. */
 export async function measureRun(
   run: StoredRun,
   { throughput, client }: Pick<Summary, 'throughput' | 'client'>,
   window: Window | null,
 ): Promise<MeasuredRun> {
-  const tally = await readWindow(run, window ?? wholeRun(run));
-  const endings = window ? tally : await readWindow(run, { fromUs: 0, toUs: run.endUs + 1 });
+  const metrics = await readWindow(run, window ?? wholeRun(run));
+  const completions = window ? metrics : await readWindow(run, { fromUs: 0, toUs: run.endUs + 1 });
   return {
-    tally,
+    metrics,
     clientErrorMs(metric, percent) {
-      const { outputTokens, succeeded } = tally.group.counts;
+      const { outputTokens, succeeded } = metrics.group.counts;
       const gaps = metric === 'tpot' ? Math.max(1, outputTokens / succeeded - 1) || 1 : 1;
       return (client.ttft_error_bound_ms?.[`p${percent}`] ?? 0) / gaps;
     },
     rate: (flow) => (confidence) => {
       const whole = throughput[FLOWS[flow]];
-      const found = endings.rate(flow, confidence);
+      const found = completions.rate(flow, confidence);
       if (whole === null || found === null) return null;
       if (window !== null || found.value === 0) return found;
       const scale = whole / found.value;
@@ -55,25 +52,7 @@ export async function measureRun(
   };
 }
 
-/**
- * Wilson's interval, with each request a trial of its own. Judged by batches, an outage that failed
- * a third of a run would pass for one unlucky moment.
- */
-function errorShare(
-  { group: { counts }, unrecorded }: WindowMetrics,
-  confidence: number,
-): Estimate | null {
-  const misses = counts.failed + counts.cancelled + unrecorded;
-  const due = counts.succeeded + misses;
-  if (due === 0) return null;
-  const square = studentT(confidence, MANY_DEGREES) ** 2;
-  const middle = (misses + square / 2) / (due + square);
-  const reach =
-    Math.sqrt(square * ((misses * counts.succeeded) / due + square / 4)) / (due + square);
-  return { value: misses / due, low: middle - reach, high: middle + reach };
-}
-
-export function figuresToCompare(hasWaits: boolean, hasGoodput: boolean): Figure[] {
+export function figuresToCompare(hasWaits: boolean, hasGoodput: boolean): FigureSpec[] {
   const metrics: IntervalMetric[] = ['ttft', 'tpot', 'e2e'];
   if (hasWaits) metrics.push('ttft_from_due', 'e2e_from_due');
   const flows: Flow[] = ['requests', 'outputTokens'];
@@ -81,36 +60,70 @@ export function figuresToCompare(hasWaits: boolean, hasGoodput: boolean): Figure
 
   const latencies = metrics.flatMap((metric) =>
     PERCENTS.map(
-      (percent): Figure => ({
+      (percent): FigureSpec => ({
         name: `${metric}.p${percent}`,
         unit: 'ms',
         isHigherBetter: false,
-        of: (run) => (confidence) => run.tally.percentile(metric, percent, { confidence }),
+        of: (run) => (confidence) => run.metrics.percentile(metric, percent, { confidence }),
         clientError: (run) => run.clientErrorMs(metric, percent),
       }),
     ),
   );
   const rates = flows.map(
-    (flow): Figure => ({
+    (flow): FigureSpec => ({
       name: FLOWS[flow],
       unit: 'per_s',
       isHigherBetter: true,
       of: (run) => run.rate(flow),
     }),
   );
-  const errors: Figure = {
+  const errors: FigureSpec = {
     name: 'errors',
     unit: 'share',
     isHigherBetter: false,
-    of:
-      ({ tally }) =>
-      (confidence) =>
-        errorShare(tally, confidence),
+    of: (run) => (confidence) => run.metrics.errorShare(confidence),
   };
   return [...latencies, ...rates, errors];
 }
 
-/** Shares the chance of a false alarm among all the tests of a table (Bonferroni). */
-export function confidenceOfEach(level: number, tests: number): number {
-  return 1 - level / Math.max(1, tests);
+/** A record's group in each breakdown, named as in the summary. */
+const GROUP_OF = {
+  turn: ({ turn }: RequestRecord) => String(turn + 1),
+  model: ({ model }: RequestRecord) => model,
+  stage: ({ stage }: RequestRecord) => stage ?? '',
+  workload: ({ workload }: RequestRecord) => workload ?? '',
+};
+
+export type Breakdown = keyof typeof GROUP_OF;
+export const BREAKDOWNS = Object.keys(GROUP_OF) as Breakdown[];
+
+async function eachSuccess(run: StoredRun, visit: (record: RequestRecord) => void): Promise<void> {
+  for await (const { records } of run.blocks()) {
+    for (const record of records) if (record.outcome === 'succeeded') visit(record);
+  }
+}
+
+/** Each group is batched over its own time span, as a stage or turn may cover little of a run. */
+export async function readTtftByGroup(
+  run: StoredRun,
+  breakdown: Breakdown,
+  names: readonly string[],
+): Promise<ReadonlyMap<string, { readonly ttft: BatchedHistogram }>> {
+  const groups = new Map(
+    names.map((name) => [
+      name,
+      { fromUs: Number.POSITIVE_INFINITY, toUs: 0, ttft: new BatchedHistogram() },
+    ]),
+  );
+  await eachSuccess(run, (record) => {
+    const group = groups.get(GROUP_OF[breakdown](record));
+    if (group === undefined) return;
+    group.fromUs = Math.min(group.fromUs, record.dueUs);
+    group.toUs = Math.max(group.toUs, record.dueUs + 1);
+  });
+  await eachSuccess(run, (record) => {
+    const group = groups.get(GROUP_OF[breakdown](record));
+    group?.ttft.record(batchAt(group, record.dueUs), durationsOf(record).ttft);
+  });
+  return groups;
 }

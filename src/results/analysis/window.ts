@@ -1,20 +1,30 @@
-/** The requests that were due in one stretch of a run, with confidence intervals. */
+/** The figures of one time window of a run, for the summary, `compare` and `capacity`. */
 import type { RequestLimit } from '../../core/plan.js';
 import type { RequestRecord } from '../../core/record.js';
 import type { Block } from '../../core/run-data.js';
-import { durationsOf } from '../metrics/durations.js';
+import { durationsOf, type RequestMetric } from '../metrics/durations.js';
 import { Group } from '../metrics/group.js';
 import { BATCHES, BatchedHistogram, batchAt } from '../stats/batched-histogram.js';
-import { type Estimate, meanOf, ratioEstimate, sumOf } from '../stats/statistics.js';
-import { isGood } from './goodput.js';
+import {
+  type Estimate,
+  meanOf,
+  ratioEstimate,
+  sumOf,
+  wilsonEstimate,
+} from '../stats/statistics.js';
 import { type StoredRun, unsentBefore, type Window } from './stored-run.js';
 
 export const CONFIDENCE = 0.95;
 export const INTERVAL_METRICS = ['ttft', 'e2e', 'ttft_from_due', 'e2e_from_due', 'tpot'] as const;
 export type IntervalMetric = (typeof INTERVAL_METRICS)[number];
 
-/** What ended well, by the time of its ending. */
-export type Flow = 'requests' | 'outputTokens' | 'goodRequests';
+/** What a throughput counts, with its name in a summary. */
+export const FLOWS = {
+  requests: 'requests_per_s',
+  outputTokens: 'output_tokens_per_s',
+  goodRequests: 'goodput_rps',
+} as const;
+export type Flow = keyof typeof FLOWS;
 
 const perBatch = (): number[] => new Array<number>(BATCHES).fill(0);
 
@@ -22,14 +32,41 @@ function addTo(counts: number[], batch: number, amount: number): void {
   if (batch >= 0) counts[batch] = (counts[batch] ?? 0) + amount;
 }
 
+/**
+ * Whether a request succeeded within every limit; null when a limited metric was not measured for
+ * it. A one-token reply has no TPOT, and so cannot miss a limit on it.
+ */
+export function isGood(
+  limits: readonly RequestLimit[],
+  record: RequestRecord,
+  durations: Readonly<Record<RequestMetric, number | null>>,
+): boolean | null {
+  if (record.outcome !== 'succeeded') return false;
+  let isJudged = true;
+  for (const { metric, limitMs } of limits) {
+    const us = durations[metric];
+    if (us !== null && us > limitMs * 1000) return false;
+    if (us === null && !(metric === 'tpot' && record.outputTokens === 1)) isJudged = false;
+  }
+  return isJudged ? true : null;
+}
+
+export interface WindowOptions {
+  /** Fills `batchGroups`. Off by default, as each group allocates a full set of histograms. */
+  readonly groupsPerBatch?: boolean;
+}
+
 export class WindowMetrics {
-  /** `judgeSlo(slo, group, unrecorded)` judges the window. */
+  /** The requests that were due in the window. */
   readonly group = new Group();
-  /** Requests that were due in the window and never sent. */
+  readonly batchGroups: readonly Group[];
+  /** Requests that were due and never sent, per batch and in all. */
+  readonly batchUnsent: readonly number[];
   readonly unrecorded: number;
-  readonly window: Window;
+  readonly batchS: number;
   /** How many records were read, inside the window or not. */
   recordsRead = 0;
+  private readonly window: Window;
   private readonly limits: readonly RequestLimit[];
   private readonly series = new Map(INTERVAL_METRICS.map((name) => [name, new BatchedHistogram()]));
   private readonly successes = perBatch();
@@ -41,26 +78,34 @@ export class WindowMetrics {
     goodRequests: perBatch(),
   };
 
-  constructor(run: StoredRun, window: Window) {
+  constructor(run: StoredRun, window: Window, { groupsPerBatch }: WindowOptions) {
     const { fromUs, toUs } = window;
     const unsentBy = (edge: number): number =>
       Math.round(unsentBefore(run, fromUs + ((toUs - fromUs) * edge) / BATCHES));
     this.window = window;
+    this.batchS = (toUs - fromUs) / 1e6 / BATCHES;
     this.limits = run.plan.goodput ?? [];
-    this.misses = perBatch().map((_, batch) => Math.max(0, unsentBy(batch + 1) - unsentBy(batch)));
-    this.unrecorded = sumOf(this.misses);
+    this.batchGroups = groupsPerBatch ? perBatch().map(() => new Group()) : [];
+    this.batchUnsent = perBatch().map((_, at) => Math.max(0, unsentBy(at + 1) - unsentBy(at)));
+    this.unrecorded = sumOf(this.batchUnsent);
+    this.misses = [...this.batchUnsent];
   }
 
   addBlock({ records, gaps }: Block): void {
     this.recordsRead += records.length;
     for (const record of records) this.addRecord(record);
-    // Gaps are stored by block, not by request, so they go where the block's requests mostly do.
     if (gaps.length === 0) return;
-    if (batchAt(this.window, meanOf(records.map((record) => record.dueUs))) < 0) return;
-    for (const { series } of gaps) this.group.series.itl.merge(series);
+
+    // Token gaps are stored per block, so they are placed at the block's mean due time.
+    const batch = batchAt(this.window, meanOf(records.map((record) => record.dueUs)));
+    if (batch < 0) return;
+    for (const { series } of gaps) {
+      this.group.series.itl.merge(series);
+      this.batchGroups[batch]?.series.itl.merge(series);
+    }
   }
 
-  /** Milliseconds. With `countMisses`, what did not succeed is infinitely slow, as for an SLO. */
+  /** Milliseconds. With `countMisses`, unsuccessful requests rank as infinitely slow. */
   percentile(
     metric: IntervalMetric,
     percent: number,
@@ -70,35 +115,30 @@ export class WindowMetrics {
     return this.series.get(metric)?.percentile(percent, confidence, misses) ?? null;
   }
 
-  /** Milliseconds, of the successes. */
-  mean(metric: IntervalMetric, confidence = CONFIDENCE): Estimate | null {
-    return this.series.get(metric)?.mean(confidence) ?? null;
-  }
-
-  /** The share of the requests due that did not succeed. */
+  /**
+   * The share of the requests due that did not succeed. Each request counts as an independent
+   * trial: by batch means, an outage that failed a third of a run would look like noise.
+   */
   errorShare(confidence = CONFIDENCE): Estimate | null {
-    return this.shareOfDue(this.misses, confidence);
+    const misses = sumOf(this.misses);
+    return wilsonEstimate(misses, misses + this.group.counts.succeeded, confidence);
   }
 
   /** The share of the requests due that met every `--goodput` limit. */
   attainment(confidence = CONFIDENCE): Estimate | null {
-    return this.limits.length === 0 ? null : this.shareOfDue(this.good, confidence);
-  }
-
-  /** Per second, of the successes that ended in the window after its lag, whenever they were due. */
-  rate(flow: Flow, confidence = CONFIDENCE): Estimate | null {
-    const weight = (this.window.toUs - this.window.fromUs) / 1e6 / BATCHES;
-    const batches = this.flows[flow].map((sum) => ({ sum, weight }));
-    return ratioEstimate(batches, confidence);
-  }
-
-  private shareOfDue(counts: readonly number[], confidence: number): Estimate | null {
-    const batches = counts.map((sum, batch) => ({
+    if (this.limits.length === 0) return null;
+    const batches = this.good.map((sum, batch) => ({
       sum,
       weight: (this.successes[batch] ?? 0) + (this.misses[batch] ?? 0),
     }));
     const share = ratioEstimate(batches, confidence);
     return share && { ...share, high: Math.min(1, share.high) };
+  }
+
+  /** Per second, of the successes that ended in the window shifted by its lag, whenever due. */
+  rate(flow: Flow, confidence = CONFIDENCE): Estimate | null {
+    const batches = this.flows[flow].map((sum) => ({ sum, weight: this.batchS }));
+    return ratioEstimate(batches, confidence);
   }
 
   private addRecord(record: RequestRecord): void {
@@ -115,6 +155,7 @@ export class WindowMetrics {
     if (dueIn < 0) return;
 
     this.group.add(record, durations);
+    this.batchGroups[dueIn]?.add(record, durations);
     addTo(this.good, dueIn, good);
     addTo(record.outcome === 'succeeded' ? this.successes : this.misses, dueIn, 1);
     if (record.outcome !== 'succeeded') return;
@@ -124,8 +165,12 @@ export class WindowMetrics {
 }
 
 /** One pass over the records, in memory that does not grow with the run. */
-export async function readWindow(run: StoredRun, window: Window): Promise<WindowMetrics> {
-  const tally = new WindowMetrics(run, window);
-  for await (const block of run.blocks()) tally.addBlock(block);
-  return tally;
+export async function readWindow(
+  run: StoredRun,
+  window: Window,
+  options: WindowOptions = {},
+): Promise<WindowMetrics> {
+  const metrics = new WindowMetrics(run, window, options);
+  for await (const block of run.blocks()) metrics.addBlock(block);
+  return metrics;
 }

@@ -8,7 +8,7 @@ const NO_COUNTS = {
   succeeded: 0,
   failed: 0,
   cancelled: 0,
-  // From here on, of successes alone.
+  // The remaining counts cover successes only.
   inputTokens: 0,
   outputTokens: 0,
   cachedTokens: 0,
@@ -28,7 +28,7 @@ export interface GroupData {
   readonly series: Readonly<Record<Metric, HistogramData>>;
 }
 
-/** Adds each number of `from` to its namesake. */
+/** Adds each count of `from` to the count of the same name in `into`. */
 export function addCounts<Name extends string>(
   into: Record<Name, number>,
   from: Readonly<Partial<Record<Name, number>>>,
@@ -46,13 +46,18 @@ export class Group {
   readonly counts: GroupCounts = { ...NO_COUNTS };
   readonly series = perMetric(() => new LatencyHistogram());
 
+  /** The requests that have a record, whatever their outcome. */
+  get recorded(): number {
+    return this.counts.succeeded + this.counts.failed + this.counts.cancelled;
+  }
+
   /** `durations` is `durationsOf(record)`, which several groups share. */
   add(record: RequestRecord, durations: Readonly<Record<RequestMetric, number | null>>): void {
     const { counts } = this;
     counts[record.outcome]++;
     if (record.outcome !== 'succeeded') return;
 
-    // By name: a loop over computed keys takes several times as long.
+    // Unrolled: a loop over computed keys takes several times as long.
     const { series } = this;
     series.ttft.record(durations.ttft);
     series.e2e.record(durations.e2e);

@@ -3,6 +3,15 @@ import type { Metric, SloResult } from '../../core/summary.js';
 import { type LatencyHistogram, toMs } from '../stats/histogram.js';
 import type { Group } from './group.js';
 
+export function sloName({ metric, statistic }: Slo): string {
+  return statistic === null ? metric : `${metric}.${statistic}`;
+}
+
+/** The metric that a latency SLO limits. */
+export function sloMetric({ metric }: Slo): Metric {
+  return metric.replace('_from_sent', '') as Metric;
+}
+
 function statisticUs(series: LatencyHistogram, statistic: string, misses: number): number | null {
   if (statistic !== 'mean') {
     return series.percentileUs(statistic === 'max' ? 100 : Number(statistic.slice(1)), misses);
@@ -12,14 +21,14 @@ function statisticUs(series: LatencyHistogram, statistic: string, misses: number
 }
 
 /**
- * Judges a limit on a group of requests. Failed and cancelled ones, and the `unrecorded` ones that
- * were due beside them, rank as infinitely slow, so that neither errors nor the cap hide overload.
+ * Judges an SLO on a group of requests. Failed, cancelled and `unrecorded` ones rank as infinitely
+ * slow, so that neither errors nor the concurrency cap hide overload.
  */
 export function judgeSlo(slo: Slo, group: Group, unrecorded: number): SloResult {
   const { limit, statistic } = slo;
-  const { succeeded, failed, cancelled } = group.counts;
-  const misses = failed + cancelled + unrecorded;
-  const metric = statistic === null ? slo.metric : `${slo.metric}.${statistic}`;
+  const { succeeded } = group.counts;
+  const misses = group.recorded - succeeded + unrecorded;
+  const metric = sloName(slo);
   const unjudged = (reason: string): SloResult => ({
     metric,
     limit,
@@ -34,8 +43,8 @@ export function judgeSlo(slo: Slo, group: Group, unrecorded: number): SloResult 
     return { metric, limit, value, met: value <= limit };
   }
 
-  const series = group.series[slo.metric.replace('_from_sent', '') as Metric];
-  // Gaps are pooled, so a miss weighs as many of them as a success has.
+  const series = group.series[sloMetric(slo)];
+  // Token gaps are pooled, so a miss counts as many gaps as the mean success has.
   const weight = slo.metric === 'itl' && succeeded > 0 ? Math.max(1, series.count / succeeded) : 1;
   const valueUs = statisticUs(series, statistic, Math.round(misses * weight));
   if (valueUs === null) return unjudged('It was not measured');

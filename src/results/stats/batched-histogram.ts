@@ -1,12 +1,12 @@
 import type { HistogramData } from '../../core/run-data.js';
 import type { Window } from '../analysis/stored-run.js';
 import { LatencyHistogram, SparseHistogram, toMs } from './histogram.js';
-import { type Estimate, MANY_DEGREES, ratioEstimate, studentT } from './statistics.js';
+import { type Estimate, MANY_DEGREES, ratioEstimate, studentT, sumOf } from './statistics.js';
 
-/** Few batches are long, and so stay independent under the slow swings of a queue. */
+/** Few, long batches stay nearly independent even when a queue fluctuates slowly. */
 export const BATCHES = 10;
 
-/** Which of a window's equal stretches an instant falls in; -1 outside the window. */
+/** The index of the window's batch that contains an instant; -1 outside the window. */
 export function batchAt({ fromUs, toUs }: Window, atUs: number): number {
   if (atUs < fromUs || atUs >= toUs) return -1;
   return Math.floor(((atUs - fromUs) / (toUs - fromUs)) * BATCHES);
@@ -20,34 +20,25 @@ function countUpTo({ buckets }: HistogramData, limitUs: number): number {
   return count;
 }
 
-/** One metric's durations, kept apart by stretch of time, so that their scatter can be seen. */
+/** One metric's durations per batch, for confidence intervals by batch means. */
 export class BatchedHistogram {
   private readonly batches = Array.from({ length: BATCHES }, () => new SparseHistogram());
-  private settled: { data: HistogramData[]; pooled: LatencyHistogram } | null = null;
+  private cached: { data: HistogramData[]; pooled: LatencyHistogram } | null = null;
 
   record(batch: number, us: number | null): void {
     if (us === null) return;
     this.batches[batch]?.record(Math.round(us));
-    this.settled = null;
-  }
-
-  /** Milliseconds; null without a sample. */
-  mean(confidence: number): Estimate | null {
-    const batches = this.settle().data.map(({ sum, count }) => ({
-      sum: sum / 1000,
-      weight: count,
-    }));
-    return ratioEstimate(batches, confidence);
+    this.cached = null;
   }
 
   /**
-   * Milliseconds; null without a sample. The share of samples below the estimate varies from batch
-   * to batch, and that doubt about its rank is read back as a range of durations (Woodruff's
-   * method). `misses`, by batch, are further samples that rank above all others.
+   * Milliseconds; null without a sample. Woodruff's method: the share of samples below the estimate
+   * varies between batches, and that interval of ranks is converted to durations. `misses` counts,
+   * per batch, further samples that rank above all others.
    */
   percentile(percent: number, confidence: number, misses: readonly number[] = []): Estimate | null {
-    const { data, pooled } = this.settle();
-    const slower = Math.round(misses.reduce((sum, count) => sum + count, 0));
+    const { data, pooled } = this.snapshot();
+    const slower = Math.round(sumOf(misses));
     const valueUs = pooled.percentileUs(percent, slower);
     if (valueUs === null) return null;
 
@@ -57,29 +48,29 @@ export class BatchedHistogram {
     }));
     const below = ratioEstimate(shares, confidence);
     const share = percent / 100;
-    // Ten batches can agree by luck, so never claim more than independent samples would give.
+    // Batches can agree by chance, so the margin is at least that of independent samples.
     const independent = Math.sqrt((share * (1 - share)) / (pooled.count + slower));
-    const leastReach = independent * studentT(confidence, MANY_DEGREES);
-    const reach = Math.max(below === null ? 0 : below.high - below.value, leastReach);
+    const leastMargin = independent * studentT(confidence, MANY_DEGREES);
+    const margin = Math.max(below === null ? 0 : below.high - below.value, leastMargin);
 
-    // A drifting run leaves the rank in full doubt, but its samples still surround its median.
-    const isSurrounded = Number.isFinite(reach) && leastReach < Math.min(share, 0.5);
-    const hasFloor = share - reach > 0 || isSurrounded;
-    const hasCeiling = share + reach < 1 || (isSurrounded && share <= 0.5);
+    // Drift can widen the rank interval past 0 or 1, but the samples still bracket the median.
+    const isBracketed = Number.isFinite(margin) && leastMargin < Math.min(share, 0.5);
+    const hasFloor = share - margin > 0 || isBracketed;
+    const hasCeiling = share + margin < 1 || (isBracketed && share <= 0.5);
     const at = (rank: number): number => toMs(pooled.percentileUs(rank * 100, slower) as number);
     return {
       value: toMs(valueUs),
-      low: hasFloor ? at(Math.max(0, share - reach)) : 0,
-      high: hasCeiling ? at(Math.min(1, share + reach)) : Number.POSITIVE_INFINITY,
+      low: hasFloor ? at(Math.max(0, share - margin)) : 0,
+      high: hasCeiling ? at(Math.min(1, share + margin)) : Number.POSITIVE_INFINITY,
     };
   }
 
-  private settle(): { data: HistogramData[]; pooled: LatencyHistogram } {
-    if (this.settled !== null) return this.settled;
+  private snapshot(): { data: HistogramData[]; pooled: LatencyHistogram } {
+    if (this.cached !== null) return this.cached;
     const data = this.batches.map((batch) => batch.toData());
     const pooled = new LatencyHistogram();
     for (const batch of data) pooled.merge(batch);
-    this.settled = { data, pooled };
-    return this.settled;
+    this.cached = { data, pooled };
+    return this.cached;
   }
 }

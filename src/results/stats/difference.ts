@@ -1,6 +1,6 @@
 /** Whether one figure differs between two sets of runs by more than their noise. */
 import { BATCHES } from './batched-histogram.js';
-import { type Estimate, matchingConfidence, meanOf, studentT, sumOf } from './statistics.js';
+import { type Estimate, matchingConfidence, meanOf, studentT, sumBy } from './statistics.js';
 
 /** One run's figure, with its interval at any confidence. Null when it was not measured. */
 export type Measure = (confidence: number) => Estimate | null;
@@ -16,14 +16,14 @@ export interface Difference {
   readonly verdict: DifferenceVerdict;
 }
 
-export interface Rule {
+export interface DifferenceRule {
   readonly confidence: number;
   readonly isHigherBetter: boolean;
-  /** How much the client can have added to the figure. It widens the interval of two lone runs. */
+  /** The most that the client can have added. It widens the interval between two single runs. */
   readonly clientError?: number;
 }
 
-/** Hosts drift by this much between runs that are alike, in ways that no one run can show. */
+/** Identical runs drift by this much on a real host, which no single run reveals. */
 export const SMALLEST_CHANGE = 0.01;
 
 function valuesOf(measures: readonly Measure[]): number[] {
@@ -36,30 +36,30 @@ export function valueOver(measures: readonly Measure[]): number | null {
   return values.length === 0 ? null : meanOf(values);
 }
 
-/** Student's test, on the scatter between repeats. Gives the ends of `after - before`. */
+/** Student's t-test on the variance between repeats. Returns the interval of `after - before`. */
 function betweenRuns(
   before: readonly number[],
   after: readonly number[],
   confidence: number,
 ): [number, number] {
   const squares = (values: readonly number[]): number =>
-    sumOf(values.map((value) => (value - meanOf(values)) ** 2));
+    sumBy(values, (value) => (value - meanOf(values)) ** 2);
   const degrees = before.length + after.length - 2;
   const variance = (squares(before) + squares(after)) / degrees;
-  const reach =
+  const margin =
     studentT(confidence, degrees) * Math.sqrt(variance * (1 / before.length + 1 / after.length));
   const gap = meanOf(after) - meanOf(before);
-  return [gap - reach, gap + reach];
+  return [gap - margin, gap + margin];
 }
 
-/** Joins two lone runs' intervals side by side, as a tail's interval is far from symmetric. */
+/** Combines two single runs' intervals one end at a time, as a tail's interval is asymmetric. */
 function withinRuns(
   first: readonly Measure[],
   second: readonly Measure[],
   confidence: number,
   clientError: number,
 ): [number, number] {
-  // The difference rests on the batches of both runs.
+  // The difference has the degrees of freedom of both runs.
   const each = matchingConfidence(confidence, 2 * (BATCHES - 1), BATCHES - 1);
   const [before, after] = [...first, ...second].flatMap((measure) => measure(each) ?? []);
   if (!before || !after) return [Number.NEGATIVE_INFINITY, Number.POSITIVE_INFINITY];
@@ -73,7 +73,7 @@ function withinRuns(
 export function differenceOf(
   baseline: readonly Measure[],
   other: readonly Measure[],
-  { confidence, isHigherBetter, clientError = 0 }: Rule,
+  { confidence, isHigherBetter, clientError = 0 }: DifferenceRule,
 ): Difference {
   const [before, after] = [valuesOf(baseline), valuesOf(other)];
   if (before.length === 0 || after.length === 0) {

@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import type { Histogram } from 'hdr-histogram-js';
 import type { HistogramData } from '../../core/run-data.js';
 import type { Statistics } from '../../core/summary.js';
+import { nearestRank } from './statistics.js';
 
 /** The part of the JavaScript histogram that its public type leaves out. A test pins it. */
 interface Buckets extends Histogram {
@@ -45,18 +46,18 @@ export function toMs(us: number): number {
 
 /**
  * Durations in an HDR histogram, with the exact count, sum and extremes that it lacks.
- * Every series has one layout (1 µs up, 3 digits, 64-bit counts), so merging loses nothing.
+ * All share one layout (1 µs up, 3 digits, 64-bit counts), so merging loses nothing.
  */
 export class LatencyHistogram {
   count = 0;
-  /** Less than `count` when a sampled duration was counted for others too. */
+  /** Less than `count` when sampled durations were recorded with a weight. */
   samples = 0;
   sum = 0;
   min = Number.POSITIVE_INFINITY;
   max = 0;
   private readonly histogram = new MicrosecondHistogram();
 
-  /** Leaves out what is not a duration: the histogram would take NaN, and then report zeros. */
+  /** Ignores invalid durations: the library would accept NaN and then report zeros. */
   record(us: number | null): void {
     if (us === null || !(us >= 0 && us <= Number.MAX_SAFE_INTEGER)) return;
     this.histogram.recordValue(Math.round(us));
@@ -100,7 +101,7 @@ export class LatencyHistogram {
   percentileUs(percent: number, slower = 0): number | null {
     const total = this.count + slower;
     if (total === 0) return null;
-    const rank = Math.max(1, Math.ceil((percent / 100) * total - 1e-9));
+    const rank = nearestRank(total, percent);
     if (rank > this.count) return Number.POSITIVE_INFINITY;
 
     let index = -1;
@@ -125,7 +126,7 @@ export class LatencyHistogram {
   }
 }
 
-/** The few durations of one block, in the buckets of `Series`. Emptying it scans nothing. */
+/** A block's few durations, in the buckets of `LatencyHistogram`, exported without a full scan. */
 export class SparseHistogram {
   private readonly counts = new Map<number, number>();
   private count = 0;

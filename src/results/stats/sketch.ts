@@ -1,6 +1,8 @@
+import { nearestRank } from './statistics.js';
+
 const GROWTH = Math.log(1.01);
 
-/** Percentiles good to 1%, for charts: a thousand of these fit where a few full histograms would. */
+/** Percentiles accurate to 1%, for charts, in far less memory than an HDR histogram. */
 export class Sketch {
   private readonly counts = new Map<number, number>();
   private count = 0;
@@ -14,7 +16,7 @@ export class Sketch {
 
   /** Nearest-rank; null without a sample. */
   percentileMs(percent: number): number | null {
-    let left = Math.ceil((this.count * percent) / 100);
+    let left = nearestRank(this.count, percent);
     for (const bucket of Int32Array.from(this.counts.keys()).sort()) {
       left -= this.counts.get(bucket) ?? 0;
       if (left <= 0) return Math.exp(bucket * GROWTH) / 1000;

@@ -11,6 +11,10 @@ export function sumOf(values: Iterable<number>): number {
   return sum;
 }
 
+export function sumBy<Item>(items: readonly Item[], pick: (item: Item) => number): number {
+  return items.reduce((sum, item) => sum + pick(item), 0);
+}
+
 export function meanOf(values: readonly number[]): number {
   return sumOf(values) / values.length;
 }
@@ -18,11 +22,21 @@ export function meanOf(values: readonly number[]): number {
 /** The sample variance. */
 export function varianceOf(values: readonly number[]): number {
   const mean = meanOf(values);
-  return sumOf(values.map((value) => (value - mean) ** 2)) / (values.length - 1);
+  return sumBy(values, (value) => (value - mean) ** 2) / (values.length - 1);
 }
 
-/** The chance that Student's t lies within ±tan(angle)·√degrees: a finite series in the angle. */
-function centralChance(angle: number, degrees: number): number {
+/** The 1-based rank of a nearest-rank percentile. The epsilon absorbs floating-point error. */
+export function nearestRank(count: number, percent: number): number {
+  return Math.max(1, Math.ceil((percent / 100) * count - 1e-9));
+}
+
+/** The nearest-rank percentile of values in ascending order; null if there are none. */
+export function percentileOf(sorted: ArrayLike<number>, percent: number): number | null {
+  return sorted[nearestRank(sorted.length, percent) - 1] ?? null;
+}
+
+/** The probability that Student's t lies within ±tan(angle)·√degrees: a finite series in the angle. */
+function centralProbability(angle: number, degrees: number): number {
   const isOdd = degrees % 2 === 1;
   const cosine = Math.cos(angle);
   let term = isOdd ? cosine : 1;
@@ -38,7 +52,7 @@ function centralChance(angle: number, degrees: number): number {
 export const MANY_DEGREES = 400;
 const criticalValues = new Map<string, number>();
 
-/** How many standard errors a two-sided interval reaches. Degrees of freedom are rounded down. */
+/** The two-sided critical value. Degrees of freedom are rounded down. */
 export function studentT(confidence: number, degreesOfFreedom: number): number {
   const degrees = Math.min(MANY_DEGREES, Math.floor(degreesOfFreedom + 1e-9));
   if (!(degrees >= 1)) return Number.POSITIVE_INFINITY;
@@ -49,7 +63,7 @@ export function studentT(confidence: number, degreesOfFreedom: number): number {
   let [low, high] = [0, Math.PI / 2];
   while (high - low > 1e-9) {
     const middle = (low + high) / 2;
-    if (centralChance(middle, degrees) < confidence) low = middle;
+    if (centralProbability(middle, degrees) < confidence) low = middle;
     else high = middle;
   }
   const critical = Math.tan(low) * Math.sqrt(degrees);
@@ -72,16 +86,37 @@ const FEWEST_BATCHES = 3;
 export function ratioEstimate(all: readonly Batch[], confidence: number): Estimate | null {
   const batches = all.filter((batch) => batch.weight > 0);
   if (batches.length === 0) return null;
-  const weight = sumOf(batches.map((batch) => batch.weight));
-  const value = sumOf(batches.map((batch) => batch.sum)) / weight;
+  const weight = sumBy(batches, (batch) => batch.weight);
+  const value = sumBy(batches, (batch) => batch.sum) / weight;
 
   const residuals = batches.map((batch) => batch.sum - value * batch.weight);
   const error = Math.sqrt(varianceOf(residuals) * batches.length) / weight;
-  const reach =
+  const margin =
     batches.length < FEWEST_BATCHES
       ? Number.POSITIVE_INFINITY
       : error * studentT(confidence, batches.length - 1);
-  return { value, low: Math.max(0, value - reach), high: value + reach };
+  return { value, low: Math.max(0, value - margin), high: value + margin };
+}
+
+/** Half the interval of a figure, from the spread of its per-batch values around it (sectioning). */
+export function marginAround(
+  centre: number,
+  values: readonly number[],
+  confidence: number,
+): number {
+  if (values.length <= FEWEST_BATCHES) return Number.POSITIVE_INFINITY;
+  const variance = sumBy(values, (value) => (value - centre) ** 2) / (values.length - 1);
+  return studentT(confidence, values.length - 1) * Math.sqrt(variance / values.length);
+}
+
+/** Wilson's interval for the share of independent trials that were hits. Null without a trial. */
+export function wilsonEstimate(hits: number, trials: number, confidence: number): Estimate | null {
+  if (trials === 0) return null;
+  const square = studentT(confidence, MANY_DEGREES) ** 2;
+  const middle = (hits + square / 2) / (trials + square);
+  const margin =
+    Math.sqrt(square * ((hits * (trials - hits)) / trials + square / 4)) / (trials + square);
+  return { value: hits / trials, low: middle - margin, high: middle + margin };
 }
 
 /** A least-squares line through evenly spaced values: its rise from first to last, and its R². */
@@ -93,11 +128,14 @@ export function trendOf(values: readonly number[]): { rise: number; fit: number 
   return { rise: slope * (values.length - 1), fit };
 }
 
-/** The confidence at which `degrees` give the reach that `confidence` has at `otherDegrees`. */
+/** The confidence that gives `degrees` the critical value of `confidence` at `otherDegrees`. */
 export function matchingConfidence(
   confidence: number,
   otherDegrees: number,
   degrees: number,
 ): number {
-  return centralChance(Math.atan(studentT(confidence, otherDegrees) / Math.sqrt(degrees)), degrees);
+  return centralProbability(
+    Math.atan(studentT(confidence, otherDegrees) / Math.sqrt(degrees)),
+    degrees,
+  );
 }

@@ -2,15 +2,16 @@
 
 import type { Finding } from '../../core/finding.js';
 import type { Slo } from '../../core/plan.js';
-import type { Metric, SloResult, Summary } from '../../core/summary.js';
+import type { SloResult, Summary } from '../../core/summary.js';
 import type { RunOptions } from '../../options/parse.js';
-import { listShards, readBlocks } from '../../results/store/run-folder.js';
+import { openRun } from '../../results/analysis/stored-run.js';
+import { sloMetric, sloName } from '../../results/metrics/slo.js';
 import type { FinishedRun } from '../../run/run.js';
 import type { Position } from '../context.js';
 import { type Figures, figuresOf } from '../figures.js';
 import type { Trial, Trials } from '../trials.js';
 import { type Boundary, findBoundary, type Point, type SearchStep } from './boundary.js';
-import { allowedShare, judgeTrial, serviceS, sloName } from './judge.js';
+import { allowedShare, judgeTrial, serviceS } from './judge.js';
 import { nextStep, type Search, secondsLeft } from './search.js';
 import type { CapacitySettings } from './settings.js';
 import { describePoint } from './text.js';
@@ -56,7 +57,7 @@ export function neededSamples(slos: readonly Slo[]): number {
 function isLost(slo: Slo, { latency_ms, requests, client }: Summary): boolean {
   if (requests.succeeded === 0) return true;
   if (slo.statistic === null) return false;
-  const statistics = latency_ms[slo.metric.replace('_from_sent', '') as Metric];
+  const statistics = latency_ms[sloMetric(slo)];
   if (statistics === null) return true;
   // Some request was held up by no more than the median of each of the client's delays.
   const clientMs = (latency_ms.send_lag?.p50 ?? 0) + (client.ttft_error_bound_ms?.p50 ?? 0);
@@ -116,8 +117,7 @@ async function readTried(
   const wholeS =
     plan.load.rate === null ? step.planned_s : (plan.load.requests ?? 0) / plan.load.rate;
   const spanS = summary.status === 'partial' && pace ? summary.requests.due / pace : wholeS;
-  const blocks = readBlocks(await listShards(folder));
-  const verdict = await judgeTrial({ plan, summary, blocks, spanS, hopeless });
+  const verdict = await judgeTrial({ run: await openRun(folder), summary, spanS, hopeless });
   return { ...step, ...verdict, figures: figuresOf(summary), findings: summary.verdict.findings };
 }
 

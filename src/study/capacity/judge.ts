@@ -1,10 +1,12 @@
 /** What one trial says about its load: whether it met the SLOs, and whether chance could change that. */
 import type { Plan, Slo } from '../../core/plan.js';
-import type { Block } from '../../core/run-data.js';
 import type { SloResult, Summary } from '../../core/summary.js';
+import { delayGrowth, finalWaitS } from '../../results/analysis/queue-growth.js';
+import { trimmedWindow } from '../../results/analysis/steady-state.js';
+import type { StoredRun } from '../../results/analysis/stored-run.js';
+import { CONFIDENCE, readWindow, type WindowMetrics } from '../../results/analysis/window.js';
 import { judgeSlo } from '../../results/metrics/slo.js';
-import { backlogS, queueGrowth } from './growth.js';
-import { cutSections, marginAround, type Sections } from './sections.js';
+import { marginAround } from '../../results/stats/statistics.js';
 
 export const QUEUE_GROWTH = 'queue-growth';
 /** An infinite figure counts as this many times its limit, so that it can be weighed. */
@@ -32,10 +34,6 @@ export interface TrialVerdict {
   readonly client_limited: boolean;
 }
 
-export function sloName({ metric, statistic }: Slo): string {
-  return statistic === null ? metric : `${metric}.${statistic}`;
-}
-
 /** The share of requests that may be over an SLO's limit. Null for a mean. */
 export function allowedShare({ statistic, limit }: Slo): number | null {
   if (statistic === null) return limit;
@@ -49,13 +47,13 @@ export function ratioOf({ value, limit, met }: SloResult): number {
   return Math.min(WORST_RATIO, value / limit);
 }
 
-function weigh(slo: Slo, { whole, parts }: Sections, unsent: number) {
-  const result = judgeSlo(slo, whole, unsent);
+function assessSlo(slo: Slo, { group, unrecorded, batchGroups, batchUnsent }: WindowMetrics) {
+  const result = judgeSlo(slo, group, unrecorded);
   const ratio = ratioOf(result);
-  const ratios = parts
-    .filter(({ counts }) => counts.succeeded + counts.failed + counts.cancelled > 0)
-    .map((part) => ratioOf(judgeSlo(slo, part, Math.ceil(unsent / parts.length))));
-  return { result, ratio, isSure: Math.abs(ratio - 1) > marginAround(ratio, ratios) };
+  const ratios = batchGroups.flatMap((batch, index) =>
+    batch.recorded === 0 ? [] : ratioOf(judgeSlo(slo, batch, batchUnsent[index] ?? 0)),
+  );
+  return { result, ratio, isSure: Math.abs(ratio - 1) > marginAround(ratio, ratios, CONFIDENCE) };
 }
 
 /** The standard deviation of the gaps between arrivals, over their mean. */
@@ -64,9 +62,8 @@ function gapVariation({ kind, arrival, burstiness }: Plan['load']): number {
 }
 
 export interface TrialEvidence {
-  readonly plan: Pick<Plan, 'slos' | 'load'>;
-  readonly summary: Pick<Summary, 'latency_ms' | 'requests' | 'verdict' | 'stop_cause'>;
-  readonly blocks: AsyncIterable<Block> | Iterable<Block>;
+  readonly run: StoredRun;
+  readonly summary: Pick<Summary, 'latency_ms' | 'verdict' | 'stop_cause'>;
   /** How long arrivals went on. */
   readonly spanS: number;
   /** What the trial was stopped for, if it was. */
@@ -79,26 +76,23 @@ export function serviceS({ e2e, ttft }: Summary['latency_ms']): number {
   return (ttft === null ? e2e.min : Math.max(e2e.min, e2e.p50 - ttft.p50 + ttft.min)) / 1000;
 }
 
-export async function judgeTrial({
-  plan,
-  summary,
-  blocks,
-  spanS,
-  hopeless,
-}: TrialEvidence): Promise<TrialVerdict> {
+export async function judgeTrial(evidence: TrialEvidence): Promise<TrialVerdict> {
+  const { run, summary, spanS, hopeless } = evidence;
+  const { plan } = run;
   const { latency_ms: latency } = summary;
-  const sections = await cutSections(blocks, spanS, serviceS(latency));
-  const slos = plan.slos.map((slo) => weigh(slo, sections, summary.requests.unsent));
+  const window = await readWindow(run, trimmedWindow(spanS, serviceS(latency)), {
+    groupsPerBatch: true,
+  });
+  const slos = plan.slos.map((slo) => assessSlo(slo, window));
   const worst = slos.reduce((highest, slo) => (slo.ratio > highest.ratio ? slo : highest));
   const missed = slos.filter(({ result }) => !result.met);
-  const growth = plan.load.kind === 'open' ? queueGrowth(sections) : null;
+  const growth = plan.load.kind === 'open' ? delayGrowth(window) : null;
   const stoppedFor = hopeless ?? (summary.stop_cause === 'error-rate' ? 'errors' : null);
 
   const met = stoppedFor === null && missed.length === 0 && growth === null;
   const isSureMiss = stoppedFor !== null || growth?.isSure || missed.some((slo) => slo.isSure);
   const isDistorted = !summary.verdict.trustworthy;
-  const { succeeded, failed, cancelled } = sections.whole.counts;
-  const samples = succeeded + failed + cancelled;
+  const samples = window.group.recorded;
   const leastMs = (latency.ttft_from_due ?? latency.e2e_from_due)?.min ?? 0;
   return {
     met,
@@ -107,9 +101,9 @@ export async function judgeTrial({
     binding: stoppedFor ?? (missed.length === 0 && growth ? QUEUE_GROWTH : worst.result.metric),
     slo: slos.map(({ result }) => result),
     samples,
-    served_rps: sections.servedRps,
+    served_rps: window.rate('requests')?.value ?? 0,
     queue_growth: growth?.slope ?? null,
-    backlog_share: plan.load.kind === 'open' ? backlogS(sections, leastMs) / spanS : 0,
+    backlog_share: plan.load.kind === 'open' ? finalWaitS(window, leastMs) / spanS : 0,
     chance_share: (CHANCE_DEVIATIONS * gapVariation(plan.load)) / Math.sqrt(Math.max(1, samples)),
     service_s: serviceS(latency),
     client_limited: isDistorted,

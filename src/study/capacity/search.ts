@@ -1,4 +1,5 @@
 /** Chooses a capacity search's next trial. It is a pure function of the trials so far. */
+import { RAMP_SHARE } from '../../results/analysis/steady-state.js';
 import {
   type Boundary,
   findBoundary,
@@ -8,7 +9,6 @@ import {
   type SearchStep,
 } from './boundary.js';
 import { estimateRate, fittedRate } from './estimate.js';
-import { LEAD_IN } from './sections.js';
 
 export interface Search {
   /** True for a concurrency. */
@@ -58,7 +58,8 @@ function stepAt(
   const baseS = Math.max(search.baseS, serviceS * REQUEST_LIVES);
 
   const rate = search.isWhole ? below?.served_rps || load / serviceS : load;
-  const requests = stage === 'bracket' ? LEAST_REQUESTS : search.neededSamples / (0.95 - LEAD_IN);
+  const requests =
+    stage === 'bracket' ? LEAST_REQUESTS : search.neededSamples / (0.95 - RAMP_SHARE);
   const stretchedS = Math.min(baseS * LONGEST_STRETCH, requests / rate);
   const lengthS = Math.max(baseS * STAGE_LENGTH[stage], stretchedS);
   return { load, stage, planned_s: Math.ceil(lengthS * 10) / 10 };

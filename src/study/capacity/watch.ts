@@ -1,8 +1,9 @@
 /** Sees from a trial's progress that it cannot pass, so that the server is spared the rest. */
 import type { Plan, Slo } from '../../core/plan.js';
 import type { Progress, RecentLatencies } from '../../core/runner.js';
+import { sloMetric, sloName } from '../../results/metrics/slo.js';
 import type { Watch } from '../trials.js';
-import { allowedShare, QUEUE_GROWTH, sloName } from './judge.js';
+import { allowedShare, QUEUE_GROWTH } from './judge.js';
 
 const LEAST_BREACHES = 10;
 /** Only what is this far over a limit counts, so that a burst near the boundary stops nothing. */
@@ -12,7 +13,7 @@ const OVERLOAD_SLOPE = 0.2;
 const LEAST_WAIT_S = 0.5;
 
 function breachWatch(slo: Slo): Watch {
-  const metric = slo.metric.replace('_from_sent', '') as keyof RecentLatencies;
+  const metric = sloMetric(slo) as keyof RecentLatencies;
   const allowed = allowedShare(slo);
   const hopelessShare = allowed === null ? 0.6 : Math.min(0.95, allowed + 0.25);
   let seen = 0;
