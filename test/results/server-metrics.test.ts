@@ -79,7 +79,7 @@ test('follows each engine alone through a restart', () => {
   });
 });
 
-test('gives only finite numbers, whatever a page holds', () => {
+test('reads a valid line among malformed ones, and gives only finite numbers', () => {
   const piece = fc.constantFrom(
     'tgi_queue_size',
     'prompt_tokens_total',
@@ -95,9 +95,14 @@ test('gives only finite numbers, whatever a page holds', () => {
     '+Inf',
     'NaN',
   );
-  const property = fc.property(fc.array(piece, { maxLength: 30 }), (pieces) =>
-    Object.values(new PageReader().read(pieces.join(''))?.values ?? {}).every(Number.isFinite),
-  );
+  const noise = fc.array(piece, { maxLength: 30 });
+  const property = fc.property(noise, fc.nat(), (pieces, running) => {
+    const { values } = new PageReader().read(
+      `${pieces.join('')}\ntgi_batch_current_size ${running}`,
+    );
+    expect(values.running).toBe(running);
+    expect(Object.values(values).every(Number.isFinite)).toBe(true);
+  });
   fc.assert(property, { seed: 1, numRuns: 1000 });
 });
 

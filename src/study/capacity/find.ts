@@ -14,7 +14,7 @@ import { type Boundary, findBoundary, type Point, type SearchStep } from './boun
 import { allowedShare, judgeTrial, serviceS } from './judge.js';
 import { nextStep, type Search, secondsLeft } from './search.js';
 import type { CapacitySettings } from './settings.js';
-import { describePoint } from './text.js';
+import { describePoint } from './verdict-text.js';
 import { hopelessWatch } from './watch.js';
 
 const LONE_REQUESTS = 5;

@@ -1,39 +1,8 @@
-import type { SloResult } from '../../core/summary.js';
-import { alignColumns, counted, formatFigure, formatMs, formatShare } from '../../io/text.js';
+import { alignColumns, counted, formatFigure } from '../../io/text.js';
 import { roughTime, shownFigure } from '../figures.js';
-import { QUEUE_GROWTH, type TrialVerdict } from './judge.js';
+import { QUEUE_GROWTH } from './judge.js';
 import type { CapacityResult, FleetEstimate } from './result.js';
-
-type Judged = Pick<
-  TrialVerdict,
-  'met' | 'sure' | 'binding' | 'slo' | 'queue_growth' | 'client_limited'
->;
-
-function inUnits(metric: string, value: number): string {
-  return metric === 'errors' ? formatShare(value) : formatMs(value);
-}
-
-export function describeSlo({ metric, value, limit, reason }: SloResult): string {
-  const figure = value === null ? `(${reason?.toLowerCase()})` : inUnits(metric, value);
-  return `${metric} ${figure} against ${inUnits(metric, limit)}`;
-}
-
-function verdictWord({ met, sure, client_limited }: Judged): string {
-  if (!met && client_limited) return 'client-limited';
-  return `${sure ? '' : 'near '}${met ? 'pass' : 'miss'}`;
-}
-
-function evidence({ binding, slo, queue_growth }: Judged): string {
-  if (binding === QUEUE_GROWTH) {
-    return `the queue grew${queue_growth === null ? '' : ` by ${formatMs(queue_growth * 1000)} a second`}`;
-  }
-  const bound = slo.find(({ metric }) => metric === binding);
-  return bound === undefined ? binding : describeSlo(bound);
-}
-
-export function describePoint(point: Judged): string {
-  return `${verdictWord(point)}, ${evidence(point)}`;
-}
+import { describeSlo, evidence, verdictWord } from './verdict-text.js';
 
 export function capacityRows({ search, trials }: CapacityResult): string[][] {
   const rows = trials.map((trial) => [
