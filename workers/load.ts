@@ -24,10 +24,8 @@ function serve(context: WorkerContext, timestampsFallback: string | null): Promi
       if (Array.isArray(message)) {
         sender?.queue.enqueue(message);
       } else if (message.kind === 'preconnect') {
-        const perEndpoint = Math.ceil(message.requests / transports.length);
-        const opening = transports.map((transport) =>
-          transport.preconnect(perEndpoint, message.withinMs),
-        );
+        const share = Math.ceil(message.requests / transports.length);
+        const opening = transports.map((each) => each.preconnect(share, message.withinMs));
         void Promise.allSettled(opening).then(() => post({ kind: 'connected' }));
       } else if (message.kind === 'start') {
         zeroUs = message.zeroUs;
@@ -41,10 +39,8 @@ function serve(context: WorkerContext, timestampsFallback: string | null): Promi
   });
 }
 
-async function work(
-  task: WorkerTask,
-  { reader, fallbackReason }: OpenReader,
-): Promise<WorkerResult> {
+async function work(task: WorkerTask, opened: OpenReader): Promise<WorkerResult> {
+  const { reader, fallbackReason } = opened;
   const { plan, secrets, shard } = task;
   const { target } = plan;
   const [backend, workload] = await Promise.all([loadBackend(target, secrets), openWorkload(plan)]);

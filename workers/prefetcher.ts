@@ -96,14 +96,10 @@ export class RequestPrefetcher {
     return prepared;
   }
 
-  build(
-    conversation: Conversation,
-    turnIndex: number,
-    replies: readonly string[],
-  ): PreparedRequest {
+  build(conversation: Conversation, index: number, replies: readonly string[]): PreparedRequest {
     const { plan, secrets } = this.task;
     const { endpoints, requestIdHeader } = plan.target;
-    let turn = conversation.turn(turnIndex, replies);
+    let turn = conversation.turn(index, replies);
     if (requestIdHeader !== null) {
       const id = `${turn.conversation}-${turn.turn}`;
       turn = { ...turn, headers: { ...turn.headers, [requestIdHeader]: id } };

@@ -40,8 +40,7 @@ export class RequestSender implements HeartbeatListener {
   readonly queue: SendQueue;
   private readonly sampler: GapSampler;
   private readonly stopHeartbeat: () => void;
-  private readonly recordContext: RecordContext;
-  private readonly settings: ExchangeSettings;
+  private readonly settings: ExchangeSettings & RecordContext;
   private readonly keepsAllText: boolean;
   private readonly open = new Set<Exchange>();
   private readonly histories = new Map<number, History>();
@@ -56,13 +55,9 @@ export class RequestSender implements HeartbeatListener {
     zeroUs: number,
   ) {
     const { plan, secrets } = context.task;
-    const redact = redactor(secrets);
-    this.recordContext = { plan, zeroUs, redact };
-    this.settings = { timeoutMs: plan.load.timeoutMs, redact };
+    this.settings = { plan, zeroUs, timeoutMs: plan.load.timeoutMs, redact: redactor(secrets) };
     this.keepsAllText = plan.recordEvents || plan.workload.tokenizer !== null;
-    this.queue = new SendQueue(context.reader, zeroUs, (scheduled) =>
-      this.prepareAndSend(scheduled),
-    );
+    this.queue = new SendQueue(context.reader, zeroUs, (due) => this.prepareAndSend(due));
     this.sampler = new GapSampler(plan.target.dialect.ignoreEos);
     this.stopHeartbeat = startHeartbeat(this);
   }
@@ -72,7 +67,7 @@ export class RequestSender implements HeartbeatListener {
     const slots = Atomics.load(task.slots, 0);
     this.sampler.areSlotsAwaited = slots !== SLOTS.plenty;
     if (slots === SLOTS.full || atUs - this.postedUs >= COMPLETION_BATCH_US) this.postCompletions();
-    recorder.onTick(atUs - this.recordContext.zeroUs, lateUs);
+    recorder.onTick(atUs - this.settings.zeroUs, lateUs);
     prefetcher.refill();
   }
 
@@ -124,7 +119,7 @@ export class RequestSender implements HeartbeatListener {
     const onSettled = (observation: Observation): void => {
       this.open.delete(exchange);
       const { outcome, events, lastUs, endUs } = observation;
-      const record = makeRecord(this.recordContext, scheduled, prepared, reply, observation);
+      const record = makeRecord(this.settings, scheduled, prepared, reply, observation);
       const isSuccess = outcome === 'succeeded';
       if (isSuccess) sample.end(events, endUs - (lastUs ?? endUs));
       const continues = isSuccess && hasNextTurn;
@@ -145,17 +140,16 @@ export class RequestSender implements HeartbeatListener {
   /** Queues a completion for the scheduler, in the `DONE` layout. */
   private report(scheduled: ScheduledRequest, record: RequestRecord, thinkUs: number): void {
     const { ttft, e2e, tpot } = durationsOf(record);
-    const isAwaited =
-      scheduled.turn + 1 < scheduled.turns ||
-      Atomics.load(this.context.task.slots, 0) === SLOTS.full;
+    const { conversation, turn, turns } = scheduled;
+    const isAwaited = turn + 1 < turns || Atomics.load(this.context.task.slots, 0) === SLOTS.full;
     if (isAwaited && !this.isPostScheduled) {
       this.isPostScheduled = true;
       setImmediate(this.postCompletions);
     }
     this.completions.push(
-      scheduled.conversation,
-      scheduled.turn,
-      scheduled.turns,
+      conversation,
+      turn,
+      turns,
       OUTCOMES.indexOf(record.outcome),
       record.endUs,
       thinkUs,

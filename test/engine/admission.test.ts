@@ -152,7 +152,7 @@ test('shows the wait behind the cap', () => {
   ]);
 });
 
-test('never passes the cap, and sends what waits in order, even after arrivals end', () => {
+test('never exceeds the cap, and sends what waits in order, even after arrivals end', () => {
   const property = fc.property(
     fc.nat(),
     fc.integer({ min: 1, max: 40 }),

@@ -15,6 +15,7 @@ import type {
   Receiver,
   ResponseHeaders,
   Transport,
+  TransportSettings,
 } from '../../core/transport.js';
 import type { Turn } from '../../core/turn.js';
 import { sidePath } from '../../core/url.js';
@@ -61,11 +62,8 @@ function capture(
     let size = 0;
 
     const exchange = new Exchange(reply, options, (observation) => {
-      resolve({
-        observation,
-        headers,
-        bytes: Buffer.concat(chunks).subarray(0, options.keepBytes),
-      });
+      const bytes = Buffer.concat(chunks).subarray(0, options.keepBytes);
+      resolve({ observation, headers, bytes });
     });
     const tap: Receiver = {
       get abandoned() {
@@ -95,34 +93,33 @@ class EndpointProber implements Prober {
   private readonly redact: (text: string) => string;
 
   constructor(
-    private readonly target: Target,
-    private readonly secrets: Secrets,
-    private readonly endpoint: Endpoint,
+    private readonly settings: TransportSettings & { readonly secrets: Secrets },
     private readonly reader: SocketReader,
   ) {
-    this.redact = redactor(secrets);
+    this.redact = redactor(settings.secrets);
   }
 
   async probe(backend: Backend, turn: Turn, options: ProbeOptions): Promise<ProbeResult> {
     const { redact } = this;
-    const wire = encodeTurn(backend, this.endpoint, turn);
-    const request = addSecrets(wire, this.secrets, backend);
+    const { endpoint, secrets } = this.settings;
+    const wire = encodeTurn(backend, endpoint, turn);
+    const request = addSecrets(wire, secrets, backend);
     const reply = new Reply(backend, turn, true);
     const transport = await this.transport(backend.framing === 'grpc');
-    const settings = { ...options, redact, keepBytes: LIMITS.errorBodyBytes };
-    const { observation, headers, bytes } = await capture(transport, request, reply, settings);
+    const limits = { ...options, redact, keepBytes: LIMITS.errorBodyBytes };
+    const { observation, headers, bytes } = await capture(transport, request, reply, limits);
 
-    const secretValues = Object.values(this.secrets.options);
+    const secretValues = Object.values(secrets.options);
     const redactedHeaders = Object.entries(request.headers).map(([name, value]) => {
       const isSecret =
         looksSecret(name) ||
-        name in this.secrets.headers ||
+        name in secrets.headers ||
         secretValues.some((secret) => value.includes(secret));
       return [name, isSecret ? REDACTED : redact(value)];
     });
     return {
       ...observation,
-      url: this.endpoint.origin + wire.path,
+      url: endpoint.origin + wire.path,
       method: request.method,
       requestHeaders: Object.fromEntries(redactedHeaders),
       requestBody: redact(Buffer.from(request.body ?? []).toString()),
@@ -134,7 +131,8 @@ class EndpointProber implements Prober {
   }
 
   async fetch(side: SideRequest): Promise<SideReply> {
-    const endpoint = side.fromRoot ? { ...this.endpoint, base: '' } : this.endpoint;
+    const { settings } = this;
+    const endpoint = side.fromRoot ? { ...settings.endpoint, base: '' } : settings.endpoint;
     const wire: WireRequest = {
       method: side.method ?? (side.grpc ? 'POST' : 'GET'),
       path: sidePath(endpoint, side.route),
@@ -142,7 +140,7 @@ class EndpointProber implements Prober {
     };
     const { observation, headers, bytes } = await capture(
       await this.transport(side.grpc === true),
-      addSecrets(wire, this.secrets),
+      addSecrets(wire, settings.secrets),
       new Reply(RAW_BACKEND, NO_TURN, false),
       { timeoutMs: side.timeoutMs, redact: this.redact, keepBytes: LIMITS.bodyBytes },
     );
@@ -161,30 +159,28 @@ class EndpointProber implements Prober {
   }
 
   private transport(isGrpc: boolean): Promise<Transport> {
-    const { endpoint, target, secrets, reader } = this;
     const framing = isGrpc ? 'grpc' : 'json';
     const opened =
-      this.transports.get(framing) ?? openTransport(framing, { endpoint, target, secrets }, reader);
+      this.transports.get(framing) ?? openTransport(framing, this.settings, this.reader);
     this.transports.set(framing, opened);
     return opened;
   }
 
   private redactHeaders(headers: ResponseHeaders): ResponseHeaders {
-    return Object.fromEntries(
-      Object.entries(headers).map(([name, value]) => [
-        name,
-        name === 'set-cookie' ? REDACTED : this.redact(String(value)),
-      ]),
-    );
+    const entries = Object.entries(headers).map(([name, value]) => [
+      name,
+      name === 'set-cookie' ? REDACTED : this.redact(String(value)),
+    ]);
+    return Object.fromEntries(entries);
   }
 }
 
-/** Closing it fails whatever requests are open. */
+/** Closing the prober fails its open requests. */
 export function openProber(
   target: Target,
   secrets: Secrets,
   endpoint: Endpoint,
   reader: SocketReader = new UserReader(),
 ): Prober {
-  return new EndpointProber(target, secrets, endpoint, reader);
+  return new EndpointProber({ target, secrets, endpoint }, reader);
 }

@@ -34,9 +34,7 @@ interface Decoded extends EventEffect {
  * Decodes complete events. Returns null if they have an effect that a template cannot represent.
  */
 function decode(backend: Backend, turn: Turn, bytes: Buffer): Decoded | null {
-  const found = { textKind: null, piece: null, finishReason: null, isEnd: false } as {
-    -readonly [Key in keyof Decoded]: Decoded[Key];
-  };
+  const found: Decoded = { textKind: null, piece: null, finishReason: null, isEnd: false };
   let isSupported = true;
   const reject = (): void => {
     isSupported = false;

@@ -14,7 +14,7 @@ function secondsInto(stage: Stage, arrivals: number): number {
 }
 
 /** The expected number of arrivals in a stage. */
-export function stageArrivals(stage: Stage): number {
+function stageArrivals(stage: Stage): number {
   const { from = 0, to = 0 } = stage.rate ?? {};
   const isExponential = stage.curve === 'exponential' && from !== to;
   const meanRate = isExponential ? (to - from) / Math.log(to / from) : (from + to) / 2;

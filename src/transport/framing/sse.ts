@@ -145,12 +145,11 @@ export class SseFramer implements Framer {
   }
 
   private dispatch(): void {
-    const { held, event } = this;
+    const { held, heldStart, heldEnd, event } = this;
     this.held = null;
     this.event = '';
     if (held !== null) {
-      if (this.heldEnd > this.heldStart)
-        this.sink.onFrame(held, this.heldStart, this.heldEnd, event);
+      if (heldEnd > heldStart) this.sink.onFrame(held, heldStart, heldEnd, event);
     } else if (this.data.length > 0) {
       const data = this.data.take();
       this.sink.onFrame(data, 0, data.length, event);

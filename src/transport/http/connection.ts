@@ -19,7 +19,7 @@ export interface ConnectionUser {
 
 /**
  * One HTTP/1.1 connection. undici pools it, writes requests and parses each reply's head and end.
- * The chunks in between, nearly all of a stream's bytes, go straight to the receiver. That is safe
+ * The chunks in between, nearly all of a stream's bytes, go straight to the receiver, which is safe
  * because undici's parser stays at a chunk boundary meanwhile.
  */
 export class HttpConnection implements SocketListener, ChunkSink, PooledConnection {

@@ -1,5 +1,4 @@
 /** Chooses the source of receive times, by trying the kernel's on a loopback connection. */
-
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';

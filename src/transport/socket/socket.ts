@@ -10,7 +10,7 @@ export interface SocketListener {
   onBytes(bytes: Buffer, length: number, stamp: Stamp): void;
   /** A write to the network, after any encryption, began at `atUs` and took `writeUs`. */
   onWritten(atUs: number, writeUs: number): void;
-  /** Called once, unless `destroy` came first. The error is null when the peer closed in order. */
+  /** Called once, unless `destroy` came first. The error is null when the peer closed cleanly. */
   onClose(error: Error | null): void;
 }
 
