@@ -2,11 +2,11 @@ import { conflict, userError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import { listOf } from '../../core/json.js';
 import type { Slo } from '../../core/plan.js';
-import type { Flag } from '../../io/flags.js';
+import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
 import {
   badValue,
   ifGiven,
-  readChoice,
+  oneOf,
   readDurationMs,
   readInteger,
   readPositive,
@@ -28,15 +28,38 @@ const BASES_A_BUDGET = 15;
 /** The search sets these for each trial. */
 const OWNED_KEYS = ['rate', 'conversationRate', 'requests', 'stage', 'onOff', 'exactRate'] as const;
 
-export const SEARCH_FLAGS: readonly Flag[] = [
-  {
+function readPrecision(flag: string, value: unknown): number {
+  const precision = readShare(flag, value);
+  if (precision < 0.005) throw badValue(flag, value, 'a share of 0.5% or more');
+  return precision;
+}
+
+const SEARCH_OPTIONS = {
+  search: {
     usage: '--search <load>',
-    help: 'rate, or concurrency up to --max-concurrency (default: rate)',
+    help: 'rate, or concurrency up to --max-concurrency',
+    parse: oneOf(['rate', 'concurrency']),
+    default: 'rate',
   },
-  { usage: '--min-rate <per-second>', help: 'start here, and try nothing lower' },
-  { usage: '--max-rate <per-second>', help: 'try nothing higher (default: 10000)' },
-  { usage: '--precision <share>', help: 'how near a pass and a miss must come (default: 3%)' },
-];
+  minRate: {
+    usage: '--min-rate <per-second>',
+    help: 'start here, and try nothing lower',
+    parse: readPositive,
+  },
+  maxRate: {
+    usage: '--max-rate <per-second>',
+    help: `try nothing higher (default: ${HIGHEST_RATE})`,
+    parse: readPositive,
+  },
+  precision: {
+    usage: '--precision <share>',
+    help: 'how near a pass and a miss must come',
+    parse: readPrecision,
+    default: '3%',
+  },
+} as const satisfies OptionTable;
+
+export const SEARCH_FLAGS = tableFlags(SEARCH_OPTIONS);
 
 export interface CapacitySettings {
   /** What every trial shares. */
@@ -80,11 +103,9 @@ export async function readCapacitySettings(
   options: RunOptions,
   own: JsonObject,
 ): Promise<CapacitySettings> {
-  const search = readChoice('--search', own.search ?? 'rate', ['rate', 'concurrency']);
+  const { search, minRate: least, maxRate, precision } = parseOptions(SEARCH_OPTIONS, own);
   await checkRunOptions(options, search === 'rate');
 
-  const least = ifGiven('--min-rate', own.minRate, readPositive);
-  const maxRate = ifGiven('--max-rate', own.maxRate, readPositive);
   if (search === 'concurrency' && (least ?? maxRate) !== null) {
     throw conflict('--min-rate and --max-rate bound a search of rates.', 'Use --max-concurrency.');
   }
@@ -95,8 +116,6 @@ export async function readCapacitySettings(
   if (least !== null && least > most)
     throw conflict('--min-rate is above --max-rate.', 'Swap them.');
 
-  const precision = readShare('--precision', own.precision ?? '3%');
-  if (precision < 0.005) throw badValue('--precision', own.precision, 'a share of 0.5% or more');
   const budgetMs = ifGiven('--budget', own.budget, readTimerMs);
   const usualMs = Math.max(
     SHORTEST_BASE_MS,
