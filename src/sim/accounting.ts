@@ -1,16 +1,15 @@
 import { hash } from 'node:crypto';
-import { performance } from 'node:perf_hooks';
 import type { Fault } from './faults.js';
 
-export type SimOutcome = 'completed' | 'failed' | 'cancelled';
+type SimOutcome = 'completed' | 'failed' | 'cancelled';
 
-/** What is known of one request. Instants are readings of `nowUs`. */
+/** One request's timestamps, from `nowUs`, and its token counts. */
 export interface AccountEntry {
   readonly id: string | null;
   readonly arrivalUs: number;
   /** Counts from 0, in order of arrival since the last reset. */
-  readonly place: number;
-  /** How many resets came before it. */
+  readonly index: number;
+  /** The number of resets before it arrived. */
   readonly period: number;
   firstTokenUs: number | null;
   lastTokenUs: number | null;
@@ -27,14 +26,6 @@ export interface LoggedRequest {
   readonly last_token_us: number | null;
   readonly tokens: number;
   readonly outcome: SimOutcome;
-}
-
-/** The body of `GET /sim/requests`. */
-export interface RequestLog {
-  readonly format: 1;
-  readonly recording: boolean;
-  readonly dropped: number;
-  readonly requests: readonly LoggedRequest[];
 }
 
 const DIGEST_DIGITS = 12;
@@ -61,7 +52,7 @@ function countIn<Key>(counts: Map<Key, number>, key: Key): void {
   counts.set(key, (counts.get(key) ?? 0) + 1);
 }
 
-/** The simulator's own account of what reached it, against which a client can be checked. */
+/** The server's record of the requests it received, to check a client's results against. */
 export class RequestAccounting {
   private totals = emptyTotals();
   private period = 0;
@@ -100,24 +91,25 @@ export class RequestAccounting {
 
   arrive(id: string | null, body: Buffer, arrivalUs: number): AccountEntry {
     const { totals } = this;
-    const place = totals.requests++;
+    const index = totals.requests++;
     totals.peakOpen = Math.max(totals.peakOpen, ++this.open);
     // A sum ignores order and, unlike XOR, does not cancel a repeated body.
     const bodyHash = Number.parseInt(hash('sha256', body).slice(0, DIGEST_DIGITS), 16);
     totals.digest = (totals.digest + bodyHash) % 16 ** DIGEST_DIGITS;
 
     if (totals.lastArrivalUs !== null) {
+      // Welford's running mean and variance.
       const gapUs = arrivalUs - totals.lastArrivalUs;
-      const surprise = gapUs - totals.gapMeanUs;
-      totals.gapMeanUs += surprise / place;
-      totals.gapSquares += surprise * (gapUs - totals.gapMeanUs);
+      const deviationUs = gapUs - totals.gapMeanUs;
+      totals.gapMeanUs += deviationUs / index;
+      totals.gapSquares += deviationUs * (gapUs - totals.gapMeanUs);
     }
     totals.firstArrivalUs ??= arrivalUs;
     totals.lastArrivalUs = arrivalUs;
     return {
       id,
       arrivalUs,
-      place,
+      index,
       period: this.period,
       firstTokenUs: null,
       lastTokenUs: null,
@@ -150,7 +142,8 @@ export class RequestAccounting {
     }
   }
 
-  requestLog(): RequestLog {
+  /** The body of `GET /sim/requests`. */
+  requestLog() {
     return { format: 1, recording: this.logLimit > 0, dropped: this.dropped, requests: this.log };
   }
 
@@ -181,5 +174,3 @@ export class RequestAccounting {
     };
   }
 }
-
-export type SimStats = ReturnType<RequestAccounting['stats']>;

@@ -17,28 +17,28 @@ interface Sequence extends ListNode<Sequence> {
   readonly job: SimRequest;
   /** Held while it runs; null while it waits and after it ends. */
   lease: Lease | null;
-  hasBegun: boolean;
-  isOver: boolean;
+  hasStarted: boolean;
+  hasEnded: boolean;
   toPrefill: number;
   emitted: number;
 }
 
-/** Tokens written before the timer gets a chance to let sockets be read. */
-const TOKENS_PER_RING = 16;
+/** Tokens written per timer callback, so that the timer can yield for socket reads in between. */
+const TOKENS_PER_CALLBACK = 16;
 
 /** Continuous batching with chunked prefill, and preemption by recomputing, in the manner of vLLM. */
 export class BatchingReplica implements SimReplica, TimerEntry {
-  /** When the step under way ends, or the last one ended. */
+  /** When the current step ends, or the last one ended. */
   dueUs = 0;
   preemptions = 0;
   private readonly queue = new LinkedList<Sequence>();
   private readonly batch = new LinkedList<Sequence>();
   private isStepping = false;
 
-  /** The step under way: who gets a token at its end, how many have had it, and its work. */
+  /** The current step: the sequences that emit a token at its end, and how many already have. */
   private readonly emitting: Sequence[] = [];
   private delivered = 0;
-  private budget = 0;
+  private tokenBudget = 0;
   private prefillTokens = 0;
 
   constructor(
@@ -59,8 +59,8 @@ export class BatchingReplica implements SimReplica, TimerEntry {
     const sequence: Sequence = {
       job,
       lease: null,
-      hasBegun: false,
-      isOver: false,
+      hasStarted: false,
+      hasEnded: false,
       toPrefill: 0,
       emitted: 0,
       previous: null,
@@ -71,11 +71,11 @@ export class BatchingReplica implements SimReplica, TimerEntry {
     return () => this.end(sequence);
   }
 
-  ring(): void {
-    const until = Math.min(this.delivered + TOKENS_PER_RING, this.emitting.length);
+  fire(): void {
+    const until = Math.min(this.delivered + TOKENS_PER_CALLBACK, this.emitting.length);
     while (this.delivered < until) {
       const sequence = this.emitting[this.delivered++];
-      if (sequence === undefined || sequence.isOver) continue;
+      if (sequence === undefined || sequence.hasEnded) continue;
       sequence.job.emitToken();
       if (++sequence.emitted === sequence.job.outputTokens) this.end(sequence);
     }
@@ -87,7 +87,7 @@ export class BatchingReplica implements SimReplica, TimerEntry {
     const { stepTokens, stepUs, batchCostUs, prefillCostUs } = this.timing;
     this.emitting.length = 0;
     this.delivered = 0;
-    this.budget = stepTokens;
+    this.tokenBudget = stepTokens;
     this.prefillTokens = 0;
     this.isStepping = this.batch.size + this.queue.size > 0;
     if (!this.isStepping) return;
@@ -104,23 +104,27 @@ export class BatchingReplica implements SimReplica, TimerEntry {
   }
 
   private continueRunning(): void {
-    for (let sequence = this.batch.first; sequence && this.budget > 0; sequence = sequence.next) {
+    for (
+      let sequence = this.batch.first;
+      sequence && this.tokenBudget > 0;
+      sequence = sequence.next
+    ) {
       if (sequence.toPrefill > 0) {
         this.prefill(sequence);
       } else {
         if (!this.makeRoom(sequence)) return;
-        this.budget--;
+        this.tokenBudget--;
         this.emitting.push(sequence);
       }
     }
   }
 
-  /** Sends the newest requests back to the queue until this one fits, or has gone back itself. */
+  /** Preempts the newest requests until this one fits, or is itself preempted. */
   private makeRoom(sequence: Sequence): boolean {
     while (sequence.lease && this.batch.last) {
       if (this.cache.grow(sequence.lease, sequence.emitted)) return true;
       const newest = this.batch.last;
-      this.leave(newest);
+      this.remove(newest);
       this.queue.unshift(newest);
       this.preemptions++;
     }
@@ -128,7 +132,7 @@ export class BatchingReplica implements SimReplica, TimerEntry {
   }
 
   private admitWaiting(startUs: number): void {
-    while (this.batch.size < this.timing.maxBatch && this.budget > 0) {
+    while (this.batch.size < this.timing.maxBatch && this.tokenBudget > 0) {
       const sequence = this.queue.first;
       if (sequence === null || sequence.job.arrivalUs > startUs) return;
       const { job, emitted } = sequence;
@@ -139,26 +143,26 @@ export class BatchingReplica implements SimReplica, TimerEntry {
       this.batch.push(sequence);
       sequence.lease = lease;
       sequence.toPrefill = job.prompt.tokens + emitted - lease.cachedTokens;
-      if (!sequence.hasBegun) job.begin(startUs, lease.cachedTokens);
-      sequence.hasBegun = true;
+      if (!sequence.hasStarted) job.begin(startUs, lease.cachedTokens);
+      sequence.hasStarted = true;
       this.prefill(sequence);
     }
   }
 
   private prefill(sequence: Sequence): void {
-    const tokens = Math.min(sequence.toPrefill, this.budget);
+    const tokens = Math.min(sequence.toPrefill, this.tokenBudget);
     sequence.toPrefill -= tokens;
-    this.budget -= tokens;
+    this.tokenBudget -= tokens;
     this.prefillTokens += tokens;
     if (sequence.toPrefill === 0) this.emitting.push(sequence);
   }
 
   private end(sequence: Sequence): void {
-    if (!sequence.isOver) this.leave(sequence);
-    sequence.isOver = true;
+    if (!sequence.hasEnded) this.remove(sequence);
+    sequence.hasEnded = true;
   }
 
-  private leave(sequence: Sequence): void {
+  private remove(sequence: Sequence): void {
     if (sequence.lease === null) {
       this.queue.remove(sequence);
       return;

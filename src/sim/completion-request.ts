@@ -1,6 +1,6 @@
 import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
+import { HttpError } from './http-error.js';
 import { Prompt, type PromptMessage } from './prompt.js';
-import { Refusal } from './refusal.js';
 import type { SimSettings } from './settings.js';
 
 export type Route = 'chat' | 'completions';
@@ -11,13 +11,13 @@ export interface CompletionRequest {
   readonly prompt: Prompt;
   readonly maxTokens: number;
   readonly isStreamed: boolean;
-  readonly wantsUsage: boolean;
+  readonly includesUsage: boolean;
 }
 
 const DEFAULT_MAX_TOKENS = { chat: 128, completions: 16 };
 
-function invalid(param: string, wanted: string): Refusal {
-  return new Refusal(400, `\`${param}\` must be ${wanted}.`, param);
+function invalid(param: string, wanted: string): HttpError {
+  return new HttpError(400, `\`${param}\` must be ${wanted}.`, param);
 }
 
 function readContent(content: unknown): string {
@@ -48,11 +48,11 @@ function readPromptText(prompt: unknown): string {
   throw invalid('prompt', 'one string or one list of token ids');
 }
 
-function readModel(asked: unknown, { models, adapters }: SimSettings): string {
-  const model = asked ?? models[0];
+function readModel(requested: unknown, { models, adapters }: SimSettings): string {
+  const model = requested ?? models[0];
   if (typeof model !== 'string') throw invalid('model', 'a string');
   if (models.includes(model) || adapters.includes(model)) return model;
-  throw new Refusal(404, `The model \`${model}\` does not exist.`, 'model');
+  throw new HttpError(404, `The model \`${model}\` does not exist.`, 'model');
 }
 
 function readMaxTokens(body: JsonObject, route: Route, input: number, context: number): number {
@@ -63,21 +63,21 @@ function readMaxTokens(body: JsonObject, route: Route, input: number, context: n
     throw invalid('max_tokens', 'a whole number of at least 1');
   }
   if (input + output <= context) return output;
-  throw new Refusal(
+  throw new HttpError(
     400,
     `This model's maximum context length is ${context} tokens. However, you requested ` +
       `${input + output} tokens (${input} in the messages, ${output} in the completion).`,
   );
 }
 
-/** Reads an OpenAI request, refusing what vLLM refuses. Unknown fields are ignored. */
+/** Reads an OpenAI request, rejecting what vLLM rejects. Unknown fields are ignored. */
 export function readCompletionRequest(
   bytes: Buffer,
   route: Route,
   settings: SimSettings,
 ): CompletionRequest {
   const body = tryParseJson(bytes.toString());
-  if (!isJsonObject(body)) throw new Refusal(400, 'The body must be a JSON object.');
+  if (!isJsonObject(body)) throw new HttpError(400, 'The body must be a JSON object.');
 
   const model = readModel(body.model, settings);
   const input = route === 'chat' ? readMessages(body.messages) : readPromptText(body.prompt);
@@ -89,6 +89,6 @@ export function readCompletionRequest(
   const options = isJsonObject(body.stream_options) ? body.stream_options : null;
   if (options && !isStreamed) throw invalid('stream_options', 'absent unless `stream` is true');
   if ((body.n ?? 1) !== 1) throw invalid('n', '1 on this simulator');
-  const wantsUsage = !isStreamed || options?.include_usage === true;
-  return { route, model, prompt, maxTokens, isStreamed, wantsUsage };
+  const includesUsage = !isStreamed || options?.include_usage === true;
+  return { route, model, prompt, maxTokens, isStreamed, includesUsage };
 }

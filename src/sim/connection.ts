@@ -1,10 +1,10 @@
 import { STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
 import { nowUs } from '../core/clock.js';
+import { HttpError } from './http-error.js';
 import { BODY_LIMIT_BYTES, HttpReader, type HttpRequest } from './http-reader.js';
-import { Refusal } from './refusal.js';
 
-/** Answers on the connection, now or later, or throws a `Refusal`. */
+/** Replies on the connection, now or later, or throws an `HttpError`. */
 export type Handler = (request: HttpRequest, connection: SimConnection, arrivalUs: number) => void;
 
 export const LAST_CHUNK = '0\r\n\r\n';
@@ -14,16 +14,16 @@ export function httpChunk(text: string): string {
 }
 
 /**
- * HTTP/1.1 on a bare socket, one request at a time. node:http would frame every event anew, in
- * several pieces; here an event is one write of bytes that were built once.
+ * HTTP/1.1 on a bare socket, one request at a time. node:http would encode each event's chunk
+ * again and write it in several pieces; here an event is one write of a prebuilt buffer.
  */
 export class SimConnection {
   /** Called if the socket closes before the reply has ended. */
   onAbort: (() => void) | null = null;
   private readonly reader = new HttpReader(() => this.write('HTTP/1.1 100 Continue\r\n\r\n'));
-  private isAnswering = false;
+  private isReplying = false;
   private keepAlive = true;
-  private wantsBody = true;
+  private sendsBody = true;
   private lastReadUs = 0;
 
   constructor(
@@ -32,7 +32,7 @@ export class SimConnection {
   ) {
     socket.on('data', (bytes) => this.receive(bytes));
     socket.on('close', () => this.onAbort?.());
-    // A client may vanish at any time; `close` follows, and does what is needed.
+    // A client may reset the connection at any time. `close` follows, and cleans up.
     socket.on('error', () => {});
   }
 
@@ -52,7 +52,7 @@ export class SimConnection {
 
   send(status: number, contentType: string, body: string): void {
     const head = this.head(status, contentType, Buffer.byteLength(body));
-    this.end(this.wantsBody ? head + body : head);
+    this.end(this.sendsBody ? head + body : head);
   }
 
   sendJson(status: number, value: object): void {
@@ -67,11 +67,11 @@ export class SimConnection {
       this.socket.end();
       return;
     }
-    this.isAnswering = false;
+    this.isReplying = false;
     if (this.reader.bufferedBytes > 0) setImmediate(() => this.serveNext());
   }
 
-  /** Writes some last bytes and hangs up, whether or not the reply is whole. */
+  /** Writes these bytes and closes the connection, even if the reply is incomplete. */
   cut(bytes: string): void {
     this.keepAlive = false;
     this.end(bytes);
@@ -85,18 +85,18 @@ export class SimConnection {
   }
 
   private serveNext(): void {
-    if (this.isAnswering || this.socket.destroyed) return;
+    if (this.isReplying || this.socket.destroyed) return;
     let request: HttpRequest | null = null;
     try {
       request = this.reader.next();
       if (request === null) return;
-      this.isAnswering = true;
+      this.isReplying = true;
       this.keepAlive = request.keepAlive;
-      this.wantsBody = request.method !== 'HEAD';
+      this.sendsBody = request.method !== 'HEAD';
       this.handle(request, this, this.lastReadUs);
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      this.isAnswering = true;
+      if (!(error instanceof HttpError)) throw error;
+      this.isReplying = true;
       if (request === null) this.keepAlive = false;
       this.sendJson(error.status, error.body);
     }

@@ -17,16 +17,16 @@ export type Fault = (typeof FAULTS)[number];
 
 const NONE: readonly Fault[] = [];
 
-/** The faults of the request that arrived in this place. Each kind draws on its own. */
+/** The faults for the request with this arrival index. Each kind is drawn independently. */
 export function drawFaults(
   shares: ReadonlyMap<Fault, number>,
   seed: number,
-  place: number,
+  index: number,
 ): readonly Fault[] {
   if (shares.size === 0) return NONE;
   const drawn = FAULTS.filter((fault) => {
     const share = shares.get(fault);
-    return share !== undefined && keyedRandom(seed, fault, place)() < share;
+    return share !== undefined && keyedRandom(seed, fault, index)() < share;
   });
   return drawn.filter((fault, at) => at === 0 || FAULTS.indexOf(fault) >= FAILURES.length);
 }

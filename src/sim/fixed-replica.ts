@@ -43,7 +43,7 @@ export class FixedReplica implements SimReplica {
       emitted: 0,
       previous: null,
       next: null,
-      ring: () => this.advance(stream),
+      fire: () => this.advance(stream),
     };
     const { slots } = this.timing;
     if (slots === null || this.running < slots) this.start(stream, job.arrivalUs);
@@ -84,7 +84,7 @@ export class FixedReplica implements SimReplica {
     this.start(next, Math.max(endUs, next.job.arrivalUs));
   }
 
-  /** Returns the tokens found. Nothing is held, so memory never limits the number of streams. */
+  /** Returns the cached token count. No block stays held, so memory never limits the number of streams. */
   private passThroughCache({ job, emitted }: Stream): number {
     const lease = this.cache.claim(job.prompt, 0);
     if (lease === null) return 0;

@@ -5,21 +5,20 @@ import type { SimConnection } from './connection.js';
 import { drawFaults, type Fault } from './faults.js';
 import { FixedReplica } from './fixed-replica.js';
 import { Generation } from './generation.js';
+import { HttpError } from './http-error.js';
 import type { HttpRequest } from './http-reader.js';
 import { KvCache } from './kv-cache.js';
 import { ReplicaMetrics } from './metrics.js';
 import type { Prompt } from './prompt.js';
-import { Refusal } from './refusal.js';
 import type { SimReplica } from './replica.js';
 import { ReplyFormat } from './reply-format.js';
-import { makeRouter } from './router.js';
 import type { SimSettings } from './settings.js';
 import { SharedTimer, type Timer } from './timer.js';
 
-const REFUSALS: Partial<Record<Fault, Refusal>> = {
-  'http-429': new Refusal(429, 'Simulated fault: too many requests.'),
-  'http-500': new Refusal(500, 'Simulated fault: internal error.'),
-  'http-503': new Refusal(503, 'Simulated fault: the server is overloaded.'),
+const FAULT_ERRORS: Partial<Record<Fault, HttpError>> = {
+  'http-429': new HttpError(429, 'Simulated fault: too many requests.'),
+  'http-500': new HttpError(500, 'Simulated fault: internal error.'),
+  'http-503': new HttpError(503, 'Simulated fault: the server is overloaded.'),
 };
 
 export function makeReplica({ timing, cache }: SimSettings, timer: Timer): SimReplica {
@@ -28,30 +27,26 @@ export function makeReplica({ timing, cache }: SimSettings, timer: Timer): SimRe
     : new BatchingReplica(timing, new KvCache(cache), timer);
 }
 
-/** Takes each completion request to a replica, and accounts for it. */
+/** Routes each completion request to a replica, and records it in the accounting. */
 export class Fleet {
-  readonly ledger = new RequestAccounting();
+  readonly accounting = new RequestAccounting();
   readonly members: readonly ReplicaMetrics[];
-  private readonly route: (prompt: Prompt) => number;
+  private routedCount = 0;
   private readonly formats = new Map<string, ReplyFormat>();
 
   constructor(private readonly settings: SimSettings) {
     const timer = new SharedTimer();
     const replicas = Array.from({ length: settings.replicas }, () => makeReplica(settings, timer));
     this.members = replicas.map((replica) => new ReplicaMetrics(replica));
-    this.route = makeRouter(settings.router, replicas.length, (number) => {
-      const replica = replicas[number];
-      return replica ? replica.running + replica.waiting : 0;
-    });
   }
 
   complete(route: Route, http: HttpRequest, connection: SimConnection, arrivalUs: number): void {
-    const { ledger, settings } = this;
-    const entry = ledger.arrive(http.headers.get('x-request-id') ?? null, http.body, arrivalUs);
+    const { accounting, settings } = this;
+    const entry = accounting.arrive(http.headers.get('x-request-id') ?? null, http.body, arrivalUs);
     try {
       this.generate(readCompletionRequest(http.body, route, settings), connection, entry);
     } catch (error) {
-      ledger.close(entry, 'failed');
+      accounting.close(entry, 'failed');
       throw error;
     }
   }
@@ -61,29 +56,49 @@ export class Fleet {
     connection: SimConnection,
     entry: AccountEntry,
   ): void {
-    const { ledger, settings } = this;
-    const faults = drawFaults(settings.faults, settings.seed, entry.place);
+    const { accounting, settings } = this;
+    const faults = drawFaults(settings.faults, settings.seed, entry.index);
     for (const fault of faults) {
-      ledger.countFault(fault);
-      if (REFUSALS[fault]) throw REFUSALS[fault];
+      accounting.countFault(fault);
+      if (FAULT_ERRORS[fault]) throw FAULT_ERRORS[fault];
     }
 
-    const number = this.route(request.prompt);
-    const metrics = this.members[number];
-    if (metrics === undefined) throw new Error(`The router chose a missing replica, ${number}.`);
-    ledger.countRouted(request.model, number);
+    const index = this.pickReplica(request.prompt);
+    const metrics = this.members[index];
+    if (metrics === undefined) throw new Error(`The router chose a missing replica, ${index}.`);
+    accounting.countRouted(request.model, index);
 
     const format = this.formatFor(request);
-    const job = new Generation({ request, faults, format, connection, entry, ledger, metrics });
+    const job = new Generation({ request, faults, format, connection, entry, accounting, metrics });
     const cancel = metrics.replica.submit(job);
     connection.onAbort = () => {
       cancel();
-      ledger.close(entry, 'cancelled');
+      accounting.close(entry, 'cancelled');
     };
-    // Headers that a token would follow at once share its write.
+    // When the first token is due at once, the headers go out in the same write.
     const { timing } = settings;
     const isInstant = timing.kind === 'fixed' && timing.ttftUs === 0 && timing.slots === null;
     if (!isInstant) job.sendHead();
+  }
+
+  private pickReplica(prompt: Prompt): number {
+    const { router, replicas: count } = this.settings;
+    if (router === 'prefix-hash') return prompt.routingHash % count;
+    const first = this.routedCount++ % count;
+    if (router === 'round-robin') return first;
+
+    // Ties rotate, or an idle fleet would send everything to one replica and warm only its cache.
+    let best = first;
+    for (let step = 1; step < count; step++) {
+      const other = (first + step) % count;
+      if (this.loadOf(other) < this.loadOf(best)) best = other;
+    }
+    return best;
+  }
+
+  private loadOf(index: number): number {
+    const replica = this.members[index]?.replica;
+    return replica ? replica.running + replica.waiting : 0;
   }
 
   private formatFor({ route, model }: CompletionRequest): ReplyFormat {

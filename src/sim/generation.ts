@@ -3,25 +3,26 @@ import type { AccountEntry, RequestAccounting } from './accounting.js';
 import type { CompletionRequest } from './completion-request.js';
 import { LAST_CHUNK, type SimConnection } from './connection.js';
 import type { Fault } from './faults.js';
+import { HttpError } from './http-error.js';
 import type { ReplicaMetrics } from './metrics.js';
 import type { Prompt } from './prompt.js';
-import { Refusal } from './refusal.js';
 import type { SimRequest } from './replica.js';
 import { eventChunk, type FinishReason, type ReplyFormat, usageJson } from './reply-format.js';
 
-export interface GenerationParts {
+interface GenerationContext {
   readonly request: CompletionRequest;
   readonly faults: readonly Fault[];
   readonly format: ReplyFormat;
   readonly connection: SimConnection;
   readonly entry: AccountEntry;
-  readonly ledger: RequestAccounting;
+  readonly accounting: RequestAccounting;
   readonly metrics: ReplicaMetrics;
 }
 
 const STREAM_END = eventChunk('[DONE]') + LAST_CHUNK;
-const BROKEN = new Refusal(500, 'Simulated fault: the engine failed during generation.');
-const HALTING: readonly Fault[] = ['stream-error', 'cut', 'hang', 'early-stop'];
+const STREAM_ERROR = new HttpError(500, 'Simulated fault: the engine failed during generation.');
+/** These faults end the reply halfway. */
+const TRUNCATING_FAULTS: readonly Fault[] = ['stream-error', 'cut', 'hang', 'early-stop'];
 const MULTI_TOKEN_COUNT = 4;
 
 /** Turns the tokens of one request into bytes on its connection, faults included. */
@@ -30,41 +31,41 @@ export class Generation implements SimRequest {
   readonly outputTokens: number;
   readonly arrivalUs: number;
   private readonly tokensPerEvent: number;
-  private readonly isHeldBack: boolean;
+  private readonly isBuffered: boolean;
   /** Bytes that go out with the next write. */
   private unsent: string;
   private generated = 0;
   private framed = 0;
   private generatedAtUs = 0;
 
-  constructor(private readonly parts: GenerationParts) {
-    const { request, faults, entry, connection } = parts;
-    const isHalted = faults.some((fault) => HALTING.includes(fault));
-    const tokens = isHalted ? Math.ceil(request.maxTokens / 2) : request.maxTokens;
+  constructor(private readonly context: GenerationContext) {
+    const { request, faults, entry, connection } = context;
+    const isTruncated = faults.some((fault) => TRUNCATING_FAULTS.includes(fault));
+    const tokens = isTruncated ? Math.ceil(request.maxTokens / 2) : request.maxTokens;
     this.prompt = request.prompt;
     this.outputTokens = faults.includes('empty') ? 1 : tokens;
     this.arrivalUs = entry.arrivalUs;
     this.tokensPerEvent = faults.includes('multi-token') ? MULTI_TOKEN_COUNT : 1;
-    this.isHeldBack = faults.includes('buffered');
+    this.isBuffered = faults.includes('buffered');
     this.unsent = request.isStreamed ? connection.head(200, 'text/event-stream', null) : '';
   }
 
   /** Sends a stream's headers ahead of its first token. */
   sendHead(): void {
-    if (this.unsent === '' || this.isHeldBack) return;
-    this.parts.connection.write(this.unsent);
+    if (this.unsent === '' || this.isBuffered) return;
+    this.context.connection.write(this.unsent);
     this.unsent = '';
   }
 
   begin(startUs: number, cachedTokens: number): void {
-    const { entry, metrics } = this.parts;
+    const { entry, metrics } = this.context;
     entry.inputTokens = this.prompt.tokens;
     entry.cachedTokens = cachedTokens;
     metrics.countStart(startUs - this.arrivalUs, this.prompt.tokens, cachedTokens);
   }
 
   emitToken(): void {
-    const { request, metrics } = this.parts;
+    const { request, metrics } = this.context;
     const atUs = nowUs();
     if (this.generated++ === 0) metrics.ttft.observe(atUs - this.arrivalUs);
     else metrics.tokenGap.observe(atUs - this.generatedAtUs);
@@ -79,14 +80,14 @@ export class Generation implements SimRequest {
   }
 
   private sendEvent(): void {
-    const { format, connection } = this.parts;
+    const { format, connection } = this.context;
     let bytes: Buffer | string | undefined;
-    if (this.framed > 0 && this.tokensPerEvent === 1 && !this.isHeldBack) {
+    if (this.framed > 0 && this.tokensPerEvent === 1 && !this.isBuffered) {
       bytes = format.wordEvents[this.prompt.replyWord(this.framed++)];
     }
     if (bytes === undefined) {
       this.unsent += this.frameTokens(null);
-      if (this.isHeldBack) return;
+      if (this.isBuffered) return;
       bytes = this.unsent;
       this.unsent = '';
     }
@@ -95,16 +96,16 @@ export class Generation implements SimRequest {
   }
 
   private frameTokens(reason: FinishReason | null): string {
-    const { format } = this.parts;
-    const opening = this.framed === 0 ? format.opening : '';
+    const { format } = this.context;
+    const roleEvent = this.framed === 0 ? format.roleEvent : '';
     const text = this.prompt.replyText(this.framed, this.generated);
     this.framed = this.generated;
-    return opening + format.textEvent(text, reason);
+    return roleEvent + format.textEvent(text, reason);
   }
 
-  /** Comes just before the write, which may hand the core to the client. */
+  /** Call this before the write: the write may wake the client and deschedule this process. */
   private stampWrite(): void {
-    const { entry } = this.parts;
+    const { entry } = this.context;
     entry.outputTokens = this.generated;
     if (this.generated === 0) return;
     entry.lastTokenUs = nowUs();
@@ -112,40 +113,40 @@ export class Generation implements SimRequest {
   }
 
   private finish(): void {
-    const { request, faults, entry, ledger } = this.parts;
+    const { request, faults, entry, accounting } = this.context;
     const [failure] = faults;
     if (failure === 'empty') this.generated = 0;
     if (failure === 'stream-error' || failure === 'cut' || failure === 'hang') {
-      this.breakOff(failure);
+      this.failMidReply(failure);
       // A hung request stays open until its client gives up.
-      if (failure !== 'hang') ledger.close(entry, 'failed');
+      if (failure !== 'hang') accounting.close(entry, 'failed');
       return;
     }
 
     const reason = failure === 'empty' || failure === 'early-stop' ? 'stop' : 'length';
-    const hasUsage = request.wantsUsage && !faults.includes('no-usage');
+    const hasUsage = request.includesUsage && !faults.includes('no-usage');
     const usage = usageJson(this.prompt.tokens, this.generated, entry.cachedTokens);
-    this.sendEnding(reason, hasUsage ? usage : null);
-    ledger.close(entry, 'completed');
+    this.sendFinal(reason, hasUsage ? usage : null);
+    accounting.close(entry, 'completed');
   }
 
-  private sendEnding(reason: FinishReason, usage: string | null): void {
-    const { request, format, connection } = this.parts;
+  private sendFinal(reason: FinishReason, usage: string | null): void {
+    const { request, format, connection } = this.context;
     if (request.isStreamed) {
       const events = this.frameTokens(reason) + (usage ? format.usageEvent(usage) : '');
       this.stampWrite();
       connection.end(this.unsent + events + STREAM_END);
     } else {
-      const body = format.whole(this.prompt.replyText(0, this.generated), reason, usage);
+      const body = format.unstreamedBody(this.prompt.replyText(0, this.generated), reason, usage);
       this.stampWrite();
       connection.send(200, 'application/json', body);
     }
   }
 
-  private breakOff(failure: 'stream-error' | 'cut' | 'hang'): void {
-    const { request, connection } = this.parts;
+  private failMidReply(failure: 'stream-error' | 'cut' | 'hang'): void {
+    const { request, connection } = this.context;
     if (!request.isStreamed) {
-      if (failure === 'stream-error') connection.sendJson(BROKEN.status, BROKEN.body);
+      if (failure === 'stream-error') connection.sendJson(STREAM_ERROR.status, STREAM_ERROR.body);
       if (failure === 'cut') connection.cut('');
       return;
     }
@@ -154,6 +155,6 @@ export class Generation implements SimRequest {
     this.stampWrite();
     if (failure === 'hang') connection.write(events);
     else if (failure === 'cut') connection.cut(events);
-    else connection.end(events + eventChunk(JSON.stringify(BROKEN.body)) + STREAM_END);
+    else connection.end(events + eventChunk(JSON.stringify(STREAM_ERROR.body)) + STREAM_END);
   }
 }

@@ -3,7 +3,7 @@ import type { Prompt } from './prompt.js';
 
 interface Block extends ListNode<Block> {
   readonly key: number;
-  holders: number;
+  refCount: number;
 }
 
 /** The memory of one running request. */
@@ -15,7 +15,7 @@ export interface Lease {
   privateBlocks: number;
 }
 
-export interface CacheSettings {
+interface CacheSettings {
   readonly kvTokens: number;
   readonly blockSize: number;
   readonly prefixCache: boolean;
@@ -37,7 +37,7 @@ export class KvCache {
     return this.used / this.capacity;
   }
 
-  /** Takes room for a prompt and the reply so far, or returns null if there is too little. */
+  /** Allocates blocks for a prompt and the reply so far, or returns null if too few are free. */
   claim(prompt: Prompt, replyTokens: number): Lease | null {
     const { blockSize } = this.settings;
     const tokens = prompt.tokens + replyTokens;
@@ -48,7 +48,7 @@ export class KvCache {
       const block = this.blocks.get(key);
       if (block === undefined) break;
       hits++;
-      if (block.holders > 0) needed--;
+      if (block.refCount > 0) needed--;
     }
     if (this.used + needed > this.capacity) return null;
 
@@ -61,7 +61,7 @@ export class KvCache {
     return { prompt, cachedTokens, shared, privateBlocks };
   }
 
-  /** Makes room for one more reply token, if there is any. */
+  /** Allocates for one more reply token. Returns false if memory is full. */
   grow(lease: Lease, replyTokens: number): boolean {
     const room = (lease.shared.length + lease.privateBlocks) * this.settings.blockSize;
     if (lease.prompt.tokens + replyTokens <= room) return true;
@@ -72,7 +72,7 @@ export class KvCache {
     return true;
   }
 
-  /** Leaves the prompt and its reply in the cache. Tails go first, being useless without heads. */
+  /** Caches the prompt and its reply. Later blocks are evicted first: a hit needs the earlier ones. */
   release(lease: Lease, replyTokens: number): void {
     const { shared } = lease;
     this.used -= lease.privateBlocks;
@@ -80,7 +80,7 @@ export class KvCache {
       shared.push(this.hold(key));
     }
     for (const block of shared.reverse()) {
-      if (--block.holders > 0) continue;
+      if (--block.refCount > 0) continue;
       this.used--;
       this.idle.push(block);
     }
@@ -103,12 +103,12 @@ export class KvCache {
   private hold(key: number): Block {
     let block = this.blocks.get(key);
     if (block === undefined) {
-      block = { key, holders: 0, previous: null, next: null };
+      block = { key, refCount: 0, previous: null, next: null };
       this.blocks.set(key, block);
-    } else if (block.holders === 0) {
+    } else if (block.refCount === 0) {
       this.idle.remove(block);
     }
-    if (block.holders++ === 0) this.used++;
+    if (block.refCount++ === 0) this.used++;
     return block;
   }
 

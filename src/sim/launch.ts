@@ -13,15 +13,15 @@ export interface Simulator {
 }
 
 /** Set for a simulator that must exit when its standard input closes. */
-export const TETHER_VARIABLE = 'LOADGEN_SIM_TETHERED';
+export const EXIT_WITH_PARENT_VARIABLE = 'LOADGEN_SIM_TETHERED';
 
 function cliPath(): string {
   const manifest = createRequire(import.meta.url).resolve('loadgen/package.json');
   return join(dirname(manifest), 'dist', 'src', 'cli', 'main.js');
 }
 
-function didNotStart(words: string, exitCode: number | null): UserError {
-  const evidence = printable(words.replace(/^error: /, ''));
+function didNotStart(stderr: string, exitCode: number | null): UserError {
+  const evidence = printable(stderr.replace(/^error: /, ''));
   return userError(
     'simulator-failed',
     { problem: 'The simulator did not start.', evidence },
@@ -38,17 +38,17 @@ export async function startSimulator(args: readonly string[] = []): Promise<Simu
   const child = spawn(process.execPath, [cliPath(), 'sim', '--port', '0', ...args], {
     detached: true,
     windowsHide: true,
-    env: { ...process.env, [TETHER_VARIABLE]: '1' },
+    env: { ...process.env, [EXIT_WITH_PARENT_VARIABLE]: '1' },
   });
   const exited = new Promise((resolve) => child.once('exit', resolve));
 
   const url = await new Promise<string>((resolve, reject) => {
     let output = '';
-    let complaints = '';
+    let errorOutput = '';
     child.on('error', (error) => reject(didNotStart(errorMessage(error), null)));
-    child.on('close', (code) => reject(didNotStart(complaints, code)));
+    child.on('close', (code) => reject(didNotStart(errorOutput, code)));
     child.stderr.setEncoding('utf8').on('data', (text: string) => {
-      complaints += text;
+      errorOutput += text;
     });
     child.stdout.setEncoding('utf8').on('data', (text: string) => {
       output += text;

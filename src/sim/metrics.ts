@@ -5,7 +5,7 @@ const BOUNDS_S = [
   160, 640,
 ];
 
-class Buckets {
+class DurationHistogram {
   count = 0;
   private sumS = 0;
   private readonly counts = new Float64Array(BOUNDS_S.length + 1);
@@ -29,12 +29,12 @@ class Buckets {
   }
 }
 
-/** What one replica has done since the simulator started. */
+/** One replica's counters and histograms since the simulator started. */
 export class ReplicaMetrics {
-  readonly ttft = new Buckets();
-  readonly tokenGap = new Buckets();
-  readonly endToEnd = new Buckets();
-  readonly queueTime = new Buckets();
+  readonly ttft = new DurationHistogram();
+  readonly tokenGap = new DurationHistogram();
+  readonly endToEnd = new DurationHistogram();
+  readonly queueTime = new DurationHistogram();
   promptTokens = 0;
   cachedTokens = 0;
 
@@ -47,7 +47,7 @@ export class ReplicaMetrics {
   }
 }
 
-const SERIES: Readonly<Record<string, (metrics: ReplicaMetrics) => number | Buckets>> = {
+const SERIES: Readonly<Record<string, (metrics: ReplicaMetrics) => number | DurationHistogram>> = {
   num_requests_running: ({ replica }) => replica.running,
   num_requests_waiting: ({ replica }) => replica.waiting,
   kv_cache_usage_perc: ({ replica }) => replica.cache.usedShare,

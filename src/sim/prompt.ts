@@ -15,7 +15,7 @@ export const REPLY_WORDS: readonly string[] = `
 const ROUTED_WORDS = 16;
 const SPACE = 0x20;
 
-/** Two 32-bit lanes, so that a false cache hit is out of reach even in a long run. */
+/** Two 32-bit lanes, so that a collision (a false cache hit) is negligible even in a long run. */
 class TokenHash {
   low = 0x811c9dc5 | 0;
   high = 0x2545f491;
@@ -37,10 +37,10 @@ class TokenHash {
     return copy;
   }
 
-  addWords(text: string, most = Number.POSITIVE_INFINITY): this {
+  addWords(text: string, maxWords = Number.POSITIVE_INFINITY): this {
     let { low, high } = this;
     let isInWord = false;
-    for (let at = 0; at <= text.length && this.count < most; at++) {
+    for (let at = 0; at <= text.length && this.count < maxWords; at++) {
       const code = at < text.length ? text.charCodeAt(at) : SPACE;
       const isSpace = code <= SPACE;
       if (isSpace && !isInWord) continue;
@@ -60,8 +60,8 @@ class TokenHash {
   }
 }
 
-function hashOfWords(text: string, most?: number): number {
-  return new TokenHash(Number.MAX_SAFE_INTEGER, 0).addWords(text, most).high >>> 0;
+function hashOfWords(text: string, maxWords?: number): number {
+  return new TokenHash(Number.MAX_SAFE_INTEGER, 0).addWords(text, maxWords).high >>> 0;
 }
 
 export interface PromptMessage {
@@ -69,7 +69,7 @@ export interface PromptMessage {
   readonly text: string;
 }
 
-/** A counted prompt, and the endless reply that it determines. It keeps no text. */
+/** A prompt's token count and hash, which determines its reply. It keeps no text. */
 export class Prompt {
   readonly tokens: number;
   readonly routingHash: number;
@@ -86,20 +86,20 @@ export class Prompt {
         this.hash.addWords(`<|${role}|>`).addWords(text).addWords('<|end|>');
       }
       this.hash.addWords('<|assistant|>');
-      const opening = input.find((message) => message.role === 'user');
-      this.routingHash = hashOfWords(opening?.text ?? '', ROUTED_WORDS);
+      const firstUserMessage = input.find((message) => message.role === 'user');
+      this.routingHash = hashOfWords(firstUserMessage?.text ?? '', ROUTED_WORDS);
     }
     this.tokens = this.hash.count;
   }
 
-  /** Which of `REPLY_WORDS` stands at this position of the reply. */
+  /** The index in `REPLY_WORDS` of the reply's word at this position. */
   replyWord(position: number): number {
     let bits = Math.imul(this.hash.high + position, 0x9e3779b1) ^ this.hash.low;
     bits = Math.imul(bits ^ (bits >>> 16), 0x846ca68b);
     return (bits >>> 8) % REPLY_WORDS.length;
   }
 
-  /** Each word has a space before it, so the reply counts the same wherever it is pasted. */
+  /** Each word has a space before it, so the reply has the same tokens inside a later prompt. */
   replyText(from: number, to: number): string {
     let text = '';
     for (let at = from; at < to; at++) text += ` ${REPLY_WORDS[this.replyWord(at)]}`;

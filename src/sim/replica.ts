@@ -13,8 +13,8 @@ export interface SimRequest {
 }
 
 /**
- * Decides when tokens appear. Each time is worked out from earlier planned times, never from when
- * a timer really rang, so lateness cannot add up or lower the capacity.
+ * Decides when tokens appear. Each time is computed from earlier scheduled times, never from when
+ * a timer actually fired, so timer lateness cannot accumulate or lower the capacity.
  */
 export interface SimReplica {
   readonly cache: KvCache;

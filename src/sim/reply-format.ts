@@ -20,13 +20,13 @@ export function eventChunk(data: string): string {
  * built once. Reply text is plain words, and needs no escaping.
  */
 export class ReplyFormat {
-  /** What comes before the first token. */
-  readonly opening: string;
+  /** The event that precedes a chat's first token. Empty for a completion. */
+  readonly roleEvent: string;
   /** The whole HTTP chunk for each of `REPLY_WORDS`. */
   readonly wordEvents: readonly Buffer[];
   private readonly isChat: boolean;
   private readonly eventStart: string;
-  private readonly wholeStart: string;
+  private readonly bodyStart: string;
 
   constructor(route: Route, model: string) {
     this.isChat = route === 'chat';
@@ -34,10 +34,10 @@ export class ReplyFormat {
     const created = Math.floor(Date.now() / 1000);
     const start = (object: string) => JSON.stringify({ id, object, created, model }).slice(0, -1);
     this.eventStart = start(this.isChat ? 'chat.completion.chunk' : 'text_completion');
-    this.wholeStart = start(this.isChat ? 'chat.completion' : 'text_completion');
+    this.bodyStart = start(this.isChat ? 'chat.completion' : 'text_completion');
 
     const role = '"delta":{"role":"assistant","content":""}';
-    this.opening = this.isChat ? this.choiceEvent(role, null) : '';
+    this.roleEvent = this.isChat ? this.choiceEvent(role, null) : '';
     this.wordEvents = REPLY_WORDS.map((word) => Buffer.from(this.textEvent(` ${word}`, null)));
   }
 
@@ -50,11 +50,10 @@ export class ReplyFormat {
     return eventChunk(`${this.eventStart},"choices":[],"usage":${usage}}`);
   }
 
-  /** The body of a reply that is not streamed. */
-  whole(text: string, reason: FinishReason, usage: string | null): string {
+  unstreamedBody(text: string, reason: FinishReason, usage: string | null): string {
     const message = `"message":{"role":"assistant","content":"${text}"}`;
     const field = this.isChat ? message : `"text":"${text}"`;
-    return `${this.wholeStart},${choices(field, reason)}${usage ? `,"usage":${usage}` : ''}}`;
+    return `${this.bodyStart},${choices(field, reason)}${usage ? `,"usage":${usage}` : ''}}`;
   }
 
   private choiceEvent(field: string, reason: FinishReason | null): string {

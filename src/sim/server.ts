@@ -1,14 +1,98 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, isIPv6 } from 'node:net';
+import { nowUs } from '../core/clock.js';
 import { EXIT, errorCode, errorMessage, type UserError, userError } from '../core/errors.js';
+import { isJsonObject, tryParseJson } from '../core/json.js';
 import { printable } from '../io/text.js';
-import { SimConnection } from './connection.js';
+import { type Handler, SimConnection } from './connection.js';
 import { Fleet } from './fleet.js';
-import { makeHandler } from './routes.js';
+import { HttpError } from './http-error.js';
+import { renderMetrics } from './metrics.js';
 import type { SimSettings } from './settings.js';
 
-/** The kernel lowers this to its own limit. Node's 511 would drop a burst of new streams. */
+type RouteEntry = readonly [method: string, suffix: string, handle: Handler];
+
+/** The kernel caps this at its own limit. Node's default of 511 would drop a connection burst. */
 const BACKLOG = 65_535;
+const DEFAULT_LOG_LIMIT = 200_000;
+const MAX_LOG_LIMIT = 1_000_000;
+
+function listModels({ models, adapters, contextTokens }: SimSettings): object {
+  const created = Math.floor(Date.now() / 1000);
+  const card = (id: string, parent: string | null) => ({
+    id,
+    object: 'model',
+    created,
+    owned_by: 'loadgen-sim',
+    root: id,
+    parent,
+    max_model_len: parent === null ? contextTokens : null,
+  });
+  const data = [
+    ...models.map((id) => card(id, null)),
+    ...adapters.map((id) => card(id, models[0])),
+  ];
+  return { object: 'list', data };
+}
+
+function readLogLimit(body: Buffer): number {
+  const given = body.length === 0 ? {} : tryParseJson(body.toString());
+  const limit = isJsonObject(given) ? (given.limit ?? DEFAULT_LOG_LIMIT) : null;
+  const isInteger = typeof limit === 'number' && Number.isInteger(limit);
+  if (isInteger && limit >= 0 && limit <= MAX_LOG_LIMIT) return limit;
+  throw new HttpError(400, `Send no body, or {"limit": N} with N from 0 to ${MAX_LOG_LIMIT}.`);
+}
+
+/** Answers with what `act` returns, or with an empty object. */
+function json(act: (body: Buffer) => unknown): Handler {
+  return (request, connection) => connection.sendJson(200, act(request.body) ?? {});
+}
+
+function serverRoutes(fleet: Fleet, settings: SimSettings): RouteEntry[] {
+  const metrics: Handler = (_, connection) => {
+    const text = renderMetrics(fleet.members, settings.models[0]);
+    connection.send(200, 'text/plain; version=0.0.4; charset=utf-8', text);
+  };
+  const clearCaches = (): void => {
+    for (const { replica } of fleet.members) replica.cache.clear();
+  };
+  return [
+    ['POST', '/v1/chat/completions', fleet.complete.bind(fleet, 'chat')],
+    ['POST', '/v1/completions', fleet.complete.bind(fleet, 'completions')],
+    ['GET', '/v1/models', json(() => listModels(settings))],
+    ['GET', '/health', (_, connection) => connection.send(200, 'text/plain', '')],
+    ['GET', '/metrics', metrics],
+    ['POST', '/reset_prefix_cache', json(clearCaches)],
+  ];
+}
+
+function accountingRoutes({ accounting }: Fleet): RouteEntry[] {
+  return [
+    ['GET', '/sim/stats', json(() => accounting.stats())],
+    ['GET', '/sim/requests', json(() => accounting.requestLog())],
+    ['POST', '/sim/reset', json(() => accounting.reset())],
+    ['POST', '/sim/record', json((body) => accounting.record(readLogLimit(body)))],
+  ];
+}
+
+/** Routes by the end of the path, so that any gateway prefix works. */
+function makeHandler(fleet: Fleet, settings: SimSettings): Handler {
+  const routes = [...serverRoutes(fleet, settings), ...accountingRoutes(fleet)];
+  const readyUs = nowUs() + settings.startupUs;
+
+  return (request, connection, arrivalUs) => {
+    const route = routes.find(([, suffix]) => request.path.endsWith(suffix));
+    if (route === undefined) return connection.sendJson(404, { detail: 'Not Found' });
+
+    const [method, suffix, handle] = route;
+    if (request.method !== method)
+      return connection.sendJson(405, { detail: 'Method Not Allowed' });
+    if (arrivalUs < readyUs && !suffix.startsWith('/sim/')) {
+      throw new HttpError(503, 'The model is still loading.');
+    }
+    handle(request, connection, arrivalUs);
+  };
+}
 
 function cannotListen(error: unknown, { host, port }: SimSettings): UserError {
   const isBusy = errorCode(error) === 'EADDRINUSE';
@@ -30,7 +114,7 @@ export async function serveSimulator(settings: SimSettings): Promise<string> {
   const fleet = new Fleet(settings);
   const handle = makeHandler(fleet, settings);
   const server = createServer({ noDelay: true }, (socket) => {
-    fleet.ledger.countConnection();
+    fleet.accounting.countConnection();
     new SimConnection(socket, handle);
   });
 

@@ -1,122 +1,225 @@
-import { userError } from '../core/errors.js';
-import { listOf } from '../core/json.js';
+import { conflict } from '../core/errors.js';
+import type { JsonObject } from '../core/json.js';
+import { flagName, type OptionTable, type Parsed, parseOptions } from '../io/flags.js';
 import {
-  ifGiven,
+  integerIn,
+  oneOf,
   readChoice,
   readDurationOrZeroMs,
   readInteger,
   readShare,
+  readSwitch,
   readText,
 } from '../io/values.js';
 import type { BatchTiming } from './batching-replica.js';
 import { FAULTS, type Fault } from './faults.js';
 import type { FixedTiming } from './fixed-replica.js';
-import { SIM_DEFAULTS } from './flags.js';
-import type { CacheSettings } from './kv-cache.js';
-import { ROUTERS, type RouterName } from './router.js';
 
-/** The values of `SIM_FLAGS`, by their names in camel case. */
-export type SimOptions = Readonly<Record<string, unknown>>;
-
-export interface SimSettings {
-  readonly host: string;
-  readonly port: number;
-  readonly models: readonly [string, ...string[]];
-  readonly adapters: readonly string[];
-  readonly contextTokens: number;
-  readonly replicas: number;
-  readonly router: RouterName;
-  readonly timing: BatchTiming | FixedTiming;
-  readonly cache: CacheSettings;
-  readonly faults: ReadonlyMap<Fault, number>;
-  readonly startupUs: number;
-  readonly seed: number;
-}
-
-const FIXED_KEYS = ['ttft', 'itl', 'slots'];
-const BATCHING_KEYS = ['maxBatch', 'stepTokens', 'stepTime', 'batchCost', 'prefillCost'];
-const MOST_REPLICAS = 1024;
+const ROUTERS = ['least-load', 'round-robin', 'prefix-hash'] as const;
+const MAX_REPLICAS = 1024;
 /** Keeps the cache's index well inside what a Map can hold. */
-const MOST_BLOCKS = 4_000_000;
-
-function flagOf(key: string): string {
-  return `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-}
-
-/** A setting's flag and its value or default, as the readers of values take them. */
-function setting(options: SimOptions, key: keyof typeof SIM_DEFAULTS): [string, unknown] {
-  return [flagOf(key), options[key] ?? SIM_DEFAULTS[key]];
-}
+const MAX_BLOCKS = 4_000_000;
 
 function readUs(flag: string, value: unknown): number {
   return readDurationOrZeroMs(flag, value) * 1000;
 }
 
-function readTiming(options: SimOptions): BatchTiming | FixedTiming {
-  const fixedKey = FIXED_KEYS.find((key) => options[key] !== undefined);
-  if (fixedKey === undefined) {
-    return {
-      kind: 'batching',
-      maxBatch: readInteger(...setting(options, 'maxBatch')),
-      stepTokens: readInteger(...setting(options, 'stepTokens')),
-      stepUs: readUs(...setting(options, 'stepTime')),
-      batchCostUs: readUs(...setting(options, 'batchCost')),
-      prefillCostUs: readUs(...setting(options, 'prefillCost')),
-    };
+function readFault(flag: string, value: unknown): [Fault, number] {
+  const [kind, ...share] = readText(flag, value).split('=');
+  const fault = readChoice(flag, kind, FAULTS);
+  return [fault, share.length === 0 ? 1 : readShare(`${flag} ${fault}`, share.join('='))];
+}
+
+const SERVER_OPTIONS = {
+  host: {
+    usage: '--host <address>',
+    help: 'Address to listen on',
+    parse: readText,
+    default: '127.0.0.1',
+  },
+  port: {
+    usage: '--port <number>',
+    help: 'Port to listen on; 0 picks a free one',
+    parse: integerIn(0, 65_535),
+    default: 8000,
+  },
+  model: {
+    usage: '--model <name>',
+    help: 'A base model; repeatable',
+    parse: readText,
+    default: 'sim-model',
+    repeatable: true,
+  },
+  adapter: {
+    usage: '--adapter <name>',
+    help: 'A LoRA adapter of the first model; repeatable',
+    parse: readText,
+    repeatable: true,
+  },
+  context: {
+    usage: '--context <tokens>',
+    help: 'Most tokens in a prompt and its reply',
+    parse: integerIn(2),
+    default: 32_768,
+  },
+  replicas: {
+    usage: '--replicas <count>',
+    help: 'Replicas, each with its own queue and cache',
+    parse: integerIn(1, MAX_REPLICAS),
+    default: 1,
+  },
+  router: {
+    usage: '--router <name>',
+    help: ROUTERS.join(', '),
+    parse: oneOf(ROUTERS),
+    default: 'least-load',
+  },
+} as const satisfies OptionTable;
+
+/** With these defaults, 200 requests/s of 512 + 128 tokens keep about 1,550 streams open. */
+const BATCHING_OPTIONS = {
+  maxBatch: {
+    usage: '--max-batch <count>',
+    help: 'Most requests running at once',
+    parse: integerIn(1),
+    default: 2048,
+  },
+  stepTokens: {
+    usage: '--step-tokens <tokens>',
+    help: 'Most tokens computed in one step',
+    parse: integerIn(1),
+    default: 16_384,
+  },
+  stepTime: {
+    usage: '--step-time <duration>',
+    help: 'Fixed cost of a step',
+    parse: readUs,
+    default: '1.75ms',
+  },
+  batchCost: {
+    usage: '--batch-cost <duration>',
+    help: 'Added to a step, times the cube root of the batch size',
+    parse: readUs,
+    default: '4ms',
+  },
+  prefillCost: {
+    usage: '--prefill-cost <duration>',
+    help: 'Added to a step for each uncached prompt token',
+    parse: readUs,
+    default: '2us',
+  },
+} as const satisfies OptionTable;
+
+const FIXED_OPTIONS = {
+  ttft: { usage: '--ttft <duration>', help: 'Time to the first token', parse: readUs, default: 0 },
+  itl: { usage: '--itl <duration>', help: 'Gap between tokens', parse: readUs, default: 0 },
+  slots: {
+    usage: '--slots <count>',
+    help: 'Requests served at once; the rest queue (default: no limit)',
+    parse: integerIn(1),
+  },
+} as const satisfies OptionTable;
+
+const CACHE_OPTIONS = {
+  kvTokens: {
+    usage: '--kv-tokens <tokens>',
+    help: 'KV memory of each replica',
+    parse: integerIn(1),
+    default: 2_000_000,
+  },
+  blockSize: {
+    usage: '--block-size <tokens>',
+    help: 'Tokens in a cache block',
+    parse: integerIn(1),
+    default: 16,
+  },
+  prefixCache: {
+    usage: '--no-prefix-cache',
+    help: 'Never reuse the blocks of an earlier request',
+    parse: readSwitch,
+    default: true,
+  },
+} as const satisfies OptionTable;
+
+const FAULT_OPTIONS = {
+  fault: {
+    usage: '--fault <kind[=share]>',
+    help: `Inject a fault into a share of replies (default: all), as in cut=5%; repeatable. Kinds: ${FAULTS.join(', ')}`,
+    parse: readFault,
+    repeatable: true,
+  },
+  startup: {
+    usage: '--startup <duration>',
+    help: 'Answer 503 for this long after starting',
+    parse: readUs,
+    default: 0,
+  },
+  seed: {
+    usage: '--seed <number>',
+    help: 'Decides which requests get a fault',
+    parse: integerIn(0),
+    default: 0,
+  },
+} as const satisfies OptionTable;
+
+/** By their titles in the help. */
+export const SIM_OPTION_GROUPS = {
+  Server: SERVER_OPTIONS,
+  'Continuous batching (the default mode)': BATCHING_OPTIONS,
+  'Fixed timing (any of these turns it on)': FIXED_OPTIONS,
+  'KV cache': CACHE_OPTIONS,
+  Faults: FAULT_OPTIONS,
+};
+
+export type SimSettings = ReturnType<typeof readSimSettings>;
+
+function firstGivenFlag(table: OptionTable, given: JsonObject): string | undefined {
+  const [, spec] = Object.entries(table).find(([key]) => given[key] !== undefined) ?? [];
+  return spec && `--${flagName(spec)}`;
+}
+
+function readTiming(given: JsonObject): BatchTiming | FixedTiming {
+  const fixedFlag = firstGivenFlag(FIXED_OPTIONS, given);
+  if (fixedFlag === undefined) {
+    const { stepTime, batchCost, prefillCost, ...limits } = parseOptions(BATCHING_OPTIONS, given);
+    const costs = { stepUs: stepTime, batchCostUs: batchCost, prefillCostUs: prefillCost };
+    return { kind: 'batching', ...limits, ...costs };
   }
 
-  const batchingKey = BATCHING_KEYS.find((key) => options[key] !== undefined);
-  if (batchingKey !== undefined) {
-    throw userError('conflicting-flags', {
-      problem: `${flagOf(fixedKey)} turns on fixed timing, where ${flagOf(batchingKey)} has no effect.`,
-      fix: 'Drop one of them. With fixed timing, --slots limits the requests served at once.',
-    });
+  const batchingFlag = firstGivenFlag(BATCHING_OPTIONS, given);
+  if (batchingFlag !== undefined) {
+    throw conflict(
+      `${fixedFlag} turns on fixed timing, where ${batchingFlag} has no effect.`,
+      'Drop one of them. With fixed timing, --slots limits the requests served at once.',
+    );
   }
+  const { ttft, itl, slots } = parseOptions(FIXED_OPTIONS, given);
+  return { kind: 'fixed', ttftUs: ttft, gapUs: itl, slots };
+}
+
+function readCache(given: JsonObject, contextTokens: number): Parsed<typeof CACHE_OPTIONS> {
+  const cache = parseOptions(CACHE_OPTIONS, given);
+  readInteger('--kv-tokens', cache.kvTokens, 1, cache.blockSize * MAX_BLOCKS);
+  if (cache.kvTokens >= contextTokens) return cache;
+  throw conflict(
+    `KV memory of ${cache.kvTokens} tokens cannot hold one request of ${contextTokens}, the context limit.`,
+    'Raise --kv-tokens, or lower --context.',
+  );
+}
+
+export function readSimSettings(given: JsonObject) {
+  const { model, adapter, context, ...server } = parseOptions(SERVER_OPTIONS, given);
+  const { fault, startup, seed } = parseOptions(FAULT_OPTIONS, given);
+  const [firstModel = SERVER_OPTIONS.model.default, ...otherModels] = new Set(model);
   return {
-    kind: 'fixed',
-    ttftUs: readUs(...setting(options, 'ttft')),
-    gapUs: readUs(...setting(options, 'itl')),
-    slots: ifGiven('--slots', options.slots, readInteger),
-  };
-}
-
-function readCache(options: SimOptions, contextTokens: number): CacheSettings {
-  const blockSize = readInteger(...setting(options, 'blockSize'));
-  const kvTokens = readInteger(...setting(options, 'kvTokens'), 1, blockSize * MOST_BLOCKS);
-  if (kvTokens < contextTokens) {
-    throw userError('conflicting-flags', {
-      problem: `KV memory of ${kvTokens} tokens cannot hold one request of ${contextTokens}, the context limit.`,
-      fix: 'Raise --kv-tokens, or lower --context.',
-    });
-  }
-  return { kvTokens, blockSize, prefixCache: options.prefixCache !== false };
-}
-
-function readFault(value: unknown): [Fault, number] {
-  const [kind, ...share] = readText('--fault', value).split('=');
-  const fault = readChoice('--fault', kind, FAULTS);
-  return [fault, share.length === 0 ? 1 : readShare(`--fault ${fault}`, share.join('='))];
-}
-
-function readNames(flag: string, values: unknown): string[] {
-  return [...new Set(listOf(values).map((value) => readText(flag, value)))];
-}
-
-export function readSimSettings(options: SimOptions): SimSettings {
-  const [model = SIM_DEFAULTS.model, ...otherModels] = readNames('--model', options.model);
-  const contextTokens = readInteger(...setting(options, 'context'), 2);
-  return {
-    host: readText(...setting(options, 'host')),
-    port: readInteger(...setting(options, 'port'), 0, 65_535),
-    models: [model, ...otherModels],
-    adapters: readNames('--adapter', options.adapter),
-    contextTokens,
-    replicas: readInteger(...setting(options, 'replicas'), 1, MOST_REPLICAS),
-    router: readChoice(...setting(options, 'router'), ROUTERS),
-    timing: readTiming(options),
-    cache: readCache(options, contextTokens),
-    faults: new Map(listOf(options.fault).map(readFault)),
-    startupUs: readUs(...setting(options, 'startup')),
-    seed: readInteger(...setting(options, 'seed'), 0),
-  };
+    ...server,
+    models: [firstModel, ...otherModels],
+    adapters: [...new Set(adapter)],
+    contextTokens: context,
+    timing: readTiming(given),
+    cache: readCache(given, context),
+    faults: new Map(fault),
+    startupUs: startup,
+    seed,
+  } as const;
 }

@@ -1,38 +1,31 @@
+import TinyQueue from 'tinyqueue';
 import { nowUs } from '../core/clock.js';
 
 export interface TimerEntry {
-  /** Must not change between `set` and `ring`. */
+  /** Must not change between `set` and `fire`. */
   readonly dueUs: number;
-  ring(): void;
+  fire(): void;
 }
 
 export interface Timer {
-  /** Rings the alarm once: never early, never during this call, and in order of due time. */
-  set(alarm: TimerEntry): void;
+  /** Fires the entry once: never early, never during this call, and in order of due time. */
+  set(entry: TimerEntry): void;
 }
 
-/** The longest stretch of writing before sockets are read again, so that arrival stamps hold. */
+/** Firing yields to the event loop this often, so that arrival timestamps stay accurate. */
 const SLICE_US = 250;
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 /** One system timer for every stream, over a binary heap. */
 export class SharedTimer implements Timer {
-  private readonly heap: TimerEntry[] = [];
+  private readonly heap = new TinyQueue<TimerEntry>([], (left, right) => left.dueUs - right.dueUs);
   private timeout: NodeJS.Timeout | undefined;
-  /** When the heap is next looked at; minus infinity while that is under way or imminent. */
+  /** When the heap is next polled; minus infinity while a poll is running or queued. */
   private armedForUs = Number.POSITIVE_INFINITY;
 
-  set(alarm: TimerEntry): void {
-    let at = this.heap.length;
-    while (at > 0) {
-      const parentAt = (at - 1) >> 1;
-      const parent = this.heap[parentAt];
-      if (parent === undefined || parent.dueUs <= alarm.dueUs) break;
-      this.heap[at] = parent;
-      at = parentAt;
-    }
-    this.heap[at] = alarm;
-    if (alarm.dueUs < this.armedForUs) this.arm(alarm.dueUs);
+  set(entry: TimerEntry): void {
+    this.heap.push(entry);
+    if (entry.dueUs < this.armedForUs) this.arm(entry.dueUs);
   }
 
   private arm(dueUs: number): void {
@@ -40,45 +33,25 @@ export class SharedTimer implements Timer {
     const waitMs = Math.ceil((dueUs - nowUs()) / 1000);
     if (waitMs > 0) {
       this.armedForUs = dueUs;
-      this.timeout = setTimeout(this.ringDue, Math.min(waitMs, LONGEST_TIMEOUT_MS)).unref();
+      this.timeout = setTimeout(this.fireDue, Math.min(waitMs, MAX_TIMEOUT_MS)).unref();
     } else {
       this.armedForUs = Number.NEGATIVE_INFINITY;
-      setImmediate(this.ringDue);
+      setImmediate(this.fireDue);
     }
   }
 
-  private readonly ringDue = (): void => {
+  private readonly fireDue = (): void => {
     this.armedForUs = Number.NEGATIVE_INFINITY;
     const untilUs = nowUs() + SLICE_US;
-    for (let first = this.heap[0]; first !== undefined; first = this.heap[0]) {
+    for (let first = this.heap.peek(); first !== undefined; first = this.heap.peek()) {
       const atUs = nowUs();
       if (first.dueUs > atUs || atUs > untilUs) {
         this.arm(first.dueUs);
         return;
       }
-      this.removeFirst();
-      first.ring();
+      this.heap.pop();
+      first.fire();
     }
     this.armedForUs = Number.POSITIVE_INFINITY;
   };
-
-  private removeFirst(): void {
-    const { heap } = this;
-    const moved = heap.pop();
-    if (moved === undefined || heap.length === 0) return;
-
-    let at = 0;
-    for (let childAt = 1; childAt < heap.length; childAt = at * 2 + 1) {
-      if (childAt + 1 < heap.length && this.dueAt(childAt + 1) < this.dueAt(childAt)) childAt++;
-      const child = heap[childAt];
-      if (child === undefined || child.dueUs >= moved.dueUs) break;
-      heap[at] = child;
-      at = childAt;
-    }
-    heap[at] = moved;
-  }
-
-  private dueAt(at: number): number {
-    return this.heap[at]?.dueUs ?? Number.POSITIVE_INFINITY;
-  }
 }

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { FlagGroup } from '../io/flags.js';
+import { type FlagGroup, type OptionTable, tableFlags } from '../io/flags.js';
 
 export function addFlags(command: Command, groups: readonly FlagGroup[]): Command {
   for (const { title, flags } of groups) {
@@ -11,4 +11,8 @@ export function addFlags(command: Command, groups: readonly FlagGroup[]): Comman
     }
   }
   return command;
+}
+
+export function addOptions(command: Command, table: OptionTable, title = 'Options'): Command {
+  return addFlags(command, [{ title, flags: tableFlags(table) }]);
 }

@@ -27,7 +27,7 @@ test('cut closes the connection, streamed or not', async () => {
   expect(await sim.stats()).toMatchObject({ failed: 2, open: 0 });
 });
 
-test('hang stays open until the client leaves', async () => {
+test('hang stays open until the client disconnects', async () => {
   const sim = await startFaulty('hang');
   const response = await post(sim, { ...STREAMED, max_tokens: 2 });
   expect(await sim.stats()).toMatchObject({ open: 1 });
@@ -58,7 +58,7 @@ test('a share of requests is hit, the same ones for a seed', () => {
     ['no-usage', 1],
   ]);
   const draw = (seed) =>
-    Array.from({ length: 5000 }, (_, place) => drawFaults(shares, seed, place));
+    Array.from({ length: 5000 }, (_, index) => drawFaults(shares, seed, index));
   expect(draw(1)).toEqual(draw(1));
   expect(draw(1)).not.toEqual(draw(2));
   expect(draw(1).filter((faults) => faults.includes('cut')).length / 5000).toBeCloseTo(0.1, 1);

@@ -38,6 +38,6 @@ test.each([
   ['POST / HTTP/1.1\r\ncontent-length: 99999999\r\n\r\n', '64 MiB'],
   ['POST / HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\nfffffff\r\n', '64 MiB'],
   [`GET / HTTP/1.1\r\nlong: ${'x'.repeat(70_000)}`, '64 KiB'],
-])('refuses malformed or oversized request %#', (text, words) => {
-  expect(() => readAll([text])).toThrow(words);
+])('refuses malformed or oversized request %#', (text, message) => {
+  expect(() => readAll([text])).toThrow(message);
 });

@@ -34,12 +34,12 @@ test('outlives Ctrl-C, but not a parent that is killed', async () => {
   await expect.poll(() => isServing(url), { timeout: 20_000 }).toBe(false);
 });
 
-test('a parent that never stops it can still exit, and takes it along', async () => {
+test('a parent that never stops it can still exit, and the simulator exits too', async () => {
   const { url } = await startParent('');
   await expect.poll(() => isServing(url), { timeout: 20_000 }).toBe(false);
 });
 
-test('listens on loopback, explains a busy port, and stops when told', async () => {
+test('listens on loopback, explains a busy port, and stops on request', async () => {
   const sim = await startSim();
   const { hostname, port } = new URL(sim.url);
   expect(hostname).toBe('127.0.0.1');
@@ -52,7 +52,7 @@ test('listens on loopback, explains a busy port, and stops when told', async () 
   expect(await isServing(sim.url)).toBe(false);
 });
 
-test('passes on why it could not start', async () => {
+test('reports why it could not start', async () => {
   await expect(startSimulator(['--router', 'least-lod'])).rejects.toThrow('Try least-load');
 });
 
@@ -62,6 +62,6 @@ test.each([
   [{ fault: ['hung'] }, 'Try hang'],
   [{ ttft: '1ms', maxBatch: '4' }, '--max-batch has no effect'],
   [{ kvTokens: '1000' }, 'lower --context'],
-])('refuses %j', (options, words) => {
-  expect(() => readSimSettings(options)).toThrow(words);
+])('refuses %j', (options, message) => {
+  expect(() => readSimSettings(options)).toThrow(message);
 });

@@ -31,7 +31,7 @@ describe('continuous batching', () => {
     expect(request.tokensMs).toEqual([6.75, 12.5, 18.25]);
   });
 
-  test('a long prompt is split over steps, and slows the streams beside it', () => {
+  test('a long prompt is split over steps, and slows the other streams in the batch', () => {
     const options = { ...TEN_MS_STEPS, prefillCost: '1ms', stepTokens: 101 };
     const { send, runUntil } = virtualReplica(options);
     const short = send(0, 'short', 5);
@@ -71,7 +71,7 @@ describe('continuous batching', () => {
     expect(endMs(32)).toBeLessThan(endMs(128));
   });
 
-  test('under any memory pressure, each request gets its tokens and all memory comes back', () => {
+  test('under any memory pressure, each request gets its tokens and all memory is freed', () => {
     const size = fc.integer({ min: 1, max: 60 });
     const shape = fc.tuple(fc.constantFrom('a', 'b', 'c'), size, size, fc.boolean());
     const property = fc.property(fc.array(shape, { maxLength: 25 }), size, (shapes, stepTokens) => {
@@ -106,7 +106,7 @@ describe('fixed timing', () => {
     ]);
   });
 
-  test('late timers take nothing from the capacity of the slots', () => {
+  test('late timers do not lower the capacity of the slots', () => {
     const { send, runUntil } = virtualReplica({ ttft: '6ms', itl: '2ms', slots: 2 }, 3);
     const requests = Array.from({ length: 200 }, () => send(0, 'a', 3));
     runUntil();

@@ -25,7 +25,7 @@ test('gives the same reply streamed or not, on both routes, under any prefix', a
   expect((await stream(sim, { stream_options: undefined })).usage).toBeUndefined();
 });
 
-test("lists its models and refuses bad requests in vLLM's words", async () => {
+test("lists its models and rejects bad requests with vLLM's messages", async () => {
   const sim = await startSim(['--model', 'base', '--adapter', 'math', '--context', 100]);
   const listing = await fetch(`${sim.url}/v1/models`);
   expect((await listing.json()).data).toMatchObject([
@@ -87,7 +87,7 @@ test.each([
   await long.body.cancel();
 });
 
-test('a client that leaves frees its slot', async () => {
+test('a client that disconnects frees its slot', async () => {
   const sim = await startSim(['--itl', '1h', '--slots', 1]);
   const leaving = await post(sim, STREAMED);
   const queued = await post(sim, { ...STREAMED, max_tokens: 1 });

@@ -4,21 +4,21 @@ import { readSimSettings } from '../../src/sim/settings.js';
 
 export const words = (count, word = 'w') => `${word} `.repeat(count);
 
-/** One replica on a clock that jumps from alarm to alarm. Each alarm rings `lateMs` late. */
+/** One replica on a clock that jumps from one timer entry to the next. Each fires `lateMs` late. */
 export function virtualReplica(options, lateMs = 0) {
-  const alarms = [];
+  const entries = [];
   let clockMs = 0;
-  const set = (alarm) => {
-    const at = alarms.findLastIndex((other) => other.dueUs <= alarm.dueUs) + 1;
-    alarms.splice(at, 0, alarm);
+  const set = (entry) => {
+    const at = entries.findLastIndex((other) => other.dueUs <= entry.dueUs) + 1;
+    entries.splice(at, 0, entry);
   };
   const replica = makeReplica(readSimSettings(options), { set });
 
   function runUntil(untilMs = Number.POSITIVE_INFINITY) {
-    while (alarms.length > 0 && alarms[0].dueUs / 1000 + lateMs <= untilMs) {
-      const alarm = alarms.shift();
-      clockMs = alarm.dueUs / 1000 + lateMs;
-      alarm.ring();
+    while (entries.length > 0 && entries[0].dueUs / 1000 + lateMs <= untilMs) {
+      const entry = entries.shift();
+      clockMs = entry.dueUs / 1000 + lateMs;
+      entry.fire();
     }
   }
 

@@ -1,18 +1,19 @@
 import { Command } from 'commander';
-import { SIM_FLAGS } from '../../sim/flags.js';
-import { TETHER_VARIABLE } from '../../sim/launch.js';
+import type { JsonObject } from '../../core/json.js';
+import { EXIT_WITH_PARENT_VARIABLE } from '../../sim/launch.js';
 import { serveSimulator } from '../../sim/server.js';
-import { readSimSettings, type SimOptions } from '../../sim/settings.js';
-import { addFlags } from '../../terminal/add-flags.js';
+import { readSimSettings, SIM_OPTION_GROUPS } from '../../sim/settings.js';
+import { addOptions } from '../../terminal/add-flags.js';
 import { printNotice, printResult } from '../../terminal/print.js';
 
-async function simulate(options: SimOptions): Promise<void> {
+async function simulate(options: JsonObject): Promise<void> {
   const settings = readSimSettings(options);
   const url = await serveSimulator(settings);
 
-  // Explicit, because the first process of a container has no default handlers.
+  // Explicit, because PID 1 in a container has no default signal handlers.
   process.on('SIGINT', () => process.exit(130)).on('SIGTERM', () => process.exit(143));
-  if (process.env[TETHER_VARIABLE]) process.stdin.on('close', () => process.exit()).resume();
+  if (process.env[EXIT_WITH_PARENT_VARIABLE])
+    process.stdin.on('close', () => process.exit()).resume();
 
   printResult(url);
   const names = [...settings.models, ...settings.adapters].join(', ');
@@ -20,5 +21,7 @@ async function simulate(options: SimOptions): Promise<void> {
 }
 
 export function command(): Command {
-  return addFlags(new Command(), SIM_FLAGS).action(simulate);
+  const sim = new Command();
+  for (const [title, table] of Object.entries(SIM_OPTION_GROUPS)) addOptions(sim, table, title);
+  return sim.action(simulate);
 }

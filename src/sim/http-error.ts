@@ -5,8 +5,8 @@ const TYPES: Readonly<Record<number, string>> = {
   503: 'ServiceUnavailableError',
 };
 
-/** A request that is answered with an error, in vLLM's shape. */
-export class Refusal extends Error {
+/** Thrown to answer a request with an error body in vLLM's format. */
+export class HttpError extends Error {
   constructor(
     readonly status: number,
     message: string,
