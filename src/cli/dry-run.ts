@@ -11,7 +11,9 @@ import {
   formatShare,
   printable,
 } from '../io/text.js';
-import { printJson, printResult } from '../terminal/print.js';
+import type { RunOptions } from '../options/parse.js';
+import { prepareRun } from '../run/prepare.js';
+import { printJson, printResult, terminalNotifier } from '../terminal/print.js';
 import { openWorkload } from '../workload/open.js';
 import { type Preview, previewWorkload, type Spread } from '../workload/preview.js';
 
@@ -22,13 +24,13 @@ const SHOWN_NAMES = 12;
 interface SampleRequest {
   readonly method: string;
   readonly url: string;
-  /** Without the key. The values of the user's own are hidden. */
+  /** Without the API key. The values of `--header` are redacted. */
   readonly headers: Readonly<Record<string, string>>;
   /** Parsed if it is JSON; null if it is binary or absent. */
   readonly body: unknown;
 }
 
-function hidden(names: readonly string[]): Record<string, string> {
+function redacted(names: readonly string[]): Record<string, string> {
   return Object.fromEntries(names.map((name) => [name, REDACTED]));
 }
 
@@ -37,7 +39,7 @@ async function sampleRequest(plan: Plan, secrets: Secrets): Promise<SampleReques
   const { target } = plan;
   const backend = await loadBackend(target, {
     ...secrets,
-    body: hidden(Object.keys(secrets.body)),
+    body: redacted(Object.keys(secrets.body)),
   });
   const workload = await openWorkload(plan);
   const turn = (await workload.conversation(0)).turn(0, []);
@@ -51,7 +53,7 @@ async function sampleRequest(plan: Plan, secrets: Secrets): Promise<SampleReques
   return {
     method,
     url: redact(endpoint.origin + path),
-    headers: { ...Object.fromEntries(shown), ...hidden(target.headerNames) },
+    headers: { ...Object.fromEntries(shown), ...redacted(target.headerNames) },
     body: text === null ? null : (tryParseJson(text) ?? text),
   };
 }
@@ -128,8 +130,10 @@ function caveats(
   ].filter((line) => line !== '');
 }
 
-/** Shows what a surveyed plan would send. */
-export async function printDryRun(plan: Plan, secrets: Secrets, asJson: boolean): Promise<void> {
+/** Prints what a run would send, without contacting a server. */
+export async function dryRun(options: RunOptions, asJson: boolean): Promise<void> {
+  const preparation = { notifier: terminalNotifier, offline: true };
+  const { plan, secrets } = await prepareRun(options, preparation);
   const preview = await previewWorkload(plan);
   const sample = await sampleRequest(plan, secrets);
   if (asJson) {

@@ -2,9 +2,41 @@
 import { type Command, CommanderError } from 'commander';
 import { EXIT, UserError, userError } from '../core/errors.js';
 import { claimProcess } from '../engine/runtime.js';
-import { closest } from '../io/text.js';
+import { alignColumns, closest } from '../io/text.js';
 import { printError } from '../terminal/print.js';
-import { COMMANDS } from './command-list.js';
+
+/** Each is `commands/<name>.ts`, which exports `command(): Command`. */
+const COMMANDS: Readonly<Record<string, string>> = {
+  run: 'Send load and write a run folder (the default)',
+  check: 'Examine a server and the settings of a run, without sending load',
+  sim: 'Start a simulated inference server',
+  calibrate: "Measure this host's timing error and the load that it can time",
+  report: "Print a run's summary, even after a crash, and write its HTML",
+  export: 'Print one row for each request of a run',
+  compare: 'Compare runs, and say which differences exceed the noise',
+  merge: 'Join the runs of several hosts into one',
+  sweep: 'Run a list or range of settings',
+  capacity: 'Find the highest load that meets the SLOs',
+  tune: "Search a server's settings",
+  vllm: "Run a command line of vLLM's or KubeAI's benchmark, as typed",
+  'genai-perf': 'Run a command line of GenAI-Perf, as typed',
+  k8s: 'Spread one run over Kubernetes pods',
+};
+
+function overview(): string {
+  const commands = alignColumns(Object.entries(COMMANDS), 2).map((line) => `  ${line}`);
+  return [
+    'A load generator for LLM inference servers.',
+    '',
+    '  loadgen --rate 200 --max-concurrency 1600       against the built-in simulator',
+    '  loadgen --url localhost:8000 --rate 20          against a server',
+    '',
+    'Commands (each has its own --help):',
+    ...commands,
+    '',
+    'Durations take units (500ms, 30s, 5m); a bare number is seconds.',
+  ].join('\n');
+}
 
 function throwOnExit(command: Command): void {
   command.exitOverride().showHelpAfterError('Add --help to see every flag.');
@@ -29,12 +61,13 @@ async function main(args: readonly string[]): Promise<void> {
   claimProcess();
   const module: { command(): Command } = await import(`./commands/${name}.js`);
   const command = module.command().name(isNamed ? `loadgen ${name}` : 'loadgen');
+  if (name === 'run') command.description(overview());
   if (command.description() === '') command.description(COMMANDS[name] ?? '');
   throwOnExit(command);
   await command.parseAsync(isNamed ? rest : args, { from: 'user' });
 }
 
-// A closed pipe (`| head`) is no reason to lose a run.
+// A closed pipe (`| head`) must not crash a run.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
 try {

@@ -10,22 +10,23 @@ import {
   type SavedCalibration,
 } from '../results/store/calibration-file.js';
 
-/** A shorter run is a burst, whose rate says little. */
-const SHORTEST_RUN_US = 1_000_000;
+/** A shorter run's rate is averaged over this time, since a burst is not a sustained load. */
+const MIN_DURATION_US = 1_000_000;
 
-function cite(saved: SavedCalibration, { tally, host, last }: ShardResult): Finding {
+function compareRate(saved: SavedCalibration, { tally, host, last }: ShardResult): Finding {
   // A reply that is not streamed counts as one event.
   const events = Math.max(tally.evidence.events, tally.all.series.e2e.count);
-  const rate = (events * 1e6) / Math.max(SHORTEST_RUN_US, last?.atUs ?? 0) / host.workers;
+  const rate = (events * 1e6) / Math.max(MIN_DURATION_US, last?.atUs ?? 0) / host.workers;
   const { events_per_s_per_worker: limit, is_lower_bound: isLowerBound } = saved.limit;
 
-  const who = host.shard.count > 1 ? `worker of shard ${host.shard.index}` : 'worker';
+  const worker = host.shard.count > 1 ? `worker of shard ${host.shard.index}` : 'worker';
   const day = new Date(saved.measured_at).toISOString().slice(0, 10);
-  const load = `Each ${who} averaged ${formatFigure(rate)} events/s`;
-  const known =
+  const load = `Each ${worker} averaged ${formatFigure(rate)} events/s`;
+  const calibrated =
     `the ${formatFigure(limit)} at which the calibration of ${day} kept the mean error within ` +
     `${formatMs(saved.max_error_ms)} (replies of ${formatNumber(saved.planned.output_tokens)} tokens)`;
-  if (rate <= limit) return { code: 'within-calibration', message: `${load}, under ${known}.` };
+  if (rate <= limit)
+    return { code: 'within-calibration', message: `${load}, under ${calibrated}.` };
 
   const isOutdated = host.timestamps === 'kernel' && saved.timestamps !== 'kernel';
   const advice = isOutdated
@@ -33,10 +34,10 @@ function cite(saved: SavedCalibration, { tally, host, last }: ShardResult): Find
     : isLowerBound
       ? 'That is a lower bound, so the error here is unchecked: calibrate again with this load.'
       : 'Use more --workers or more hosts.';
-  return { code: 'beyond-calibration', message: `${load}, above ${known}. ${advice}` };
+  return { code: 'beyond-calibration', message: `${load}, above ${calibrated}. ${advice}` };
 }
 
-/** What a client times well in user space it times well with the kernel's help, but not the reverse. */
+/** A user-space calibration also bounds a run with kernel timestamps, but not the reverse. */
 async function findCalibration(
   plan: Plan,
   { host }: ShardResult,
@@ -46,24 +47,24 @@ async function findCalibration(
   return (host.timestamps === 'kernel' ? await read('kernel') : null) ?? read('user');
 }
 
-async function findingsOf(plan: Plan, part: ShardResult): Promise<Finding[]> {
+async function findingsOf(plan: Plan, result: ShardResult): Promise<Finding[]> {
   try {
-    const saved = await findCalibration(plan, part);
-    // A summary that is rebuilt must not cite what was measured after its run.
-    if (saved === null || Date.parse(saved.measured_at) > Date.parse(part.host.startedAt))
+    const saved = await findCalibration(plan, result);
+    // A summary that is rebuilt must not cite a calibration made after its run.
+    if (saved === null || Date.parse(saved.measured_at) > Date.parse(result.host.startedAt))
       return [];
-    return [cite(saved, part)];
+    return [compareRate(saved, result)];
   } catch (error) {
-    const why = printable(error instanceof UserError ? error.problem : errorMessage(error));
-    const message = `The calibration was not used. ${why} Remove it and run loadgen calibrate.`;
+    const reason = printable(error instanceof UserError ? error.problem : errorMessage(error));
+    const message = `The calibration was not used. ${reason} Remove it and run loadgen calibrate.`;
     return [{ code: 'calibration-unreadable', message }];
   }
 }
 
-/** Sets each part's event rate beside its host's calibration, if it has one. It never throws. */
+/** Compares each shard's event rate with its host's calibration, if any. It never throws. */
 export async function calibrationFindings(
   plan: Plan,
-  parts: readonly ShardResult[],
+  results: readonly ShardResult[],
 ): Promise<Finding[]> {
-  return (await Promise.all(parts.map((part) => findingsOf(plan, part)))).flat();
+  return (await Promise.all(results.map((result) => findingsOf(plan, result)))).flat();
 }

@@ -9,99 +9,73 @@ import { summarize } from '../results/metrics/summarize.js';
 import { listShards, readPlan, readSummary } from '../results/store/run-folder.js';
 import { checkSummaryShape } from '../results/store/summary-shape.js';
 import { calibrationFindings } from './calibration.js';
+import { recountShards } from './recount.js';
 import {
-  awaitsAnalysis,
+  needsAnalysis,
   saveSummary,
   withAnalysis,
   withFindings,
   withServerMetrics,
 } from './results.js';
 
-/** After a signal, a longer run leaves its analysis to `loadgen report`. */
-const MOST_WHEN_URGENT = 500_000;
+/** An interrupted run with more requests leaves its analysis to `loadgen report`, to exit promptly. */
+const MAX_ANALYZED_AFTER_SIGNAL = 500_000;
 
-function needsCount(part: ShardResult): boolean {
-  return part.tally.evidence.awaitingCount > 0 && !part.last?.end?.diskTrouble;
-}
-
-/** Gives the tokenizer its turn, now that it can disturb no timestamp. */
-async function recounted(
-  folder: string,
-  plan: Plan,
-  parts: readonly ShardResult[],
-): Promise<readonly ShardResult[]> {
-  const reference = plan.workload.tokenizerFile?.path ?? plan.workload.tokenizer;
-  if (reference === null || !parts.some(needsCount)) return parts;
-
-  const { recountShard: recountPart } = await import('./recount.js');
-  const tokenizer = await (await import('../workload/tokenizer/tokenizer.js')).loadTokenizer(
-    reference,
-  );
-  const stored = await listShards(folder);
-  const counted: ShardResult[] = [];
-  for (const part of parts) {
-    const files = stored.find(({ host }) => host.shard.index === part.host.shard.index);
-    counted.push(
-      files && needsCount(part) ? await recountPart(plan, part, files, tokenizer) : part,
-    );
-  }
-  return counted;
-}
-
-export interface Finishing {
-  /** True when the parts are meant to be all the shards, so that a missing one makes it partial. */
+interface FinishOptions {
+  /** True when all the shards are expected, so that a missing one makes the result partial. */
   readonly isJoined?: boolean;
   /** Further findings for the verdict. */
   readonly findings?: readonly Finding[];
 }
 
-/** Makes the summary and saves it. Nothing that fails here loses the result: it becomes a finding. */
+/** Builds and saves the summary. A failure here becomes a finding, so the result is never lost. */
 export async function finishRun(
   folder: string,
   plan: Plan,
   measured: readonly ShardResult[],
-  { isJoined, findings: given = [] }: Finishing = {},
+  { isJoined, findings: given = [] }: FinishOptions = {},
 ): Promise<Summary> {
   const findings = [...given];
-  const parts = await recounted(folder, plan, measured).catch((error: unknown) => {
+  const results = await recountShards(folder, plan, measured).catch((error: unknown) => {
     const message = `The tokenizer could not count the replies: ${printable(errorMessage(error))}`;
     findings.push({ code: 'recount-failed', message });
     return measured;
   });
 
-  findings.push(...(await calibrationFindings(plan, parts)));
-  const summary = withFindings(summarize(plan, parts, isJoined), findings);
-  // The analysis reads every record again, so what is known is saved before it begins.
+  findings.push(...(await calibrationFindings(plan, results)));
+  const summary = withFindings(summarize(plan, results, isJoined), findings);
+  // The analysis reads every record again, so the summary is saved first.
   const saved = await saveSummary(folder, summary);
-  const isUrgent = summary.stop_cause === 'interrupted' && summary.requests.due > MOST_WHEN_URGENT;
-  return isUrgent ? saved : saveSummary(folder, await withAnalysis(folder, summary));
+  const skipsAnalysis =
+    summary.stop_cause === 'interrupted' && summary.requests.due > MAX_ANALYZED_AFTER_SIGNAL;
+  return skipsAnalysis ? saved : saveSummary(folder, await withAnalysis(folder, summary));
 }
 
-/** Makes the summary again from what the folder's parts hold: after a crash, or after a merge. */
-export async function rebuildRun(folder: string, finishing: Finishing = {}): Promise<Summary> {
+/** Rebuilds the summary from the folder's shard files, after a crash or a merge. */
+export async function rebuildRun(folder: string, options: FinishOptions = {}): Promise<Summary> {
   const plan = await readPlan(folder);
-  const findings = [...(finishing.findings ?? [])];
-  const parts: ShardResult[] = [];
+  const findings = [...(options.findings ?? [])];
+  const results: ShardResult[] = [];
   for (const stored of await listShards(folder)) {
-    const part = await loadShard(plan, stored, (path, damage) => {
+    const result = await loadShard(plan, stored, (path, damage) => {
       const how = damage === 'torn' ? 'ends in the middle of a block' : 'has a damaged block';
       findings.push({
         code: 'records-damaged',
         message: `${path} ${how}. What came before it is kept.`,
       });
     });
-    parts.push(part);
+    results.push(result);
   }
-  const summary = await finishRun(folder, plan, parts, { ...finishing, findings });
+  const summary = await finishRun(folder, plan, results, { ...options, findings });
   return plan.scraping ? saveSummary(folder, await withServerMetrics(folder, summary)) : summary;
 }
 
-/** A run's summary, rebuilt if it has none. One that seemed to have crashed may since have gone on. */
+/** A run's summary. It is rebuilt if missing, or if marked crashed: the run may have continued. */
 export async function openSummary(folder: string): Promise<Summary> {
   await readPlan(folder);
   const saved = await readSummary(folder);
   if (saved !== null) checkSummaryShape(folder, saved);
   const isFinal = saved !== null && (saved.stop_cause !== 'crashed' || saved.client.hosts > 1);
   if (!isFinal) return rebuildRun(folder);
-  return awaitsAnalysis(saved) ? saveSummary(folder, await withAnalysis(folder, saved)) : saved;
+  return needsAnalysis(saved) ? saveSummary(folder, await withAnalysis(folder, saved)) : saved;
 }

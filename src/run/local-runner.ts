@@ -5,20 +5,20 @@ import type { WorkerPool } from '../engine/worker-pool.js';
 import { createRunFolder, removeUnusedFolder } from '../results/store/new-folder.js';
 import { finishRun } from './finish.js';
 
-/** Runs plans on this host. `firstCrew` is one whose threads were started ahead, for one run. */
-export function localRunner(host: HostSettings, firstCrew?: WorkerPool): Runner {
-  let crew = firstCrew;
+/** Runs plans on this host. `startedPool` is a pool started in advance, for the first run only. */
+export function localRunner(host: HostSettings, startedPool?: WorkerPool): Runner {
+  let pool = startedPool;
   return {
     async run(request) {
       const { plan, folder } = request;
       await createRunFolder(folder, plan);
-      const playing = runShard(request, host, crew);
-      crew = undefined;
-      const part = await playing.catch(async (error: unknown) => {
+      const running = runShard(request, host, pool);
+      pool = undefined;
+      const result = await running.catch(async (error: unknown) => {
         await removeUnusedFolder(folder, host.shard.index);
         throw error;
       });
-      return finishRun(folder, plan, [part]);
+      return finishRun(folder, plan, [result]);
     },
   };
 }

@@ -20,27 +20,27 @@ import { openWorkload } from '../workload/open.js';
 import { prepareWorkload } from '../workload/prepare.js';
 import { startSimulatorFor, usesSimulator } from './simulator.js';
 
-/** Shaped like a measured conversation, with text that no run sends, so it warms no cache. */
+/** A conversation index that no run uses, so the probe has the run's shape but warms no cache. */
 const PROBE_CONVERSATION = -1_000_000_000;
 
 export interface Preparation {
   readonly notifier: Notifier;
   readonly signal?: AbortSignal;
-  /** For `loadgen check`: the slower diagnoses too. */
+  /** For `loadgen check`: also run the slower probes. */
   readonly thorough?: boolean;
-  /** For a dry run: ask no server, and test no folder. */
+  /** For a dry run: contact no server, and do not test the folder. */
   readonly offline?: boolean;
-  /** An earlier plan for the same server and models. What its preflight found is taken over. */
+  /** An earlier plan for the same server and models. Its preflight results are reused. */
   readonly known?: Plan;
-  /** Called once the settings are known to be good, before anything slow. */
-  readonly onSettled?: (host: HostSettings) => void;
+  /** Called once the options are validated, before anything slow. */
+  readonly onValidated?: (host: HostSettings) => void;
 }
 
 export interface PreparedRun {
   readonly plan: Plan;
   readonly secrets: Secrets;
   readonly host: HostSettings;
-  /** Tested, and not yet made. */
+  /** Checked to be writable, but not yet created. */
   readonly folder: string;
   /** Stops the built-in simulator, if one was started. */
   close(): Promise<void>;
@@ -63,18 +63,18 @@ function startAtBarrier(startMs: number | null): HostSettings['barrier'] {
 function hostOf(options: ParsedOptions, plan: Plan): HostSettings {
   const shard = shardOf(options, plan);
   const { maxConcurrency, stages } = plan.load;
-  const useful =
+  const usefulWorkers =
     maxConcurrency === null || stages.length > 0 ? MOST_WORKERS : shareOf(maxConcurrency, shard);
   return {
-    workers: options.workers ?? Math.min(defaultWorkers(), useful),
+    workers: options.workers ?? Math.min(defaultWorkers(), usefulWorkers),
     shard,
     barrier: startAtBarrier(options.startAt),
     isStartFixed: options.startAt !== null,
   };
 }
 
-/** A notifier that also keeps what belongs in the plan. */
-function keeping(notifier: Notifier): Notifier & Pick<Plan, 'notes' | 'findings'> {
+/** A notifier that also collects its notes and findings, for the plan. */
+function recordingNotifier(notifier: Notifier): Notifier & Pick<Plan, 'notes' | 'findings'> {
   const notes: string[] = [];
   const findings: Finding[] = [];
   return {
@@ -92,14 +92,14 @@ function keeping(notifier: Notifier): Notifier & Pick<Plan, 'notes' | 'findings'
   };
 }
 
-function adopting(plan: Plan, known: Plan): Plan {
+function withKnownServer(plan: Plan, known: Plan): Plan {
   const { dialect, simulated } = known.target;
   const models = plan.target.models.length > 0 ? plan.target.models : known.target.models;
   return { ...plan, server: known.server, target: { ...plan.target, dialect, simulated, models } };
 }
 
-/** The caps that one host must be able to hold. */
-function oneHostsShare(plan: Plan, { shard }: HostSettings): Plan {
+/** The plan with this shard's share of the concurrency cap, for the host checks. */
+function shardPlan(plan: Plan, { shard }: HostSettings): Plan {
   const { maxConcurrency } = plan.load;
   return {
     ...plan,
@@ -107,18 +107,18 @@ function oneHostsShare(plan: Plan, { shard }: HostSettings): Plan {
   };
 }
 
-async function examineAndSurvey(
+async function completePlan(
   draft: Plan,
   secrets: Secrets,
   settings: PreflightSettings,
-  way: 'preflight' | 'model-only' | 'offline',
+  mode: 'preflight' | 'model-only' | 'offline',
 ): Promise<Plan> {
   let plan = draft;
-  if (way === 'preflight') plan = await examineServer(plan, secrets, settings);
-  if (way === 'model-only') plan = await chooseModel(plan, secrets, settings);
+  if (mode === 'preflight') plan = await examineServer(plan, secrets, settings);
+  if (mode === 'model-only') plan = await chooseModel(plan, secrets, settings);
   plan = await prepareWorkload(plan, settings.notifier, settings.signal);
   settings.signal?.throwIfAborted();
-  if (way !== 'preflight') return plan;
+  if (mode !== 'preflight') return plan;
 
   const workload = await openWorkload(plan);
   try {
@@ -130,13 +130,13 @@ async function examineAndSurvey(
   return plan;
 }
 
-/** Everything before the load: settings, the output folder, preflight and the workload's survey. */
+/** Everything before the load: options, the output folder, preflight and workload preparation. */
 export async function prepareRun(
   given: RunOptions,
   preparation: Preparation,
 ): Promise<PreparedRun> {
   const { offline, known, thorough, signal = new AbortController().signal } = preparation;
-  const notifier = keeping(preparation.notifier);
+  const notifier = recordingNotifier(preparation.notifier);
   const { plan: draft, secrets, options } = await makePlan(given, notifier);
   const isSimulated = usesSimulator(options);
   const host = hostOf(options, draft);
@@ -147,7 +147,7 @@ export async function prepareRun(
   const { proxy } = draft.target;
   if (proxy !== null)
     notifier.note(`Load goes through the proxy ${proxy}, whose delay is in every figure.`);
-  preparation.onSettled?.(host);
+  preparation.onValidated?.(host);
 
   const simulator = isSimulated && !offline ? await startSimulatorFor(options.model) : null;
   const close = async (): Promise<void> => simulator?.stop();
@@ -159,18 +159,13 @@ export async function prepareRun(
       ];
       plan = { ...plan, target: { ...plan.target, endpoints, simulated: true } };
     }
-    if (!offline && hasPreflight) checkHost(oneHostsShare(plan, host), host.workers, notifier);
-    if (known) plan = adopting(plan, known);
+    if (!offline && hasPreflight) checkHost(shardPlan(plan, host), host.workers, notifier);
+    if (known) plan = withKnownServer(plan, known);
     // A bad template or module is bad input, whether or not preflight would have loaded it.
     await loadBackend(plan.target, secrets);
 
-    const way = offline || known ? 'offline' : hasPreflight ? 'preflight' : 'model-only';
-    plan = await examineAndSurvey(
-      plan,
-      secrets,
-      { notifier, waitMs, verbose, signal, thorough },
-      way,
-    );
+    const mode = offline || known ? 'offline' : hasPreflight ? 'preflight' : 'model-only';
+    plan = await completePlan(plan, secrets, { notifier, waitMs, verbose, signal, thorough }, mode);
     const { notes, findings } = notifier;
     return { plan: { ...plan, notes, findings }, secrets, host, folder, close };
   } catch (error) {

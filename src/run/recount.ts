@@ -6,7 +6,7 @@ import { RunMetrics } from '../results/metrics/run-metrics.js';
 import type { ShardResult } from '../results/metrics/shard-result.js';
 import { readBlockFile, storedBlock } from '../results/store/blocks.js';
 import { encodeEntry } from '../results/store/log-file.js';
-import type { StoredShard } from '../results/store/run-folder.js';
+import { listShards, type StoredShard } from '../results/store/run-folder.js';
 import type { Tokenizer } from '../workload/tokenizer/tokenizer.js';
 
 function countedRecord(
@@ -26,16 +26,16 @@ function countedRecord(
 }
 
 /**
- * Counts the replies that the server did not, from the text that was kept for it. The files of a
- * part that ended in order are replaced, which drops that text; a crashed one's are only read.
+ * Tokenizes the stored text of replies that had no server count. A shard that ended cleanly has
+ * its files rewritten without that text; a crashed shard's files are only read.
  */
-export async function recountShard(
+async function recountShard(
   plan: Plan,
-  part: ShardResult,
+  result: ShardResult,
   stored: StoredShard,
   tokenizer: Tokenizer,
 ): Promise<ShardResult> {
-  const isClosed = part.last?.end !== undefined;
+  const isClosed = result.last?.end !== undefined;
   const tally = new RunMetrics(plan);
   async function* recounted(path: string): AsyncGenerator<Uint8Array> {
     for await (const block of readBlockFile(path)) {
@@ -51,5 +51,30 @@ export async function recountShard(
     else for await (const _ of recounted(path));
   }
   if (isClosed) await saveHistograms(stored.path, tally);
-  return { ...part, tally };
+  return { ...result, tally };
+}
+
+function needsCount(result: ShardResult): boolean {
+  return result.tally.evidence.awaitingCount > 0 && !result.last?.end?.diskTrouble;
+}
+
+/** Runs after the load, when tokenizing can no longer delay a timestamp. */
+export async function recountShards(
+  folder: string,
+  plan: Plan,
+  results: readonly ShardResult[],
+): Promise<readonly ShardResult[]> {
+  const reference = plan.workload.tokenizerFile?.path ?? plan.workload.tokenizer;
+  if (reference === null || !results.some(needsCount)) return results;
+
+  const { loadTokenizer } = await import('../workload/tokenizer/tokenizer.js');
+  const tokenizer = await loadTokenizer(reference);
+  const stored = await listShards(folder);
+  const counted: ShardResult[] = [];
+  for (const result of results) {
+    const files = stored.find(({ host }) => host.shard.index === result.host.shard.index);
+    const isCountable = files !== undefined && needsCount(result);
+    counted.push(isCountable ? await recountShard(plan, result, files, tokenizer) : result);
+  }
+  return counted;
 }

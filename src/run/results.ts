@@ -1,4 +1,4 @@
-/** What joins a summary after the load. It is loaded late, and a failure only adds a finding. */
+/** Saves a summary, and adds the analysis and server metrics. A failure only adds a finding. */
 
 import type { FindingCode } from '../core/codes.js';
 import { errorMessage } from '../core/errors.js';
@@ -35,10 +35,10 @@ export async function saveSummary(folder: string, given: Summary): Promise<Summa
   }
 }
 
-/** True for a summary whose run was stopped before it came to the analysis. */
-export function awaitsAnalysis({ steady_state, verdict }: Summary): boolean {
-  const excuses = ['analysis-failed', 'records-dropped'];
-  return steady_state === undefined && !verdict.findings.some(({ code }) => excuses.includes(code));
+/** True for a summary whose run was stopped before the analysis. */
+export function needsAnalysis({ steady_state, verdict }: Summary): boolean {
+  const reasons = ['analysis-failed', 'records-dropped'];
+  return steady_state === undefined && !verdict.findings.some(({ code }) => reasons.includes(code));
 }
 
 export async function withAnalysis(folder: string, summary: Summary): Promise<Summary> {
@@ -51,7 +51,7 @@ export async function withAnalysis(folder: string, summary: Summary): Promise<Su
   }
 }
 
-/** Replaces whatever the summary said of the server's metrics, as the file may have grown. */
+/** Replaces the summary's server metrics, since the scrapes file may have grown. */
 export async function withServerMetrics(folder: string, earlier: Summary): Promise<Summary> {
   const summary = withoutFindings(earlier, SERVER_CODES);
   try {

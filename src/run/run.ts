@@ -27,20 +27,20 @@ export interface FinishedRun {
 /** One whole run on this host, from its options to its folder. */
 export async function runOnce(options: RunOptions, hooks: RunHooks = {}): Promise<FinishedRun> {
   const { notifier = SILENT, signal, onProgress } = hooks;
-  let crew: WorkerPool | undefined;
+  let pool: WorkerPool | undefined;
   try {
     const prepared = await prepareRun(options, {
       notifier,
       signal,
       // The threads load their code while preflight waits for the server.
-      onSettled(host) {
-        crew = new WorkerPool(host.workers);
+      onValidated(host) {
+        pool = new WorkerPool(host.workers);
       },
     });
     try {
       const { plan, secrets, host, folder } = prepared;
       hooks.onPlan?.(plan, folder);
-      const summary = await withScraping(localRunner(host, crew), notifier).run({
+      const summary = await withScraping(localRunner(host, pool), notifier).run({
         plan,
         secrets,
         folder,
@@ -52,6 +52,6 @@ export async function runOnce(options: RunOptions, hooks: RunHooks = {}): Promis
       await prepared.close();
     }
   } finally {
-    await crew?.destroy();
+    await pool?.destroy();
   }
 }

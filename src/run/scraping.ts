@@ -15,21 +15,21 @@ import { saveSummary, withFindings, withServerMetrics } from './results.js';
 interface Scraper {
   /** Empty if the thread failed. */
   readonly firstRound: ScrapeRound;
-  /** Scrapes a last time. Gives what went wrong with the thread or its file, or null. */
+  /** Scrapes once more. Returns the error message if the thread or its file failed, else null. */
   finish(): Promise<string | null>;
-  abandon(): Promise<unknown>;
+  terminate(): Promise<unknown>;
 }
 
 async function startScraper({ plan, secrets, folder }: RunRequest): Promise<Scraper> {
   const worker = new Worker(new URL('../../workers/scraper.js', import.meta.url), {
     workerData: { plan, secrets, folder, scraping: plan.scraping },
   });
-  const broke = new Promise<string>((resolve) => {
+  const failed = new Promise<string>((resolve) => {
     worker.on('error', (error) => resolve(errorMessage(error)));
     worker.on('exit', () => resolve('its thread ended'));
   });
   const nextMessage = <Message>(): Promise<Message | string> =>
-    Promise.race([once(worker, 'message').then(([message]) => message, errorMessage), broke]);
+    Promise.race([once(worker, 'message').then(([message]) => message, errorMessage), failed]);
 
   const first = await nextMessage<ScrapeRound>();
   return {
@@ -38,11 +38,11 @@ async function startScraper({ plan, secrets, folder }: RunRequest): Promise<Scra
       worker.postMessage('stop');
       return nextMessage<null>().finally(() => worker.terminate());
     },
-    abandon: () => worker.terminate(),
+    terminate: () => worker.terminate(),
   };
 }
 
-/** Scrapes the plan's `--server-metrics` around any runner. Nothing that fails here harms the run. */
+/** Scrapes the plan's `--server-metrics` around any runner. A failure never stops the run. */
 export function withScraping(runner: Runner, notifier?: Notifier): Runner {
   return {
     async run(request) {
@@ -54,15 +54,15 @@ export function withScraping(runner: Runner, notifier?: Notifier): Runner {
         if (error !== null) notifier?.status(`Cannot scrape ${url} (${error}). The run goes on.`);
       }
       const summary = await runner.run(request).catch(async (error: unknown) => {
-        await scraper.abandon();
+        await scraper.terminate();
         // A run that sent nothing leaves its folder empty, for another try.
         if (!existsSync(planFile(folder))) await rm(scrapesFile(folder), { force: true });
         throw error;
       });
 
-      const trouble = await scraper.finish();
-      const message = `Scraping broke off: ${printable(trouble ?? '')}`;
-      const findings = findingsIn({ 'scrape-failed': trouble !== null && message });
+      const failure = await scraper.finish();
+      const message = `Scraping stopped early: ${printable(failure ?? '')}`;
+      const findings = findingsIn({ 'scrape-failed': failure !== null && message });
       return saveSummary(folder, withFindings(await withServerMetrics(folder, summary), findings));
     },
   };

@@ -4,16 +4,16 @@ import type { ParsedOptions } from '../options/parse.js';
 
 const SIMULATED_BACKENDS = ['openai-chat', 'openai-completions'];
 
-/** Whether the built-in simulator is the target. A lost `LOADGEN_URL` must not pass for a server. */
+/** Whether the target is the built-in simulator. Throws if a `--url` seems to have been forgotten. */
 export function usesSimulator(options: ParsedOptions): boolean {
-  const isAsked = options.simulate;
   if (options.url.length > 0) {
-    if (isAsked) throw conflict('--simulate and --url name two targets.', 'Keep one of them.');
+    if (options.simulate)
+      throw conflict('--simulate and --url name two targets.', 'Keep one of them.');
     return false;
   }
 
   const isForServer = options.model.length > 0 || options.slo.length > 0;
-  if (isForServer && !isAsked) {
+  if (isForServer && !options.simulate) {
     throw userError('no-url', {
       problem: '--model and --slo are about a server, and there is no --url or LOADGEN_URL.',
       fix: 'Give --url, or add --simulate to use the built-in simulator.',

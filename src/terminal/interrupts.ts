@@ -2,10 +2,10 @@ import { printNotice } from './print.js';
 
 const EXIT_CODES = { SIGINT: 130, SIGTERM: 143, SIGHUP: 129 } as const;
 /** npm and some terminals deliver one Ctrl-C twice. */
-const ECHO_MS = 50;
+const DUPLICATE_WINDOW_MS = 50;
 
 /**
- * Runs work that a signal ends in order; a second signal exits at once. After a signal the exit
+ * Runs work that a signal stops gracefully; a second signal exits at once. After a signal the exit
  * code is the signal's, whatever the work set or threw.
  */
 export async function withInterrupts(work: (signal: AbortSignal) => Promise<void>): Promise<void> {
@@ -13,7 +13,7 @@ export async function withInterrupts(work: (signal: AbortSignal) => Promise<void
   let firstMs = 0;
   const onSignal = (name: keyof typeof EXIT_CODES): void => {
     if (controller.signal.aborted) {
-      if (performance.now() - firstMs > ECHO_MS) process.exit(EXIT_CODES[name]);
+      if (performance.now() - firstMs > DUPLICATE_WINDOW_MS) process.exit(EXIT_CODES[name]);
       return;
     }
     firstMs = performance.now();

@@ -18,14 +18,14 @@ export function exitCodeOf(summary: Summary): number {
   return summary.slo.every((slo) => slo.met) ? EXIT.done : EXIT.sloMissed;
 }
 
-export type Watcher = Pick<RunHooks, 'onPlan' | 'onProgress'>;
+export type RunObserver = Pick<RunHooks, 'onPlan' | 'onProgress'>;
 
 /** One run, with its settings and progress on stderr. */
 export async function runInTerminal(
   options: RunOptions,
   signal: AbortSignal,
   notifier: Notifier = terminalNotifier,
-  watcher: Watcher = {},
+  observer: RunObserver = {},
 ): Promise<FinishedRun> {
   let view: ProgressView | undefined;
   try {
@@ -35,11 +35,11 @@ export async function runInTerminal(
       onPlan(plan, folder) {
         printNotice(`${describeTarget(plan)}: ${describeLoad(plan.load)}, seed ${plan.seed}`);
         view = showProgress(plan, signal);
-        watcher.onPlan?.(plan, folder);
+        observer.onPlan?.(plan, folder);
       },
       onProgress(progress) {
         view?.update(progress);
-        watcher.onProgress?.(progress);
+        observer.onProgress?.(progress);
       },
     });
   } finally {
@@ -47,10 +47,10 @@ export async function runInTerminal(
   }
 }
 
-/** With `--json`, says on stderr what the text would have said. */
-export function noteOutcome({ plan, summary, folder }: FinishedRun): void {
-  const unsaid = summary.verdict.findings.filter((finding) => !plan.findings.includes(finding));
-  for (const finding of unsaid) {
+/** With `--json`, prints on stderr the findings and folder that the text summary would show. */
+export function printOutcomeNotices({ plan, summary, folder }: FinishedRun): void {
+  const unprinted = summary.verdict.findings.filter((finding) => !plan.findings.includes(finding));
+  for (const finding of unprinted) {
     if (finding.code === 'within-calibration') printNotice(finding.message);
     else terminalNotifier.warn(finding);
   }
@@ -62,7 +62,7 @@ export function presentRun(finished: FinishedRun, asJson: boolean): void {
   const { plan, summary, folder } = finished;
   if (asJson) {
     printJson(summary);
-    noteOutcome(finished);
+    printOutcomeNotices(finished);
   } else {
     printResult(`\n${renderSummary(summary, plan)}\n\nSaved in ${folder}`);
   }
@@ -70,11 +70,11 @@ export function presentRun(finished: FinishedRun, asJson: boolean): void {
 }
 
 /** A longer run's page takes a second or more, so it is left to `loadgen report`. */
-const MOST_REPORTED_AT_ONCE = 200_000;
+const MAX_AUTO_REPORT_REQUESTS = 200_000;
 
-/** Writes `report.html` if that is quick. The summary is out by now, so a failure only warns. */
+/** Writes `report.html` if that is quick. The summary is already printed, so a failure only warns. */
 export async function offerReport({ folder, summary }: FinishedRun): Promise<void> {
-  if (summary.requests.due > MOST_REPORTED_AT_ONCE) {
+  if (summary.requests.due > MAX_AUTO_REPORT_REQUESTS) {
     return printNotice(`For charts, run: ${shellLine(['loadgen', 'report', folder])}`);
   }
   try {

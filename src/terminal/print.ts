@@ -2,7 +2,7 @@ import { errorMessage, UserError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import { printable } from '../io/text.js';
 
-/** Keeps line breaks and indents, and drops whatever else could steer a terminal. */
+/** Keeps line breaks and indents, and removes every other control character. */
 function safeLines(text: string): string {
   return text.replace(/[^\P{Cc}\n]/gu, '');
 }

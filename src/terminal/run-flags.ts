@@ -1,24 +1,28 @@
 import type { Command } from 'commander';
 import type { JsonObject } from '../core/json.js';
-import type { Flag } from '../io/flags.js';
-import { optionKey } from '../io/flags.js';
+import { type Flag, type OptionSpec, optionKey } from '../io/flags.js';
+import { readSwitch } from '../io/values.js';
 import { readConfigFile } from '../options/config-file.js';
-import type { RunOptions } from '../options/parse.js';
-import { RUN_FLAG_GROUPS, RUN_FLAGS } from '../options/parse.js';
+import { RUN_FLAG_GROUPS, RUN_FLAGS, type RunOptions } from '../options/parse.js';
 import { addFlags } from './add-flags.js';
 
 const CONFIG: Flag = {
   usage: '--config <file>',
   help: 'read any of these flags from YAML or JSON',
 };
-export const JSON_FLAG: Flag = { usage: '--json', help: 'print only the result as JSON on stdout' };
+export const JSON_FLAG = {
+  usage: '--json',
+  help: 'print only the result as JSON on stdout',
+  parse: readSwitch,
+  default: false,
+} as const satisfies OptionSpec;
 
 /** Adds a command's own flags, `--config` and every flag of a run. */
 export function addRunFlags(command: Command, own: readonly Flag[] = []): Command {
   return addFlags(command, [...RUN_FLAG_GROUPS, { title: 'Options', flags: [...own, CONFIG] }]);
 }
 
-/** The flags that were really typed, by option key. */
+/** The flags given on the command line, by option key. */
 export function typedFlags(command: Command): JsonObject {
   const given = Object.entries(command.opts()).filter(
     ([key]) => command.getOptionValueSource(key) === 'cli',
@@ -26,7 +30,7 @@ export function typedFlags(command: Command): JsonObject {
   return Object.fromEntries(given);
 }
 
-/** What `LOADGEN_URL` and `OPENAI_API_KEY` say, for settings that are given nowhere else. */
+/** Fills in unset options from `LOADGEN_URL` and `OPENAI_API_KEY`. */
 export function withEnvironment(options: RunOptions): RunOptions {
   const fromEnvironment = RUN_FLAGS.flatMap((flag) => {
     const value = flag.env && process.env[flag.env]?.trim();
@@ -36,7 +40,7 @@ export function withEnvironment(options: RunOptions): RunOptions {
   return { ...Object.fromEntries(fromEnvironment), ...options };
 }
 
-/** A typed flag wins over the config file, and that over the environment. */
+/** Precedence: the command line, then the config file, then the environment. */
 export async function readRunFlags(
   command: Command,
   own: readonly Flag[] = [],

@@ -1,11 +1,10 @@
 import { POD_RUNNER_FLAGS } from '../cluster/kubernetes/flags.js';
 import type { JsonObject } from '../core/json.js';
-import type { Flag } from '../io/flags.js';
-import { optionKey } from '../io/flags.js';
+import { type Flag, optionKey } from '../io/flags.js';
 import { localStudyRunner, type StudyRunner } from '../study/runner.js';
 import { terminalNotifier } from './print.js';
 
-/** The flags of `sweep` and `capacity` that say where the load comes from. */
+/** The flags of `sweep` and `capacity` that choose between this host and pods. */
 export const RUNNER_FLAGS: readonly Flag[] = POD_RUNNER_FLAGS;
 
 /** Opened once for a study, from the values of its own flags. The caller closes it. */

@@ -1,9 +1,9 @@
-/** What the commands that make many runs share: their flags, their progress and their ending. */
+/** The flags, progress display and result printing that the study commands share. */
 
 import { EXIT } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import type { JsonObject } from '../core/json.js';
-import type { Flag } from '../io/flags.js';
+import { type OptionTable, parseOptions, tableFlags } from '../io/flags.js';
 import { formatNumber, printable } from '../io/text.js';
 import { readDurationOrZeroMs } from '../io/values.js';
 import type { StudyContext, StudyProgress } from '../study/context.js';
@@ -13,12 +13,19 @@ import { printJson, printNotice, printResult, terminalNotifier } from './print.j
 import { JSON_FLAG } from './run-flags.js';
 import { openStudyRunner } from './study-runner.js';
 
-const PLAIN_LINE_MS = 10_000;
+const PLAIN_LINE_INTERVAL_MS = 10_000;
 
-export const STUDY_FLAGS: readonly Flag[] = [
-  { usage: '--cooldown <duration>', help: 'a pause between trials (default: 0)' },
-  JSON_FLAG,
-];
+const STUDY_OPTIONS = {
+  cooldown: {
+    usage: '--cooldown <duration>',
+    help: 'a pause between trials',
+    parse: readDurationOrZeroMs,
+    default: 0,
+  },
+  json: JSON_FLAG,
+} as const satisfies OptionTable;
+
+export const STUDY_FLAGS = tableFlags(STUDY_OPTIONS);
 
 function describe({ title, label, leftS, simulated, run }: StudyProgress): string {
   const left = leftS === null ? '' : `, about ${roughTime(Math.max(1, leftS - run.elapsedS))} left`;
@@ -40,7 +47,7 @@ function progressPrinter(): (progress: StudyProgress) => void {
       stderr.write(`\r\x1b[K${describe(progress).slice(0, (stderr.columns || 80) - 1)}`);
     } else if (
       progress.title !== printed.title ||
-      performance.now() - printed.atMs > PLAIN_LINE_MS
+      performance.now() - printed.atMs > PLAIN_LINE_INTERVAL_MS
     ) {
       printed = { title: progress.title, atMs: performance.now() };
       printNotice(describe(progress));
@@ -48,7 +55,7 @@ function progressPrinter(): (progress: StudyProgress) => void {
   };
 }
 
-function overProgress<Value>(print: (value: Value) => void): (value: Value) => void {
+function clearingLine<Value>(print: (value: Value) => void): (value: Value) => void {
   return (value) => {
     clearLine();
     print(value);
@@ -56,9 +63,9 @@ function overProgress<Value>(print: (value: Value) => void): (value: Value) => v
 }
 
 const notifier: Notifier = {
-  note: overProgress(terminalNotifier.note),
-  warn: overProgress(terminalNotifier.warn),
-  status: overProgress(terminalNotifier.status),
+  note: clearingLine(terminalNotifier.note),
+  warn: clearingLine(terminalNotifier.warn),
+  status: clearingLine(terminalNotifier.status),
 };
 
 /** Runs a study with its progress on stderr. `own` holds the values of the command's own flags. */
@@ -67,7 +74,7 @@ export async function studyInTerminal<Result>(
   signal: AbortSignal,
   study: (context: StudyContext) => Promise<Result>,
 ): Promise<Result> {
-  const cooldownMs = readDurationOrZeroMs('--cooldown', own.cooldown ?? 0);
+  const cooldownMs = parseOptions(STUDY_OPTIONS, own).cooldown;
   const runner = await openStudyRunner(own);
   try {
     return await study({ runner, notifier, signal, cooldownMs, onProgress: progressPrinter() });

@@ -40,7 +40,7 @@ test('cites the calibration, and warns once the rate of a worker passes it', asy
   expect(beyond.message).toMatch(/101 events\/s, above the 100 .* of 2020-01-31/);
 });
 
-test('passes over a calibration of other conditions, or one made after the run', async () => {
+test('ignores a calibration for other conditions, or one made after the run', async () => {
   await saveCalibration(path(), SAVED);
   const others = [{ hostname: 'other' }, { node: '1.0.0' }, { cpus: 0.25 }, { loadgen: '0.0.0-0' }];
   for (const host of [...others, { startedAt: '2020-01-01T00:00:00Z' }]) {

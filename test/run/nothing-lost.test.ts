@@ -81,7 +81,7 @@ test('rebuilds the summary after kill -9, dropping a torn tail', async () => {
   expect(await exportedRows(run.folder)).toHaveLength(summary.requests.succeeded);
 });
 
-test('rebuilds from the records the very summary that the histograms gave', async () => {
+test('rebuilds from the records the same summary that the histograms gave', async () => {
   const server = await answering();
   const load = ['--max-concurrency', 8, '--requests', 100, '--workers', 2, '--record-events'];
   const { summary, folder } = await runJson(['--url', server.url, ...DIRECT, ...load]);
@@ -171,7 +171,7 @@ test('keeps what was measured when a worker dies in the run', async () => {
   expectToAddUp(summary.requests);
 });
 
-test('says so when a worker dies at its start', async () => {
+test('reports a worker that dies at start-up', async () => {
   const server = await answering();
   const { code, stderr } = await cli(['--url', server.url, ...DIRECT, ...dyingBackend('true')]);
 
@@ -204,7 +204,7 @@ test('blames the client for running out of descriptors', async () => {
   expect(summary.verdict.trustworthy).toBe(false);
 });
 
-test('refuses a folder in use or out of reach before any load, and leaves it alone', async () => {
+test('refuses a folder in use or unwritable before any load, and leaves it alone', async () => {
   const server = await answering();
   const used = scratch();
   writeFileSync(join(used, 'plan.json'), '{"format": 99}');

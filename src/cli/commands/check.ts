@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import type { Finding } from '../../core/finding.js';
+import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
 import { readSwitch } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
 import { type CheckResult, checkJson, checkText } from '../../preflight/diagnose/check-report.js';
@@ -16,9 +17,11 @@ const DESCRIPTION = `Examine a server and the settings of a run, without sending
 
 It takes the flags of a run and does that run's preflight. A few more probes then show whether the server streams, whether a proxy buffers it, and whether it truncates prompts or ignores the output limit. It exits with 0 if the run could start.`;
 
+const OPTIONS = { json: JSON_FLAG } as const satisfies OptionTable;
+
 async function check(options: RunOptions, signal: AbortSignal): Promise<CheckResult> {
   const notifier = terminalNotifier;
-  // A config file that is shared with the run may turn preflight off, and this command is preflight.
+  // A config file that is shared with the run may turn preflight off, which this command needs.
   const prepared = await prepareRun(
     { ...options, preflight: true },
     { notifier, signal, thorough: true },
@@ -37,12 +40,13 @@ async function check(options: RunOptions, signal: AbortSignal): Promise<CheckRes
 }
 
 export function command(): Command {
+  const flags = tableFlags(OPTIONS);
   const self = new Command().description(DESCRIPTION);
-  return addRunFlags(self, [JSON_FLAG]).action(async () => {
-    const { options, own } = await readRunFlags(self, [JSON_FLAG]);
+  return addRunFlags(self, flags).action(async () => {
+    const { options, own } = await readRunFlags(self, flags);
     await withInterrupts(async (signal) => {
       const result = await check(options, signal);
-      if (own.json === true) printJson(checkJson(result));
+      if (parseOptions(OPTIONS, own).json) printJson(checkJson(result));
       else printResult(checkText(result));
     });
   });

@@ -1,23 +1,34 @@
 import { Command } from 'commander';
 import { conflict, EXIT, userError } from '../../core/errors.js';
-import { ifGiven, readChoice, readShare } from '../../io/values.js';
+import type { JsonObject } from '../../core/json.js';
+import { type OptionTable, parseOptions } from '../../io/flags.js';
+import { oneOf, readShare } from '../../io/values.js';
 import { compareSides } from '../../report/compare/compare.js';
 import type { Side, SideRun } from '../../report/compare/sides.js';
 import { comparisonMarkdown, comparisonText } from '../../report/compare/text.js';
 import { readPlan } from '../../results/store/run-folder.js';
 import { runsInside } from '../../results/store/run-group.js';
 import { openSummary } from '../../run/finish.js';
+import { addOptions } from '../../terminal/add-flags.js';
 import { printJson, printResult } from '../../terminal/print.js';
 import { JSON_FLAG } from '../../terminal/run-flags.js';
 
-const FORMATS = ['text', 'markdown', 'html'] as const;
-const MOST_SIDES = 26;
+const MAX_SIDES = 26;
 
-interface Flags {
-  readonly format?: string;
-  readonly maxRegression?: string;
-  readonly json?: boolean;
-}
+const OPTIONS = {
+  format: {
+    usage: '--format <format>',
+    help: 'text, markdown or html, on stdout',
+    parse: oneOf(['text', 'markdown', 'html']),
+    default: 'text',
+  },
+  maxRegression: {
+    usage: '--max-regression <share>',
+    help: 'exit with 3 if a figure is worse beyond the noise and by more than this, such as 5%',
+    parse: readShare,
+  },
+  json: JSON_FLAG,
+} as const satisfies OptionTable;
 
 async function openSide(name: string): Promise<Side> {
   const inside = await runsInside(name);
@@ -28,14 +39,13 @@ async function openSide(name: string): Promise<Side> {
   return { name, runs };
 }
 
-async function compare(folders: readonly string[], flags: Flags): Promise<void> {
-  const format = readChoice('--format', flags.format ?? 'text', FORMATS);
-  const maxRegression = ifGiven('--max-regression', flags.maxRegression, readShare);
-  if (flags.json && flags.format)
+async function compare(folders: readonly string[], given: JsonObject): Promise<void> {
+  const { format, maxRegression, json } = parseOptions(OPTIONS, given);
+  if (json && given.format)
     throw conflict('--json and --format name two formats.', 'Keep one of them.');
-  if (folders.length > MOST_SIDES) {
+  if (folders.length > MAX_SIDES) {
     throw userError('too-many-runs', {
-      problem: `At most ${MOST_SIDES} runs or groups can be compared, not ${folders.length}.`,
+      problem: `At most ${MAX_SIDES} runs or groups can be compared, not ${folders.length}.`,
       fix: 'Repeats belong in one folder, which counts as one group.',
     });
   }
@@ -43,7 +53,7 @@ async function compare(folders: readonly string[], flags: Flags): Promise<void> 
   const sides: Side[] = [];
   for (const folder of folders) sides.push(await openSide(folder));
   const { comparison, measured } = await compareSides(sides, maxRegression);
-  if (flags.json) printJson(comparison);
+  if (json) printJson(comparison);
   else if (format === 'text') printResult(comparisonText(comparison));
   else if (format === 'markdown') printResult(comparisonMarkdown(comparison));
   else {
@@ -54,16 +64,10 @@ async function compare(folders: readonly string[], flags: Flags): Promise<void> 
 }
 
 export function command(): Command {
-  return new Command()
+  return addOptions(new Command(), OPTIONS)
     .argument('<baseline>', 'a run folder, or a folder of repeats')
     .argument('<others...>', 'each is compared with the baseline')
-    .option('--format <format>', 'text, markdown or html, on stdout (default: text)')
-    .option(
-      '--max-regression <share>',
-      'exit with 3 if a figure is worse beyond the noise and by more than this, such as 5%',
-    )
-    .option(JSON_FLAG.usage, JSON_FLAG.help)
-    .action((baseline: string, others: string[], flags: Flags) =>
-      compare([baseline, ...others], flags),
+    .action((baseline: string, others: string[], given: JsonObject) =>
+      compare([baseline, ...others], given),
     );
 }

@@ -1,31 +1,39 @@
 import { pipeline } from 'node:stream/promises';
 import { Command } from 'commander';
 import { EXIT, errorCode, errorMessage, UserError, userError } from '../../core/errors.js';
-import { readChoice } from '../../io/values.js';
+import type { JsonObject } from '../../core/json.js';
+import { type OptionTable, parseOptions } from '../../io/flags.js';
+import { oneOf } from '../../io/values.js';
 import { EXPORT_FORMATS, exportRows } from '../../report/export.js';
+import { addOptions } from '../../terminal/add-flags.js';
 import { terminalNotifier } from '../../terminal/print.js';
 
+const OPTIONS = {
+  format: {
+    usage: '--format <format>',
+    help: EXPORT_FORMATS.join(' or '),
+    parse: oneOf(EXPORT_FORMATS),
+    default: 'jsonl',
+  },
+} as const satisfies OptionTable;
+
 function warnOfDamage(path: string): void {
-  const message = `${path} is cut short or damaged. The rows before that place are given.`;
+  const message = `${path} is cut short or damaged. The rows before that point are exported.`;
   terminalNotifier.warn({ code: 'records-damaged', message });
 }
 
+async function printRows(folder: string, given: JsonObject): Promise<void> {
+  const { format } = parseOptions(OPTIONS, given);
+  try {
+    await pipeline(exportRows(folder, format, warnOfDamage), process.stdout, { end: false });
+  } catch (error) {
+    if (error instanceof UserError) throw error;
+    if (errorCode(error) === 'EPIPE') return;
+    const problem = 'The rows could not all be written.';
+    throw userError('export-failed', { problem, evidence: errorMessage(error) }, EXIT.failed);
+  }
+}
+
 export function command(): Command {
-  return new Command()
-    .argument('<run>', 'a run folder')
-    .option('--format <format>', EXPORT_FORMATS.join(' or '), 'jsonl')
-    .action(async (folder: string, flags: { format: string }) => {
-      const format = readChoice('--format', flags.format, EXPORT_FORMATS);
-      try {
-        await pipeline(exportRows(folder, format, warnOfDamage), process.stdout, { end: false });
-      } catch (error) {
-        if (error instanceof UserError) throw error;
-        if (errorCode(error) === 'EPIPE') return;
-        const explanation = {
-          problem: 'The rows could not all be written.',
-          evidence: errorMessage(error),
-        };
-        throw userError('export-failed', explanation, EXIT.failed);
-      }
-    });
+  return addOptions(new Command(), OPTIONS).argument('<run>', 'a run folder').action(printRows);
 }

@@ -1,25 +1,36 @@
 import { Command } from 'commander';
 import { mergeRuns } from '../../cluster/merge.js';
-import { ifGiven, readText } from '../../io/values.js';
+import type { JsonObject } from '../../core/json.js';
+import { type OptionTable, parseOptions } from '../../io/flags.js';
+import { readText } from '../../io/values.js';
 import { defaultFolder } from '../../results/store/new-folder.js';
+import { addOptions } from '../../terminal/add-flags.js';
 import { offerReport, presentRun } from '../../terminal/present.js';
 import { JSON_FLAG } from '../../terminal/run-flags.js';
 
-const DESCRIPTION = `Join the runs of hosts that each played a stripe of one schedule.
+const DESCRIPTION = `Join the runs of hosts that each ran one shard of one schedule.
 
   loadgen --url ... --seed 1 --start-at TIME --shard 0/3 --out a
   loadgen merge a b c --out all`;
 
+const OPTIONS = {
+  out: {
+    usage: '--out <folder>',
+    help: 'new or empty (default: loadgen-runs/<time>)',
+    parse: readText,
+  },
+  json: JSON_FLAG,
+} as const satisfies OptionTable;
+
 export function command(): Command {
-  return new Command()
+  return addOptions(new Command(), OPTIONS)
     .description(DESCRIPTION)
     .argument('<run...>', "each host's run folder")
-    .option('--out <folder>', 'new or empty (default: loadgen-runs/<time>)')
-    .option(JSON_FLAG.usage, JSON_FLAG.help)
-    .action(async (folders: string[], flags: { out?: string; json?: boolean }) => {
-      const folder = ifGiven('--out', flags.out, readText) ?? defaultFolder();
+    .action(async (folders: string[], given: JsonObject) => {
+      const { out, json } = parseOptions(OPTIONS, given);
+      const folder = out ?? defaultFolder();
       const merged = { ...(await mergeRuns(folders, folder)), folder };
-      presentRun(merged, flags.json === true);
+      presentRun(merged, json);
       await offerReport(merged);
     });
 }

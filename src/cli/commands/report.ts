@@ -1,13 +1,18 @@
 import { Command } from 'commander';
 import { EXIT, errorCode, errorMessage, UserError, userError } from '../../core/errors.js';
+import type { JsonObject } from '../../core/json.js';
 import type { Summary } from '../../core/summary.js';
+import { type OptionTable, parseOptions } from '../../io/flags.js';
 import { reportFile, writeRunPage } from '../../report/run-page.js';
 import { renderSummary } from '../../report/text.js';
 import { readPlan } from '../../results/store/run-folder.js';
 import { runsInside } from '../../results/store/run-group.js';
 import { openSummary } from '../../run/finish.js';
+import { addOptions } from '../../terminal/add-flags.js';
 import { printJson, printNotice, printResult, terminalNotifier } from '../../terminal/print.js';
 import { JSON_FLAG } from '../../terminal/run-flags.js';
+
+const OPTIONS = { json: JSON_FLAG } as const satisfies OptionTable;
 
 async function writeReport(folder: string, summary: Summary): Promise<void> {
   try {
@@ -34,13 +39,12 @@ async function refuseGroup(folder: string): Promise<void> {
 }
 
 export function command(): Command {
-  return new Command()
+  return addOptions(new Command(), OPTIONS)
     .argument('<run>', 'a run folder')
-    .option(JSON_FLAG.usage, JSON_FLAG.help)
-    .action(async (folder: string, flags: { json?: boolean }) => {
+    .action(async (folder: string, given: JsonObject) => {
       await refuseGroup(folder);
       const summary = await openSummary(folder);
-      if (flags.json) printJson(summary);
+      if (parseOptions(OPTIONS, given).json) printJson(summary);
       else printResult(renderSummary(summary, await readPlan(folder)));
       await writeReport(folder, summary);
     });

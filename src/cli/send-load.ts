@@ -1,0 +1,85 @@
+import { conflict, EXIT } from '../core/errors.js';
+import { deriveSeed } from '../core/random.js';
+import type { Summary } from '../core/summary.js';
+import { ifGiven, readText } from '../io/values.js';
+import { freshSeed } from '../options/make-plan.js';
+import type { RunOptions } from '../options/parse.js';
+import { RUN_OPTIONS } from '../options/table.js';
+import { defaultFolder, testFolder } from '../results/store/new-folder.js';
+import { repeatFolder } from '../results/store/run-group.js';
+import { withInterrupts } from '../terminal/interrupts.js';
+import {
+  exitCodeOf,
+  offerReport,
+  presentRun,
+  printOutcomeNotices,
+  runInTerminal,
+} from '../terminal/present.js';
+import { printJson, printNotice, printResult, terminalNotifier } from '../terminal/print.js';
+
+const REPEATS_FORMAT = 1;
+
+interface CommandSettings {
+  readonly json: boolean;
+  readonly repeat: number | null;
+  readonly metricsListen: { readonly host: string; readonly port: number } | null;
+}
+
+/**
+ * Runs the same options several times into one folder, each time with fresh prompts. It stops at
+ * a failed or interrupted run, and still prints the runs that finished.
+ */
+async function repeatRun(
+  options: RunOptions,
+  { count, asJson }: { readonly count: number; readonly asJson: boolean },
+  runOne: (options: RunOptions) => Promise<Summary>,
+  signal: AbortSignal,
+): Promise<void> {
+  if (options.startAt !== undefined || options.shard !== undefined) {
+    throw conflict(
+      '--repeat cannot synchronize several hosts.',
+      'Drop --start-at and --shard, or --repeat.',
+    );
+  }
+  const seed = ifGiven('--seed', options.seed, RUN_OPTIONS.seed.parse) ?? freshSeed();
+  const parent = ifGiven('--out', options.out, readText) ?? defaultFolder();
+  await testFolder(parent);
+
+  const { renderRepeats } = await import('../report/repeats.js');
+  const runs: Summary[] = [];
+  const codes = new Set<number>();
+  try {
+    while (runs.length < count && !signal.aborted && !codes.has(EXIT.failed)) {
+      const repeat = runs.length + 1;
+      printNotice(`Repeat ${repeat} of ${count}, from seed ${seed}`);
+      const out = repeatFolder(parent, repeat, count);
+      const summary = await runOne({ ...options, seed: deriveSeed(seed, 'repeat', repeat), out });
+      runs.push(summary);
+      codes.add(exitCodeOf(summary));
+    }
+  } finally {
+    const simulated = runs.some((run) => run.simulated);
+    if (runs.length > 0 && asJson) printJson({ format: REPEATS_FORMAT, simulated, seed, runs });
+    else if (runs.length > 0) printResult(`\n${renderRepeats(runs)}\n\nSaved in ${parent}`);
+  }
+  process.exitCode = [EXIT.failed, EXIT.sloMissed].find((code) => codes.has(code)) ?? EXIT.done;
+}
+
+/** Makes one run, or a group of repeats, and prints the result. */
+export function sendLoad(options: RunOptions, settings: CommandSettings): Promise<void> {
+  const { json: asJson, repeat: count, metricsListen: address } = settings;
+  return withInterrupts(async (signal) => {
+    const observer = address
+      ? await (await import('./metrics-listener.js')).listenForScrapes(address.host, address.port)
+      : {};
+    const runOne = async (runOptions: RunOptions): Promise<Summary> => {
+      const finished = await runInTerminal(runOptions, signal, terminalNotifier, observer);
+      if (count !== null && asJson) printOutcomeNotices(finished);
+      else presentRun(finished, asJson);
+      await offerReport(finished);
+      return finished.summary;
+    };
+    if (count === null) await runOne(options);
+    else await repeatRun(options, { count, asJson }, runOne, signal);
+  });
+}
