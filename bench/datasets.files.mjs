@@ -1,4 +1,4 @@
-/** Large made-up datasets, the same each time. */
+/** Large synthetic datasets, the same each time. */
 import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { drawNormal, keyedRandom } from '../dist/src/core/random.js';
 import { COMMON_WORDS } from '../dist/src/workload/synthetic/words.js';

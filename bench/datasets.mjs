@@ -1,5 +1,5 @@
 /**
- * How soon, and in how much memory, a large ShareGPT file starts a run, beside `vllm bench serve`;
+ * Start-up time and memory with a large ShareGPT file, compared with `vllm bench serve`;
  * and whether a trace ten times as long replays in the same memory. `--only sharegpt` or
  * `--only trace` runs one half, and `--scale` shrinks the files and the runs.
  */
@@ -25,7 +25,7 @@ const { values } = parseArgs({
 });
 const scaled = (full) => Math.ceil(full * Number(values.scale));
 
-/** More than any client's probes. A start is timed to the last of them, and then cut off. */
+/** More than any client's probes. Start-up is timed to the last of them, then the run is stopped. */
 const FIRST_REQUESTS = 20;
 /** The limits that vLLM applies to ShareGPT, so that both look at as many rows. */
 const VLLM_FILTERS = ['input=4..1024', 'output=4..', 'total=..2048'];
@@ -87,7 +87,7 @@ async function shareGptTable() {
   );
 }
 
-/** The trace comes faster than it can be sent, so that the cap's backlog is in the measure too. */
+/** Arrivals outpace sending, so that the backlog behind the concurrency cap is measured too. */
 async function replay(rows) {
   console.error(`Trace: ${formatNumber(rows)} rows`);
   const dataset = join(folder, `trace-${rows}.csv`);

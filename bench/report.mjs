@@ -1,5 +1,5 @@
 // What analysis and report.html cost, by the length of a run: node bench/report.mjs [requests...]
-// A long run's folder is made by playing one short simulated run's records over and over.
+// A long run's folder is made by repeating the records of one short simulated run.
 import { execFileSync } from 'node:child_process';
 import { appendFileSync, mkdtempSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';

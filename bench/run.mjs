@@ -1,4 +1,4 @@
-/** Measures load generators against a server that knows the truth. See README.md beside this file. */
+/** Measures load generators against a server that logs its true timing. See README.md beside this file. */
 import { execFileSync } from 'node:child_process';
 import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';

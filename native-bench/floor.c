@@ -1,6 +1,6 @@
 /*
  * The least that a client can do: send, take each read's kernel receive timestamp and count tokens,
- * with no HTTP or JSON parser. It understands only the server beside it. Prints one line of JSON
+ * with no HTTP or JSON parser. It understands only server.c's replies. Prints one line of JSON
  * per request.
  */
 #include <arpa/inet.h>
@@ -100,7 +100,7 @@ static void begin_request(void) {
 }
 
 static void finish_request(Connection *connection) {
-  /* Slots are handed on in order, so this ending clears the request one cap further on. */
+  /* Slots pass on in order, so this completion admits the request one cap further on. */
   int64_t heir = (int64_t)finished++ + plan.max_concurrency;
   if (heir < plan.requests) exchanges[heir].cleared_ns = connection->link.received_ns;
 

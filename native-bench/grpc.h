@@ -1,6 +1,6 @@
 /*
- * The least of HTTP/2 and of Triton's gRPC service that a streaming call needs. It decodes neither
- * headers nor messages, so every call is answered alike. Each result lasts until the next call.
+ * The subset of HTTP/2 and of Triton's gRPC service that a streaming call needs. It decodes neither
+ * headers nor messages, so every call is answered alike. Each result is valid until the next call.
  */
 #pragma once
 

@@ -10,7 +10,7 @@
 
 #define READ_BYTES 65536
 
-/* The kernel stamps with the wall clock. Keep the tightest of several readings of its lead. */
+/* The kernel stamps with the wall clock. Keep the most precise of several offset readings. */
 static int64_t wall_clock_lead_ns(void) {
   static int64_t lead_ns;
   if (lead_ns) return lead_ns;

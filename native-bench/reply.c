@@ -4,7 +4,7 @@
 
 #define MODEL "ground-truth-8b-instruct"
 
-/* Escapes and non-ASCII text are here so that no client's fast path has it easier than in life. */
+/* Escapes and non-ASCII text are here so that no client's fast path does less work than usual. */
 static const char *const TOKENS[] = {
     " The",    " server", " writes",   " each", " token", ",",      " and",     " a",
     " client", " reads",  " it",       ".",     "\\n\\n", " Every", " request", " has",
@@ -47,7 +47,7 @@ static void print_token(const Stream *stream, int index) {
     bytes_print(&body, "%s", TOKENS[(stream->serial + index) % (sizeof TOKENS / sizeof *TOKENS)]);
 }
 
-/* Prints a choice whose text is the tokens from `first` up to, but without, `end`. */
+/* Prints a choice whose text is the tokens from `first` up to `end`, exclusive. */
 static void print_choice(const Stream *stream, int first, int end, bool with_role, bool finished) {
   print_opening(stream);
   if (is_chat(stream)) {
@@ -122,7 +122,7 @@ const Bytes *reply_stream_head(void) {
 const Bytes *reply_next_token(const Stream *stream) {
   int index = stream->tokens_made;
   clear();
-  /* In one write with the first token, so clients that take the role for a token lose nothing. */
+  /* In one write with the first token, so counting the role as a token does not change TTFT. */
   if (index == 0 && is_chat(stream)) add_choice_event(stream, 0, 0, true, false);
   add_choice_event(stream, index, index + 1, false, false);
   if (index + 1 == stream->request.output_tokens) add_ending(stream);

@@ -1,4 +1,4 @@
-/* The bytes of replies, with the fields and sizes of vLLM's. Each lasts until the next call. */
+/* The bytes of replies, with the fields and sizes of vLLM's. Each is valid until the next call. */
 #pragma once
 
 #include "stream.h"

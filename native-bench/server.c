@@ -1,5 +1,5 @@
 /*
- * An OpenAI-style server on loopback that knows the truth about its own timing. It prints its URL,
+ * An OpenAI-style server on loopback that records the true times of its events. It prints its URL,
  * serves until its standard input ends, and then prints one line of JSON per request.
  */
 #include <arpa/inet.h>

@@ -1,4 +1,4 @@
-/* One generation: what was asked, how far it has got, and the truth about its timing. */
+/* One generation: its request, its progress and its recorded times. */
 #pragma once
 
 #include "link.h"

@@ -1,4 +1,4 @@
-/* The clock, the event loop and the ways to give up, shared by every program here. */
+/* The clock, the event loop and fatal error handling, shared by every program here. */
 #pragma once
 
 #include <stdbool.h>

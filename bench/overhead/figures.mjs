@@ -1,11 +1,11 @@
-/** Sets what a client reported beside what the server knows. Nothing here depends on the client. */
+/** Compares a client's reported timings with the server's log. Nothing here depends on the client. */
 import { gapsBetween, mean, percentile, variation } from '../support/statistics.mjs';
 
 const known = (values) => values.filter(Number.isFinite);
 
-/** Requests that the client does not report, such as probes and warm-up, find no partner. */
+/** Requests that the client does not report, such as probes and warm-up, stay unmatched. */
 function join(rows, truths) {
-  // A probe may borrow a measured request's key. It comes earlier, so the later entry wins.
+  // A probe may reuse a measured request's key. It comes earlier, so the later entry wins.
   const byKey = new Map(truths.map((truth) => [truth.key, truth]));
   const pairs = rows.map((row) => {
     const truth = row.key === undefined ? truths[row.serial] : byKey.get(row.key);
@@ -29,7 +29,7 @@ function perSecond(instantsMs) {
   return gapMs ? 1000 / gapMs : null;
 }
 
-/** Errors are taken by size, so that early and late ones cannot cancel out. */
+/** Errors are absolute values, so that early and late ones cannot cancel out. */
 function timingFigures(pairs, report) {
   const signedMs = pairs.map(({ row, truth }) => row.ttftMs - trueTtftMs(truth));
   const errorsMs = signedMs.map(Math.abs);
@@ -86,10 +86,10 @@ export function figuresOf(load, report, truths, usage) {
   const measured = pairs.map(({ truth }) => truth);
   const arrivals = arrivalFigures(measured, usage);
   const events = measured.reduce((sum, truth) => sum + truth.writtenAfterUs.length, 0);
-  // A random schedule strays from its nominal rate, which is no fault of the sender's.
+  // A random schedule deviates from its nominal rate, which is not the client's error.
   const dueMs = known(pairs.map(({ row }) => row.dueMs));
   const scheduledRps = perSecond(dueMs) ?? load.rate;
-  // A request that waits for the cap is meant to leave when it gets its slot.
+  // A request that waits for the cap is due when it gets its slot.
   const clearedMs = known(pairs.map(({ row }) => row.clearedMs ?? row.dueMs));
   const scheduledVariation = variation(gapsBetween(inOrder(clearedMs)));
 

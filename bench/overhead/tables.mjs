@@ -1,5 +1,5 @@
 import { formatNumber, markdownTable } from '../support/markdown.mjs';
-import { groupIntoCells } from './cells.mjs';
+import { percentile } from '../support/statistics.mjs';
 import { describeLoad, GROUP_NAMES } from './loads.mjs';
 import { targetsTable } from './targets.mjs';
 
@@ -110,7 +110,31 @@ function problemOf({ load, failure, figures }) {
   return undefined;
 }
 
-/** Everything known about a set of runs, as Markdown. */
+/** The repeats of one client on one load. */
+function makeCell(runs) {
+  const measured = runs.filter((run) => run.figures).map((run) => run.figures);
+  const values = (figure) => measured.map((figures) => figures[figure]).filter(Number.isFinite);
+  return {
+    load: runs[0].load,
+    client: runs[0].client,
+    runs,
+    measured,
+    values,
+    median: (figure) => percentile(values(figure), 50),
+  };
+}
+
+/** Runs of one name but of different sizes or settings are never pooled. */
+function groupIntoCells(runs) {
+  const groups = new Map();
+  for (const run of runs) {
+    const key = JSON.stringify([run.client, run.load]);
+    groups.set(key, [...(groups.get(key) ?? []), run]);
+  }
+  return [...groups.values()].map(makeCell);
+}
+
+/** All the tables for a set of runs, as Markdown. */
 export function renderTables(runs) {
   const cells = groupIntoCells(runs);
   const versions = unique(

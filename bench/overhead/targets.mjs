@@ -1,4 +1,4 @@
-/** The project's promises. Each is a value that must be at most a limit, or is not measured. */
+/** The performance targets. Each is a value that must be at most a limit, or is not measured. */
 import { formatNumber, markdownTable } from '../support/markdown.mjs';
 import { CLIENTS } from './clients/catalog.mjs';
 import { LOADS } from './loads.mjs';
@@ -9,7 +9,7 @@ const STREAM_LOADS = ['even', 'stepped', 'fast-even', 'fast-stepped'];
 const NEGLIGIBLE_MS = 2;
 const MATERIAL_MS = 20;
 
-/** Looks up figures, from loads at their full size only. What is missing is NaN, and spreads. */
+/** Looks up figures, from loads at their full size only. A missing one is NaN, which propagates. */
 function reader(cells) {
   const isFull = ({ load }) =>
     load.requests === LOADS.find(({ name }) => name === load.name)?.requests;
@@ -62,7 +62,7 @@ function headlineTargets({ median }, load) {
   ];
 }
 
-/** The worst of a load's runs, for promises that must hold every time. */
+/** The worst of a load's runs, for targets that must hold every time. */
 function worst(runs, measure) {
   return runs.length === 0 ? Number.NaN : Math.max(...runs.map(measure));
 }

@@ -56,8 +56,8 @@ function machineTicks() {
 }
 
 /**
- * The memory of several processes, with shared pages counted once. A single process is left alone:
- * the kernel knows its exact peak, and reading its pages' owners could stall it.
+ * The memory of several processes, with shared pages counted once. A single process is not sampled:
+ * the kernel reports its exact peak, and reading its page map could stall it.
  */
 function sharedOutKib(pids) {
   if (pids.length < 2) return 0;

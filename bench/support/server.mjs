@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { nativeProgram, onCore, toFlags } from './native.mjs';
 
-/** The one model that the server lists. It answers to any name. */
+/** The one model that the server lists. It accepts any model name. */
 export const MODEL = 'ground-truth-8b-instruct';
 
 /**

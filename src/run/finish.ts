@@ -18,7 +18,7 @@ import {
   withServerMetrics,
 } from './results.js';
 
-/** An interrupted run with more requests leaves its analysis to `loadgen report`, to exit promptly. */
+/** To exit promptly, a larger interrupted run leaves its analysis to `loadgen report`. */
 const MAX_ANALYZED_AFTER_SIGNAL = 500_000;
 
 interface FinishOptions {

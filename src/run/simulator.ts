@@ -4,7 +4,7 @@ import type { ParsedOptions } from '../options/parse.js';
 
 const SIMULATED_BACKENDS = ['openai-chat', 'openai-completions'];
 
-/** Whether the target is the built-in simulator. Throws if a `--url` seems to have been forgotten. */
+/** Whether the target is the built-in simulator. Throws if a `--url` seems to be missing. */
 export function usesSimulator(options: ParsedOptions): boolean {
   if (options.url.length > 0) {
     if (options.simulate)

@@ -26,7 +26,7 @@ interface Sequence extends ListNode<Sequence> {
 /** Tokens written per timer callback, so that the timer can yield for socket reads in between. */
 const TOKENS_PER_CALLBACK = 16;
 
-/** Continuous batching with chunked prefill, and preemption by recomputing, in the manner of vLLM. */
+/** Continuous batching with chunked prefill, and preemption by recomputing, as in vLLM. */
 export class BatchingReplica implements SimReplica, TimerEntry {
   /** When the current step ends, or the last one ended. */
   dueUs = 0;

@@ -84,7 +84,7 @@ export class FixedReplica implements SimReplica {
     this.start(next, Math.max(endUs, next.job.arrivalUs));
   }
 
-  /** Returns the cached token count. No block stays held, so memory never limits the number of streams. */
+  /** Returns the cached token count. No block stays held, so memory never limits concurrency. */
   private passThroughCache({ job, emitted }: Stream): number {
     const lease = this.cache.claim(job.prompt, 0);
     if (lease === null) return 0;

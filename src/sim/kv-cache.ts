@@ -72,7 +72,7 @@ export class KvCache {
     return true;
   }
 
-  /** Caches the prompt and its reply. Later blocks are evicted first: a hit needs the earlier ones. */
+  /** Caches the prompt and its reply. Later blocks are evicted first: hits need earlier ones. */
   release(lease: Lease, replyTokens: number): void {
     const { shared } = lease;
     this.used -= lease.privateBlocks;

@@ -3,7 +3,7 @@ export interface ListNode<Item> {
   next: Item | null;
 }
 
-/** An intrusive doubly linked list, for removal in constant time. An item is in at most one list. */
+/** An intrusive doubly linked list, for constant-time removal. An item is in at most one list. */
 export class LinkedList<Item extends ListNode<Item>> {
   first: Item | null = null;
   last: Item | null = null;

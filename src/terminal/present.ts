@@ -72,7 +72,7 @@ export function presentRun(finished: FinishedRun, asJson: boolean): void {
 /** A longer run's page takes a second or more, so it is left to `loadgen report`. */
 const MAX_AUTO_REPORT_REQUESTS = 200_000;
 
-/** Writes `report.html` if that is quick. The summary is already printed, so a failure only warns. */
+/** Writes `report.html` if that is quick. A failure only warns, as the summary is printed. */
 export async function offerReport({ folder, summary }: FinishedRun): Promise<void> {
   if (summary.requests.due > MAX_AUTO_REPORT_REQUESTS) {
     return printNotice(`For charts, run: ${shellLine(['loadgen', 'report', folder])}`);

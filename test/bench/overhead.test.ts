@@ -43,7 +43,7 @@ describe('figures', () => {
     });
   });
 
-  test('refuse rows that the server cannot account for', () => {
+  test('refuse rows that have no match in the server log', () => {
     const join = (...keys) => figuresOf({}, { rows: keys.map((key) => ({ key })) }, truths, USAGE);
 
     expect(() => join('9-0')).toThrow('never saw request 9-0');

@@ -72,10 +72,10 @@ function colouredPixels(canvases) {
 async function checkPage(browser, name, path, charts, summary) {
   const page = await browser.newPage({ viewport: { width: 1200, height: 860 } });
   const url = pathToFileURL(path).href;
-  const troubles = [];
-  page.on('console', (message) => message.type() === 'error' && troubles.push(message.text()));
-  page.on('pageerror', (error) => troubles.push(error.message));
-  page.on('request', (request) => request.url() !== url && troubles.push(request.url()));
+  const problems = [];
+  page.on('console', (message) => message.type() === 'error' && problems.push(message.text()));
+  page.on('pageerror', (error) => problems.push(error.message));
+  page.on('request', (request) => request.url() !== url && problems.push(request.url()));
   await page.goto(url);
 
   const pixels = await page.locator('figure canvas').evaluateAll(colouredPixels);
@@ -100,7 +100,7 @@ async function checkPage(browser, name, path, charts, summary) {
   await download.saveAs(join(FOLDER, `${name}-saved.png`));
   assert.match(download.suggestedFilename(), /^simulated-.*\.png$/);
   await page.pdf({ path: join(FOLDER, `${name}.pdf`) });
-  assert.deepEqual(troubles, []);
+  assert.deepEqual(problems, []);
   console.log(`${name}: ${charts} charts drawn, no error and no request`);
 }
 

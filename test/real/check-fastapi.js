@@ -1,4 +1,4 @@
-/** Goes from a real FastAPI service's first refusal to a measurement, by loadgen's own advice. */
+/** Follows loadgen's error messages from a real FastAPI service's first 422 to a measurement. */
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -24,7 +24,7 @@ after(server.stop);
 
 const load = ['--requests', 5, '--input-tokens', 20, '--output-tokens', 8];
 
-/** Saves the template that an error offers, and gives its lines. */
+/** Saves the template that an error offers, and returns its lines. */
 function saveTemplate(stderr) {
   const template = /service\.yaml:\n([\s\S]*?)\n\s*Then run/.exec(stderr)?.[1];
   assert.ok(template, `No template was offered:\n${stderr}`);

@@ -1,4 +1,4 @@
-/** Measures a real llama.cpp server, and holds the results against the server's own counters. */
+/** Measures a real llama.cpp server, and compares the results with the server's own counters. */
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { startLlama } from './llama-server.js';
@@ -38,7 +38,7 @@ for (const backend of ['openai-chat', 'openai-completions', 'openai-responses', 
   for (const mode of [[], ['--no-stream']]) {
     test(`${[backend, ...mode].join(' ')}: counts equal the server's, and prompts are exact`, async (t) => {
       const target = ['--url', server.url, '--backend', backend, ...mode];
-      // Probes would put the server's counters out of step with the run.
+      // Probes would add to the server's counters.
       const alone = ['--no-preflight', '--model', server.model];
       const before = await counters();
       const { summary, rows } = await measure([...target, ...exact, ...alone]);

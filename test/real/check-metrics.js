@@ -1,4 +1,4 @@
-// Scrapes a real llama.cpp during a run, and sets its token counters beside the run's own totals.
+// Scrapes a real llama.cpp during a run, and compares its token counters with the run's own totals.
 import assert from 'node:assert/strict';
 import { startLlama } from './llama-server.js';
 import { measure } from './loadgen.js';
@@ -7,16 +7,8 @@ const server = await startLlama(['--ctx-size', 2048, '--parallel', 2, '--metrics
 try {
   const { summary } = await measure([
     ...['--url', server.url, '--server-metrics', '/metrics', '--scrape-interval', '250ms'],
-    ...[
-      '--requests',
-      12,
-      '--max-concurrency',
-      4,
-      '--input-tokens',
-      24,
-      '--output-tokens',
-      'uniform:8:24',
-    ],
+    ...['--requests', 12, '--max-concurrency', 4],
+    ...['--input-tokens', 24, '--output-tokens', 'uniform:8:24'],
   ]);
   const { tokens, requests, server_metrics: scraped } = summary;
   console.log({ requests, tokens, scraped, source: scraped.sources[0] });

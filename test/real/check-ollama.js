@@ -1,4 +1,4 @@
-/** Measures a real Ollama server, by its own API and by those that it imitates. */
+/** Measures a real Ollama server, over its native API and its compatible ones. */
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -8,7 +8,7 @@ import { OLLAMA_MODEL, startOllama } from './ollama-server.js';
 
 const CONTEXT = 256;
 const OUTPUT = 16;
-// Ollama cannot be made to go on to the output limit, so the prompt has to see to that.
+// Ollama has no `ignore_eos`, so the prompt must ask for a reply that reaches the output limit.
 const PROMPT = 'Write a long story about a lighthouse keeper and her cat.';
 
 const server = await startOllama({ OLLAMA_CONTEXT_LENGTH: String(CONTEXT) });
@@ -63,7 +63,7 @@ test('check finds the context that the model was loaded with, and that prompts a
   assert.ok(!findings.some(({ code }) => code === 'model-not-listed'));
 });
 
-test('prompts that Ollama would cut without a word are refused', async () => {
+test('prompts that Ollama would silently truncate are refused', async () => {
   const { code, stderr } = await loadgen(['--url', server.url, '--input-tokens', 400]);
   assert.notEqual(code, 0);
   assert.match(stderr, /cannot fit the context of 256 tokens/);

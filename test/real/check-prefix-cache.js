@@ -1,4 +1,4 @@
-/** Plays conversations against llama.cpp, whose prefix cache must serve what loadgen predicts. */
+/** Runs conversations against llama.cpp, whose prefix cache must serve what loadgen predicts. */
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
 import { startLlama } from './llama-server.js';

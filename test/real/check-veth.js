@@ -3,24 +3,19 @@
  * namespaces, joined by a veth pair. It needs Linux, root and iproute2.
  */
 import assert from 'node:assert/strict';
-import { execFile, execFileSync, spawn } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { promisify } from 'node:util';
-import { loadgen, WORK } from './loadgen.js';
+import { ENV, measure, startCommand, startLoadgen, succeeded } from './loadgen.js';
 import { PROJECT } from './setup.js';
 
-const CLI = join(PROJECT, 'dist/src/cli/main.js');
 const BLOCK_WORKER = join(PROJECT, 'test/support/block-worker.cjs');
 const [CLIENT, SERVER] = ['client', 'server'].map((side) => `loadgen-${side}-${process.pid}`);
 const SERVER_URL = 'http://10.213.0.2:8000';
 
 const ip = (line) => execFileSync('ip', line.split(' '));
-const nodeIn = (namespace, args) => [
-  'ip',
-  ['netns', 'exec', namespace, process.execPath, ...args.map(String)],
-];
+const nodeIn = (namespace) => ['ip', 'netns', 'exec', namespace, process.execPath];
 
 for (const namespace of [CLIENT, SERVER]) {
   ip(`netns add ${namespace}`);
@@ -33,34 +28,35 @@ for (const [index, namespace] of [CLIENT, SERVER].entries()) {
 }
 
 const timing = ['--ttft', '200ms', '--itl', '400ms'];
-const simulator = spawn(...nodeIn(SERVER, [CLI, 'sim', '--host', '10.213.0.2', ...timing]));
+const simulator = startLoadgen(['sim', '--host', '10.213.0.2', ...timing], {
+  node: nodeIn(SERVER),
+}).child;
 after(() => simulator.kill());
 await once(simulator.stdout, 'data');
 
 async function askSimulator(route, method) {
   const script = `fetch('${SERVER_URL}/sim/${route}', { method: '${method}' }).then(async (reply) => console.log(await reply.text()))`;
-  return JSON.parse((await promisify(execFile)(...nodeIn(CLIENT, ['-e', script]))).stdout);
+  return JSON.parse(await succeeded(startCommand([...nodeIn(CLIENT), '-e', script])));
 }
 
-/** The TTFT errors, in order, of a run whose worker is blocked for 150 ms in every 350. */
+/** The sorted TTFT errors of a run whose worker is blocked for 150 ms in every 350. */
 async function blockedRun(timestamps) {
   await askSimulator('record', 'POST');
-  const folder = join(WORK, timestamps);
-  const { stdout } = await promisify(execFile)(
-    ...nodeIn(CLIENT, [
-      ...['--require', BLOCK_WORKER, CLI, '--url', SERVER_URL, '--timestamps', timestamps],
+  const { summary, rows } = await measure(
+    [
+      ...['--url', SERVER_URL, '--timestamps', timestamps, '--request-id-header', 'x-request-id'],
       ...['--rate', 100, '--requests', 500, '--output-tokens', 4, '--workers', 1],
-      ...['--request-id-header', 'x-request-id', '--out', folder, '--json'],
-    ]),
-    { env: { ...process.env, BLOCK_MS: 150, RUN_MS: 200 } },
+    ],
+    {
+      node: [...nodeIn(CLIENT), '--require', BLOCK_WORKER],
+      env: { ...ENV, BLOCK_MS: 150, RUN_MS: 200 },
+    },
   );
-  assert.equal(JSON.parse(stdout).client.timestamps, timestamps);
+  assert.equal(summary.client.timestamps, timestamps);
 
   const { requests } = await askSimulator('requests', 'GET');
   const truths = new Map(requests.map((truth) => [truth.id, truth]));
-  const rows = (await loadgen(['export', folder, '--format', 'jsonl'])).stdout.trim().split('\n');
-  const errorsMs = rows.map((line) => {
-    const row = JSON.parse(line);
+  const errorsMs = rows.map((row) => {
     const truth = truths.get(`${row.conversation}-0`);
     return Math.abs(row.ttft_ms - (truth.first_token_us - truth.arrival_us) / 1000);
   });

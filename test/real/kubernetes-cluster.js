@@ -4,6 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Agent, request } from 'undici';
+import { waitUntil } from '../../dist/src/io/wait.js';
 import { Kubelet } from '../cluster/kubelet.js';
 import { serveForwarding } from './kubernetes-forwarding.js';
 import { condaPrograms, freePort, startServer } from './setup.js';
@@ -12,18 +13,19 @@ export const NAMESPACE = 'load';
 const NODE = 'stand-in';
 const CORE = `/api/v1/namespaces/${NAMESPACE}`;
 
-/** Waits for a value, through any errors on the way. */
-export async function until(what, look, waitMs = 120_000) {
-  const deadline = performance.now() + waitMs;
-  for (let trouble = ''; ; await delay(100)) {
+/** Polls until `check` returns a value. An error counts as not ready. */
+export async function until(what, check, timeoutMs = 120_000) {
+  let lastError = '';
+  const attempt = async () => {
     try {
-      const found = await look();
-      if (found) return found;
+      return await check();
     } catch (error) {
-      trouble = error.message;
+      lastError = error.message;
     }
-    if (performance.now() > deadline) throw new Error(`Gave up waiting for ${what}. ${trouble}`);
-  }
+  };
+  const found = await waitUntil(attempt, { intervalMs: 100, timeoutMs });
+  if (found === null) throw new Error(`Gave up waiting for ${what}. ${lastError}`);
+  return found;
 }
 
 async function startEtcd(programs, root) {
@@ -141,7 +143,7 @@ async function startNode(api, root, tls) {
   return kubelet;
 }
 
-/** Gives `{ api, kubelet, env, stop() }`. With `env`, kubectl knows this cluster and no other. */
+/** Returns `{ api, kubelet, env, stop() }`. With `env`, kubectl uses only this cluster. */
 export async function startKubernetes(root) {
   const programs = await condaPrograms('kubernetes', [
     'kubernetes-server',

@@ -31,7 +31,7 @@ function forward(socket, port) {
     if (type === FRAME.ping) send(CONTROL + FRAME.ping, 0, body);
     if (type === FRAME.reset) streams.get(body.readUInt32BE())?.destroy();
     if (type !== FRAME.open) return;
-    // The headers of all replies are one zlib stream, so only the first has its heading.
+    // The headers of all replies are one zlib stream, so only the first has the zlib header.
     const noHeaders = deflate(Buffer.alloc(4), { finishFlush: constants.Z_SYNC_FLUSH });
     deflate = deflateRawSync;
     send(CONTROL + FRAME.reply, 0, Buffer.concat([body.subarray(0, 4), noHeaders]));
@@ -48,14 +48,14 @@ function forward(socket, port) {
     else if (flags & FIN) send(stream, FIN);
   };
 
-  let held = Buffer.alloc(0);
+  let buffered = Buffer.alloc(0);
   socket.on('data', (bytes) => {
-    held = Buffer.concat([held, bytes]);
-    while (held.length >= 8 && held.length >= 8 + held.readUIntBE(5, 3)) {
-      const body = held.subarray(8, 8 + held.readUIntBE(5, 3));
-      if (held[0] & 0x80) onControl(held.readUInt16BE(2), body);
-      else onData(held.readUInt32BE(), held[4], body);
-      held = held.subarray(8 + body.length);
+    buffered = Buffer.concat([buffered, bytes]);
+    while (buffered.length >= 8 && buffered.length >= 8 + buffered.readUIntBE(5, 3)) {
+      const body = buffered.subarray(8, 8 + buffered.readUIntBE(5, 3));
+      if (buffered[0] & 0x80) onControl(buffered.readUInt16BE(2), body);
+      else onData(buffered.readUInt32BE(), buffered[4], body);
+      buffered = buffered.subarray(8 + body.length);
     }
   });
   socket
@@ -66,7 +66,7 @@ function forward(socket, port) {
   socket.write(`${UPGRADE.join('\r\n')}\r\n\r\n`);
 }
 
-/** Gives the port that it listens on. It does not keep the process alive. */
+/** Returns the port that it listens on. It does not keep the process alive. */
 export async function serveForwarding(tls, podPort) {
   const server = createServer(tls).on('upgrade', (_, socket) => forward(socket.unref(), podPort));
   await once(server.listen(0, '127.0.0.1').unref(), 'listening');

@@ -35,7 +35,7 @@ export async function setUpLlama() {
 
 /**
  * Starts `llama-server` with further arguments, such as `['--parallel', 4, '--metrics']`.
- * Gives `{ url, port, pid, log(), stop(), model, modelFile, tokenizer }`.
+ * Returns `{ url, port, pid, log(), stop(), model, modelFile, tokenizer }`.
  */
 export async function startLlama(extraArgs = [], { readyRoute = '/health' } = {}) {
   const { program, args, ...files } = await setUpLlama();

@@ -1,44 +1,74 @@
-/** Runs the built CLI for a check. Checks are `node:test` files, run by their npm scripts. */
+/** Runs the built CLI for the `check-<name>.js` files, which the `check:*` npm scripts run. */
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PROJECT } from './setup.js';
 
-/** Where commands run. It is removed at exit. */
-export const WORK = mkdtempSync(join(tmpdir(), 'loadgen-check-'));
-process.on('exit', () => rmSync(WORK, { recursive: true, force: true }));
+export const CLI = join(PROJECT, 'dist/src/cli/main.js');
 
-const CLI = join(PROJECT, 'dist/src/cli/main.js');
+/** The working directory of every command. It is removed at exit. */
+export const WORK = mkdtempSync(join(tmpdir(), 'loadgen-check-'));
+
+const { LOADGEN_URL, OPENAI_API_KEY, ...inherited } = process.env;
+export const ENV = { ...inherited, LOADGEN_CACHE: join(WORK, 'cache') };
+
+const children = [];
 let runs = 0;
 
-function execute(program, args) {
-  const { LOADGEN_URL, OPENAI_API_KEY, ...inherited } = process.env;
-  const env = { ...inherited, LOADGEN_CACHE: join(WORK, 'cache') };
-  return new Promise((resolve) => {
-    execFile(program, args, { cwd: WORK, env, maxBuffer: 2 ** 28 }, (error, stdout, stderr) => {
-      resolve({ code: error === null ? 0 : error.code, stdout, stderr });
-    });
+process.on('exit', () => {
+  for (const child of children) child.kill('SIGKILL');
+  rmSync(WORK, { recursive: true, force: true, maxRetries: 3 });
+});
+
+/**
+ * Starts a command in `WORK`, with `input` on its stdin and any further options of `execFile`.
+ * `exited` resolves to `{ code, stdout, stderr }`, where `code` is null after a signal.
+ */
+export function startCommand(command, { input = '', ...options } = {}) {
+  const [program, ...args] = command.map(String);
+  const defaults = { cwd: WORK, env: ENV, maxBuffer: 2 ** 28, killSignal: 'SIGKILL' };
+  let child;
+  const exited = new Promise((resolve) => {
+    child = execFile(program, args, { ...defaults, ...options }, (_, stdout, stderr) =>
+      resolve({ code: child.exitCode, stdout, stderr }),
+    );
   });
+  children.push(child);
+  child.stdin.end(input);
+  return { child, exited };
 }
 
-/** Gives `{ code, stdout, stderr }`. */
-export function loadgen(args) {
-  return execute(process.execPath, [CLI, ...args.map(String)]);
+/** `node` is the command line that runs the CLI's script. */
+export function startLoadgen(args, { node = [process.execPath], ...options } = {}) {
+  return startCommand([...node, CLI, ...args], options);
+}
+
+export function loadgen(args, options) {
+  return startLoadgen(args, options).exited;
+}
+
+/** The stdout of a started command, which must exit with 0. */
+export async function succeeded({ exited }) {
+  const { code, stdout, stderr } = await exited;
+  assert.equal(code, 0, stderr);
+  return stdout;
+}
+
+export function readJson(...path) {
+  return JSON.parse(readFileSync(join(WORK, ...path), 'utf8'));
 }
 
 /** The JSON that a command prints with `--json`. It must exit with 0. */
-export async function loadgenJson(args) {
-  const { code, stdout, stderr } = await loadgen([...args, '--json']);
-  assert.equal(code, 0, stderr);
-  return JSON.parse(stdout);
+export async function loadgenJson(args, options) {
+  return JSON.parse(await succeeded(startLoadgen([...args, '--json'], options)));
 }
 
-/** Sends load, and gives its `summary` and the `rows` of its export. */
-export async function measure(args) {
+/** Sends load, and returns its `summary` and the `rows` of its export. */
+export async function measure(args, options) {
   const folder = `run-${++runs}`;
-  const summary = await loadgenJson([...args, '--out', folder]);
+  const summary = await loadgenJson([...args, '--out', folder], options);
   const { stdout } = await loadgen(['export', folder, '--format', 'jsonl']);
   const rows = stdout
     .trim()
@@ -47,7 +77,7 @@ export async function measure(args) {
   return { summary, rows };
 }
 
-/** Runs the command that an error message suggests, and gives its summary. */
+/** Runs the command that an error message suggests, and returns its summary. */
 export function followAdvice(stderr) {
   const command = /^\s+loadgen (.*)$/m.exec(stderr)?.[1];
   assert.ok(command, `No command was suggested:\n${stderr}`);

@@ -39,7 +39,7 @@ export async function ggufFile() {
   return join(models, 'blobs', weights.digest.replace(':', '-'));
 }
 
-/** Starts Ollama with the model imported. `settings` are its variables. */
+/** Starts Ollama with the model imported. `settings` are its environment variables. */
 export async function startOllama(settings = {}) {
   return serve(await ollamaHome(), settings);
 }

@@ -1,11 +1,11 @@
-/** Installs and starts what the checks against real servers need. Each thing is made once. */
+/** Installs and starts what the checks against real servers need. Installs are cached. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join, resolve } from 'node:path';
-import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import { waitUntil } from '../../dist/src/io/wait.js';
 
 export const PROJECT = fileURLToPath(new URL('../..', import.meta.url));
 export const CACHE = resolve(process.env.LOADGEN_CHECK_CACHE || join(PROJECT, '.cache'));
@@ -17,7 +17,7 @@ process.on('exit', () => {
 });
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 
-/** Starts a program that ends with this one. `ended` gives its exit code, or null. */
+/** Starts a program that ends with this one. `ended` resolves to its exit code, or null. */
 function launch(program, args, env) {
   const child = spawn(program, args.map(String), {
     env: { ...process.env, ...env },
@@ -42,7 +42,7 @@ function launch(program, args, env) {
   return { child, ended, log: () => log };
 }
 
-/** Runs a program to its end, and throws its last words if it fails. */
+/** Runs a program to its end, and throws the end of its output if it fails. */
 export async function runProgram(program, args, env = {}) {
   const { ended, log } = launch(program, args, env);
   if ((await ended) === 0) return;
@@ -95,7 +95,7 @@ async function answers(url) {
 
 /**
  * Starts a server on a loopback `port` and waits until `readyRoute` answers, unless that is null.
- * Gives `{ url, port, pid, log(), stop() }`.
+ * Returns `{ url, port, pid, log(), stop() }`.
  */
 export async function startServer(program, args, { port, readyRoute, env = {}, waitMs = 180_000 }) {
   const { child, ended, log } = launch(program, args, env);
@@ -107,13 +107,11 @@ export async function startServer(program, args, { port, readyRoute, env = {}, w
     clearTimeout(force);
   };
 
-  const deadline = performance.now() + waitMs;
-  while (readyRoute !== null && !(await answers(url + readyRoute))) {
-    if (!running.has(child) || performance.now() > deadline) {
-      await stop();
-      throw new Error(`${program} did not start:\n${log().slice(-2000)}`);
-    }
-    await delay(100);
+  const isReady = () => readyRoute === null || answers(url + readyRoute);
+  const outcome = async () => ((await isReady()) ? 'ready' : !running.has(child) && 'exited');
+  if ((await waitUntil(outcome, { intervalMs: 100, timeoutMs: waitMs })) !== 'ready') {
+    await stop();
+    throw new Error(`${program} did not start:\n${log().slice(-2000)}`);
   }
   return { url, port, pid: child.pid, log, stop };
 }

@@ -30,7 +30,7 @@ class Job:
         self.done = False
         self.text = "" if self.streams or scalar(request, "exclude_input_in_output") else self.prompt
 
-        # Like a real model, it stops early unless it is told to go on.
+        # Like a real model, it stops early unless the request forbids that.
         sampling = json.loads(scalar(request, "sampling_parameters", "{}"))
         self.limit = int(scalar(request, "max_tokens", sampling.get("max_tokens", 16)))
         least = self.limit if sampling.get("ignore_eos") else int(scalar(request, "min_tokens", 0))

@@ -92,7 +92,7 @@ async function installTriton() {
 
 /**
  * Starts Triton on loopback with explicit model control, so that models can be loaded again with
- * other settings. Gives `{ url, grpcUrl, metricsUrl, repository, python, pid, log(), stop() }`.
+ * other settings. Returns `{ url, grpcUrl, metricsUrl, repository, python, pid, log(), stop() }`.
  */
 export async function startTriton({ models = Object.keys(MODELS), ttftMs = 50, itlMs = 10 } = {}) {
   const { root, env, python } = await installTriton();

@@ -30,7 +30,7 @@ function pluginFolder() {
 
 /**
  * Starts `vllm serve`, from vLLM's own wheel, with a scripted worker in place of the model.
- * Gives `{ url, port, pid, log(), stop(), version, tokenizer }`.
+ * Returns `{ url, port, pid, log(), stop(), version, tokenizer }`.
  */
 export async function startVllm(extraArgs = []) {
   const { bin, version } = await pythonEnvironment('vllm');

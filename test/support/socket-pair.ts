@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { onTestFinished } from 'vitest';
 
-/** Gives a function that opens a stamped socket, with its `peer` and all that it has `heard`. */
+/** Returns a function that opens a timestamped socket. `heard` collects what the socket reads. */
 export async function socketPairs(reader) {
   const server = createServer({ noDelay: true }).listen(0, '127.0.0.1');
   onTestFinished(() => void server.close());
@@ -32,7 +32,7 @@ export async function socketPairs(reader) {
   };
 }
 
-/** Stops this thread, as a long garbage collection or a lost core does. */
+/** Blocks this thread, as a long garbage collection or CPU contention does. */
 export function block(ms) {
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 }

@@ -1,6 +1,6 @@
 import protobuf from 'protobufjs';
 
-/** The server's side of Triton's messages. It shares nothing with the client's, or slips would cancel. */
+/** The server's side of Triton's messages. It shares no code with the client, so bugs cannot cancel. */
 const { root } = protobuf.parse(`
 syntax = "proto3";
 message Value { oneof kind { bool flag = 1; int64 integer = 2; string text = 3; double real = 4; } }

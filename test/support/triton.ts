@@ -65,7 +65,7 @@ export async function sendFrames(stream, frames, status = 0, message = '') {
   stream.end();
 }
 
-/** Fails a call at once, with its status in the head. */
+/** Fails a call at once, with its status in the response headers. */
 export function refuseCall(stream, status, message) {
   const ending = { 'grpc-status': status, 'grpc-message': encodeURIComponent(message) };
   stream.respond(

@@ -13,7 +13,7 @@ import { vllm, vllmBench } from './vllm.mjs';
  * - `read(job, stdout)` gives `{ rows }`, one per successful request. A row has the request's `key`
  *   or `serial`, `ttftMs` and `tpotMs`, and where known `gapsMs`, `dueMs`, `sendLagMs` and `boundMs`.
  *
- * `overheadSeconds` is a guess at its time beyond the load's own, for the estimate alone.
+ * `overheadSeconds` is its expected start-up and exit time, used only to estimate the total time.
  */
 export const CLIENTS = [
   loadgen,

@@ -1,9 +1,13 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { parseJsonLines } from '../../support/json-lines.mjs';
 import { toFlags } from '../../support/native.mjs';
 import { LOADGEN } from '../../support/paths.mjs';
-import { nodeFlags } from './node-flags.mjs';
+
+const X25519 = fileURLToPath(new URL('x25519.cjs', import.meta.url));
+
+const nodeFlags = (load) => (load.tls ? ['--require', X25519] : []);
 
 function ask(...args) {
   const settings = { encoding: 'utf8', maxBuffer: Number.POSITIVE_INFINITY, stdio: 'pipe' };
@@ -67,5 +71,5 @@ export const loadgen = {
   },
 };
 
-/** The path of hosts that cannot give kernel timestamps. */
+/** With user-space timestamps, as on hosts that have no kernel timestamps. */
 export const loadgenUser = { ...loadgen, name: 'loadgen-user', setUp: setUpWith('user') };

@@ -5,7 +5,7 @@ const ONE_TOKEN_WORDS = ['the', 'server', 'reads', 'every', 'word', 'of', 'this'
 
 /**
  * A JSONL file of ready-made prompts. Peers make synthetic ones with a tokenizer, at a cost that
- * would swamp their CPU per event and, in some, delay their timing. This spares them that.
+ * would swamp their CPU per event and, in some, delay their timing.
  */
 export function writePrompts({ folder, load }, rows) {
   const wordAt = (_, index) => ONE_TOKEN_WORDS[index % ONE_TOKEN_WORDS.length];

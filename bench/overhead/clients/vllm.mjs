@@ -52,7 +52,7 @@ function sharedFlags(job) {
 }
 
 /**
- * Both take the role chunk and the finish chunk for tokens, which adds a gap of nearly nothing at
+ * Both count the role chunk and the finish chunk as tokens, which adds a gap of almost zero at
  * each end. That is a matter of definition, not of timing, so those two are left out.
  */
 function tokenGapsMs(gapsSeconds, outputTokens) {

@@ -1,29 +1,21 @@
 /** Tunes a real Triton and a real llama.cpp through the built CLI. Name one to check it alone. */
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
-import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as delay } from 'node:timers/promises';
-import { promisify } from 'node:util';
+import { waitUntil } from '../../dist/src/io/wait.js';
 import { setUpLlama } from './llama-server.js';
-import { PROJECT } from './setup.js';
+import { readJson, startLoadgen, succeeded, WORK } from './loadgen.js';
 import { startTriton } from './triton-server.js';
 
-const folder = mkdtempSync(join(tmpdir(), 'loadgen-tune-'));
-process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
-
 function startTune(name, file) {
-  writeFileSync(join(folder, `${name}.json`), JSON.stringify(file));
-  const args = [join(PROJECT, 'dist/src/cli/main.js'), 'tune', `${name}.json`, '--out', name];
-  const env = { ...process.env, LOADGEN_CACHE: join(folder, 'cache') };
-  return promisify(execFile)(process.execPath, args, { cwd: folder, env });
+  writeFileSync(join(WORK, `${name}.json`), JSON.stringify(file));
+  return startLoadgen(['tune', `${name}.json`, '--out', name]);
 }
 
 async function tune(name, file) {
-  const { stdout, stderr } = await startTune(name, file);
-  console.log(stdout);
-  return { stderr, ...JSON.parse(readFileSync(join(folder, name, 'result.json'), 'utf8')) };
+  const started = startTune(name, file);
+  console.log(await succeeded(started));
+  return { stderr: (await started.exited).stderr, ...readJson(name, 'result.json') };
 }
 
 const configOf = async (triton, model) =>
@@ -43,9 +35,10 @@ async function checkBatching(triton) {
   };
 
   const killed = startTune('triton', file);
-  while ((await configOf(triton, 'ensemble')).max_batch_size !== 2) await delay(100);
+  const isChanged = async () => (await configOf(triton, 'ensemble')).max_batch_size === 2;
+  await waitUntil(isChanged, { intervalMs: 100 });
   killed.child.kill('SIGKILL');
-  await killed.catch(() => {});
+  await killed.exited;
 
   const result = await tune('triton', file);
   assert.match(result.stderr, /left the server changed/);
@@ -55,7 +48,7 @@ async function checkBatching(triton) {
   assert.deepEqual(await configOf(triton, 'ensemble'), first);
 
   copyFileSync(
-    join(folder, 'triton/best/config.pbtxt'),
+    join(WORK, 'triton/best/config.pbtxt'),
     join(triton.repository, 'ensemble/config.pbtxt'),
   );
   const loaded = await fetch(`${triton.url}/v2/repository/models/ensemble/load`, {
@@ -67,7 +60,7 @@ async function checkBatching(triton) {
   assert.equal(best.instance_group[0].count, result.winner.settings['instance_group.count']);
 }
 
-/** The model reads its pace from `model.json`, from where the vLLM back end reads its arguments. */
+/** The model reads its TTFT from `model.json`, the file from which the vLLM back end reads its arguments. */
 async function checkEngineFile(triton) {
   const modelFolder = join(triton.repository, 'vllm');
   const source = join(modelFolder, '1/model.py');
@@ -95,11 +88,9 @@ async function checkEngineFile(triton) {
   assert.equal(result.trials[1].failure.kind, 'failed-to-start');
   assert.ok(
     result.gain.winner < 400 && result.gain.baseline >= 400,
-    'model.json is changed, and put back',
+    'model.json is changed, and restored',
   );
-  assert.deepEqual(JSON.parse(readFileSync(join(folder, 'engine/best/1/model.json'), 'utf8')), {
-    first_s: 0.05,
-  });
+  assert.deepEqual(readJson('engine/best/1/model.json'), { first_s: 0.05 });
 }
 
 async function checkTriton() {
@@ -142,7 +133,7 @@ async function checkLlama() {
   });
   assert.ok(result.ranking.every(({ value }) => value > 0));
   assert.equal(result.winner.settings.slots, 4);
-  assert.match(readFileSync(join(folder, 'llama/best/start.sh'), 'utf8'), /--parallel 4/);
+  assert.match(readFileSync(join(WORK, 'llama/best/start.sh'), 'utf8'), /--parallel 4/);
 }
 
 const CHECKS = { triton: checkTriton, llama: checkLlama };

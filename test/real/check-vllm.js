@@ -9,7 +9,7 @@ import { startVllm, VLLM_CONTEXT, VLLM_MODEL } from './vllm-server.js';
 const KEY = 'CANARY-0123456789';
 const PROMPT = 'Count for me, please.';
 const REQUESTS = 3;
-/** The scripted reply with its end-of-text token. Only some routes can be told to go past it. */
+/** The scripted reply with its end-of-text token. Only some routes accept `ignore_eos`. */
 const NATURAL_LENGTH = 7;
 
 const server = await startVllm(['--api-key', KEY]);

@@ -1,54 +1,31 @@
 /** `npm run check:kubernetes [WORD]`: the built CLI and the real kubectl against a real control plane. */
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startSimulator } from '../../dist/src/sim/launch.js';
 import { IMAGE } from '../cluster/kubelet.js';
 import { NAMESPACE, startKubernetes, until } from './kubernetes-cluster.js';
-import { PROJECT } from './setup.js';
+import { readJson, startCommand, startLoadgen, succeeded, WORK } from './loadgen.js';
 
-const root = mkdtempSync(join(tmpdir(), 'loadgen-kubernetes-'));
-const cluster = await startKubernetes(root);
+const cluster = await startKubernetes(WORK);
 const sim = await startSimulator(['--ttft', '100ms', '--itl', '5ms']);
 const POD_FLAGS = ['--image', IMAGE, '--namespace', NAMESPACE];
 const LONG_LOAD = ['--url', sim.url, '--rate', 30, '--output-tokens', 8];
+const OPTIONS = { env: cluster.env, timeout: 600_000 };
 
-const children = [];
-process.on('exit', () => {
-  const pods = [...cluster.kubelet.pods.values()].map(({ child }) => child);
-  for (const child of [...children, ...pods]) child?.kill('SIGKILL');
+// The pods must end before their folder is removed.
+process.prependListener('exit', () => {
+  for (const { child } of cluster.kubelet.pods.values()) child?.kill('SIGKILL');
 });
 
-function start(program, args, input = '') {
-  const options = { cwd: root, env: cluster.env, timeout: 600_000, killSignal: 'SIGKILL' };
-  let child;
-  const exited = new Promise((resolve) => {
-    child = execFile(program, args.map(String), options, (_, stdout, stderr) =>
-      resolve({ code: child.exitCode, stdout, stderr }),
-    );
-  });
-  children.push(child);
-  child.stdin.end(input);
-  return { child, exited };
-}
-
-async function succeeded({ exited }) {
-  const { code, stdout, stderr } = await exited;
-  assert.equal(code, 0, stderr);
-  return stdout;
-}
-
-const loadgen = (...args) =>
-  start(process.execPath, [join(PROJECT, 'dist/src/cli/main.js'), ...args]);
-const kubectl = (args, input) => succeeded(start('kubectl', [...args, '-n', NAMESPACE], input));
+const loadgen = (...args) => startLoadgen(args, OPTIONS);
+const kubectl = (args, input) =>
+  succeeded(startCommand(['kubectl', ...args, '-n', NAMESPACE], { ...OPTIONS, input }));
 const overPods = (pods, ...args) =>
   loadgen('k8s', 'run', '--pods', pods, ...POD_FLAGS, '--json', ...args);
-const readJson = (...path) => JSON.parse(readFileSync(join(root, ...path), 'utf8'));
 const resetServer = () => fetch(`${sim.url}/sim/reset`, { method: 'POST' });
 const serverStats = async () => (await fetch(`${sim.url}/sim/stats`)).json();
-const underWay = () => until('load', async () => (await serverStats()).completed > 60);
+const loadStarted = () => until('load', async () => (await serverStats()).completed > 60);
 
 function nothingLeft() {
   const lists = ['pods', 'services', 'secrets'].map(
@@ -69,7 +46,7 @@ function writeDataset(path) {
 }
 
 async function sameAsOneHost() {
-  writeDataset(join(root, 'prompts.jsonl'));
+  writeDataset(join(WORK, 'prompts.jsonl'));
   const flags = [
     ...['--url', sim.url, '--dataset', 'prompts.jsonl'],
     ...['--rate', 200, '--requests', 600, '--max-concurrency', 20, '--output-tokens', 16],
@@ -94,7 +71,7 @@ async function sameAsOneHost() {
 async function deletedPod() {
   const direct = ['--coordinator', `127.0.0.1:${cluster.kubelet.port}`];
   const running = overPods(2, ...LONG_LOAD, '--duration', '10m', '--no-preflight', ...direct);
-  await underWay();
+  await loadStarted();
   await kubectl(['delete', 'pod', cluster.kubelet.pod(1).pod.metadata.name, '--wait=false']);
 
   const { code, stdout } = await running.exited;
@@ -107,15 +84,15 @@ async function deletedPod() {
 
 async function killedPod() {
   const running = overPods(2, ...LONG_LOAD, '--duration', '10m');
-  await underWay();
+  await loadStarted();
   cluster.kubelet.pod(0).child.kill('SIGKILL');
   assert.match((await running.exited).stdout, /Pod 0 \S+ was lost: Error, exit code 137/);
   assert.equal(cluster.kubelet.pods.size, 3, 'The pod was replaced.');
 }
 
-async function deadTerminal() {
+async function closedTerminal() {
   const running = overPods(2, ...LONG_LOAD, '--requests', 200, '--no-preflight');
-  await underWay();
+  await loadStarted();
   running.child.kill('SIGHUP');
   const [, words] = /Get it with: loadgen (.*)/.exec((await running.exited).stderr);
   await until('the end of the run', () => cluster.kubelet.pod(2).log !== '');
@@ -125,7 +102,7 @@ async function deadTerminal() {
 }
 
 async function refusedPods() {
-  writeFileSync(join(root, 'root.yaml'), 'spec: {securityContext: {runAsUser: 0}}');
+  writeFileSync(join(WORK, 'root.yaml'), 'spec: {securityContext: {runAsUser: 0}}');
   const flags = ['--pod-template', 'root.yaml', '--start-timeout', '5s'];
   const { code, stderr } = await overPods(1, ...flags).exited;
   assert.equal(code, 1);
@@ -166,7 +143,7 @@ async function rendered(pods) {
 
   assert.match(cluster.kubelet.pod(pods === 1 ? 0 : pods).log, /ttft[\s\S]*Saved in/i);
   const runs = join('claims', `results-${pods}`, 'loadgen-runs');
-  const { requests, client } = readJson(runs, readdirSync(join(root, runs))[0], 'summary.json');
+  const { requests, client } = readJson(runs, readdirSync(join(WORK, runs))[0], 'summary.json');
   assert.deepEqual([requests.succeeded, client.hosts], [30, pods]);
   await kubectl(['delete', 'job,service,secret', 'loadgen', '--ignore-not-found']);
 }
@@ -187,7 +164,7 @@ async function capacity() {
   );
   const result = JSON.parse(await succeeded(study).finally(() => slots.stop()));
   assert.ok(Math.abs(result.capacity_rps / 40 - 1) < 0.15, `It found ${result.capacity_rps}.`);
-  assert.ok(existsSync(join(root, 'capacity', 'report.html')));
+  assert.ok(existsSync(join(WORK, 'capacity', 'report.html')));
   return `${result.capacity_rps} requests/s, of 40 by construction`;
 }
 
@@ -196,7 +173,7 @@ const CHECKS = {
     sameAsOneHost,
   'a deleted pod delivers what it measured, and is not replaced': deletedPod,
   'a killed pod is named, and is not replaced': killedPod,
-  'the run of a dead terminal can be fetched': deadTerminal,
+  'the run of a closed terminal can be fetched': closedTerminal,
   'pods that admission refuses are named, with the reason': refusedPods,
   'the rendered Job of one pod completes': () => rendered(1),
   'the rendered Job of three pods completes': () => rendered(3),
@@ -217,5 +194,4 @@ try {
 } finally {
   await sim.stop();
   await cluster.stop();
-  rmSync(root, { recursive: true, force: true });
 }

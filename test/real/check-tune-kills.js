@@ -1,36 +1,24 @@
-/** Kills each kind of study with SIGKILL at random moments, until the same command sees it through. */
+/** Kills each kind of study with SIGKILL at random moments, and resumes it until it completes. */
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startSimulator } from '../../dist/src/sim/launch.js';
-import { PROJECT } from './setup.js';
+import { CLI, readJson, startLoadgen, WORK } from './loadgen.js';
 
-const CLI = join(PROJECT, 'dist/src/cli/main.js');
 const KILLS = 8;
 const LONGEST_LIFE_MS = Number(process.env.LONGEST_LIFE_MS ?? 4000);
 
-const cwd = mkdtempSync(join(tmpdir(), 'loadgen-kills-'));
-process.on('exit', () => rmSync(cwd, { recursive: true, force: true }));
-const readJson = (...path) => JSON.parse(readFileSync(join(cwd, ...path), 'utf8'));
 const stepsOf = (name) =>
-  existsSync(join(cwd, name, 'study.json')) ? readJson(name, 'study.json').steps : {};
+  existsSync(join(WORK, name, 'study.json')) ? readJson(name, 'study.json').steps : {};
 
 async function check(name, args) {
   let kept = {};
   let kills = 0;
   for (;;) {
-    const env = { ...process.env, LOADGEN_CACHE: join(cwd, 'cache') };
-    const child = spawn(process.execPath, [CLI, name, ...args, '--out', name], {
-      cwd,
-      env,
-      stdio: 'ignore',
-    });
+    const { child, exited } = startLoadgen([name, ...args, '--out', name]);
     const timer =
       kills < KILLS && setTimeout(() => child.kill('SIGKILL'), Math.random() * LONGEST_LIFE_MS);
-    const [code] = await once(child, 'exit');
+    const { code, stderr } = await exited;
     clearTimeout(timer);
 
     const steps = stepsOf(name);
@@ -38,21 +26,21 @@ async function check(name, args) {
       assert.deepEqual(steps[key], step, `${key} was repeated`);
     kept = steps;
     if (code !== null) {
-      assert.equal(code, 0);
+      assert.equal(code, 0, stderr);
       break;
     }
     kills++;
   }
 
   const trials = Object.keys(kept).filter((key) => key.startsWith('trial ')).length;
-  const aside = existsSync(join(cwd, name, 'unfinished'))
-    ? readdirSync(join(cwd, name, 'unfinished'))
+  const unfinished = existsSync(join(WORK, name, 'unfinished'))
+    ? readdirSync(join(WORK, name, 'unfinished'))
     : [];
   assert.equal(readJson(name, 'result.json').status, 'complete');
-  assert.equal(readdirSync(join(cwd, name, 'trials')).length, trials);
-  assert.ok(existsSync(join(cwd, name, 'report.html')));
+  assert.equal(readdirSync(join(WORK, name, 'trials')).length, trials);
+  assert.ok(existsSync(join(WORK, name, 'report.html')));
   console.log(
-    `ok: ${name}, killed ${kills} times; ${trials} trials counted, ${aside.length} set aside`,
+    `ok: ${name}, killed ${kills} times; ${trials} trials counted, ${unfinished.length} unfinished`,
   );
 }
 
@@ -64,7 +52,7 @@ const flags = [
   ...Object.entries(run).map(([name, value]) => `--${name}=${value}`),
 ];
 writeFileSync(
-  join(cwd, 'tune.json'),
+  join(WORK, 'tune.json'),
   JSON.stringify({
     server: {
       start: [process.execPath, CLI, 'sim', '--port={port}', '--ttft=100ms', '--slots={slots}'],
