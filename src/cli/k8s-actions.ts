@@ -1,33 +1,41 @@
-/** What the subcommands of `loadgen k8s` do. `own` holds the values of their own flags. */
+/** The actions of `loadgen k8s`, loaded on demand. `own` holds the values of their own flags. */
 
 import { checkRun } from '../cluster/check-run.js';
 import { joinSecrets, secretsFrom } from '../cluster/credentials.js';
-import { fetchRun } from '../cluster/kubernetes/fetch.js';
+import * as flags from '../cluster/kubernetes/flags.js';
 import { KubernetesJob } from '../cluster/kubernetes/job.js';
 import { PodRunner } from '../cluster/kubernetes/runner.js';
-import * as settings from '../cluster/kubernetes/settings.js';
 import { runPod } from '../cluster/pod.js';
+import { clusterError } from '../cluster/protocol.js';
 import { describeClocks, readRecord } from '../cluster/record.js';
+import { collectRun } from '../cluster/remote.js';
 import type { JsonObject } from '../core/json.js';
 import type { Plan } from '../core/plan.js';
-import type { Summary } from '../core/summary.js';
-import { ifGiven, readDurationMs, readText } from '../io/values.js';
+import type { Progress } from '../core/runner.js';
+import { parseOptions } from '../io/flags.js';
+import { planHash } from '../options/identity.js';
 import type { RunOptions } from '../options/parse.js';
 import { describeLoad, describeTarget } from '../report/plan-text.js';
 import { renderSummary } from '../report/text.js';
-import { defaultFolder } from '../results/store/new-folder.js';
+import { createRunFolder, defaultFolder } from '../results/store/new-folder.js';
+import { readPlan } from '../results/store/run-folder.js';
 import type { FinishedRun } from '../run/run.js';
 import type { StudyRunner } from '../study/runner.js';
 import { withInterrupts } from '../terminal/interrupts.js';
 import { offerReport, presentRun, runInTerminal } from '../terminal/present.js';
 import { terminalNotifier as notifier, printNotice, printResult } from '../terminal/print.js';
-import { type ProgressView, showProgress } from '../terminal/progress.js';
+import { showProgress } from '../terminal/progress.js';
 
 const HANGUP_EXIT_CODE = 129;
 
-function announce(plan: Plan, signal: AbortSignal): ProgressView {
+async function withProgress<Result>(
+  plan: Plan,
+  signal: AbortSignal,
+  work: (onProgress: (progress: Progress) => void) => Promise<Result>,
+): Promise<Result> {
   printNotice(`${describeTarget(plan)}: ${describeLoad(plan.load)}, seed ${plan.seed}`);
-  return showProgress(plan, signal);
+  const view = showProgress(plan, signal);
+  return work((progress) => view.update(progress)).finally(() => view.close());
 }
 
 async function present(finished: FinishedRun, own: JsonObject): Promise<void> {
@@ -38,7 +46,7 @@ async function present(finished: FinishedRun, own: JsonObject): Promise<void> {
   await offerReport(finished);
 }
 
-async function playOverPods(
+async function runOnPods(
   runner: Pick<StudyRunner, 'prepare' | 'run'>,
   options: RunOptions,
   signal: AbortSignal,
@@ -46,23 +54,14 @@ async function playOverPods(
 ): Promise<FinishedRun> {
   const { plan, secrets, folder } = await runner.prepare(options, { notifier, signal });
   onPrepared();
-  const view = announce(plan, signal);
-  try {
-    const summary = await runner.run({
-      plan,
-      secrets,
-      folder,
-      signal,
-      onProgress: (progress) => view.update(progress),
-    });
-    return { plan, summary, folder };
-  } finally {
-    view.close();
-  }
+  const summary = await withProgress(plan, signal, (onProgress) =>
+    runner.run({ plan, secrets, folder, signal, onProgress }),
+  );
+  return { plan, summary, folder };
 }
 
-/** A closed terminal or a dropped ssh session is no wish to end a run that can still be fetched. */
-function leaveOnHangup(): void {
+/** When the terminal or ssh session closes, exits without stopping the run, to be fetched later. */
+function detachOnHangup(): void {
   process.prependOnceListener('SIGHUP', () => process.exit(HANGUP_EXIT_CODE));
 }
 
@@ -70,12 +69,12 @@ export async function run(options: RunOptions, own: JsonObject): Promise<void> {
   const runner = await PodRunner.open(own, notifier);
   await checkRun(options, runner.settings.pods, runner.settings.dataClaim === null);
   const onPrepared = (): void => {
-    leaveOnHangup();
+    detachOnHangup();
     printNotice(`If this terminal dies, the run goes on. Get it with: ${runner.job.fetchCommand}`);
   };
   await withInterrupts(async (signal) => {
     try {
-      await present(await playOverPods(runner, options, signal, onPrepared), own);
+      await present(await runOnPods(runner, options, signal, onPrepared), own);
     } finally {
       await runner.close();
     }
@@ -84,48 +83,69 @@ export async function run(options: RunOptions, own: JsonObject): Promise<void> {
 
 export async function render(options: RunOptions, own: JsonObject): Promise<void> {
   const { renderManifests } = await import('../cluster/kubernetes/render.js');
-  const resultsClaim = ifGiven('--results-claim', own.resultsClaim, settings.readObjectName);
+  const { resultsClaim } = parseOptions(flags.RENDER_OPTIONS, own);
   const rendering = { resultsClaim, asJson: own.json === true, notifier };
-  const manifests = await renderManifests(options, await settings.readJobSettings(own), rendering);
+  const manifests = await renderManifests(options, await flags.readJobSettings(own), rendering);
   printResult(manifests.trimEnd());
 }
 
-export async function fetch(name: string, own: JsonObject): Promise<void> {
-  const job = new KubernetesJob(
-    settings.readObjectName('The Job', name),
-    settings.readAccess(own),
-    notifier,
+/** Whether the folder holds a partial copy of this run, which a fetch may complete. */
+async function isCopyOf(folder: string, job: KubernetesJob, plan: Plan): Promise<boolean> {
+  if ((await readRecord(folder))?.job !== job.name) return false;
+  return planHash(await readPlan(folder)) === planHash(plan);
+}
+
+/** Follows the latest run of a Job to its end, downloads it, and then removes the Job. */
+async function fetchRun(
+  job: KubernetesJob,
+  folder: string,
+  signal: AbortSignal,
+): Promise<FinishedRun> {
+  const { remote } = await job.attach(signal);
+  const plan = await remote.latestPlan();
+  if (plan === null) {
+    throw clusterError('nothing-to-fetch', {
+      problem: `The Job ${job.name} holds no run: its terminal exited before the load started.`,
+      fix: `Remove it with: ${job.deleteCommand}`,
+    });
+  }
+
+  if (!(await isCopyOf(folder, job, plan))) await createRunFolder(folder, plan);
+  const { summary, isComplete } = await withProgress(plan, signal, (onProgress) =>
+    collectRun(remote, { folder, signal, onProgress }),
   );
-  const folder = ifGiven('--out', own.out, readText) ?? defaultFolder();
-  leaveOnHangup();
+  if (isComplete) await job.remove();
+  return { plan, summary, folder };
+}
+
+export async function fetch(typedName: string, own: JsonObject): Promise<void> {
+  const name = flags.readObjectName('The Job', typedName);
+  const job = new KubernetesJob(name, flags.readAccess(own), notifier);
+  const folder = parseOptions(flags.FETCH_OPTIONS, own).out ?? defaultFolder();
+  detachOnHangup();
   await withInterrupts(async (signal) => {
-    let view: ProgressView | undefined;
-    const finished = await fetchRun(job, folder, {
-      signal,
-      onPlan(plan) {
-        view = announce(plan, signal);
-      },
-      onProgress: (progress) => view?.update(progress),
-    }).finally(() => view?.close());
+    const finished = await fetchRun(job, folder, signal).finally(() => job.detach());
     await present(finished, own);
   });
 }
 
 export async function pod(options: RunOptions, own: JsonObject): Promise<void> {
-  const pods = settings.readPods(own);
-  const keepMs = ifGiven('--keep', own.keep, readDurationMs);
+  const given = parseOptions(flags.POD_OPTIONS, own);
+  const pods = flags.requirePods(given.pods);
   await withInterrupts(async (signal) => {
-    if (pods === 1 && keepMs === null) {
-      const whole = joinSecrets(options, secretsFrom(process.env));
-      return present(await runInTerminal(whole, signal), own);
+    if (pods === 1 && given.keep === null) {
+      const withSecrets = joinSecrets(options, secretsFrom(process.env));
+      return present(await runInTerminal(withSecrets, signal), own);
     }
     await runPod({
-      ...settings.readTiming(own),
       pods,
-      keepMs,
+      startTimeoutMs: given.startTimeout,
+      lostAfterMs: given.lostAfter,
+      keepMs: given.keep,
       signal,
-      lead: async (coordinator) => present(await playOverPods(coordinator, options, signal), own),
-      log: (plan: Plan, summary: Summary) => printResult(renderSummary(summary, plan)),
+      runUnattended: async (coordinator) =>
+        present(await runOnPods(coordinator, options, signal), own),
+      log: (plan, summary) => printResult(renderSummary(summary, plan)),
     });
   });
 }

@@ -7,13 +7,13 @@ import { usesSimulator } from '../run/simulator.js';
 import { namedFiles } from './inputs.js';
 
 /**
- * Refuses bad settings before anything is made in a cluster. With files that lie only there, it
- * checks what it can without them. Every cap must have a slot for each of `leastPods`.
+ * Rejects bad options before anything is created in a cluster. If the input files exist only in the
+ * cluster, it checks what it can without them. Every cap needs a slot for each of `minPods`.
  */
 export async function checkRun(
   given: RunOptions,
-  leastPods: number,
-  areFilesHere: boolean,
+  minPods: number,
+  areFilesLocal: boolean,
 ): Promise<void> {
   const options = parseRunOptions(given);
   if (options.shard !== null || options.startAt !== null) {
@@ -23,8 +23,8 @@ export async function checkRun(
     );
   }
   usesSimulator(options);
-  if (areFilesHere || namedFiles(given).length === 0) {
-    checkShardCount((await makePlan(given)).plan, leastPods);
+  if (areFilesLocal || namedFiles(given).length === 0) {
+    checkShardCount((await makePlan(given)).plan, minPods);
   } else {
     loadOf(options, false);
   }

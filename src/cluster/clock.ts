@@ -1,4 +1,4 @@
-/** Compares a pod's clock with the coordinator's. Only the start depends on it, and no latency. */
+/** Measures a pod's clock offset from the coordinator. It aligns the start; no latency uses it. */
 import { clockToEpochMs, nowUs } from '../core/clock.js';
 
 const PROBES = 8;
@@ -8,18 +8,18 @@ export interface ClockSample {
   readonly epochMs: number;
 }
 
-export interface Offset {
-  /** This host's monotonic clock less the coordinator's. */
+export interface ClockOffset {
+  /** This host's monotonic clock minus the coordinator's. */
   readonly clockUs: number;
-  /** The same for the time of day. */
+  /** The same difference for the wall clock. */
   readonly wallMs: number;
-  /** Half the round trip: the truth lies this near, however the delay was split. */
+  /** Half the round trip, which bounds the error however asymmetric the delay was. */
   readonly uncertaintyUs: number;
 }
 
 export interface ClockReading {
-  readonly atStart: Offset;
-  readonly atEnd: Offset | null;
+  readonly atStart: ClockOffset;
+  readonly atEnd: ClockOffset | null;
 }
 
 export function sampleClock(): ClockSample {
@@ -27,12 +27,12 @@ export function sampleClock(): ClockSample {
   return { clockUs, epochMs: clockToEpochMs(clockUs) };
 }
 
-/** Keeps the fastest of several round trips. */
+/** Keeps the fastest of several round trips, which has the least uncertainty. */
 export async function measureOffset(
   askCoordinator: () => Promise<ClockSample>,
   sampleOwn: () => ClockSample = sampleClock,
-): Promise<Offset> {
-  const offsets: Offset[] = [];
+): Promise<ClockOffset> {
+  const offsets: ClockOffset[] = [];
   for (let probe = 0; probe < PROBES; probe++) {
     const before = sampleOwn();
     const theirs = await askCoordinator();

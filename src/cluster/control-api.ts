@@ -1,49 +1,48 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setTimeout as delay } from 'node:timers/promises';
 import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
 import { printable } from '../io/text.js';
 import { readInteger } from '../io/values.js';
+import { waitUntil } from '../io/wait.js';
 import type { Coordinator } from './coordinator.js';
 import { listFiles, readChunk, writeChunk } from './file-copy.js';
 import {
   type CoordinatorTask,
-  type Status,
   serializeError,
   type TaskEvent,
   type TaskResult,
+  type TaskStatus,
 } from './protocol.js';
 import {
   type ApiRequest,
   badMessage,
-  downloadOf,
-  jsonOf,
+  parseDownload,
+  parseJsonBody,
+  parseUpload,
   type Routes,
-  uploadOf,
 } from './service.js';
 
-const KEPT_EVENTS = 200;
-const MOST_UPLOADS = 1000;
-/** After a SIGTERM, so that the terminal can still fetch, within a pod's 30 s of grace. */
-const LAST_CALL_MS = 15_000;
+const MAX_EVENTS = 200;
+const MAX_UPLOADS = 1000;
+const POLL_MS = 50;
+/** How long the CLI can still fetch results after a SIGTERM. A pod's grace period is 30 s. */
+const SHUTDOWN_GRACE_MS = 15_000;
 
 export interface ControlApiSettings {
   /** An empty folder for uploads and results. */
   readonly work: string;
-  /** How long to wait, with nothing to do, for a terminal that has gone away. */
+  /** How long to stay idle, waiting for a CLI that has disconnected. */
   readonly keepMs: number;
   onFinished(plan: Plan, summary: Summary): void;
 }
 
 /**
- * The coordinator's counter for the user's terminal. A task goes on whether or not anyone polls for
- * it, which is why a terminal can die and another fetch the results.
+ * The HTTP API that the CLI uses to start runs and fetch results. A task continues whether or not
+ * anyone polls it, so another CLI can fetch the results if the first one dies.
  */
 export class ControlApi {
-  private readonly coordinator: Coordinator;
-  private readonly settings: ControlApiSettings;
   private readonly uploadsFolder: string;
   private readonly uploads = new Set<string>();
   private task = 0;
@@ -57,39 +56,42 @@ export class ControlApi {
   private isReleased = false;
 
   readonly routes: Routes = {
-    '/status': (message) => this.status(Number(jsonOf(message).fromEvent)),
+    '/status': (message) => this.status(Number(parseJsonBody(message).fromEvent)),
     '/upload': (message) => this.upload(message),
     '/task': (message) => this.begin(message),
     '/plan': () => ({ plan: this.plan }),
-    '/stop': (message) => this.stopper.abort(printable(String(jsonOf(message).reason))),
-    '/loss': (message) => this.noteLoss(message),
+    '/stop': (message) => this.stopper.abort(printable(String(parseJsonBody(message).reason))),
+    '/loss': (message) => this.recordLoss(message),
     '/result': (message) => this.readResult(message),
     '/release': () => {
       this.isReleased = true;
     },
   };
 
-  constructor(coordinator: Coordinator, settings: ControlApiSettings) {
-    this.coordinator = coordinator;
-    this.settings = settings;
+  constructor(
+    private readonly coordinator: Coordinator,
+    private readonly settings: ControlApiSettings,
+  ) {
     this.uploadsFolder = join(settings.work, 'uploads');
   }
 
-  /** Resolves when the terminal has all that it wants, or has stayed away too long. */
-  async attend(signal: AbortSignal): Promise<void> {
+  /** Resolves when the CLI releases the coordinator, after `keepMs` of idleness, or on a signal. */
+  async waitForRelease(signal: AbortSignal): Promise<void> {
     const isAbandoned = (): boolean =>
       (this.task === 0 || this.outcome !== null) &&
       performance.now() - this.lastUsedMs > this.settings.keepMs;
-    while (!this.isReleased && !signal.aborted && !isAbandoned()) await delay(50);
+    const shouldExit = (): boolean => this.isReleased || signal.aborted || isAbandoned();
+    await waitUntil(shouldExit, { intervalMs: POLL_MS });
 
     this.stopper.abort(signal.aborted ? `the coordinator's pod got ${signal.reason}` : undefined);
-    const deadlineMs = performance.now() + LAST_CALL_MS;
+    const deadlineMs = performance.now() + SHUTDOWN_GRACE_MS;
     await this.working;
-    const hasResults = signal.aborted && this.outcome?.kind === 'finished';
-    while (hasResults && !this.isReleased && performance.now() < deadlineMs) await delay(50);
+    if (!signal.aborted || this.outcome?.kind !== 'finished') return;
+    const timeoutMs = deadlineMs - performance.now();
+    await waitUntil(() => this.isReleased, { intervalMs: POLL_MS, timeoutMs });
   }
 
-  private async status(fromEvent: number): Promise<Status> {
+  private async status(fromEvent: number): Promise<TaskStatus> {
     this.lastUsedMs = performance.now();
     // The outcome is read before the files are listed, so that a final listing is complete.
     const { task, outcome, nextEvent, uploadsFolder } = this;
@@ -104,28 +106,28 @@ export class ControlApi {
   }
 
   private upload(message: ApiRequest): Promise<void> {
-    const { name, piece } = uploadOf(message);
-    if (this.uploads.size >= MOST_UPLOADS) throw badMessage('there are too many files');
+    const { name, chunk } = parseUpload(message);
+    if (this.uploads.size >= MAX_UPLOADS) throw badMessage('there are too many files');
     this.uploads.add(name);
     this.lastUsedMs = performance.now();
-    return writeChunk(join(this.uploadsFolder, name), piece);
+    return writeChunk(join(this.uploadsFolder, name), chunk);
   }
 
   private readResult(message: ApiRequest): Promise<Buffer> {
-    const { file, offset } = downloadOf(message);
+    const { file, offset } = parseDownload(message);
     return readChunk(join(this.runFolder(this.task), file.name), file, offset);
   }
 
-  private noteLoss(message: ApiRequest): void {
-    const { index, reason } = jsonOf(message);
-    const { roster } = this.coordinator;
-    roster.lose(readInteger('index', index, 0, roster.size - 1), String(reason));
+  private recordLoss(message: ApiRequest): void {
+    const { index, reason } = parseJsonBody(message);
+    const { membership } = this.coordinator;
+    membership.markLost(readInteger('index', index, 0, membership.size - 1), String(reason));
   }
 
   private begin(message: ApiRequest): void {
-    const { number, task } = jsonOf(message);
+    const { number, task } = parseJsonBody(message);
     if (number === this.task) return;
-    if (number !== this.task + 1) throw badMessage('its task is out of turn');
+    if (number !== this.task + 1) throw badMessage('its task number is out of sequence');
 
     const given = task as CoordinatorTask;
     const earlier = this.task++;
@@ -145,10 +147,10 @@ export class ControlApi {
       });
   }
 
-  private tell(event: TaskEvent): void {
+  private emit(event: TaskEvent): void {
     this.events.push(event);
     this.nextEvent++;
-    if (this.events.length > KEPT_EVENTS) this.events.shift();
+    if (this.events.length > MAX_EVENTS) this.events.shift();
   }
 
   private async perform(
@@ -158,9 +160,9 @@ export class ControlApi {
   ): Promise<TaskResult> {
     if (task.kind === 'prepare') {
       const notifier: Notifier = {
-        note: (message) => this.tell({ kind: 'note', message }),
-        status: (message) => this.tell({ kind: 'status', message }),
-        warn: (finding) => this.tell({ kind: 'warn', finding }),
+        note: (message) => this.emit({ kind: 'note', message }),
+        status: (message) => this.emit({ kind: 'status', message }),
+        warn: (finding) => this.emit({ kind: 'warn', finding }),
       };
       const preparation = { notifier, signal, known: task.known };
       const options = { ...task.options, out: folder };
@@ -172,7 +174,7 @@ export class ControlApi {
       plan: task.plan,
       folder,
       signal,
-      onProgress: (progress) => this.tell({ kind: 'progress', progress }),
+      onProgress: (progress) => this.emit({ kind: 'progress', progress }),
     });
     this.settings.onFinished(task.plan, summary);
     return { kind: 'finished', summary };

@@ -1,95 +1,93 @@
 import { Agent, request } from 'node:http';
-import { setTimeout as delay } from 'node:timers/promises';
 import { errorMessage, UserError } from '../core/errors.js';
 import { isJsonObject, tryParseJson } from '../core/json.js';
 import { versionOf } from '../core/version.js';
 import { formatMs, printable } from '../io/text.js';
+import { waitUntil } from '../io/wait.js';
 import type { FileChunk, FileEntry } from './file-copy.js';
 import { clusterError, deserializeError, type SerializedError } from './protocol.js';
 
 export const VERSION_HEADER = 'x-loadgen-version';
 const RETRY_MS = 200;
-const LARGEST_REPLY_BYTES = 64 * 1024 * 1024;
-/** Of a single try, so that a connection which died in silence does not use up all the patience. */
-const LONGEST_SILENCE_MS = 20_000;
+const MAX_REPLY_BYTES = 64 * 1024 * 1024;
+/** Limits one attempt, so that a silently dropped connection leaves time for a retry. */
+const ATTEMPT_TIMEOUT_MS = 20_000;
 
 export interface CoordinatorClientSettings {
   readonly token: string;
-  /** The coordinator's origin, asked for before each try. */
+  /** Resolves the coordinator's origin before each attempt. */
   readonly origin: () => Promise<string>;
-  /** Told of a try that got no answer. It may throw, to give up at once. */
-  readonly onSilence?: () => void;
+  /** Called after an attempt that got no reply. It may throw to stop the retries. */
+  readonly onNoReply?: () => void;
 }
 
-export interface Call {
+export interface CallOptions {
   readonly body?: unknown;
-  /** How long to go on trying. */
-  readonly patienceMs: number;
+  readonly retryForMs: number;
   readonly signal?: AbortSignal;
 }
 
-function refusal(status: number, reply: Buffer): Error {
+function replyError(status: number, reply: Buffer): Error {
   const failure = tryParseJson(reply.toString());
   if (isJsonObject(failure) && typeof failure.problem === 'string') {
     return deserializeError(failure as unknown as SerializedError);
   }
-  return new Error(`status ${status} from something else: ${printable(reply.toString(), 100)}`);
+  return new Error(`unexpected reply with status ${status}: ${printable(reply.toString(), 100)}`);
 }
 
-/** Calls the coordinator. Every route can be called twice without harm, so each call retries. */
+/** Calls the coordinator. Every route is idempotent, so every call is retried. */
 export class CoordinatorClient {
   private readonly agent = new Agent({ keepAlive: true });
   private readonly version = versionOf('loadgen');
-  private readonly settings: CoordinatorClientSettings;
   private isClosed = false;
 
-  constructor(settings: CoordinatorClientSettings) {
-    this.settings = settings;
-  }
+  constructor(private readonly settings: CoordinatorClientSettings) {}
 
-  async json<Reply>(route: string, call: Call): Promise<Reply> {
+  async json<Reply>(route: string, call: CallOptions): Promise<Reply> {
     return JSON.parse((await this.bytes(route, call)).toString());
   }
 
-  download(route: string, file: FileEntry, offset: number, call: Call): Promise<Buffer> {
+  download(route: string, file: FileEntry, offset: number, call: CallOptions): Promise<Buffer> {
     return this.bytes(route, { ...call, body: { file, offset } });
   }
 
-  upload(route: string, name: string, piece: FileChunk, call: Call): Promise<Buffer> {
-    const query = new URLSearchParams({ name, offset: String(piece.offset) });
-    if (piece.wholeSize !== null) query.set('size', String(piece.wholeSize));
-    const joiner = route.includes('?') ? '&' : '?';
-    return this.bytes(`${route}${joiner}${query}`, { ...call, body: piece.bytes });
+  upload(route: string, name: string, chunk: FileChunk, call: CallOptions): Promise<Buffer> {
+    const query = new URLSearchParams({ name, offset: String(chunk.offset) });
+    if (chunk.wholeSize !== null) query.set('size', String(chunk.wholeSize));
+    const separator = route.includes('?') ? '&' : '?';
+    return this.bytes(`${route}${separator}${query}`, { ...call, body: chunk.bytes });
   }
 
-  /** Also ends the calls that are still trying. */
+  /** Also aborts calls that are still retrying. */
   close(): void {
     this.isClosed = true;
     this.agent.destroy();
   }
 
-  private async bytes(route: string, { body = {}, patienceMs, signal }: Call): Promise<Buffer> {
+  private async bytes(
+    route: string,
+    { body = {}, retryForMs, signal }: CallOptions,
+  ): Promise<Buffer> {
     const payload = Buffer.isBuffer(body) ? body : Buffer.from(JSON.stringify(body));
-    const deadlineMs = performance.now() + patienceMs;
-    for (;;) {
-      if (this.isClosed) throw new Error('The link to the coordinator is closed.');
+    const deadlineMs = performance.now() + retryForMs;
+    const attempt = async (): Promise<Buffer | null> => {
+      if (this.isClosed) throw new Error('The connection to the coordinator is closed.');
       try {
-        const silenceMs = Math.max(RETRY_MS, deadlineMs - performance.now());
+        const leftMs = Math.max(RETRY_MS, deadlineMs - performance.now());
         const url = (await this.settings.origin()) + route;
-        return await this.post(url, payload, Math.min(silenceMs, LONGEST_SILENCE_MS), signal);
+        return await this.post(url, payload, Math.min(leftMs, ATTEMPT_TIMEOUT_MS), signal);
       } catch (error) {
         signal?.throwIfAborted();
         if (error instanceof UserError) throw error;
-        this.settings.onSilence?.();
-        if (performance.now() >= deadlineMs) {
-          throw clusterError('coordinator-lost', {
-            problem: `The coordinator did not answer for ${formatMs(patienceMs)}.`,
-            evidence: printable(errorMessage(error)),
-          });
-        }
+        this.settings.onNoReply?.();
+        if (performance.now() < deadlineMs) return null;
+        throw clusterError('coordinator-lost', {
+          problem: `The coordinator did not answer for ${formatMs(retryForMs)}.`,
+          evidence: printable(errorMessage(error)),
+        });
       }
-      await delay(RETRY_MS, undefined, { signal });
-    }
+    };
+    return waitUntil(attempt, { intervalMs: RETRY_MS, signal });
   }
 
   private post(url: string, body: Buffer, timeout: number, signal?: AbortSignal): Promise<Buffer> {
@@ -102,9 +100,9 @@ export class CoordinatorClient {
       call.on('timeout', () => call.destroy(new Error('the call timed out')));
       call.on('error', reject);
       call.on('response', (response) => {
-        readBounded(response, LARGEST_REPLY_BYTES)
+        readBounded(response, MAX_REPLY_BYTES)
           .then((reply) => {
-            if (response.statusCode !== 200) throw refusal(response.statusCode ?? 0, reply);
+            if (response.statusCode !== 200) throw replyError(response.statusCode ?? 0, reply);
             resolve(reply);
           })
           .catch(reject);
@@ -115,12 +113,12 @@ export class CoordinatorClient {
 }
 
 export async function readBounded(stream: AsyncIterable<Buffer>, limit: number): Promise<Buffer> {
-  const pieces: Buffer[] = [];
+  const chunks: Buffer[] = [];
   let size = 0;
-  for await (const piece of stream) {
-    size += piece.length;
+  for await (const chunk of stream) {
+    size += chunk.length;
     if (size > limit) throw new Error(`a message is longer than ${limit} bytes`);
-    pieces.push(piece);
+    chunks.push(chunk);
   }
-  return Buffer.concat(pieces);
+  return Buffer.concat(chunks);
 }

@@ -1,4 +1,4 @@
-/** Secrets reach the pods through their environment alone, and never through the coordinator. */
+/** Secrets reach the pods only through environment variables, never through the coordinator. */
 
 import { userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject, listOf, tryParseJson } from '../core/json.js';
@@ -13,19 +13,26 @@ export const KEY_VARIABLE = 'OPENAI_API_KEY';
 /** Every secret but the API key, as JSON. */
 export const CREDENTIALS_VARIABLE = 'LOADGEN_CREDENTIALS';
 
-export type Variables = Readonly<Record<string, string>>;
+export type EnvVariables = Readonly<Record<string, string>>;
 
-/** The options with no secret left in them, and the variables that hold those. */
-export function splitSecrets(options: RunOptions): { open: RunOptions; variables: Variables } {
-  // A back end's file may lie only on a volume in the cluster, and holds no secret.
-  const reachable = { ...options, backend: undefined };
-  const { target, secrets } = readTarget(reachable);
+/** Separates the secrets, as environment variables, from the rest of the options. */
+export function splitSecrets(options: RunOptions): {
+  publicOptions: RunOptions;
+  variables: EnvVariables;
+} {
+  // A custom back end's file may exist only on a cluster volume, and holds no secret.
+  const withoutBackend = { ...options, backend: undefined };
+  const { target, secrets } = readTarget(withoutBackend);
   const { apiKey, ...otherOptions } = secrets.options;
   const others = { ...secrets, options: otherOptions };
   const given = Object.entries(others).filter(([, value]) => Object.keys(value ?? {}).length > 0);
-  const open = withoutSecrets(reachable, target);
+  const publicOptions = withoutSecrets(withoutBackend, target);
   return {
-    open: { ...open, header: undefined, backend: options.backend ?? open.backend },
+    publicOptions: {
+      ...publicOptions,
+      header: undefined,
+      backend: options.backend ?? publicOptions.backend,
+    },
     variables: {
       ...(apiKey !== undefined && { [KEY_VARIABLE]: apiKey }),
       ...(given.length > 0 && {
@@ -41,7 +48,7 @@ function readCredentials(text: string): JsonObject {
   if (isJsonObject(value) && Object.keys(value).every((key) => fields.includes(key))) return value;
   throw userError('bad-credentials', {
     problem: `${CREDENTIALS_VARIABLE} must be a JSON object with any of ${fields.join(', ')}.`,
-    fix: `Mend it in the Secret, as in {"headers": {"x-api-key": "..."}}`,
+    fix: `Correct it in the Secret, as in {"headers": {"x-api-key": "..."}}`,
   });
 }
 
@@ -67,20 +74,23 @@ function withUser(proxy: string, authorization: string): string {
 }
 
 /** Undoes `splitSecrets`. */
-export function joinSecrets(open: RunOptions, secrets: Secrets): RunOptions {
+export function joinSecrets(publicOptions: RunOptions, secrets: Secrets): RunOptions {
   const { options, headers, query, body, proxyAuthorization } = secrets;
   const withQuery = (url: string): string =>
     query === '' ? url : `${url}${url.includes('?') ? '&' : '?'}${query}`;
   const hasBody = Object.keys(body).length > 0;
   return {
-    ...open,
-    url: listOf(open.url).map(withQuery),
+    ...publicOptions,
+    url: listOf(publicOptions.url).map(withQuery),
     apiKey: undefined,
     ...options,
     header: headers,
     extraBody: hasBody
-      ? { ...readJsonObject('--extra-body', open.extraBody ?? {}), ...body }
-      : open.extraBody,
-    proxy: open.proxy && proxyAuthorization ? withUser(open.proxy, proxyAuthorization) : open.proxy,
+      ? { ...readJsonObject('--extra-body', publicOptions.extraBody ?? {}), ...body }
+      : publicOptions.extraBody,
+    proxy:
+      publicOptions.proxy && proxyAuthorization
+        ? withUser(publicOptions.proxy, proxyAuthorization)
+        : publicOptions.proxy,
   };
 }

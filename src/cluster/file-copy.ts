@@ -1,4 +1,4 @@
-/** Copies files that may still be growing, in pieces that can safely be sent twice. */
+/** Copies files that may still be growing, in chunks that can safely be sent twice. */
 import type { Stats } from 'node:fs';
 import { constants, mkdir, open, readdir, rename, stat } from 'node:fs/promises';
 import { dirname, join, posix } from 'node:path';
@@ -16,19 +16,19 @@ export interface FileEntry {
 export interface FileChunk {
   readonly offset: number;
   readonly bytes: Buffer;
-  /** The size of a file that must appear whole or not at all; null to extend a log. */
+  /** The size of a file that must appear atomically; null when appending to a log. */
   readonly wholeSize: number | null;
 }
 
-/** Gives no bytes if the file has been replaced since it was listed. */
+/** Returns no bytes if the file has been replaced since it was listed. */
 export type ReadChunk = (file: FileEntry, offset: number) => Promise<Buffer>;
-export type WriteChunk = (name: string, piece: FileChunk) => Promise<unknown>;
+export type WriteChunk = (name: string, chunk: FileChunk) => Promise<unknown>;
 
 function versionOf(path: string, { ino, mtimeMs }: Stats): string {
   return path.endsWith('.msgpack') ? String(ino) : `${ino}-${mtimeMs}`;
 }
 
-/** Whether a name from another host stays inside the folder that it is joined to. */
+/** Whether a name from another host is free of path traversal and unusual characters. */
 export function isSafeName(name: string): boolean {
   return name.length <= 200 && name.split('/').every((step) => /^\w[\w.-]*$/.test(step));
 }
@@ -38,7 +38,7 @@ export async function describeFile(path: string, name: string): Promise<FileEntr
   return { name, size: stats.size, version: versionOf(path, stats) };
 }
 
-/** The files under a folder, without drafts. One that vanishes meanwhile is left out. */
+/** Lists a folder recursively, skipping temporary files and files deleted meanwhile. */
 export async function listFiles(root: string, under = ''): Promise<FileEntry[]> {
   const found: FileEntry[] = [];
   for (const entry of await readdir(join(root, under), { withFileTypes: true }).catch(() => [])) {
@@ -77,9 +77,9 @@ export async function writeChunk(
 ): Promise<void> {
   const target = wholeSize === null ? path : `${path}.tmp`;
   if ((await sizeOf(target)) < offset) {
-    const repeatsLastPiece = wholeSize !== null && (await sizeOf(path)) === wholeSize;
-    if (repeatsLastPiece) return;
-    throw new Error(`A piece at byte ${offset} would leave a gap in ${path}.`);
+    const repeatsLastChunk = wholeSize !== null && (await sizeOf(path)) === wholeSize;
+    if (repeatsLastChunk) return;
+    throw new Error(`A chunk at byte ${offset} would leave a gap in ${path}.`);
   }
 
   await mkdir(dirname(path), { recursive: true });
@@ -95,22 +95,20 @@ export async function writeChunk(
   if (offset + bytes.length === wholeSize) await rename(target, path);
 }
 
-/** Remembers how much of each file has been copied, so that each pass moves only what is new. */
+/** Tracks how much of each file has been copied, so that each pass transfers only new bytes. */
 export class Copier {
   private readonly copied = new Map<string, FileEntry>();
-  private readonly read: ReadChunk;
-  private readonly write: WriteChunk;
 
-  constructor(read: ReadChunk, write: WriteChunk) {
-    this.read = read;
-    this.write = write;
-  }
+  constructor(
+    private readonly read: ReadChunk,
+    private readonly write: WriteChunk,
+  ) {}
 
   /** False if a file was replaced while it was read, so that another pass is needed. */
   async copy(files: readonly FileEntry[]): Promise<boolean> {
-    let isWhole = true;
-    for (const file of files) isWhole = (await this.copyFile(file)) && isWhole;
-    return isWhole;
+    let isCopied = true;
+    for (const file of files) isCopied = (await this.copyFile(file)) && isCopied;
+    return isCopied;
   }
 
   private async copyFile(file: FileEntry): Promise<boolean> {

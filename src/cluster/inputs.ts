@@ -1,20 +1,23 @@
-/** The files that a run reads, and their paths on another host. */
+/** A run's input files: finding them in options and plans, and moving them to another host. */
 
 import { existsSync } from 'node:fs';
-import { basename, isAbsolute, posix, relative, resolve, sep } from 'node:path';
+import { basename, dirname, isAbsolute, join, posix, relative, resolve, sep } from 'node:path';
 import { isBackendName } from '../backends/catalog.js';
 import type { Plan } from '../core/plan.js';
 import { ifGiven } from '../io/values.js';
 import { mapPaths } from '../options/config-file.js';
 import type { RunOptions } from '../options/parse.js';
 import { readMix } from '../options/parsers/workload.js';
+import { sumOf } from '../results/stats/statistics.js';
 import { relocateWorkload, workloadFiles } from '../workload/portable.js';
 import { HUB_ID } from '../workload/tokenizer/reference.js';
+import { Copier, describeFile, type FileEntry, readChunk, type WriteChunk } from './file-copy.js';
+import { clusterError } from './protocol.js';
 
-/** Where every pod has the user's volume of datasets and tokenizers, if there is one. */
+/** Where pods mount the user's volume of datasets and tokenizers, if there is one. */
 export const DATA_MOUNT = '/data';
 
-/** The options with each file's path changed. A mix that was typed as JSON text is parsed first. */
+/** Maps each file path in the options. `--workloads` given as JSON text is parsed first. */
 export function moveFiles(
   options: RunOptions,
   move: (typed: string, key: string) => string,
@@ -41,7 +44,7 @@ export function isOnVolume(path: string): boolean {
   return path.startsWith(`${DATA_MOUNT}/`);
 }
 
-/** A path from the working folder is taken from the volume's root. Any other keeps its last name. */
+/** Maps the working folder to the volume's root. A path outside it keeps only its base name. */
 export function pathOnVolume(typed: string, setting: string): string {
   if (isHubId(typed, setting) || isOnVolume(typed)) return typed;
   const inside = relative('.', resolve(typed));
@@ -62,8 +65,74 @@ export function relocatePlan(plan: Plan, move: (path: string) => string): Plan {
   };
 }
 
-/** A name for a copy that any host accepts. The extension is kept, since readers look at it. */
+/** A portable file name for a copy. The extension is kept because it selects the reader. */
 export function copyName(folder: string, path: string): string {
   const name = basename(path).replace(/[^\w.-]/g, '_');
   return `${folder}/${name.slice(-100).replace(/^\W/, '_')}`;
+}
+
+/** One of these holds the chat template, which affects prompt lengths. */
+const TOKENIZER_COMPANIONS = ['tokenizer_config.json', 'chat_template.jinja'];
+
+/** The file that an option names, followed by any that must be in the same folder. */
+async function localFiles(typed: string, setting: string): Promise<string[]> {
+  if (setting !== 'tokenizer') return [resolve(typed)];
+  // A Hub id is downloaded here, with the user's token and cache: many clusters have no egress.
+  const { readTokenizerFiles } = await import('../workload/tokenizer/files.js');
+  const { path } = await readTokenizerFiles(typed);
+  const companions = TOKENIZER_COMPANIONS.map((name) => join(dirname(path), name));
+  return [path, ...companions.filter((file) => existsSync(file))];
+}
+
+/** Uploads the local files that runs need, each once however many runs use it. */
+export class InputUploader {
+  /** The name of each uploaded copy, by the path that the user typed. */
+  private readonly names = new Map<string, string>();
+  private pending: { path: string; file: FileEntry }[] = [];
+
+  /** Queues the files that the options name, except those that `isInCluster` selects. */
+  async add(
+    options: RunOptions,
+    isInCluster: (typed: string, setting: string) => boolean,
+  ): Promise<void> {
+    for (const { typed, setting } of namedFiles(options)) {
+      if (isInCluster(typed, setting) || this.names.has(typed)) continue;
+      const folder = String(this.names.size);
+      for (const path of await localFiles(typed, setting)) {
+        const file = await describeFile(path, copyName(folder, path));
+        this.pending.push({ path, file });
+        if (!this.names.has(typed)) this.names.set(typed, file.name);
+      }
+    }
+  }
+
+  get pendingBytes(): number {
+    return sumOf(this.pending.map(({ file }) => file.size));
+  }
+
+  async send(write: WriteChunk): Promise<void> {
+    for (const { path, file } of this.pending) {
+      const copier = new Copier((_, offset) => readChunk(path, file, offset), write);
+      if (await copier.copy([file])) continue;
+      throw clusterError('file-changed', { problem: `${path} changed while it was uploaded.` });
+    }
+    this.pending = [];
+  }
+
+  /** Points the options at the uploaded copies, or at the data volume for the other files. */
+  relocate(options: RunOptions, uploadsFolder: string): RunOptions {
+    return moveFiles(options, (typed, setting) => {
+      const name = this.names.get(typed);
+      return name === undefined ? pathOnVolume(typed, setting) : posix.join(uploadsFolder, name);
+    });
+  }
+
+  /** Replaces the uploaded copies' paths in a message with the paths that the user typed. */
+  restorePaths(message: string, uploadsFolder: string): string {
+    let text = message;
+    for (const [typed, name] of this.names) {
+      text = text.replaceAll(posix.join(uploadsFolder, name), () => typed);
+    }
+    return text;
+  }
 }

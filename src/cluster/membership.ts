@@ -5,21 +5,18 @@ import { readInteger } from '../io/values.js';
 import { clusterError, type Heartbeat } from './protocol.js';
 
 export interface Member {
-  readonly beat: Heartbeat;
-  readonly heardUs: number;
+  readonly heartbeat: Heartbeat;
+  readonly receivedUs: number;
 }
 
-/** Who has joined, and who is lost. A lost pod is never let back: its stripe would be replayed. */
+/** Tracks joined and lost pods. A lost pod cannot rejoin, since its shard would be sent twice. */
 export class Membership {
-  readonly size: number;
   private readonly members = new Map<number, Member>();
   private readonly losses = new Map<number, string>();
   private wrongTokens = 0;
-  private lastIntruder = '';
+  private lastRejectedAddress = '';
 
-  constructor(size: number) {
-    this.size = size;
-  }
+  constructor(readonly size: number) {}
 
   get indexes(): number[] {
     return Array.from({ length: this.size }, (_, index) => index);
@@ -31,7 +28,7 @@ export class Membership {
 
   /** Such as `Pod 2 (loadgen-2-x7k4p)`. */
   title(index: number): string {
-    const name = this.member(index)?.beat.name;
+    const name = this.member(index)?.heartbeat.name;
     return name === undefined ? `Pod ${index}` : `Pod ${index} (${name})`;
   }
 
@@ -39,17 +36,17 @@ export class Membership {
     return this.losses.get(index) ?? null;
   }
 
-  /** A later reason replaces an earlier one, as Kubernetes' comes after the silence it explains. */
-  lose(index: number, reason: string): void {
+  /** A later reason replaces an earlier one: Kubernetes reports the cause after the timeout. */
+  markLost(index: number, reason: string): void {
     this.losses.set(index, printable(reason));
   }
 
-  /** Throws unless the pod may speak for this index. */
+  /** Returns the parsed index. Throws if another pod holds it or this pod was declared lost. */
   admit(typedIndex: unknown, uid: unknown): number {
     const index = readInteger('index', typedIndex, 0, this.size - 1);
-    const known = this.member(index)?.beat.uid;
+    const known = this.member(index)?.heartbeat.uid;
     if (known !== undefined && known !== uid) {
-      const problem = `Another pod has already played stripe ${index}, and none is played twice.`;
+      const problem = `Another pod has already run shard ${index}, and no shard runs twice.`;
       throw clusterError('pod-replaced', { problem });
     }
     const loss = this.lossOf(index);
@@ -57,10 +54,10 @@ export class Membership {
     throw clusterError('pod-lost', { problem: `The run went on without this pod: ${loss}.` });
   }
 
-  hear(message: JsonObject): Heartbeat {
+  recordHeartbeat(message: JsonObject): Heartbeat {
     const optional = <Value>(value: unknown): Value | null =>
       isJsonObject(value) ? (value as Value) : null;
-    const beat: Heartbeat = {
+    const heartbeat: Heartbeat = {
       index: this.admit(message.index, message.uid),
       uid: String(message.uid),
       name: printable(String(message.name), 253),
@@ -71,18 +68,18 @@ export class Membership {
       clock: optional(message.clock),
       ending: optional(message.ending),
     };
-    this.members.set(beat.index, { beat, heardUs: nowUs() });
-    return beat;
+    this.members.set(heartbeat.index, { heartbeat, receivedUs: nowUs() });
+    return heartbeat;
   }
 
   countWrongToken(address: string): void {
     this.wrongTokens++;
-    this.lastIntruder = address;
+    this.lastRejectedAddress = address;
   }
 
-  /** Null unless calls were refused for their token. */
+  /** Null unless requests were refused for a wrong token. */
   describeWrongTokens(): string | null {
     if (this.wrongTokens === 0) return null;
-    return `Calls refused for a wrong token: ${this.wrongTokens}, the last from ${this.lastIntruder}.`;
+    return `Calls refused for a wrong token: ${this.wrongTokens}, the last from ${this.lastRejectedAddress}.`;
   }
 }

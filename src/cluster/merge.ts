@@ -1,4 +1,4 @@
-/** Joins the run folders of hosts that each played a stripe with `--shard`. */
+/** Merges the run folders of hosts that each ran one `--shard` of a plan. */
 
 import { existsSync } from 'node:fs';
 import { cp, rm } from 'node:fs/promises';
@@ -18,13 +18,13 @@ import { rebuildRun } from '../run/finish.js';
 import { saveSummary } from '../run/results.js';
 import { NOTABLE_MISALIGNMENT_MS } from './record.js';
 
-/** Of the run's length. Hosts that start further apart than this did not load the server together. */
+/** A share of the run's duration. A wider spread of start times makes the result untrustworthy. */
 const TOLERATED_SPREAD = 0.05;
 
-interface Source {
+interface SourceRun {
   readonly folder: string;
   readonly plan: Plan;
-  readonly parts: readonly StoredShard[];
+  readonly storedShards: readonly StoredShard[];
 }
 
 function differences(first: unknown, second: unknown, path = ''): string[] {
@@ -41,8 +41,8 @@ function differences(first: unknown, second: unknown, path = ''): string[] {
   return keys.flatMap((key) => differences(first[key], second[key], path ? `${path}.${key}` : key));
 }
 
-function refuseOtherPlans(first: Source, others: readonly Source[]): void {
-  const identity = ({ plan }: Source): unknown => ({ ...planIdentity(plan), slos: plan.slos });
+function checkSamePlan(first: SourceRun, others: readonly SourceRun[]): void {
+  const identity = ({ plan }: SourceRun): unknown => ({ ...planIdentity(plan), slos: plan.slos });
   for (const other of others) {
     const found = differences(identity(first), identity(other));
     if (found.length === 0) continue;
@@ -54,14 +54,14 @@ function refuseOtherPlans(first: Source, others: readonly Source[]): void {
   }
 }
 
-function refuseClashes(sources: readonly Source[]): void {
-  const held = sources.flatMap(({ folder, parts }) =>
-    parts.map(({ host }) => ({ folder, ...host.shard })),
+function checkDistinctShards(sources: readonly SourceRun[]): void {
+  const shards = sources.flatMap(({ folder, storedShards }) =>
+    storedShards.map(({ host }) => ({ folder, ...host.shard })),
   );
   const fix =
     'Give each host its own --shard I/N, with I from 0 and one N, and name each folder once.';
-  for (const shard of held) {
-    const clash = held.find(
+  for (const shard of shards) {
+    const clash = shards.find(
       (other) => other !== shard && (other.index === shard.index || other.count !== shard.count),
     );
     if (clash === undefined) continue;
@@ -71,12 +71,12 @@ function refuseClashes(sources: readonly Source[]): void {
       : `${shard.folder} is one of ${shard.count} shards, and ${clash.folder} one of ${clash.count}.`;
     throw userError(isRepeat ? 'repeated-shard' : 'different-plans', { problem, fix });
   }
-  if (held.length > 0) return;
+  if (shards.length > 0) return;
   throw userError('not-a-run', { problem: 'None of these runs got as far as sending load.' });
 }
 
-/** The first plan, with what any host found before its load. */
-function joinedPlan(first: Source, sources: readonly Source[]): Plan {
+/** The first plan, with the preflight findings of all hosts. */
+function mergedPlan(first: SourceRun, sources: readonly SourceRun[]): Plan {
   const findings = sources.flatMap(({ plan }) => plan.findings);
   const distinct = new Map(findings.map((finding) => [finding.message, finding]));
   const simulated = sources.some(({ plan }) => plan.target.simulated);
@@ -85,16 +85,16 @@ function joinedPlan(first: Source, sources: readonly Source[]): Plan {
   return { ...first.plan, target, scraping, findings: [...distinct.values()] };
 }
 
-function startSpreadMs(parts: readonly StoredShard[]): number {
-  const starts = parts.map(({ host }) => Date.parse(host.startedAt));
+function startSpreadMs(storedShards: readonly StoredShard[]): number {
+  const starts = storedShards.map(({ host }) => Date.parse(host.startedAt));
   return Math.max(...starts) - Math.min(...starts);
 }
 
-async function joinParts(out: string, parts: readonly StoredShard[]): Promise<Summary> {
-  for (const { path, host } of parts) {
+async function mergeShards(out: string, storedShards: readonly StoredShard[]): Promise<Summary> {
+  for (const { path, host } of storedShards) {
     await cp(path, partFolder(out, host.shard.index), { recursive: true, dereference: true });
   }
-  const spreadMs = startSpreadMs(parts);
+  const spreadMs = startSpreadMs(storedShards);
   const findings: Finding[] = [];
   if (spreadMs > NOTABLE_MISALIGNMENT_MS) {
     const message =
@@ -106,31 +106,31 @@ async function joinParts(out: string, parts: readonly StoredShard[]): Promise<Su
   const summary = await rebuildRun(out, { isJoined: true, findings });
   const isDistorted = spreadMs > (summary.duration_s ?? 0) * 1000 * TOLERATED_SPREAD;
   if (findings.length === 0 || !isDistorted) return summary;
-  const doubted = { ...summary, verdict: { ...summary.verdict, trustworthy: false } };
-  return saveSummary(out, doubted);
+  const untrusted = { ...summary, verdict: { ...summary.verdict, trustworthy: false } };
+  return saveSummary(out, untrusted);
 }
 
-/** Writes one ordinary run folder. The folders that it reads are left as they are. */
+/** Writes one ordinary run folder. The source folders are not changed. */
 export async function mergeRuns(
   folders: readonly string[],
   out: string,
 ): Promise<{ plan: Plan; summary: Summary }> {
-  const sources: Source[] = [];
+  const sources: SourceRun[] = [];
   for (const folder of folders) {
-    sources.push({ folder, plan: await readPlan(folder), parts: await listShards(folder) });
+    sources.push({ folder, plan: await readPlan(folder), storedShards: await listShards(folder) });
   }
-  const [first, ...others] = sources as [Source, ...Source[]];
-  refuseOtherPlans(first, others);
-  refuseClashes(sources);
+  const [first, ...others] = sources as [SourceRun, ...SourceRun[]];
+  checkSamePlan(first, others);
+  checkDistinctShards(sources);
 
-  const plan = joinedPlan(first, sources);
+  const plan = mergedPlan(first, sources);
   await createRunFolder(out, plan);
   try {
     // Every host that scraped saw the same server, so one copy is kept.
     const scrapes = folders.map(scrapesFile).find((path) => existsSync(path));
     if (scrapes !== undefined) await cp(scrapes, scrapesFile(out));
-    const parts = sources.flatMap((source) => source.parts);
-    return { plan, summary: await joinParts(out, parts) };
+    const storedShards = sources.flatMap((source) => source.storedShards);
+    return { plan, summary: await mergeShards(out, storedShards) };
   } catch (error) {
     for (const path of [partsFolder(out), scrapesFile(out), planFile(out)])
       await rm(path, { recursive: true, force: true });

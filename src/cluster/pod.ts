@@ -1,4 +1,4 @@
-/** What runs inside a pod of a Job: its part is told by its index. */
+/** The entry point of a Job's pod. The last index is the coordinator; the others are senders. */
 
 import { mkdtemp, rm } from 'node:fs/promises';
 import { hostname, tmpdir } from 'node:os';
@@ -15,16 +15,16 @@ import { POD_VARIABLES, type Timing } from './protocol.js';
 import { Sender } from './sender.js';
 import { serve } from './service.js';
 
-const SHORTEST_TOKEN = 16;
+const MIN_TOKEN_LENGTH = 16;
 
 export interface PodSettings extends Timing {
   readonly pods: number;
-  /** How long results wait for a terminal. Null when none will come, and the coordinator leads. */
+  /** How long results are kept for the CLI. Null in a rendered Job, which has no CLI attached. */
   readonly keepMs: number | null;
   readonly signal: AbortSignal;
-  /** Makes the Job's one run, when there is no terminal to ask for it. */
-  lead(coordinator: Coordinator): Promise<void>;
-  /** Puts a result into the pod's log, as a last resort. */
+  /** Performs the Job's single run when no CLI is attached. */
+  runUnattended(coordinator: Coordinator): Promise<void>;
+  /** Prints a result to the pod's log, in case it is never fetched. */
   log(plan: Plan, summary: Summary): void;
 }
 
@@ -39,9 +39,9 @@ function required(name: string): string {
 
 function readToken(): string {
   const token = required(TOKEN_VARIABLE);
-  if (token.length >= SHORTEST_TOKEN && /^[!-~]+$/.test(token)) return token;
+  if (token.length >= MIN_TOKEN_LENGTH && /^[!-~]+$/.test(token)) return token;
   throw userError('weak-token', {
-    problem: `${TOKEN_VARIABLE} must be ${SHORTEST_TOKEN} or more plain characters, without spaces.`,
+    problem: `${TOKEN_VARIABLE} must be ${MIN_TOKEN_LENGTH} or more plain characters, without spaces.`,
     fix: 'Make one with: openssl rand -hex 32',
   });
 }
@@ -50,32 +50,30 @@ async function coordinate(settings: PodSettings, origin: URL, work: string): Pro
   const { keepMs, signal, log } = settings;
   const job = required(POD_VARIABLES.job);
   const coordinator = new Coordinator({ ...settings, job, secrets: secretsFrom(process.env) });
-  const desk =
+  const controlApi =
     keepMs === null ? null : new ControlApi(coordinator, { work, keepMs, onFinished: log });
   const close = await serve(
-    { ...coordinator.routes, ...desk?.routes },
+    { ...coordinator.routes, ...controlApi?.routes },
     {
       token: readToken(),
       // A forwarded port arrives on the pod's loopback.
       addresses: [required(POD_VARIABLES.address), '127.0.0.1'],
       port: Number(origin.port),
-      onWrongToken: (address) => coordinator.roster.countWrongToken(address),
+      onWrongToken: (address) => coordinator.membership.countWrongToken(address),
     },
   );
   try {
-    await (desk === null ? settings.lead(coordinator) : desk.attend(signal));
+    await (controlApi === null
+      ? settings.runUnattended(coordinator)
+      : controlApi.waitForRelease(signal));
   } finally {
     await coordinator.dismiss();
     close();
   }
 }
 
-async function send(
-  settings: PodSettings,
-  origin: URL,
-  work: string,
-  index: number,
-): Promise<void> {
+async function send(settings: PodSettings, url: URL, work: string, index: number): Promise<void> {
+  const { signal, log: onUploadFailed } = settings;
   const identity = {
     index,
     uid: required(POD_VARIABLES.uid),
@@ -83,15 +81,9 @@ async function send(
     node: process.env[POD_VARIABLES.node] || null,
   };
   const secrets = secretsFrom(process.env);
-  const link = new CoordinatorClient({ token: readToken(), origin: async () => origin.origin });
-  const sender = new Sender(link, {
-    ...settings,
-    identity,
-    secrets,
-    work,
-    onUndelivered: settings.log,
-  });
-  await sender.serve(settings.signal).finally(() => link.close());
+  const client = new CoordinatorClient({ token: readToken(), origin: async () => url.origin });
+  const sender = new Sender(client, { ...settings, identity, secrets, work, onUploadFailed });
+  await sender.serve(signal).finally(() => client.close());
 }
 
 export async function runPod(settings: PodSettings): Promise<void> {

@@ -1,7 +1,8 @@
 import type { Progress, RecentLatencies } from '../core/runner.js';
+import { sumOf } from '../results/stats/statistics.js';
 
-/** Of each metric in one heartbeat, which is written on the thread that schedules arrivals. */
-const MOST_SAMPLES = 1000;
+/** Per metric and heartbeat, since heartbeats are serialised on the thread that schedules load. */
+const MAX_SAMPLES = 1000;
 
 function eachMetric(values: (metric: keyof RecentLatencies) => readonly number[]): RecentLatencies {
   return {
@@ -13,16 +14,16 @@ function eachMetric(values: (metric: keyof RecentLatencies) => readonly number[]
   };
 }
 
-function thinned(values: readonly number[]): readonly number[] {
-  if (values.length <= MOST_SAMPLES) return values;
-  const step = values.length / MOST_SAMPLES;
-  return Array.from({ length: MOST_SAMPLES }, (_, place) => values[Math.floor(place * step)] ?? 0);
+function downsample(values: readonly number[]): readonly number[] {
+  if (values.length <= MAX_SAMPLES) return values;
+  const step = values.length / MAX_SAMPLES;
+  return Array.from({ length: MAX_SAMPLES }, (_, index) => values[Math.floor(index * step)] ?? 0);
 }
 
-/** One pod's newer report, with the latencies of an older one that was not passed on. */
-export function superseding(older: Progress | null, newer: Progress): Progress {
+/** A pod's newer report, plus the latencies of an older one that has not been forwarded. */
+export function mergeProgress(older: Progress | null, newer: Progress): Progress {
   const recent = eachMetric((metric) =>
-    thinned([...(older?.recent[metric] ?? []), ...newer.recent[metric]]),
+    downsample([...(older?.recent[metric] ?? []), ...newer.recent[metric]]),
   );
   return { ...newer, recent };
 }
@@ -31,10 +32,9 @@ export function withoutRecent(progress: Progress): Progress {
   return { ...progress, recent: eachMetric(() => []) };
 }
 
-/** The whole run's progress, from that of one pod or more. */
-export function combined(reports: readonly Progress[]): Progress {
-  const total = (pick: (report: Progress) => number): number =>
-    reports.reduce((sum, report) => sum + pick(report), 0);
+/** The whole run's progress, from the reports of one or more pods. */
+export function combineProgress(reports: readonly Progress[]): Progress {
+  const total = (pick: (report: Progress) => number): number => sumOf(reports.map(pick));
   const elapsedS = Math.max(...reports.map((report) => report.elapsedS));
   const isDraining = reports.every((report) => report.phase === 'drain');
   return {

@@ -1,6 +1,6 @@
 /**
- * What the pods of a run and the user's terminal say to the coordinator, over plain HTTP. All three
- * run one version of loadgen, so none of this is a promise to another version.
+ * The messages that sender pods and the CLI exchange with the coordinator over plain HTTP. All
+ * three run the same loadgen version, so the protocol need not be compatible across versions.
  */
 
 import type { ErrorCode } from '../core/codes.js';
@@ -15,10 +15,10 @@ import type { RunOptions } from '../options/parse.js';
 import type { ClockReading } from './clock.js';
 import type { FileEntry } from './file-copy.js';
 
-/** Outside the load, a survey or a tokenizer may hold a thread for long, and silence means little. */
-export const IDLE_PATIENCE_MS = 300_000;
+/** Between runs, workload preparation can block a thread for minutes, so timeouts are long. */
+export const IDLE_RETRY_FOR_MS = 300_000;
 
-/** What a Job's manifest tells each pod through its environment. */
+/** The environment variables that the Job's manifest sets in each pod. */
 export const POD_VARIABLES = {
   job: 'LOADGEN_JOB',
   /** A host and a port. */
@@ -32,7 +32,7 @@ export const POD_VARIABLES = {
 export interface Timing {
   /** How long the pods get to start, and then to prepare each run. */
   readonly startTimeoutMs: number;
-  /** The silence, during the load, after which the other side is taken for lost. */
+  /** How long the other side may be silent during the load before it is declared lost. */
   readonly lostAfterMs: number;
 }
 
@@ -54,7 +54,7 @@ export function deserializeError(failure: SerializedError): UserError {
   return new UserError(failure.code, failure, failure.exitCode);
 }
 
-/** An error whose cause is the cluster, and not the user's input. */
+/** An error caused by the cluster rather than by the user's input. */
 export function clusterError(code: ErrorCode, explanation: Explanation): UserError {
   return userError(code, explanation, EXIT.failed);
 }
@@ -62,13 +62,13 @@ export function clusterError(code: ErrorCode, explanation: Explanation): UserErr
 export interface PodIdentity {
   /** Also its shard. The coordinator has the index after the last shard. */
   readonly index: number;
-  /** Tells a pod from its replacement. */
+  /** Distinguishes a pod from its replacement. */
   readonly uid: string;
   readonly name: string;
   readonly node: string | null;
 }
 
-/** How one pod's part ended. It is sent once all its files have been delivered. */
+/** How one pod's shard ended. It is sent once all the shard's files have been uploaded. */
 export interface ShardCompletion {
   readonly stop: Stop | null;
   /** Why it sent no load, if it sent none. */
@@ -78,16 +78,15 @@ export interface ShardCompletion {
 }
 
 export interface Heartbeat extends PodIdentity {
-  /** The number of the run that the other fields are about; 0 before the first. */
+  /** The number of the run that the other fields describe; 0 before the first run. */
   readonly run: number;
   readonly isReady: boolean;
-  /** What is new since the last heartbeat. */
+  /** Null if there has been no report since the last heartbeat. */
   readonly progress: Progress | null;
   readonly clock: ClockReading | null;
   readonly ending: ShardCompletion | null;
 }
 
-/** The answer to a heartbeat. */
 export interface HeartbeatReply {
   readonly run: number;
   /** On the coordinator's clock. Null until every pod is ready. */
@@ -99,9 +98,9 @@ export interface HeartbeatReply {
 export interface ShardAssignment {
   readonly plan: Plan;
   readonly workers: number;
-  /** How many pods play. The others sit this run out. */
+  /** How many pods send load. The others are idle during this run. */
   readonly shards: number;
-  /** With no server named, each pod starts a simulator of its own. */
+  /** Without a server URL, each pod starts its own simulator. */
   readonly needsSimulator: boolean;
   /** The plan's files that pods must fetch, each with its path in the plan. */
   readonly inputs: readonly (FileEntry & { readonly path: string })[];
@@ -121,15 +120,15 @@ export type TaskResult =
   | { readonly kind: 'finished'; readonly summary: Summary }
   | { readonly kind: 'failed'; readonly failure: SerializedError };
 
-/** What the terminal polls for. */
-export interface Status {
+/** The reply to `/status`, which the CLI polls. */
+export interface TaskStatus {
   readonly task: number;
-  /** Those from the number that was asked for, and the number to ask for next. */
+  /** The events since `fromEvent`. `nextEvent` is the `fromEvent` of the next poll. */
   readonly events: readonly TaskEvent[];
   readonly nextEvent: number;
   readonly outcome: TaskResult | null;
-  /** The files of the task's run, once its start is fixed. */
+  /** The files of the task's run, once its start time is set. */
   readonly results: readonly FileEntry[];
-  /** Where uploaded files lie in the coordinator's pod. */
+  /** The folder of uploaded files in the coordinator's pod. */
   readonly uploadsFolder: string;
 }

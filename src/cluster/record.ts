@@ -1,4 +1,4 @@
-/** `cluster.json`: what a run folder says of the pods that made it. */
+/** `cluster.json`: a run folder's record of the pods that produced it. */
 
 import { join } from 'node:path';
 import type { Finding } from '../core/finding.js';
@@ -10,17 +10,17 @@ import { readVersioned } from '../results/store/json-file.js';
 import type { ClockReading } from './clock.js';
 
 const RECORD_FORMAT = 1;
-/** Hosts with a time service agree far better than this. */
+/** Hosts that use NTP agree far better than this. */
 const NOTABLE_OFFSET_MS = 250;
-/** Beyond this, the pods' arrivals no longer interleave as the schedule has them. */
+/** Beyond this, the pods' arrivals no longer interleave as scheduled. */
 export const NOTABLE_MISALIGNMENT_MS = 20;
 
 export interface ClockRecord {
-  /** The pod's time of day less the coordinator's. */
+  /** The pod's wall clock minus the coordinator's. */
   readonly offset_ms: number;
-  /** How far the pod's start can have been from the agreed one. */
+  /** The largest possible error of the pod's start time. */
   readonly uncertainty_ms: number;
-  /** What its clock gained in the run, beyond the error of measuring. Null if it did not finish. */
+  /** Clock drift over the run, beyond the measurement error. Null if the pod did not finish. */
   readonly drift_ms: number | null;
 }
 
@@ -40,7 +40,7 @@ export interface ClusterRecord {
   /** Counts the runs of one Job from 1. A study has many. */
   readonly run: number;
   readonly pods: readonly PodRecord[];
-  /** Why the terminal had to finish the run from its own copy, if it had to. */
+  /** Why the CLI had to build the summary from its own partial copy, if it did. */
   readonly coordinator_lost?: string;
 }
 
@@ -69,30 +69,10 @@ export function clockRecord({ atStart, atEnd }: ClockReading): ClockRecord {
   };
 }
 
-function clockFindings(title: string, clock: ClockRecord): Finding[] {
-  const { offset_ms: offsetMs, uncertainty_ms: uncertaintyMs, drift_ms: driftMs } = clock;
-  const findings: Finding[] = [];
-  if (Math.abs(offsetMs) - uncertaintyMs > NOTABLE_OFFSET_MS) {
-    const side = offsetMs > 0 ? 'ahead of' : 'behind';
-    const message =
-      `${title} has a clock ${formatMs(Math.abs(offsetMs))} ${side} the coordinator's, give or ` +
-      `take ${formatMs(uncertaintyMs)}. The start allowed for it, and no latency spans two clocks.`;
-    findings.push({ code: 'clock-offset', message });
-  }
-  if (uncertaintyMs + Math.abs(driftMs ?? 0) > NOTABLE_MISALIGNMENT_MS) {
-    const drift = driftMs ? `, and its clock drifted by ${formatMs(Math.abs(driftMs))}` : '';
-    const message =
-      `${title} may have started ${formatMs(uncertaintyMs)} from the others${drift}. ` +
-      'Bursts that are shorter than that were blurred.';
-    findings.push({ code: 'shards-not-together', message });
-  }
-  return findings;
-}
-
 export function clusterFindings({ pods }: ClusterRecord): Finding[] {
   return pods.flatMap(({ shard, name, clock, lost }) => {
     const title = name === null ? `Pod ${shard}` : `Pod ${shard} (${name})`;
-    const message = `${title} was lost: ${lost}. What it had delivered is kept, and the rest of its stripe was not sent again.`;
+    const message = `${title} was lost: ${lost}. The results it had uploaded are kept, and the rest of its shard was not sent again.`;
     return [
       ...findingsIn({ 'pod-lost': lost !== null && message }),
       ...(clock === null ? [] : clockFindings(title, clock)),
@@ -100,7 +80,23 @@ export function clusterFindings({ pods }: ClusterRecord): Finding[] {
   });
 }
 
-/** One line on how well the pods kept time, or null if none said. */
+function clockFindings(title: string, clock: ClockRecord): Finding[] {
+  const { offset_ms: offsetMs, uncertainty_ms: uncertaintyMs, drift_ms: driftMs } = clock;
+  const side = offsetMs > 0 ? 'ahead of' : 'behind';
+  const drift = driftMs ? `, and its clock drifted by ${formatMs(Math.abs(driftMs))}` : '';
+  return findingsIn({
+    'clock-offset':
+      Math.abs(offsetMs) - uncertaintyMs > NOTABLE_OFFSET_MS &&
+      `${title} has a clock ${formatMs(Math.abs(offsetMs))} ${side} the coordinator's, give or ` +
+        `take ${formatMs(uncertaintyMs)}. The start was corrected for it, and no latency spans two clocks.`,
+    'shards-not-together':
+      uncertaintyMs + Math.abs(driftMs ?? 0) > NOTABLE_MISALIGNMENT_MS &&
+      `${title} may have started ${formatMs(uncertaintyMs)} from the others${drift}. ` +
+        'Bursts shorter than that were spread out.',
+  });
+}
+
+/** One line on how closely the pods' clocks agreed, or null if no pod reported its clock. */
 export function describeClocks({ pods }: ClusterRecord): string | null {
   const clocks = pods.flatMap(({ clock }) => clock ?? []);
   if (clocks.length === 0) return null;

@@ -1,106 +1,108 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import { nowUs } from '../core/clock.js';
 import type { Stop } from '../core/run-data.js';
 import { formatMs } from '../io/text.js';
+import { waitUntil } from '../io/wait.js';
 import type { CoordinatorClient } from './coordinator-client.js';
 import {
   type Heartbeat,
   type HeartbeatReply,
-  IDLE_PATIENCE_MS,
+  IDLE_RETRY_FOR_MS,
   serializeError,
 } from './protocol.js';
 import { type SenderSettings, type ShardContext, ShardRunner } from './shard-runner.js';
 
-/** During the load, heartbeats share the thread that schedules arrivals, so they are few. */
-const LOADED_BEAT_MS = 250;
-const IDLE_BEAT_MS = 100;
+/** During the load, heartbeats share the thread that schedules arrivals, so they are sparser. */
+const LOAD_HEARTBEAT_MS = 250;
+const IDLE_HEARTBEAT_MS = 100;
 
-/** A pod that sends load: it tells the coordinator how it stands, and does as the answers say. */
+/** A pod that sends load. It reports its state in heartbeats and acts on the replies. */
 export class Sender {
-  private readonly link: CoordinatorClient;
-  private readonly settings: SenderSettings;
   private readonly context: ShardContext;
-  private stripe: ShardRunner | null = null;
-  private playing: Promise<void> = Promise.resolve();
-  /** When the latest answered heartbeat was sent, since an answer may lie unread through a freeze. */
+  private shard: ShardRunner | null = null;
+  private running: Promise<void> = Promise.resolve();
+  /** The send time of the last answered heartbeat. Its reply may be read late, after a freeze. */
   private answeredUs: number | null = null;
 
-  constructor(link: CoordinatorClient, settings: SenderSettings) {
-    this.link = link;
-    this.settings = settings;
-    this.context = { link, settings, fetched: new Map(), veto: () => this.veto() };
+  constructor(
+    private readonly client: CoordinatorClient,
+    private readonly settings: SenderSettings,
+  ) {
+    this.context = { client, settings, fetched: new Map(), veto: () => this.veto() };
   }
 
-  /** Resolves when the coordinator dismisses it, or after a signal once its part is delivered. */
+  /** Resolves when the coordinator dismisses the pod, or after a signal once its shard is uploaded. */
   async serve(signal: AbortSignal): Promise<void> {
+    const intervalMs = (): number => (this.isUnderLoad ? LOAD_HEARTBEAT_MS : IDLE_HEARTBEAT_MS);
     try {
-      for (;;) {
-        if (signal.aborted) {
-          const message = `Its pod was told to end (${signal.reason}).`;
-          this.stripe?.halt({ cause: 'broke', message });
-        }
-        const beat = this.heartbeat();
-        const sentUs = nowUs();
-        const order = await this.link.json<HeartbeatReply>('/heartbeat', {
-          body: beat,
-          patienceMs: this.patienceMs(signal),
-          signal: this.isLoaded || signal.aborted ? undefined : signal,
-        });
-        this.answeredUs = sentUs;
-        if (order.isDismissed || (signal.aborted && (beat.run === 0 || beat.ending))) return;
-        this.obey(order);
-        await delay(this.isLoaded ? LOADED_BEAT_MS : IDLE_BEAT_MS);
-      }
+      await waitUntil(() => this.exchangeHeartbeat(signal), { intervalMs });
     } catch (error) {
-      this.stripe?.halt({ cause: 'broke', message: serializeError(error).problem });
+      this.shard?.halt({ cause: 'broke', message: serializeError(error).problem });
       throw error;
     } finally {
-      this.stripe?.halt({ cause: 'interrupted', message: 'The coordinator ended the run.' });
-      await this.playing;
+      this.shard?.halt({ cause: 'interrupted', message: 'The coordinator ended the run.' });
+      await this.running;
     }
   }
 
-  private get isLoaded(): boolean {
-    return this.stripe !== null && this.stripe.startUs !== null && this.stripe.ending === null;
+  /** Returns true when the pod should exit. */
+  private async exchangeHeartbeat(signal: AbortSignal): Promise<boolean> {
+    if (signal.aborted) {
+      this.shard?.halt({ cause: 'broke', message: `Its pod was told to end (${signal.reason}).` });
+    }
+    const body = this.heartbeat();
+    const sentUs = nowUs();
+    const reply = await this.client.json<HeartbeatReply>('/heartbeat', {
+      body,
+      retryForMs: this.retryForMs(signal),
+      signal: this.isUnderLoad || signal.aborted ? undefined : signal,
+    });
+    this.answeredUs = sentUs;
+    if (reply.isDismissed || (signal.aborted && (body.run === 0 || body.ending))) return true;
+    this.handleReply(reply);
+    return false;
   }
 
-  private patienceMs(signal: AbortSignal): number {
+  private get isUnderLoad(): boolean {
+    return this.shard !== null && this.shard.startUs !== null && this.shard.completion === null;
+  }
+
+  private retryForMs(signal: AbortSignal): number {
     const { lostAfterMs, startTimeoutMs } = this.settings;
     if (this.answeredUs === null) return signal.aborted ? 0 : startTimeoutMs;
-    const mayStartSoon = this.stripe?.isReady && this.stripe.ending === null;
-    const isCutOff = this.stripe?.ending?.failure?.code === 'coordinator-lost';
-    return mayStartSoon || isCutOff || signal.aborted ? lostAfterMs : IDLE_PATIENCE_MS;
+    const mayStartSoon = this.shard?.isReady && this.shard.completion === null;
+    const isCutOff = this.shard?.completion?.failure?.code === 'coordinator-lost';
+    return mayStartSoon || isCutOff || signal.aborted ? lostAfterMs : IDLE_RETRY_FOR_MS;
   }
 
-  /** Asked before each send, so that a pod which wakes from a freeze sends none of its backlog. */
+  /** Checked before each request, so that a pod resuming from a freeze sends no backlog. */
   private veto(): Stop | null {
     const { lostAfterMs } = this.settings;
     if (nowUs() - (this.answeredUs ?? 0) <= lostAfterMs * 1000) return null;
-    const message = `It had no word from the coordinator for ${formatMs(lostAfterMs)}, and stopped sending.`;
+    const message = `It had no reply from the coordinator for ${formatMs(lostAfterMs)}, and stopped sending.`;
     return { cause: 'broke', message };
   }
 
   private heartbeat(): Heartbeat {
-    const { stripe } = this;
+    const { shard } = this;
     return {
       ...this.settings.identity,
-      run: stripe?.run ?? 0,
-      isReady: stripe?.isReady ?? false,
-      progress: stripe?.takeProgress() ?? null,
-      clock: stripe?.clock ?? null,
-      ending: stripe?.ending ?? null,
+      run: shard?.run ?? 0,
+      isReady: shard?.isReady ?? false,
+      progress: shard?.takeProgress() ?? null,
+      clock: shard?.clock ?? null,
+      ending: shard?.completion ?? null,
     };
   }
 
-  private obey(order: HeartbeatReply): void {
-    const { stripe } = this;
-    if (order.run === stripe?.run) {
-      stripe.obey(order);
-    } else if (stripe !== null && stripe.ending === null) {
-      stripe.halt({ cause: 'broke', message: 'The coordinator went on to another run.' });
-    } else if (order.run > 0 && order.stop === null) {
-      this.stripe = new ShardRunner(order.run, this.context);
-      this.playing = this.stripe.play();
+  private handleReply(reply: HeartbeatReply): void {
+    const { shard } = this;
+    if (reply.run === shard?.run) {
+      shard.handleReply(reply);
+    } else if (shard !== null && shard.completion === null) {
+      shard.halt({ cause: 'broke', message: 'The coordinator went on to another run.' });
+    } else if (reply.run > 0 && reply.stop === null) {
+      this.shard = new ShardRunner(reply.run, this.context);
+      this.running = this.shard.execute();
     }
   }
 }

@@ -1,4 +1,4 @@
-/** The coordinator's HTTP side: it accepts only the run's token, and bounds what it reads. */
+/** The coordinator's HTTP server. It requires the run's token and limits request sizes. */
 import { createHash, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
@@ -11,9 +11,9 @@ import { readBounded, VERSION_HEADER } from './coordinator-client.js';
 import { type FileChunk, type FileEntry, isSafeName } from './file-copy.js';
 import { clusterError, serializeError } from './protocol.js';
 
-const LARGEST_MESSAGE_BYTES = 4 * 1024 * 1024;
-const LARGEST_FILE_BYTES = 64 * 1024 ** 3;
-const MOST_CONNECTIONS = 8192;
+const MAX_MESSAGE_BYTES = 4 * 1024 * 1024;
+const MAX_FILE_BYTES = 64 * 1024 ** 3;
+const MAX_CONNECTIONS = 8192;
 const MESSAGE_TIMEOUT_MS = 60_000;
 
 export interface ApiRequest {
@@ -21,7 +21,7 @@ export interface ApiRequest {
   readonly bytes: Buffer;
 }
 
-/** By path. A route answers with bytes, or with anything that JSON can hold. */
+/** Handlers by path. Each returns a Buffer or a JSON value. */
 export type Routes = Readonly<Record<string, (message: ApiRequest) => unknown>>;
 
 export interface ServiceSettings {
@@ -35,24 +35,24 @@ export function badMessage(what: string): UserError {
   return clusterError('bad-message', { problem: `The coordinator refused a message: ${what}.` });
 }
 
-export function jsonOf({ bytes }: ApiRequest): JsonObject {
+export function parseJsonBody({ bytes }: ApiRequest): JsonObject {
   const value = tryParseJson(bytes.toString());
   if (isJsonObject(value)) return value;
   throw badMessage('it is not a JSON object');
 }
 
-/** What `Link.upload` sent. */
-export function uploadOf({ query, bytes }: ApiRequest): { name: string; piece: FileChunk } {
+/** Parses a request from `CoordinatorClient.upload`. */
+export function parseUpload({ query, bytes }: ApiRequest): { name: string; chunk: FileChunk } {
   const name = query.get('name') ?? '';
   if (!isSafeName(name)) throw badMessage('its file name is not allowed');
-  const number = (key: string): number => readInteger(key, query.get(key), 0, LARGEST_FILE_BYTES);
+  const number = (key: string): number => readInteger(key, query.get(key), 0, MAX_FILE_BYTES);
   const wholeSize = query.has('size') ? number('size') : null;
-  return { name, piece: { offset: number('offset'), bytes, wholeSize } };
+  return { name, chunk: { offset: number('offset'), bytes, wholeSize } };
 }
 
-/** What `Link.download` sent. */
-export function downloadOf(message: ApiRequest): { file: FileEntry; offset: number } {
-  const { file, offset } = jsonOf(message);
+/** Parses a request from `CoordinatorClient.download`. */
+export function parseDownload(message: ApiRequest): { file: FileEntry; offset: number } {
+  const { file, offset } = parseJsonBody(message);
   if (!isJsonObject(file) || typeof file.name !== 'string' || !isSafeName(file.name)) {
     throw badMessage('its file name is not allowed');
   }
@@ -63,14 +63,17 @@ export function downloadOf(message: ApiRequest): { file: FileEntry; offset: numb
   };
 }
 
-function isSameText(first: string, second: string): boolean {
+function isEqualInConstantTime(first: string, second: string): boolean {
   const digest = (text: string): Buffer => createHash('sha256').update(text).digest();
   return timingSafeEqual(digest(first), digest(second));
 }
 
-/** Why a request is turned away before its body is read, with the status for it. */
-function screen(request: IncomingMessage, settings: ServiceSettings): [number, UserError] | null {
-  if (!isSameText(request.headers.authorization ?? '', `Bearer ${settings.token}`)) {
+/** The status and error for a request that is rejected before its body is read, or null. */
+function checkHeaders(
+  request: IncomingMessage,
+  settings: ServiceSettings,
+): [number, UserError] | null {
+  if (!isEqualInConstantTime(request.headers.authorization ?? '', `Bearer ${settings.token}`)) {
     settings.onWrongToken(request.socket.remoteAddress ?? 'an unknown address');
     const problem = "The coordinator refused the token: it is not this run's.";
     return [401, clusterError('wrong-token', { problem })];
@@ -81,11 +84,11 @@ function screen(request: IncomingMessage, settings: ServiceSettings): [number, U
     const fix = 'Build the image from the version that you run.';
     return [409, clusterError('version-mismatch', { problem, fix })];
   }
-  const isTooLong = Number(request.headers['content-length']) > LARGEST_MESSAGE_BYTES;
+  const isTooLong = Number(request.headers['content-length']) > MAX_MESSAGE_BYTES;
   return isTooLong ? [413, badMessage('it is longer than 4 MiB')] : null;
 }
 
-async function answer(
+async function handleRequest(
   request: IncomingMessage,
   response: ServerResponse,
   routes: Routes,
@@ -94,11 +97,11 @@ async function answer(
   const refuse = (status: number, error: unknown): void => {
     response.writeHead(status).end(JSON.stringify(serializeError(error)));
   };
-  const refusal = screen(request, settings);
+  const refusal = checkHeaders(request, settings);
   if (refusal !== null) return refuse(...refusal);
 
-  // A message that broke off gets no verdict, so that its sender tries again.
-  const bytes = await readBounded(request, LARGEST_MESSAGE_BYTES).catch(() => null);
+  // A truncated request gets no response, so that the client retries it.
+  const bytes = await readBounded(request, MAX_MESSAGE_BYTES).catch(() => null);
   if (bytes === null) return void response.destroy();
   try {
     const { pathname, searchParams: query } = new URL(request.url ?? '', 'http://coordinator');
@@ -111,14 +114,14 @@ async function answer(
   }
 }
 
-/** Resolves, once it listens, to the function that closes it. */
+/** Starts listening, and returns a function that closes the server. */
 export async function serve(routes: Routes, settings: ServiceSettings): Promise<() => void> {
   const servers = [...new Set(settings.addresses)].map((address): Server => {
     const server = createServer(
       { requestTimeout: MESSAGE_TIMEOUT_MS, keepAliveTimeout: MESSAGE_TIMEOUT_MS },
-      (request, response) => void answer(request, response, routes, settings),
+      (request, response) => void handleRequest(request, response, routes, settings),
     );
-    server.maxConnections = MOST_CONNECTIONS;
+    server.maxConnections = MAX_CONNECTIONS;
     return server.listen(settings.port, address);
   });
   const close = (): void => {

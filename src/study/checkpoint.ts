@@ -1,4 +1,4 @@
-/** A study's folder, and `study.json` in it, which holds every finished step. */
+/** A study's folder and its checkpoint, `study.json`, which holds every finished step. */
 
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rm, rmdir } from 'node:fs/promises';
@@ -21,7 +21,7 @@ const STUDY_FILE = 'study.json';
 
 export type StudyKind = 'sweep' | 'capacity' | 'tune';
 
-interface Stored {
+interface StudyFile {
   readonly format: number;
   readonly kind: StudyKind;
   readonly seed: number;
@@ -30,20 +30,20 @@ interface Stored {
   readonly plan: JsonObject;
   /** By key, in the order in which they finished. */
   readonly steps: JsonObject;
-  /** Of the steps, so that a damaged one is never taken for a measurement. */
+  /** A hash of `steps`, so that a damaged step is never mistaken for a measurement. */
   readonly digest: string;
 }
 
-async function readStored(folder: string): Promise<Stored | null> {
+async function readStudyFile(folder: string): Promise<StudyFile | null> {
   const path = join(folder, STUDY_FILE);
   const fields = ['kind', 'seed', 'plan', 'steps', 'digest'] as const;
-  const stored = await readVersioned<Stored>(path, STUDY_FORMAT, fields);
+  const stored = await readVersioned<StudyFile>(path, STUDY_FORMAT, fields);
   if (stored === null) return null;
   if (isJsonObject(stored.plan) && stored.digest === digestOf(stored.steps)) return stored;
   throw damagedFile(path, 'its trials do not match their digest');
 }
 
-function refuseDifferences(folder: string, saved: JsonObject, now: JsonObject): void {
+function checkSamePlan(folder: string, saved: JsonObject, now: JsonObject): void {
   const shown = (value: unknown): string => printable(JSON.stringify(value) ?? 'unset', 100);
   const differences = [...new Set([...Object.keys(saved), ...Object.keys(now)])]
     .filter((name) => JSON.stringify(saved[name]) !== JSON.stringify(now[name]))
@@ -56,16 +56,16 @@ function refuseDifferences(folder: string, saved: JsonObject, now: JsonObject): 
   });
 }
 
-/** Named by the plan, so that the same command finds it again. A finished one is passed over. */
+/** Named by a hash of the plan, so the same command resumes it. Finished studies are skipped. */
 async function defaultStudyFolder(kind: StudyKind, name: string): Promise<string> {
   const stem = join('loadgen-runs', `${kind}-${name}`);
   for (let attempt = 1; ; attempt++) {
     const folder = attempt === 1 ? stem : `${stem}-${attempt}`;
-    if (!(await readStored(folder))?.finished) return folder;
+    if (!(await readStudyFile(folder))?.finished) return folder;
   }
 }
 
-/** Whether the folder holds just what a study leaves when it is killed before its first save. */
+/** Whether the folder holds only the files of a study that was killed before its first save. */
 async function hasOnlyLeftovers(folder: string): Promise<boolean> {
   const names = await readdir(folder).catch(() => []);
   const isLeftover = (name: string): boolean =>
@@ -74,16 +74,12 @@ async function hasOnlyLeftovers(folder: string): Promise<boolean> {
 }
 
 export class Checkpoint {
-  readonly folder: string;
-  /** Lets go of the folder. */
-  readonly close: () => Promise<void>;
-  private stored: Stored;
-
-  constructor(folder: string, stored: Stored, close: () => Promise<void>) {
-    this.folder = folder;
-    this.stored = stored;
-    this.close = close;
-  }
+  constructor(
+    readonly folder: string,
+    private stored: StudyFile,
+    /** Releases the folder's lock. */
+    readonly close: () => Promise<void>,
+  ) {}
 
   get kind(): StudyKind {
     return this.stored.kind;
@@ -101,7 +97,7 @@ export class Checkpoint {
     return Object.hasOwn(this.stored.steps, key) ? (this.stored.steps[key] as Step) : undefined;
   }
 
-  /** The steps whose keys start so, oldest first. */
+  /** The steps whose keys start with `prefix`, oldest first. */
   list<Step>(prefix: string): Step[] {
     const steps = Object.entries(this.stored.steps).filter(([key]) => key.startsWith(prefix));
     return steps.map(([, step]) => step as Step);
@@ -112,18 +108,18 @@ export class Checkpoint {
     await this.save({ steps, digest: digestOf(steps), finished: false });
   }
 
-  /** Holds a study to facts that only preparing a trial can tell, such as a dataset's content. */
+  /** Saves facts known only after preparing a trial, and refuses to resume if they change. */
   async pin(name: string, facts: JsonObject): Promise<void> {
     const saved = this.find<JsonObject>(`facts ${name}`);
     if (saved === undefined) await this.add(`facts ${name}`, facts);
-    else refuseDifferences(this.folder, saved, facts);
+    else checkSamePlan(this.folder, saved, facts);
   }
 
   finish(): Promise<void> {
     return this.save({ finished: true });
   }
 
-  /** A study that never got going must not bar the corrected command from its folder. */
+  /** Removes a checkpoint without trials, so that a corrected command can use the same folder. */
   async discardIfEmpty(): Promise<void> {
     await rmdir(join(this.folder, 'trials')).catch(() => {});
     const names = await readdir(this.folder).catch(() => []);
@@ -131,14 +127,14 @@ export class Checkpoint {
     if (isEmpty) await rm(join(this.folder, STUDY_FILE), { force: true });
   }
 
-  async save(changes: Partial<Stored> = {}): Promise<void> {
+  async save(changes: Partial<StudyFile> = {}): Promise<void> {
     const stored = { ...this.stored, ...changes };
     await writeJson(join(this.folder, STUDY_FILE), stored);
     this.stored = stored;
   }
 }
 
-/** Starts a study, or reopens the one with this plan and adopts its seed. */
+/** Starts a study, or reopens the one with this plan and reuses its seed. */
 export async function openCheckpoint(
   kind: StudyKind,
   plan: JsonObject,
@@ -155,7 +151,7 @@ export async function openCheckpoint(
 
   const release = await lockFolder(folder);
   try {
-    const saved = await readStored(folder);
+    const saved = await readStudyFile(folder);
     const stored = saved ?? {
       format: STUDY_FORMAT,
       kind,
@@ -166,7 +162,7 @@ export async function openCheckpoint(
       steps: {},
       digest: digestOf({}),
     };
-    refuseDifferences(
+    checkSamePlan(
       folder,
       { command: stored.kind, seed: stored.seed, ...stored.plan },
       { command: kind, seed: seed ?? stored.seed, ...plan },

@@ -2,11 +2,11 @@ import type { Notifier } from '../core/finding.js';
 import type { Progress } from '../core/runner.js';
 import type { StudyRunner } from './runner.js';
 
-/** Where a study stands as a trial begins. */
+/** A study's progress at the start of a trial. */
 export interface Position {
   /** Such as `trial 3 of 12`. */
   readonly title: string;
-  /** An estimate, with this trial included. Null until there is something to go by. */
+  /** The estimated time left, including this trial. Null until it can be estimated. */
   readonly leftS: number | null;
 }
 
@@ -16,7 +16,6 @@ export interface StudyProgress extends Position {
   readonly run: Progress;
 }
 
-/** What every study is given. */
 export interface StudyContext {
   readonly runner: StudyRunner;
   readonly notifier: Notifier;
@@ -26,18 +25,4 @@ export interface StudyContext {
   readonly cooldownMs: number;
   /** Called on the scheduling thread, so it must be quick. */
   readonly onProgress?: (progress: StudyProgress) => void;
-}
-
-/** Passes on each message once, since every trial would say the same again. */
-export function withoutRepeats(notifier: Notifier): Notifier {
-  const said = new Set<string>();
-  const isNew = (text: string): boolean => {
-    const shape = text.replace(/[\d,.]+/g, '#');
-    return !said.has(shape) && said.add(shape).has(shape);
-  };
-  return {
-    note: (message) => void (isNew(message) && notifier.note(message)),
-    warn: (finding) => void (isNew(finding.message) && notifier.warn(finding)),
-    status: (message) => notifier.status(message),
-  };
 }

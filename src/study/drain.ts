@@ -1,12 +1,13 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { loadBackend } from '../backends/load.js';
 import { nowUs } from '../core/clock.js';
 import type { Endpoint, Plan, Secrets } from '../core/plan.js';
 import { openProber } from '../engine/exchange/prober.js';
 import { freshWords, probeLimit, probeTurn } from '../preflight/probes/probe-turn.js';
 
-const MOST_PROBES = 30;
+const MAX_PROBES = 30;
 const PROBE_WORDS = 8;
-/** A probe that is no quicker than this share of the one before it met an idle server. */
+/** The server is idle once a probe takes at least this share of the previous probe's time. */
 const SETTLED_SHARE = 0.75;
 const NOISE_US = 10_000;
 const BUSY_PAUSE_MS = 1000;
@@ -20,36 +21,35 @@ async function drainReplica(
   const { target, load } = plan;
   const backend = await loadBackend(target, secrets);
   const prober = openProber(target, secrets, endpoint);
-  const hangUp = (): void => void prober.close();
-  signal.addEventListener('abort', hangUp);
+  const disconnect = (): void => void prober.close();
+  signal.addEventListener('abort', disconnect);
   try {
-    let earlierUs = Number.POSITIVE_INFINITY;
-    for (let probe = 0; probe < MOST_PROBES && !signal.aborted; probe++) {
+    let previousUs = Number.POSITIVE_INFINITY;
+    for (let probe = 0; probe < MAX_PROBES && !signal.aborted; probe++) {
       const prompt = freshWords(plan, `drain ${probe}`, PROBE_WORDS);
       const turn = probeTurn(target.models[0]?.name ?? '', prompt, probeLimit(target, 1));
       const startUs = nowUs();
-      const seen = await prober.probe(backend, turn, { timeoutMs: load.timeoutMs });
+      const response = await prober.probe(backend, turn, { timeoutMs: load.timeoutMs });
       const tookUs = nowUs() - startUs;
 
-      if (seen.status === 429 || seen.status === 503) {
-        await new Promise((resolve) => setTimeout(resolve, BUSY_PAUSE_MS));
-      } else if (
-        seen.failure?.kind === 'timeout' ||
-        tookUs + NOISE_US > earlierUs * SETTLED_SHARE
-      ) {
-        return;
-      } else earlierUs = tookUs;
+      if (response.status === 429 || response.status === 503) {
+        await delay(BUSY_PAUSE_MS);
+        continue;
+      }
+      const hasSettled = tookUs + NOISE_US > previousUs * SETTLED_SHARE;
+      if (hasSettled || response.failure?.kind === 'timeout') return;
+      previousUs = tookUs;
     }
   } finally {
-    signal.removeEventListener('abort', hangUp);
+    signal.removeEventListener('abort', disconnect);
     await prober.close();
   }
 }
 
 /**
- * Waits until the server has worked off what an earlier trial hung up on, since not every server
- * drops such requests. A one-token probe queues behind them, so probes go on until they stop
- * getting quicker.
+ * Waits until the server has finished the requests that an earlier trial cancelled, since not every
+ * server drops them. A one-token probe queues behind them, so probes repeat until they stop getting
+ * faster.
  */
 export async function awaitDrained(
   plan: Plan,

@@ -4,7 +4,7 @@ import { formatFigure, printable } from '../io/text.js';
 
 const LATENCIES = ['ttft', 'ttft_from_due', 'tpot', 'itl', 'e2e', 'e2e_from_due'] as const;
 
-/** A run's headline numbers, by column name. Null is not measured. */
+/** A run's headline numbers, by column name. Null means not measured. */
 export type Figures = Readonly<Record<string, number | null>>;
 
 export function figuresOf({ throughput, requests, latency_ms }: Summary): Figures {

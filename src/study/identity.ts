@@ -8,15 +8,17 @@ export function digestOf(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('hex');
 }
 
-/** Equal for `8`, `"8"` and `["8"]`, which a file and a command line give for one setting. */
-function plain(value: unknown): unknown {
-  if (Array.isArray(value)) return value.length === 1 ? plain(value[0]) : value.map(plain);
+/** Normalises `8`, `"8"` and `["8"]`, which config files and flags give for the same setting. */
+function normalize(value: unknown): unknown {
+  if (Array.isArray(value)) return value.length === 1 ? normalize(value[0]) : value.map(normalize);
   return isJsonObject(value) ? value : String(value);
 }
 
-/** The run settings that make a study what it is, by flag name and without secrets. */
+/** The run options that identify a study, by flag name and without secrets. */
 export function runIdentity(options: RunOptions): JsonObject {
-  const open = withoutSecrets(options);
-  const keys = keysWhere((spec) => spec.inIdentity !== false).filter((key) => isGiven(open, key));
-  return Object.fromEntries(keys.map((key) => [flagNameOf(key), plain(open[key])]));
+  const publicOptions = withoutSecrets(options);
+  const keys = keysWhere((spec) => spec.inIdentity !== false).filter((key) =>
+    isGiven(publicOptions, key),
+  );
+  return Object.fromEntries(keys.map((key) => [flagNameOf(key), normalize(publicOptions[key])]));
 }

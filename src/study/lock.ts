@@ -6,8 +6,8 @@ import { isJsonObject, tryParseJson } from '../core/json.js';
 
 export const LOCK_FILE = 'study.lock';
 
-/** Tells a live process from a dead one and from a later one with its id. Null if there is none. */
-async function birthOf(pid: number): Promise<string | null> {
+/** A process's start time, which detects a reused pid. Null if the process is not alive. */
+async function processStartTime(pid: number): Promise<string | null> {
   try {
     process.kill(pid, 0);
   } catch (error) {
@@ -18,11 +18,11 @@ async function birthOf(pid: number): Promise<string | null> {
   return fields[0] === 'Z' ? null : (fields[19] ?? '');
 }
 
-/** The process on this host that is at work in the folder, if any. */
+/** The live process on this host that holds the folder's lock, if any. */
 export async function lockHolder(folder: string): Promise<number | null> {
   const lock = tryParseJson(await readFile(join(folder, LOCK_FILE), 'utf8').catch(() => ''));
   if (!isJsonObject(lock) || lock.host !== hostname() || typeof lock.pid !== 'number') return null;
-  return lock.pid > 0 && (await birthOf(lock.pid)) === lock.birth ? lock.pid : null;
+  return lock.pid > 0 && (await processStartTime(lock.pid)) === lock.birth ? lock.pid : null;
 }
 
 export function studyRunning(folder: string, pid: number | null): UserError {
@@ -32,16 +32,21 @@ export function studyRunning(folder: string, pid: number | null): UserError {
   });
 }
 
-/** Claims the folder, and returns what lets go of it. The lock of a dead process is taken over. */
+/** Locks the folder and returns the unlock function. A dead process's lock is taken over. */
 export async function lockFolder(folder: string): Promise<() => Promise<void>> {
   const path = join(folder, LOCK_FILE);
   const { pid } = process;
-  const mark = JSON.stringify({ format: 1, host: hostname(), pid, birth: await birthOf(pid) });
+  const content = JSON.stringify({
+    format: 1,
+    host: hostname(),
+    pid,
+    birth: await processStartTime(pid),
+  });
   const release = (): Promise<void> => rm(path, { force: true });
 
   for (let isRetry = false; ; isRetry = true) {
     try {
-      await writeFile(path, mark, { flag: 'wx' });
+      await writeFile(path, content, { flag: 'wx' });
       return release;
     } catch (error) {
       if (errorCode(error) !== 'EEXIST') throw error;

@@ -1,6 +1,6 @@
 import type { Plan } from '../core/plan.js';
 
-/** What the run's hardware costs for an hour, or null without a price. */
+/** The hourly cost of the run's hardware, or null without a price. */
 export function hourlyPrice({ hardware }: Plan): number | null {
   return hardware?.gpuPrice == null ? null : hardware.gpus * hardware.gpuPrice;
 }

@@ -4,10 +4,10 @@ import { localRunner } from '../run/local-runner.js';
 import { prepareRun } from '../run/prepare.js';
 import { withScraping } from '../run/scraping.js';
 
-/** Where a study's trials are prepared and played. `run` plays what `prepare` gave last. */
+/** Prepares and runs a study's trials. `run` executes the run that was prepared last. */
 export interface StudyRunner extends Runner {
   readonly prepare: typeof prepareRun;
-  /** Whether this process can itself reach the server, to see that it has drained. */
+  /** Whether this process can reach the server directly, to check that it has drained. */
   readonly reachesServer: boolean;
   close(): Promise<void>;
 }

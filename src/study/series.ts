@@ -1,7 +1,7 @@
 /** Lists and ranges of values, as a sweep or a tune file gives them. */
 import { badValue, readNonNegative, readPositive } from '../io/values.js';
 
-const MOST_VALUES = 1000;
+const MAX_VALUES = 1000;
 const RANGE = /^([\d.]+?)\s*\.\.\s*([\d.]+)(?::(x?)(.+))?$/;
 
 function expandRange(name: string, text: string, match: RegExpExecArray): number[] {
@@ -15,13 +15,13 @@ function expandRange(name: string, text: string, match: RegExpExecArray): number
   }
 
   const values: number[] = [];
-  for (let index = 0; values.length <= MOST_VALUES; index++) {
+  for (let index = 0; values.length <= MAX_VALUES; index++) {
     const exact = isFactor ? first * step ** index : first + step * index;
     const value = Number(exact.toPrecision(12));
     if (value >= last) return [...values, last];
     values.push(value);
   }
-  throw badValue(name, text, `a range of at most ${MOST_VALUES} values`);
+  throw badValue(name, text, `a range of at most ${MAX_VALUES} values`);
 }
 
 /** `1..64` doubles, `1..100:x3` triples and `0..50:10` adds 10. The end is always included. */
@@ -36,7 +36,7 @@ export function readSeries(name: string, given: unknown): unknown[] {
   const values = items.flatMap((item): unknown[] => {
     if (typeof item !== 'string') return [item];
     const text = item.trim();
-    // The end of "1,024" would otherwise pass for 24.
+    // Without this check, "1,024" would be read as 1 and 24.
     if (text === '' || /^0\d\d$/.test(text)) {
       throw badValue(name, given, 'values with commas between them, and none inside a number');
     }
@@ -46,7 +46,7 @@ export function readSeries(name: string, given: unknown): unknown[] {
   return [...new Map(values.map((value) => [JSON.stringify(value), value])).values()];
 }
 
-/** Every way to take one item from each list. The last list changes fastest. */
+/** The Cartesian product of the lists. The last list changes fastest. */
 export function combinations<Item>(lists: readonly (readonly Item[])[]): Item[][] {
   return lists.reduce<Item[][]>(
     (partial, list) => partial.flatMap((head) => list.map((item) => [...head, item])),

@@ -1,5 +1,6 @@
-/** The frame of every study: its folder, its trials, and the files that hold its result. */
+/** What all studies share: opening the checkpoint, running trials and writing result files. */
 
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { conflict, errorMessage } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
@@ -7,22 +8,27 @@ import type { JsonObject } from '../core/json.js';
 import { counted, printable } from '../io/text.js';
 import { writeAtomically, writeJson } from '../io/write-file.js';
 import type { RunOptions } from '../options/parse.js';
+import { callout } from '../report/html/blocks.js';
 import type { Content } from '../report/html/markup.js';
+import { renderPage } from '../report/html/page.js';
+import { sumOf } from '../results/stats/statistics.js';
+import { readSummary } from '../results/store/run-folder.js';
 import { openCheckpoint, type StudyKind } from './checkpoint.js';
 import type { StudyContext } from './context.js';
-import { writeStudyPage, writeTrialPages } from './page.js';
+import { roughTime } from './figures.js';
+import { link } from './page.js';
 import { Trials } from './trials.js';
 
 const RESULT_FORMAT = 1;
 
-/** What `result.json` holds for every kind of study. Its field names are a promise to users. */
+/** The fields of `result.json` in every kind of study. Their names are a stable interface. */
 export interface StudyResult {
   readonly format: number;
   readonly study: StudyKind;
   readonly status: 'complete' | 'partial';
   readonly simulated: boolean;
   readonly seed: number;
-  /** How long load was on, over all trials. */
+  /** The total time under load, over all trials. */
   readonly load_s: number;
   readonly findings: readonly Finding[];
 }
@@ -34,7 +40,7 @@ export interface FinishedStudy<Result> {
 
 export interface StudyDefinition<Result> {
   readonly kind: StudyKind;
-  /** What a checkpoint must share with the command that resumes it. It holds no secret. */
+  /** The settings that must match for a command to resume a checkpoint. It holds no secret. */
   readonly identity: JsonObject;
   readonly options: RunOptions;
   /** After an interrupt it returns the result so far. */
@@ -48,8 +54,8 @@ export interface StudyDefinition<Result> {
 function datasetFindings({ dataset, workloads }: RunOptions): Finding[] {
   if (dataset === undefined && !JSON.stringify(workloads ?? '').includes('dataset')) return [];
   const message =
-    'Each trial draws anew from the same dataset, so a row can come again in a later trial and be ' +
-    "served from the server's prefix cache. Use a dataset much larger than that cache.";
+    'Each trial samples the same dataset, so a row can repeat in a later trial and be served ' +
+    "from the server's prefix cache. Use a dataset much larger than that cache.";
   return [{ code: 'dataset-shared', message }];
 }
 
@@ -67,9 +73,35 @@ export function resultHead(
     status: outcome.isComplete ? 'complete' : 'partial',
     simulated: finished.some((trial) => trial.simulated),
     seed: trials.checkpoint.seed,
-    load_s: Math.round(finished.reduce((sum, trial) => sum + trial.load_s, 0) * 10) / 10,
+    load_s: Math.round(sumOf(finished.map((trial) => trial.load_s)) * 10) / 10,
     findings: [...outcome.findings, ...datasetFindings(options)],
   };
+}
+
+async function writeStudyPage(folder: string, result: StudyResult, body: Content): Promise<void> {
+  const { study, status, simulated, seed, load_s, findings } = result;
+  const caveats = findings.map(({ message }) => message);
+  const summary = `Seed ${seed}, and ${roughTime(load_s)} of load. `;
+  const page = await renderPage({
+    title: `loadgen ${study}`,
+    subtitle: [summary, link('result.json', 'result.json')],
+    simulated,
+    body: [
+      status === 'partial' && callout('warn', 'This study is unfinished.'),
+      caveats.length > 0 && callout('warn', 'Caveats', caveats),
+      body,
+    ],
+  });
+  await writeAtomically(join(folder, 'report.html'), page);
+}
+
+/** Writes the trials' missing reports. This is slow, so it waits until all load is over. */
+async function writeTrialPages(folder: string, trials: Trials): Promise<void> {
+  const { reportFile, writeRunPage } = await import('../report/run-page.js');
+  for (const path of trials.finished().map((trial) => join(folder, trial.folder))) {
+    const summary = existsSync(reportFile(path)) ? null : await readSummary(path);
+    if (summary !== null) await writeRunPage(path, summary);
+  }
 }
 
 export async function runStudy<Result extends StudyResult>(
@@ -99,14 +131,15 @@ export async function runStudy<Result extends StudyResult>(
       await writeAtomically(join(folder, name), content);
     }
     await writeStudyPage(folder, result, study.page(result))
-      .then(() => writeTrialPages(folder, trials.finished()))
+      .then(() => writeTrialPages(folder, trials))
       .catch((error: unknown) => {
         const message = `A report.html could not be written: ${printable(errorMessage(error))}`;
         context.notifier.warn({ code: 'report-not-saved', message });
       });
-    // Or the same command would for ever print this result, and measure nothing.
-    const isSpent = result.study === 'capacity' && !context.signal.aborted;
-    if (result.status === 'complete' || isSpent) await checkpoint.finish();
+    // A capacity search that ended without an answer is finished too. Otherwise the same command
+    // would keep resuming it, and print this result without measuring anything.
+    const hasSearchEnded = result.study === 'capacity' && !context.signal.aborted;
+    if (result.status === 'complete' || hasSearchEnded) await checkpoint.finish();
     return { folder, result };
   } finally {
     await trials.close();

@@ -1,4 +1,4 @@
-/** Where a trial's run folder lies, and what becomes of one that is there already. */
+/** Names a trial's run folder, and handles the folders that interrupted trials leave. */
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename } from 'node:fs/promises';
 import { basename, join } from 'node:path';
@@ -6,28 +6,28 @@ import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
 import { readPlan, readSummary } from '../results/store/run-folder.js';
 
-const ASIDE_FOLDER = 'unfinished';
-const LONGEST_NAME = 60;
+const UNFINISHED_FOLDER = 'unfinished';
+const MAX_NAME_LENGTH = 60;
 
-/** A name for a file, which sorts by its number. */
+/** A file name that sorts by its number. */
 export function numberedName(number: number, label: string): string {
-  const words = label.replace(/[^\w.]+/g, '-').slice(0, LONGEST_NAME);
-  return `${String(number).padStart(3, '0')}-${words.replace(/^-|[-.]+$/g, '')}`;
+  const slug = label.replace(/[^\w.]+/g, '-').slice(0, MAX_NAME_LENGTH);
+  return `${String(number).padStart(3, '0')}-${slug.replace(/^-|[-.]+$/g, '')}`;
 }
 
-/** How many trials have been set aside. It salts seeds, so that a second attempt has new prompts. */
+/** The number of unfinished trials. It salts seeds, so that a second attempt has new prompts. */
 export async function countSetAside(studyFolder: string): Promise<number> {
-  return (await readdir(join(studyFolder, ASIDE_FOLDER)).catch(() => [])).length;
+  return (await readdir(join(studyFolder, UNFINISHED_FOLDER)).catch(() => [])).length;
 }
 
-/** Keeps what an unfinished trial wrote, out of the way of its next attempt. */
+/** Moves an unfinished trial's folder into `unfinished/`, freeing its name for a retry. */
 export async function setAside(studyFolder: string, folder: string): Promise<void> {
   const number = (await countSetAside(studyFolder)) + 1;
-  await mkdir(join(studyFolder, ASIDE_FOLDER), { recursive: true });
-  await rename(folder, join(studyFolder, ASIDE_FOLDER, `${basename(folder)}.${number}`));
+  await mkdir(join(studyFolder, UNFINISHED_FOLDER), { recursive: true });
+  await rename(folder, join(studyFolder, UNFINISHED_FOLDER, `${basename(folder)}.${number}`));
 }
 
-/** A run that got as far as its summary, though a kill may have kept it out of the checkpoint. */
+/** Reads a run that wrote its summary, though the study may have been killed before saving it. */
 export async function readEndedRun(
   folder: string,
 ): Promise<{ plan: Plan; summary: Summary } | null> {

@@ -1,4 +1,4 @@
-/** Plays a study's trials, each once: a finished one is read back from the checkpoint. */
+/** Runs each of a study's trials once. A finished trial is read back from the checkpoint. */
 
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
@@ -17,13 +17,14 @@ import type { PreparedRun } from '../run/prepare.js';
 import type { FinishedRun } from '../run/run.js';
 import { startSimulatorFor, usesSimulator } from '../run/simulator.js';
 import type { Checkpoint } from './checkpoint.js';
-import { type Position, type StudyContext, withoutRepeats } from './context.js';
+import type { Position, StudyContext } from './context.js';
 import { awaitDrained } from './drain.js';
 import { digestOf } from './identity.js';
 import { countSetAside, numberedName, readEndedRun, setAside } from './trial-folder.js';
 
-const HOPELESS = 'hopeless: ';
-const UNREACHED = /^(connection-|connect-timeout|dns|network|proxy|tls)/;
+/** Marks the stop message of a trial that a `Watch` ended. It is stored in run folders. */
+const EARLY_STOP_PREFIX = 'hopeless: ';
+const UNREACHABLE_KINDS = /^(connection-|connect-timeout|dns|network|proxy|tls)/;
 
 const CLIENT_CODES = [
   'other-study',
@@ -34,12 +35,12 @@ const CLIENT_CODES = [
   'port-limit',
 ];
 
-/** Whether a trial failed for its own settings or the server's, so that another may yet run. */
+/** Whether the trial's settings or the server caused the error, so other trials can still run. */
 export function isTrialsOwn(error: unknown): error is UserError {
   return error instanceof UserError && !CLIENT_CODES.includes(error.code);
 }
 
-/** Looks at each report of a running trial, and names a reason once it cannot pass. */
+/** Checks each progress report of a trial, and returns a reason once the trial cannot pass. */
 export type Watch = (progress: Progress) => string | null;
 
 export interface TrialRequest<Result> extends Position {
@@ -50,15 +51,17 @@ export interface TrialRequest<Result> extends Position {
   readonly watch?: (plan: Plan) => Watch;
   /** Ends the trial without a result, as the study's own signal does. */
   readonly signal?: AbortSignal;
-  /** Makes what is kept of the trial, as JSON. `hopeless` is the watch's reason, if it had one. */
-  read(run: FinishedRun, hopeless: string | null): Result | Promise<Result>;
+  /**
+   * Extracts the JSON result to store. `earlyStop` is the watch's reason, if it ended the trial.
+   */
+  read(run: FinishedRun, earlyStop: string | null): Result | Promise<Result>;
 }
 
 export interface Trial<Result> {
-  /** The run folder, from the study's. */
+  /** The run folder, relative to the study's. */
   readonly folder: string;
   readonly simulated: boolean;
-  /** How long load was on, and how long the trial took in all. */
+  /** The time under load, and the trial's total time. */
   readonly load_s: number;
   readonly wall_s: number;
   readonly result: Result;
@@ -68,48 +71,65 @@ function stopMessage(summary: Summary): string {
   return summary.verdict.findings.find(({ code }) => code === 'partial-run')?.message ?? '';
 }
 
-function hopelessReason(summary: Summary): string | null {
-  const [, reason] = stopMessage(summary).split(`(${HOPELESS}`);
+function earlyStopReason(summary: Summary): string | null {
+  const [, reason] = stopMessage(summary).split(`(${EARLY_STOP_PREFIX}`);
   return reason?.replace(/\)\.$/, '') ?? null;
 }
 
-/** Why a run says nothing about the load that it tried, if so. */
-function whyUnusable(summary: Summary): UserError | null {
+/** The error for a run that is no valid measurement of its load, or null. */
+function invalidRunError(summary: Summary): UserError | null {
   const fix = 'Finished trials are saved. The same command resumes the study.';
   const [error] = summary.errors;
-  if (summary.requests.succeeded === 0 && error !== undefined && UNREACHED.test(error.kind)) {
+  if (
+    summary.requests.succeeded === 0 &&
+    error !== undefined &&
+    UNREACHABLE_KINDS.test(error.kind)
+  ) {
     const evidence = `${error.url}: ${error.message}`;
     const problem = 'The server has stopped answering.';
     return userError('server-lost', { problem, evidence, fix }, EXIT.failed);
   }
   const isWhole = summary.status === 'complete' || summary.stop_cause === 'error-rate';
-  if (isWhole || hopelessReason(summary) !== null) return null;
-  const explanation = { problem: 'A trial broke off.', evidence: stopMessage(summary), fix };
+  if (isWhole || earlyStopReason(summary) !== null) return null;
+  const explanation = { problem: 'A trial ended early.', evidence: stopMessage(summary), fix };
   return userError('trial-broke', explanation, EXIT.failed);
 }
 
-/** Equal for trials that preflight would find the same about. */
+/** Equal for trials that can share one preflight. */
 function serverKey(options: RunOptions): string {
   const keys = [...Object.keys(SERVER_OPTIONS), 'tokenizer'] as (keyof RunOptions)[];
   return digestOf(keys.map((key) => options[key]));
 }
 
+/** Forwards each note and warning once, ignoring its numbers, since every trial repeats them. */
+function withoutRepeats(notifier: Notifier): Notifier {
+  const seen = new Set<string>();
+  const isNew = (text: string): boolean => {
+    const pattern = text.replace(/[\d,.]+/g, '#');
+    return !seen.has(pattern) && seen.add(pattern).has(pattern);
+  };
+  return {
+    note: (message) => void (isNew(message) && notifier.note(message)),
+    warn: (finding) => void (isNew(finding.message) && notifier.warn(finding)),
+    status: (message) => notifier.status(message),
+  };
+}
+
 export class Trials {
-  readonly checkpoint: Checkpoint;
-  readonly context: StudyContext;
   private readonly notifier: Notifier;
-  private readonly known = new Map<string, Plan>();
+  private readonly preflightPlans = new Map<string, Plan>();
   private simulator: { models: string; url: string; stop(): Promise<void> } | null = null;
-  private hasPlayed = false;
+  private hasRunTrial = false;
   private mayBeBusy = false;
 
-  constructor(checkpoint: Checkpoint, context: StudyContext) {
-    this.checkpoint = checkpoint;
-    this.context = context;
+  constructor(
+    readonly checkpoint: Checkpoint,
+    readonly context: StudyContext,
+  ) {
     this.notifier = withoutRepeats(context.notifier);
   }
 
-  /** The finished trials whose keys start so, oldest first. */
+  /** The finished trials whose keys start with `prefix`, oldest first. */
   finished<Result>(prefix = ''): Trial<Result>[] {
     return this.checkpoint.list(`trial ${prefix}`);
   }
@@ -120,7 +140,7 @@ export class Trials {
 
   /** Makes the next trial run preflight again, since the server has changed. */
   forgetServer(): void {
-    this.known.clear();
+    this.preflightPlans.clear();
   }
 
   async run<Result>(request: TrialRequest<Result>): Promise<Trial<Result>> {
@@ -130,7 +150,7 @@ export class Trials {
     const startMs = performance.now();
     const name = `trials/${numberedName(this.finished().length + 1, request.label)}`;
     const folder = join(this.checkpoint.folder, name);
-    const run = (await this.adopt(request.key, folder)) ?? (await this.play(request, folder));
+    const run = (await this.recover(request.key, folder)) ?? (await this.execute(request, folder));
     const { summary } = run;
     const loadS = (summary.duration_s ?? 0) + run.plan.load.warmupMs / 1000;
     const trial: Trial<Result> = {
@@ -138,7 +158,7 @@ export class Trials {
       simulated: summary.simulated,
       load_s: loadS,
       wall_s: Math.max(loadS, Math.round(performance.now() - startMs) / 1000),
-      result: await request.read(run, hopelessReason(summary)),
+      result: await request.read(run, earlyStopReason(summary)),
     };
     await this.checkpoint.add(`trial ${request.key}`, trial);
     return trial;
@@ -153,12 +173,12 @@ export class Trials {
     return deriveSeed(seed, `trial ${key}`, await countSetAside(folder));
   }
 
-  /** Takes over a run that had finished when the study was killed, and sets any other aside. */
-  private async adopt(key: string, folder: string): Promise<FinishedRun | null> {
+  /** Reuses a run that finished just before the study was killed. Any other is set aside. */
+  private async recover(key: string, folder: string): Promise<FinishedRun | null> {
     if (!existsSync(folder)) return null;
     this.mayBeBusy = true;
     const ended = await readEndedRun(folder);
-    if (ended?.plan.seed === (await this.seedFor(key)) && whyUnusable(ended.summary) === null) {
+    if (ended?.plan.seed === (await this.seedFor(key)) && invalidRunError(ended.summary) === null) {
       return { ...ended, folder };
     }
     await setAside(this.checkpoint.folder, folder);
@@ -166,7 +186,7 @@ export class Trials {
   }
 
   /** One built-in simulator serves all the trials that ask for the same models. */
-  private async aimed(options: RunOptions): Promise<RunOptions> {
+  private async withSimulator(options: RunOptions): Promise<RunOptions> {
     const parsed = parseRunOptions(options);
     if (!usesSimulator(parsed) || !this.context.runner.reachesServer) return options;
     const models = listOf(options.model).join();
@@ -178,16 +198,16 @@ export class Trials {
   }
 
   private async prepare(given: RunOptions, signal: AbortSignal): Promise<PreparedRun> {
-    const options = await this.aimed(given);
+    const options = await this.withSimulator(given);
     const server = serverKey(options);
-    const preparation = { notifier: this.notifier, signal, known: this.known.get(server) };
+    const preparation = { notifier: this.notifier, signal, known: this.preflightPlans.get(server) };
     const prepared = await this.context.runner.prepare(options, preparation);
     const { target, workload } = prepared.plan;
-    this.known.set(server, prepared.plan);
+    this.preflightPlans.set(server, prepared.plan);
 
     const datasets = workload.parts.flatMap((part) => part.dataset?.digest ?? []);
     await this.checkpoint.pin(digestOf([given.model, given.dataset]).slice(0, 8), {
-      // The model is among the things that tuning may change.
+      // Tuning may change the served model.
       'served models': this.checkpoint.kind === 'tune' ? [] : target.models.map(({ name }) => name),
       'dataset content': datasets.map((digest) => digest.slice(0, 16)),
     });
@@ -195,13 +215,13 @@ export class Trials {
     return { ...prepared, plan: { ...prepared.plan, target: { ...target, simulated } } };
   }
 
-  private async play(request: TrialRequest<unknown>, folder: string): Promise<FinishedRun> {
+  private async execute(request: TrialRequest<unknown>, folder: string): Promise<FinishedRun> {
     const { runner, cooldownMs, onProgress } = this.context;
     const { key, label, title, leftS } = request;
     const early = new AbortController();
     const signal = AbortSignal.any([this.context.signal, early.signal, ...listOf(request.signal)]);
     signal.throwIfAborted();
-    if (this.hasPlayed) await delay(cooldownMs, null, { signal });
+    if (this.hasRunTrial) await delay(cooldownMs, null, { signal });
 
     const options = { ...request.options, out: folder, seed: await this.seedFor(key) };
     const { plan, secrets, close } = await this.prepare(options, signal);
@@ -210,14 +230,14 @@ export class Trials {
       const watch = request.watch?.(plan);
       const report = (run: Progress): void => {
         const reason = signal.aborted ? null : watch?.(run);
-        if (reason) early.abort(HOPELESS + reason);
+        if (reason) early.abort(EARLY_STOP_PREFIX + reason);
         onProgress?.({ title, leftS, label, simulated: plan.target.simulated, run });
       };
       const summary = await runner.run({ plan, secrets, folder, signal, onProgress: report });
-      this.hasPlayed = true;
+      this.hasRunTrial = true;
       this.mayBeBusy = summary.requests.cancelled + summary.requests.failed > 0;
 
-      const problem = whyUnusable(summary);
+      const problem = invalidRunError(summary);
       if (problem === null) return { plan, summary, folder };
       this.forgetServer();
       await setAside(this.checkpoint.folder, folder);

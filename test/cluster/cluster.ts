@@ -81,8 +81,8 @@ export async function startCluster() {
   const server = createServer({ allowHalfOpen: true }, (socket) => {
     let text = '';
     socket.on('error', () => {});
-    socket.setEncoding('utf8').on('data', (piece) => {
-      text += piece;
+    socket.setEncoding('utf8').on('data', (chunk) => {
+      text += chunk;
     });
     socket.on('end', () => {
       try {

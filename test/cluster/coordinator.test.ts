@@ -14,7 +14,7 @@ import {
   readChunk,
   writeChunk,
 } from '../../src/cluster/file-copy.js';
-import { readPodState } from '../../src/cluster/kubernetes/pod-state.js';
+import { readPodState } from '../../src/cluster/kubernetes/pod-watch.js';
 import { clockRecord } from '../../src/cluster/record.js';
 import { serve } from '../../src/cluster/service.js';
 import { NO_SECRETS } from '../../src/core/secrets.js';
@@ -24,36 +24,40 @@ import { scratch } from '../support/cli.js';
 import { unusedPort } from './cluster.js';
 
 const TOKEN = 'the-token-of-this-run';
-const PATIENT = { patienceMs: 20_000 };
+const RETRYING = { retryForMs: 20_000 };
 
 async function startCoordinator() {
   const timing = { startTimeoutMs: 100, lostAfterMs: 5000 };
   const coordinator = new Coordinator({ job: 'job', pods: 2, secrets: NO_SECRETS, ...timing });
-  const desk = new ControlApi(coordinator, { work: scratch(), keepMs: 1000, onFinished() {} });
+  const controlApi = new ControlApi(coordinator, {
+    work: scratch(),
+    keepMs: 1000,
+    onFinished() {},
+  });
   const port = await unusedPort();
-  const onWrongToken = (address) => coordinator.roster.countWrongToken(address);
+  const onWrongToken = (address) => coordinator.membership.countWrongToken(address);
   const settings = { token: TOKEN, addresses: ['127.0.0.1'], port, onWrongToken };
-  onTestFinished(await serve({ ...coordinator.routes, ...desk.routes }, settings));
+  onTestFinished(await serve({ ...coordinator.routes, ...controlApi.routes }, settings));
 
   const origin = `http://127.0.0.1:${port}`;
-  const linkWith = (token) => new CoordinatorClient({ token, origin: async () => origin });
-  const link = linkWith(TOKEN);
-  const beat = (index, uid) =>
-    link.json('/heartbeat', { ...PATIENT, body: { index, uid, name: uid, run: 0 } });
+  const clientWith = (token) => new CoordinatorClient({ token, origin: async () => origin });
+  const client = clientWith(TOKEN);
+  const heartbeat = (index, uid) =>
+    client.json('/heartbeat', { ...RETRYING, body: { index, uid, name: uid, run: 0 } });
   return {
     coordinator,
-    routes: Object.keys({ ...coordinator.routes, ...desk.routes }),
+    routes: Object.keys({ ...coordinator.routes, ...controlApi.routes }),
     origin,
-    link,
-    linkWith,
-    beat,
+    client,
+    clientWith,
+    heartbeat,
   };
 }
 
 test("every route refuses any token but the run's, and a start that fails says so", async () => {
-  const { coordinator, routes, linkWith } = await startCoordinator();
+  const { coordinator, routes, clientWith } = await startCoordinator();
   for (const route of routes) {
-    await expect(linkWith(`${TOKEN}x`).json(route, PATIENT)).rejects.toMatchObject({
+    await expect(clientWith(`${TOKEN}x`).json(route, RETRYING)).rejects.toMatchObject({
       code: 'wrong-token',
     });
   }
@@ -64,43 +68,43 @@ test("every route refuses any token but the run's, and a start that fails says s
   );
 });
 
-test('the coordinator bounds what it takes, even with the token', async () => {
-  const { origin, link, beat } = await startCoordinator();
-  const piece = { offset: 0, bytes: Buffer.from('x'), wholeSize: 1 };
+test('the coordinator limits and validates requests, even with the token', async () => {
+  const { origin, client, heartbeat } = await startCoordinator();
+  const chunk = { offset: 0, bytes: Buffer.from('x'), wholeSize: 1 };
   const upload = (name, changes = {}) =>
-    link.upload('/upload', name, { ...piece, ...changes }, PATIENT);
+    client.upload('/upload', name, { ...chunk, ...changes }, RETRYING);
 
   await upload('0/fine.txt');
   await expect(upload('../outside')).rejects.toThrow('file name is not allowed');
   await expect(upload('0/long', { bytes: Buffer.alloc(5 * 1024 * 1024) })).rejects.toThrow('4 MiB');
   await expect(upload('0/sparse', { offset: 1e9, wholeSize: null })).rejects.toThrow('leave a gap');
-  await expect(link.json('/heartbeat', { ...PATIENT, body: [] })).rejects.toThrow(
+  await expect(client.json('/heartbeat', { ...RETRYING, body: [] })).rejects.toThrow(
     'not a JSON object',
   );
-  await expect(beat(2, 'stranger')).rejects.toThrow('from 0 to 1');
+  await expect(heartbeat(2, 'stranger')).rejects.toThrow('from 0 to 1');
 
   const headers = { authorization: `Bearer ${TOKEN}`, 'x-loadgen-version': '0.0.0' };
   const reply = await fetch(`${origin}/status`, { headers });
   expect(await reply.json()).toMatchObject({ code: 'version-mismatch' });
 });
 
-test('a stripe goes to one pod only, and a lost pod is not let back', async () => {
-  const { coordinator, beat } = await startCoordinator();
-  await beat(0, 'first');
-  await expect(beat(0, 'replacement')).rejects.toMatchObject({ code: 'pod-replaced' });
-  coordinator.roster.lose(0, 'it was evicted');
-  await expect(beat(0, 'first')).rejects.toMatchObject({ code: 'pod-lost' });
+test('a shard goes to one pod only, and a lost pod cannot rejoin', async () => {
+  const { coordinator, heartbeat } = await startCoordinator();
+  await heartbeat(0, 'first');
+  await expect(heartbeat(0, 'replacement')).rejects.toMatchObject({ code: 'pod-replaced' });
+  coordinator.membership.markLost(0, 'it was evicted');
+  await expect(heartbeat(0, 'first')).rejects.toMatchObject({ code: 'pod-lost' });
 });
 
-test('a copy follows a log that grows and is replaced, though every piece arrives twice', async () => {
+test('a copy follows a log that grows and is replaced, though every chunk arrives twice', async () => {
   const [from, to] = [scratch(), scratch()];
   const [original, copy] = [from, to].map((folder) => join(folder, 'log.msgpack'));
   let sentBytes = 0;
   const copier = new Copier(
     (file, offset) => readChunk(join(from, file.name), file, offset),
-    async (name, piece) => {
-      sentBytes += piece.bytes.length;
-      for (const _ of [1, 2]) await writeChunk(join(to, name), piece);
+    async (name, chunk) => {
+      sentBytes += chunk.bytes.length;
+      for (const _ of [1, 2]) await writeChunk(join(to, name), chunk);
     },
   );
   const pass = async () => copier.copy(await listFiles(from));
@@ -140,7 +144,7 @@ test('the true clock offset lies within the uncertainty, however the delays are 
   await fc.assert(property, { seed: 1 });
 });
 
-test('drift is only what the error of measuring cannot explain', () => {
+test('drift is only what measurement error cannot explain', () => {
   const at = (clockUs) => ({ clockUs, wallMs: 0, uncertaintyUs: 500 });
   const driftTo = (atEnd) => clockRecord({ atStart: at(0), atEnd }).drift_ms;
   expect([driftTo(at(900)), driftTo(at(-4000)), driftTo(null)]).toEqual([0, -3, null]);
@@ -154,8 +158,10 @@ test("secrets come through a pod's environment as they were typed", () => {
     extraBody: '{"api_key": "k", "top_k": 1}',
     proxy: 'http://name:p%3Aw@proxy:3128',
   };
-  const { open, variables } = splitSecrets(options);
-  expect(readTarget(joinSecrets(open, secretsFrom(variables)))).toEqual(readTarget(options));
+  const { publicOptions, variables } = splitSecrets(options);
+  expect(readTarget(joinSecrets(publicOptions, secretsFrom(variables)))).toEqual(
+    readTarget(options),
+  );
 });
 
 test.each([

@@ -57,7 +57,7 @@ test('a frozen pod is given up, and sends none of its backlog when it wakes', as
   const before = (await run.sim.stats()).requests;
   frozen.child.kill('SIGCONT');
   expect(await frozen.ended).toBe(1);
-  // Some fifty fell due meanwhile. One or two may have been on their way out.
+  // About fifty requests were due during the freeze. One or two may have been in flight.
   expect((await run.sim.stats()).requests - before).toBeLessThan(10);
 });
 

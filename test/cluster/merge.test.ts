@@ -17,7 +17,7 @@ function editedCopy(folder, name, change) {
   return copy;
 }
 
-test('merge joins the stripes of one plan, and only those', async () => {
+test('merge joins the shards of one plan, and only those', async () => {
   const sim = await startSim(['--ttft', '0', '--itl', '40ms']);
   const flags = [
     '--url',

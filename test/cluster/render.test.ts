@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
+import { readJobSettings } from '../../src/cluster/kubernetes/flags.js';
 import { renderManifests } from '../../src/cluster/kubernetes/render.js';
-import { readJobSettings } from '../../src/cluster/kubernetes/settings.js';
 import { cli, scratch } from '../support/cli.js';
 
 const objectsOf = (text) => parseAllDocuments(text).map((document) => document.toJS());
@@ -75,7 +75,7 @@ test('no kind of secret is rendered, and the Secret that must hold them is named
   expect(container.args).toContain('--extra-body={"stop":"$$(HOME)"}');
 });
 
-test('a pod template is laid over the pod, and merges what has the same name', async () => {
+test('a pod template is merged into the pod, matching list items by name', async () => {
   const podTemplate = join(scratch(), 'pod.yaml');
   const spec = {
     nodeSelector: { pool: 'clients' },
@@ -110,7 +110,7 @@ test.each([
   await expect(render(options, own)).rejects.toThrow(words);
 });
 
-test('a missing kubectl is named, with the way round it', async () => {
+test('a missing kubectl is named, with an alternative', async () => {
   const args = ['k8s', 'run', '--pods', 1, '--image', 'loadgen:1'];
   const { code, stderr } = await cli(args, { env: { PATH: scratch() } });
   expect(code).toBe(1);

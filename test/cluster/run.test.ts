@@ -99,7 +99,7 @@ test("preflight runs in the cluster, and its error reaches the user's terminal",
   expect(cluster.objects.size).toBe(0);
 });
 
-test('a sweep plays all its trials on one Job, with fewer pods where a cap is small', async () => {
+test('a sweep runs all its trials on one Job, with fewer pods where a cap is small', async () => {
   const [server, cluster] = [await keyedServer(), await startCluster()];
   const { code, cwd, stderr } = await cluster.cli([
     ...['sweep', '--pods', 2, '--image', IMAGE, '--url', server.url, '--no-preflight'],

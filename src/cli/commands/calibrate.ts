@@ -1,13 +1,12 @@
 import { Command } from 'commander';
 import { conflict, EXIT } from '../../core/errors.js';
 import { listOf } from '../../core/json.js';
-import type { Flag } from '../../io/flags.js';
-import { flagName, flagsOf } from '../../io/flags.js';
+import { type Flag, flagName, flagsOf, tableFlags } from '../../io/flags.js';
 import { readText } from '../../io/values.js';
 import { RUN_FLAGS } from '../../options/parse.js';
 import { calibrate } from '../../study/calibrate/calibrate.js';
 import {
-  CALIBRATE_FLAGS,
+  CALIBRATE_OPTIONS,
   readCalibrateSettings,
   SHAPE_FLAGS,
 } from '../../study/calibrate/settings.js';
@@ -17,7 +16,7 @@ import { withInterrupts } from '../../terminal/interrupts.js';
 import { printJson, printNotice, printResult, terminalNotifier } from '../../terminal/print.js';
 import { JSON_FLAG, readRunFlags, typedFlags } from '../../terminal/run-flags.js';
 
-const OWN_FLAGS: readonly Flag[] = [...CALIBRATE_FLAGS, JSON_FLAG];
+const OWN_FLAGS: readonly Flag[] = [...tableFlags(CALIBRATE_OPTIONS), JSON_FLAG];
 const SOURCE_FLAGS: readonly Flag[] = [
   {
     usage: '--url <url>',
@@ -27,7 +26,7 @@ const SOURCE_FLAGS: readonly Flag[] = [
   { usage: '--config <file>', help: "take the load's shape from a run's YAML or JSON" },
 ];
 
-/** Only what was typed: an address from anywhere else is that of the real server. */
+/** Reads only the command line: a URL from the environment or a config file is the real server. */
 function typedUrl(command: Command): string | undefined {
   const [url, ...others] = listOf(typedFlags(command).url).map((value) => readText('--url', value));
   if (others.length === 0) return url;
@@ -38,7 +37,7 @@ async function calibrateInTerminal(command: Command): Promise<void> {
   const url = typedUrl(command);
   const { options, own } = await readRunFlags(command, OWN_FLAGS);
   const { url: _, ...withoutUrl } = options;
-  const settings = readCalibrateSettings({ ...own, url });
+  const settings = readCalibrateSettings(own, url);
 
   await withInterrupts(async (signal) => {
     const hooks = { notifier: terminalNotifier, signal };
@@ -54,7 +53,7 @@ export function command(): Command {
   const own = { title: 'Calibration', flags: [...SOURCE_FLAGS, ...OWN_FLAGS] };
   const calibration = addFlags(new Command(), [own, ...SHAPE_FLAGS]);
 
-  // A run's other flags are accepted and reported as unused, so that its command line can be pasted.
+  // A run's other flags are accepted and reported as unused, so its command line can be pasted.
   const shown = flagsOf([own, ...SHAPE_FLAGS]).map(flagName);
   const others = RUN_FLAGS.filter((flag) => !shown.includes(flagName(flag)));
   addFlags(calibration, [{ title: 'Unused', flags: others }]);

@@ -1,24 +1,18 @@
 import { Command } from 'commander';
 import * as flags from '../../cluster/kubernetes/flags.js';
-import type { Flag } from '../../io/flags.js';
+import { type Flag, tableFlags } from '../../io/flags.js';
 import { addFlags } from '../../terminal/add-flags.js';
 import { addRunFlags, JSON_FLAG, readRunFlags, typedFlags } from '../../terminal/run-flags.js';
 
 const JOB_RUN_FLAGS = [...flags.POD_RUNNER_FLAGS, JSON_FLAG];
 const RENDER_FLAGS: readonly Flag[] = [
-  ...flags.JOB_FLAGS,
-  { usage: '--results-claim <name>', help: 'a PersistentVolumeClaim for the run folder' },
+  ...tableFlags(flags.RENDER_OPTIONS),
   { usage: JSON_FLAG.usage, help: "put the summary into the Job's log as JSON" },
 ];
-const FETCH_FLAGS: readonly Flag[] = [
-  { usage: '--out <folder>', help: "new, empty or the run's own (default: loadgen-runs/<time>)" },
-  flags.NAMESPACE_FLAG,
-  ...flags.ACCESS_FLAGS,
-  JSON_FLAG,
-];
-const POD_FLAGS = [flags.PODS_FLAG, ...flags.TIMING_FLAGS, flags.KEEP_FLAG, JSON_FLAG];
+const FETCH_FLAGS = [...tableFlags(flags.FETCH_OPTIONS), JSON_FLAG];
+const POD_FLAGS = [...tableFlags(flags.POD_OPTIONS), JSON_FLAG];
 
-const DESCRIPTION = `Spread one run over Kubernetes pods. They play stripes of one schedule.
+const DESCRIPTION = `Spread one run over Kubernetes pods. Each runs a shard of one schedule.
 
   loadgen k8s run --pods 4 --image IMAGE --url vllm:8000 --rate 2000
   loadgen k8s render --pods 1 --image IMAGE --url vllm:8000 > job.yaml

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { EXIT } from '../../core/errors.js';
-import type { Flag } from '../../io/flags.js';
-import { readInteger } from '../../io/values.js';
+import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
+import { integerIn } from '../../io/values.js';
 import { readAxes } from '../../study/sweep/axes.js';
 import type { SweepResult } from '../../study/sweep/result.js';
 import { runSweep } from '../../study/sweep/sweep.js';
@@ -11,16 +11,16 @@ import { addRunFlags, readRunFlags } from '../../terminal/run-flags.js';
 import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../../terminal/study.js';
 import { RUNNER_FLAGS } from '../../terminal/study-runner.js';
 
-const OWN_FLAGS: readonly Flag[] = [
-  {
+const SWEEP_OPTIONS = {
+  vary: {
     usage: '--vary <flag=values>',
     help: 'values for any flag of a run, such as model=small,large; repeatable',
+    parse: (_flag, value) => value,
     repeatable: true,
   },
-  { usage: '--repeats <n>', help: 'runs of each point (default: 1)' },
-  ...STUDY_FLAGS,
-  ...RUNNER_FLAGS,
-];
+  repeats: { usage: '--repeats <n>', help: 'runs of each point', parse: integerIn(1), default: 1 },
+} satisfies OptionTable;
+const OWN_FLAGS = [...tableFlags(SWEEP_OPTIONS), ...STUDY_FLAGS, ...RUNNER_FLAGS];
 
 const DESCRIPTION = `Run every combination of lists and ranges of settings, and find the knee of the curve.
 
@@ -41,8 +41,8 @@ export function command(): Command {
   const sweep = new Command().description(DESCRIPTION);
   return addRunFlags(sweep, OWN_FLAGS).action(async () => {
     const { options, own } = await readRunFlags(sweep, OWN_FLAGS);
-    const repeats = readInteger('--repeats', own.repeats ?? 1);
-    const request = { ...readAxes(options, own.vary), repeats };
+    const { vary, repeats } = parseOptions(SWEEP_OPTIONS, own);
+    const request = { ...readAxes(options, vary), repeats };
     await withInterrupts(async (signal) => {
       const study = await studyInTerminal(own, signal, (context) => runSweep(request, context));
       presentStudy(study, own, renderSweep, exitCodeOf(study.result));

@@ -7,24 +7,24 @@ import { shellLine } from '../../options/command.js';
 import { CoordinatorClient } from '../coordinator-client.js';
 import {
   CREDENTIALS_VARIABLE,
+  type EnvVariables,
   KEY_VARIABLE,
   TOKEN_VARIABLE,
-  type Variables,
 } from '../credentials.js';
 import { clusterError } from '../protocol.js';
 import { RemoteCoordinator } from '../remote.js';
-import { Kubectl } from './kubectl.js';
+import type { ClusterAccess, JobSettings } from './flags.js';
+import { Kubectl, PortForward } from './kubectl.js';
+import type { JobContent } from './manifests.js';
 import * as manifests from './manifests.js';
 import { PodWatch } from './pod-watch.js';
-import type { Access, JobSettings } from './settings.js';
-import { Tunnel } from './tunnel.js';
 
-/** Time to read the logs of a Job that its terminal never removed. */
+/** Leaves time to read the logs of a Job that the CLI never removed. */
 const TTL_MS = 3_600_000;
-const GREETING_MS = 60_000;
+const CONNECT_TIMEOUT_MS = 60_000;
 const KINDS = 'job,service,secret';
 
-interface Created {
+interface CreatedObject {
   readonly metadata: { readonly uid: string; readonly namespace: string };
 }
 
@@ -33,17 +33,13 @@ export interface CoordinatorConnection {
   readonly uploadsFolder: string;
 }
 
-function jobContent(
-  settings: JobSettings,
-  variables: Variables,
-  keepMs: number,
-): manifests.JobContent {
+function jobContent(settings: JobSettings, variables: EnvVariables, keepMs: number): JobContent {
   const own = Object.keys(variables).map((name) => ({
     name,
     secret: settings.name,
     optional: false,
   }));
-  const users = [KEY_VARIABLE, CREDENTIALS_VARIABLE].flatMap((name) =>
+  const fromUserSecret = [KEY_VARIABLE, CREDENTIALS_VARIABLE].flatMap((name) =>
     settings.secret === null || name in variables
       ? []
       : { name, secret: settings.secret, optional: true },
@@ -51,38 +47,31 @@ function jobContent(
   return {
     args: [...manifests.podArguments(settings), `--keep=${keepMs / 1000}s`],
     hasCoordinator: true,
-    secretVariables: [...own, ...users],
+    secretVariables: [...own, ...fromUserSecret],
     resultsClaim: null,
     ttlMs: TTL_MS,
   };
 }
 
-/** A Job that a terminal stays with, and the Service and the Secret of the same name. */
+/** A Job that the CLI stays attached to, with the Service and Secret of the same name. */
 export class KubernetesJob {
-  readonly name: string;
-  private readonly access: Access;
-  private readonly notifier: Notifier;
   private readonly kubectl: Kubectl;
   private hasObjects = false;
   private watch: PodWatch | null = null;
   private remote: RemoteCoordinator | null = null;
   private disconnect = (): void => {};
 
-  constructor(name: string, access: Access, notifier: Notifier) {
-    this.name = name;
-    this.access = access;
-    this.notifier = notifier;
+  constructor(
+    readonly name: string,
+    private readonly access: ClusterAccess,
+    private readonly notifier: Notifier,
+  ) {
     this.kubectl = new Kubectl(access);
   }
 
   get fetchCommand(): string {
-    return shellLine([
-      'loadgen',
-      'k8s',
-      'fetch',
-      this.name,
-      ...this.kubectl.scope('--kube-context'),
-    ]);
+    const scope = this.kubectl.scope('--kube-context');
+    return shellLine(['loadgen', 'k8s', 'fetch', this.name, ...scope]);
   }
 
   get deleteCommand(): string {
@@ -95,7 +84,7 @@ export class KubernetesJob {
 
   async create(
     settings: JobSettings,
-    secrets: Variables,
+    secrets: EnvVariables,
     keepMs: number,
     signal?: AbortSignal,
   ): Promise<CoordinatorConnection> {
@@ -110,31 +99,31 @@ export class KubernetesJob {
     await this.kubectl.pinContext();
     for (const [kind, object] of Object.entries(objects)) {
       signal?.throwIfAborted();
-      const { metadata } = await this.kubectl.json<Created>(['create', '--filename=-'], object);
+      const { metadata } = await this.kubectl.json<CreatedObject>(
+        ['create', '--filename=-'],
+        object,
+      );
       this.hasObjects = true;
       this.kubectl.pinNamespace(metadata.namespace);
-      if (kind === 'job') await this.adoptCompanions(metadata.uid);
+      if (kind === 'job') await this.setOwnerReferences(metadata.uid);
     }
 
     this.notifier.status(
       `Made the Job ${this.name}: ${counted(settings.pods, 'pod')} and a coordinator.`,
     );
     this.watch = new PodWatch(this.kubectl, this.name, settings.pods + 1);
-    await this.watch.awaitRunning(settings.startTimeoutMs, this.notifier, signal);
+    await this.watch.waitForRunning(settings.startTimeoutMs, this.notifier, signal);
     return this.connect(this.watch, token, signal);
   }
 
-  /** Takes over a Job whose terminal has gone. */
+  /** Attaches to a Job whose original CLI has exited. */
   async attach(signal?: AbortSignal): Promise<CoordinatorConnection> {
     await this.kubectl.pinContext();
-    const job = await this.kubectl.json<{ spec: { completions?: number } }>([
-      'get',
-      'job',
-      this.name,
-    ]);
-    const secret = await this.kubectl.json<{ data?: Variables }>(['get', 'secret', this.name]);
+    const getJob = ['get', 'job', this.name];
+    const job = await this.kubectl.json<{ spec: { completions?: number } }>(getJob);
+    const secret = await this.kubectl.json<{ data?: EnvVariables }>(['get', 'secret', this.name]);
     this.watch = new PodWatch(this.kubectl, this.name, job.spec.completions ?? 1);
-    await this.watch.look(signal);
+    await this.watch.refresh(signal);
 
     const token = Buffer.from(secret.data?.[TOKEN_VARIABLE] ?? '', 'base64').toString();
     const { coordinator } = this.watch;
@@ -150,17 +139,17 @@ export class KubernetesJob {
     return this.connect(this.watch, token, signal);
   }
 
-  /** Lets go of the Job, which goes on. */
-  leave(): void {
+  /** Disconnects and leaves the Job running. */
+  detach(): void {
     this.watch?.stop();
     this.disconnect();
   }
 
-  /** Never throws, since it follows both results and errors. */
+  /** Never throws, so that it cannot mask the run's result or error. */
   async remove(): Promise<void> {
     this.watch?.stop();
     if (!this.hasCoordinatorEnded) await this.remote?.release();
-    this.leave();
+    this.detach();
     if (!this.hasObjects) return;
     const args = ['delete', KINDS, this.name, '--ignore-not-found', '--wait=false'];
     await this.kubectl.call(args).catch((error: unknown) => {
@@ -169,8 +158,8 @@ export class KubernetesJob {
     });
   }
 
-  /** So that Kubernetes removes them with the Job, should this terminal die. `remove` needs no owner. */
-  private async adoptCompanions(uid: string): Promise<void> {
+  /** Makes the Job own its Service and Secret, so that they are deleted with it if the CLI dies. */
+  private async setOwnerReferences(uid: string): Promise<void> {
     const ownerReferences = [{ apiVersion: 'batch/v1', kind: 'Job', name: this.name, uid }];
     const patch = `--patch=${JSON.stringify({ metadata: { ownerReferences } })}`;
     const args = ['patch', `service/${this.name}`, `secret/${this.name}`, '--type=merge', patch];
@@ -189,25 +178,25 @@ export class KubernetesJob {
     const address = watch.coordinator?.address ?? '';
     const podOrigin = `http://${isIPv6(address) ? `[${address}]` : address}:${manifests.COORDINATOR_PORT}`;
     const direct = this.access.coordinator === 'pod' ? podOrigin : this.access.coordinator;
-    const tunnel = new Tunnel(this.kubectl, pod);
-    const link = new CoordinatorClient({
+    const portForward = new PortForward(this.kubectl, pod);
+    const client = new CoordinatorClient({
       token,
-      origin: async () => direct ?? tunnel.origin(),
-      onSilence: () => {
-        tunnel.close();
+      origin: async () => direct ?? portForward.origin(),
+      onNoReply: () => {
+        portForward.close();
         if (!this.hasCoordinatorEnded) return;
         const problem = `The coordinator (${pod}) was lost: ${watch.coordinator?.reason ?? 'it ended'}.`;
         throw clusterError('coordinator-lost', { problem });
       },
     });
     this.disconnect = () => {
-      link.close();
-      tunnel.close();
+      client.close();
+      portForward.close();
     };
 
-    const remote = new RemoteCoordinator(link);
+    const remote = new RemoteCoordinator(client);
     void watch.follow((index, reason) => void remote.reportLoss(index, reason));
-    const uploadsFolder = await remote.greet(GREETING_MS, signal);
+    const uploadsFolder = await remote.connect(CONNECT_TIMEOUT_MS, signal);
     this.remote = remote;
     return { remote, uploadsFolder };
   }

@@ -1,42 +1,43 @@
-import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
 import { errorCode, errorMessage, type UserError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
 import { printable } from '../../io/text.js';
 import { clusterError } from '../protocol.js';
-import type { Access } from './settings.js';
+import type { ClusterAccess } from './flags.js';
+import { COORDINATOR_PORT } from './manifests.js';
 
 const CALL_TIMEOUT_MS = 60_000;
 
-export function kubectlError(verb: string, cause: unknown, fix?: string): UserError {
+function kubectlError(verb: string, cause: unknown, fix?: string): UserError {
   if (errorCode(cause) === 'ENOENT') {
     return clusterError('no-kubectl', {
       problem: 'kubectl is not on PATH.',
       fix: 'Install it, or print the manifests with loadgen k8s render.',
     });
   }
-  // When the cluster cannot be reached, lines of client logging come before the reason.
-  const words = errorMessage(cause).replace(/^[EWI]\d{4} .*\n/gm, '');
-  const evidence = printable(words, 800);
+  // When the cluster is unreachable, kubectl prints log lines before the reason.
+  const text = errorMessage(cause).replace(/^[EWI]\d{4} .*\n/gm, '');
+  const evidence = printable(text, 800);
   return clusterError('kubectl-failed', { problem: `kubectl ${verb} failed.`, evidence, fix });
 }
 
-/** The user's own kubectl, with the user's own credentials. */
+/** Runs the kubectl on the user's PATH, with the user's credentials. */
 export class Kubectl {
   private context: string | null;
   private namespace: string | null;
 
-  constructor({ context, namespace }: Access) {
+  constructor({ context, namespace }: ClusterAccess) {
     this.context = context;
     this.namespace = namespace;
   }
 
-  /** The flags that aim another command at the same place. */
+  /** The flags that select this context and namespace. */
   scope(contextFlag = '--context'): string[] {
     const context = this.context === null ? [] : [`${contextFlag}=${this.context}`];
     return [...context, ...(this.namespace === null ? [] : [`--namespace=${this.namespace}`])];
   }
 
-  /** Stays with today's context, which another terminal may switch during a long run. */
+  /** Pins the current context, which another terminal may switch during a long run. */
   async pinContext(): Promise<void> {
     this.context ??=
       (await this.call(['config', 'current-context']).catch(() => '')).trim() || null;
@@ -54,7 +55,7 @@ export class Kubectl {
     return child;
   }
 
-  /** `input` goes to its standard input, which no other process can see. */
+  /** `input` goes through stdin, since other processes can read arguments. */
   async call(args: readonly string[], input?: JsonObject, signal?: AbortSignal): Promise<string> {
     const child = this.start(args);
     const stop = (): void => void child.kill();
@@ -62,14 +63,11 @@ export class Kubectl {
     signal?.addEventListener('abort', stop);
     child.stdin.end(input && JSON.stringify(input));
     const ended = new Promise((resolve, reject) => child.on('close', resolve).on('error', reject));
+    const { stdout, stderr } = child;
     try {
-      const [out, words, code] = await Promise.all([
-        child.stdout.toArray(),
-        child.stderr.toArray(),
-        ended,
-      ]);
-      if (code === 0) return out.join('');
-      throw new Error(words.join('') || 'It was ended before it answered.');
+      const [output, errors, code] = await Promise.all([stdout.toArray(), stderr.toArray(), ended]);
+      if (code === 0) return output.join('');
+      throw new Error(errors.join('') || 'It was ended before it answered.');
     } catch (error) {
       throw kubectlError(args.slice(0, 2).join(' '), error);
     } finally {
@@ -86,5 +84,55 @@ export class Kubectl {
     const reply = tryParseJson(await this.call([...args, '--output=json'], input, signal));
     if (isJsonObject(reply)) return reply as Reply;
     throw kubectlError(args.slice(0, 2).join(' '), 'It printed no JSON.');
+  }
+}
+
+const OPEN_TIMEOUT_MS = 20_000;
+
+/** `kubectl port-forward` to the coordinator. It often breaks, and is then reopened on demand. */
+export class PortForward {
+  private current: { child: ChildProcess; origin: Promise<string> } | null = null;
+
+  constructor(
+    private readonly kubectl: Kubectl,
+    private readonly pod: string,
+  ) {}
+
+  origin(): Promise<string> {
+    this.current ??= this.open();
+    return this.current.origin;
+  }
+
+  readonly close = (): void => {
+    this.current?.child.kill();
+    this.current = null;
+    process.off('exit', this.close);
+  };
+
+  private open(): { child: ChildProcess; origin: Promise<string> } {
+    const target = [`pod/${this.pod}`, `:${COORDINATOR_PORT}`, '--address=127.0.0.1'];
+    const child = this.kubectl.start(['port-forward', ...target]);
+    const timer = setTimeout(() => child.kill(), OPEN_TIMEOUT_MS).unref();
+    process.on('exit', this.close);
+
+    const origin = new Promise<string>((resolve, reject) => {
+      let output = '';
+      const onOutput = (text: string): void => {
+        output = (output + text).slice(-2000);
+        const [, port] = /Forwarding from 127\.0\.0\.1:(\d+) /.exec(output) ?? [];
+        if (port === undefined) return;
+        clearTimeout(timer);
+        resolve(`http://127.0.0.1:${port}`);
+      };
+      child.stdout.on('data', onOutput);
+      child.stderr.on('data', onOutput);
+      child.on('error', reject).on('close', () => {
+        if (this.current?.child === child) this.close();
+        const fix = 'Ask for the right to create pods/portforward, or give --coordinator.';
+        if (/forbidden/i.test(output)) reject(kubectlError('port-forward', output, fix));
+        else reject(new Error(`kubectl port-forward: ${output}`));
+      });
+    });
+    return { child, origin };
   }
 }

@@ -1,14 +1,14 @@
 /** The Kubernetes objects of a run, as plain data. */
 import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
-import type { Variables } from '../credentials.js';
+import type { EnvVariables } from '../credentials.js';
 import { DATA_MOUNT } from '../inputs.js';
 import { POD_VARIABLES } from '../protocol.js';
-import type { JobSettings } from './settings.js';
+import type { JobSettings } from './flags.js';
 
 export const COORDINATOR_PORT = 7070;
 export const INSTANCE_LABEL = 'app.kubernetes.io/instance';
 const RESULTS_MOUNT = '/results';
-/** That of the user `node` in the image. */
+/** The id of the user `node` in the image. */
 const USER_ID = 1000;
 
 export interface SecretVariable {
@@ -19,13 +19,13 @@ export interface SecretVariable {
 }
 
 export interface JobContent {
-  /** What follows `loadgen` in every pod. */
+  /** The arguments of `loadgen` in every pod. */
   readonly args: readonly string[];
-  /** With a coordinator, the Job is Indexed and has a pod more. */
+  /** With a coordinator, the Job is Indexed and has one more pod. */
   readonly hasCoordinator: boolean;
   readonly secretVariables: readonly SecretVariable[];
   readonly resultsClaim: string | null;
-  /** How long the Job stays after its end; null for ever. */
+  /** How long the finished Job is kept; null for no limit. */
   readonly ttlMs: number | null;
 }
 
@@ -38,7 +38,7 @@ function metadata(settings: JobSettings): JsonObject {
   return { name, ...(namespace !== null && { namespace }), labels: labels(settings) };
 }
 
-/** The arguments of a pod that has a coordinator, or is one. */
+/** The arguments of `loadgen k8s pod`, which both senders and the coordinator run. */
 export function podArguments({ pods, startTimeoutMs, lostAfterMs }: JobSettings): string[] {
   const timing = [
     `--start-timeout=${startTimeoutMs / 1000}s`,
@@ -81,7 +81,7 @@ function container(settings: JobSettings, content: JobContent): JsonObject {
     args: content.args.map((word) => word.replaceAll('$', () => '$$')),
     workingDir: RESULTS_MOUNT,
     env: environment(settings, content),
-    // No CPU limit: throttling would stop the clock-keeping threads, and read as server latency.
+    // No CPU limit: throttling would stall the timing threads and appear as server latency.
     resources: { requests: { cpu: String(cpus), memory }, limits: { memory } },
     volumeMounts: [
       { name: 'work', mountPath: '/tmp' },
@@ -131,27 +131,27 @@ function podSpec(settings: JobSettings, content: JobContent): JsonObject {
   };
 }
 
-/** Maps merge and a null removes. In lists, items of one `name` merge, and any others are added. */
+/** Deep merge. A null removes a key; list items with the same `name` merge, and others append. */
 function overlay(base: unknown, top: unknown): unknown {
   if (Array.isArray(base) && top !== null) {
     const nameOf = (item: unknown): unknown => (isJsonObject(item) ? item.name : undefined);
     const items = [...base];
     for (const item of listOf(top)) {
-      const place = items.findIndex((own) => nameOf(own) && nameOf(own) === nameOf(item));
-      if (place === -1) items.push(item);
-      else items[place] = overlay(items[place], item);
+      const index = items.findIndex((own) => nameOf(own) && nameOf(own) === nameOf(item));
+      if (index === -1) items.push(item);
+      else items[index] = overlay(items[index], item);
     }
     return items;
   }
   if (!isJsonObject(base) || !isJsonObject(top)) return top;
-  const laid = Object.entries(top).map(([key, value]) => [key, overlay(base[key], value)]);
-  const entries = Object.entries({ ...base, ...Object.fromEntries(laid) });
+  const merged = Object.entries(top).map(([key, value]) => [key, overlay(base[key], value)]);
+  const entries = Object.entries({ ...base, ...Object.fromEntries(merged) });
   return Object.fromEntries(entries.filter(([, value]) => value !== null));
 }
 
 export function jobManifest(settings: JobSettings, content: JobContent): JsonObject {
   const size = settings.pods + 1;
-  // A limit for the whole Job would end the coordinator, with the results, at any pod's failure.
+  // A Job-wide backoff limit would end the coordinator, and lose the results, if any pod failed.
   const indexed = {
     completionMode: 'Indexed',
     completions: size,
@@ -176,7 +176,7 @@ export function jobManifest(settings: JobSettings, content: JobContent): JsonObj
   };
 }
 
-/** Headless: it only gives the coordinator's pod a name. */
+/** A headless Service, which only gives the coordinator's pod a DNS name. */
 export function serviceManifest(settings: JobSettings): JsonObject {
   return {
     apiVersion: 'v1',
@@ -191,7 +191,7 @@ export function serviceManifest(settings: JobSettings): JsonObject {
   };
 }
 
-/** For kubectl's standard input alone. It is never printed. */
-export function secretManifest(settings: JobSettings, variables: Variables): JsonObject {
+/** Passed only to kubectl's stdin, and never printed. */
+export function secretManifest(settings: JobSettings, variables: EnvVariables): JsonObject {
   return { apiVersion: 'v1', kind: 'Secret', metadata: metadata(settings), stringData: variables };
 }

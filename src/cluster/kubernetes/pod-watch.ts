@@ -1,28 +1,106 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Notifier } from '../../core/finding.js';
 import { formatMs, printable } from '../../io/text.js';
+import { waitUntil } from '../../io/wait.js';
 import { clusterError } from '../protocol.js';
 import type { Kubectl } from './kubectl.js';
 import { INSTANCE_LABEL } from './manifests.js';
-import { type PodObject, type PodState, readPodState } from './pod-state.js';
 
-const FIRST_LOOK_MS = 200;
-const LOOK_MS = 2000;
-const MOST_NAMED = 8;
-/** Every pod says this for a moment. */
-const ORDINARY_WAIT = /^(ContainerCreating|PodInitializing)/;
+const INDEX_KEY = 'batch.kubernetes.io/job-completion-index';
+/** Waiting reasons that never resolve by themselves. */
+const FATAL_WAIT_REASONS = ['InvalidImageName', 'ErrImageNeverPull'];
 
-/** What Kubernetes says of a Job's pods. */
+interface StatusReason {
+  readonly reason?: string;
+  readonly message?: string;
+}
+
+/** The fields of a Kubernetes Pod that are read here. */
+export interface PodObject {
+  readonly metadata: {
+    readonly name: string;
+    readonly annotations?: Readonly<Record<string, string>>;
+  };
+  readonly status?: StatusReason & {
+    readonly phase?: string;
+    readonly podIP?: string;
+    readonly conditions?: readonly (StatusReason & {
+      readonly type: string;
+      readonly status: string;
+    })[];
+    readonly containerStatuses?: readonly {
+      readonly name: string;
+      readonly state?: {
+        readonly waiting?: StatusReason;
+        readonly terminated?: StatusReason & { readonly exitCode: number };
+      };
+    }[];
+  };
+}
+
+export interface PodState {
+  readonly index: number;
+  readonly name: string;
+  readonly address: string | null;
+  readonly stage: 'waiting' | 'running' | 'ended';
+  /** Why it is waiting or has ended, as Kubernetes reports it. Null if it gives no reason. */
+  readonly reason: string | null;
+}
+
+function describeReason(cause: StatusReason | undefined): string | null {
+  // A terminated container's message is the tail of its log, which ends with the cause.
+  const text = [cause?.reason, cause?.message?.slice(-300)].filter(Boolean).join(': ');
+  return text === '' ? null : printable(text).replace(/\.$/, '');
+}
+
+export function readPodState({ metadata, status = {} }: PodObject): PodState {
+  const { waiting, terminated } =
+    status.containerStatuses?.find(({ name }) => name === 'loadgen')?.state ?? {};
+  const condition = (type: string, value: string): StatusReason | undefined =>
+    status.conditions?.find((found) => found.type === type && found.status === value);
+  const exit = terminated && {
+    ...terminated,
+    reason: `${terminated.reason ?? 'Ended'}, exit code ${terminated.exitCode}`,
+  };
+  const causes = [
+    status,
+    condition('DisruptionTarget', 'True'),
+    exit,
+    waiting,
+    condition('PodScheduled', 'False'),
+  ];
+
+  const hasEnded =
+    terminated !== undefined ||
+    ['Failed', 'Succeeded'].includes(status.phase ?? '') ||
+    FATAL_WAIT_REASONS.includes(waiting?.reason ?? '');
+  const isRunning = status.phase === 'Running' && waiting === undefined;
+  return {
+    index: Number(metadata.annotations?.[INDEX_KEY]),
+    name: metadata.name,
+    address: status.podIP ?? null,
+    stage: hasEnded ? 'ended' : isRunning ? 'running' : 'waiting',
+    reason: causes.map(describeReason).find((text) => text !== null) ?? null,
+  };
+}
+
+const FIRST_POLL_MS = 200;
+const POLL_MS = 2000;
+const MAX_LISTED_PODS = 8;
+/** Every pod passes briefly through these states. */
+const NORMAL_WAIT = /^(ContainerCreating|PodInitializing)/;
+
+/** Polls Kubernetes for the states of a Job's pods. */
 export class PodWatch {
-  private readonly kubectl: Kubectl;
-  private readonly job: string;
   private readonly states: (PodState | null)[];
   private readonly stopper = new AbortController();
 
-  /** `size` counts the coordinator, which is last. */
-  constructor(kubectl: Kubectl, job: string, size: number) {
-    this.kubectl = kubectl;
-    this.job = job;
+  /** `size` includes the coordinator, which is last. */
+  constructor(
+    private readonly kubectl: Kubectl,
+    private readonly job: string,
+    size: number,
+  ) {
     this.states = Array.from({ length: size }, () => null);
   }
 
@@ -30,8 +108,8 @@ export class PodWatch {
     return this.states.at(-1) ?? null;
   }
 
-  /** Each index keeps its first pod, since a replacement is never let into the run. */
-  async look(signal?: AbortSignal): Promise<void> {
+  /** Each index keeps its first pod, since a replacement is never admitted to the run. */
+  async refresh(signal?: AbortSignal): Promise<void> {
     const args = ['get', 'pods', `--selector=${INSTANCE_LABEL}=${this.job}`];
     const { items } = await this.kubectl.json<{ items: PodObject[] }>(args, undefined, signal);
     const found = items.map(readPodState);
@@ -43,39 +121,42 @@ export class PodWatch {
     }
   }
 
-  /** Resolves when all run. It tells why any waits, and names those that never start. */
-  async awaitRunning(timeoutMs: number, notifier: Notifier, signal?: AbortSignal): Promise<void> {
-    const deadlineMs = performance.now() + timeoutMs;
-    const told = new Set<string>();
-    for (let pauseMs = FIRST_LOOK_MS; ; pauseMs = Math.min(LOOK_MS, pauseMs * 1.3)) {
-      await delay(pauseMs, undefined, { signal });
-      await this.look(signal);
-      if (this.states.every((state) => state?.stage === 'running')) return;
+  /** Resolves when all pods are running. Reports why pods are waiting, once per reason. */
+  async waitForRunning(timeoutMs: number, notifier: Notifier, signal?: AbortSignal): Promise<void> {
+    const reported = new Set<string>();
+    const areRunning = async (): Promise<boolean> => {
+      await this.refresh(signal);
+      if (this.states.some((state) => state?.stage === 'ended')) {
+        throw await this.notStartedError(true, timeoutMs);
+      }
+      if (this.states.every((state) => state?.stage === 'running')) return true;
 
-      const hasEnded = this.states.some((state) => state?.stage === 'ended');
-      if (hasEnded || performance.now() > deadlineMs)
-        throw await this.notStarted(hasEnded, timeoutMs);
       for (const state of this.states) {
-        if (!state?.reason || ORDINARY_WAIT.test(state.reason) || told.has(state.reason)) continue;
-        told.add(state.reason);
+        if (!state?.reason || NORMAL_WAIT.test(state.reason) || reported.has(state.reason))
+          continue;
+        reported.add(state.reason);
         notifier.status(`${this.title(state.index)} is waiting: ${state.reason}.`);
       }
-    }
+      return false;
+    };
+    const intervalMs = (attempt: number) => Math.min(POLL_MS, FIRST_POLL_MS * 1.3 ** attempt);
+    if (await waitUntil(areRunning, { intervalMs, timeoutMs, signal })) return;
+    throw await this.notStartedError(false, timeoutMs);
   }
 
-  /** Goes on looking until `stop`, and tells of each pod but the coordinator that ends. */
+  /** Polls until `stop`, and reports each sender pod that ends. */
   async follow(onEnded: (index: number, reason: string) => void): Promise<void> {
     const { signal } = this.stopper;
-    const told = new Set<number>();
+    const reported = new Set<number>();
     while (!signal.aborted) {
       for (const state of this.states.slice(0, -1)) {
-        if (state?.stage !== 'ended' || told.has(state.index)) continue;
-        told.add(state.index);
+        if (state?.stage !== 'ended' || reported.has(state.index)) continue;
+        reported.add(state.index);
         onEnded(state.index, state.reason ?? 'it ended');
       }
-      // The run does not need the API server, so a look that fails is only tried again.
-      await delay(LOOK_MS, undefined, { signal })
-        .then(() => this.look(signal))
+      // The run does not depend on the API server, so a failed poll is simply retried.
+      await delay(POLL_MS, undefined, { signal })
+        .then(() => this.refresh(signal))
         .catch(() => {});
     }
   }
@@ -90,7 +171,7 @@ export class PodWatch {
     return name === undefined ? role : `${role} (${name})`;
   }
 
-  /** A quota or an admission rule that refuses a pod shows only in the Job's events. */
+  /** A pod rejected by a quota or an admission rule appears only in the Job's events. */
   private async lastWarning(): Promise<string | null> {
     const args = ['get', 'events', `--field-selector=involvedObject.name=${this.job},type=Warning`];
     const events = await this.kubectl
@@ -100,7 +181,7 @@ export class PodWatch {
     return message ? printable(message) : null;
   }
 
-  private async notStarted(hasEnded: boolean, timeoutMs: number): Promise<Error> {
+  private async notStartedError(hasEnded: boolean, timeoutMs: number): Promise<Error> {
     const warning = this.states.includes(null) ? await this.lastWarning() : null;
     const lines = this.states.flatMap((state, index) => {
       if (state?.stage === 'running' || (hasEnded && state?.stage !== 'ended')) return [];
@@ -108,14 +189,15 @@ export class PodWatch {
         return `${this.title(index)} was never made: ${warning ?? 'no reason is given'}`;
       return `${this.title(index)}: ${state.reason ?? 'it is still pending'}`;
     });
-    const more = lines.length > MOST_NAMED ? [`and ${lines.length - MOST_NAMED} more`] : [];
+    const more =
+      lines.length > MAX_LISTED_PODS ? [`and ${lines.length - MAX_LISTED_PODS} more`] : [];
     const when = hasEnded ? '' : ` within ${formatMs(timeoutMs)}`;
     return clusterError('pod-not-started', {
       problem: `${lines.length} of ${this.states.length} pods did not start${when}, so no load was sent.`,
-      evidence: [...lines.slice(0, MOST_NAMED), ...more].join('\n'),
+      evidence: [...lines.slice(0, MAX_LISTED_PODS), ...more].join('\n'),
       fix: hasEnded
         ? undefined
-        : 'If the cluster only needs longer, as to add nodes, raise --start-timeout.',
+        : 'If the cluster only needs longer, for example to add nodes, raise --start-timeout.',
     });
   }
 }

@@ -1,7 +1,7 @@
-/** Manifests that need no terminal: the flags are in the Job, and the files on volumes. */
+/** Manifests that run without the CLI: flags are in the Job, and files are on volumes. */
 
 import { stringify } from 'yaml';
-import { userError } from '../../core/errors.js';
+import { conflict } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { defaultWorkers } from '../../engine/cgroup.js';
 import { formatMs } from '../../io/text.js';
@@ -16,28 +16,27 @@ import {
   TOKEN_VARIABLE,
 } from '../credentials.js';
 import { DATA_MOUNT, isOnVolume, moveFiles, namedFiles, pathOnVolume } from '../inputs.js';
+import type { JobSettings } from './flags.js';
 import { jobManifest, podArguments, serviceManifest } from './manifests.js';
-import type { JobSettings } from './settings.js';
 
-export interface Rendering {
+export interface RenderOptions {
   readonly resultsClaim: string | null;
   /** Whether the log gets the summary as JSON. */
   readonly asJson: boolean;
   readonly notifier: Notifier;
 }
 
-/** The options as a pod takes them: its workers follow its CPU request, which it cannot see. */
+/** Sets the worker count from the CPU request, which a pod cannot see, and checks the deadline. */
 export function fitToPods(options: RunOptions, { cpus, deadlineMs }: JobSettings): RunOptions {
   const durationMs = ifGiven('--duration', options.duration, readDurationMs) ?? 0;
-  if (durationMs < deadlineMs)
-    return { ...options, workers: options.workers ?? defaultWorkers(cpus) };
-  throw userError('conflicting-flags', {
-    problem: `Kubernetes would end the Job after ${formatMs(deadlineMs)}, before --duration is over.`,
-    fix: 'Raise --job-deadline.',
-  });
+  if (durationMs >= deadlineMs) {
+    const problem = `Kubernetes would end the Job after ${formatMs(deadlineMs)}, before --duration is over.`;
+    throw conflict(problem, 'Raise --job-deadline.');
+  }
+  return { ...options, workers: options.workers ?? defaultWorkers(cpus) };
 }
 
-/** `--flag=value`, which reads well as a list, and keeps a value from being taken for a flag. */
+/** `--flag=value` reads well in a YAML list, and a value cannot be mistaken for a flag. */
 function joinedArguments(options: RunOptions): string[] {
   return Object.entries(options).flatMap(([key, value]) => {
     const words = optionsToArguments({ [key]: value });
@@ -49,11 +48,11 @@ function joinedArguments(options: RunOptions): string[] {
 export async function renderManifests(
   given: RunOptions,
   job: JobSettings,
-  { resultsClaim, asJson, notifier }: Rendering,
+  { resultsClaim, asJson, notifier }: RenderOptions,
 ): Promise<string> {
   await checkRun(given, job.pods, false);
-  const { open, variables } = splitSecrets(moveFiles(fitToPods(given, job), pathOnVolume));
-  const files = namedFiles(open).flatMap(({ typed }) => (isOnVolume(typed) ? typed : []));
+  const { publicOptions, variables } = splitSecrets(moveFiles(fitToPods(given, job), pathOnVolume));
+  const files = namedFiles(publicOptions).flatMap(({ typed }) => (isOnVolume(typed) ? typed : []));
   const dataClaim = job.dataClaim ?? (files.length > 0 ? `${job.name}-data` : null);
   const secret = job.secret ?? job.name;
 
@@ -69,7 +68,7 @@ export async function renderManifests(
     optional: !needed.includes(name),
   }));
   const start = hasCoordinator || hasCredentials ? podArguments(job) : ['run'];
-  const args = [...start, ...joinedArguments(open), ...(asJson ? ['--json'] : [])];
+  const args = [...start, ...joinedArguments(publicOptions), ...(asJson ? ['--json'] : [])];
 
   const keys = [...needed, ...(KEY_VARIABLE in variables ? [KEY_VARIABLE] : [])];
   if (keys.length > 0) {
@@ -77,20 +76,20 @@ export async function renderManifests(
   }
   if (files.length > 0) {
     notifier.note(
-      `The claim ${dataClaim}, mounted at ${DATA_MOUNT}, must give: ${files.join(', ')}.`,
+      `The claim ${dataClaim}, mounted at ${DATA_MOUNT}, must hold: ${files.join(', ')}.`,
     );
   }
   if (resultsClaim === null) {
     notifier.note("Without --results-claim, only the summary in the Job's log outlives the pods.");
   }
 
-  // No time to live: a GitOps controller would make the deleted Job again, and with it the load.
+  // No TTL: a GitOps controller would recreate the deleted Job and send the load again.
   const content = { args, hasCoordinator, secretVariables, resultsClaim, ttlMs: null };
   const objects = [
     ...(hasCoordinator ? [serviceManifest(job)] : []),
     jobManifest({ ...job, dataClaim }, content),
   ];
-  // Kubernetes reads YAML 1.1, in which a bare "no" or "on" is not text.
+  // Kubernetes reads YAML 1.1, in which an unquoted "no" or "on" is a boolean.
   const style = { version: '1.1', lineWidth: 0, aliasDuplicateObjects: false } as const;
   return objects.map((object) => stringify(object, style)).join('---\n');
 }

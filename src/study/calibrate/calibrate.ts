@@ -16,62 +16,57 @@ import {
   saveCalibration,
 } from '../../results/store/calibration-file.js';
 import { openReader } from '../../transport/socket/open-reader.js';
-import { bestTrial, judge, limitOf, nextScale, type Rules } from './search.js';
+import { bestTrial, judge, limitOf, nextScale, type PassCriteria } from './search.js';
 import { type CalibrateSettings, shapeOnly } from './settings.js';
-import { readShape, type Shape, scaledOptions } from './shape.js';
-import { MOST_LOGGED, SimulatorClient } from './simulator-client.js';
+import { type LoadShape, readShape, scaledOptions } from './shape.js';
+import { MAX_LOGGED, SimulatorClient } from './simulator-client.js';
 import { describeTrial } from './text.js';
-import { playTrial } from './trial.js';
+import { runTrial } from './trial.js';
 
-/** Fewer requests than this in a window say little of the error. */
-const FEWEST_REQUESTS = 20;
-const MOST_STREAMS = 20_000;
-/** The part of a hard limit that is planned for, since arrivals are random. */
+/** With fewer requests in a window, the measured error is unreliable. */
+const MIN_REQUESTS = 20;
+const MAX_STREAMS = 20_000;
+/** The share of a hard limit that is planned for, since arrivals are random. */
 const HEADROOM = 0.75;
 
 export interface CalibrationHooks {
   readonly notifier: Notifier;
-  /** Ends the search, which then gives the trials that had finished. */
+  /** Ends the search early, with the result of its finished trials. */
   readonly signal: AbortSignal;
 }
 
 interface Search extends CalibrationHooks {
-  readonly shape: Shape;
+  readonly shape: LoadShape;
   readonly settings: CalibrateSettings;
-  readonly rules: Rules;
+  readonly criteria: PassCriteria;
 }
 
-/** Adds to `trials` as it goes, so that they outlast an interrupt or a fault. */
+/** Appends to `trials` as it goes, so that finished trials survive an interrupt or an error. */
 async function runTrials(
   search: Search,
-  witness: SimulatorClient,
+  simulator: SimulatorClient,
   trials: CalibrationTrial[],
 ): Promise<void> {
   const { shape, settings, notifier, signal } = search;
   const rampMs = Math.max(shape.replyMs - settings.itlMs, settings.windowMs / 4);
   const trialMs = rampMs + settings.windowMs;
   const window = { fromUs: rampMs * 1000, toUs: trialMs * 1000 };
-  const room = Math.min(MOST_STREAMS, shape.room);
+  const maxOpen = Math.min(MAX_STREAMS, shape.maxOpen);
   const offered = ((shape.rate ?? shape.requestsPerS) * trialMs) / 1000;
-  const most = Math.min(room / shape.concurrency, MOST_LOGGED / offered) * HEADROOM;
-  const least = (FEWEST_REQUESTS * 1000) / (shape.requestsPerS * settings.windowMs);
+  const maxScale = Math.min(maxOpen / shape.concurrency, MAX_LOGGED / offered) * HEADROOM;
+  const minScale = (MIN_REQUESTS * 1000) / (shape.requestsPerS * settings.windowMs);
   notifier.status(
     `Up to ${counted(settings.trials, 'trial')} of ${formatMs(trialMs)}: ` +
       `${formatMs(rampMs)} for streams to build up, then ${formatMs(settings.windowMs)} measured.`,
   );
 
   let known: Plan | undefined;
-  let scale: number | null = Math.min(most, Math.max(least, 1));
+  let scale: number | null = Math.min(maxScale, Math.max(minScale, 1));
   while (scale !== null && trials.length < settings.trials) {
-    const options = scaledOptions(shape, scale, room);
-    const { plan, measured, failure } = await playTrial({
-      witness,
-      options,
-      window,
-      known,
-      signal,
-    });
-    const trial = judge({ scale, ...measured }, failure, search.rules);
+    const options = scaledOptions(shape, scale, maxOpen);
+    const request = { simulator, options, window, known, signal };
+    const { plan, measured, failure } = await runTrial(request);
+    const trial = judge({ scale, ...measured }, failure, search.criteria);
     trials.push(trial);
     notifier.status(`Trial ${trials.length}: ${describeTrial(trial)}`);
     if (failure !== null) {
@@ -79,13 +74,13 @@ async function runTrials(
       notifier.warn({ code: 'requests-failed', message });
     }
     known = plan;
-    scale = nextScale(trials, Number(shape.options.workers), { least, most });
+    scale = nextScale(trials, Number(shape.options.workers), { least: minScale, most: maxScale });
   }
 }
 
-/** Takes the load to divide evenly, and each further worker or host to do as well as those tried. */
+/** Assumes that load divides evenly, and that more workers or hosts perform like those tried. */
 function needsOf(
-  shape: Shape,
+  shape: LoadShape,
   trials: readonly CalibrationTrial[],
   tried: number,
 ): Calibration['needs'] {
@@ -96,12 +91,12 @@ function needsOf(
   const isShown = best.scale >= 1 && share * HEADROOM <= 1;
   const workers = Math.ceil(tried * (isShown ? Math.min(1, share) : share));
   const hosts = Math.ceil(
-    Math.max(workers / Math.max(tried, defaultWorkers()), shape.concurrency / shape.room),
+    Math.max(workers / Math.max(tried, defaultWorkers()), shape.concurrency / shape.maxOpen),
   );
   return { workers: Math.max(workers, hosts), hosts, extrapolated: true };
 }
 
-function plannedOf(shape: Shape, settings: CalibrateSettings): Calibration['planned'] {
+function plannedOf(shape: LoadShape, settings: CalibrateSettings): Calibration['planned'] {
   const { target, workload } = shape.plan;
   return {
     streamed: target.stream,
@@ -121,7 +116,7 @@ async function timestampSource(plan: Plan, notifier: Notifier): Promise<Timestam
   return reader.source;
 }
 
-/** Says before any load that the file which would be replaced must be left as it is. */
+/** Fails before any load if the existing calibration file must not be overwritten. */
 async function checkReplaceable(path: string): Promise<void> {
   await readCalibration(path).catch((error: unknown) => {
     if (!(error instanceof UserError)) throw error;
@@ -141,7 +136,7 @@ async function trySaving(path: string, result: Calibration, notifier: Notifier):
   }
 }
 
-/** Plays the shape of a run against a simulator. `path` is null if the result was not saved. */
+/** Runs the planned load against a simulator. `path` is null if the result was not saved. */
 export async function calibrate(
   options: RunOptions,
   settings: CalibrateSettings,
@@ -154,23 +149,23 @@ export async function calibrate(
   const path = calibrationFile(host, shape.plan.target.stream, timestamps);
   await checkReplaceable(path);
 
-  const rules = {
+  const criteria = {
     maxErrorMs: settings.maxErrorMs,
     judgesLag: shape.rate !== null,
     sharedCpus: settings.url === null ? host.cpus : null,
   };
-  const witness = await SimulatorClient.open(settings);
+  const simulator = await SimulatorClient.open(settings);
   const trials: CalibrationTrial[] = [];
   let status: Calibration['status'] = 'complete';
   try {
-    await runTrials({ shape, settings, rules, notifier, signal }, witness, trials);
+    await runTrials({ shape, settings, criteria, notifier, signal }, simulator, trials);
   } catch (error) {
     if (trials.length === 0) throw error;
     status = 'partial';
     const message = printable(errorMessage(error));
     if (!signal.aborted) notifier.warn({ code: 'trial-failed', message });
   } finally {
-    await witness.close();
+    await simulator.close();
   }
 
   const result: Calibration = {
@@ -178,7 +173,7 @@ export async function calibrate(
     status,
     measured_at: new Date().toISOString(),
     host,
-    simulator_url: settings.url === null ? null : witness.shownUrl,
+    simulator_url: settings.url === null ? null : simulator.shownUrl,
     workers,
     timestamps,
     max_error_ms: settings.maxErrorMs,
@@ -187,6 +182,6 @@ export async function calibrate(
     limit: limitOf(trials, workers),
     needs: needsOf(shape, trials, workers),
   };
-  const isWorthSaving = status === 'complete' && result.limit !== null;
-  return { result, path: isWorthSaving && (await trySaving(path, result, notifier)) ? path : null };
+  const shouldSave = status === 'complete' && result.limit !== null;
+  return { result, path: shouldSave && (await trySaving(path, result, notifier)) ? path : null };
 }

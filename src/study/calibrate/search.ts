@@ -1,59 +1,59 @@
-/** Judges trials and chooses the next. It is arithmetic alone. */
+/** Judges calibration trials and chooses the next load. It does no I/O. */
 import type { Failure } from '../../core/record.js';
 import type { Bottleneck, CalibrationTrial, Limit } from '../../results/store/calibration-file.js';
 
-/** A thread, or a host, that is this busy has no time to spare. */
+/** A thread or host this busy counts as saturated. */
 const BUSY_SHARE = 0.9;
-/** The search ends when a passing and a failing load are this near. */
+/** The search ends when a passing and a failing load are within this ratio. */
 const RESOLUTION = 1.15;
 const GROWTH = { least: 1.5, most: 16 };
-const RETREAT = 4;
+const BACKOFF_FACTOR = 4;
 
 export type TrialMeasurement = Omit<CalibrationTrial, 'passed' | 'limited_by'>;
 
-export interface Rules {
+export interface PassCriteria {
   readonly maxErrorMs: number;
-  /** In a closed loop, a late send only thins the load. */
+  /** False in a closed loop, where a late send only lowers the load. */
   readonly judgesLag: boolean;
-  /** The CPUs that both sides share; null when the simulator was started apart. */
+  /** The CPUs that client and simulator share; null when the simulator was given by URL. */
   readonly sharedCpus: number | null;
 }
 
-function shortOfCpu(trial: TrialMeasurement, { sharedCpus }: Rules): Bottleneck | null {
+function cpuBottleneck(trial: TrialMeasurement, { sharedCpus }: PassCriteria): Bottleneck | null {
   if (trial.simulator_busy_share >= BUSY_SHARE) return 'simulator';
   const usedCpus = trial.simulator_cpus + trial.client_cpus;
   return sharedCpus !== null && usedCpus >= sharedCpus * BUSY_SHARE ? 'shared-cores' : null;
 }
 
-/** The client is blamed only when nothing else explains a miss. */
+/** A failure is attributed to the client only when nothing else explains it. */
 export function judge(
   trial: TrialMeasurement,
   failure: Failure | null,
-  rules: Rules,
+  criteria: PassCriteria,
 ): CalibrationTrial {
   const missed = (limited_by: Bottleneck): CalibrationTrial => ({
     ...trial,
     passed: false,
     limited_by,
   });
-  const { maxErrorMs } = rules;
-  const shortage = shortOfCpu(trial, rules);
+  const { maxErrorMs } = criteria;
+  const shortage = cpuBottleneck(trial, criteria);
   if (failure !== null) return missed(failure.kind.startsWith('client-') ? 'client' : 'simulator');
 
   const errors = [trial.ttft_error_ms, trial.e2e_error_ms].filter((error) => error !== null);
   if (errors.length === 0) return missed(shortage ?? 'simulator');
   const errorMs = Math.max(...errors.map((error) => error.mean));
-  const isLate = rules.judgesLag && (trial.send_lag_ms?.mean ?? 0) > maxErrorMs;
+  const isLate = criteria.judgesLag && (trial.send_lag_ms?.mean ?? 0) > maxErrorMs;
   if (errorMs <= maxErrorMs && !isLate) return { ...trial, passed: true, limited_by: shortage };
 
   if (shortage !== null) return missed(shortage);
   if (isLate) return missed('client');
   if (errorMs - (trial.simulator_wait_ms?.mean ?? 0) <= maxErrorMs) return missed('simulator');
   const isAlwaysLate = errors.every((error) => error.min > maxErrorMs);
-  return missed(isAlwaysLate && rules.sharedCpus === null ? 'network' : 'client');
+  return missed(isAlwaysLate && criteria.sharedCpus === null ? 'network' : 'client');
 }
 
-/** The passing trial with the most events, and the nearest miss above every pass. */
+/** `best` is the pass with most events, `top` the highest pass, `miss` the next failure above. */
 function bracket(trials: readonly CalibrationTrial[]): {
   best?: CalibrationTrial;
   top?: CalibrationTrial;
@@ -73,7 +73,7 @@ export function bestTrial(trials: readonly CalibrationTrial[]): CalibrationTrial
   return bracket(trials).best;
 }
 
-/** A simulator with a full batch queues what is added, and its events come no faster. */
+/** A simulator with a full batch queues further requests, so its event rate stops growing. */
 function hasLevelledOff(trials: readonly CalibrationTrial[]): boolean {
   const [before, last] = trials.slice(-2);
   if (!before || !last || !trials.every((trial) => trial.passed)) return false;
@@ -81,7 +81,7 @@ function hasLevelledOff(trials: readonly CalibrationTrial[]): boolean {
   return growth >= GROWTH.least && last.events_per_s < before.events_per_s * growth ** 0.25;
 }
 
-/** The next multiple of the planned load, or null when there is no more to learn. */
+/** The next multiple of the planned load, or null when the search is over. */
 export function nextScale(
   trials: readonly CalibrationTrial[],
   workers: number,
@@ -89,19 +89,19 @@ export function nextScale(
 ): number | null {
   const { top, miss } = bracket(trials);
   if (top === undefined) {
-    const lower = Math.max(range.least, (miss?.scale ?? 0) / RETREAT);
+    const lower = Math.max(range.least, (miss?.scale ?? 0) / BACKOFF_FACTOR);
     return miss && lower * RESOLUTION < miss.scale ? lower : null;
   }
   if (top.limited_by !== null || hasLevelledOff(trials)) return null;
   if (miss) return miss.scale > top.scale * RESOLUTION ? Math.sqrt(top.scale * miss.scale) : null;
 
-  // Aims at the load that would fill the busier side.
+  // Aims at the load that would saturate the busier side.
   const spare = 1 / Math.max(top.simulator_busy_share, top.client_cpus / workers);
   const higher = top.scale * Math.min(GROWTH.most, Math.max(GROWTH.least, spare));
   return range.most > top.scale * RESOLUTION ? Math.min(higher, range.most) : null;
 }
 
-/** Always a rate that was measured, and never one between two trials. */
+/** The limit is always a measured rate, never an interpolation between trials. */
 export function limitOf(trials: readonly CalibrationTrial[], workers: number): Limit | null {
   const { best, top, miss } = bracket(trials);
   if (best === undefined) return null;

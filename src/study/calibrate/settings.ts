@@ -1,22 +1,40 @@
 import type { Notifier } from '../../core/finding.js';
-import type { Flag, FlagGroup, Typed } from '../../io/flags.js';
-import { flagName, flagsOf, optionKey } from '../../io/flags.js';
-import { readDurationMs, readInteger, readTimerMs } from '../../io/values.js';
-import type { RunOptions } from '../../options/parse.js';
-import { RUN_FLAG_GROUPS, RUN_FLAGS } from '../../options/parse.js';
+import type { JsonObject } from '../../core/json.js';
+import {
+  type FlagGroup,
+  flagName,
+  flagsOf,
+  type OptionTable,
+  optionKey,
+  parseOptions,
+} from '../../io/flags.js';
+import { integerIn, readDurationMs, readTimerMs } from '../../io/values.js';
+import { RUN_FLAG_GROUPS, RUN_FLAGS, type RunOptions } from '../../options/parse.js';
 
-const MOST_TRIALS = 20;
-
-export interface CalibrateOptions {
-  readonly url?: string;
-  readonly maxError?: Typed;
-  readonly itl?: Typed;
-  readonly trials?: Typed;
-  readonly trialDuration?: Typed;
-}
+export const CALIBRATE_OPTIONS = {
+  maxError: {
+    usage: '--max-error <duration>',
+    help: 'the mean error that a load may cause',
+    parse: readDurationMs,
+    default: '2ms',
+  },
+  itl: {
+    usage: '--itl <duration>',
+    help: "the real server's gap between tokens",
+    parse: readTimerMs,
+    default: '30ms',
+  },
+  trials: { usage: '--trials <n>', help: 'most loads to try', parse: integerIn(1, 20), default: 6 },
+  trialDuration: {
+    usage: '--trial-duration <duration>',
+    help: 'how long each is measured, once its streams have built up',
+    parse: readTimerMs,
+    default: '4s',
+  },
+} satisfies OptionTable;
 
 export interface CalibrateSettings {
-  /** Of a `loadgen sim`; null for the built-in one. */
+  /** The URL of a `loadgen sim`; null for the built-in one. */
   readonly url: string | null;
   readonly maxErrorMs: number;
   readonly itlMs: number;
@@ -24,24 +42,12 @@ export interface CalibrateSettings {
   readonly windowMs: number;
 }
 
-export const CALIBRATE_FLAGS: readonly Flag[] = [
-  { usage: '--max-error <duration>', help: 'the mean error that a load may cause (default: 2ms)' },
-  { usage: '--itl <duration>', help: "the real server's gap between tokens (default: 30ms)" },
-  { usage: '--trials <n>', help: 'most loads to try (default: 6)' },
-  {
-    usage: '--trial-duration <duration>',
-    help: 'how long each is measured, once its streams have built up (default: 4s)',
-  },
-];
-
-export function readCalibrateSettings(options: CalibrateOptions): CalibrateSettings {
-  return {
-    url: options.url ?? null,
-    maxErrorMs: readDurationMs('--max-error', options.maxError ?? '2ms'),
-    itlMs: readTimerMs('--itl', options.itl ?? '30ms'),
-    trials: readInteger('--trials', options.trials ?? 6, 1, MOST_TRIALS),
-    windowMs: readTimerMs('--trial-duration', options.trialDuration ?? '4s'),
-  };
+export function readCalibrateSettings(
+  own: JsonObject,
+  url: string | null = null,
+): CalibrateSettings {
+  const { maxError, itl, trials, trialDuration } = parseOptions(CALIBRATE_OPTIONS, own);
+  return { url, maxErrorMs: maxError, itlMs: itl, trials, windowMs: trialDuration };
 }
 
 const CLIENT_FLAGS: FlagGroup = {
@@ -55,15 +61,15 @@ const CLIENT_FLAGS: FlagGroup = {
   ],
 };
 
-/** The flags of a run that say what is sent, and nothing of where it goes. */
+/** The run flags that describe the load and not its destination. */
 export const SHAPE_FLAGS: readonly FlagGroup[] = [
   ...RUN_FLAG_GROUPS.filter(({ title }) => !['Server', 'Results', 'Control'].includes(title)),
   CLIENT_FLAGS,
 ];
 
 /**
- * Keeps only what is known to be shape, so that no address, key or proxy of the real server can
- * reach a trial, whatever flags a run gains.
+ * Keeps only the shape flags. An allow-list ensures that no address, key or proxy of the real
+ * server can reach a trial, whatever run flags are added later.
  */
 export function shapeOnly(options: RunOptions, notifier: Notifier): RunOptions {
   const shapeKeys = flagsOf(SHAPE_FLAGS).map(optionKey);

@@ -1,4 +1,4 @@
-/** The planned load at its busiest, as a steady load that can be scaled. */
+/** Reduces the planned load to its peak, as a steady load that can be scaled. */
 
 import type { Notifier } from '../../core/finding.js';
 import type { Plan } from '../../core/plan.js';
@@ -17,43 +17,43 @@ const ALL_PORTS = 65_535;
 const NO_LIMIT = Number.POSITIVE_INFINITY;
 const LOAD_KEYS = Object.keys(LOAD_OPTIONS);
 
-export interface Shape {
-  /** The user's settings, less all that says how much is sent and for how long. */
+export interface LoadShape {
+  /** The user's options, without those that set the amount and duration of load. */
   readonly options: RunOptions;
   readonly plan: Plan;
   /** Requests per second; null in a closed loop. */
   readonly rate: number | null;
   readonly cap: number;
-  /** A mean reply at the planned pace, and what the rate and caps come to with it. */
+  /** The mean reply's duration at the planned pace. The next three fields follow from it. */
   readonly replyMs: number;
   readonly requestsPerS: number;
   readonly eventsPerS: number;
   readonly concurrency: number;
-  /** About how many requests this host can hold open. */
-  readonly room: number;
+  /** Roughly how many connections this host can keep open. */
+  readonly maxOpen: number;
 }
 
-/** The requests per second of a trace's busiest stretch. */
-async function traceRate(plan: Plan, stretchMs: number): Promise<number> {
+/** The requests per second in a trace's busiest window. */
+async function traceRate(plan: Plan, windowMs: number): Promise<number> {
   const outline = await openOutline(plan);
   const endUs = (plan.load.durationMs ?? NO_LIMIT) * 1000;
-  let [oldest, inStretch, most] = [0, 0, 0];
+  let [oldest, inWindow, most] = [0, 0, 0];
   for (let newest = 0; newest < (plan.load.requests ?? NO_LIMIT); newest++) {
     const atUs = outline.startUs(newest);
     if (atUs === null || atUs >= endUs) break;
-    inStretch += outline.turns(newest);
-    while ((outline.startUs(oldest) ?? atUs) <= atUs - stretchMs * 1000) {
-      inStretch -= outline.turns(oldest++);
+    inWindow += outline.turns(newest);
+    while ((outline.startUs(oldest) ?? atUs) <= atUs - windowMs * 1000) {
+      inWindow -= outline.turns(oldest++);
     }
-    most = Math.max(most, inStretch);
+    most = Math.max(most, inWindow);
   }
-  return (most * 1000) / stretchMs;
+  return (most * 1000) / windowMs;
 }
 
-async function peakRate(plan: Plan, stretchMs: number): Promise<number | null> {
+async function peakRate(plan: Plan, windowMs: number): Promise<number | null> {
   const { kind, rate, rateCounts, stages } = plan.load;
   if (kind === 'closed') return null;
-  if (kind === 'trace') return traceRate(plan, stretchMs);
+  if (kind === 'trace') return traceRate(plan, windowMs);
   const ends = stages.flatMap((stage) => [stage.rate?.from ?? 0, stage.rate?.to ?? 0]);
   const turns = rateCounts === 'requests' ? 1 : (await previewWorkload(plan)).turns.mean;
   return Math.max(rate ?? 0, ...ends) * turns;
@@ -83,20 +83,20 @@ export async function readShape(
   settings: CalibrateSettings,
   notifier: Notifier,
   signal: AbortSignal,
-): Promise<Shape> {
+): Promise<LoadShape> {
   const options = { workers: 1, ...given };
   const preparation = { notifier: { ...SILENT, status: notifier.status }, signal, offline: true };
   const { plan, host } = await prepareRun(options, preparation);
   const { load, workload, target } = plan;
   if (load.kind === 'closed' && load.stages.length === 0 && given.maxConcurrency === undefined) {
-    notifier.note(`No load was given, so the plan is taken to be --rate ${DEFAULT_RATE}.`);
+    notifier.note(`No load was given, so --rate ${DEFAULT_RATE} is assumed.`);
     return readShape({ ...given, rate: DEFAULT_RATE }, settings, notifier, signal);
   }
 
   const rate = await peakRate(plan, settings.windowMs);
   if (load.kind === 'trace') {
-    const stretch = `The trace's busiest ${formatMs(settings.windowMs)}`;
-    notifier.note(`${stretch} is played as ${formatFigure(rate ?? 0)} Poisson arrivals a second.`);
+    const busiest = `The trace's busiest ${formatMs(settings.windowMs)}`;
+    notifier.note(`${busiest} is sent as ${formatFigure(rate ?? 0)} Poisson arrivals a second.`);
   } else if (load.stages.length > 0 || load.onOff !== null) {
     notifier.note('The load varies, so its peak is what is calibrated.');
   }
@@ -114,13 +114,13 @@ export async function readShape(
     requestsPerS,
     eventsPerS: requestsPerS * (target.stream ? workload.outputTokens : 1),
     concurrency: (requestsPerS * replyMs) / 1000,
-    room: Math.max(1, Math.min(ALL_PORTS, connectionRoom(plan, host.workers).room)),
+    maxOpen: Math.max(1, Math.min(ALL_PORTS, connectionRoom(plan, host.workers).room)),
   };
 }
 
-/** The settings of a run at a multiple of the planned load, which never opens more than `room`. */
-export function scaledOptions(shape: Shape, scale: number, room: number): RunOptions {
-  const scaled = (cap: number): number => Math.min(room, Math.max(1, Math.round(cap * scale)));
+/** The run options for a multiple of the planned load, with concurrency capped at `maxOpen`. */
+export function scaledOptions(shape: LoadShape, scale: number, maxOpen: number): RunOptions {
+  const scaled = (cap: number): number => Math.min(maxOpen, Math.max(1, Math.round(cap * scale)));
   const { maxConversations } = shape.plan.load;
   return {
     ...shape.options,

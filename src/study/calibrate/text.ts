@@ -15,7 +15,7 @@ import type {
 } from '../../results/store/calibration-file.js';
 
 const IDLE_SHARE = 0.5;
-const APART = 'Run `loadgen sim` on another host and give its --url.';
+const SEPARATE_HOST_FIX = 'Run `loadgen sim` on another host and give its --url.';
 
 const CAUSES: Readonly<Record<Bottleneck, string>> = {
   client: 'the client fell behind',
@@ -24,11 +24,11 @@ const CAUSES: Readonly<Record<Bottleneck, string>> = {
   network: 'the network alone adds more',
 };
 
-const ENDINGS: Readonly<Record<Limit['limited_by'], string>> = {
+const LIMIT_EXPLANATIONS: Readonly<Record<Limit['limited_by'], string>> = {
   client: 'At the next higher load the client fell behind.',
-  simulator: 'This is a lower bound: the simulator gave out, and the client was not seen to.',
-  'shared-cores': `This is a lower bound: client and simulator filled the cores that they share. ${APART}`,
-  network: 'This is a lower bound: the network gave out before the client did.',
+  simulator: 'This is a lower bound: the simulator reached its limit before the client did.',
+  'shared-cores': `This is a lower bound: client and simulator filled the cores that they share. ${SEPARATE_HOST_FIX}`,
+  network: 'This is a lower bound: the network reached its limit before the client did.',
   search: 'This is a lower bound: the search ended before it reached a limit.',
 };
 
@@ -78,7 +78,7 @@ function table(trials: readonly CalibrationTrial[]): string[] {
   ];
 }
 
-function setting({ planned, host, simulator_url, workers, timestamps }: Calibration): string[][] {
+function setupRows({ planned, host, simulator_url, workers, timestamps }: Calibration): string[][] {
   const load =
     `${formatFigure(planned.requests_per_s)} requests/s of ${formatNumber(planned.input_tokens)} + ` +
     `${formatNumber(planned.output_tokens)} tokens, ${formatMs(planned.itl_ms)} apart: ` +
@@ -88,12 +88,11 @@ function setting({ planned, host, simulator_url, workers, timestamps }: Calibrat
     simulator_url === null
       ? `on this host, sharing its ${cpus} with the client`
       : `${simulator_url}, at its own pace; the round trip is part of the error`;
+  const clock = timestamps === 'kernel' ? 'kernel' : 'user-space';
+  const client = `${counted(workers, 'worker')} on ${host.hostname} (${cpus}, Node ${host.node})`;
   return [
     ['Planned', load],
-    [
-      'Client',
-      `${counted(workers, 'worker')} on ${host.hostname} (${cpus}, Node ${host.node}), ${timestamps === 'kernel' ? 'kernel' : 'user-space'} timestamps`,
-    ],
+    ['Client', `${client}, ${clock} timestamps`],
     ['Simulator', simulator],
   ];
 }
@@ -104,16 +103,14 @@ function errorLine([first]: readonly CalibrationTrial[]): string[][] {
   const load = `${first.scale === 1 ? '' : `${formatFigure(first.scale)} times `}the planned load`;
   const name = first.ttft_error_ms ? 'TTFT' : 'latency';
   const bound = first.ttft_error_bound_ms;
+  const tail = `p99 ${formatMs(error.p99)}, ${counted(error.count, 'request')}`;
   return [
-    [
-      'Error',
-      `At ${load}, ${name} read ${formatMs(error.mean)} too long (p99 ${formatMs(error.p99)}, ${counted(error.count, 'request')}).`,
-    ],
+    ['Error', `At ${load}, ${name} read ${formatMs(error.mean)} too long (${tail}).`],
     ...(bound ? [['', `The run's own bound on its share was ${formatMs(bound.mean)}.`]] : []),
   ];
 }
 
-/** A client that misses with CPU to spare was kept from its core, or met too great a burst. */
+/** A client that fails with CPU to spare was descheduled, or met too large a burst. */
 function idleMissLine({ trials, workers }: Calibration): string[][] {
   const misses = trials.filter((trial) => trial.limited_by === 'client');
   if (!misses.some((trial) => trial.client_cpus / workers < IDLE_SHARE)) return [];
@@ -124,14 +121,16 @@ function conclusion(result: Calibration): string[][] {
   const { limit, needs, max_error_ms } = result;
   const within = `the mean error within ${formatMs(max_error_ms)}`;
   if (limit === null || needs === null) {
-    return [['Limit', `No trial kept ${within}. Quieten this host, or raise --max-error.`]];
+    return [
+      ['Limit', `No trial kept ${within}. Stop other work on this host, or raise --max-error.`],
+    ];
   }
   const rate = `${formatFigure(limit.events_per_s_per_worker)} events/s per worker`;
   const size = `${counted(needs.workers, 'worker')} on ${counted(needs.hosts, 'host')} like this one`;
   const isCeiling = limit.is_lower_bound && needs.workers > 1;
   return [
     ['Limit', `${limit.is_lower_bound ? 'At least ' : ''}${rate} with ${within}.`],
-    ['', ENDINGS[limit.limited_by]],
+    ['', LIMIT_EXPLANATIONS[limit.limited_by]],
     ...idleMissLine(result),
     ['Needs', `${isCeiling ? 'At most ' : ''}${size} (extrapolated).`],
   ];
@@ -140,7 +139,7 @@ function conclusion(result: Calibration): string[][] {
 export function renderCalibration(result: Calibration): string {
   return [
     ...(result.status === 'partial' ? ['PARTIAL: the search was cut short.', ''] : []),
-    ...alignColumns(setting(result), 2),
+    ...alignColumns(setupRows(result), 2),
     '',
     ...table(result.trials),
     '',

@@ -1,4 +1,4 @@
-/** Finds what a sweep varies, in `--vary` and in the lists given to a run's own flags. */
+/** Finds a sweep's axes, in `--vary` and in lists given to a run's own flags. */
 
 import { conflict, userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
@@ -15,7 +15,7 @@ export interface SweepAxis {
 
 const rankOf = (key: string): number => RUN_TABLE[key]?.axisRank ?? 0;
 
-/** A run's option by any spelling of its flag, for a study that gives it several values. */
+/** The option key for any spelling of a run flag. Throws if a study cannot vary that option. */
 export function variableKey(name: string, where: string): keyof RunOptions {
   const typed = name.trim().replace(/^(--)?concurrency$/, 'max-concurrency');
   const [key = ''] = Object.keys(settingsToOptions({ [typed]: true }, RUN_FLAGS, where));
@@ -42,7 +42,7 @@ function variedAxes(vary: unknown): SweepAxis[] {
   });
 }
 
-/** Splits the settings into those that are fixed and the axes, of which load changes fastest. */
+/** Splits the settings into fixed options and axes. The load axis changes fastest. */
 export function readAxes(
   given: RunOptions,
   vary: unknown,
@@ -58,16 +58,14 @@ export function readAxes(
     ...listed.map((key) => ({ key, values: readSeries(`--${flagNameOf(key)}`, given[key]) })),
   ].sort((one, other) => rankOf(one.key) - rankOf(other.key));
 
-  // A URL may come from the environment, which a list of them overrules.
-  const doubled = axes.find(
+  // A fixed URL may come from the environment, and a list of URLs overrides it.
+  const duplicate = axes.find(
     ({ key }, index) =>
       (key !== 'url' && key in options) || axes.findIndex((axis) => axis.key === key) < index,
   );
-  if (doubled !== undefined) {
-    throw conflict(
-      `--${flagNameOf(doubled.key)} is given twice.`,
-      'Put all its values in one list.',
-    );
+  if (duplicate !== undefined) {
+    const flag = `--${flagNameOf(duplicate.key)}`;
+    throw conflict(`${flag} is given twice.`, 'Put all its values in one list.');
   }
   if (axes.length > 0) return { options, axes };
   throw userError('nothing-to-sweep', {

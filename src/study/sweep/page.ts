@@ -13,7 +13,7 @@ const CHARTED: Readonly<Record<string, string>> = {
 };
 
 function seriesOf({ points, curves }: SweepResult, figure: string): ChartSeries[] {
-  const placesOf = (indexes: readonly number[]): ChartSeries['points'] =>
+  const coordinatesOf = (indexes: readonly number[]): ChartSeries['points'] =>
     indexes.map((index) => {
       const mean = points[index]?.mean ?? {};
       return [mean.requests_per_s ?? Number.NaN, mean[figure] ?? null];
@@ -21,7 +21,7 @@ function seriesOf({ points, curves }: SweepResult, figure: string): ChartSeries[
   if (curves.length === 0) {
     return points.map(({ settings }, index) => ({
       name: describeSettings(settings),
-      points: placesOf([index]),
+      points: coordinatesOf([index]),
       style: 'dots',
     }));
   }
@@ -29,11 +29,15 @@ function seriesOf({ points, curves }: SweepResult, figure: string): ChartSeries[
     ...curves.map(
       (curve): ChartSeries => ({
         name: describeSettings(curve.settings) || 'measured',
-        points: placesOf(curve.points),
+        points: coordinatesOf(curve.points),
         style: 'marked',
       }),
     ),
-    { name: 'knee', points: placesOf(curves.flatMap(({ knee }) => knee ?? [])), style: 'dots' },
+    {
+      name: 'knee',
+      points: coordinatesOf(curves.flatMap(({ knee }) => knee ?? [])),
+      style: 'dots',
+    },
   ];
 }
 

@@ -7,7 +7,7 @@ import type { Figures } from '../figures.js';
 import type { StudyResult } from '../study.js';
 
 export interface SweepRun {
-  /** The run folder, from the study's. */
+  /** The run folder, relative to the study's. */
   readonly folder: string;
   readonly figures: Figures;
   readonly trustworthy: boolean;
@@ -49,23 +49,22 @@ export function pointOf(
   runs: readonly SweepRun[],
   problem: string | null,
 ): SweepPoint {
-  const over = (fewest: number, statistic: (values: number[]) => number): Figures =>
+  const aggregate = (minCount: number, statistic: (values: number[]) => number): Figures =>
     Object.fromEntries(
       Object.keys(runs[0]?.figures ?? {}).map((name) => {
         const values = runs.flatMap((run) => run.figures[name] ?? []);
-        return [name, values.length < fewest ? null : Number(statistic(values).toPrecision(9))];
+        return [name, values.length < minCount ? null : Number(statistic(values).toPrecision(9))];
       }),
     );
-  const deviation = over(2, (values) => Math.sqrt(varianceOf(values)));
-  return { settings, mean: over(1, meanOf), deviation, runs, problem };
+  const deviation = aggregate(2, (values) => Math.sqrt(varianceOf(values)));
+  return { settings, mean: aggregate(1, meanOf), deviation, runs, problem };
 }
 
-/** Throughput over latency, which peaks where more load starts to buy more delay than work. */
+/** Kleinrock's power: throughput over latency. It peaks at the knee of the curve. */
 function powerOf({ mean, runs }: SweepPoint): number | null {
   const { requests_per_s: throughput, e2e_from_due_mean_ms: latency } = mean;
-  return throughput && latency && runs.every((run) => run.trustworthy)
-    ? throughput / latency
-    : null;
+  const isTrustworthy = runs.every((run) => run.trustworthy);
+  return throughput && latency && isTrustworthy ? throughput / latency : null;
 }
 
 function kneeOf(

@@ -21,48 +21,44 @@ import { sweepPage } from './page.js';
 import { curvesOf, pointOf, type SweepResult, type SweepRun } from './result.js';
 import { describeRun, sweepCsv } from './text.js';
 
-const MOST_TRIALS = 2000;
+const MAX_TRIALS = 2000;
 
 export interface SweepRequest {
-  /** What all points share. `out` is the study's folder. */
+  /** The options that all points share. `out` is the study's folder. */
   readonly options: RunOptions;
   /** Every combination is run. */
   readonly axes: readonly SweepAxis[];
   readonly repeats: number;
-  /** Adds what follows from a point's own settings. */
+  /** Derives further options from a point's settings. */
   readonly adjust?: (options: RunOptions) => RunOptions;
 }
 
-interface Point {
+interface PlannedPoint {
   readonly settings: JsonObject;
   readonly options: RunOptions;
   readonly plannedS: number | null;
 }
 
-type Measured = Omit<SweepRun, 'folder'>;
+type RunMeasurement = Omit<SweepRun, 'folder'>;
 
 function storedValue(key: keyof RunOptions, options: RunOptions): unknown {
-  const open = withoutSecrets(options);
-  if (key === 'url') return listOf(open.url).join(' ');
-  return key === 'extraBody' ? open[key] : options[key];
+  const publicOptions = withoutSecrets(options);
+  if (key === 'url') return listOf(publicOptions.url).join(' ');
+  return key === 'extraBody' ? publicOptions[key] : options[key];
 }
 
 /** Checks every point before the first is run. */
-async function planPoints({
-  options: shared,
-  axes,
-  repeats,
-  adjust,
-}: SweepRequest): Promise<Point[]> {
+async function planPoints(request: SweepRequest): Promise<PlannedPoint[]> {
+  const { options: shared, axes, repeats, adjust } = request;
   const count = axes.reduce((product, axis) => product * axis.values.length, repeats);
-  if (count > MOST_TRIALS) {
+  if (count > MAX_TRIALS) {
     throw userError('sweep-too-large', {
-      problem: `This sweep has ${counted(count, 'trial')}; the limit is ${formatNumber(MOST_TRIALS)}.`,
+      problem: `This sweep has ${counted(count, 'trial')}; the limit is ${formatNumber(MAX_TRIALS)}.`,
       fix: 'Take larger steps, or split it.',
     });
   }
 
-  const points: Point[] = [];
+  const points: PlannedPoint[] = [];
   for (const values of combinations(axes.map((axis) => axis.values))) {
     const varied = Object.fromEntries(axes.map(({ key }, index) => [key, values[index]]));
     const merged = { ...shared, ...varied };
@@ -70,18 +66,15 @@ async function planPoints({
     const { plan, options: parsed } = await makePlan(options);
     usesSimulator(parsed);
     const { durationMs, warmupMs } = plan.load;
-    points.push({
-      settings: Object.fromEntries(
-        axes.map(({ key }) => [flagNameOf(key), storedValue(key, options)]),
-      ),
-      options,
-      plannedS: durationMs && (durationMs + warmupMs) / 1000,
-    });
+    const settings = Object.fromEntries(
+      axes.map(({ key }) => [flagNameOf(key), storedValue(key, options)]),
+    );
+    points.push({ settings, options, plannedS: durationMs && (durationMs + warmupMs) / 1000 });
   }
   return points;
 }
 
-function measured({ summary }: FinishedRun): Measured {
+function measurementOf({ summary }: FinishedRun): RunMeasurement {
   return {
     figures: figuresOf(summary),
     trustworthy: summary.verdict.trustworthy,
@@ -90,9 +83,9 @@ function measured({ summary }: FinishedRun): Measured {
   };
 }
 
-/** Repeats are whole passes, so that a server that drifts does so for all points alike. */
-async function playPoints(
-  points: readonly Point[],
+/** Each repeat is a full pass, so that drift in the server affects all points alike. */
+async function runPoints(
+  points: readonly PlannedPoint[],
   repeats: number,
   trials: Trials,
 ): Promise<Map<number, string>> {
@@ -105,13 +98,13 @@ async function playPoints(
     const key = `${index}/${Math.floor(number / points.length)}`;
     if (trials.find(key) !== undefined) continue;
 
-    const { settings, options, plannedS } = points[index] as Point;
+    const { settings, options, plannedS } = points[index] as PlannedPoint;
     const label = describeSettings(settings);
     const title = `trial ${number + 1} of ${total}`;
     const eachS = meanOf(trials.finished().map((trial) => trial.wall_s)) || plannedS;
     const leftS = eachS && eachS * (total - trials.finished().length);
     try {
-      const trial = await trials.run({ key, label, title, leftS, options, read: measured });
+      const trial = await trials.run({ key, label, title, leftS, options, read: measurementOf });
       notifier.status(
         `${trial.simulated ? 'SIMULATED ' : ''}${title}, ${label}: ${describeRun(trial.result)}`,
       );
@@ -149,9 +142,9 @@ export async function runSweep(
   ]);
 
   const conduct = async (trials: Trials): Promise<SweepResult> => {
-    const problems = await playPoints(planned, repeats, trials);
+    const problems = await runPoints(planned, repeats, trials);
     const points = planned.map(({ settings }, index) => {
-      const runs = trials.finished<Measured>(`${index}/`);
+      const runs = trials.finished<RunMeasurement>(`${index}/`);
       const kept = runs.map(({ folder, result }) => ({ folder, ...result }));
       return pointOf(settings, kept, problems.get(index) ?? null);
     });

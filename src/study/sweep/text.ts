@@ -64,10 +64,8 @@ export function describeKnees({ points, curves }: SweepResult): string[] {
 }
 
 export function renderSweep(result: SweepResult): string {
-  const table = alignColumns(
-    sweepRows(result),
-    Object.keys(result.points[0]?.settings ?? {}).length,
-  );
+  const settingColumns = Object.keys(result.points[0]?.settings ?? {}).length;
+  const table = alignColumns(sweepRows(result), settingColumns);
   return [...table, '', SWEEP_LEGEND, ...describeKnees(result)].join('\n');
 }
 

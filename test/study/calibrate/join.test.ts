@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { joinRequests } from '../../../src/study/calibrate/join.js';
+import { joinRequests } from '../../../src/study/calibrate/trial.js';
 
 const WINDOW = { fromUs: 100_000, toUs: 1_100_000 };
 const OTHER_CLOCK_US = 7e12;

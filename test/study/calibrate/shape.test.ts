@@ -24,7 +24,7 @@ test.each([
   expect(shape).toMatchObject({ eventsPerS, concurrency });
 });
 
-test('scales the rate and the cap together, within the room of the host', async () => {
+test("scales the rate and the cap together, within the host's connection limit", async () => {
   const shape = await shapeOf({ rate: 50, maxConcurrency: 10, burstiness: 0.5, requests: 9 });
   expect(scaledOptions(shape, 3, 100)).toEqual({
     ...{ rate: 150, maxConcurrency: 30, burstiness: 0.5, workers: 1 },
