@@ -120,8 +120,9 @@ async function fetchRun(
 
 export async function fetch(typedName: string, own: JsonObject): Promise<void> {
   const name = flags.readObjectName('The Job', typedName);
-  const job = new KubernetesJob(name, flags.readAccess(own), notifier);
-  const folder = parseOptions(flags.FETCH_OPTIONS, own).out ?? defaultFolder();
+  const { out, ...access } = parseOptions(flags.FETCH_OPTIONS, own);
+  const job = new KubernetesJob(name, access, notifier);
+  const folder = out ?? defaultFolder();
   detachOnHangup();
   await withInterrupts(async (signal) => {
     const finished = await fetchRun(job, folder, signal).finally(() => job.detach());

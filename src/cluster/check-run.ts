@@ -1,8 +1,7 @@
 import { conflict } from '../core/errors.js';
 import { loadOf } from '../options/load.js';
 import { checkShardCount, makePlan } from '../options/make-plan.js';
-import type { RunOptions } from '../options/parse.js';
-import { parseRunOptions } from '../options/parse.js';
+import { parseRunOptions, type RunOptions } from '../options/parse.js';
 import { usesSimulator } from '../run/simulator.js';
 import { namedFiles } from './inputs.js';
 

@@ -2,6 +2,7 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
+import type { Progress } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
 import { printable } from '../io/text.js';
 import { readInteger } from '../io/values.js';
@@ -15,14 +16,7 @@ import {
   type TaskResult,
   type TaskStatus,
 } from './protocol.js';
-import {
-  type ApiRequest,
-  badMessage,
-  parseDownload,
-  parseJsonBody,
-  parseUpload,
-  type Routes,
-} from './service.js';
+import { type ApiRequest, badMessage, type Routes } from './service.js';
 
 const MAX_EVENTS = 200;
 const MAX_UPLOADS = 1000;
@@ -56,13 +50,13 @@ export class ControlApi {
   private isReleased = false;
 
   readonly routes: Routes = {
-    '/status': (message) => this.status(Number(parseJsonBody(message).fromEvent)),
-    '/upload': (message) => this.upload(message),
-    '/task': (message) => this.begin(message),
+    '/status': (request) => this.status(Number(request.json().fromEvent)),
+    '/upload': (request) => this.upload(request),
+    '/task': (request) => this.begin(request),
     '/plan': () => ({ plan: this.plan }),
-    '/stop': (message) => this.stopper.abort(printable(String(parseJsonBody(message).reason))),
-    '/loss': (message) => this.recordLoss(message),
-    '/result': (message) => this.readResult(message),
+    '/stop': (request) => this.stopper.abort(printable(String(request.json().reason))),
+    '/loss': (request) => this.recordLoss(request),
+    '/result': (request) => this.readResult(request),
     '/release': () => {
       this.isReleased = true;
     },
@@ -105,27 +99,27 @@ export class ControlApi {
     return join(this.settings.work, `run-${task}`);
   }
 
-  private upload(message: ApiRequest): Promise<void> {
-    const { name, chunk } = parseUpload(message);
+  private upload(request: ApiRequest): Promise<void> {
+    const { name, chunk } = request.upload();
     if (this.uploads.size >= MAX_UPLOADS) throw badMessage('there are too many files');
     this.uploads.add(name);
     this.lastUsedMs = performance.now();
     return writeChunk(join(this.uploadsFolder, name), chunk);
   }
 
-  private readResult(message: ApiRequest): Promise<Buffer> {
-    const { file, offset } = parseDownload(message);
+  private readResult(request: ApiRequest): Promise<Buffer> {
+    const { file, offset } = request.download();
     return readChunk(join(this.runFolder(this.task), file.name), file, offset);
   }
 
-  private recordLoss(message: ApiRequest): void {
-    const { index, reason } = parseJsonBody(message);
+  private recordLoss(request: ApiRequest): void {
+    const { index, reason } = request.json();
     const { membership } = this.coordinator;
     membership.markLost(readInteger('index', index, 0, membership.size - 1), String(reason));
   }
 
-  private begin(message: ApiRequest): void {
-    const { number, task } = parseJsonBody(message);
+  private begin(request: ApiRequest): void {
+    const { number, task } = request.json();
     if (number === this.task) return;
     if (number !== this.task + 1) throw badMessage('its task number is out of sequence');
 
@@ -170,12 +164,8 @@ export class ControlApi {
       return { kind: 'prepared', plan, workers: host.workers };
     }
 
-    const summary = await this.coordinator.run({
-      plan: task.plan,
-      folder,
-      signal,
-      onProgress: (progress) => this.emit({ kind: 'progress', progress }),
-    });
+    const onProgress = (progress: Progress): void => this.emit({ kind: 'progress', progress });
+    const summary = await this.coordinator.run({ plan: task.plan, folder, signal, onProgress });
     this.settings.onFinished(task.plan, summary);
     return { kind: 'finished', summary };
   }

@@ -19,14 +19,7 @@ import { copyName, isOnVolume, planFiles } from './inputs.js';
 import { Membership } from './membership.js';
 import type { HeartbeatReply, ShardAssignment, Timing } from './protocol.js';
 import { clusterFindings, writeRecord } from './record.js';
-import {
-  type ApiRequest,
-  badMessage,
-  parseDownload,
-  parseJsonBody,
-  parseUpload,
-  type Routes,
-} from './service.js';
+import { type ApiRequest, badMessage, type Routes } from './service.js';
 
 const SHARD_FILE = /^(worker-\d{1,3}\.msgpack|[a-z-]{1,32}\.(json|msgpack))$/;
 const MAX_SHARD_FILES = 300;
@@ -73,10 +66,10 @@ export class Coordinator {
   /** The routes that sender pods call. */
   readonly routes: Routes = {
     '/clock': sampleClock,
-    '/heartbeat': (message) => this.handleHeartbeat(message),
+    '/heartbeat': (request) => this.handleHeartbeat(request),
     '/assignment': ({ query }) => this.currentFor(query).assignment,
-    '/input': (message) => this.readInput(message),
-    '/part': (message) => this.writeShardFile(message),
+    '/input': (request) => this.readInput(request),
+    '/part': (request) => this.writeShardFile(request),
   };
 
   constructor(private readonly settings: CoordinatorSettings) {
@@ -145,8 +138,8 @@ export class Coordinator {
     return rebuildRun(folder, { isJoined: true, findings: clusterFindings(record()) });
   }
 
-  private handleHeartbeat(message: ApiRequest): HeartbeatReply {
-    const heartbeat = this.membership.recordHeartbeat(parseJsonBody(message));
+  private handleHeartbeat(request: ApiRequest): HeartbeatReply {
+    const heartbeat = this.membership.recordHeartbeat(request.json());
     const run = this.current?.run.indexes.includes(heartbeat.index) ? this.current.run : null;
     run?.recordHeartbeat(heartbeat);
     this.dismissed?.add(heartbeat.index);
@@ -163,19 +156,19 @@ export class Coordinator {
     throw badMessage('it is about a run that is not the current one');
   }
 
-  private readInput(message: ApiRequest): Promise<Buffer> {
-    const { file, offset } = parseDownload(message);
-    const { inputs } = this.currentFor(message.query).assignment;
+  private readInput(request: ApiRequest): Promise<Buffer> {
+    const { file, offset } = request.download();
+    const { inputs } = this.currentFor(request.query).assignment;
     const input = inputs.find(({ name }) => name === file.name);
     if (input === undefined) throw badMessage('the run has no such file');
     return readChunk(input.path, input, offset);
   }
 
-  private writeShardFile(message: ApiRequest): Promise<void> {
-    const { query } = message;
+  private writeShardFile(request: ApiRequest): Promise<void> {
+    const { query } = request;
     const index = this.membership.admit(query.get('index'), query.get('uid'));
     const { folder, files } = this.currentFor(query);
-    const { name, chunk } = parseUpload(message);
+    const { name, chunk } = request.upload();
     const path = join(partFolder(folder, index), name);
     if (files === null) throw badMessage('the run is over');
     if (!SHARD_FILE.test(name) || files.size >= MAX_SHARD_FILES * this.membership.size) {

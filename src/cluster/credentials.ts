@@ -13,33 +13,23 @@ export const KEY_VARIABLE = 'OPENAI_API_KEY';
 /** Every secret but the API key, as JSON. */
 export const CREDENTIALS_VARIABLE = 'LOADGEN_CREDENTIALS';
 
-export type EnvVariables = Readonly<Record<string, string>>;
+export type SecretEnv = Readonly<Record<string, string>>;
 
 /** Separates the secrets, as environment variables, from the rest of the options. */
-export function splitSecrets(options: RunOptions): {
-  publicOptions: RunOptions;
-  variables: EnvVariables;
-} {
+export function splitSecrets(options: RunOptions): { publicOptions: RunOptions; env: SecretEnv } {
   // A custom back end's file may exist only on a cluster volume, and holds no secret.
   const withoutBackend = { ...options, backend: undefined };
   const { target, secrets } = readTarget(withoutBackend);
   const { apiKey, ...otherOptions } = secrets.options;
   const others = { ...secrets, options: otherOptions };
   const given = Object.entries(others).filter(([, value]) => Object.keys(value ?? {}).length > 0);
-  const publicOptions = withoutSecrets(withoutBackend, target);
-  return {
-    publicOptions: {
-      ...publicOptions,
-      header: undefined,
-      backend: options.backend ?? publicOptions.backend,
-    },
-    variables: {
-      ...(apiKey !== undefined && { [KEY_VARIABLE]: apiKey }),
-      ...(given.length > 0 && {
-        [CREDENTIALS_VARIABLE]: JSON.stringify(Object.fromEntries(given)),
-      }),
-    },
-  };
+  const env: Record<string, string> = {};
+  if (apiKey !== undefined) env[KEY_VARIABLE] = apiKey;
+  if (given.length > 0) env[CREDENTIALS_VARIABLE] = JSON.stringify(Object.fromEntries(given));
+
+  const rest = withoutSecrets(withoutBackend, target);
+  const backend = options.backend ?? rest.backend;
+  return { publicOptions: { ...rest, header: undefined, backend }, env };
 }
 
 function readCredentials(text: string): JsonObject {
@@ -76,6 +66,7 @@ function withUser(proxy: string, authorization: string): string {
 /** Undoes `splitSecrets`. */
 export function joinSecrets(publicOptions: RunOptions, secrets: Secrets): RunOptions {
   const { options, headers, query, body, proxyAuthorization } = secrets;
+  const { extraBody, proxy } = publicOptions;
   const withQuery = (url: string): string =>
     query === '' ? url : `${url}${url.includes('?') ? '&' : '?'}${query}`;
   const hasBody = Object.keys(body).length > 0;
@@ -86,11 +77,8 @@ export function joinSecrets(publicOptions: RunOptions, secrets: Secrets): RunOpt
     ...options,
     header: headers,
     extraBody: hasBody
-      ? { ...readJsonObject('--extra-body', publicOptions.extraBody ?? {}), ...body }
-      : publicOptions.extraBody,
-    proxy:
-      publicOptions.proxy && proxyAuthorization
-        ? withUser(publicOptions.proxy, proxyAuthorization)
-        : publicOptions.proxy,
+      ? { ...readJsonObject('--extra-body', extraBody ?? {}), ...body }
+      : extraBody,
+    proxy: proxy && proxyAuthorization ? withUser(proxy, proxyAuthorization) : proxy,
   };
 }

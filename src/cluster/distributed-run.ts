@@ -141,22 +141,23 @@ export class DistributedRun {
 
   /** If this pod has ended early, also stops the others, which would send too light a load. */
   private checkRunning(index: number, listeningSinceUs: number): boolean {
-    const ending = this.heartbeatOf(index)?.ending;
-    if (ending?.stop) {
-      const message = `It was stopped with shard ${index}: ${ending.stop.message}`;
-      this.halt({ cause: ending.stop.cause, message });
+    const completion = this.heartbeatOf(index)?.ending;
+    if (completion?.stop) {
+      const message = `It was stopped with shard ${index}: ${completion.stop.message}`;
+      this.halt({ cause: completion.stop.cause, message });
     }
-    if (ending?.failure && this.stop === null) this.drop(index, ending.failure.problem);
-    if (ending) return false;
+    if (completion?.failure && this.stop === null) this.drop(index, completion.failure.problem);
+    if (completion) return false;
 
     const { lostAfterMs } = this.timing;
-    const isSilent =
-      Math.min(this.silenceUs(index), nowUs() - listeningSinceUs) > lostAfterMs * 1000;
-    if (this.membership.lossOf(index) === null) {
-      if (isSilent)
-        this.membership.markLost(index, `it sent no heartbeat for ${formatMs(lostAfterMs)}`);
-      else if (nowUs() - this.stoppedUs > STOP_TIMEOUT_US)
-        this.membership.markLost(index, 'it did not stop');
+    const { membership } = this;
+    const silentMs = Math.min(this.silenceUs(index), nowUs() - listeningSinceUs) / 1000;
+    if (membership.lossOf(index) === null) {
+      if (silentMs > lostAfterMs) {
+        membership.markLost(index, `it sent no heartbeat for ${formatMs(lostAfterMs)}`);
+      } else if (nowUs() - this.stoppedUs > STOP_TIMEOUT_US) {
+        membership.markLost(index, 'it did not stop');
+      }
     }
     const loss = this.membership.lossOf(index);
     if (loss !== null) this.drop(index, loss);

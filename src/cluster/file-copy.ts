@@ -21,7 +21,7 @@ export interface FileChunk {
 }
 
 /** Returns no bytes if the file has been replaced since it was listed. */
-export type ReadChunk = (file: FileEntry, offset: number) => Promise<Buffer>;
+type ReadChunk = (file: FileEntry, offset: number) => Promise<Buffer>;
 export type WriteChunk = (name: string, chunk: FileChunk) => Promise<unknown>;
 
 function versionOf(path: string, { ino, mtimeMs }: Stats): string {
@@ -64,11 +64,8 @@ export async function readChunk(path: string, file: FileEntry, offset: number): 
   }
 }
 
-function sizeOf(path: string): Promise<number> {
-  return stat(path).then(
-    ({ size }) => size,
-    () => 0,
-  );
+async function sizeOf(path: string): Promise<number> {
+  return (await stat(path).catch(() => null))?.size ?? 0;
 }
 
 export async function writeChunk(

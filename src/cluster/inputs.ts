@@ -35,7 +35,7 @@ export function namedFiles(options: RunOptions): { typed: string; setting: strin
   return found;
 }
 
-export function isHubId(typed: string, setting: string): boolean {
+function isHubId(typed: string, setting: string): boolean {
   const looksLocal = typed.endsWith('.json') || existsSync(typed);
   return setting === 'tokenizer' && HUB_ID.test(typed) && !looksLocal;
 }
@@ -90,13 +90,10 @@ export class InputUploader {
   private readonly names = new Map<string, string>();
   private pending: { path: string; file: FileEntry }[] = [];
 
-  /** Queues the files that the options name, except those that `isInCluster` selects. */
-  async add(
-    options: RunOptions,
-    isInCluster: (typed: string, setting: string) => boolean,
-  ): Promise<void> {
+  /** Queues the files that the options name. With a data volume, only Hub tokenizers need it. */
+  async add(options: RunOptions, hasVolume: boolean): Promise<void> {
     for (const { typed, setting } of namedFiles(options)) {
-      if (isInCluster(typed, setting) || this.names.has(typed)) continue;
+      if ((hasVolume && !isHubId(typed, setting)) || this.names.has(typed)) continue;
       const folder = String(this.names.size);
       for (const path of await localFiles(typed, setting)) {
         const file = await describeFile(path, copyName(folder, path));

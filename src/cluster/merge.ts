@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { cp, rm } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { userError } from '../core/errors.js';
-import type { Finding } from '../core/finding.js';
+import { findingsIn } from '../core/finding.js';
 import { isJsonObject } from '../core/json.js';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
@@ -33,9 +33,8 @@ function differences(first: unknown, second: unknown, path = ''): string[] {
     isJsonObject(value) || (Array.isArray(value) && value.some(isJsonObject));
   if (!isWalkable(first) || !isWalkable(second)) {
     const shown = (value: unknown): string => printable(JSON.stringify(value ?? null), 80);
-    return [
-      `${printable(path)} is ${shown(first)} in the first and ${shown(second)} in the second.`,
-    ];
+    const values = `${shown(first)} in the first and ${shown(second)} in the second`;
+    return [`${printable(path)} is ${values}.`];
   }
   const keys = [...new Set([...Object.keys(first), ...Object.keys(second)])];
   return keys.flatMap((key) => differences(first[key], second[key], path ? `${path}.${key}` : key));
@@ -95,17 +94,15 @@ async function mergeShards(out: string, storedShards: readonly StoredShard[]): P
     await cp(path, partFolder(out, host.shard.index), { recursive: true, dereference: true });
   }
   const spreadMs = startSpreadMs(storedShards);
-  const findings: Finding[] = [];
-  if (spreadMs > NOTABLE_MISALIGNMENT_MS) {
-    const message =
-      `By their own clocks, the hosts started up to ${formatMs(spreadMs)} apart, yet rates and ` +
-      'throughput are added up as if they had started together. Give each the same --start-at.';
-    findings.push({ code: 'shards-not-together', message });
-  }
+  const message =
+    `By their own clocks, the hosts started up to ${formatMs(spreadMs)} apart, yet rates and ` +
+    'throughput are added up as if they had started together. Give each the same --start-at.';
+  const isApart = spreadMs > NOTABLE_MISALIGNMENT_MS;
+  const findings = findingsIn({ 'shards-not-together': isApart && message });
 
   const summary = await rebuildRun(out, { isJoined: true, findings });
   const isDistorted = spreadMs > (summary.duration_s ?? 0) * 1000 * TOLERATED_SPREAD;
-  if (findings.length === 0 || !isDistorted) return summary;
+  if (!isApart || !isDistorted) return summary;
   const untrusted = { ...summary, verdict: { ...summary.verdict, trustworthy: false } };
   return saveSummary(out, untrusted);
 }

@@ -52,20 +52,17 @@ async function coordinate(settings: PodSettings, origin: URL, work: string): Pro
   const coordinator = new Coordinator({ ...settings, job, secrets: secretsFrom(process.env) });
   const controlApi =
     keepMs === null ? null : new ControlApi(coordinator, { work, keepMs, onFinished: log });
-  const close = await serve(
-    { ...coordinator.routes, ...controlApi?.routes },
-    {
-      token: readToken(),
-      // A forwarded port arrives on the pod's loopback.
-      addresses: [required(POD_VARIABLES.address), '127.0.0.1'],
-      port: Number(origin.port),
-      onWrongToken: (address) => coordinator.membership.countWrongToken(address),
-    },
-  );
+  const routes = { ...coordinator.routes, ...controlApi?.routes };
+  const close = await serve(routes, {
+    token: readToken(),
+    // A forwarded port arrives on the pod's loopback.
+    addresses: [required(POD_VARIABLES.address), '127.0.0.1'],
+    port: Number(origin.port),
+    onWrongToken: (address) => coordinator.membership.countWrongToken(address),
+  });
   try {
-    await (controlApi === null
-      ? settings.runUnattended(coordinator)
-      : controlApi.waitForRelease(signal));
+    if (controlApi === null) await settings.runUnattended(coordinator);
+    else await controlApi.waitForRelease(signal);
   } finally {
     await coordinator.dismiss();
     close();

@@ -1,8 +1,7 @@
 /** `cluster.json`: a run folder's record of the pods that produced it. */
 
 import { join } from 'node:path';
-import type { Finding } from '../core/finding.js';
-import { findingsIn } from '../core/finding.js';
+import { type Finding, findingsIn } from '../core/finding.js';
 import type { RequestCounts, Statistics } from '../core/summary.js';
 import { counted, formatMs } from '../io/text.js';
 import { writeJson } from '../io/write-file.js';

@@ -9,14 +9,7 @@ import { removeUnusedFolder } from '../results/store/new-folder.js';
 import { listShards } from '../results/store/run-folder.js';
 import { rebuildRun } from '../run/finish.js';
 import type { CoordinatorClient } from './coordinator-client.js';
-import {
-  Copier,
-  type FileChunk,
-  type FileEntry,
-  isSafeName,
-  type ReadChunk,
-  writeChunk,
-} from './file-copy.js';
+import { Copier, type FileChunk, type FileEntry, isSafeName, writeChunk } from './file-copy.js';
 import {
   type CoordinatorTask,
   clusterError,
@@ -31,7 +24,7 @@ import { readRecord, writeRecord } from './record.js';
 const POLL_MS = 100;
 const RUN_POLL_MS = 250;
 /** Long enough to reopen a broken port-forward several times. */
-const RETRY_FOR_MS = 30_000;
+const RETRY = { retryForMs: 30_000 };
 const BEST_EFFORT_RETRY_MS = 3000;
 
 export interface FollowOptions {
@@ -56,37 +49,32 @@ export class RemoteCoordinator {
 
   /** Null unless the latest task is a run. */
   async latestPlan(): Promise<Plan | null> {
-    const call = { retryForMs: RETRY_FOR_MS };
-    return (await this.client.json<{ plan: Plan | null }>('/plan', call)).plan;
+    return (await this.client.json<{ plan: Plan | null }>('/plan', RETRY)).plan;
   }
 
   upload(name: string, chunk: FileChunk, signal?: AbortSignal): Promise<unknown> {
-    return this.client.upload('/upload', name, chunk, { retryForMs: RETRY_FOR_MS, signal });
+    return this.client.upload('/upload', name, chunk, { ...RETRY, signal });
   }
 
-  readonly readResult: ReadChunk = (file, offset) =>
-    this.client.download('/result', file, offset, { retryForMs: RETRY_FOR_MS });
+  readonly readResult = (file: FileEntry, offset: number): Promise<Buffer> =>
+    this.client.download('/result', file, offset, RETRY);
 
   async begin(task: CoordinatorTask): Promise<void> {
     const body = { number: ++this.task, task };
-    await this.client.json('/task', { body, retryForMs: RETRY_FOR_MS });
+    await this.client.json('/task', { body, ...RETRY });
   }
 
   /** Polls the latest task until it ends. Throws the task's error if it failed. */
   async follow({ signal, onEvent, onResults }: FollowOptions): Promise<TaskResult> {
-    const call = onResults
-      ? { retryForMs: RETRY_FOR_MS }
-      : { retryForMs: IDLE_RETRY_FOR_MS, signal };
+    const call = onResults ? RETRY : { retryForMs: IDLE_RETRY_FOR_MS, signal };
     let fromEvent = 0;
     const poll = async (): Promise<TaskResult | null> => {
       if (signal?.aborted) {
         const reason = typeof signal.reason === 'string' ? signal.reason : 'interrupted';
         await this.client.json('/stop', { ...call, body: { reason } });
       }
-      const status = await this.client.json<TaskStatus>('/status', {
-        ...call,
-        body: { fromEvent },
-      });
+      const body = { fromEvent };
+      const status = await this.client.json<TaskStatus>('/status', { ...call, body });
       fromEvent = status.nextEvent;
       status.events.forEach(onEvent);
 
@@ -108,8 +96,6 @@ export class RemoteCoordinator {
     await this.client.json('/release', { retryForMs: BEST_EFFORT_RETRY_MS }).catch(() => {});
   }
 }
-
-type CollectRequest = Pick<RunRequest, 'folder' | 'signal' | 'onProgress'>;
 
 export interface CollectedRun {
   readonly summary: Summary;
@@ -134,7 +120,7 @@ async function finishFromCopy(folder: string, { problem, evidence }: UserError):
 /** Copies the coordinator's run folder as it grows, so that losing the coordinator loses little. */
 export async function collectRun(
   remote: RemoteCoordinator,
-  { folder, signal, onProgress }: CollectRequest,
+  { folder, signal, onProgress }: Pick<RunRequest, 'folder' | 'signal' | 'onProgress'>,
 ): Promise<CollectedRun> {
   const copier = new Copier(remote.readResult, (name, chunk) =>
     writeChunk(join(folder, name), chunk).catch((error: unknown) => {
@@ -155,8 +141,8 @@ export async function collectRun(
   } catch (error) {
     const hasShards = (await listShards(folder)).length > 0;
     if (!hasShards) await removeUnusedFolder(folder, 0);
-    if (!(hasShards && error instanceof UserError && error.code === 'coordinator-lost'))
-      throw error;
+    const isLost = error instanceof UserError && error.code === 'coordinator-lost';
+    if (!hasShards || !isLost) throw error;
     return { summary: await finishFromCopy(folder, error), isComplete: false };
   }
 }

@@ -30,7 +30,7 @@ export class Sender {
     this.context = { client, settings, fetched: new Map(), veto: () => this.veto() };
   }
 
-  /** Resolves when the coordinator dismisses the pod, or after a signal once its shard is uploaded. */
+  /** Resolves when the pod is dismissed, or after a signal once its shard is uploaded. */
   async serve(signal: AbortSignal): Promise<void> {
     const intervalMs = (): number => (this.isUnderLoad ? LOAD_HEARTBEAT_MS : IDLE_HEARTBEAT_MS);
     try {

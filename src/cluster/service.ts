@@ -16,11 +16,6 @@ const MAX_FILE_BYTES = 64 * 1024 ** 3;
 const MAX_CONNECTIONS = 8192;
 const MESSAGE_TIMEOUT_MS = 60_000;
 
-export interface ApiRequest {
-  readonly query: URLSearchParams;
-  readonly bytes: Buffer;
-}
-
 /** Handlers by path. Each returns a Buffer or a JSON value. */
 export type Routes = Readonly<Record<string, (message: ApiRequest) => unknown>>;
 
@@ -35,32 +30,42 @@ export function badMessage(what: string): UserError {
   return clusterError('bad-message', { problem: `The coordinator refused a message: ${what}.` });
 }
 
-export function parseJsonBody({ bytes }: ApiRequest): JsonObject {
-  const value = tryParseJson(bytes.toString());
-  if (isJsonObject(value)) return value;
-  throw badMessage('it is not a JSON object');
-}
+/** An authenticated request, with parsers for the three kinds of body. */
+export class ApiRequest {
+  constructor(
+    readonly query: URLSearchParams,
+    private readonly bytes: Buffer,
+  ) {}
 
-/** Parses a request from `CoordinatorClient.upload`. */
-export function parseUpload({ query, bytes }: ApiRequest): { name: string; chunk: FileChunk } {
-  const name = query.get('name') ?? '';
-  if (!isSafeName(name)) throw badMessage('its file name is not allowed');
-  const number = (key: string): number => readInteger(key, query.get(key), 0, MAX_FILE_BYTES);
-  const wholeSize = query.has('size') ? number('size') : null;
-  return { name, chunk: { offset: number('offset'), bytes, wholeSize } };
-}
-
-/** Parses a request from `CoordinatorClient.download`. */
-export function parseDownload(message: ApiRequest): { file: FileEntry; offset: number } {
-  const { file, offset } = parseJsonBody(message);
-  if (!isJsonObject(file) || typeof file.name !== 'string' || !isSafeName(file.name)) {
-    throw badMessage('its file name is not allowed');
+  json(): JsonObject {
+    const value = tryParseJson(this.bytes.toString());
+    if (isJsonObject(value)) return value;
+    throw badMessage('it is not a JSON object');
   }
-  const size = readInteger('size', file.size, 0);
-  return {
-    file: { name: file.name, size, version: String(file.version) },
-    offset: readInteger('offset', offset, 0),
-  };
+
+  /** Parses a request from `CoordinatorClient.upload`. */
+  upload(): { name: string; chunk: FileChunk } {
+    const { query, bytes } = this;
+    const name = safeName(query.get('name'));
+    const number = (key: string): number => readInteger(key, query.get(key), 0, MAX_FILE_BYTES);
+    const wholeSize = query.has('size') ? number('size') : null;
+    return { name, chunk: { offset: number('offset'), bytes, wholeSize } };
+  }
+
+  /** Parses a request from `CoordinatorClient.download`. */
+  download(): { file: FileEntry; offset: number } {
+    const { file, offset } = this.json();
+    const { name, size, version } = isJsonObject(file) ? file : ({} as JsonObject);
+    return {
+      file: { name: safeName(name), size: readInteger('size', size, 0), version: String(version) },
+      offset: readInteger('offset', offset, 0),
+    };
+  }
+}
+
+function safeName(name: unknown): string {
+  if (typeof name === 'string' && isSafeName(name)) return name;
+  throw badMessage('its file name is not allowed');
 }
 
 function isEqualInConstantTime(first: string, second: string): boolean {
@@ -107,7 +112,7 @@ async function handleRequest(
     const { pathname, searchParams: query } = new URL(request.url ?? '', 'http://coordinator');
     const route = routes[pathname];
     if (route === undefined) return refuse(404, badMessage('there is no such route'));
-    const reply = await route({ query, bytes });
+    const reply = await route(new ApiRequest(query, bytes));
     response.end(Buffer.isBuffer(reply) ? reply : JSON.stringify(reply ?? {}));
   } catch (error) {
     refuse(400, error);

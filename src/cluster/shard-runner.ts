@@ -124,11 +124,8 @@ export class ShardRunner {
     return { ...assignment, plan };
   }
 
-  private async runAndUpload(
-    assignment: ShardAssignment,
-    folder: string,
-  ): Promise<ShardCompletion> {
-    const { plan, workers, shards } = assignment;
+  private async runAndUpload(assigned: ShardAssignment, folder: string): Promise<ShardCompletion> {
+    const { plan, workers, shards } = assigned;
     const { settings, veto } = this.context;
     const shard = { index: settings.identity.index, count: shards };
     const onProgress = (progress: Progress): void => {

@@ -1,8 +1,7 @@
 import { createHash } from 'node:crypto';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import { withoutSecrets } from '../options/command.js';
-import type { RunOptions } from '../options/parse.js';
-import { flagNameOf, isGiven, keysWhere } from '../options/parse.js';
+import { flagNameOf, isGiven, keysWhere, type RunOptions } from '../options/parse.js';
 
 export function digestOf(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('hex');

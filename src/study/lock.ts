@@ -36,12 +36,8 @@ export function studyRunning(folder: string, pid: number | null): UserError {
 export async function lockFolder(folder: string): Promise<() => Promise<void>> {
   const path = join(folder, LOCK_FILE);
   const { pid } = process;
-  const content = JSON.stringify({
-    format: 1,
-    host: hostname(),
-    pid,
-    birth: await processStartTime(pid),
-  });
+  const birth = await processStartTime(pid);
+  const content = JSON.stringify({ format: 1, host: hostname(), pid, birth });
   const release = (): Promise<void> => rm(path, { force: true });
 
   for (let isRetry = false; ; isRetry = true) {

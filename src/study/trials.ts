@@ -10,8 +10,7 @@ import type { Plan } from '../core/plan.js';
 import { deriveSeed } from '../core/random.js';
 import type { Progress } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
-import type { RunOptions } from '../options/parse.js';
-import { parseRunOptions } from '../options/parse.js';
+import { parseRunOptions, type RunOptions } from '../options/parse.js';
 import { SERVER_OPTIONS } from '../options/table.js';
 import type { PreparedRun } from '../run/prepare.js';
 import type { FinishedRun } from '../run/run.js';
@@ -26,6 +25,7 @@ import { countSetAside, numberedName, readEndedRun, setAside } from './trial-fol
 const EARLY_STOP_PREFIX = 'hopeless: ';
 const UNREACHABLE_KINDS = /^(connection-|connect-timeout|dns|network|proxy|tls)/;
 
+/** Errors of this host or the study's folder, which every other trial would meet too. */
 const CLIENT_CODES = [
   'other-study',
   'out-not-writable',

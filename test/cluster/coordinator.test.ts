@@ -158,10 +158,8 @@ test("secrets come through a pod's environment as they were typed", () => {
     extraBody: '{"api_key": "k", "top_k": 1}',
     proxy: 'http://name:p%3Aw@proxy:3128',
   };
-  const { publicOptions, variables } = splitSecrets(options);
-  expect(readTarget(joinSecrets(publicOptions, secretsFrom(variables)))).toEqual(
-    readTarget(options),
-  );
+  const { publicOptions, env } = splitSecrets(options);
+  expect(readTarget(joinSecrets(publicOptions, secretsFrom(env)))).toEqual(readTarget(options));
 });
 
 test.each([

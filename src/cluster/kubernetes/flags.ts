@@ -1,13 +1,8 @@
 /** The flags of the commands that create or attach to a Kubernetes Job, and their settings. */
 import { userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
-import {
-  type Flag,
-  type OptionTable,
-  type Parser,
-  parseOptions,
-  tableFlags,
-} from '../../io/flags.js';
+import type { OptionTable, Parsed, Parser } from '../../io/flags.js';
+import { parseOptions, tableFlags } from '../../io/flags.js';
 import { readSettingsFile } from '../../io/settings-file.js';
 import { printable } from '../../io/text.js';
 import { badValue, integerIn, readDurationMs, readText, readTimerMs } from '../../io/values.js';
@@ -28,14 +23,6 @@ export interface JobSettings extends Timing {
   readonly dataClaim: string | null;
   readonly podTemplate: JsonObject;
   readonly deadlineMs: number;
-}
-
-/** How the CLI reaches the cluster. */
-export interface ClusterAccess {
-  readonly namespace: string | null;
-  readonly context: string | null;
-  /** An origin, `pod` for the pod's own address, or null to forward a port. */
-  readonly coordinator: string | null;
 }
 
 function matching(pattern: RegExp, wanted: string): Parser<string> {
@@ -153,6 +140,7 @@ const JOB_OPTIONS = {
   ...TIMING_OPTIONS,
 } satisfies OptionTable;
 
+/** How the CLI reaches the cluster. Without `coordinator`, it forwards a port. */
 const ACCESS_OPTIONS = {
   namespace: JOB_OPTIONS.namespace,
   kubeContext: {
@@ -167,6 +155,8 @@ const ACCESS_OPTIONS = {
   },
 } satisfies OptionTable;
 
+export type ClusterAccess = Parsed<typeof ACCESS_OPTIONS>;
+
 /** For a command that creates a Job and stays attached to it. */
 export const RUNNER_OPTIONS = {
   ...JOB_OPTIONS,
@@ -179,7 +169,7 @@ export const RUNNER_OPTIONS = {
   },
 } satisfies OptionTable;
 
-export const POD_RUNNER_FLAGS: readonly Flag[] = tableFlags(RUNNER_OPTIONS);
+export const POD_RUNNER_FLAGS = tableFlags(RUNNER_OPTIONS);
 
 export const RENDER_OPTIONS = {
   ...JOB_OPTIONS,
@@ -224,11 +214,6 @@ function required<Value>(flag: string, value: Value | null, fix: string): Value 
 
 export function requirePods(pods: number | null): number {
   return required('--pods', pods, 'Say how many pods send the load, as in --pods 4.');
-}
-
-export function readAccess(own: JsonObject): ClusterAccess {
-  const { namespace, kubeContext, coordinator } = parseOptions(ACCESS_OPTIONS, own);
-  return { namespace, context: kubeContext, coordinator };
 }
 
 /** `own` holds the values of a command's own flags. */

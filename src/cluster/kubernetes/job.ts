@@ -7,8 +7,8 @@ import { shellLine } from '../../options/command.js';
 import { CoordinatorClient } from '../coordinator-client.js';
 import {
   CREDENTIALS_VARIABLE,
-  type EnvVariables,
   KEY_VARIABLE,
+  type SecretEnv,
   TOKEN_VARIABLE,
 } from '../credentials.js';
 import { clusterError } from '../protocol.js';
@@ -33,16 +33,11 @@ export interface CoordinatorConnection {
   readonly uploadsFolder: string;
 }
 
-function jobContent(settings: JobSettings, variables: EnvVariables, keepMs: number): JobContent {
-  const own = Object.keys(variables).map((name) => ({
-    name,
-    secret: settings.name,
-    optional: false,
-  }));
+function jobContent(settings: JobSettings, env: SecretEnv, keepMs: number): JobContent {
+  const { name: ownSecret, secret } = settings;
+  const own = Object.keys(env).map((name) => ({ name, secret: ownSecret, optional: false }));
   const fromUserSecret = [KEY_VARIABLE, CREDENTIALS_VARIABLE].flatMap((name) =>
-    settings.secret === null || name in variables
-      ? []
-      : { name, secret: settings.secret, optional: true },
+    secret === null || name in env ? [] : { name, secret, optional: true },
   );
   return {
     args: [...manifests.podArguments(settings), `--keep=${keepMs / 1000}s`],
@@ -66,7 +61,7 @@ export class KubernetesJob {
     private readonly access: ClusterAccess,
     private readonly notifier: Notifier,
   ) {
-    this.kubectl = new Kubectl(access);
+    this.kubectl = new Kubectl(access.kubeContext, access.namespace);
   }
 
   get fetchCommand(): string {
@@ -84,25 +79,23 @@ export class KubernetesJob {
 
   async create(
     settings: JobSettings,
-    secrets: EnvVariables,
+    secrets: SecretEnv,
     keepMs: number,
     signal?: AbortSignal,
   ): Promise<CoordinatorConnection> {
     const token = randomBytes(32).toString('hex');
-    const variables = { [TOKEN_VARIABLE]: token, ...secrets };
+    const env = { [TOKEN_VARIABLE]: token, ...secrets };
     const objects = {
       service: manifests.serviceManifest(settings),
-      secret: manifests.secretManifest(settings, variables),
-      job: manifests.jobManifest(settings, jobContent(settings, variables, keepMs)),
+      secret: manifests.secretManifest(settings, env),
+      job: manifests.jobManifest(settings, jobContent(settings, env, keepMs)),
     };
 
     await this.kubectl.pinContext();
     for (const [kind, object] of Object.entries(objects)) {
       signal?.throwIfAborted();
-      const { metadata } = await this.kubectl.json<CreatedObject>(
-        ['create', '--filename=-'],
-        object,
-      );
+      const args = ['create', '--filename=-'];
+      const { metadata } = await this.kubectl.json<CreatedObject>(args, object);
       this.hasObjects = true;
       this.kubectl.pinNamespace(metadata.namespace);
       if (kind === 'job') await this.setOwnerReferences(metadata.uid);
@@ -121,7 +114,7 @@ export class KubernetesJob {
     await this.kubectl.pinContext();
     const getJob = ['get', 'job', this.name];
     const job = await this.kubectl.json<{ spec: { completions?: number } }>(getJob);
-    const secret = await this.kubectl.json<{ data?: EnvVariables }>(['get', 'secret', this.name]);
+    const secret = await this.kubectl.json<{ data?: SecretEnv }>(['get', 'secret', this.name]);
     this.watch = new PodWatch(this.kubectl, this.name, job.spec.completions ?? 1);
     await this.watch.refresh(signal);
 

@@ -1,9 +1,9 @@
-import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { type ChildProcess, type ExecFileException, execFile, spawn } from 'node:child_process';
+import { promisify } from 'node:util';
 import { errorCode, errorMessage, type UserError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
 import { printable } from '../../io/text.js';
 import { clusterError } from '../protocol.js';
-import type { ClusterAccess } from './flags.js';
 import { COORDINATOR_PORT } from './manifests.js';
 
 const CALL_TIMEOUT_MS = 60_000;
@@ -23,13 +23,11 @@ function kubectlError(verb: string, cause: unknown, fix?: string): UserError {
 
 /** Runs the kubectl on the user's PATH, with the user's credentials. */
 export class Kubectl {
-  private context: string | null;
-  private namespace: string | null;
-
-  constructor({ context, namespace }: ClusterAccess) {
-    this.context = context;
-    this.namespace = namespace;
-  }
+  /** A null context or namespace is kubectl's default. */
+  constructor(
+    private context: string | null,
+    private namespace: string | null,
+  ) {}
 
   /** The flags that select this context and namespace. */
   scope(contextFlag = '--context'): string[] {
@@ -47,32 +45,17 @@ export class Kubectl {
     this.namespace = namespace;
   }
 
-  start(args: readonly string[]): ChildProcessWithoutNullStreams {
-    const child = spawn('kubectl', [...args, ...this.scope()], { windowsHide: true });
-    child.stdin.on('error', () => {});
-    child.stdout.setEncoding('utf8');
-    child.stderr.setEncoding('utf8');
-    return child;
-  }
-
   /** `input` goes through stdin, since other processes can read arguments. */
   async call(args: readonly string[], input?: JsonObject, signal?: AbortSignal): Promise<string> {
-    const child = this.start(args);
-    const stop = (): void => void child.kill();
-    const timer = setTimeout(stop, CALL_TIMEOUT_MS);
-    signal?.addEventListener('abort', stop);
-    child.stdin.end(input && JSON.stringify(input));
-    const ended = new Promise((resolve, reject) => child.on('close', resolve).on('error', reject));
-    const { stdout, stderr } = child;
+    const options = { timeout: CALL_TIMEOUT_MS, maxBuffer: Infinity, windowsHide: true, signal };
+    const running = promisify(execFile)('kubectl', [...args, ...this.scope()], options);
+    running.child.stdin?.on('error', () => {}).end(input && JSON.stringify(input));
     try {
-      const [output, errors, code] = await Promise.all([stdout.toArray(), stderr.toArray(), ended]);
-      if (code === 0) return output.join('');
-      throw new Error(errors.join('') || 'It was ended before it answered.');
+      return (await running).stdout;
     } catch (error) {
-      throw kubectlError(args.slice(0, 2).join(' '), error);
-    } finally {
-      clearTimeout(timer);
-      signal?.removeEventListener('abort', stop);
+      const { syscall, stderr } = error as ExecFileException & { stderr?: string };
+      const cause = syscall ? error : stderr || 'It was ended before it answered.';
+      throw kubectlError(args.slice(0, 2).join(' '), cause);
     }
   }
 
@@ -111,7 +94,8 @@ export class PortForward {
 
   private open(): { child: ChildProcess; origin: Promise<string> } {
     const target = [`pod/${this.pod}`, `:${COORDINATOR_PORT}`, '--address=127.0.0.1'];
-    const child = this.kubectl.start(['port-forward', ...target]);
+    const args = ['port-forward', ...target, ...this.kubectl.scope()];
+    const child = spawn('kubectl', args, { windowsHide: true });
     const timer = setTimeout(() => child.kill(), OPEN_TIMEOUT_MS).unref();
     process.on('exit', this.close);
 
@@ -124,8 +108,8 @@ export class PortForward {
         clearTimeout(timer);
         resolve(`http://127.0.0.1:${port}`);
       };
-      child.stdout.on('data', onOutput);
-      child.stderr.on('data', onOutput);
+      child.stdout.setEncoding('utf8').on('data', onOutput);
+      child.stderr.setEncoding('utf8').on('data', onOutput);
       child.on('error', reject).on('close', () => {
         if (this.current?.child === child) this.close();
         const fix = 'Ask for the right to create pods/portforward, or give --coordinator.';

@@ -1,6 +1,6 @@
 /** The Kubernetes objects of a run, as plain data. */
 import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
-import type { EnvVariables } from '../credentials.js';
+import type { SecretEnv } from '../credentials.js';
 import { DATA_MOUNT } from '../inputs.js';
 import { POD_VARIABLES } from '../protocol.js';
 import type { JobSettings } from './flags.js';
@@ -192,6 +192,6 @@ export function serviceManifest(settings: JobSettings): JsonObject {
 }
 
 /** Passed only to kubectl's stdin, and never printed. */
-export function secretManifest(settings: JobSettings, variables: EnvVariables): JsonObject {
+export function secretManifest(settings: JobSettings, variables: SecretEnv): JsonObject {
   return { apiVersion: 'v1', kind: 'Secret', metadata: metadata(settings), stringData: variables };
 }

@@ -51,13 +51,13 @@ export async function renderManifests(
   { resultsClaim, asJson, notifier }: RenderOptions,
 ): Promise<string> {
   await checkRun(given, job.pods, false);
-  const { publicOptions, variables } = splitSecrets(moveFiles(fitToPods(given, job), pathOnVolume));
+  const { publicOptions, env } = splitSecrets(moveFiles(fitToPods(given, job), pathOnVolume));
   const files = namedFiles(publicOptions).flatMap(({ typed }) => (isOnVolume(typed) ? typed : []));
   const dataClaim = job.dataClaim ?? (files.length > 0 ? `${job.name}-data` : null);
   const secret = job.secret ?? job.name;
 
   const hasCoordinator = job.pods > 1;
-  const hasCredentials = CREDENTIALS_VARIABLE in variables;
+  const hasCredentials = CREDENTIALS_VARIABLE in env;
   const needed = [
     ...(hasCoordinator ? [TOKEN_VARIABLE] : []),
     ...(hasCredentials ? [CREDENTIALS_VARIABLE] : []),
@@ -70,7 +70,7 @@ export async function renderManifests(
   const start = hasCoordinator || hasCredentials ? podArguments(job) : ['run'];
   const args = [...start, ...joinedArguments(publicOptions), ...(asJson ? ['--json'] : [])];
 
-  const keys = [...needed, ...(KEY_VARIABLE in variables ? [KEY_VARIABLE] : [])];
+  const keys = [...needed, ...(KEY_VARIABLE in env ? [KEY_VARIABLE] : [])];
   if (keys.length > 0) {
     notifier.note(`No secret is rendered. The Secret ${secret} must hold: ${keys.join(', ')}.`);
   }

@@ -16,17 +16,11 @@ import type { RunOptions } from '../../options/parse.js';
 import { createRunFolder, defaultFolder, testFolder } from '../../results/store/new-folder.js';
 import type { Preparation, PreparedRun } from '../../run/prepare.js';
 import { checkRun } from '../check-run.js';
-import { type EnvVariables, KEY_VARIABLE, splitSecrets } from '../credentials.js';
-import { InputUploader, isHubId } from '../inputs.js';
+import { KEY_VARIABLE, type SecretEnv, splitSecrets } from '../credentials.js';
+import { InputUploader } from '../inputs.js';
 import { deserializeError, serializeError, type TaskEvent } from '../protocol.js';
 import { collectRun } from '../remote.js';
-import {
-  type ClusterAccess,
-  type JobSettings,
-  RUNNER_OPTIONS,
-  readAccess,
-  readJobSettings,
-} from './flags.js';
+import { type ClusterAccess, type JobSettings, RUNNER_OPTIONS, readJobSettings } from './flags.js';
 import { type CoordinatorConnection, KubernetesJob } from './job.js';
 import { fitToPods } from './render.js';
 
@@ -36,15 +30,15 @@ export class PodRunner implements Runner {
   readonly settings: JobSettings;
   readonly job: KubernetesJob;
   private readonly uploader = new InputUploader();
-  private deployed: (CoordinatorConnection & { readonly variables: EnvVariables }) | null = null;
+  private deployed: (CoordinatorConnection & { readonly env: SecretEnv }) | null = null;
   /** Whether the coordinator may hold results that have not been fetched. */
   private hasUnfetchedResults = false;
 
   /** `own` holds the values of the command's own flags. */
   static async open(own: JsonObject, notifier: Notifier): Promise<PodRunner> {
     const settings = await readJobSettings(own);
-    const { keep: keepMs } = parseOptions(RUNNER_OPTIONS, own);
-    return new PodRunner(settings, readAccess(own), keepMs, notifier);
+    const { keep: keepMs, ...access } = parseOptions(RUNNER_OPTIONS, own);
+    return new PodRunner(settings, access, keepMs, notifier);
   }
 
   private constructor(
@@ -65,13 +59,10 @@ export class PodRunner implements Runner {
     await checkRun(given, 1, !hasVolume);
     const folder = ifGiven('--out', given.out, readText) ?? defaultFolder();
     await testFolder(folder);
-    const { publicOptions, variables } = splitSecrets(fitToPods(given, this.settings));
-    await this.uploader.add(
-      publicOptions,
-      (typed, setting) => hasVolume && !isHubId(typed, setting),
-    );
+    const { publicOptions, env } = splitSecrets(fitToPods(given, this.settings));
+    await this.uploader.add(publicOptions, hasVolume);
 
-    const { remote, uploadsFolder } = await this.deploy(variables, signal);
+    const { remote, uploadsFolder } = await this.deploy(env, signal);
     const { pendingBytes } = this.uploader;
     if (pendingBytes > 1e6) notifier.status(`Uploading ${formatFigure(pendingBytes / 1e6)} MB.`);
     await this.uploader.send((name, chunk) => remote.upload(name, chunk, signal));
@@ -93,12 +84,8 @@ export class PodRunner implements Runner {
     if (outcome.kind !== 'prepared') throw new Error('The coordinator prepared nothing.');
 
     const { seed, notes, findings } = outcome.plan;
-    const command = optionsToArguments({
-      ...publicOptions,
-      workers: given.workers,
-      out: undefined,
-      seed,
-    });
+    const repeatable = { ...publicOptions, workers: given.workers, out: undefined, seed };
+    const command = optionsToArguments(repeatable);
     const plan: Plan = { ...outcome.plan, ...withUserPaths({ notes, findings }), command };
     const host = { workers: outcome.workers, shard: SINGLE_SHARD };
     return { plan, secrets: NO_SECRETS, host, folder, close: async () => {} };
@@ -130,12 +117,9 @@ export class PodRunner implements Runner {
     );
   }
 
-  private async deploy(
-    variables: EnvVariables,
-    signal?: AbortSignal,
-  ): Promise<CoordinatorConnection> {
+  private async deploy(env: SecretEnv, signal?: AbortSignal): Promise<CoordinatorConnection> {
     if (this.deployed !== null) {
-      if (isDeepStrictEqual(variables, this.deployed.variables)) return this.deployed;
+      if (isDeepStrictEqual(env, this.deployed.env)) return this.deployed;
       throw conflict(
         'Pods get their keys and headers once, so these cannot differ between trials.',
         'Make a study for each.',
@@ -143,15 +127,14 @@ export class PodRunner implements Runner {
     }
 
     const { secret } = this.settings;
-    const { [KEY_VARIABLE]: localKey, ...others } = variables;
+    const { [KEY_VARIABLE]: localKey, ...others } = env;
     if (secret !== null && localKey !== undefined) {
-      this.notifier.status(
-        `The API key comes from the Secret ${secret}. The one given here is not sent.`,
-      );
+      const message = `The API key comes from the Secret ${secret}. The one given here is not sent.`;
+      this.notifier.status(message);
     }
-    const secrets = secret === null ? variables : others;
+    const secrets = secret === null ? env : others;
     const connection = await this.job.create(this.settings, secrets, this.keepMs, signal);
-    this.deployed = { ...connection, variables };
+    this.deployed = { ...connection, env };
     return connection;
   }
 }

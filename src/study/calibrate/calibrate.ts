@@ -16,7 +16,7 @@ import {
   saveCalibration,
 } from '../../results/store/calibration-file.js';
 import { openReader } from '../../transport/socket/open-reader.js';
-import { bestTrial, judge, limitOf, nextScale, type PassCriteria } from './search.js';
+import { bracket, judge, limitOf, nextScale, type PassCriteria } from './search.js';
 import { type CalibrateSettings, shapeOnly } from './settings.js';
 import { type LoadShape, readShape, scaledOptions } from './shape.js';
 import { MAX_LOGGED, SimulatorClient } from './simulator-client.js';
@@ -78,21 +78,20 @@ async function runTrials(
   }
 }
 
-/** Assumes that load divides evenly, and that more workers or hosts perform like those tried. */
+/** Assumes that load divides evenly, and that more workers or hosts perform like those triedWorkers. */
 function needsOf(
   shape: LoadShape,
   trials: readonly CalibrationTrial[],
-  tried: number,
+  triedWorkers: number,
 ): Calibration['needs'] {
-  const best = bestTrial(trials);
+  const { best } = bracket(trials);
   if (best === undefined) return null;
   const share = shape.eventsPerS / best.events_per_s;
   // A pass at the planned load may fall a little short of its mean rate by chance.
-  const isShown = best.scale >= 1 && share * HEADROOM <= 1;
-  const workers = Math.ceil(tried * (isShown ? Math.min(1, share) : share));
-  const hosts = Math.ceil(
-    Math.max(workers / Math.max(tried, defaultWorkers()), shape.concurrency / shape.maxOpen),
-  );
+  const isDemonstrated = best.scale >= 1 && share * HEADROOM <= 1;
+  const workers = Math.ceil(triedWorkers * (isDemonstrated ? Math.min(1, share) : share));
+  const workersPerHost = Math.max(triedWorkers, defaultWorkers());
+  const hosts = Math.ceil(Math.max(workers / workersPerHost, shape.concurrency / shape.maxOpen));
   return { workers: Math.max(workers, hosts), hosts, extrapolated: true };
 }
 

@@ -31,11 +31,7 @@ export function judge(
   failure: Failure | null,
   criteria: PassCriteria,
 ): CalibrationTrial {
-  const missed = (limited_by: Bottleneck): CalibrationTrial => ({
-    ...trial,
-    passed: false,
-    limited_by,
-  });
+  const missed = (cause: Bottleneck) => ({ ...trial, passed: false, limited_by: cause });
   const { maxErrorMs } = criteria;
   const shortage = cpuBottleneck(trial, criteria);
   if (failure !== null) return missed(failure.kind.startsWith('client-') ? 'client' : 'simulator');
@@ -54,11 +50,9 @@ export function judge(
 }
 
 /** `best` is the pass with most events, `top` the highest pass, `miss` the next failure above. */
-function bracket(trials: readonly CalibrationTrial[]): {
-  best?: CalibrationTrial;
-  top?: CalibrationTrial;
-  miss?: CalibrationTrial;
-} {
+export function bracket(
+  trials: readonly CalibrationTrial[],
+): Partial<Record<'best' | 'top' | 'miss', CalibrationTrial>> {
   const rising = trials.toSorted((first, second) => first.scale - second.scale);
   const passes = rising.filter((trial) => trial.passed);
   const top = passes.at(-1);
@@ -67,10 +61,6 @@ function bracket(trials: readonly CalibrationTrial[]): {
     top,
     miss: rising.find((trial) => !trial.passed && trial.scale > (top?.scale ?? 0)),
   };
-}
-
-export function bestTrial(trials: readonly CalibrationTrial[]): CalibrationTrial | undefined {
-  return bracket(trials).best;
 }
 
 /** A simulator with a full batch queues further requests, so its event rate stops growing. */

@@ -47,6 +47,18 @@ export function describeTrial(trial: CalibrationTrial): string {
   return `${formatFigure(trial.events_per_s)} events/s, ${found}, ${outcomeOf(trial)}`;
 }
 
+const HEADINGS = [
+  'Load',
+  'Events/s',
+  'Open',
+  'TTFT error',
+  'Own bound',
+  'E2E error',
+  'Send lag',
+  'Gaps',
+  'CPUs',
+];
+
 function table(trials: readonly CalibrationTrial[]): string[] {
   const rising = trials.toSorted((first, second) => first.scale - second.scale);
   const rows = rising.map((trial) => [
@@ -60,20 +72,9 @@ function table(trials: readonly CalibrationTrial[]): string[] {
     formatShare(trial.itl_sampled_share ?? 1),
     `${formatFigure(trial.client_cpus)} + ${formatFigure(trial.simulator_cpus)}`,
   ]);
-  const head = [
-    'Load',
-    'Events/s',
-    'Open',
-    'TTFT error',
-    'Own bound',
-    'E2E error',
-    'Send lag',
-    'Gaps',
-    'CPUs',
-  ];
   const outcomes = ['', ...rising.map(outcomeOf)];
   return [
-    ...alignColumns([head, ...rows], 0).map((line, at) => `${line}  ${outcomes[at]}`.trimEnd()),
+    ...alignColumns([HEADINGS, ...rows], 0).map((line, at) => `${line}  ${outcomes[at]}`.trimEnd()),
     'Times are mean / p99 in ms. Gaps is the share of streams whose gaps were timed. CPUs are client + simulator.',
   ];
 }

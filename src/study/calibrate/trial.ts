@@ -15,7 +15,6 @@ import type { Window } from '../../results/analysis/stored-run.js';
 import { durationsOf } from '../../results/metrics/durations.js';
 import { LatencyHistogram } from '../../results/stats/histogram.js';
 import { sumOf } from '../../results/stats/statistics.js';
-import type { CalibrationTrial } from '../../results/store/calibration-file.js';
 import { readRecords } from '../../results/store/run-folder.js';
 import { type PreparedRun, prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
@@ -120,14 +119,8 @@ export async function runTrial(request: CalibrationTrialRequest): Promise<Measur
   }
 }
 
-export interface TimingErrors {
-  readonly figures: Pick<
-    CalibrationTrial,
-    | 'events_per_s'
-    | 'failed'
-    | 'itl_sampled_share'
-    | Extract<keyof CalibrationTrial, `${string}_ms`>
-  >;
+interface TimingErrors {
+  readonly figures: Omit<TrialMeasurement, 'scale' | 'peak_concurrency' | keyof CpuUse>;
   readonly failure: Failure | null;
 }
 

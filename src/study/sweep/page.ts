@@ -25,20 +25,12 @@ function seriesOf({ points, curves }: SweepResult, figure: string): ChartSeries[
       style: 'dots',
     }));
   }
-  return [
-    ...curves.map(
-      (curve): ChartSeries => ({
-        name: describeSettings(curve.settings) || 'measured',
-        points: coordinatesOf(curve.points),
-        style: 'marked',
-      }),
-    ),
-    {
-      name: 'knee',
-      points: coordinatesOf(curves.flatMap(({ knee }) => knee ?? [])),
-      style: 'dots',
-    },
-  ];
+  const lines = curves.map((curve): ChartSeries => {
+    const name = describeSettings(curve.settings) || 'measured';
+    return { name, points: coordinatesOf(curve.points), style: 'marked' };
+  });
+  const knees = coordinatesOf(curves.flatMap(({ knee }) => knee ?? []));
+  return [...lines, { name: 'knee', points: knees, style: 'dots' }];
 }
 
 export function sweepPage(result: SweepResult): Content {

@@ -1,12 +1,10 @@
 import { userError } from '../../core/errors.js';
 import type { Finding } from '../../core/finding.js';
-import type { JsonObject } from '../../core/json.js';
-import { listOf } from '../../core/json.js';
+import { type JsonObject, listOf } from '../../core/json.js';
 import { counted, formatNumber } from '../../io/text.js';
 import { withoutSecrets } from '../../options/command.js';
 import { makePlan } from '../../options/make-plan.js';
-import type { RunOptions } from '../../options/parse.js';
-import { flagNameOf } from '../../options/parse.js';
+import { flagNameOf, type RunOptions } from '../../options/parse.js';
 import { meanOf } from '../../results/stats/statistics.js';
 import type { FinishedRun } from '../../run/run.js';
 import { usesSimulator } from '../../run/simulator.js';
