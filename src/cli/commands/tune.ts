@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { EXIT } from '../../core/errors.js';
-import type { Flag } from '../../io/flags.js';
+import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
+import { integerIn, readText } from '../../io/values.js';
 import type { TuneResult } from '../../study/tune/result.js';
 import { renderTuning } from '../../study/tune/text.js';
 import { runTuning } from '../../study/tune/tune.js';
@@ -10,17 +11,26 @@ import { withInterrupts } from '../../terminal/interrupts.js';
 import { typedFlags, withEnvironment } from '../../terminal/run-flags.js';
 import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../../terminal/study.js';
 
-const OWN_FLAGS: readonly Flag[] = [
-  { usage: '--out <folder>', help: "new, empty or this study's own (default: under loadgen-runs)" },
-  { usage: '--seed <n>', help: 'fixes the prompts and the order of the search (default: fresh)' },
-  ...STUDY_FLAGS,
-];
+const TUNE_OPTIONS = {
+  out: {
+    usage: '--out <folder>',
+    help: "new, empty or this study's own (default: under loadgen-runs)",
+    parse: readText,
+  },
+  seed: {
+    usage: '--seed <n>',
+    help: 'fixes the prompts and the order of the search (default: fresh)',
+    parse: integerIn(0),
+  },
+} as const satisfies OptionTable;
+
+const OWN_FLAGS = [...tableFlags(TUNE_OPTIONS), ...STUDY_FLAGS];
 
 const DESCRIPTION = `Search a server's settings for the most capacity or throughput, or the least latency or cost.
 
   loadgen tune examples/tune-vllm.yaml
 
-The file gives the settings to try, how to apply them, the load, an objective and constraints; docs/studies.md describes it. The server's first config is restored at the end. The same command resumes a search that was stopped.`;
+The file gives the settings to try, how to apply them, the load, an objective and constraints; docs/studies.md describes it. The server's original config is restored at the end. The same command resumes a search that was stopped.`;
 
 function exitCodeOf({ status, winner, trials }: TuneResult): number {
   if (status === 'partial' || trials.every(({ failure }) => failure !== null)) return EXIT.failed;
@@ -34,11 +44,9 @@ export function command(): Command {
   return addFlags(tune, [{ title: 'Options', flags: OWN_FLAGS }]).action(async (path: string) => {
     const own = typedFlags(tune);
     const stored = await readTuneFile(path);
-    const { out = stored.run.out, seed = stored.run.seed } = tune.opts<{
-      out?: string;
-      seed?: string;
-    }>();
-    const file = { ...stored, run: { ...stored.run, out, seed } };
+    const { out, seed } = parseOptions(TUNE_OPTIONS, tune.opts());
+    const run = { ...stored.run, out: out ?? stored.run.out, seed: seed ?? stored.run.seed };
+    const file = { ...stored, run };
     await withInterrupts(async (signal) => {
       const study = await studyInTerminal(own, signal, (context) =>
         runTuning(file, withEnvironment({}), context),
