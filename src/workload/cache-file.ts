@@ -1,6 +1,7 @@
 /**
- * Files of what is slow to work out. Each is a payload, then facts as JSON, then the length of
- * those and a checksum of it all. One that is missing, damaged or of another version is made anew.
+ * Cache files for results that are slow to compute. Layout: payload, metadata as JSON, the
+ * metadata's length, and a checksum. A file that is missing, damaged or of another version is
+ * rebuilt.
  */
 
 import { createHash, randomUUID } from 'node:crypto';
@@ -12,14 +13,14 @@ import { cacheFolder } from '../core/cache.js';
 import { errorMessage, type UserError, userError } from '../core/errors.js';
 import { printable } from '../io/text.js';
 
-/** Raise it whenever a layout changes, or the way a dataset is read or counted. */
+/** Increment it whenever a layout changes, or the way a dataset is read or counted. */
 const VERSION = 2;
 const TRAILER_BYTES = 8;
 const BLOCK_BYTES = 1024 * 1024;
 const ABANDONED_AFTER_MS = 24 * 3_600_000;
 
 export interface CachedFile<Facts> {
-  /** Open for reading. The taker closes it. */
+  /** Open for reading. The caller closes it. */
   readonly fd: number;
   readonly payloadBytes: number;
   readonly facts: Facts;
@@ -37,13 +38,13 @@ export function cacheName(kind: string, key: readonly unknown[]): string {
 export function cacheFolders(): string[] {
   const uid = process.getuid?.();
   const temporary = join(tmpdir(), `loadgen-cache-${uid ?? 'user'}`);
-  let isOurs = true;
+  let isOwned = true;
   try {
-    isOurs = uid === undefined || fs.lstatSync(temporary).uid === uid;
+    isOwned = uid === undefined || fs.lstatSync(temporary).uid === uid;
   } catch {
-    // It is not there yet.
+    // The folder does not exist yet.
   }
-  const roots = isOurs ? [cacheFolder(), temporary] : [cacheFolder()];
+  const roots = isOwned ? [cacheFolder(), temporary] : [cacheFolder()];
   return roots.map((root) => join(root, `workload-${VERSION}`));
 }
 
@@ -67,7 +68,7 @@ function verify<Facts>(fd: number): CachedFile<Facts> {
   return { fd, payloadBytes, facts };
 }
 
-/** The first sound file of this name whose facts are accepted, else null. */
+/** The first intact file of this name whose metadata is accepted, else null. */
 export function openCached<Facts>(
   name: string,
   accept: (facts: Facts) => boolean = () => true,
@@ -79,7 +80,7 @@ export function openCached<Facts>(
       const file = verify<Facts>(fd);
       if (accept(file.facts)) return file;
     } catch {
-      // Whatever is wrong with it, the remedy is to make it again.
+      // A missing or damaged file is rebuilt by the caller.
     }
     if (fd !== null) fs.closeSync(fd);
   }
@@ -96,13 +97,13 @@ function removeAbandoned(folder: string): void {
 
 function cannotWrite(error: unknown): UserError {
   return userError('cache-unwritable', {
-    problem: "There is no folder with room for the dataset's index.",
+    problem: "The dataset's index could not be written to any cache folder.",
     evidence: printable(errorMessage(error)),
     fix: 'Set LOADGEN_CACHE to a folder that can be written.',
   });
 }
 
-/** Writes under a name of its own, so that no reader sees half a file. It blocks: use it before load. */
+/** Writes to a temporary name, so that no reader sees a partial file. Blocking: use before the load. */
 export class CacheWriter {
   /** The bytes appended so far. */
   position = 0;
@@ -149,7 +150,7 @@ export class CacheWriter {
     try {
       fs.renameSync(this.partPath, this.path);
     } catch {
-      // It cannot be kept for a next run, but the open file serves this one.
+      // The file cannot be kept for later runs, but this run can use the open descriptor.
       fs.rmSync(this.partPath, { force: true });
     }
     return { fd: this.fd, payloadBytes, facts };
@@ -161,7 +162,7 @@ export class CacheWriter {
   }
 }
 
-/** A small cached file, whole. */
+/** Reads a small cache file into memory. */
 export function recall<Facts>(name: string): { facts: Facts; payload: Buffer } | null {
   const file = openCached<Facts>(name);
   if (file === null) return null;
@@ -170,7 +171,7 @@ export function recall<Facts>(name: string): { facts: Facts; payload: Buffer } |
   return { facts: file.facts, payload };
 }
 
-/** Saves a small file if it can: without it, the next run only starts later. */
+/** Writes a small cache file. Failure is ignored: it only slows the next run's start. */
 export function remember(
   name: string,
   facts: unknown,

@@ -1,6 +1,7 @@
 import type { Load, Stage } from '../core/plan.js';
+import { sumOf } from '../results/stats/statistics.js';
 
-/** How much of a workload a run will use, as far as can be told before it. */
+/** How much of a workload a run will use, estimated before it starts. */
 export interface Demand {
   /** Infinite where the load does not bound it. */
   readonly requests: number;
@@ -24,14 +25,14 @@ function dutyOf({ onOff }: Load): number {
 
 function stagedMs(load: Load): number | null {
   if (load.stages.length === 0) return null;
-  return load.stages.reduce((sum, stage) => sum + stage.durationMs, 0);
+  return sumOf(load.stages.map((stage) => stage.durationMs));
 }
 
-/** `duty` is the share of the time in which arrivals come. */
+/** `duty` is the fraction of the time in which requests arrive. */
 function arrivals(load: Load, duty: number): number {
   if (load.stages.length > 0) {
     const counts = load.stages.map((stage) => (meanRate(stage) * stage.durationMs) / 1000);
-    return counts.reduce((sum, count) => sum + count, 0) * duty;
+    return sumOf(counts) * duty;
   }
   if (load.kind !== 'open' || load.rate === null || load.durationMs === null) return UNBOUNDED;
   return (load.rate * load.durationMs * duty) / 1000;
@@ -55,8 +56,8 @@ export function expectedDemand(load: Load): Demand {
   return demandOf(load, Math.max(1, Math.round(arrivals(load, dutyOf(load)))));
 }
 
-/** With room for random arrivals to run far above their mean. */
-export function greatestDemand(load: Load): Demand {
+/** An upper bound, with a margin for random arrivals that exceed their mean. */
+export function maxDemand(load: Load): Demand {
   const mean = arrivals(load, 1);
   const burstiness = Math.min(1, load.burstiness);
   const spare =
@@ -64,7 +65,7 @@ export function greatestDemand(load: Load): Demand {
   return demandOf(load, Math.ceil(mean + spare) + load.stages.length + 1);
 }
 
-/** The part of a demand that falls to one workload of a mix, at most. */
+/** An upper bound on the demand for one workload of a mix. */
 export function shareOf(demand: Demand, share: number): Demand {
   if (share === 1) return demand;
   const conversations = Math.ceil(demand.conversations * (share * 1.1)) + 2;

@@ -29,11 +29,11 @@ export function drawAmount(distribution: Distribution, random: Random): number {
   }
 }
 
-/** A whole draw from 1 to `most`. Both ends of a uniform range are as likely as the rest. */
-export function drawCount(distribution: Distribution, random: Random, most: number): number {
+/** An integer from 1 to `max`. Both ends of a uniform range are as likely as the rest. */
+export function drawCount(distribution: Distribution, random: Random, max: number): number {
   const count =
     distribution.kind === 'uniform'
       ? distribution.least + Math.floor(random() * (distribution.most - distribution.least + 1))
       : Math.round(drawAmount(distribution, random));
-  return Math.min(most, Math.max(1, count));
+  return Math.min(max, Math.max(1, count));
 }

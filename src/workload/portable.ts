@@ -1,4 +1,4 @@
-/** What it takes to play a surveyed workload on another host. */
+/** Running a prepared workload on another host. */
 import type { DatasetSpec, WorkloadSpec } from '../core/workload.js';
 
 function withDatasets(
@@ -12,7 +12,7 @@ function withDatasets(
   return { ...spec, parts };
 }
 
-/** The files that another host needs. Each stands alone, under any name. */
+/** The files that another host needs. Each is self-contained and may be renamed. */
 export function workloadFiles(spec: WorkloadSpec): string[] {
   const paths = [spec.tokenizerFile?.path, ...spec.parts.map((part) => part.dataset?.path)];
   return [...new Set(paths.filter((path) => path !== undefined))];
@@ -27,8 +27,8 @@ export function relocateWorkload(spec: WorkloadSpec, map: (path: string) => stri
 }
 
 /**
- * Plain JSON that is equal for workloads with the same settings and the same content in their
- * files. It leaves out paths, and whatever the survey works out from the seed, load or server.
+ * Plain JSON that is equal for workloads with the same settings and file contents. It omits paths,
+ * and whatever `prepareWorkload` derives from the seed, load or server.
  */
 export function workloadIdentity(spec: WorkloadSpec): unknown {
   const parts = spec.parts.map(({ dataset, ...part }) => {

@@ -1,18 +1,73 @@
 import { basename } from 'node:path';
+import { userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { DatasetSpec, WorkloadEntry } from '../core/workload.js';
-import { printable } from '../io/text.js';
+import { counted, formatNumber, printable } from '../io/text.js';
 import type { Demand } from './demand.js';
-import { roomFor } from './fit.js';
-import { reportFit } from './fit-report.js';
+import { type ContextBudget, contextBudget, type FitCount } from './fit.js';
 import type { ScriptSource } from './sessions/script.js';
 import { drawnSource } from './sessions/sources.js';
 import { countSyntheticFit } from './synthetic/source.js';
 import type { Sizer } from './tokenizer/sizer.js';
 
+/** If fewer prompts than this fit, the remainder no longer represents the requested workload. */
+const MIN_FITTING_SHARE = 0.02;
+
+interface FitSubject {
+  /** Such as `prompts` or `prompts of "chat"`. */
+  readonly noun: string;
+  /** Whether lengths come from a tokenizer. */
+  readonly isCounted: boolean;
+  /** Whether a dropped prompt is replaced by a fresh draw. */
+  readonly isDrawn: boolean;
+  /** Whether one conversation was counted because all have the same shape. */
+  readonly isSample: boolean;
+}
+
+/** Rejects the run, or warns of what happens to the prompts that do not fit. */
+function reportFit(
+  count: FitCount,
+  budget: ContextBudget,
+  subject: FitSubject,
+  notifier: Notifier,
+): void {
+  if (count.tooLong === 0 || budget.limit === null) return;
+
+  const isAll = count.tooLong === count.requests;
+  const some = `${formatNumber(count.tooLong)} of ${formatNumber(count.requests)} ${subject.noun}`;
+  const each = isAll ? `The ${subject.noun}` : `In each conversation, ${some}`;
+  const problem = `${subject.isSample ? each : some} cannot fit the context of ${formatNumber(budget.limit)} tokens`;
+  const about = subject.isCounted ? '' : 'about ';
+  const evidence =
+    `The longest needs ${about}${counted(count.longest, 'token')} with its output and chat template.` +
+    (subject.isCounted ? '' : ' Lengths are estimates without --tokenizer.');
+  const shorten = subject.isDrawn ? '--input-tokens or --output-tokens' : '--output-tokens';
+
+  if (budget.tooLong === 'refuse') {
+    const choices = isAll ? '--too-long cut' : '--too-long drop or --too-long cut';
+    const fix = subject.isDrawn ? `Lower ${shorten}, or add ${choices}.` : `Add ${choices}.`;
+    throw userError('prompts-too-long', { problem: `${problem}.`, evidence, fix });
+  }
+  const kept = count.requests - count.dropped;
+  if (kept <= (subject.isDrawn ? count.requests * MIN_FITTING_SHARE : 0)) {
+    throw userError('prompts-too-long', {
+      problem: `${problem}, and --too-long ${budget.tooLong} leaves ${kept === 0 ? 'none' : 'too few'}.`,
+      evidence,
+      fix: `Lower ${shorten}.`,
+    });
+  }
+
+  const droppedNote = count.dropped > 0 ? `, but ${formatNumber(count.dropped)} dropped` : '';
+  const outcomes = { drop: 'dropped', cut: `cut to fit${droppedNote}`, send: 'sent as they are' };
+  notifier.warn({
+    code: 'prompts-too-long',
+    message: `${problem}: they are ${outcomes[budget.tooLong]}. ${evidence}`,
+  });
+}
+
 /** Enough draws to find a length that one request in a few thousand has. */
-const MOST_DRAWS = 20_000;
+const MAX_SAMPLE_DRAWS = 20_000;
 
 export interface PrepareContext {
   readonly plan: Plan;
@@ -24,7 +79,7 @@ export interface PrepareContext {
 export interface PreparedEntry {
   readonly part: WorkloadEntry;
   readonly source: ScriptSource;
-  /** The requests that it has before it repeats, if the run can get that far. */
+  /** Its size before it repeats; null if the run cannot reach that point. */
   readonly distinct: { readonly conversations: number; readonly requests: number } | null;
 }
 
@@ -32,31 +87,33 @@ function nounOf(part: WorkloadEntry): string {
   return part.name === null ? 'prompts' : `prompts of "${part.name}"`;
 }
 
-/** Whether every conversation has the same shape, so that one stands for all. */
-export function isUniform({ input, output, turns, prefix }: WorkloadEntry): boolean {
+/** Whether every conversation has the same shape. */
+function isUniform({ input, output, turns, prefix }: WorkloadEntry): boolean {
   const areFixed = [input, output, turns].every((it) => it === null || it.kind === 'fixed');
   return input !== null && areFixed && (prefix === null || prefix.share === 1);
 }
 
 function poolSize(part: WorkloadEntry, source: ScriptSource): PreparedEntry['distinct'] {
   if (part.pool === null) return null;
-  const sample = part.multiTurn ? Math.min(part.pool, MOST_DRAWS) : 1;
+  const sample = part.multiTurn ? Math.min(part.pool, MAX_SAMPLE_DRAWS) : 1;
   let turns = 0;
   for (let rank = 0; rank < sample; rank++) turns += source.script(rank).steps.length;
   return { conversations: part.pool, requests: Math.round((turns * part.pool) / sample) };
 }
 
-async function surveyDrawn(
+async function prepareSynthetic(
   part: WorkloadEntry,
   demand: Demand,
   { plan, sizer, notifier }: PrepareContext,
 ): Promise<PreparedEntry> {
-  const room = roomFor(plan, part);
-  if (room.limit !== null) {
-    const draws = isUniform(part) ? 1 : Math.min(demand.requests, demand.conversations, MOST_DRAWS);
-    const count = countSyntheticFit(part, plan.seed, room, draws);
+  const budget = contextBudget(plan, part);
+  if (budget.limit !== null) {
+    const draws = isUniform(part)
+      ? 1
+      : Math.min(demand.requests, demand.conversations, MAX_SAMPLE_DRAWS);
+    const count = countSyntheticFit(part, plan.seed, budget, draws);
     const subject = { noun: nounOf(part), isCounted: sizer !== null, isDrawn: true };
-    reportFit(count, room, { ...subject, isSample: isUniform(part) }, notifier);
+    reportFit(count, budget, { ...subject, isSample: isUniform(part) }, notifier);
   }
   const source = await drawnSource(plan, part, sizer);
   const distinct = poolSize(part, source);
@@ -68,14 +125,14 @@ async function surveyDrawn(
   return { part: { ...part, dataset: { ...part.dataset, digest } }, source, distinct };
 }
 
-async function surveyRows(
+async function prepareDataset(
   part: WorkloadEntry,
   given: DatasetSpec,
   demand: Demand,
   { plan, sizer, notifier, signal }: PrepareContext,
 ): Promise<PreparedEntry> {
   const { openDataset } = await import('./dataset/source.js');
-  const { describeDataset, refuseIfFiltered } = await import('./dataset/describe.js');
+  const { describeDataset, rejectIfAllFiltered } = await import('./dataset/describe.js');
   const dataset = { ...given, digest: null, taken: null };
   const rows = Math.min(demand.conversations, part.pool ?? demand.conversations);
   const quota = { rows, requests: demand.requests };
@@ -84,11 +141,11 @@ async function surveyRows(
   const open = await openDataset(request);
   const { source, selection, facts } = open;
   try {
-    refuseIfFiltered(open, dataset);
+    rejectIfAllFiltered(open, dataset);
     if (selection.size > 0) describeDataset(open, request, notifier);
     const isCounted = sizer !== null || facts.messages === 0;
     const subject = { noun: nounOf(part), isCounted, isDrawn: false, isSample: false };
-    reportFit(selection.fit, roomFor(plan, part), subject, notifier);
+    reportFit(selection.fit, contextBudget(plan, part), subject, notifier);
   } catch (error) {
     await source.close();
     throw error;
@@ -104,13 +161,13 @@ async function surveyRows(
   };
 }
 
-/** Opens one kind of traffic, and says what it holds and how it fits. */
+/** Opens one entry of the mix, and reports its content and how it fits the context. */
 export function prepareEntry(
   part: WorkloadEntry,
   demand: Demand,
-  surveyor: PrepareContext,
+  context: PrepareContext,
 ): Promise<PreparedEntry> {
   return part.dataset === null || part.input !== null
-    ? surveyDrawn(part, demand, surveyor)
-    : surveyRows(part, part.dataset, demand, surveyor);
+    ? prepareSynthetic(part, demand, context)
+    : prepareDataset(part, part.dataset, demand, context);
 }

@@ -3,22 +3,23 @@ import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { WorkloadEntry, WorkloadSpec } from '../core/workload.js';
 import { counted, formatNumber, formatShare } from '../io/text.js';
-import { greatestDemand, shareOf } from './demand.js';
+import { sumOf } from '../results/stats/statistics.js';
+import { maxDemand, shareOf } from './demand.js';
 import { type PreparedEntry, prepareEntry } from './prepare-entry.js';
 import { mixOf } from './sessions/mix.js';
 import { isExact, sizerFor } from './sizing.js';
-import { sum, type WorkloadStats, workloadStats } from './stats.js';
+import { type WorkloadStats, workloadStats } from './stats.js';
 import type { Sizer } from './tokenizer/sizer.js';
 
-const CENSUS_LIMIT = { requests: 30_000, work: 1_000_000 };
+const STATS_LIMIT = { requests: 30_000, work: 1_000_000 };
 const CHAT_BACKENDS = ['openai-chat', 'openai-responses', 'anthropic', 'ollama'];
-/** No usual template spends more on one exchange, however long its opening is. */
-const MOST_LATER_TOKENS = 12;
+/** No common chat template adds more tokens to a later turn, however long its preamble is. */
+const MAX_LATER_TOKENS = 12;
 
 function templateTokens(plan: Plan, sizer: Sizer | null): WorkloadSpec['templateTokens'] {
   const template = CHAT_BACKENDS.includes(plan.target.backend) ? sizer?.profile.template : null;
   const first = Math.max(0, plan.server?.templateTokens ?? template?.first ?? 0);
-  return { first, later: template?.later ?? Math.min(first + 2, MOST_LATER_TOKENS) };
+  return { first, later: template?.later ?? Math.min(first + 2, MAX_LATER_TOKENS) };
 }
 
 function checkModelChoice({ workload, target }: Plan): void {
@@ -30,44 +31,44 @@ function checkModelChoice({ workload, target }: Plan): void {
   });
 }
 
-/** Made-up prompts share nothing unless asked, which spares the usual run a census. */
+/** Synthetic prompts share no prefix by default, so most runs can skip `workloadStats`. */
 function mayShare({ dataset, prefix, pool, multiTurn }: WorkloadEntry): boolean {
   return dataset !== null || prefix !== null || pool !== null || multiTurn;
 }
 
-function describeSharing(census: WorkloadStats, share: number, notifier: Notifier): void {
-  const requests = census.input.length;
-  const isWhole = requests === census.expectedRequests;
+function describeSharing(stats: WorkloadStats, share: number, notifier: Notifier): void {
+  const requests = stats.input.length;
+  const isWhole = requests === stats.expectedRequests;
   const scope = `${isWhole ? 'Of' : 'In the first'} ${counted(requests, 'request')}`;
   notifier.note(
-    `${scope}, ${formatShare(census.repeats / requests)} repeat an earlier prompt, and a perfect` +
+    `${scope}, ${formatShare(stats.repeats / requests)} repeat an earlier prompt, and a perfect` +
       ` prefix cache could serve ${formatShare(share)} of the input tokens.`,
   );
 }
 
-/** Says which parts will come round again, and returns the requests before the first does. */
+/** Reports the entries whose prompts will repeat. Returns the request count before the first does. */
 function reportReuse(
   plan: Plan,
-  surveyed: readonly PreparedEntry[],
-  census: WorkloadStats,
+  prepared: readonly PreparedEntry[],
+  stats: WorkloadStats,
   notifier: Notifier,
 ): number | null {
-  const weight = sum(surveyed.map(({ part }) => part.weight));
-  const perConversation = census.input.length / census.turns.length;
-  const limits = surveyed.flatMap(({ part, distinct }) => {
+  const weight = sumOf(prepared.map(({ part }) => part.weight));
+  const perConversation = stats.input.length / stats.turns.length;
+  const limits = prepared.flatMap(({ part, distinct }) => {
     if (distinct === null) return [];
     const inMix = (distinct.conversations * weight * perConversation) / part.weight;
-    const after = surveyed.length === 1 ? distinct.requests : Math.round(inMix);
+    const after = prepared.length === 1 ? distinct.requests : Math.round(inMix);
     const subject = part.name === null ? 'The workload' : `Workload "${part.name}"`;
     const held = counted(
       distinct.conversations,
       `unique ${part.multiTurn ? 'conversation' : 'prompt'}`,
     );
-    if (census.expectedRequests === null) {
+    if (stats.expectedRequests === null) {
       notifier.note(`${subject} has ${held}, reused after ${counted(after, 'request')}.`);
-    } else if (census.expectedRequests > after) {
-      const about = census.expectedRequests === plan.load.requests ? '' : 'about ';
-      const run = `${about}${formatNumber(census.expectedRequests)} requests`;
+    } else if (stats.expectedRequests > after) {
+      const about = stats.expectedRequests === plan.load.requests ? '' : 'about ';
+      const run = `${about}${formatNumber(stats.expectedRequests)} requests`;
       const message = `${subject} has ${held}, reused over the run's ${run}. A prefix cache will serve the repeats.`;
       notifier.warn({ code: 'prompts-reused', message });
     }
@@ -78,20 +79,20 @@ function reportReuse(
 
 function predict(
   plan: Plan,
-  surveyed: readonly PreparedEntry[],
+  prepared: readonly PreparedEntry[],
   notifier: Notifier,
 ): Partial<WorkloadSpec> {
   if (!plan.workload.parts.some(mayShare)) return { predictedCachedShare: 0, reusedAfter: null };
 
-  const sources = surveyed.map(({ source }) => source);
-  const census = workloadStats(plan, mixOf(plan, sources), CENSUS_LIMIT);
-  const predictedCachedShare = census.cachedTokens / sum(census.input);
-  describeSharing(census, predictedCachedShare, notifier);
+  const sources = prepared.map(({ source }) => source);
+  const stats = workloadStats(plan, mixOf(plan, sources), STATS_LIMIT);
+  const predictedCachedShare = stats.cachedTokens / sumOf(stats.input);
+  describeSharing(stats, predictedCachedShare, notifier);
   return {
-    inputTokens: Math.round(sum(census.input) / census.input.length),
-    outputTokens: Math.round(sum(census.output) / census.output.length),
+    inputTokens: Math.round(sumOf(stats.input) / stats.input.length),
+    outputTokens: Math.round(sumOf(stats.output) / stats.output.length),
     predictedCachedShare,
-    reusedAfter: reportReuse(plan, surveyed, census, notifier),
+    reusedAfter: reportReuse(plan, prepared, stats, notifier),
   };
 }
 
@@ -100,8 +101,8 @@ function withWorkload(plan: Plan, changes: Partial<WorkloadSpec>): Plan {
 }
 
 /**
- * Sizes, counts and fits the workload, once, before the run. What it chooses depends on the plan's
- * seed and load, so that a plan in which either changes must be surveyed again.
+ * Sizes, counts and fits the workload before the run. The result depends on the plan's seed and
+ * load, so a plan must be prepared again if either changes.
  */
 export async function prepareWorkload(
   given: Plan,
@@ -112,7 +113,7 @@ export async function prepareWorkload(
   const sizer = await sizerFor(given.workload);
   if (sizer !== null && !isExact(sizer)) {
     notifier.note(
-      'This tokenizer joins tokens across words, so made-up prompts are only near their length.',
+      'This tokenizer merges tokens across words, so the lengths of synthetic prompts are approximate.',
     );
   }
   const sized = withWorkload(given, {
@@ -120,16 +121,16 @@ export async function prepareWorkload(
     templateTokens: templateTokens(given, sizer),
   });
 
-  const surveyed: PreparedEntry[] = [];
+  const prepared: PreparedEntry[] = [];
   try {
-    const weight = sum(sized.workload.parts.map((part) => part.weight));
+    const weight = sumOf(sized.workload.parts.map((part) => part.weight));
     for (const part of sized.workload.parts) {
-      const demand = shareOf(greatestDemand(sized.load), part.weight / weight);
-      surveyed.push(await prepareEntry(part, demand, { plan: sized, sizer, notifier, signal }));
+      const demand = shareOf(maxDemand(sized.load), part.weight / weight);
+      prepared.push(await prepareEntry(part, demand, { plan: sized, sizer, notifier, signal }));
     }
-    const plan = withWorkload(sized, { parts: surveyed.map(({ part }) => part) });
-    return withWorkload(plan, predict(plan, surveyed, notifier));
+    const plan = withWorkload(sized, { parts: prepared.map(({ part }) => part) });
+    return withWorkload(plan, predict(plan, prepared, notifier));
   } finally {
-    await Promise.all(surveyed.map(({ source }) => source.close()));
+    await Promise.all(prepared.map(({ source }) => source.close()));
   }
 }

@@ -1,10 +1,12 @@
-/** What a run would send, worked out without sending it. */
+/** What a run would send, computed without sending it. */
+
 import type { Plan } from '../core/plan.js';
+import { meanOf, sumOf } from '../results/stats/statistics.js';
 import { openMix } from './sessions/sources.js';
 import { isExact, sizerFor } from './sizing.js';
-import { sum, workloadStats } from './stats.js';
+import { workloadStats } from './stats.js';
 
-const CENSUS_LIMIT = { requests: 200_000, work: 3_000_000 };
+const STATS_LIMIT = { requests: 200_000, work: 3_000_000 };
 
 export interface Spread {
   readonly mean: number;
@@ -24,7 +26,7 @@ export interface Preview {
     readonly output_tokens: number | null;
     readonly duration_s: number | null;
   };
-  /** The requests that all the figures are taken from: the run's first. */
+  /** The figures are computed from this many requests at the start of the run. */
   readonly examined_requests: number;
   readonly lengths: 'tokenizer' | 'estimate';
   readonly input_tokens: Spread;
@@ -39,34 +41,36 @@ export interface Preview {
 function spreadOf(numbers: readonly number[]): Spread {
   const sorted = Float64Array.from(numbers).sort();
   const at = (share: number): number => sorted[Math.ceil(share * sorted.length) - 1] ?? 0;
-  const mean = sum(numbers) / numbers.length;
+  const mean = meanOf(numbers);
   return { mean, min: sorted[0] ?? 0, p50: at(0.5), p90: at(0.9), p99: at(0.99), max: at(1) };
 }
 
 export async function previewWorkload(plan: Plan): Promise<Preview> {
   const sizer = await sizerFor(plan.workload);
   const mix = await openMix(plan, sizer);
-  const census = workloadStats(plan, mix, CENSUS_LIMIT);
+  const stats = workloadStats(plan, mix, STATS_LIMIT);
   await mix.close();
 
-  const { input, output, expectedRequests, durationMs } = census;
-  const inAll = (lengths: readonly number[]): number | null =>
-    expectedRequests === null ? null : Math.round((sum(lengths) * expectedRequests) / input.length);
+  const { input, output, expectedRequests, durationMs } = stats;
+  const total = (lengths: readonly number[]): number | null =>
+    expectedRequests === null
+      ? null
+      : Math.round((sumOf(lengths) * expectedRequests) / input.length);
   return {
     expected: {
       requests: expectedRequests,
-      input_tokens: inAll(input),
-      output_tokens: inAll(output),
+      input_tokens: total(input),
+      output_tokens: total(output),
       duration_s: durationMs === null ? null : durationMs / 1000,
     },
     examined_requests: input.length,
     lengths: isExact(sizer) ? 'tokenizer' : 'estimate',
     input_tokens: spreadOf(input),
     output_tokens: spreadOf(output),
-    turns: spreadOf(census.turns),
-    repeated_share: census.repeats / input.length,
-    cacheable_share: census.cachedTokens / sum(input),
-    by_model: Object.fromEntries(census.byModel),
-    by_workload: Object.fromEntries(census.byWorkload),
+    turns: spreadOf(stats.turns),
+    repeated_share: stats.repeats / input.length,
+    cacheable_share: stats.cachedTokens / sumOf(input),
+    by_model: Object.fromEntries(stats.byModel),
+    by_workload: Object.fromEntries(stats.byWorkload),
   };
 }

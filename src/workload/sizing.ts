@@ -1,6 +1,6 @@
 import type { Plan } from '../core/plan.js';
 import type { WorkloadSpec } from '../core/workload.js';
-import { bankWriter, PLAIN_VOCABULARY, type Writer } from './synthetic/text-writer.js';
+import { bankWriter, PLAIN_VOCABULARY, type TextWriter } from './synthetic/text-writer.js';
 import type { Sizer } from './tokenizer/sizer.js';
 
 /** The workload's tokenizer, if it has one. The code for it is loaded only then. */
@@ -11,12 +11,12 @@ export async function sizerFor(spec: WorkloadSpec): Promise<Sizer | null> {
   return openSizer(reference);
 }
 
-/** Whether made-up text has exactly the length that is asked for. */
+/** Whether synthetic text has exactly the requested length. */
 export function isExact(sizer: Sizer | null): boolean {
   return sizer !== null && sizer.profile.tokensPerWord === null;
 }
 
-export function writerFor(plan: Plan, sizer: Sizer | null): Writer {
+export function writerFor(plan: Plan, sizer: Sizer | null): TextWriter {
   if (sizer === null)
     return bankWriter(PLAIN_VOCABULARY, plan.seed, plan.server?.tokensPerWord ?? 1);
   return bankWriter(sizer.profile.vocabulary, plan.seed, sizer.profile.tokensPerWord ?? 1);

@@ -1,14 +1,81 @@
-/** Goes through a run's conversations without their text, to say what the run will send. */
+/** Predicts what a run will send from its conversation scripts, without generating text. */
+
 import type { Plan } from '../core/plan.js';
 import { expectedDemand } from './demand.js';
-import { PerfectCache } from './prefix-cache.js';
 import type { Mix } from './sessions/mix.js';
-import { inputTokensOf } from './sessions/script.js';
+import {
+  type ConversationScript,
+  eachSent,
+  inputTokensOf,
+  leadingSegments,
+  type MessageSpec,
+  type ScriptTurn,
+  segmentKey,
+  type TextSegment,
+} from './sessions/script.js';
 
-/** Where a census stops, so that it stays quick and small. */
+interface CacheLookup {
+  /** Input tokens in a prefix that an earlier request shared. */
+  readonly cachedTokens: number;
+  /** Whether an earlier request had the same prompt, for any model. */
+  readonly isRepeat: boolean;
+}
+
+function segmentsOf(message: MessageSpec): readonly TextSegment[] {
+  return message.stored === null
+    ? message.synthetic
+    : [...message.synthetic, ...message.stored.segments];
+}
+
+/** An ideal prefix cache: no eviction, single-token granularity, separate for each model. */
+class IdealPrefixCache {
+  /** Segments looked up so far, which bounds its time and memory. */
+  work = 0;
+  /** For each prefix path, the most tokens seen of its last segment. */
+  private readonly seen = new Map<number, number>();
+  private readonly prompts = new Set<number>();
+
+  /** `model` is the model's index. A live reply is cached too, since the server generated it. */
+  serve(
+    script: ConversationScript,
+    step: ScriptTurn,
+    model: number,
+    isReplyLive: boolean,
+  ): CacheLookup {
+    let path = 0;
+    let cachedTokens = 0;
+    let isMatching = true;
+    const visit = (segment: TextSegment): void => {
+      const node = segmentKey('', path, segment.key);
+      const known = this.seen.get(node + model) ?? 0;
+      if (isMatching) cachedTokens += Math.min(known, segment.tokens);
+      isMatching &&= known > 0;
+      if (segment.tokens > known) this.seen.set(node + model, segment.tokens);
+      path = node;
+      this.work++;
+    };
+
+    let length = 0;
+    eachSent(script, step, (message, tokens) => {
+      const segments = segmentsOf(message);
+      for (const segment of tokens < message.tokens ? leadingSegments(segments, tokens) : segments)
+        visit(segment);
+      length += tokens;
+    });
+    const prompt = segmentKey('', path, length);
+    const served = { cachedTokens, isRepeat: this.prompts.has(prompt) };
+    this.prompts.add(prompt);
+
+    const reply = isReplyLive ? script.messages[step.upTo] : undefined;
+    for (const segment of reply === undefined ? [] : segmentsOf(reply)) visit(segment);
+    return served;
+  }
+}
+
+/** Bounds on the sample, to limit time and memory. */
 export interface StatsLimit {
   readonly requests: number;
-  /** Pieces of text looked up. */
+  /** Text segments looked up. */
   readonly work: number;
 }
 
@@ -28,12 +95,8 @@ export interface WorkloadStats {
   readonly durationMs: number | null;
 }
 
-/** For a run whose length only the server decides. */
+/** The sample size for a run whose request count depends on the server. */
 const OPEN_ENDED_REQUESTS = 1000;
-
-export function sum(numbers: readonly number[]): number {
-  return numbers.reduce((total, number) => total + number, 0);
-}
 
 function add(counts: Map<string, number>, name: string | null, count: number): void {
   if (name) counts.set(name, (counts.get(name) ?? 0) + count);
@@ -51,13 +114,13 @@ export function workloadStats(plan: Plan, mix: Mix, limit: StatsLimit): Workload
   );
 
   const models = plan.target.models.map((model) => model.name);
-  const cache = new PerfectCache();
+  const cache = new IdealPrefixCache();
   const [input, output, turns]: [number[], number[], number[]] = [[], [], []];
   const [byModel, byWorkload] = [new Map<string, number>(), new Map<string, number>()];
   let [cachedTokens, repeats] = [0, 0];
 
   while (turns.length < conversations && input.length < most && cache.work < limit.work) {
-    const { script, model, part } = mix.cast(turns.length);
+    const { script, model, part } = mix.assign(turns.length);
     const steps = script.steps.slice(0, demand.requests - input.length);
     for (const step of steps) {
       const served = cache.serve(script, step, models.indexOf(model), part.history === 'live');
@@ -71,14 +134,14 @@ export function workloadStats(plan: Plan, mix: Mix, limit: StatsLimit): Workload
     add(byWorkload, part.name, steps.length);
   }
 
-  const inAll = Math.min(
+  const total = Math.min(
     demand.requests,
     Math.round((conversations * input.length) / turns.length),
   );
   const lastUs = trace?.startUs(conversations - 1) ?? null;
   return {
     ...{ input, output, turns, cachedTokens, repeats, byModel, byWorkload },
-    expectedRequests: isBounded ? inAll : null,
+    expectedRequests: isBounded ? total : null,
     durationMs: lastUs === null ? demand.durationMs : lastUs / 1000,
   };
 }

@@ -59,7 +59,7 @@ test('a seed gives the same bodies with 1 and 3 workers, for every kind of workl
   for (const [name, content] of Object.entries(SAMPLES)) writeFileSync(join(folder, name), content);
   const workloads = [
     ...Object.keys(SAMPLES).map((name) => ({ name, dataset: name, 'trace-times': false })),
-    { name: 'made-up', 'input-tokens': 'lognormal:50:20', 'output-tokens': 'normal:9:3' },
+    { name: 'synthetic', 'input-tokens': 'lognormal:50:20', 'output-tokens': 'normal:9:3' },
     { name: 'prefixed', 'prefix-tokens': 40, 'prefix-count': 3, 'prompt-pool': 4 },
     { name: 'talk', turns: 'uniform:1:3', 'input-tokens': 9, 'think-time': 'exponential:2ms' },
     { name: 'live', dataset: 'sharegpt.json', 'multi-turn': true },

@@ -6,7 +6,7 @@ import { expect, test, vi } from 'vitest';
 import { relocateWorkload, workloadFiles, workloadIdentity } from '../../src/workload/portable.js';
 import { scratch } from '../support/cli.js';
 import { writeTokenizer } from '../support/tokenizer.js';
-import { isolateCaches, jsonl, play, save, survey, turnsOf, words } from './harness.js';
+import { isolateCaches, jsonl, play, prepare, save, turnsOf, words } from './harness.js';
 import { CHATS, csv, PROMPTS, SAMPLES, shareGpt, withRoles } from './samples.js';
 
 isolateCaches();
@@ -39,15 +39,15 @@ test.each([
   ['one column', csv([['Prompt'], ...PROMPTS.map((it) => [it])])],
   ['Parquet', parquet({ id: [1n, 2n, 3n], question: PROMPTS })],
   ['gzipped Parquet', gzipSync(parquet({ messages: CHATS.map(withRoles) }))],
-])('tells %s by its content', async (_, content) => {
+])('detects %s by its content', async (_, content) => {
   expect(await promptsOf(inOrder('data', content))).toEqual(PROMPTS);
 });
 
 test('a column is named, guessed if it is the only text, or asked for', async () => {
   const table = csv([['ask', 'tell'], ...CHATS.map((chat) => chat.slice(0, 2))]);
-  await expect(survey(inOrder('a.csv', table))).rejects.toThrow(/ask, tell.*--dataset-column/s);
+  await expect(prepare(inOrder('a.csv', table))).rejects.toThrow(/ask, tell.*--dataset-column/s);
   expect(await promptsOf(inOrder('a.csv', table, { datasetColumn: 'ASK' }))).toEqual(PROMPTS);
-  await expect(survey(inOrder('a.csv', table, { datasetColumn: 'tel' }))).rejects.toThrow(
+  await expect(prepare(inOrder('a.csv', table, { datasetColumn: 'tel' }))).rejects.toThrow(
     'perhaps "tell"',
   );
   const lone = csv([['id', 'score', 'ask'], ...PROMPTS.map((it, at) => [`x${at}`, 0.5, it])]);
@@ -63,7 +63,7 @@ test("the output length is the flag's, the row's, the reply's or the default", a
   const outputs = async (options) =>
     (await play(inOrder('a', jsonl(rows), options), 3)).turns.map((turn) => turn.outputTokens);
   expect(await outputs({})).toEqual([9, 10, 128]);
-  expect((await survey(inOrder('a', jsonl(rows)))).notes.join()).toContain('for 1 row, so 128');
+  expect((await prepare(inOrder('a', jsonl(rows)))).notes.join()).toContain('for 1 row, so 128');
   expect(await outputs({ outputTokens: 5 })).toEqual([5, 5, 5]);
 });
 
@@ -71,11 +71,11 @@ test("a batch row keeps its body's fields, and its model if the run has it", asy
   const { turns } = await play(inOrder('a', SAMPLES['batch.jsonl']), 2, { models: ['other', 'm'] });
   expect(turns).toMatchObject(Array(2).fill({ model: 'm', outputTokens: 9 }));
   expect(turns[0].body).toEqual({ temperature: 0.5 });
-  const { notes } = await survey(inOrder('a', SAMPLES['batch.jsonl']), { models: ['other'] });
+  const { notes } = await prepare(inOrder('a', SAMPLES['batch.jsonl']), { models: ['other'] });
   expect(notes.join()).toContain('a model outside this run (m)');
 });
 
-test("conversations are played in order, with the server's replies or their own", async () => {
+test("conversations are sent in order, with the server's replies or their own", async () => {
   const contents = async (options) => {
     const { turns } = await play(inOrder('a', SAMPLES['sharegpt.json'], options), 2);
     return turns.map((turn) => turn.messages.map((message) => message.content));
@@ -95,17 +95,24 @@ test("conversations are played in order, with the server's replies or their own"
   expect(await contents({ turns: 1 })).toEqual([[asked], rest]);
 });
 
-test('untidy conversations become ones that a chat template takes', async () => {
-  const said = (...pairs) => ({ messages: pairs.map(([role, content]) => ({ role, content })) });
+test('untidy conversations become ones that a chat template accepts', async () => {
+  const reported = (...pairs) => ({
+    messages: pairs.map(([role, content]) => ({ role, content })),
+  });
   const rows = [
-    said(
+    reported(
       ['assistant', 'lost'],
       ['system', 'Be brief.'],
       ['user', 'one'],
       ['user', ' '],
       ['user', 'two'],
     ),
-    said(['user', 'shot'], ['assistant', 'a'], ['assistant', 'b'], ['user', [{ text: 'real' }]]),
+    reported(
+      ['user', 'shot'],
+      ['assistant', 'a'],
+      ['assistant', 'b'],
+      ['user', [{ text: 'real' }]],
+    ),
   ];
   const texts = async (options) =>
     (await play(inOrder('a', jsonl(rows), options), 2)).turns.map((it) => it.prompt);
@@ -149,26 +156,26 @@ test('nothing is reused until all has been sent, and the warm-up takes none of i
 
 test('rows out of range are counted, and reuse is announced', async () => {
   const options = inOrder('a', SAMPLES['prompts.jsonl']);
-  await expect(survey({ ...options, datasetFilter: 'input=100..' })).rejects.toThrow(
+  await expect(prepare({ ...options, datasetFilter: 'input=100..' })).rejects.toThrow(
     'left out 3 of 3 rows',
   );
   const some = await play({ ...options, datasetFilter: ['output=..10', 'total=16..'] }, 2);
   expect(some.turns.map((turn) => turn.prompt)).toEqual([PROMPTS[1], PROMPTS[1]]);
-  expect((await survey(options, { requests: 100 })).findings[0].message).toContain(
+  expect((await prepare(options, { requests: 100 })).findings[0].message).toContain(
     '3 unique prompts, reused',
   );
-  expect((await survey(options, { requests: 3 })).findings).toEqual([]);
+  expect((await prepare(options, { requests: 3 })).findings).toEqual([]);
 });
 
-test('an opening that rows share counts as cacheable', async () => {
+test('a prefix that rows share counts as cacheable', async () => {
   const rows = ['a', 'b', 'c', 'd'].map((end) => ({ text: 'x'.repeat(1280) + end.repeat(1280) }));
-  const { plan } = await survey(inOrder('a', jsonl(rows)), { requests: 4 });
+  const { plan } = await prepare(inOrder('a', jsonl(rows)), { requests: 4 });
   expect(plan.workload.predictedCachedShare).toBeCloseTo(3 / 8, 3);
 });
 
 test('bad rows are counted and shown by their line', async () => {
   const content = `${numbered(4)}{"text": "cut\n\n{"text": ""}\n{"text": " "}\n${numbered(1)}`;
-  const { findings } = await survey(inOrder('a.jsonl', content));
+  const { findings } = await prepare(inOrder('a.jsonl', content));
   expect(findings).toEqual([
     {
       code: 'bad-rows',
@@ -191,7 +198,7 @@ test.each([
   ['version https://git-lfs.github.com/spec/v1\n', 'git lfs pull'],
   [jsonl([{ messages: [{ role: 'user', content: [{ image_url: {} }] }] }]), 'such as an image'],
 ])('refuses a file with its cause: %#', async (content, words) => {
-  await expect(survey({ dataset: save('data', content) })).rejects.toThrow(words);
+  await expect(prepare({ dataset: save('data', content) })).rejects.toThrow(words);
 });
 
 test('a cache that is stale, damaged or read-only changes nothing', async () => {
@@ -219,7 +226,7 @@ test('a cache that is stale, damaged or read-only changes nothing', async () => 
   expect((await promptsOf(options))[0]).toBe('There is the café?');
 });
 
-test('a workload plays alike from moved files and an empty cache', async () => {
+test('a workload is identical from moved files and an empty cache', async () => {
   const workloads = [
     { name: 'chat', dataset: save('a.json', SAMPLES['sharegpt.json']), multiTurn: true },
     { name: 'cut', dataset: save('b.csv', csv([['ask'], ['a b '.repeat(99)]])), tooLong: 'cut' },

@@ -30,23 +30,23 @@ const OPEN_ENDED = {
   ...{ stages: [], onOff: null, requests: null, durationMs: null },
 };
 
-/** Reads and surveys a workload, with as much of a plan around it as that needs. */
-export async function survey(options, { seed = 7, models = ['m'], server = null, ...load } = {}) {
+/** Reads and prepares a workload, with as much of a plan around it as that needs. */
+export async function prepare(options, { seed = 7, models = ['m'], server = null, ...load } = {}) {
   const shares = models.map((it) => (typeof it === 'string' ? { name: it, weight: null } : it));
-  const unsurveyed = {
+  const unprepared = {
     seed,
     server,
     target: { backend: 'openai-chat', models: shares },
     load: { ...OPEN_ENDED, ...load },
     workload: await workloadOf(parseRunOptions(options)),
   };
-  const said = { notes: [], findings: [] };
-  const plan = await prepareWorkload(unsurveyed, {
-    note: (message) => said.notes.push(message),
-    warn: (finding) => said.findings.push(finding),
+  const reported = { notes: [], findings: [] };
+  const plan = await prepareWorkload(unprepared, {
+    note: (message) => reported.notes.push(message),
+    warn: (finding) => reported.findings.push(finding),
     status: () => {},
   });
-  return { plan, ...said };
+  return { plan, ...reported };
 }
 
 /** Every turn of some conversations as a worker would build them, with their `startUs`. */
@@ -70,8 +70,8 @@ export async function turnsOf(plan, count, first = 0) {
   return turns;
 }
 
-/** Surveys a workload and builds its first conversations. */
+/** Prepares a workload and builds its first conversations. */
 export async function play(options, count, settings = {}) {
-  const surveyed = await survey(options, settings);
-  return { ...surveyed, turns: await turnsOf(surveyed.plan, count) };
+  const prepared = await prepare(options, settings);
+  return { ...prepared, turns: await turnsOf(prepared.plan, count) };
 }

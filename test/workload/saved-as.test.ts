@@ -104,7 +104,7 @@ test.each([
   await expect(promptsOf(content, 1)).rejects.toThrow(name);
 });
 
-function cutAll(splitter, bytes, size) {
+function splitAll(splitter, bytes, size) {
   const cuts = [];
   for (let at = 0; at < bytes.length; at += size)
     cuts.push(...splitter.push(bytes.subarray(at, at + size)));
@@ -125,12 +125,12 @@ test('rows are the same wherever the file is cut into chunks', () => {
   const check = (rows, size, indent) => {
     const lines = rows.map((it) => JSON.stringify(it));
     const list = Buffer.from(JSON.stringify(rows, null, indent));
-    const values = cutAll(new ValueSplitter('a'), list, size).map((text) =>
+    const values = splitAll(new ValueSplitter('a'), list, size).map((text) =>
       JSON.stringify(JSON.parse(text)),
     );
     expect(values).toEqual(lines);
     const text = Buffer.from(`${lines.join('\n')}`);
-    expect(cutAll(new LineSplitter('a', text), text, size)).toEqual(lines);
+    expect(splitAll(new LineSplitter('a', text), text, size)).toEqual(lines);
   };
   const inputs = [fc.array(row, { minLength: 1 }), fc.integer({ min: 1, max: 9 }), fc.nat(2)];
   fc.assert(fc.property(...inputs, check), { seed: 1, numRuns: 300 });

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { makePlan } from '../../src/options/make-plan.js';
 import { probePrompt } from '../../src/workload/probe-prompt.js';
-import { isolateCaches, play, survey, turnsOf, words } from './harness.js';
+import { isolateCaches, play, prepare, turnsOf, words } from './harness.js';
 
 isolateCaches();
 
@@ -24,10 +24,10 @@ test('a prompt has one word a token, or as many as the server counted', async ()
   expect(words(probePrompt(40, 1))).toHaveLength(40);
 });
 
-test('no two prompts begin alike, across seeds and the warm-up', async () => {
+test('no two prompts share a prefix, across seeds and the warm-up', async () => {
   const heads = new Set();
   for (const seed of [0, 1, 2 ** 32]) {
-    const { plan } = await survey({ inputTokens: 20 }, { seed });
+    const { plan } = await prepare({ inputTokens: 20 }, { seed });
     for (const turn of await turnsOf(plan, 6000, -2000)) {
       heads.add(words(turn.prompt).slice(0, 8).join(' '));
     }
@@ -100,7 +100,7 @@ test('each turn holds the history, with live or scripted replies', async () => {
   expect(scripted.inputTokens).toBe(23);
 });
 
-test('models go round, by weight, at random or by Zipf, and a conversation keeps its own', async () => {
+test('models are chosen round-robin, by weight, at random or by Zipf, and a conversation keeps its own', async () => {
   const shares = async (modelChoice, models) => {
     const { turns } = await play({ modelChoice, inputTokens: 1 }, 3300, { models });
     return Object.entries(countsOf(turns.map((turn) => turn.model)))
@@ -117,7 +117,7 @@ test('models go round, by weight, at random or by Zipf, and a conversation keeps
   expect(turns.map((turn) => turn.model).join('')).toBe('aabbaa');
 });
 
-test('a mix holds its shares without falling into step with a stripe', async () => {
+test('a mix holds its shares without correlating with the sharding', async () => {
   const workloads = [
     { name: 'short', 'input-tokens': 3 },
     { name: 'long', input_tokens: 9, outputTokens: 2 },
@@ -129,7 +129,7 @@ test('a mix holds its shares without falling into step with a stripe', async () 
   expect(countsOf(shapes.filter((_, at) => at % 2 === 1))['short 3 7']).toBeGreaterThan(70);
 });
 
-test('prompts that cannot fit are refused, dropped, cut or sent, and never in silence', async () => {
+test('prompts that cannot fit are refused, dropped, cut or sent, and always reported', async () => {
   const settings = { requests: 200, server: { contextLimit: 110, templateTokens: 4 } };
   const options = { inputTokens: 'uniform:1:200', outputTokens: 6 };
   const lengths = async (tooLong) => {
@@ -140,16 +140,16 @@ test('prompts that cannot fit are refused, dropped, cut or sent, and never in si
 
   const sent = await lengths('send');
   const over = sent.filter((length) => length > 100).length;
-  await expect(survey(options, settings)).rejects.toThrow(`${over} of 200 prompts cannot fit`);
+  await expect(prepare(options, settings)).rejects.toThrow(`${over} of 200 prompts cannot fit`);
   expect(await lengths('cut')).toEqual(sent.map((length) => Math.min(length, 100)));
   expect(Math.max(...(await lengths('drop')))).toBeLessThanOrEqual(100);
 
   const hopeless = { inputTokens: 1000, outputTokens: 10_000, contextLimit: 8000 };
-  await expect(survey(hopeless)).rejects.toThrow('context of 8,000');
-  await expect(survey({ ...hopeless, tooLong: 'cut' })).rejects.toThrow('leaves none');
+  await expect(prepare(hopeless)).rejects.toThrow('context of 8,000');
+  await expect(prepare({ ...hopeless, tooLong: 'cut' })).rejects.toThrow('leaves none');
 });
 
-test('a long conversation ends early when dropped, and forgets its start when cut', async () => {
+test('a long conversation ends early when dropped, and loses its oldest turns when cut', async () => {
   const options = { turns: 4, inputTokens: 20, outputTokens: 10, contextLimit: 70 };
   expect((await play({ ...options, tooLong: 'drop' }, 1)).turns).toHaveLength(2);
   const { turns } = await play({ ...options, tooLong: 'cut' }, 1);

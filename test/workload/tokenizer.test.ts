@@ -94,7 +94,7 @@ test.each([1000, 150, 0])('prompts are exact with a tokenizer of %i merges', asy
   }
 });
 
-test("a dataset's rows are counted, and cut to the very token", async () => {
+test("a dataset's rows are counted, and cut to the exact token", async () => {
   const tokenizer = writeTokenizer(scratch());
   const { count, countChat } = reference(tokenizer);
   const rows = [{ prompt: 'a naïve 🙂 act '.repeat(30), completion: 'able to act' }];

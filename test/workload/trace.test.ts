@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isolateCaches, jsonl, play, save, survey, words } from './harness.js';
+import { isolateCaches, jsonl, play, prepare, save, words } from './harness.js';
 import { csv, SAMPLES } from './samples.js';
 
 isolateCaches();
@@ -81,7 +81,7 @@ test('speed, window and dropped rows choose what is replayed when', async () => 
   await expect(replay(trace, { traceWindow: '1h..' })).rejects.toThrow('It lasts 40.0 s');
   const dropped = await replay(SAMPLES['azure.csv'], { contextLimit: 1500, tooLong: 'drop' });
   expect(dropped.times).toEqual([0, 3500]);
-  const { plan } = await survey({ dataset: save('trace', trace), traceTimes: false });
+  const { plan } = await prepare({ dataset: save('trace', trace), traceTimes: false });
   expect(plan.workload.timed).toBe(false);
 });
 
@@ -102,7 +102,7 @@ test.each([
   expect((await replay(timed(column, times, ';'))).times).toEqual([0, 1500]);
 });
 
-test('what could be read in two ways is asked about', async () => {
+test('ambiguous times are refused with a fix', async () => {
   const bare = timed('timestamp', [0, 1500]);
   await expect(replay(bare)).rejects.toThrow('Add --trace-unit');
   expect((await replay(bare, { traceUnit: 'ms' })).times).toEqual([0, 1500]);

@@ -4,7 +4,7 @@ import { counted, formatNumber } from '../../io/text.js';
 import { NoPrompt } from './row.js';
 import { AmbiguousValue, BadRow, badDataset } from './table.js';
 
-const MOST_REASONS = 4;
+const MAX_REASONS = 4;
 
 interface Reason {
   readonly first: string;
@@ -27,7 +27,7 @@ export class BadRows {
     private readonly container: Container,
   ) {}
 
-  /** Throws whatever is not the fault of one row alone. */
+  /** Rethrows any error that is not specific to one row. */
   add(error: unknown, line: number, row?: number): void {
     const inList = this.container === 'json' && row !== undefined ? ` (row ${row})` : '';
     const place = `${this.container === 'parquet' ? 'row' : 'line'} ${line}${inList}`;
@@ -41,7 +41,7 @@ export class BadRows {
     const kind = message.replace(/"[^"]*"|\d+/g, '');
     const reason = this.reasons.get(kind);
     if (reason !== undefined) reason.count++;
-    else if (this.reasons.size < MOST_REASONS) {
+    else if (this.reasons.size < MAX_REASONS) {
       this.reasons.set(kind, { first: `${place}: ${message}`, count: 1 });
     }
   }
@@ -52,7 +52,7 @@ export class BadRows {
     );
   }
 
-  /** For a file with so few good rows that it has probably been misunderstood. */
+  /** The error for a file with so few good rows that its format was probably misdetected. */
   refusal(good: number): UserError {
     if (this.count === 0) {
       return badDataset(this.path, {
@@ -69,7 +69,7 @@ export class BadRows {
       evidence: this.examples().join('\n'),
       fix: this.lacksPrompt
         ? 'Name the column or field that holds the prompt with --dataset-column. A table needs a header line.'
-        : 'Mend or remove those rows.',
+        : 'Correct or remove those rows.',
     });
   }
 }

@@ -1,4 +1,4 @@
-/** A dataset's content as a stream, whatever it was compressed or encoded with. */
+/** Streams a dataset's content, decompressed and decoded. */
 import { isAscii } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
@@ -29,7 +29,7 @@ export interface TextChunk {
   readonly isInPlace: boolean;
 }
 
-/** Changes whenever the file's content can have. */
+/** Changes whenever the file's content may have changed. */
 export async function fileStamp(path: string): Promise<string> {
   const stats = await stat(path).catch((error: unknown) => {
     throw unreadableFile(path, 'dataset', error);
@@ -43,7 +43,7 @@ export async function fileStamp(path: string): Promise<string> {
 
 export async function* readBytes(path: string, isGzipped: boolean): AsyncGenerator<Buffer> {
   const file = createReadStream(path, { highWaterMark: CHUNK_BYTES });
-  // The pipeline hands a failure on to its last stream, where the loop meets it.
+  // The pipeline destroys its last stream with any error, so iteration throws it.
   const stream: Readable = isGzipped
     ? pipeline(file, createGunzip({ chunkSize: CHUNK_BYTES }), () => {})
     : file;

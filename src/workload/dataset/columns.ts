@@ -1,4 +1,4 @@
-/** What the columns of a table, or the fields of a JSON row, stand for. */
+/** Maps the columns of a table, or the fields of a JSON row, to their roles. */
 
 /** In order of preference, in lower case and without spaces or punctuation. */
 const NAMES = {
@@ -9,7 +9,7 @@ const NAMES = {
   ],
   system: ['system', 'systemprompt', 'instructions'],
   reply: ['completion', 'response', 'output', 'answer', 'reply'],
-  // An export has both the text's own length and the server's count, which holds the template.
+  // An export has both the text's length and the server's count, which includes the chat template.
   inputTokens: [
     ...['prompttokens', 'inputlength', 'inputtokens', 'contexttokens', 'requesttokens'],
     ...['inputlen', 'promptlen', 'promptlength', 'numprefilltokens', 'isl'],

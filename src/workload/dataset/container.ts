@@ -1,4 +1,4 @@
-/** Tells a dataset's container from its content. The name only settles what content cannot. */
+/** Detects a dataset's file format from its content. The extension only breaks ties. */
 import { tryParseJson } from '../../core/json.js';
 import type { Container } from '../../core/workload.js';
 import { type DatasetFile, notText, sampleText } from './bytes.js';
@@ -9,7 +9,7 @@ const SAMPLE_LINES = 20;
 const UNPACK = 'Unpack it. Only gzip is read directly.';
 const FORMATS = 'Give JSON, JSONL, CSV, Parquet or plain text.';
 
-const FOREIGN: readonly (readonly [start: string, kind: string, fix: string])[] = [
+const UNSUPPORTED_FORMATS: readonly (readonly [start: string, kind: string, fix: string])[] = [
   ['PK\x03\x04', 'a zip archive or an Excel workbook', 'Unpack it, or save the sheet as CSV.'],
   ['\xd0\xcf\x11\xe0', 'an Excel workbook', 'Save the sheet as CSV.'],
   ['\x28\xb5\x2f\xfd', 'compressed with Zstandard', UNPACK],
@@ -23,7 +23,7 @@ const FOREIGN: readonly (readonly [start: string, kind: string, fix: string])[] 
 /** The start of the file as text. Rejects a file in a format that is not read. */
 async function checkedSample(file: DatasetFile): Promise<string> {
   const start = file.sample.toString('latin1', 0, 32);
-  const [, kind, fix] = FOREIGN.find(([magic]) => start.startsWith(magic)) ?? [];
+  const [, kind, fix] = UNSUPPORTED_FORMATS.find(([magic]) => start.startsWith(magic)) ?? [];
   if (kind !== undefined) throw badDataset(file.path, { problem: `is ${kind}`, fix });
 
   const text = await sampleText(file);
@@ -51,7 +51,7 @@ function jsonContainer(text: string, extension: string): Container | null {
   // Unindented rows further down mean JSONL whose first lines are damaged or a title.
   if (isJsonRow(first) || lines.filter(isJsonRow).length * 2 >= lines.length) return 'jsonl';
   if (/^\s*\{\s*["']/.test(text)) return 'json';
-  // A comment, a title or a Markdown fence may stand above a list.
+  // A comment, a title or a Markdown fence may precede a list.
   if (/^(.*\n){1,5}\[\s*\{\s*"\w/.test(text) || extension === 'json') return 'json';
   return extension === 'jsonl' || extension === 'ndjson' ? 'jsonl' : null;
 }

@@ -1,24 +1,24 @@
-/** Prompts of a set length, made of runs of a plain text such as a book or vLLM's sonnets. */
+/** Prompts of a given length, built from excerpts of a plain text such as a book or vLLM's sonnets. */
 import { keyedRandom } from '../../core/random.js';
 import type { DatasetSpec } from '../../core/workload.js';
 import { cacheName, digestOf, recall, remember } from '../cache-file.js';
 import type { TextSegment } from '../sessions/script.js';
-import { HEAD_WORDS, type Writer } from '../synthetic/text-writer.js';
+import { HEAD_WORDS, type TextWriter } from '../synthetic/text-writer.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { openDatasetFile } from './bytes.js';
 import { estimateTokens } from './entry.js';
 import { textTable } from './json-table.js';
 import { badDataset } from './table.js';
 
-const MOST_CHARACTERS = 1_000_000;
+const MAX_CHARACTERS = 1_000_000;
 const RUN_TOKENS = 256;
-const MOST_CHARACTERS_PER_WORD = 100;
+const MAX_CHARACTERS_PER_WORD = 100;
 
 export interface Corpus {
   readonly text: string;
   /** Where each word starts, with its leading space, and then where the text ends. */
   readonly starts: Uint32Array;
-  /** The tokens before each of those places. */
+  /** The cumulative token count at each of those offsets. */
   readonly tokensBefore: Float64Array;
 }
 
@@ -26,8 +26,8 @@ async function readCorpusText(path: string): Promise<string> {
   let text = '';
   for await (const batch of textTable(await openDatasetFile(path)).batches) {
     for (const { value } of batch) text += `${text === '' ? ' ' : '\n'}${value}`;
-    if (text.length >= MOST_CHARACTERS)
-      return text.slice(0, text.lastIndexOf(' ', MOST_CHARACTERS)).trimEnd();
+    if (text.length >= MAX_CHARACTERS)
+      return text.slice(0, text.lastIndexOf(' ', MAX_CHARACTERS)).trimEnd();
   }
   return text;
 }
@@ -58,7 +58,7 @@ async function countWords(
 export async function openCorpus({ path }: DatasetSpec, sizer: Sizer | null): Promise<Corpus> {
   const text = await readCorpusText(path);
   const gaps = [...text.matchAll(/(?<=\S) (?=\S)/g)].map((gap) => gap.index);
-  if (gaps.length === 0 || text.length / gaps.length > MOST_CHARACTERS_PER_WORD) {
+  if (gaps.length === 0 || text.length / gaps.length > MAX_CHARACTERS_PER_WORD) {
     throw badDataset(path, {
       problem: 'has too few spaces to be cut into prompts of a set length',
       fix: 'Leave out --input-tokens, to send each line as a prompt.',
@@ -68,8 +68,8 @@ export async function openCorpus({ path }: DatasetSpec, sizer: Sizer | null): Pr
   return { text, starts, tokensBefore: await countWords(text, starts, sizer) };
 }
 
-/** `filler` gives each prompt a head of its own, which also makes up the length exactly. */
-export function corpusWriter(corpus: Corpus, seed: number, filler: Writer): Writer {
+/** `filler` gives each prompt a unique start, which also pads it to the exact length. */
+export function corpusWriter(corpus: Corpus, seed: number, filler: TextWriter): TextWriter {
   const { text, starts, tokensBefore } = corpus;
   const words = starts.length - 1;
   const between = (from: number, to: number): number =>
@@ -89,5 +89,5 @@ export function corpusWriter(corpus: Corpus, seed: number, filler: Writer): Writ
     }
     return [filler([{ key, tokens: Math.round(left) + HEAD_WORDS }]), ...runs].join('');
   };
-  return (pieces) => pieces.map(write).join(' ');
+  return (segments) => segments.map(write).join(' ');
 }

@@ -1,20 +1,20 @@
-/** Works out from a sample how a table was saved: its delimiter, its header and its decimal mark. */
+/** Detects a table's delimiter, header and decimal mark from a sample. */
 import { parse } from 'csv-parse/sync';
 import { columnRole, plainName } from './columns.js';
 import type { DecimalMark } from './table.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const SAMPLE_RECORDS = 300;
-const MOST_TITLE_RECORDS = 20;
-/** A table of one column is read with a delimiter that no text holds. */
+const MAX_TITLE_RECORDS = 20;
+/** A table of one column is parsed with a delimiter that does not occur in text. */
 const NO_DELIMITER = '\x1f';
 
 export interface CsvLayout {
   readonly delimiter: string;
-  /** How many records stand above the header. */
+  /** How many records precede the header. */
   readonly above: number;
   readonly header: readonly string[];
-  /** Whether the sample is a table beyond doubt, and not prose with commas. */
+  /** Whether the sample is certainly a table, and not prose with commas. */
   readonly isSure: boolean;
   readonly decimalMark: DecimalMark | null;
 }
@@ -52,7 +52,7 @@ function markShownBy(cell: string): DecimalMark | null {
   return (mark === ',') !== isRepeated ? ',' : '.';
 }
 
-/** A count is whole, so that 1,234 there shows which mark is not the decimal one. */
+/** Counts are integers, so the mark in 1,234 is a thousands separator and the other is decimal. */
 function markShownByCount(cell: string): DecimalMark | null {
   const [, mark] = /^[1-9]\d{0,2}([.,])(?!000)\d{3}$/.exec(cell) ?? [];
   if (mark === undefined) return null;
@@ -85,7 +85,7 @@ interface Candidate {
   readonly header: string[];
   readonly rows: string[][];
   readonly known: number;
-  /** The share of the rows below that have no more cells than the header, and as many as most do. */
+  /** The share of the following rows whose cell count is consistent with the header. */
   readonly regularity: number;
 }
 
@@ -94,13 +94,13 @@ function candidates(text: string, delimiter: string, column: string | null): Can
   const isKnown = (cell: string): boolean =>
     columnRole(cell) !== null || (column !== null && plainName(cell) === plainName(column));
 
-  return records.slice(0, MOST_TITLE_RECORDS).flatMap((header, above) => {
+  return records.slice(0, MAX_TITLE_RECORDS).flatMap((header, above) => {
     if (filled(header) === 0 || header.some((cell) => cell.length > 80)) return [];
     const rows = records.slice(above + 1).filter((cells) => filled(cells) > 0);
     const isRegular = (cells: string[]): boolean =>
       cells.length >= filled(header) && filled(cells) <= header.length;
     const regularity = rows.length === 0 ? 1 : rows.filter(isRegular).length / rows.length;
-    // In prose, "Question," or "time," may stand between commas; a header's names have no full stop.
+    // Prose can have "Question" or "time" between commas, but column names do not end in punctuation.
     const known = header.filter((cell) => isKnown(cell) && !/[.!?:]$/.test(cell)).length;
     return [{ delimiter, above, header, rows, known, regularity }];
   });
@@ -108,10 +108,10 @@ function candidates(text: string, delimiter: string, column: string | null): Can
 
 function rank({ known, header, regularity, above }: Candidate): number {
   const width = regularity >= 0.8 ? filled(header) : 0;
-  return known * 1e6 + Math.min(width, 90) * 1e4 + (MOST_TITLE_RECORDS - above) * 100 + regularity;
+  return known * 1e6 + Math.min(width, 90) * 1e4 + (MAX_TITLE_RECORDS - above) * 100 + regularity;
 }
 
-function isBeyondDoubt({ known, header, rows, regularity, above }: Candidate): boolean {
+function isCertainTable({ known, header, rows, regularity, above }: Candidate): boolean {
   const width = filled(header);
   if (above > 0 && rows.length === 0) return false;
   if (width === 1)
@@ -124,7 +124,7 @@ function isBeyondDoubt({ known, header, rows, regularity, above }: Candidate): b
   return above === 0 && areNames && regularity === 1 && rows.length >= 3;
 }
 
-/** The likeliest reading of a text as a table; null if it has no line that could be a header. */
+/** The most likely layout; null if no line could be a header. */
 export function findCsvLayout(text: string, column: string | null): CsvLayout | null {
   const [, declared] = /^"?sep=(.)"?\n/i.exec(text) ?? [];
   const all = (declared ? [declared] : DELIMITERS).flatMap((delimiter) =>
@@ -141,7 +141,7 @@ export function findCsvLayout(text: string, column: string | null): CsvLayout | 
     delimiter: isLone ? NO_DELIMITER : best.delimiter,
     above,
     header,
-    isSure: declared !== undefined || isBeyondDoubt(best),
+    isSure: declared !== undefined || isCertainTable(best),
     decimalMark: findDecimalMark(header, rows, best.delimiter),
   };
 }

@@ -54,7 +54,7 @@ async function* csvRows(file: DatasetFile, layout: CsvLayout): AsyncGenerator<Ra
       nextLine += lineBreaks(text);
       return text.trim();
     });
-    // Files that were joined end to end repeat their header.
+    // Concatenated files repeat their header.
     const isData = cells.some((cell, column) => cell !== '' && cell !== header[column]);
     if (records++ > above && isData) batch.push({ line, value: rowOf(cells, header) });
   });

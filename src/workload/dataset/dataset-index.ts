@@ -6,9 +6,8 @@ import type { DatasetSpec } from '../../core/workload.js';
 import { printable } from '../../io/text.js';
 import { type CachedFile, cacheName, openCached, readAt } from '../cache-file.js';
 import { fileStamp } from './bytes.js';
-import { decodeEntry, type IndexEntry, type TextPlace } from './entry.js';
+import { decodeEntry, type IndexEntry, type TextLocation } from './entry.js';
 import { type IndexFacts, NUMBER_BYTES, writeIndex } from './index-writer.js';
-import type { DatasetProgress } from './progress.js';
 import { type Row, rowReader } from './row.js';
 import { badDataset } from './table.js';
 
@@ -18,16 +17,22 @@ const PAGES = 256;
 
 const readInto = promisify(read);
 
-export type RowContent = Pick<Row, 'messages' | 'body'>;
+/** Progress reporting and cancellation for slow work on a dataset. */
+export interface DatasetProgress {
+  readonly signal?: AbortSignal;
+  status(message: string): void;
+}
+
+type RowContent = Pick<Row, 'messages' | 'body'>;
 
 /**
- * A dataset on disk, by row, in a fixed amount of memory. Entries are read in small blocking steps:
- * the checksum has just brought the index into the system's cache, so that each takes microseconds.
+ * Random access to a dataset's rows in fixed memory. Entries are read with small blocking calls,
+ * which take microseconds because the checksum pass has just put the index in the page cache.
  */
 export class DatasetIndex {
   readonly facts: IndexFacts;
   private readonly pages = Buffer.allocUnsafe(PAGES * PAGE_BYTES);
-  private readonly held = new Float64Array(PAGES).fill(-1);
+  private readonly cachedPages = new Float64Array(PAGES).fill(-1);
   private readonly readRow: (value: unknown) => Row;
   private readonly indexFd: number;
   private readonly datasetFd: number;
@@ -47,20 +52,26 @@ export class DatasetIndex {
     return decodeEntry(() => this.number(at++));
   }
 
-  /** From the first row, in the file's own unit. */
+  /** The time since the first row, in the file's own unit. */
   time(row: number): number {
     return this.number(this.facts.tableAt + 2 * row + 1);
   }
 
-  /** Blocks: for use before the load. */
-  contentNow(place: TextPlace): RowContent {
-    return this.parse(place, readAt(this.fdOf(place), place.offset, place.length));
+  /** Blocking: use before the load. */
+  contentSync(location: TextLocation): RowContent {
+    return this.parse(location, readAt(this.fdOf(location), location.offset, location.length));
   }
 
-  async content(place: TextPlace): Promise<RowContent> {
-    const bytes = Buffer.allocUnsafe(place.length);
-    const { bytesRead } = await readInto(this.fdOf(place), bytes, 0, place.length, place.offset);
-    return this.parse(place, bytes.subarray(0, bytesRead));
+  async content(location: TextLocation): Promise<RowContent> {
+    const bytes = Buffer.allocUnsafe(location.length);
+    const { bytesRead } = await readInto(
+      this.fdOf(location),
+      bytes,
+      0,
+      location.length,
+      location.offset,
+    );
+    return this.parse(location, bytes.subarray(0, bytesRead));
   }
 
   close(): void {
@@ -68,14 +79,14 @@ export class DatasetIndex {
     closeSync(this.datasetFd);
   }
 
-  private fdOf(place: TextPlace): number {
-    return place.isCopy ? this.indexFd : this.datasetFd;
+  private fdOf(location: TextLocation): number {
+    return location.isCopy ? this.indexFd : this.datasetFd;
   }
 
-  private parse(place: TextPlace, bytes: Buffer): RowContent {
+  private parse(location: TextLocation, bytes: Buffer): RowContent {
     const value = tryParseJson(bytes.toString());
     if (value === undefined) throw changed(this.dataset.path);
-    if (!place.isCopy) return this.readRow(value);
+    if (!location.isCopy) return this.readRow(value);
     const [messages, body] = value as [Row['messages'], Row['body']];
     return { messages, body };
   }
@@ -83,9 +94,9 @@ export class DatasetIndex {
   private number(at: number): number {
     const page = Math.floor(at / PAGE_NUMBERS);
     const slot = page % PAGES;
-    if (this.held[slot] !== page) {
+    if (this.cachedPages[slot] !== page) {
       readSync(this.indexFd, this.pages, slot * PAGE_BYTES, PAGE_BYTES, page * PAGE_BYTES);
-      this.held[slot] = page;
+      this.cachedPages[slot] = page;
     }
     return this.pages.readDoubleLE(slot * PAGE_BYTES + (at % PAGE_NUMBERS) * NUMBER_BYTES);
   }
@@ -98,12 +109,12 @@ function changed(path: string): Error {
   });
 }
 
-/** What decides which rows a file has, besides its content. */
+/** The settings that affect how a file is parsed into rows. */
 export function readingKey({ container, column, replay, blockTokens }: DatasetSpec): unknown[] {
   return [container, column, replay !== null, blockTokens];
 }
 
-/** Opens the cached index, or makes it if there is none for the file as it now is. */
+/** Opens the cached index, or builds it if it is missing or stale. */
 export async function openIndex(
   dataset: DatasetSpec,
   progress: DatasetProgress,

@@ -1,4 +1,4 @@
-/** Tells the user how a dataset was read, and refuses one that leaves nothing to send. */
+/** Reports how a dataset was read, and rejects one that leaves nothing to send. */
 import { basename } from 'node:path';
 import type { Notifier } from '../../core/finding.js';
 import type { DatasetSpec } from '../../core/workload.js';
@@ -47,10 +47,12 @@ function noteModels(facts: IndexFacts, { plan }: DatasetRequest, notifier: Notif
   const others = facts.models.filter((name) => !served.includes(name));
   if (others.length === 0) return;
   const names = printable(others.join(', '), 120);
-  notifier.note(`Rows that name a model outside this run (${names}) go to the run's own.`);
+  notifier.note(
+    `Rows that name a model outside this run (${names}) are sent to the run's models instead.`,
+  );
 }
 
-export function refuseIfFiltered({ selection }: OpenDataset, dataset: DatasetSpec): void {
+export function rejectIfAllFiltered({ selection }: OpenDataset, dataset: DatasetSpec): void {
   if (selection.filtered < selection.seen) return;
   throw badDataset(dataset.path, {
     problem: 'has no row in range',
@@ -78,7 +80,7 @@ export function describeDataset(
   }
   if (selection.filtered > 0) {
     const share = `${formatNumber(selection.filtered)} of the ${counted(selection.seen, 'row')}`;
-    notifier.note(`${filtersOf(dataset)} left out ${share} that were looked at.`);
+    notifier.note(`${filtersOf(dataset)} left out ${share} that were examined.`);
   }
   if (facts.withoutOutput > 0 && part.output === null) {
     const which =

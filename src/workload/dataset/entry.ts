@@ -1,37 +1,41 @@
-/** What the index keeps of a row: all but its text, as a run of numbers. */
+/** A row's index entry: everything but its text, encoded as a sequence of numbers. */
 import { crc32 } from 'node:zlib';
 import type { Message } from '../../core/turn.js';
 import { ROLES } from './messages.js';
-import { PLAYS, type Row } from './row.js';
+import { type Row, SEND_MODES } from './row.js';
 import type { ByteRange } from './table.js';
 
-/** A first prompt is fingerprinted in blocks, to see how much of it other rows share. */
-export const PRINT_CHARACTERS = 128;
-const MOST_PRINTS = 512;
+/**
+ * A row's first prompt is fingerprinted in blocks, to estimate the prefix it shares with other
+ * rows.
+ */
+export const FINGERPRINT_CHARACTERS = 128;
+const MAX_FINGERPRINTS = 512;
 const BYTES_PER_TOKEN = 4;
 const NONE = -1;
 
-export interface MessageEntry {
+interface MessageEntry {
   readonly role: string;
   readonly characters: number;
   /** Its length in tokens without a tokenizer. */
   readonly estimate: number;
   /** Empty for a message after the first prompt. */
-  readonly prints: readonly number[];
+  readonly fingerprints: readonly number[];
 }
 
 /** Where a row's text is: in the dataset itself, or copied into the index. */
-export interface TextPlace extends ByteRange {
+export interface TextLocation extends ByteRange {
   readonly isCopy: boolean;
-  /** The number of its first message among all of the dataset's. */
+  /** The index of its first message among all of the dataset's messages. */
   readonly firstMessage: number;
 }
 
-export interface IndexEntry extends Pick<Row, 'play' | 'inputTokens' | 'outputTokens' | 'hashIds'> {
-  /** A place in the index's list of model names. */
+export interface IndexEntry
+  extends Pick<Row, 'sendMode' | 'inputTokens' | 'outputTokens' | 'hashIds'> {
+  /** An index into the list of model names. */
   readonly model: number | null;
   readonly session: number | null;
-  readonly text: TextPlace | null;
+  readonly text: TextLocation | null;
   readonly messages: readonly MessageEntry[];
 }
 
@@ -39,25 +43,29 @@ export function estimateTokens(text: string): number {
   return Buffer.byteLength(text) / BYTES_PER_TOKEN;
 }
 
-function fingerprints(text: string): number[] {
-  const prints: number[] = [];
-  for (let at = 0; at < text.length && prints.length < MOST_PRINTS; at += PRINT_CHARACTERS) {
-    const isLast = prints.length === MOST_PRINTS - 1;
-    prints.push(crc32(text.slice(at, isLast ? undefined : at + PRINT_CHARACTERS)));
+function fingerprintsOf(text: string): number[] {
+  const fingerprints: number[] = [];
+  for (
+    let at = 0;
+    at < text.length && fingerprints.length < MAX_FINGERPRINTS;
+    at += FINGERPRINT_CHARACTERS
+  ) {
+    const isLast = fingerprints.length === MAX_FINGERPRINTS - 1;
+    fingerprints.push(crc32(text.slice(at, isLast ? undefined : at + FINGERPRINT_CHARACTERS)));
   }
-  return prints;
+  return fingerprints;
 }
 
-function encodeMessage({ role, content }: Message, isPrinted: boolean): number[] {
-  const prints = isPrinted ? fingerprints(content) : [];
+function encodeMessage({ role, content }: Message, isFingerprinted: boolean): number[] {
+  const fingerprints = isFingerprinted ? fingerprintsOf(content) : [];
   const estimate = Math.max(1, Math.round(estimateTokens(content)));
   const code = (ROLES as readonly string[]).indexOf(role);
-  return [code, content.length, estimate, prints.length, ...prints];
+  return [code, content.length, estimate, fingerprints.length, ...fingerprints];
 }
 
-export function encodeEntry(row: Row, model: number | null, text: TextPlace | null): number[] {
+export function encodeEntry(row: Row, model: number | null, text: TextLocation | null): number[] {
   const head = [
-    PLAYS.indexOf(row.play),
+    SEND_MODES.indexOf(row.sendMode),
     row.outputTokens ?? NONE,
     model ?? NONE,
     row.session ?? NONE,
@@ -65,7 +73,7 @@ export function encodeEntry(row: Row, model: number | null, text: TextPlace | nu
   if (text === null) return head.concat(row.inputTokens ?? NONE, row.hashIds.length, row.hashIds);
 
   const asked = row.messages.findIndex((message) => message.role === 'user');
-  const isWhole = row.play !== 'conversation';
+  const isWhole = row.sendMode !== 'conversation';
   return head.concat(
     [text.offset, text.length, Number(text.isCopy), text.firstMessage, row.messages.length],
     row.messages.flatMap((message, at) => encodeMessage(message, isWhole || at <= asked)),
@@ -84,20 +92,27 @@ export function decodeEntry(next: () => number): IndexEntry {
     return items;
   };
 
-  const play = PLAYS[next()] ?? 'lengths';
+  const sendMode = SEND_MODES[next()] ?? 'lengths';
   const [outputTokens, model, session] = [optional(), optional(), optional()];
-  if (play === 'lengths') {
+  if (sendMode === 'lengths') {
     const [inputTokens, hashIds] = [optional(), list(next)];
-    return { play, outputTokens, model, session, inputTokens, hashIds, text: null, messages: [] };
+    return {
+      sendMode,
+      outputTokens,
+      model,
+      session,
+      inputTokens,
+      hashIds,
+      text: null,
+      messages: [],
+    };
   }
   const text = { offset: next(), length: next(), isCopy: next() === 1, firstMessage: next() };
-  const messages = list(() => {
-    return {
-      role: ROLES[next()] ?? 'user',
-      characters: next(),
-      estimate: next(),
-      prints: list(next),
-    };
-  });
-  return { play, outputTokens, model, session, inputTokens: null, hashIds: [], text, messages };
+  const messages = list(() => ({
+    role: ROLES[next()] ?? 'user',
+    characters: next(),
+    estimate: next(),
+    fingerprints: list(next),
+  }));
+  return { sendMode, outputTokens, model, session, inputTokens: null, hashIds: [], text, messages };
 }

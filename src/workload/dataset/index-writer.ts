@@ -1,13 +1,13 @@
 /**
- * Reads a dataset once, checking every row, and writes its index: each row's entry, after a copy of
- * its text if the dataset cannot be read in place, then a table of where each entry is and when it is due.
+ * Reads a dataset once, validating every row, and writes its index: each row's entry (preceded by a
+ * copy of its text if it cannot be read in place), then a table of entry offsets and arrival times.
  */
 import type { DatasetSpec } from '../../core/workload.js';
 import { type CachedFile, CacheWriter } from '../cache-file.js';
 import { ambiguousDataset, BadRows } from './bad-rows.js';
 import { fileDigest, openDatasetFile } from './bytes.js';
 import { openTable } from './container.js';
-import { encodeEntry, type TextPlace } from './entry.js';
+import { encodeEntry, type TextLocation } from './entry.js';
 import { NumberList } from './number-list.js';
 import { type Row, rowReader } from './row.js';
 import { AmbiguousValue, BadRow, type RawRow, type Table } from './table.js';
@@ -15,10 +15,10 @@ import { TimeColumn, type TimeFacts } from './times.js';
 
 export const NUMBER_BYTES = 8;
 const BUFFER_BYTES = 1024 * 1024;
-const MOST_MODELS = 4096;
+const MAX_MODELS = 4096;
 
 export interface IndexFacts {
-  /** Of the dataset, when it was read. */
+  /** The dataset's `fileStamp` when it was indexed. */
   readonly stamp: string;
   readonly digest: string;
   readonly format: string;
@@ -28,7 +28,7 @@ export interface IndexFacts {
   readonly messages: number;
   /** The most turns in a row. */
   readonly mostTurns: number;
-  /** The most input and output of a row without text; null if any row has text or lacks a length. */
+  /** The largest input plus output length; null if any row has text or lacks a length. */
   readonly longest: number | null;
   /** Rows with neither an output length nor a reply. */
   readonly withoutOutput: number;
@@ -36,11 +36,11 @@ export interface IndexFacts {
   readonly badRows: number;
   readonly badExamples: readonly string[];
   readonly time: TimeFacts | null;
-  /** Where the table starts, in numbers. It has two for each row. */
+  /** The table's offset, in 8-byte numbers. It has two numbers for each row. */
   readonly tableAt: number;
 }
 
-/** Gathers small writes, and keeps everything on the boundaries of numbers. */
+/** Buffers small writes, and keeps everything aligned to 8 bytes. */
 class IndexOutput {
   private readonly buffer = Buffer.allocUnsafe(BUFFER_BYTES);
   private used = 0;
@@ -109,7 +109,7 @@ class Indexer {
       const row = this.read(raw.value);
       checkBlocks(row, this.dataset.blockTokens);
       const copy =
-        row.play === 'lengths' || raw.span ? null : JSON.stringify([row.messages, row.body]);
+        row.sendMode === 'lengths' || raw.span ? null : JSON.stringify([row.messages, row.body]);
       this.times?.add(row, raw.line);
       this.write(row, this.placeText(raw, copy));
     } catch (error) {
@@ -135,36 +135,36 @@ class Indexer {
     };
   }
 
-  private placeText({ span }: RawRow, copy: string | null): TextPlace | null {
+  private placeText({ span }: RawRow, copy: string | null): TextLocation | null {
     const firstMessage = this.messages;
     if (copy === null) return span === undefined ? null : { ...span, isCopy: false, firstMessage };
     const offset = this.output.position;
     return { offset, length: this.output.text(copy), isCopy: true, firstMessage };
   }
 
-  private write(row: Row, text: TextPlace | null): void {
-    if (row.model !== null && !this.models.has(row.model) && this.models.size < MOST_MODELS) {
+  private write(row: Row, text: TextLocation | null): void {
+    if (row.model !== null && !this.models.has(row.model) && this.models.size < MAX_MODELS) {
       this.models.set(row.model, this.models.size);
     }
     const model = this.models.get(row.model ?? '') ?? null;
     this.entries.push(this.output.position / NUMBER_BYTES);
-    const numbers = encodeEntry(row, model, row.play === 'lengths' ? null : text);
+    const numbers = encodeEntry(row, model, row.sendMode === 'lengths' ? null : text);
     for (const number of numbers) this.output.number(number);
 
     this.first ??= row;
     this.messages += row.messages.length;
     const turns = row.messages.filter((message) => message.role === 'user').length;
     const isAnswered =
-      row.play === 'conversation' && row.messages.some((it) => it.role === 'assistant');
+      row.sendMode === 'conversation' && row.messages.some((it) => it.role === 'assistant');
     if (row.outputTokens === null && !isAnswered) this.withoutOutput++;
-    if (row.play !== 'request') this.mostTurns = Math.max(this.mostTurns, turns);
+    if (row.sendMode !== 'request') this.mostTurns = Math.max(this.mostTurns, turns);
     this.longest =
       this.longest === null || row.inputTokens === null || row.outputTokens === null
         ? null
         : Math.max(this.longest, row.inputTokens + row.outputTokens);
   }
 
-  /** A trace's rows are listed by time, in whatever order the file has them. */
+  /** A trace's rows are sorted by time, whatever their order in the file. */
   private writeTable(): TimeFacts | null {
     const { times, facts } = this.times?.finish() ?? {};
     const entries = this.entries.view();

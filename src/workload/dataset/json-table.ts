@@ -1,22 +1,22 @@
-/** The containers that are cut without a library: JSON, JSONL and plain text. */
+/** The formats that are split into rows without a library: JSON, JSONL and plain text. */
 
 import { isJsonObject, tryParseJson } from '../../core/json.js';
 import { type DatasetFile, readText } from './bytes.js';
 import { columnRole } from './columns.js';
-import { type Cut, LineSplitter, type Splitter, ValueSplitter } from './splitters.js';
+import { LineSplitter, type RowBytes, type Splitter, ValueSplitter } from './splitters.js';
 import { BadRow, badDataset, type RawRow, type Table } from './table.js';
 
-async function* cutRows(
+async function* splitRows(
   file: DatasetFile,
   splitter: Splitter,
-  read: (cut: Cut, isInPlace: boolean) => RawRow[],
+  read: (row: RowBytes, isInPlace: boolean) => RawRow[],
 ): AsyncGenerator<RawRow[]> {
   let isInPlace = false;
   for await (const chunk of readText(file)) {
     isInPlace = chunk.isInPlace;
-    yield splitter.push(chunk.bytes).flatMap((cut) => read(cut, isInPlace));
+    yield splitter.push(chunk.bytes).flatMap((row) => read(row, isInPlace));
   }
-  if (splitter instanceof ValueSplitter && splitter.isCutShort) {
+  if (splitter instanceof ValueSplitter && splitter.isTruncated) {
     const [open] = splitter.end();
     throw badDataset(file.path, {
       problem: 'ends before its JSON list is closed',
@@ -24,7 +24,7 @@ async function* cutRows(
       fix: 'If it was cut short, fetch it again. Else look there for a missing quote or bracket.',
     });
   }
-  yield splitter.end().flatMap((cut) => read(cut, isInPlace));
+  yield splitter.end().flatMap((row) => read(row, isInPlace));
 }
 
 /** The rows inside an object that only wraps them, as in `{"data": [...]}`. */
@@ -45,7 +45,11 @@ function wrappedRows(value: unknown): unknown[] | null {
     : null;
 }
 
-function jsonRows({ bytes, line, offset }: Cut, isInPlace: boolean, mayWrap: boolean): RawRow[] {
+function jsonRows(
+  { bytes, line, offset }: RowBytes,
+  isInPlace: boolean,
+  mayWrap: boolean,
+): RawRow[] {
   const text = bytes.toString();
   const value = tryParseJson(text);
   if (value === undefined) {
@@ -61,17 +65,18 @@ export function jsonTable(file: DatasetFile, isLines: boolean): Table {
     ? new LineSplitter(file.path, file.sample)
     : new ValueSplitter(file.path);
   let rows = 0;
-  const read = (cut: Cut, isInPlace: boolean): RawRow[] => jsonRows(cut, isInPlace, rows++ === 0);
-  return { decimalMark: '.', batches: cutRows(file, splitter, read) };
+  const read = (row: RowBytes, isInPlace: boolean): RawRow[] =>
+    jsonRows(row, isInPlace, rows++ === 0);
+  return { decimalMark: '.', batches: splitRows(file, splitter, read) };
 }
 
 export function textTable(file: DatasetFile): Table {
-  const read = ({ bytes, line }: Cut): RawRow[] => {
+  const read = ({ bytes, line }: RowBytes): RawRow[] => {
     const value = bytes.toString().trim();
     return value === '' ? [] : [{ line, value }];
   };
   return {
     decimalMark: null,
-    batches: cutRows(file, new LineSplitter(file.path, file.sample), read),
+    batches: splitRows(file, new LineSplitter(file.path, file.sample), read),
   };
 }

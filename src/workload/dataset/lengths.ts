@@ -1,19 +1,19 @@
 import type { DatasetSpec } from '../../core/workload.js';
 import { cacheName, recall, remember } from '../cache-file.js';
-import type { Count } from '../tokenizer/encoder.js';
 import type { Sizer } from '../tokenizer/sizer.js';
+import type { TokenCounter } from '../tokenizer/tokenizer.js';
 import { type DatasetIndex, readingKey } from './dataset-index.js';
 import type { IndexEntry } from './entry.js';
 
-/** For `message:tokens`, the characters of that message that make so many tokens. */
+/** Maps `message:tokens` to the number of leading characters that make that many tokens. */
 type Cuts = Record<string, number>;
 
-/** Never ends on the first half of a character. */
+/** Never splits a surrogate pair. */
 function startOf(text: string, characters: number): string {
   return text.slice(0, characters).replace(/[\ud800-\udbff]$/, '');
 }
 
-function longestStart(text: string, tokens: number, count: Count): number {
+function longestStart(text: string, tokens: number, count: TokenCounter): number {
   let fits = 1;
   let over = text.length + 1;
   while (over - fits > 1) {
@@ -25,8 +25,8 @@ function longestStart(text: string, tokens: number, count: Count): number {
 }
 
 /**
- * The length in tokens of a dataset's messages: estimates without a tokenizer, and with one, counts
- * that are made only for the messages a run uses and kept for the next run.
+ * Token lengths of a dataset's messages. Without a tokenizer they are estimates. With one, only the
+ * messages that a run uses are counted, and the counts are cached.
  */
 export class MessageLengths {
   /** 0 where not yet counted. */
@@ -58,10 +58,10 @@ export class MessageLengths {
     return messages.every((message) => this.tokens(entry, message) > 0);
   }
 
-  async learn(entry: IndexEntry, messages: readonly number[]): Promise<void> {
+  async countMessages(entry: IndexEntry, messages: readonly number[]): Promise<void> {
     if (this.sizer === null || this.counts === null || entry.text === null) return;
     const count = await this.sizer.counter();
-    const content = this.index.contentNow(entry.text);
+    const content = this.index.contentSync(entry.text);
     for (const message of messages.filter((it) => this.tokens(entry, it) === 0)) {
       const text = content.messages[message]?.content ?? '';
       this.counts[entry.text.firstMessage + message] = Math.max(1, count(text));
@@ -69,10 +69,10 @@ export class MessageLengths {
     this.isChanged = true;
   }
 
-  async learnCut(entry: IndexEntry, message: number, tokens: number): Promise<void> {
+  async computeCut(entry: IndexEntry, message: number, tokens: number): Promise<void> {
     const key = this.cutKey(entry, message, tokens);
     if (this.sizer === null || entry.text === null || key in this.cuts) return;
-    const text = this.index.contentNow(entry.text).messages[message]?.content ?? '';
+    const text = this.index.contentSync(entry.text).messages[message]?.content ?? '';
     this.cuts[key] = longestStart(text, tokens, await this.sizer.counter());
     this.isChanged = true;
   }
@@ -83,8 +83,8 @@ export class MessageLengths {
     return startOf(text, Math.max(1, characters));
   }
 
-  /** Saves what was learned, and lets go of the tokenizer. */
-  settle(): void {
+  /** Caches the new counts, and releases the tokenizer. */
+  save(): void {
     if (this.isChanged && this.counts !== null) {
       remember(this.name, this.cuts, new Uint8Array(this.counts.buffer));
     }

@@ -1,4 +1,4 @@
-/** Lists of chat messages, in the spellings that datasets use. */
+/** Parses lists of chat messages in the formats that datasets use. */
 import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
 import type { Message } from '../../core/turn.js';
 import { BadRow, quoted } from './table.js';
@@ -15,7 +15,7 @@ const SPEAKERS = {
 
 const ROLE_OF = new Map(ROLES.flatMap((role) => SPEAKERS[role].map((name) => [name, role])));
 
-/** A list, which a table holds as JSON text; else null. */
+/** The value as a list, parsing JSON text as found in a table's cell; else null. */
 export function asList(value: unknown): unknown[] | null {
   const isJsonText = typeof value === 'string' && /^\s*\[\s*[{"\d\]]/.test(value);
   const list = isJsonText ? tryParseJson(value) : value;
@@ -64,8 +64,8 @@ function readMessage(given: unknown): Message[] {
 }
 
 /**
- * Leaves out empty messages and any reply before the first question, and joins replies that follow
- * each other: chat templates refuse all three.
+ * Drops empty messages and any reply before the first user message, and merges consecutive replies:
+ * chat templates reject all three.
  */
 export function readMessages(list: readonly unknown[]): Message[] {
   const messages: Message[] = [];

@@ -1,4 +1,4 @@
-/** A growing list of numbers outside the JavaScript heap, for one number a row. */
+/** A growable list of numbers outside the JavaScript heap, for per-row data. */
 export class NumberList {
   length = 0;
   private items = new Float64Array(1024);

@@ -2,8 +2,8 @@
 import { AmbiguousValue, BadRow, type DecimalMark, quoted } from './table.js';
 
 const PLAIN = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
-/** One mark before three digits: a thousand or so, or a fraction. */
-const EITHER_WAY = /^[1-9]\d{0,2}([.,])(\d{3})$/;
+/** One mark before three digits: either a thousands separator or a decimal mark. */
+const AMBIGUOUS = /^[1-9]\d{0,2}([.,])(\d{3})$/;
 
 function withMark(text: string, mark: string): number {
   const [whole = '', ...fraction] = text.split(mark);
@@ -12,7 +12,7 @@ function withMark(text: string, mark: string): number {
   return PLAIN.test(plain) && (isGrouped || !/[.,]/.test(whole)) ? Number(plain) : Number.NaN;
 }
 
-/** NaN if the value is no number. */
+/** NaN if the value is not a number. */
 export function toNumber(value: unknown, mark: DecimalMark | null, isWhole: boolean): number {
   if (typeof value !== 'string') return typeof value === 'number' ? value : Number.NaN;
   if (/^\d+$/.test(value)) return Number(value);
@@ -22,7 +22,7 @@ export function toNumber(value: unknown, mark: DecimalMark | null, isWhole: bool
     .trim()
     .replace(/^'/, '')
     .replace(/(?<=\d)[\s'’](?=\d{3}(\D|$))/g, '');
-  const [, separator, digits] = EITHER_WAY.exec(text) ?? [];
+  const [, separator, digits] = AMBIGUOUS.exec(text) ?? [];
   if (separator === undefined) {
     const number = withMark(text, '.');
     return Number.isNaN(number) ? withMark(text, ',') : number;
@@ -36,15 +36,15 @@ export function toNumber(value: unknown, mark: DecimalMark | null, isWhole: bool
   );
 }
 
-/** A whole number from 0 to `most`. */
+/** An integer from 0 to `max`. */
 export function readCount(
   name: string,
   value: unknown,
   mark: DecimalMark | null,
-  most: number,
+  max: number,
 ): number {
   const count = toNumber(value, mark, true);
-  if (Number.isInteger(count) && count >= 0 && count <= most) return count;
-  const fault = count > most ? `above the limit of ${most}` : 'not a whole number of 0 or more';
+  if (Number.isInteger(count) && count >= 0 && count <= max) return count;
+  const fault = count > max ? `above the limit of ${max}` : 'not a whole number of 0 or more';
   throw new BadRow(`${quoted(name)} is ${quoted(value)}, ${fault}`);
 }

@@ -12,9 +12,9 @@ import { printable } from '../../io/text.js';
 import { type DatasetFile, readBytes } from './bytes.js';
 import { badDataset, type RawRow, type Table } from './table.js';
 
-/** Parquet is read from its end, so that a gzipped file must be held whole. */
+/** Parquet's metadata is at the end, so a gzipped file must be unzipped into memory. */
 const MAX_UNZIPPED_BYTES = 512 * 1024 * 1024;
-/** The first rows come by themselves, since telling the format needs no more. */
+/** The first batch is small, since format detection needs no more. */
 const FIRST_ROWS = 64;
 
 const compressors: Compressors = {
@@ -35,7 +35,7 @@ const parsers = {
   timestampFromNanoseconds: (time: bigint) => instantText(time / 1000n),
 };
 
-/** The same row as JSON would give it. */
+/** Converts a Parquet value to its JSON equivalent. */
 function plainValue(value: unknown): unknown {
   if (typeof value === 'bigint') return Number(value);
   if (typeof value !== 'object' || value === null) return value;

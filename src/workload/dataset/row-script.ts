@@ -1,4 +1,4 @@
-/** Turns a dataset's row into a script. Its draws are keyed by the row, so that a repeat is exact. */
+/** Turns a row into a script. Random draws are keyed by the row, so a reused row is identical. */
 import { keyedRandom } from '../../core/random.js';
 import type { WorkloadEntry } from '../../core/workload.js';
 import { drawCount } from '../distribution.js';
@@ -14,10 +14,10 @@ import {
   type TextSegment,
 } from '../sessions/script.js';
 import { withPrefix } from '../synthetic/prefix.js';
-import { type IndexEntry, PRINT_CHARACTERS } from './entry.js';
+import { FINGERPRINT_CHARACTERS, type IndexEntry } from './entry.js';
 import type { MessageLengths } from './lengths.js';
 
-export interface Setting {
+export interface RowContext {
   readonly part: WorkloadEntry;
   readonly seed: number;
   readonly blockTokens: number;
@@ -33,13 +33,17 @@ interface Exchange {
 
 export function turnsIn(entry: IndexEntry): number {
   const asked = entry.messages.filter((message) => message.role === 'user').length;
-  return entry.play === 'request' ? 1 : Math.max(1, asked);
+  return entry.sendMode === 'request' ? 1 : Math.max(1, asked);
 }
 
-export function exchangesOf(entry: IndexEntry, row: number, { part, seed }: Setting): Exchange[] {
-  const { play, messages } = entry;
-  if (play === 'lengths') return [];
-  if (play === 'request' || (play === 'question' && !part.multiTurn)) {
+export function exchangesOf(
+  entry: IndexEntry,
+  row: number,
+  { part, seed }: RowContext,
+): Exchange[] {
+  const { sendMode, messages } = entry;
+  if (sendMode === 'lengths') return [];
+  if (sendMode === 'request' || (sendMode === 'question' && !part.multiTurn)) {
     return [{ asked: messages.map((_, message) => message), reply: null }];
   }
 
@@ -65,29 +69,35 @@ export function messagesUsed(exchanges: readonly Exchange[], part: WorkloadEntry
   );
 }
 
-function storedPassage(
+function storedMessage(
   entry: IndexEntry,
   row: number,
   message: number,
-  setting: Setting,
+  context: RowContext,
 ): MessageSpec {
-  const { role = 'user', characters = 1, prints = [] } = entry.messages[message] ?? {};
-  const tokens = setting.lengths.tokens(entry, message);
-  const perPrint = (tokens * PRINT_CHARACTERS) / characters;
-  const pieces =
-    prints.length === 0
-      ? [{ key: segmentKey(`message ${setting.part.name}`, row, message), tokens }]
-      : prints.map((key, at) => {
-          return { key, tokens: at + 1 < prints.length ? perPrint : tokens - at * perPrint };
+  const { role = 'user', characters = 1, fingerprints = [] } = entry.messages[message] ?? {};
+  const tokens = context.lengths.tokens(entry, message);
+  const tokensPerFingerprint = (tokens * FINGERPRINT_CHARACTERS) / characters;
+  const segments =
+    fingerprints.length === 0
+      ? [{ key: segmentKey(`message ${context.part.name}`, row, message), tokens }]
+      : fingerprints.map((key, at) => {
+          return {
+            key,
+            tokens:
+              at + 1 < fingerprints.length
+                ? tokensPerFingerprint
+                : tokens - at * tokensPerFingerprint,
+          };
         });
-  return { role, tokens, madeUp: [], stored: { message, pieces } };
+  return { role, tokens, synthetic: [], stored: { message, segments } };
 }
 
 /** Equal hash ids give equal text. Without ids, a session's later prompts extend its earlier ones. */
-function tracePieces(
+function traceSegments(
   entry: IndexEntry,
   row: number,
-  { part, blockTokens }: Setting,
+  { part, blockTokens }: RowContext,
 ): TextSegment[] {
   const tokens = entry.inputTokens ?? 1;
   if (entry.hashIds.length > 0) {
@@ -100,40 +110,40 @@ function tracePieces(
   return [{ key: segmentKey(purpose, entry.session ?? row), tokens }];
 }
 
-export function rowScript(entry: IndexEntry, row: number, setting: Setting): ConversationScript {
-  const { part, seed, lengths } = setting;
+export function rowScript(entry: IndexEntry, row: number, context: RowContext): ConversationScript {
+  const { part, seed, lengths } = context;
   const outputs = keyedRandom(seed, 'output', row);
-  const passages: MessageSpec[] = [];
+  const messages: MessageSpec[] = [];
   const steps: ScriptTurn[] = [];
-  const ask = (reply: number | null): number => {
+  const addTurn = (reply: number | null): number => {
     const written = reply === null ? DEFAULT_OUTPUT_TOKENS : lengths.tokens(entry, reply);
     const outputTokens =
       part.output === null
         ? (entry.outputTokens ?? written)
         : drawCount(part.output, outputs, MAX_TOKENS);
-    steps.push({ upTo: passages.length, outputTokens, from: 0, cutTo: null });
+    steps.push({ upTo: messages.length, outputTokens, from: 0, cutTo: null });
     return outputTokens;
   };
 
-  if (entry.play === 'lengths') {
-    passages.push(syntheticMessage('user', tracePieces(entry, row, setting)));
-    ask(null);
+  if (entry.sendMode === 'lengths') {
+    messages.push(syntheticMessage('user', traceSegments(entry, row, context)));
+    addTurn(null);
   }
-  const exchanges = exchangesOf(entry, row, setting);
+  const exchanges = exchangesOf(entry, row, context);
   for (const [turn, { asked, reply }] of exchanges.entries()) {
-    for (const message of asked) passages.push(storedPassage(entry, row, message, setting));
-    const tokens = ask(reply);
+    for (const message of asked) messages.push(storedMessage(entry, row, message, context));
+    const tokens = addTurn(reply);
     if (turn + 1 === exchanges.length) break;
-    passages.push(
+    messages.push(
       reply !== null && part.history === 'scripted'
-        ? storedPassage(entry, row, reply, setting)
+        ? storedMessage(entry, row, reply, context)
         : syntheticMessage('assistant', [
             { key: segmentKey(`reply ${part.name}`, row, turn), tokens },
           ]),
     );
   }
 
-  const model = setting.models[entry.model ?? -1] ?? null;
-  const script = { passages, steps, prefix: null, row, model, session: entry.session };
+  const model = context.models[entry.model ?? -1] ?? null;
+  const script = { messages, steps, prefix: null, row, model, session: entry.session };
   return withPrefix(script, part, seed, row);
 }

@@ -1,4 +1,4 @@
-/** Reads meaning into a row, whichever container it came from. */
+/** Interprets a row's fields, whichever file format it came from. */
 import { crc32 } from 'node:zlib';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import type { Message } from '../../core/turn.js';
@@ -11,19 +11,19 @@ import { BadRow, type DecimalMark, quoted } from './table.js';
 
 /**
  * How a row is sent.
- * - `lengths`: it has no text, which is made up.
+ * - `lengths`: it has only lengths, and synthetic text is generated.
  * - `conversation`: turn by turn; without `--multi-turn`, its first turn alone.
  * - `question`: it ends with the user's message, and without `--multi-turn` is sent whole.
  * - `request`: always whole.
  */
-export const PLAYS = ['lengths', 'conversation', 'question', 'request'] as const;
+export const SEND_MODES = ['lengths', 'conversation', 'question', 'request'] as const;
 
 export interface Row {
   /** Such as `ShareGPT`, `prompts` or `Mooncake`. */
   readonly format: string;
   /** The field that its text or its input length came from. */
   readonly column: string | null;
-  readonly play: (typeof PLAYS)[number];
+  readonly sendMode: (typeof SEND_MODES)[number];
   readonly messages: readonly Message[];
   readonly body: JsonObject | null;
   readonly inputTokens: number | null;
@@ -31,7 +31,7 @@ export interface Row {
   readonly hashIds: readonly number[];
   readonly model: string | null;
   readonly session: number | null;
-  /** Null unless the row is a trace's: a prompt's date of writing is no arrival time. */
+  /** Null unless the row is from a trace: a prompt's creation date is not an arrival time. */
   readonly time: { readonly column: string; readonly value: unknown } | null;
 }
 
@@ -43,7 +43,7 @@ export interface RowSettings {
 /** The row has no field that could be the prompt. */
 export class NoPrompt extends BadRow {}
 
-const BARE = {
+const EMPTY_ROW = {
   column: null,
   messages: [],
   body: null,
@@ -76,7 +76,7 @@ function firstGiven(row: JsonObject, names: readonly string[]): string | undefin
   return names.find((name) => isGiven(row[name]));
 }
 
-/** A number for an id, which may be text. */
+/** Maps an id, which may be text, to a number. */
 function idNumber(id: unknown): number {
   const number = typeof id === 'string' && /^\d+$/.test(id) ? Number(id) : id;
   if (typeof number === 'number' && Number.isSafeInteger(number) && number >= 0) return number;
@@ -124,7 +124,7 @@ function promptMessages(row: JsonObject, columns: Columns, column: string): Mess
   const prompt = row[column] ?? '';
   if (typeof prompt === 'object') throw new BadRow(`${quoted(column)} is not text`);
   if (!/\S/.test(String(prompt))) throw new BadRow(`${quoted(column)} is empty`);
-  // Alpaca keeps a task and its material apart.
+  // Alpaca has the instruction and its input in separate fields.
   const isTask = plainName(column) === 'instruction';
   const material = isTask ? text(columns.prompt.find((name) => plainName(name) === 'input')) : '';
   return readMessages([
@@ -134,7 +134,7 @@ function promptMessages(row: JsonObject, columns: Columns, column: string): Mess
   ]);
 }
 
-type Content = Pick<Row, 'format' | 'column' | 'play'> & Partial<Row>;
+type Content = Pick<Row, 'format' | 'column' | 'sendMode'> & Partial<Row>;
 
 function textContent(row: JsonObject, columns: Columns, column: string): Content {
   const value = row[column];
@@ -142,7 +142,7 @@ function textContent(row: JsonObject, columns: Columns, column: string): Content
   const list = isPromptText && !/^\s*\[\s*\{\s*"(role|from)"/.test(value) ? null : asList(value);
   if (list === null) {
     const messages = promptMessages(row, columns, column);
-    return { format: 'prompts', column, play: 'conversation', messages };
+    return { format: 'prompts', column, sendMode: 'conversation', messages };
   }
   const system = row[columns.system[0] ?? ''];
   const opening = typeof system === 'string' ? [{ role: 'system', content: system }] : [];
@@ -150,8 +150,8 @@ function textContent(row: JsonObject, columns: Columns, column: string): Content
   const isShareGpt = /^conversations?$/.test(plainName(column));
   const isAnswered = messages.some((message) => message.role === 'assistant');
   const isQuestion = !isShareGpt && isAnswered && messages.at(-1)?.role === 'user';
-  const play = isQuestion ? 'question' : 'conversation';
-  return { format: isShareGpt ? 'ShareGPT' : 'messages', column, play, messages };
+  const sendMode = isQuestion ? 'question' : 'conversation';
+  return { format: isShareGpt ? 'ShareGPT' : 'messages', column, sendMode, messages };
 }
 
 function lengthsContent(row: JsonObject, columns: Columns, mark: DecimalMark | null): Content {
@@ -165,7 +165,7 @@ function lengthsContent(row: JsonObject, columns: Columns, mark: DecimalMark | n
   if (hashIds === undefined) throw new BadRow(`${quoted(ids)} is not a list`);
   const isExport = columns.time.some((name) => plainName(name) === 'duems');
   const format = isExport ? 'loadgen' : (TRACES[plainName(column)] ?? 'lengths');
-  return { format, column, play: 'lengths', inputTokens, hashIds };
+  return { format, column, sendMode: 'lengths', inputTokens, hashIds };
 }
 
 function readOutputTokens(
@@ -198,12 +198,12 @@ function readFields(row: JsonObject, columns: Columns, settings: RowSettings): R
   return {
     format: content.format,
     column: content.column,
-    play: content.play,
-    messages: content.messages ?? BARE.messages,
+    sendMode: content.sendMode,
+    messages: content.messages ?? EMPTY_ROW.messages,
     body: null,
     inputTokens: content.inputTokens ?? null,
     outputTokens,
-    hashIds: content.hashIds ?? BARE.hashIds,
+    hashIds: content.hashIds ?? EMPTY_ROW.hashIds,
     model: typeof model === 'string' && model !== '' ? model : null,
     session: session === undefined || session === text ? null : idNumber(row[session]),
     time: time === undefined ? null : { column: time, value: row[time] },
@@ -215,10 +215,10 @@ function readBatchRequest(request: JsonObject, read: (value: unknown) => Row): R
   const row = read(Object.fromEntries(entries.filter(([name]) => SET_BY_RUN.test(name))));
   const rest = entries.filter(([name]) => !SET_BY_RUN.test(name));
   const body = rest.length === 0 ? null : Object.fromEntries(rest);
-  return { ...row, format: 'OpenAI batch', column: null, play: 'request', body };
+  return { ...row, format: 'OpenAI batch', column: null, sendMode: 'request', body };
 }
 
-/** Makes the reader of one file's rows. It throws `BadRow` for one that cannot be used. */
+/** Creates the reader for one file's rows. It throws `BadRow` for an unusable row. */
 export function rowReader(settings: RowSettings): (value: unknown) => Row {
   let lastNames: readonly string[] = [];
   let columns = findColumns(lastNames);
@@ -228,7 +228,7 @@ export function rowReader(settings: RowSettings): (value: unknown) => Row {
     if (value instanceof BadRow) throw value;
     if (typeof value === 'string' && settings.column === null) {
       const messages = readMessages([{ role: 'user', content: value }]);
-      return { ...BARE, format: 'prompts', play: 'conversation', messages };
+      return { ...EMPTY_ROW, format: 'prompts', sendMode: 'conversation', messages };
     }
     if (Array.isArray(value)) return read({ messages: value });
     if (!isJsonObject(value)) throw new BadRow('it is not an object with fields');

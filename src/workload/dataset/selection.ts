@@ -1,14 +1,40 @@
-/** Chooses a run's rows: in its order, within its filters, and made to fit. */
+/** Selects a run's rows: ordered, filtered and fitted to the context. */
 
+import { setImmediate } from 'node:timers/promises';
 import type { DatasetSpec } from '../../core/workload.js';
 import { counted } from '../../io/text.js';
-import { FitCount, fit, type Room } from '../fit.js';
+import { type ContextBudget, FitCount, fit } from '../fit.js';
 import { type ConversationScript, inputTokensOf, totalTokens } from '../sessions/script.js';
-import type { DatasetIndex } from './dataset-index.js';
+import type { DatasetIndex, DatasetProgress } from './dataset-index.js';
 import type { IndexEntry } from './entry.js';
 import { NumberList } from './number-list.js';
-import { type DatasetProgress, pacer } from './progress.js';
-import { exchangesOf, messagesUsed, rowScript, type Setting, turnsIn } from './row-script.js';
+import { exchangesOf, messagesUsed, type RowContext, rowScript, turnsIn } from './row-script.js';
+
+const YIELD_INTERVAL_MS = 100;
+const STATUS_INTERVAL_MS = 5000;
+
+/**
+ * For a CPU-bound loop: periodically yields to the event loop, checks for abort and reports
+ * progress.
+ */
+function periodicYield(
+  progress: DatasetProgress,
+  describe: () => string,
+): () => Promise<void> | null {
+  let yieldedAtMs = performance.now();
+  let reportedAtMs = yieldedAtMs;
+  return () => {
+    const nowMs = performance.now();
+    if (nowMs - yieldedAtMs < YIELD_INTERVAL_MS) return null;
+    yieldedAtMs = nowMs;
+    progress.signal?.throwIfAborted();
+    if (nowMs - reportedAtMs >= STATUS_INTERVAL_MS) {
+      progress.status(describe());
+      reportedAtMs = nowMs;
+    }
+    return setImmediate();
+  };
+}
 
 /** The rows to choose from, in order. */
 export interface Candidates {
@@ -16,25 +42,25 @@ export interface Candidates {
   rowAt(place: number): number;
 }
 
-/** Choosing stops at whichever is reached first. */
+/** Selection stops at whichever limit is reached first. */
 export interface Quota {
   readonly rows: number;
   readonly requests: number;
 }
 
 export interface Selection extends Candidates {
-  /** How many candidates were looked at, and how many of them a filter left out. */
+  /** How many candidates were examined, and how many of them a filter excluded. */
   readonly seen: number;
   readonly filtered: number;
   readonly fit: FitCount;
   readonly requests: number;
 }
 
-export interface Chooser {
+export interface SelectionContext {
   readonly index: DatasetIndex;
   readonly dataset: DatasetSpec;
-  readonly setting: Setting;
-  readonly room: Room;
+  readonly context: RowContext;
+  readonly budget: ContextBudget;
   readonly progress: DatasetProgress;
 }
 
@@ -54,20 +80,20 @@ function passes(
   });
 }
 
-async function learnCuts(
+async function computeCuts(
   entry: IndexEntry,
   script: ConversationScript,
-  { lengths }: Setting,
+  { lengths }: RowContext,
 ): Promise<void> {
   for (const { cutTo, upTo } of script.steps) {
-    const { stored, madeUp = [] } = script.passages[upTo - 1] ?? {};
-    const kept = (cutTo ?? 0) - totalTokens(madeUp);
-    if (stored && kept > 0) await lengths.learnCut(entry, stored.message, kept);
+    const { stored, synthetic = [] } = script.messages[upTo - 1] ?? {};
+    const kept = (cutTo ?? 0) - totalTokens(synthetic);
+    if (stored && kept > 0) await lengths.computeCut(entry, stored.message, kept);
   }
 }
 
-/** Takes the first candidates as they are, when it is known that none would be left out or counted. */
-export function takeUnseen(candidates: Candidates, quota: Quota): Selection {
+/** Takes the first candidates unexamined. Valid only if none needs filtering or token counting. */
+export function takeFirst(candidates: Candidates, quota: Quota): Selection {
   const size = Math.min(candidates.size, quota.rows, quota.requests);
   return { ...candidates, size, seen: size, filtered: 0, fit: new FitCount(), requests: size };
 }
@@ -75,30 +101,33 @@ export function takeUnseen(candidates: Candidates, quota: Quota): Selection {
 export async function select(
   candidates: Candidates,
   quota: Quota,
-  { index, dataset, setting, room, progress }: Chooser,
+  { index, dataset, context, budget, progress }: SelectionContext,
 ): Promise<Selection> {
   const rows = new NumberList();
   const count = new FitCount();
   let [seen, filtered, requests] = [0, 0, 0];
-  const pace = pacer(progress, () => `Counted the tokens of ${counted(seen, 'row')} so far.`);
+  const yieldIfDue = periodicYield(
+    progress,
+    () => `Counted the tokens of ${counted(seen, 'row')} so far.`,
+  );
 
   while (seen < candidates.size && rows.length < quota.rows && requests < quota.requests) {
     const row = candidates.rowAt(seen++);
     const entry = index.entry(row);
-    const used = messagesUsed(exchangesOf(entry, row, setting), setting.part);
-    if (!setting.lengths.areKnown(entry, used)) await setting.lengths.learn(entry, used);
-    const pause = pace();
+    const used = messagesUsed(exchangesOf(entry, row, context), context.part);
+    if (!context.lengths.areKnown(entry, used)) await context.lengths.countMessages(entry, used);
+    const pause = yieldIfDue();
     if (pause !== null) await pause;
 
-    const written = rowScript(entry, row, setting);
+    const written = rowScript(entry, row, context);
     if (!passes(dataset.filters, entry, written)) {
       filtered++;
       continue;
     }
-    const fitted = fit(written, room);
+    const fitted = fit(written, budget);
     count.add(written, fitted);
     if (fitted.script.steps.length === 0) continue;
-    if (fitted.tooLong > 0) await learnCuts(entry, fitted.script, setting);
+    if (fitted.tooLong > 0) await computeCuts(entry, fitted.script, context);
     rows.push(row);
     requests += fitted.script.steps.length;
   }
@@ -107,7 +136,7 @@ export async function select(
   return { size: chosen.length, rowAt: rowsOf(chosen), seen, filtered, fit: count, requests };
 }
 
-/** Apart from `select`, so that the result holds on to nothing but the list. */
+/** Separate from `select`, so that the closure retains only the list. */
 function rowsOf(chosen: Uint32Array): Candidates['rowAt'] {
   return (place) => chosen[place] ?? 0;
 }

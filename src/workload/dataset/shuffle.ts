@@ -3,8 +3,8 @@ import { keyedRandom } from '../../core/random.js';
 const ROUNDS = 6;
 
 /**
- * A seeded order of the numbers below `size` that takes no memory: a Feistel network on the next
- * power of four, applied again until the result is in range.
+ * A seeded permutation of the numbers below `size` in constant memory: a Feistel network on the
+ * next power of four, applied again until the result is in range.
  */
 export function shuffled(size: number, seed: number, purpose: string): (place: number) => number {
   const halfBits = Math.max(2, Math.ceil(Math.log2(size) / 2));

@@ -4,15 +4,15 @@ import { openDatasetFile } from './bytes.js';
 import { detectContainer, openTable } from './container.js';
 import { rowReader } from './row.js';
 
-/** Enough to pass a damaged start, and few enough that a wrong file is refused at once. */
-const MOST_ROWS_TRIED = 1000;
+/** Enough to get past a damaged start, and few enough to reject a wrong file quickly. */
+const MAX_ROWS_TRIED = 1000;
 
 export interface Sniffed {
   readonly container: Container;
   readonly hasTimes: boolean;
 }
 
-/** Learns what kind of dataset a file is from its first good rows. */
+/** Detects the kind of dataset from its first good rows. */
 export async function sniffDataset(path: string, column: string | null): Promise<Sniffed> {
   const file = await openDatasetFile(path);
   const container = await detectContainer(file, column);
@@ -21,7 +21,7 @@ export async function sniffDataset(path: string, column: string | null): Promise
   const bad = new BadRows(path, container);
 
   for await (const batch of table.batches) {
-    const rows = batch.slice(0, MOST_ROWS_TRIED).flatMap(({ line, value }) => {
+    const rows = batch.slice(0, MAX_ROWS_TRIED).flatMap(({ line, value }) => {
       try {
         return [read(value)];
       } catch (error) {
@@ -33,7 +33,7 @@ export async function sniffDataset(path: string, column: string | null): Promise
       const hasTimes = rows.filter((row) => row.time !== null).length * 2 >= rows.length;
       return { container, hasTimes };
     }
-    if (bad.count >= MOST_ROWS_TRIED) break;
+    if (bad.count >= MAX_ROWS_TRIED) break;
   }
   throw bad.refusal(0);
 }

@@ -1,14 +1,13 @@
 import type { Plan } from '../../core/plan.js';
 import type { DatasetSpec, WorkloadEntry } from '../../core/workload.js';
-import { fit, type Room, roomFor } from '../fit.js';
+import { type ContextBudget, contextBudget, fit } from '../fit.js';
 import type { ScriptSource } from '../sessions/script.js';
 import type { Sizer } from '../tokenizer/sizer.js';
-import { type DatasetIndex, openIndex } from './dataset-index.js';
+import { type DatasetIndex, type DatasetProgress, openIndex } from './dataset-index.js';
 import type { IndexFacts } from './index-writer.js';
 import { MessageLengths } from './lengths.js';
-import type { DatasetProgress } from './progress.js';
-import { rowScript, type Setting } from './row-script.js';
-import { type Candidates, type Quota, type Selection, select, takeUnseen } from './selection.js';
+import { type RowContext, rowScript } from './row-script.js';
+import { type Candidates, type Quota, type Selection, select, takeFirst } from './selection.js';
 import { shuffled } from './shuffle.js';
 import { openTraceTimeline, type TraceTimeline } from './timeline.js';
 
@@ -39,40 +38,44 @@ function candidatesOf(
   return { size: timeline.rows, rowAt: (place) => timeline.firstRow + place };
 }
 
-/** Whether it is plain without looking at each row that all can be used, as in most long traces. */
-function isAllUsable({ longest }: IndexFacts, request: DatasetRequest, room: Room): boolean {
+/** Whether all rows are known to be usable without examining each, as in most long traces. */
+function isAllUsable(
+  { longest }: IndexFacts,
+  request: DatasetRequest,
+  budget: ContextBudget,
+): boolean {
   const { part, dataset } = request;
   const needsNoCounts = longest !== null || request.sizer === null;
   if (dataset.taken !== null) return needsNoCounts && !dataset.taken.hasGaps;
   if (longest === null || Object.keys(dataset.filters).length > 0) return false;
-  const needed = longest + room.first + (part.prefix?.tokens ?? 0);
-  return room.limit === null || (part.output === null && needed <= room.limit);
+  const needed = longest + budget.first + (part.prefix?.tokens ?? 0);
+  return budget.limit === null || (part.output === null && needed <= budget.limit);
 }
 
 function sourceOf(
   index: DatasetIndex,
   selection: Selection,
-  setting: Setting,
-  room: Room,
+  context: RowContext,
+  budget: ContextBudget,
   timeline: TraceTimeline | null,
 ): ScriptSource {
   return {
     size: selection.size,
     script(rank) {
       const row = selection.rowAt(rank % selection.size);
-      return fit(rowScript(index.entry(row), row, setting), room).script;
+      return fit(rowScript(index.entry(row), row, context), budget).script;
     },
     startUs: (rank) =>
       timeline !== null && rank >= 0 && rank < selection.size
         ? timeline.startUs(selection.rowAt(rank))
         : null,
-    read({ row, passages }) {
-      if (row === null || passages.every((passage) => passage.stored === null)) return null;
+    read({ row, messages }) {
+      if (row === null || messages.every((message) => message.stored === null)) return null;
       const entry = index.entry(row);
       if (entry.text === null) return null;
       return index.content(entry.text).then(({ messages, body }) => {
         const cut = (message: number, tokens: number): string =>
-          setting.lengths.cut(entry, message, tokens, messages[message]?.content ?? '');
+          context.lengths.cut(entry, message, tokens, messages[message]?.content ?? '');
         return { messages, body, cut };
       });
     },
@@ -80,7 +83,7 @@ function sourceOf(
   };
 }
 
-/** Indexes, counts and chooses, each only as far as no cache has it. Every thread chooses alike. */
+/** Indexes, counts and selects rows, using caches. Every thread makes the same selection. */
 export async function openDataset(request: DatasetRequest): Promise<OpenDataset> {
   const { plan, part, dataset, quota, progress } = request;
   const index = await openIndex(dataset, progress);
@@ -92,15 +95,15 @@ export async function openDataset(request: DatasetRequest): Promise<OpenDataset>
     const order = isShuffled ? shuffled(facts.rows, plan.seed, `rows ${part.name}`) : Number;
     const candidates = candidatesOf(facts.rows, order, timeline);
 
-    const room = roomFor(plan, part);
+    const budget = contextBudget(plan, part);
     const lengths = new MessageLengths(index, dataset, request.sizer);
-    const setting = { part, seed: plan.seed, blockTokens, models: facts.models, lengths };
-    const selection = isAllUsable(facts, request, room)
-      ? takeUnseen(candidates, quota)
-      : await select(candidates, quota, { index, dataset, setting, room, progress });
-    lengths.settle();
+    const context = { part, seed: plan.seed, blockTokens, models: facts.models, lengths };
+    const selection = isAllUsable(facts, request, budget)
+      ? takeFirst(candidates, quota)
+      : await select(candidates, quota, { index, dataset, context, budget, progress });
+    lengths.save();
 
-    const source = sourceOf(index, selection, setting, room, timeline);
+    const source = sourceOf(index, selection, context, budget, timeline);
     return { source, facts, selection, candidates: candidates.size, timeline };
   } catch (error) {
     index.close();

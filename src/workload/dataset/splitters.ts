@@ -1,4 +1,4 @@
-/** Cut a stream into rows without parsing it, since no string could hold a large file. */
+/** Splits a stream into rows without parsing it, since a large file does not fit in one string. */
 import { MAX_ROW_BYTES, rowTooLarge } from './table.js';
 
 const LF = 0x0a;
@@ -12,7 +12,7 @@ const CLOSE_LIST = 0x5d;
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 
-export interface Cut {
+export interface RowBytes {
   readonly bytes: Buffer;
   /** From the start of the stream. */
   readonly offset: number;
@@ -20,12 +20,12 @@ export interface Cut {
 }
 
 export interface Splitter {
-  push(chunk: Buffer): Cut[];
+  push(chunk: Buffer): RowBytes[];
   /** What is left at the end of the stream. */
-  end(): Cut[];
+  end(): RowBytes[];
 }
 
-/** The row that is being cut, which may span chunks. */
+/** The row being accumulated, which may span chunks. */
 class OpenRow {
   private parts: Buffer[] = [];
   private bytes = 0;
@@ -45,7 +45,7 @@ class OpenRow {
     if (this.bytes > MAX_ROW_BYTES) throw rowTooLarge(this.path, this.line);
   }
 
-  take(last: Buffer = Buffer.alloc(0)): Cut {
+  take(last: Buffer = Buffer.alloc(0)): RowBytes {
     this.add(last);
     const bytes = this.parts.length === 1 ? last : Buffer.concat(this.parts);
     this.parts = [];
@@ -54,7 +54,7 @@ class OpenRow {
   }
 }
 
-/** Gives each line. A CR before the LF stays on it. */
+/** Emits each line. A CR before the LF is kept. */
 export class LineSplitter implements Splitter {
   private readonly row: OpenRow;
   private readonly ending: number;
@@ -67,29 +67,29 @@ export class LineSplitter implements Splitter {
     this.ending = !sample.includes(LF) && sample.subarray(0, -2).includes(CR) ? CR : LF;
   }
 
-  push(chunk: Buffer): Cut[] {
-    const cuts: Cut[] = [];
+  push(chunk: Buffer): RowBytes[] {
+    const rows: RowBytes[] = [];
     let start = 0;
     for (
       let end = chunk.indexOf(this.ending);
       end !== -1;
       end = chunk.indexOf(this.ending, start)
     ) {
-      cuts.push(this.row.take(chunk.subarray(start, end)));
+      rows.push(this.row.take(chunk.subarray(start, end)));
       start = end + 1;
       this.row.begin(this.offset + start, ++this.line);
     }
     this.row.add(chunk.subarray(start));
     this.offset += chunk.length;
-    return cuts;
+    return rows;
   }
 
-  end(): Cut[] {
+  end(): RowBytes[] {
     return [this.row.take()];
   }
 }
 
-/** Gives each item of a JSON list, or each of a series of JSON values. */
+/** Emits each item of a JSON list, or each of a series of JSON values. */
 export class ValueSplitter implements Splitter {
   private readonly row: OpenRow;
   private offset = 0;
@@ -106,12 +106,12 @@ export class ValueSplitter implements Splitter {
   }
 
   /** Whether the stream stopped before its list was closed. */
-  get isCutShort(): boolean {
+  get isTruncated(): boolean {
     return this.isInList;
   }
 
-  push(chunk: Buffer): Cut[] {
-    const cuts: Cut[] = [];
+  push(chunk: Buffer): RowBytes[] {
+    const rows: RowBytes[] = [];
     let at = 0;
     while (at < chunk.length) {
       if (!this.isInRow) at = this.skipToRow(chunk, at);
@@ -119,13 +119,13 @@ export class ValueSplitter implements Splitter {
       const start = at;
       at = this.skipRow(chunk, at);
       if (this.isInRow) this.row.add(chunk.subarray(start));
-      else cuts.push(this.row.take(chunk.subarray(start, at)));
+      else rows.push(this.row.take(chunk.subarray(start, at)));
     }
     this.offset += chunk.length;
-    return cuts;
+    return rows;
   }
 
-  end(): Cut[] {
+  end(): RowBytes[] {
     return this.isInRow ? [this.row.take()] : [];
   }
 
@@ -155,7 +155,7 @@ export class ValueSplitter implements Splitter {
       }
       const byte = chunk[at];
       if (this.depth === 0 && (byte === COMMA || byte === LF || this.closesList(byte))) {
-        // A bare word or number ends before the mark that follows it.
+        // A bare word or number ends before the delimiter that follows it.
         this.isInRow = false;
         break;
       }

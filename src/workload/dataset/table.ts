@@ -1,10 +1,10 @@
-/** A dataset's rows as its container gives them, before any meaning is read into them. */
+/** A dataset's rows as parsed from the file, before their fields are interpreted. */
 import { type Explanation, type UserError, userError } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
 
 export const MAX_ROW_BYTES = 64 * 1024 * 1024;
 
-/** Where a row's JSON lies in the file itself. */
+/** The location of a row's JSON in the dataset file. */
 export interface ByteRange {
   readonly offset: number;
   readonly length: number;
@@ -21,9 +21,9 @@ export interface RawRow {
 export type DecimalMark = '.' | ',';
 
 export interface Table {
-  /** As the file's own numbers show it; null if they do not. */
+  /** Inferred from the file's numbers; null if they are inconclusive. */
   readonly decimalMark: DecimalMark | null;
-  /** The lines above the header that were passed over. */
+  /** The number of lines skipped above the header. */
   readonly titleLines?: number;
   readonly batches: AsyncIterable<readonly RawRow[]>;
 }
@@ -31,7 +31,7 @@ export interface Table {
 /** One row cannot be used. The message is a reason, such as `it is not valid JSON`. */
 export class BadRow extends Error {}
 
-/** A value could be read in two ways, so that the whole file is in doubt. */
+/** A value has two interpretations, which makes the whole file ambiguous. */
 export class AmbiguousValue extends Error {
   constructor(
     message: string,
@@ -41,7 +41,7 @@ export class AmbiguousValue extends Error {
   }
 }
 
-/** `problem` goes on from the file's name: `is empty`. */
+/** `problem` continues the sentence after the file's name: `is empty`. */
 export function badDataset(path: string, { problem, evidence, fix }: Explanation): UserError {
   const whole = `The dataset ${printable(path)} ${problem}.`;
   return userError('bad-dataset', { problem: whole, evidence, fix });

@@ -28,7 +28,7 @@ function unitOf(path: string, replay: Replay, time: TimeFacts): TimeUnit {
   });
 }
 
-/** `durationMs` is the run's own limit, past which no row is needed. */
+/** `durationMs` is the run's time limit; later rows are not needed. */
 export function openTraceTimeline(
   index: DatasetIndex,
   path: string,

@@ -2,7 +2,7 @@ import { keyedRandom } from '../../core/random.js';
 import type { Message, Turn } from '../../core/turn.js';
 import type { Conversation } from '../../core/workload.js';
 import { drawAmount } from '../distribution.js';
-import type { Writer } from '../synthetic/text-writer.js';
+import type { TextWriter } from '../synthetic/text-writer.js';
 import type { ConversationAssignment } from './mix.js';
 import {
   eachSent,
@@ -16,24 +16,29 @@ import {
 /** What a worker needs to turn a script into requests. */
 export interface RenderContext {
   readonly seed: number;
-  readonly write: Writer;
+  readonly write: TextWriter;
   /** Whether lengths come from a tokenizer. */
   readonly isCounted: boolean;
 }
 
-function textOf(passage: MessageSpec, tokens: number, write: Writer, row: RowText | null): string {
-  const isCut = tokens < passage.tokens;
-  const pieces = isCut ? leadingSegments(passage.madeUp, tokens) : passage.madeUp;
-  const madeUp = pieces.length === 0 ? '' : write(pieces);
-  const left = tokens - totalTokens(pieces);
-  if (passage.stored === null || row === null || left <= 0) return madeUp;
+function textOf(
+  message: MessageSpec,
+  tokens: number,
+  write: TextWriter,
+  row: RowText | null,
+): string {
+  const isCut = tokens < message.tokens;
+  const segments = isCut ? leadingSegments(message.synthetic, tokens) : message.synthetic;
+  const synthetic = segments.length === 0 ? '' : write(segments);
+  const left = tokens - totalTokens(segments);
+  if (message.stored === null || row === null || left <= 0) return synthetic;
 
-  const { message } = passage.stored;
-  const stored = isCut ? row.cut(message, left) : (row.messages[message]?.content ?? '');
-  return madeUp === '' ? stored : `${madeUp} ${stored}`;
+  const index = message.stored.message;
+  const stored = isCut ? row.cut(index, left) : (row.messages[index]?.content ?? '');
+  return synthetic === '' ? stored : `${synthetic} ${stored}`;
 }
 
-/** A conversation as it is played. It holds no text of its own between turns. */
+/** Renders a script's turns as requests. It keeps no generated text between turns. */
 export class ScriptedConversation implements Conversation {
   readonly workload: string | null;
   readonly usesReplies: boolean;
@@ -41,20 +46,20 @@ export class ScriptedConversation implements Conversation {
 
   constructor(
     private readonly index: number,
-    private readonly casting: ConversationAssignment,
-    private readonly staging: RenderContext,
+    private readonly assignment: ConversationAssignment,
+    private readonly context: RenderContext,
     private readonly row: RowText | null,
   ) {
-    const { part, script } = casting;
+    const { part, script } = assignment;
     this.workload = part.name;
     this.usesReplies = part.history === 'live' && script.steps.length > 1;
-    // A live reply is taken to be as long as was asked, which is an estimate.
-    this.counted = staging.isCounted && !this.usesReplies;
+    // A live reply is assumed to have the requested length, which is an estimate.
+    this.counted = context.isCounted && !this.usesReplies;
   }
 
   turn(turn: number, replies: readonly string[]): Turn {
-    const { script, model, source } = this.casting;
-    const write = source.write ?? this.staging.write;
+    const { script, model, source } = this.assignment;
+    const write = source.write ?? this.context.write;
     const step = script.steps[turn];
     if (step === undefined) throw new RangeError(`The conversation has no turn ${turn}.`);
 
@@ -62,14 +67,14 @@ export class ScriptedConversation implements Conversation {
     let prompt = '';
     let inputTokens = 0;
     let answered = 0;
-    eachSent(script, step, (passage, tokens, place) => {
+    eachSent(script, step, (message, tokens, place) => {
       while ((script.steps[answered]?.upTo ?? place) < place) answered++;
       const isReply = this.usesReplies && script.steps[answered]?.upTo === place;
-      // Servers refuse an empty message, and a reply that was all reasoning leaves one.
+      // Servers reject an empty message, which a reply of only reasoning would produce.
       const live = isReply ? replies[answered] : undefined;
-      const content = live || textOf(passage, tokens, write, this.row);
+      const content = live || textOf(message, tokens, write, this.row);
       prompt = messages.length === 0 ? content : `${prompt}\n${content}`;
-      messages.push({ role: passage.role, content });
+      messages.push({ role: message.role, content });
       inputTokens += tokens;
     });
 
@@ -91,14 +96,14 @@ export class ScriptedConversation implements Conversation {
   }
 
   thinkUs(turn: number): number {
-    const random = keyedRandom(this.staging.seed, 'think', this.index, turn);
-    return Math.round(drawAmount(this.casting.part.thinkMs, random) * 1000);
+    const random = keyedRandom(this.context.seed, 'think', this.index, turn);
+    return Math.round(drawAmount(this.assignment.part.thinkMs, random) * 1000);
   }
 
   private sessionHeaders(): Record<string, string> | undefined {
-    const { part, script } = this.casting;
+    const { part, script } = this.assignment;
     if (part.sessionHeader === null) return undefined;
-    const id = segmentKey('session', this.staging.seed, script.session ?? this.index);
+    const id = segmentKey('session', this.context.seed, script.session ?? this.index);
     return { [part.sessionHeader]: id.toString(16).padStart(14, '0') };
   }
 }

@@ -1,7 +1,7 @@
 import type { Plan } from '../../core/plan.js';
+import { keyedRandom } from '../../core/random.js';
 import type { WorkloadEntry } from '../../core/workload.js';
-import { modelChooser } from './models.js';
-import { weightedRoundRobin } from './round-robin.js';
+import { sumOf } from '../../results/stats/statistics.js';
 import {
   type ConversationScript,
   type ScriptSource,
@@ -9,7 +9,76 @@ import {
   syntheticMessage,
 } from './script.js';
 
-/** What one conversation number stands for. */
+/** The chosen index, and how many times it was chosen before. */
+interface RoundRobinPick {
+  readonly index: number;
+  readonly rank: number;
+}
+
+const ROUND = 1000;
+
+/**
+ * Assigns numbers to indexes by weight. Shares hold over any short range, but the order within it
+ * is random, so that it cannot correlate with the sharding over workers and replicas.
+ */
+function weightedRoundRobin(
+  weights: readonly number[],
+  seed: number,
+  purpose: string,
+): (number: number) => RoundRobinPick {
+  if (weights.length === 1) return (rank) => ({ index: 0, rank });
+
+  const total = sumOf(weights);
+  const round = Math.max(ROUND, Math.min(ROUND * 100, (10 * total) / Math.min(...weights)));
+  const random = keyedRandom(seed, purpose);
+  const slots = weights.flatMap((weight, index) => {
+    const share = Math.max(1, Math.round((round * weight) / total));
+    return Array.from({ length: share }, (_, rank) => {
+      return { index, rank, share, place: (rank + random()) / share };
+    });
+  });
+  slots.sort((one, other) => one.place - other.place);
+
+  return (number) => {
+    const { index = 0, rank = 0, share = 0 } = slots[number % slots.length] ?? {};
+    return { index, rank: Math.floor(number / slots.length) * share + rank };
+  };
+}
+
+/** Picks a conversation's model. `named` comes from the dataset, and is used if the run has it. */
+type ModelChooser = (conversation: number, named: string | null) => string;
+
+function indexChooser(plan: Plan): (conversation: number) => number {
+  const { models } = plan.target;
+  const choice = plan.workload.modelChoice;
+  const weights = models.map((model, place) =>
+    choice.kind === 'zipf' ? (place + 1) ** -choice.exponent : (model.weight ?? 1),
+  );
+
+  if (choice.kind === 'round-robin') {
+    if (new Set(weights).size === 1) return (conversation) => conversation % models.length;
+    const pick = weightedRoundRobin(weights, plan.seed, 'model');
+    return (conversation) => pick(conversation).index;
+  }
+
+  const ceilings: number[] = [];
+  for (const weight of weights) ceilings.push((ceilings.at(-1) ?? 0) + weight);
+  const total = ceilings.at(-1) ?? 0;
+  return (conversation) => {
+    const drawn = keyedRandom(plan.seed, 'model', conversation)() * total;
+    return ceilings.findIndex((ceiling) => drawn <= ceiling);
+  };
+}
+
+function modelChooser(plan: Plan): ModelChooser {
+  const names = plan.target.models.map((model) => model.name);
+  if (names.length <= 1) return () => names[0] ?? '';
+  const choose = indexChooser(plan);
+  return (conversation, named) =>
+    named !== null && names.includes(named) ? named : (names[choose(conversation)] ?? '');
+}
+
+/** The workload entry, script and model of one conversation. */
 export interface ConversationAssignment {
   readonly part: WorkloadEntry;
   readonly source: ScriptSource;
@@ -17,38 +86,38 @@ export interface ConversationAssignment {
   readonly model: string;
 }
 
-/** All the parts of a workload behind one numbering. */
+/** All entries of a workload under one conversation numbering. */
 export interface Mix {
   readonly sources: readonly ScriptSource[];
-  cast(conversation: number): ConversationAssignment;
+  assign(conversation: number): ConversationAssignment;
   close(): Promise<void>;
 }
 
 /**
- * Warm-up takes the shape of a measured conversation but none of its text, so that it leaves
- * nothing in the server's cache but the prefixes that were asked to be shared.
+ * A warm-up conversation has the shape of a measured one but different text, so that it leaves only
+ * the configured shared prefixes in the server's cache.
  */
 function asWarmUp(script: ConversationScript, conversation: number): ConversationScript {
-  const passages = script.passages.map((passage, place) => {
+  const messages = script.messages.map((message, place) => {
     const shared = place === 0 && script.prefix !== null ? [script.prefix] : [];
-    const tokens = passage.tokens - (shared[0]?.tokens ?? 0);
+    const tokens = message.tokens - (shared[0]?.tokens ?? 0);
     const own = { key: segmentKey('warm-up', conversation, place), tokens };
-    return syntheticMessage(passage.role, [...shared, own]);
+    return syntheticMessage(message.role, [...shared, own]);
   });
-  return { ...script, passages, row: null, session: null };
+  return { ...script, messages, row: null, session: null };
 }
 
 export function mixOf(plan: Plan, sources: readonly ScriptSource[]): Mix {
   const { parts } = plan.workload;
   const weights = parts.map((part) => part.weight);
-  const deal = weightedRoundRobin(weights, plan.seed, 'mix');
+  const pick = weightedRoundRobin(weights, plan.seed, 'mix');
   const chooseModel = modelChooser(plan);
 
   return {
     sources,
-    cast(conversation) {
+    assign(conversation) {
       const number = conversation < 0 ? -1 - conversation : conversation;
-      const { index, rank } = deal(number);
+      const { index, rank } = pick(number);
       const part = parts[index];
       const source = sources[index];
       if (part === undefined || source === undefined) throw new Error('The plan has no workload.');

@@ -1,19 +1,19 @@
 import type { Plan } from '../../core/plan.js';
 import type { WorkloadEntry } from '../../core/workload.js';
-import { roomFor } from '../fit.js';
+import { contextBudget } from '../fit.js';
 import { writerFor } from '../sizing.js';
 import { syntheticSource } from '../synthetic/source.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { type Mix, mixOf } from './mix.js';
 import type { ScriptSource } from './script.js';
 
-/** A part whose lengths are drawn: its text is made up, or cut from a plain text file. */
+/** The source for an entry with random lengths: its text is synthetic, or taken from a corpus. */
 export async function drawnSource(
   plan: Plan,
   part: WorkloadEntry,
   sizer: Sizer | null,
 ): Promise<ScriptSource> {
-  const source = syntheticSource(part, plan.seed, roomFor(plan, part));
+  const source = syntheticSource(part, plan.seed, contextBudget(plan, part));
   if (part.dataset === null) return source;
   const { corpusWriter, openCorpus } = await import('../dataset/corpus.js');
   const corpus = await openCorpus(part.dataset, sizer);
@@ -27,14 +27,14 @@ async function reopenSource(
 ): Promise<ScriptSource> {
   const { dataset } = part;
   if (dataset === null || part.input !== null) return drawnSource(plan, part, sizer);
-  if (dataset.taken === null) throw new Error('The workload has not been surveyed.');
+  if (dataset.taken === null) throw new Error('The workload has not been prepared.');
   const { openDataset } = await import('../dataset/source.js');
   const quota = { rows: dataset.taken.rows, requests: Number.POSITIVE_INFINITY };
   const progress = { status: () => {} };
   return (await openDataset({ plan, part, dataset, sizer, quota, progress })).source;
 }
 
-/** The conversations that the survey chose. */
+/** Opens the conversations that `prepareWorkload` selected. */
 export async function openMix(plan: Plan, sizer: Sizer | null): Promise<Mix> {
   const sources: ScriptSource[] = [];
   for (const part of plan.workload.parts) sources.push(await reopenSource(plan, part, sizer));

@@ -12,7 +12,7 @@ function choosePrefix(part: WorkloadEntry, seed: number, rank: number): TextSegm
   return { key: segmentKey(purpose, Math.floor(random() * count)), tokens };
 }
 
-/** Puts the prefix inside the first message, since not every chat template takes a system one. */
+/** Puts the prefix inside the first message, since not every chat template accepts a system message. */
 export function withPrefix(
   script: ConversationScript,
   part: WorkloadEntry,
@@ -20,9 +20,13 @@ export function withPrefix(
   rank: number,
 ): ConversationScript {
   const prefix = choosePrefix(part, seed, rank);
-  const [first] = script.passages;
+  const [first] = script.messages;
   if (prefix === null || first === undefined) return script;
   const tokens = prefix.tokens + first.tokens;
-  const passages = script.passages.with(0, { ...first, tokens, madeUp: [prefix, ...first.madeUp] });
-  return { ...script, passages, prefix };
+  const messages = script.messages.with(0, {
+    ...first,
+    tokens,
+    synthetic: [prefix, ...first.synthetic],
+  });
+  return { ...script, messages, prefix };
 }

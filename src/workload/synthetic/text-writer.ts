@@ -2,7 +2,7 @@ import { keyedRandom, type Random } from '../../core/random.js';
 import type { TextSegment } from '../sessions/script.js';
 import { COMMON_WORDS } from './words.js';
 
-/** ASCII words that are one token each, whatever stands beside them. */
+/** ASCII words that are one token each, whichever words are adjacent. */
 export interface Vocabulary {
   /** Each with its leading space. */
   readonly words: readonly string[];
@@ -15,20 +15,20 @@ export const PLAIN_VOCABULARY: Vocabulary = {
   openers: COMMON_WORDS,
 };
 
-/** Makes up the text of some pieces. Equal keys give equal text, as far as the shorter goes. */
-export type Writer = (pieces: readonly TextSegment[]) => string;
+/** Generates the text of segments. Of two with the same key, the shorter is a prefix of the longer. */
+export type TextWriter = (segments: readonly TextSegment[]) => string;
 
 const BANK_WORDS = 8192;
 const SLICE_WORDS = 256;
-/** Drawn one by one at the start of a piece: enough to tell any two pieces apart. */
+/** Words drawn individually at the start of a segment: enough to make every segment distinct. */
 export const HEAD_WORDS = 12;
 
 function pick<Item>(items: readonly Item[], random: Random): Item | undefined {
   return items[Math.floor(random() * items.length)];
 }
 
-/** A seeded run of words. A text is a head of its own, then slices of that run. */
-class Bank {
+/** A seeded sequence of words. A text is a unique head followed by slices of that sequence. */
+class WordBank {
   private readonly text: Buffer;
   private readonly starts = new Uint32Array(BANK_WORDS + 1);
   private readonly longestWord: number;
@@ -52,15 +52,15 @@ class Bank {
   }
 
   /** Goes through bytes so that the result is one flat string, which serialises fastest. */
-  write(pieces: readonly TextSegment[]): string {
+  write(segments: readonly TextSegment[]): string {
     this.length = 0;
     let tokens = 0;
     let written = 0;
-    for (const piece of pieces) {
-      tokens += piece.tokens;
+    for (const segment of segments) {
+      tokens += segment.tokens;
       const words = Math.max(1, Math.round(tokens / this.tokensPerWord)) - written;
       this.reserve(words);
-      this.append(keyedRandom(this.seed, 'text', piece.key), words);
+      this.append(keyedRandom(this.seed, 'text', segment.key), words);
       written += words;
     }
     return this.scratch.toString('latin1', 0, this.length);
@@ -90,8 +90,8 @@ class Bank {
   }
 }
 
-/** `tokensPerWord` is 1 with a tokenizer's own vocabulary, and else what the server's count showed. */
-export function bankWriter(vocabulary: Vocabulary, seed: number, tokensPerWord = 1): Writer {
-  const bank = new Bank(vocabulary, seed, tokensPerWord);
-  return (pieces) => bank.write(pieces);
+/** `tokensPerWord` is 1 with a tokenizer's own vocabulary, else the ratio measured on the server. */
+export function bankWriter(vocabulary: Vocabulary, seed: number, tokensPerWord = 1): TextWriter {
+  const bank = new WordBank(vocabulary, seed, tokensPerWord);
+  return (segments) => bank.write(segments);
 }

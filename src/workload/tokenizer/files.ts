@@ -16,11 +16,11 @@ export interface ChatTemplate {
 }
 
 export interface TokenizerFiles {
-  /** Of `tokenizer.json`. */
+  /** The path of `tokenizer.json`. */
   readonly path: string;
   readonly bytes: Buffer;
   readonly digest: string;
-  /** Stands for the tokenizer and its template together. */
+  /** A cache key for the tokenizer and its template together. */
   readonly identity: string;
   readonly template: ChatTemplate | null;
 }
@@ -33,7 +33,7 @@ export function notATokenizer(path: string, evidence: string): UserError {
   });
 }
 
-function readBeside(path: string, name: string): Promise<string | null> {
+function readSibling(path: string, name: string): Promise<string | null> {
   return readFile(join(dirname(path), name)).then(
     (bytes) => new TextDecoder().decode(bytes),
     () => null,
@@ -47,10 +47,10 @@ function defaultTemplate(templates: unknown): unknown {
 }
 
 async function readChatTemplate(path: string): Promise<ChatTemplate | null> {
-  const parsed = tryParseJson((await readBeside(path, 'tokenizer_config.json')) ?? '');
+  const parsed = tryParseJson((await readSibling(path, 'tokenizer_config.json')) ?? '');
   const config = isJsonObject(parsed) ? parsed : {};
   const source =
-    (await readBeside(path, 'chat_template.jinja')) ?? defaultTemplate(config.chat_template);
+    (await readSibling(path, 'chat_template.jinja')) ?? defaultTemplate(config.chat_template);
   if (typeof source !== 'string') return null;
 
   const specialTokens: Record<string, string> = {};

@@ -3,9 +3,9 @@ import { EXIT, errorMessage, UserError, userError } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
 
 const MAX_REDIRECTS = 5;
-const SILENCE_MS = 15_000;
+const IDLE_TIMEOUT_MS = 15_000;
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
-const OTHER_WAYS = 'give --tokenizer a folder or tokenizer.json, or leave it out';
+const ALTERNATIVES = 'give --tokenizer a folder or tokenizer.json, or leave it out';
 
 export interface HubSource {
   readonly repository: string;
@@ -25,7 +25,7 @@ function hubEndpoint(): URL {
   if (url?.protocol.startsWith('http') && url.username === '' && url.password === '') return url;
   throw userError('bad-value', {
     problem: 'HF_ENDPOINT is not an http or https URL without a password.',
-    fix: 'Mend or unset it. A key goes in HF_TOKEN.',
+    fix: 'Correct or unset it. An access token goes in HF_TOKEN.',
   });
 }
 
@@ -43,14 +43,17 @@ function refusal(source: HubSource, url: URL, response: Response): UserError {
     return unavailable(
       source,
       evidence,
-      `Check the name, ${access} if it is gated, ${OTHER_WAYS}.`,
+      `Check the name, ${access} if it is gated, ${ALTERNATIVES}.`,
     );
   }
-  if (status !== 404) return unavailable(source, evidence, `Retry, ${OTHER_WAYS}.`, EXIT.failed);
-  return unavailable(source, evidence, `Name a model that has a tokenizer.json, ${OTHER_WAYS}.`);
+  if (status !== 404) return unavailable(source, evidence, `Retry, ${ALTERNATIVES}.`, EXIT.failed);
+  return unavailable(source, evidence, `Name a model that has a tokenizer.json, ${ALTERNATIVES}.`);
 }
 
-/** Follows redirects by hand: only the first answer names the commit, and only the hub gets the key. */
+/**
+ * Follows redirects manually: only the first response names the commit, and only the hub may
+ * receive the token.
+ */
 async function follow(
   url: URL,
   token: string | null,
@@ -83,13 +86,13 @@ async function download(
     if (isOptional && [403, 404].includes(response.status)) return [];
     if (!response.ok) throw refusal(source, url, response);
     const bytes = Buffer.from(await response.arrayBuffer());
-    // A proxy's sign-in page must not be cached as the tokenizer for ever.
+    // A proxy's sign-in page must not be cached as the tokenizer.
     if (name.endsWith('.json')) JSON.parse(bytes.toString());
     return [{ name, bytes, commit }];
   } catch (error) {
     if (error instanceof UserError) throw error;
-    const reason = error instanceof SyntaxError ? 'the answer is not JSON' : errorMessage(error);
-    const fix = `Set HF_ENDPOINT or HTTPS_PROXY, ${OTHER_WAYS}.`;
+    const reason = error instanceof SyntaxError ? 'the response is not JSON' : errorMessage(error);
+    const fix = `Set HF_ENDPOINT or HTTPS_PROXY, ${ALTERNATIVES}.`;
     throw unavailable(source, `GET ${url}: ${reason}`, fix, EXIT.failed);
   }
 }
@@ -102,12 +105,12 @@ export async function downloadFromHub(
 ): Promise<HubFile[]> {
   if (/^(1|true|yes|on)$/i.test(process.env.HF_HUB_OFFLINE ?? '')) {
     const evidence = 'It is not in the cache, and HF_HUB_OFFLINE is set.';
-    throw unavailable(source, evidence, `Unset HF_HUB_OFFLINE, ${OTHER_WAYS}.`);
+    throw unavailable(source, evidence, `Unset HF_HUB_OFFLINE, ${ALTERNATIVES}.`);
   }
   const { EnvHttpProxyAgent } = await import('undici');
   const dispatcher = new EnvHttpProxyAgent({
-    headersTimeout: SILENCE_MS,
-    bodyTimeout: SILENCE_MS,
+    headersTimeout: IDLE_TIMEOUT_MS,
+    bodyTimeout: IDLE_TIMEOUT_MS,
     maxResponseSize: MAX_FILE_BYTES,
   });
   try {

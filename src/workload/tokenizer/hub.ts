@@ -41,7 +41,7 @@ async function cachedCommit(folder: string, revision: string): Promise<string | 
   return commit !== null && /^\w+$/.test(commit) ? commit : null;
 }
 
-async function writeWhole(path: string, content: Uint8Array | string): Promise<void> {
+async function writeCacheFile(path: string, content: Uint8Array | string): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
   await writeAtomically(path, content);
 }
@@ -57,16 +57,16 @@ async function store(
     try {
       const snapshot = join(folder, 'snapshots', commit);
       for (const { name, bytes } of files) {
-        if (!existsSync(join(snapshot, name))) await writeWhole(join(snapshot, name), bytes);
+        if (!existsSync(join(snapshot, name))) await writeCacheFile(join(snapshot, name), bytes);
       }
-      if (!COMMIT.test(revision)) await writeWhole(join(folder, 'refs', revision), commit);
+      if (!COMMIT.test(revision)) await writeCacheFile(join(folder, 'refs', revision), commit);
       return snapshot;
     } catch (error) {
       failure ??= error;
     }
   }
   throw userError('cache-unwritable', {
-    problem: 'There is no folder to save the tokenizer in.',
+    problem: 'The tokenizer could not be written to any cache folder.',
     evidence: printable(errorMessage(failure)),
     fix: 'Set HF_HOME to a folder that can be written.',
   });
@@ -84,11 +84,11 @@ export async function hubFolder(id: string): Promise<string> {
     if (commit !== null && existsSync(join(snapshot, 'tokenizer.json'))) return snapshot;
   }
 
-  // Moving a reference would hide the weights that are cached under it from offline tools.
+  // Updating a ref would hide the weights cached under its old commit from offline tools.
   const pinned = await cachedCommit(shared, revision);
   const source = { repository, revision: pinned ?? revision, token: await hubToken() };
   const files = await downloadFromHub(source, 'tokenizer.json', OPTIONAL_FILES);
   const commit = pinned ?? files.map((file) => file.commit).find((it) => COMMIT.test(it ?? ''));
-  // A mirror that names no commit gives nothing that Python tools could use.
+  // Python tools cannot use a snapshot without a commit, so it goes only in our own cache.
   return store(commit ? [shared, ...own] : own, revision, commit ?? 'unnamed', files);
 }

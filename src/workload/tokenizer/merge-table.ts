@@ -4,8 +4,8 @@
  */
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 
-/** Merging by repeated scans is quadratic, so that longer pieces are left to the library. */
-const MOST_SYMBOLS = 256;
+/** Merging by repeated scans is quadratic, so longer pieces are left to the library. */
+const MAX_SYMBOLS = 256;
 const NO_MERGE = 0x7fffffff;
 /** The left id plus 1, the right id, the merge's rank and the merged id. */
 const SLOT_SIZE = 4;
@@ -14,9 +14,9 @@ export class MergeTable {
   private readonly slots: Int32Array;
   private readonly shift: number;
   private readonly letterIds = new Int32Array(0x10000).fill(-1);
-  private readonly symbols = new Int32Array(MOST_SYMBOLS);
+  private readonly symbols = new Int32Array(MAX_SYMBOLS);
   /** For each symbol, the slot of its pair with the next. */
-  private readonly pairs = new Int32Array(MOST_SYMBOLS);
+  private readonly pairs = new Int32Array(MAX_SYMBOLS);
 
   /** With `takesWholeWords`, a piece that is in the vocabulary is one token whatever the merges say. */
   constructor(
@@ -43,7 +43,7 @@ export class MergeTable {
     const { symbols, pairs, slots } = this;
     if (this.takesWholeWords && this.ids.has(piece)) return 1;
     let length = piece.length;
-    if (length > MOST_SYMBOLS) return Number.NaN;
+    if (length > MAX_SYMBOLS) return Number.NaN;
     for (let at = 0; at < length; at++) {
       symbols[at] = this.letterIds[piece.charCodeAt(at)] ?? -1;
       if (symbols[at] === -1) return Number.NaN;

@@ -6,7 +6,7 @@ import { printable } from '../../io/text.js';
 /** `name`, `owner/name`, or either with `@revision`. */
 export const HUB_ID = /^((?:\w[\w.-]*\/)?\w[\w.-]*)(?:@(\w[\w.-]*))?$/;
 
-/** The `tokenizer.json` that a path stands for. */
+/** The `tokenizer.json` that a path refers to. */
 export function localTokenizerFile(path: string): string {
   const isFolder = existsSync(path) && statSync(path).isDirectory();
   const isSibling = /^tokenizer(_config\.json|\.model)$/.test(basename(path));

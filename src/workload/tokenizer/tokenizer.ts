@@ -1,12 +1,84 @@
+import { errorMessage } from '../../core/errors.js';
+import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
 import type { Message } from '../../core/turn.js';
-import { buildEncoder, type Count, quickCounter } from './encoder.js';
-import { type ChatTemplate, readTokenizerFiles, type TokenizerFiles } from './files.js';
+import {
+  type ChatTemplate,
+  notATokenizer,
+  readTokenizerFiles,
+  type TokenizerFiles,
+} from './files.js';
+import { mergeTableOf } from './merge-table.js';
+
+export type TokenCounter = (text: string) => number;
+
+/** The part of the library that is used. Its own types do not resolve under Node's module rules. */
+interface Encoder {
+  readonly tokenizer: { readonly model: JsonObject };
+  readonly normalizer: ((text: string) => string) | null;
+  readonly pre_tokenizer: ((text: string, place: { section_index: number }) => string[]) | null;
+  readonly model: { readonly tokens_to_ids: ReadonlyMap<string, number> };
+  readonly added_tokens: readonly { readonly content: string }[];
+  tokenize(text: string, options?: { add_special_tokens: boolean }): readonly string[];
+}
+
+async function buildEncoder({ path, bytes }: TokenizerFiles): Promise<Encoder> {
+  const text = new TextDecoder().decode(bytes);
+  const definition = tryParseJson(text);
+  if (!isJsonObject(definition) || !isJsonObject(definition.model)) {
+    const isPointer = text.startsWith('version https://git-lfs');
+    const fault = definition === undefined ? 'It is not valid JSON.' : 'It has no "model".';
+    throw notATokenizer(path, isPointer ? 'It is a Git LFS pointer: run git lfs pull.' : fault);
+  }
+  const library = await import('@huggingface/tokenizers');
+  const absent = { normalizer: null, pre_tokenizer: null, post_processor: null, decoder: null };
+  try {
+    // No config is passed, so that a count depends on this one file, as it does in Rust.
+    const encoder: Encoder = new library.Tokenizer(
+      { ...absent, added_tokens: [], ...definition },
+      {},
+    );
+    if (encoder.tokenize('one word').length > 0) return encoder;
+  } catch (error) {
+    throw notATokenizer(path, errorMessage(error));
+  }
+  throw notATokenizer(path, 'It gives no tokens for plain text.');
+}
+
+/** Matches wherever an added token could start. */
+function addedTokenPattern({ added_tokens: added }: Encoder): RegExp {
+  const escaped = (letter: string): string => `\\u{${letter.codePointAt(0)?.toString(16)}}`;
+  const starts = added.map(({ content }) => [...content].slice(0, 3).map(escaped).join(''));
+  return new RegExp([...new Set(starts), '(?!)'].join('|'), 'u');
+}
+
+/** Counts short texts with the library's splitting but a faster merge, or else by `slowCount`. */
+function quickCounter(encoder: Encoder, slowCount: TokenCounter): TokenCounter {
+  const table = mergeTableOf(encoder.tokenizer.model, encoder.model.tokens_to_ids);
+  if (table === null) return slowCount;
+
+  const added = addedTokenPattern(encoder);
+  const split = (text: string): readonly string[] => {
+    const normal = encoder.normalizer?.(text) ?? text;
+    return encoder.pre_tokenizer?.(normal, { section_index: 0 }) ?? [normal];
+  };
+  // Most cache misses are plain words, which a byte-level pre-tokenizer does not split.
+  const keepsWords = [' word', ' Word'].every((it) => split(it).join('|') === it.replace(' ', 'Ġ'));
+
+  return (text) => {
+    if (added.test(text)) return slowCount(text);
+    const pieces =
+      keepsWords && /^ [A-Za-z][a-z]*$/.test(text) ? [`Ġ${text.slice(1)}`] : split(text);
+    let tokens = 0;
+    for (const piece of pieces) tokens += table.count(piece);
+    return Number.isNaN(tokens) ? slowCount(text) : tokens;
+  };
+}
 
 /** Slow and synchronous: never use it on a timing thread while load is on. */
 export interface Tokenizer {
   /** The tokens of the text alone, without special ones. */
   count(text: string): number;
-  /** The tokens of a chat request, with its template. Null without a template that takes it. */
+  /** The tokens of a chat request, with its template. Null if there is none or it rejects the chat. */
   countChat(messages: readonly Message[]): number | null;
   /** The text that `countChat` counts. */
   renderChat(messages: readonly Message[]): string | null;
@@ -14,8 +86,8 @@ export interface Tokenizer {
   readonly specialTokens: number;
   /** The vocabulary's entries as they are stored, such as `Ġthe`. */
   entries(): Iterable<string>;
-  /** Sets up a quicker way to count single words, to be checked against `count`. */
-  quickCounter(): Count;
+  /** Builds a faster counter for single words. The caller must check it against `count`. */
+  quickCounter(): TokenCounter;
 }
 
 type Render = (messages: readonly Message[]) => string | null;
@@ -29,13 +101,13 @@ async function compileTemplate(template: ChatTemplate | null): Promise<Render> {
       compiled ??= new Template(template.source);
       return compiled.render({ ...template.specialTokens, messages, add_generation_prompt: true });
     } catch {
-      // Templates raise errors on purpose, for an order of roles that they do not take.
+      // Templates raise errors on purpose, for an order of roles that they do not support.
       return null;
     }
   };
 }
 
-/** Held weakly: the steps before a run share one load, and its memory is free again after them. */
+/** Weak references: the steps before a run share one instance, which is freed afterwards. */
 const loaded = new Map<string, WeakRef<Tokenizer>>();
 
 export async function buildTokenizer(files: TokenizerFiles): Promise<Tokenizer> {

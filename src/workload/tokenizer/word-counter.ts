@@ -1,17 +1,16 @@
 /**
- * Counts long texts many times faster than the tokenizer, by remembering each word's count. That is
- * exact for a tokenizer that never joins across the single space between two words.
+ * Counts long texts many times faster than the tokenizer, by caching each word's count. That is
+ * exact for a tokenizer that never merges across the single space between two words.
  */
 
-import type { Count } from './encoder.js';
-import type { Tokenizer } from './tokenizer.js';
+import type { TokenCounter, Tokenizer } from './tokenizer.js';
 
 const SPACE = 0x20;
 const SLOTS = 1 << 21;
 /** Two halves of a hash, and the count. */
 const SLOT_SIZE = 3;
 
-const TRIALS = [
+const TEST_TEXTS = [
   'Of the many ways in which a test can go on, this is one of the best that we have, so to say.',
   "It's 12345 o'clock -- isn't it?  Two spaces,\n\n    an indent ( and ) a tab\t here . , ; ! 1 2 3",
   ' def f(x):\n\treturn x ** 2  # naïve café 日本語 の テキスト 🙂 🙂 Привет мир \r\n end ',
@@ -21,7 +20,7 @@ function isBlank(code: number): boolean {
   return code <= SPACE || (code >= 0x85 && /[\s\u0085]/.test(String.fromCharCode(code)));
 }
 
-function rememberingCounter(countFirst: Count, countNext: Count): Count {
+function cachingCounter(countFirst: TokenCounter, countNext: TokenCounter): TokenCounter {
   const table = new Int32Array(SLOTS * SLOT_SIZE);
 
   const countWord = (text: string, from: number, to: number, low: number, high: number): number => {
@@ -56,16 +55,16 @@ function rememberingCounter(countFirst: Count, countNext: Count): Count {
   };
 }
 
-/** The quickest way of counting that agrees with this tokenizer on some hard texts. */
-export function wordCounter(tokenizer: Tokenizer): Count {
+/** The fastest counter that agrees with this tokenizer on the test texts. */
+export function wordCounter(tokenizer: Tokenizer): TokenCounter {
   const { count } = tokenizer;
   const before = count('a');
   for (const countWord of [tokenizer.quickCounter(), count]) {
-    // Some tokenizers put a space before every text, so that a word must be counted after another.
-    const countAfterWord: Count = (word) => countWord(`a${word}`) - before;
+    // Some tokenizers prepend a space to every text, so a word must be counted after another.
+    const countAfterWord: TokenCounter = (word) => countWord(`a${word}`) - before;
     for (const countNext of [countWord, countAfterWord]) {
-      const counter = rememberingCounter(countWord, countNext);
-      if (TRIALS.every((text) => counter(text) === count(text))) return counter;
+      const counter = cachingCounter(countWord, countNext);
+      if (TEST_TEXTS.every((text) => counter(text) === count(text))) return counter;
     }
   }
   return count;
