@@ -10,7 +10,7 @@ const readJson = (...path) =>
 const readCsv = (...path) => parse(readFileSync(join(...path)), { relax_column_count: true });
 const pick = (object, keys) => Object.fromEntries(keys.map((key) => [key, Number(object[key])]));
 
-/** A value with its texts and list lengths taken out. Numbers and switches stay. */
+/** A value with strings masked and lists cut to one item. Numbers and booleans are kept. */
 export function shapeOf(value) {
   if (Array.isArray(value)) return value.slice(0, 1).map(shapeOf);
   if (typeof value === 'string') return 'text';
@@ -87,7 +87,7 @@ function vllmCase(name, flags) {
   return { name, tool: 'vllm', line, read: readVllm };
 }
 
-/** GenAI-Perf would ask localhost:9400 for GPU figures unless it is given another page. */
+/** GenAI-Perf would ask localhost:9400 for GPU metrics unless it is given another page. */
 function genaiFlags({ url, tokenizer }) {
   return `--tokenizer ${tokenizer} --isl 200 --osl 32 --streaming --num-prompts 20
     --server-metrics-url ${url}/dcgm/metrics`;

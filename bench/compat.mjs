@@ -1,6 +1,6 @@
 /**
  * Gives one command line to a real tool and to loadgen, on one server under a light load, and
- * compares their request bodies, files and figures. Name cases to run only those.
+ * compares their request bodies, files and metrics. Name cases to run only those.
  */
 import { execFile } from 'node:child_process';
 import { mkdirSync, rmSync } from 'node:fs';
@@ -19,7 +19,7 @@ const TOLERANCE = 0.1;
 const TIME_LIMIT_MS = 600_000;
 const INSTALL = { vllm: realVllm, 'genai-perf': realGenaiPerf };
 
-async function play(job, side, { program, env, first = [] }, setting) {
+async function runTool(job, side, { program, env, first = [] }, setting) {
   const cwd = join(PROJECT, 'artifacts/compat', job.name, side);
   rmSync(cwd, { recursive: true, force: true });
   mkdirSync(cwd, { recursive: true });
@@ -51,8 +51,8 @@ async function compare(job, setting) {
   const triton = job.needsTriton && (await startTriton({ models: ['ensemble'] }));
   try {
     const loadgen = { program: process.execPath, env: {}, first: [LOADGEN, job.tool] };
-    const theirs = await play(job, 'real', tool, { ...setting, triton });
-    const ours = await play(job, 'loadgen', loadgen, { ...setting, triton });
+    const theirs = await runTool(job, 'real', tool, { ...setting, triton });
+    const ours = await runTool(job, 'loadgen', loadgen, { ...setting, triton });
     const rowsOf = (kind, row) =>
       Object.entries(theirs[kind]).map(([name, value]) => row(name, value, ours[kind][name]));
     const rows = [...rowsOf('layouts', layoutRow), ...rowsOf('figures', figureRow)];

@@ -1,4 +1,4 @@
-/** An OpenAI-style server with fixed timing, which keeps every body that it is sent. */
+/** An OpenAI-style server with fixed timing, which records every request body. */
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';

@@ -15,7 +15,7 @@ export async function realVllm() {
 }
 
 /**
- * NVIDIA's wheel needs glibc 2.38, and on an older system pip takes an empty one without a word.
+ * NVIDIA's wheel needs glibc 2.38, and on an older system pip takes an empty one silently.
  * So the real wheel is always fetched, and started by the loader of conda-forge's glibc.
  */
 async function perfAnalyzerFolder() {

@@ -1,4 +1,4 @@
-/** What the front ends share: their command, and the running of a translation. */
+/** What all front ends share: the command, and printing or running the translated options. */
 
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
@@ -11,31 +11,44 @@ import { optionsToArguments, shellLine, withoutSecrets } from '../options/comman
 import { makePlan } from '../options/make-plan.js';
 import type { RunOptions } from '../options/parse.js';
 import type { FinishedRun } from '../run/run.js';
-import { runInTerminal } from '../terminal/present.js';
+import { withInterrupts } from '../terminal/interrupts.js';
+import { presentRun, runInTerminal } from '../terminal/present.js';
 import { printNotice, printResult } from '../terminal/print.js';
-import { describeFlags, type ToolFlagGroup } from './flag-table.js';
-import { respellError, respellingNotifier, type Spellings } from './respell.js';
+import type { CommandLine } from './command-line.js';
+import { aliasedError, aliasedNotifier, type FlagAliases } from './flag-aliases.js';
+import { describeFlags, type ToolFlags } from './flag-table.js';
+import { checkWritable } from './result-files.js';
 
+/** A tool's command line as the options of a loadgen run. */
 export interface Translation {
   readonly options: RunOptions;
-  readonly spellings: Spellings;
+  readonly aliases: FlagAliases;
 }
 
-/** The pacing, and the dataset: its rows would be in the server's cache when the run sends them. */
+interface Benchmark {
+  /** The run that the warm-up is based on. */
+  readonly first: Translation;
+  /** Every planned run, if there is more than `first`. */
+  readonly all?: () => Translation[];
+  readonly resultPaths: readonly string[];
+  readonly warmUps: number;
+}
+
+/** Warm-up drops the pacing, and the dataset, whose rows it would put in the server's cache. */
 const NOT_IN_WARM_UP =
   /^(rate|conversationRate|arrival|burstiness|exactRate|stage|onOff|duration|warmup|startAt|slo|dataset.*|trace.*)$/;
-const OWN_FLAGS_HINT =
+const NATIVE_FLAGS_HINT =
   'Any other flag of `loadgen run` works here too, such as --too-long, --slo and --out.';
 
-/** A command that hands its words over unread, since commander's rules are not argparse's. */
+/** Passes its arguments on unparsed, since commander's rules differ from argparse's. */
 export function frontEnd(
   usage: string,
-  groups: readonly ToolFlagGroup[],
+  groups: ToolFlags,
   run: (words: readonly string[]) => Promise<void>,
 ): Command {
   const command = new Command().usage(usage).argument('[words...]');
   command.helpOption(false).allowUnknownOption().passThroughOptions();
-  command.addHelpText('after', `\n${describeFlags(groups)}\n\n${OWN_FLAGS_HINT}`);
+  command.addHelpText('after', `\n${describeFlags(groups)}\n\n${NATIVE_FLAGS_HINT}`);
   return command.action(async (words: string[]) => {
     if (words.length === 0) command.help({ error: true });
     if (words.includes('--help') || words.includes('-h')) command.help();
@@ -44,21 +57,21 @@ export function frontEnd(
   });
 }
 
-/** Does work on a translation. Whatever it explains is explained in the tool's flags. */
-export async function speaking<Result>(
-  { options, spellings }: Translation,
+/** Runs `work`, and rewrites any user error to name the tool's flags. */
+export async function withAliasedErrors<Result>(
+  { options, aliases }: Translation,
   work: () => Promise<Result>,
 ): Promise<Result> {
   try {
     return await work();
   } catch (error) {
-    throw respellError(error, options, spellings);
+    throw aliasedError(error, options, aliases);
   }
 }
 
-export async function printCommand(translation: Translation): Promise<void> {
+async function printCommand(translation: Translation): Promise<void> {
   const { options } = translation;
-  await speaking(translation, () => makePlan(options));
+  await withAliasedErrors(translation, () => makePlan(options));
   printResult(shellLine(['loadgen', ...optionsToArguments(withoutSecrets(options))]));
 }
 
@@ -66,12 +79,12 @@ export function runTranslation(
   translation: Translation,
   signal: AbortSignal,
 ): Promise<FinishedRun> {
-  const notifier = respellingNotifier(translation.spellings);
-  return speaking(translation, () => runInTerminal(translation.options, signal, notifier));
+  const notifier = aliasedNotifier(translation.aliases);
+  return withAliasedErrors(translation, () => runInTerminal(translation.options, signal, notifier));
 }
 
-/** A short closed loop before the run. Its made-up prompts are not the run's. */
-export async function warmUp(
+/** A short closed-loop run, with synthetic prompts that differ from the measured run's. */
+async function warmUp(
   translation: Translation,
   requests: number,
   signal: AbortSignal,
@@ -80,7 +93,7 @@ export async function warmUp(
   const { options } = translation;
   const kept = Object.entries(options).filter(([key]) => !NOT_IN_WARM_UP.test(key));
   const out = await mkdtemp(join(tmpdir(), 'loadgen-warm-up-'));
-  const warming: RunOptions = {
+  const warmUpOptions: RunOptions = {
     ...Object.fromEntries(kept),
     ...(options.dataset !== undefined && { tooLong: 'cut' }),
     requests,
@@ -90,14 +103,34 @@ export async function warmUp(
   };
   try {
     printNotice(`Warming up with ${counted(requests, 'request')}.`);
-    await runTranslation({ ...translation, options: warming }, signal);
+    await runTranslation({ ...translation, options: warmUpOptions }, signal);
   } finally {
     await rm(out, { recursive: true, force: true });
   }
   signal.throwIfAborted();
 }
 
-/** The tool's table goes to stdout, unless that is kept for JSON. */
-export function printTable(table: string, asJson: boolean): void {
+/** Handles `--print-command`, or else checks the result paths, warms up and calls `measure`. */
+export async function runBenchmark(
+  line: CommandLine,
+  { first, all, resultPaths, warmUps }: Benchmark,
+  measure: (signal: AbortSignal) => Promise<void>,
+): Promise<void> {
+  if (line.isPresent('--print-command')) {
+    for (const translation of all?.() ?? [first]) await printCommand(translation);
+    return;
+  }
+
+  for (const path of resultPaths) await checkWritable(path);
+  await withInterrupts(async (signal) => {
+    await warmUp(first, warmUps, signal);
+    await measure(signal);
+  });
+}
+
+/** Prints the tool's table and then loadgen's summary. With `--json`, stdout holds only JSON. */
+export function presentResults(table: string, run: FinishedRun, line: CommandLine): void {
+  const asJson = line.isPresent('--json');
   (asJson ? printNotice : printResult)(table);
+  presentRun(run, asJson);
 }

@@ -1,18 +1,28 @@
-/** A run's requests on the other tools' clock, which starts before a connection is opened. */
+/** A run's requests, timed as the other tools do: from before the connection is opened. */
+
 import type { RequestRecord } from '../core/record.js';
 import { readRecords } from '../results/store/run-folder.js';
+import type { FinishedRun } from '../run/run.js';
+
+export type StoredRun = Pick<FinishedRun, 'folder' | 'plan' | 'summary'>;
 
 export interface TimedRequest {
   readonly record: RequestRecord;
   readonly succeeded: boolean;
   readonly startUs: number;
-  /** Null unless it succeeded, and the first also unless it was streamed. */
+  /** Null for a request that failed or was not streamed. */
   readonly ttftMs: number | null;
   readonly latencyMs: number | null;
-  /** Between token events that each had a time of their own. */
+  /** Gaps between consecutive token events that both have a timestamp. */
   readonly gapsMs: readonly number[];
   /** From the first token event to the second, if both were timed. */
   readonly secondGapMs: number | null;
+}
+
+/** A request with its tokens counted by one tool's rules. */
+export interface CountedRequest extends TimedRequest {
+  readonly inputTokens: number | null;
+  readonly outputTokens: number | null;
 }
 
 /** The gap before each event but the first, or null where it was not timed. */
@@ -24,15 +34,15 @@ function timedGapsMs({ eventsUs, gapWeight }: RequestRecord): (number | null)[] 
   });
 }
 
-/** For formats that need a time for every event: an untimed one has that of the read that held it. */
-export function readTimesUs({ eventsUs }: RequestRecord): number[] {
+/** A time for every event. An untimed one gets the time of the socket read that delivered it. */
+export function eventTimesUs({ eventsUs }: RequestRecord): number[] {
   const timesUs = [...(eventsUs ?? [])];
   for (let at = timesUs.length - 2; at >= 0; at--) timesUs[at] ??= timesUs[at + 1] ?? null;
   return timesUs as number[];
 }
 
-export function timed(stored: RequestRecord): TimedRequest {
-  // A whole reply is one event, which says nothing of its tokens.
+export function toTimedRequest(stored: RequestRecord): TimedRequest {
+  // A non-streamed reply is a single event, so its event count is not a token count.
   const isUncounted = stored.outputSource === 'events' && stored.firstUs === null;
   const record = isUncounted ? { ...stored, outputTokens: null } : stored;
   const succeeded = record.outcome === 'succeeded';
@@ -51,23 +61,32 @@ export function timed(stored: RequestRecord): TimedRequest {
   };
 }
 
-/** Every request of a run that got a slot, in the workload's order. */
+/** Every admitted request of a run, in workload order. */
 export async function readRequests(folder: string): Promise<TimedRequest[]> {
   const requests: TimedRequest[] = [];
-  for await (const record of readRecords(folder)) requests.push(timed(record));
+  for await (const record of readRecords(folder)) requests.push(toTimedRequest(record));
   return requests.sort(
     ({ record: one }, { record: other }) =>
       one.conversation - other.conversation || one.turn - other.turn,
   );
 }
 
-/** The time after the first token for each further one: vLLM's TPOT, and GenAI-Perf's ITL. */
-export function paceMs({ ttftMs, latencyMs }: TimedRequest, tokens: number | null): number | null {
+/** Mean time per token after the first: vLLM's TPOT, and GenAI-Perf's ITL. */
+export function timePerTokenMs(request: CountedRequest): number | null {
+  const { ttftMs, latencyMs, outputTokens: tokens } = request;
   if (ttftMs === null || latencyMs === null || tokens === null || tokens < 2) return null;
   return (latencyMs - ttftMs) / (tokens - 1);
 }
 
-/** When a success's last token came. */
+/** When the last token of a successful request arrived. */
 export function finishUs({ startUs, latencyMs }: TimedRequest): number {
   return startUs + (latencyMs ?? 0) * 1000;
+}
+
+export function firstStartUs(requests: readonly TimedRequest[]): number {
+  return requests.reduce((min, { startUs }) => Math.min(min, startUs), Infinity);
+}
+
+export function lastFinishUs(requests: readonly TimedRequest[]): number {
+  return requests.reduce((max, request) => Math.max(max, finishUs(request)), 0);
 }

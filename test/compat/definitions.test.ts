@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { spanOfRun, spreadPercent } from '../../src/compat/genai-perf/analyzer-windows.js';
-import { measuresOf } from '../../src/compat/genai-perf/figures.js';
-import { textPieces } from '../../src/compat/genai-perf/profile-export.js';
-import { timed } from '../../src/compat/requests.js';
-import { statisticsOf } from '../../src/compat/sample-statistics.js';
-import { vllmFigures } from '../../src/compat/vllm/figures.js';
+import { splitText } from '../../src/compat/genai-perf/profile-export.js';
+import { computeMetrics } from '../../src/compat/genai-perf/results.js';
+import { statisticsOf } from '../../src/compat/numpy-statistics.js';
+import { toTimedRequest } from '../../src/compat/requests.js';
+import { vllmResults } from '../../src/compat/vllm/results.js';
 import { vllmTable } from '../../src/compat/vllm/table.js';
 
 /** A success that waited 5 ms for a connection from `startMs`, with token events at `eventsMs`. */
@@ -18,7 +18,7 @@ function request(startMs, eventsMs, outputTokens) {
     sentUs: startMs * 1000 + 5000,
   };
   const ends = { firstUs: eventsUs[0], lastUs: eventsUs.at(-1), endUs: eventsUs.at(-1) };
-  return timed({
+  return toTimedRequest({
     outcome: 'succeeded',
     ...times,
     ...ends,
@@ -41,7 +41,7 @@ test("percentiles interpolate, and the deviation is the population's", () => {
   expect(statisticsOf([null])).toBeNull();
 });
 
-test('percentiles never fall, and stay among the samples', () => {
+test('percentiles are monotonic, and stay within the sample range', () => {
   const samples = fc.array(fc.integer({ min: 0, max: 1e6 }), { minLength: 1 });
   const property = fc.property(samples, fc.integer({ min: 0, max: 99 }), (values, percent) => {
     const { percentile } = statisticsOf(values);
@@ -56,9 +56,9 @@ test('percentiles never fall, and stay among the samples', () => {
   fc.assert(property, { seed: 1 });
 });
 
-test("vLLM's ITL is every gap, and its TPOT each request's pace", () => {
+test("vLLM's ITL is every gap, and its TPOT each request's mean time per token", () => {
   const run = { plan: { load: { kind: 'open' } }, summary: { requests: { due: 4 } } };
-  const figures = vllmFigures(REQUESTS, run, {
+  const results = vllmResults(REQUESTS, run, {
     isCurrent: true,
     specialTokens: null,
     metrics: ['ttft', 'tpot', 'itl'],
@@ -66,7 +66,7 @@ test("vLLM's ITL is every gap, and its TPOT each request's pace", () => {
     goodput: new Map([['tpot', 5]]),
     traffic: { rate: 2, maxConcurrency: null },
   });
-  expect(vllmTable(figures).replace(/ +$/gm, '').split('\n')).toEqual([
+  expect(vllmTable(results).replace(/ +$/gm, '').split('\n')).toEqual([
     '============ Serving Benchmark Result ============',
     'Successful requests:                     3',
     'Failed requests:                         1',
@@ -96,10 +96,10 @@ test("vLLM's ITL is every gap, and its TPOT each request's pace", () => {
   ]);
 });
 
-test("GenAI-Perf's ITL is each request's pace", () => {
+test("GenAI-Perf's ITL is each request's mean time per token", () => {
   const requests = REQUESTS.map((it) => ({ ...it, ...it.record }));
   const goodput = new Map([['output_token_throughput_per_user', 200]]);
-  const { perRequest, totals } = measuresOf(requests, { service: { type: 'chat' }, goodput });
+  const { perRequest, totals } = computeMetrics(requests, { service: { type: 'chat' }, goodput });
   expect(Object.fromEntries(perRequest.map(({ name, value }) => [name, value.mean]))).toEqual({
     time_to_first_token: 200,
     time_to_second_token: 355,
@@ -131,12 +131,12 @@ test("perf_analyzer's windows leave out the drain, and show a server that slows"
   expect(spreadPercent(spanOfRun(slowing, 3000), null)).toBe(50);
 });
 
-test('a reply is shared among its events without loss', () => {
+test('a reply is split among its events without loss', () => {
   const property = fc.property(
     fc.string({ unit: 'grapheme' }),
     fc.integer({ min: 1, max: 9 }),
     (text, count) => {
-      const pieces = textPieces(text, count);
+      const pieces = splitText(text, count);
       return pieces.length === count && pieces.join('') === text;
     },
   );

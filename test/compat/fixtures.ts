@@ -12,8 +12,8 @@ const WORDS = COMMON_WORDS.filter((_, index) => index % 6 === 0).slice(0, 100);
 export const text = (count, salt = 0) =>
   Array.from({ length: count }, (_, at) => ` ${WORDS[(at * 7 + salt) % WORDS.length]}`).join('');
 
-/** A folder with the tokenizer `tok`, where `run(line)` runs a command line with no hub to ask. */
-export function workplace() {
+/** A folder with the tokenizer `tok`, where `run(line)` runs a command line offline. */
+export function workspace() {
   const cwd = scratch();
   writeTokenizer(join(cwd, 'tok'));
   const env = { HF_HUB_OFFLINE: '1', HF_HOME: join(cwd, 'hub') };
@@ -41,8 +41,8 @@ export function shareGpt(conversations, messages, length = () => 8) {
   return JSON.stringify(rows);
 }
 
-/** A vLLM-like server that sends `most` tokens at most, the first after `ttftMs`. */
-export function openAiServer(models, { ttftMs = 0, itlMs = 0, most = 12, cut = null } = {}) {
+/** A vLLM-like server that sends up to `maxTokens` tokens, the first after `ttftMs`. */
+export function openAiServer(models, { ttftMs = 0, itlMs = 0, maxTokens = 12, cut = null } = {}) {
   const names = models.map((model) => model.id ?? model);
   const handle = ({ url, body }, response) => {
     if (/_profile$/.test(url)) return sendJson(response, 200, {});
@@ -52,7 +52,7 @@ export function openAiServer(models, { ttftMs = 0, itlMs = 0, most = 12, cut = n
       return sendJson(response, 404, { object: 'error', message });
     }
 
-    const tokens = Math.min(most, body.max_completion_tokens ?? body.max_tokens ?? most);
+    const tokens = Math.min(maxTokens, body.max_completion_tokens ?? body.max_tokens ?? maxTokens);
     const choice = (piece, key) =>
       body.messages ? { [key]: { content: piece } } : { text: piece };
     if (!body.stream) {

@@ -1,22 +1,18 @@
 import { describe, expect, test } from 'vitest';
-import {
-  noteLeftovers,
-  readGenaiCommand,
-  translationAt,
-} from '../../src/compat/genai-perf/command.js';
-import { readLines } from '../../src/compat/genai-perf/lines.js';
+import { readGenaiArgs } from '../../src/compat/genai-perf/args.js';
+import { noteUnusedFlags, readGenaiJob, translationAt } from '../../src/compat/genai-perf/job.js';
 import { readLevels } from '../../src/compat/genai-perf/load.js';
 import { makePlan } from '../../src/options/make-plan.js';
-import { openAiServer, tritonMetrics, workplace } from './fixtures.js';
+import { openAiServer, tritonMetrics, workspace } from './fixtures.js';
 
 async function translate(typed) {
   const notes = [];
-  const lines = readLines(typed.trim().split(/\s+/), { note: (it) => notes.push(it) });
-  const job = await readGenaiCommand(lines);
-  const { mode, start } = readLevels(lines);
-  const { options } = translationAt(job, { mode, value: start }, job.ending);
+  const args = readGenaiArgs(typed.trim().split(/\s+/), { note: (it) => notes.push(it) });
+  const job = await readGenaiJob(args);
+  const { mode, start } = readLevels(args);
+  const { options } = translationAt(job, { mode, value: start }, job.stop);
   await makePlan(options);
-  noteLeftovers(lines);
+  noteUnusedFlags(args);
   return { options, notes: notes.join('\n') };
 }
 
@@ -49,7 +45,7 @@ describe('translation', () => {
     expect((await translate(line)).options).toMatchObject(options);
   });
 
-  test('says which side won, and what did nothing', async () => {
+  test('reports overridden and unused flags', async () => {
     const { options, notes } = await translate(
       '-m m -u a:1 --concurrency 2 --sweep-list 1 -- -u b:1 --concurrency-range 4 --max-threads 9',
     );
@@ -64,9 +60,9 @@ describe('translation', () => {
     ['compare --files a', 'no subcommand named "compare"'],
     ['profile --streaming', 'Add -m NAME'],
     ['-m m --concurrency 1 --request-rate 1', 'each set the load'],
-    ['-m m --endpoint-type rankings', '--endpoint-type rankings cannot be honoured'],
-    ['-m m --image-width-mean 5', '--image-width-mean cannot be honoured'],
-    ['-m m -- -b 4', 'A batch size above 1 cannot be honoured'],
+    ['-m m --endpoint-type rankings', '--endpoint-type rankings is not supported'],
+    ['-m m --image-width-mean 5', '--image-width-mean is not supported'],
+    ['-m m -- -b 4', 'A batch size above 1 is not supported'],
     ['-m m -- --concurrency-range 8:4', 'a rising range'],
     ['-m m --goodput speed:3', '--goodput needs one of'],
   ])('%s is refused', async (line, words) => {
@@ -80,7 +76,7 @@ describe('through the command', () => {
 
   test("writes the tool's files for each level of a range, without the key", async () => {
     const server = await openAiServer(['m'], { ttftMs: 10, itlMs: 2 });
-    const place = workplace();
+    const place = workspace();
     const { code } = await place.run(`genai-perf profile ${chat(server)} -H x-api-key:CANARY
       -g request_latency:60000 --num-prompts 3 -- --concurrency-range 1:2 -f levels.csv`);
 
@@ -118,7 +114,7 @@ describe('through the command', () => {
 
   test('gives the advice for a wrong route as a change to the typed command', async () => {
     const server = await openAiServer(['m']);
-    const { code, stderr } = await workplace().run(
+    const { code, stderr } = await workspace().run(
       `genai-perf -m m -u ${server.url} --endpoint-type chat --endpoint v2/chat -H x-key:CANARY`,
     );
     expect(code).toBe(1);
@@ -128,7 +124,7 @@ describe('through the command', () => {
 
   test('analyze sweeps, and resumes from its checkpoint without sending again', async () => {
     const server = await openAiServer(['m'], { ttftMs: 5, itlMs: 1 });
-    const place = workplace();
+    const place = workspace();
     const metrics = await tritonMetrics(() => 0);
     const line = `genai-perf analyze ${chat(server)} --sweep-range 4:8 --enable-checkpointing
       --server-metrics-url ${metrics.url}`;

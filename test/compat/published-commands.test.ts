@@ -5,13 +5,13 @@
 import { expect, test } from 'vitest';
 import { mockServer, sendJson } from '../support/mock-server.js';
 import { generate, mockTriton } from '../support/triton.js';
-import { openAiServer, shareGpt, tritonMetrics, workplace } from './fixtures.js';
+import { openAiServer, shareGpt, tritonMetrics, workspace } from './fixtures.js';
 
 const IS_FULL = Boolean(process.env.LOADGEN_FULL_COMMANDS);
 
 test("KubeAI's capacity test: the wrong model, then prompts that cannot fit", async () => {
   const [requests, prompts] = IS_FULL ? [8000, 800] : [240, 24];
-  const place = workplace();
+  const place = workspace();
   const length = (id, at) => (id === 0 && at === 14 ? 4200 : 8);
   place.write('sharegpt_16_messages_or_more.json', shareGpt(120, 16, length));
   const server = await openAiServer([{ id: 'llama-3.3-70b', max_model_len: 4092 }]);
@@ -61,7 +61,7 @@ test('NIM with adapters: one hyphen too many, then five models in one run', asyn
   );
   const models = ['meta/llama3-8b-instruct', ...adapters];
   const server = await openAiServer(models, { ttftMs: 150, itlMs: 5 });
-  const place = workplace();
+  const place = workspace();
   const line = (model) => `genai-perf -m ${model} --service-kind openai
     --url 127.0.0.1:${server.port} --endpoint v1/chat/completions --endpoint-type chat
     --concurrency 50 --num-prompts 100 --tokenizer tok --synthetic-input-tokens-mean 7000
@@ -93,14 +93,14 @@ test('NIM with adapters: one hyphen too many, then five models in one run', asyn
   expect(place.read(folder, 'plots', 'time_to_first_token.html')).toContain('Percentile');
 }, 120_000);
 
-test('a home-made service: its 422 explained, then a template and no TTFT', async () => {
+test('a custom service: its 422 explained, then a template and no TTFT', async () => {
   const server = await mockServer(({ method, url }, response) => {
     if (method === 'GET') return sendJson(response, 404, { detail: 'Not Found' });
     if (url.startsWith('/generate?prompt=')) return sendJson(response, 200, { text: 'Quite so.' });
     const detail = [{ type: 'missing', loc: ['query', 'prompt'], msg: 'Field required' }];
     sendJson(response, 422, { detail });
   });
-  const place = workplace();
+  const place = workspace();
   place.write('ShareGPT_V3_unfiltered_cleaned_split.json', shareGpt(450, 2));
   const line = (backend) => `vllm --backend ${backend} --model MYMODEL/PATH --port ${server.port}
     --host 127.0.0.1 --dataset ShareGPT_V3_unfiltered_cleaned_split.json --num-prompts 400
@@ -133,9 +133,9 @@ test('streamed completions: the same result however the bytes are cut', async ()
         .match(/.{1,70}/gs)
         .map((piece, at) => [at, piece]),
   ];
-  const play = async (cut) => {
-    const server = await openAiServer(['starcoder'], { cut, most: 30 });
-    const place = workplace();
+  const profile = async (cut) => {
+    const server = await openAiServer(['starcoder'], { cut, maxTokens: 30 });
+    const place = workspace();
     const run = await place.run(`genai-perf profile -m starcoder --url ${server.url}
       --service-kind openai --endpoint-type completions --backend vllm --streaming
       --extra-inputs stream:true --extra-inputs max_tokens:10 --synthetic-input-tokens-mean 21
@@ -144,7 +144,7 @@ test('streamed completions: the same result however the bytes are cut', async ()
     return { ...run, server, place };
   };
 
-  for (const { code, stderr, server, place } of await Promise.all(cuts.map(play))) {
+  for (const { code, stderr, server, place } of await Promise.all(cuts.map(profile))) {
     expect(code).toBe(0);
     expect(stderr).toContain('--extra-inputs max_tokens:10 wins over --output-tokens-mean 21');
     expect(stderr).toContain('--backend has no effect');
@@ -163,13 +163,13 @@ test('streamed completions: the same result however the bytes are cut', async ()
   }
 });
 
-test("Model Analyzer's line, without a subcommand, leaves what its parser reads", async () => {
+test("Model Analyzer's line, without a subcommand, writes the files that its parser reads", async () => {
   // Only the load's long prompts are slow, so that preflight's probes take no time.
   const handle = (request, stream) =>
     generate(request, stream, { ttftMs: request.inputs.text_input.length > 2000 ? 1010 : 0 });
   const triton = await mockTriton({ handle });
   const metrics = await tritonMetrics(() => triton.requests.length);
-  const place = workplace();
+  const place = workspace();
   const line = (model) => `genai-perf -m ${model} -- -b 1 -u 127.0.0.1:${triton.port} -i grpc
     -f my_model-results.csv --verbose-csv --concurrency-range 64 --measurement-mode count_windows
     --collect-metrics --metrics-url ${metrics.url} --metrics-interval 1000`;

@@ -1,29 +1,29 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { readLine } from '../../src/compat/own-flags.js';
+import { readCommandLine } from '../../src/compat/native-flags.js';
 import { readDialect, splitProgram } from '../../src/compat/vllm/dialect.js';
 import { VLLM_FLAGS } from '../../src/compat/vllm/flags.js';
 import { translateVllm } from '../../src/compat/vllm/translate.js';
 import { instantOfArrivalUs } from '../../src/engine/schedule/rate-curve.js';
 import { makePlan } from '../../src/options/make-plan.js';
 import { DONE, delta, event, mockServer, sendStream, token } from '../support/mock-server.js';
-import { openAiServer, shareGpt, text, workplace } from './fixtures.js';
+import { openAiServer, shareGpt, text, workspace } from './fixtures.js';
 
 /** Translates without running. `@` stands for the test's folder. */
-async function translate(typed, place = workplace()) {
+async function translate(typed, place = workspace()) {
   vi.stubEnv('LOADGEN_CACHE', join(place.cwd, '.cache'));
   onTestFinished(() => void vi.unstubAllEnvs());
   const notes = [];
   const notifier = { note: (it) => notes.push(it), warn: (it) => notes.push(it.message) };
   const words = `${typed} --model m`.trim().split(/\s+/);
   const [program, flags] = splitProgram(words.map((word) => word.replace('@', `${place.cwd}/`)));
-  const line = readLine(flags, VLLM_FLAGS);
+  const line = readCommandLine(flags, VLLM_FLAGS);
   const dialect = readDialect(line, program, notifier);
   const { options } = await translateVllm(line, dialect, notifier);
   const { plan } = await makePlan(options);
   const samples = () => readFileSync(options.dataset, 'utf8').trim().split('\n').map(JSON.parse);
-  return { dialect, options, plan, samples, notes: [...notes, ...line.leftovers()].join('\n') };
+  return { dialect, options, plan, samples, notes: [...notes, ...line.unusedNotes()].join('\n') };
 }
 
 describe('translation', () => {
@@ -67,7 +67,7 @@ describe('translation', () => {
     }
   });
 
-  test('says which flags lost or did nothing', async () => {
+  test('reports overridden and unused flags', async () => {
     const { notes, options } = await translate(
       '--input-len 7 --random-input-len 9 --sonnet-input-len 5 --burstiness 2 --output-tokens 3',
     );
@@ -79,9 +79,9 @@ describe('translation', () => {
   });
 
   test("expands conversations by KubeAI's rule", async () => {
-    const place = workplace();
-    const said = ['one', text(5), 'three', 'x', 'five'];
-    const conversations = [said, ['alone'], ['late', text(6)], ['too late', text(6)]].map(
+    const place = workspace();
+    const messages = ['one', text(5), 'three', 'x', 'five'];
+    const conversations = [messages, ['alone'], ['late', text(6)], ['too late', text(6)]].map(
       (values) => ({ conversations: values.map((value) => ({ from: 'gpt', value })) }),
     );
     place.write('chats.json', JSON.stringify(conversations));
@@ -104,8 +104,8 @@ describe('translation', () => {
     await expect(none).rejects.toThrow("has no prompt that passes KubeAI's limits");
   });
 
-  test('builds sonnets from a shared start and drawn lines, in the chat template', async () => {
-    const place = workplace();
+  test('builds sonnets from a shared prefix and random lines, in the chat template', async () => {
+    const place = workspace();
     const verses = Array.from({ length: 50 }, (_, at) => text(9, at).trim());
     place.write('poem.txt', verses.join('\r\n'));
     const { samples } = await translate(
@@ -121,7 +121,7 @@ describe('translation', () => {
   });
 
   test("takes a custom file's own lengths, and stops at its end when asked", async () => {
-    const place = workplace();
+    const place = workspace();
     const rows = [3, 4].map((tokens) => ({ prompt: `Say ${tokens}`, output_tokens: tokens }));
     place.write('own.jsonl', rows.map((row) => JSON.stringify(row)).join('\n'));
     const { samples, options } = await translate(
@@ -137,7 +137,7 @@ describe('translation', () => {
 describe('through the command', () => {
   test('prints a command that sends the same bodies, without the key', async () => {
     const server = await openAiServer(['m']);
-    const place = workplace();
+    const place = workspace();
     place.write('chats.json', shareGpt(3, 4));
     const line = `vllm --base-url ${server.url} --model m --dataset-path chats.json --tokenizer tok
       --max-conversations 6 --num-prompts 6 --max-concurrency 1 --no-preflight --workers 1`;
@@ -155,7 +155,7 @@ describe('through the command', () => {
 
   test('warms up, profiles, finds the model and appends its result', async () => {
     const server = await openAiServer([{ id: 'served', root: 'tok' }]);
-    const place = workplace();
+    const place = workspace();
     place.write('all.json', '{"earlier": true}');
     const { code } = await place.run(`vllm bench serve --base-url ${server.url} --num-prompts 4
       --backend openai-chat --random-input-len 30 --random-output-len 5 --num-warmups 2 --profile
@@ -176,12 +176,12 @@ describe('through the command', () => {
     expect(result).toMatchObject({ model_id: 'tok', tp: '2', total_output_tokens: 20 });
   });
 
-  test('takes no role-only chunk for a token, and no error under 200 for a success', async () => {
+  test('does not count a role-only chunk as a token, or an in-stream error as a success', async () => {
     const server = await mockServer(({ index }, response) => {
       const last = index === 0 ? event({ error: { message: 'boom' } }) : token('b');
       return sendStream(response, [delta({ role: 'assistant' }), [80, token('a')], last, DONE]);
     });
-    const place = workplace();
+    const place = workspace();
     await place.run(`vllm --base-url ${server.url} --model m --backend openai-chat --num-prompts 3
       --max-concurrency 1 --no-preflight --save-result --save-detailed --result-dir out/new`);
 
@@ -195,7 +195,7 @@ describe('through the command', () => {
 
   test('refuses a result file that cannot be written before it sends anything', async () => {
     const server = await openAiServer(['m']);
-    const place = workplace();
+    const place = workspace();
     place.write('taken', '');
     const run = await place.run(
       `vllm --base-url ${server.url} --model m --save-result --result-dir taken`,

@@ -1,23 +1,25 @@
-/** The summary of `genai-perf analyze`: a row for each point, then one for each GPU at each. */
-import type { LoadLevel } from './config.js';
-import type { GenaiFigures } from './figures.js';
-import { GPU_METRICS, pythonCsv, statistic } from './tables.js';
+/** The CSV of `genai-perf analyze`: a row per sweep point, then a row per GPU and point. */
 
-type Row = readonly (string | number | null)[];
+import type { GpuReading } from '../../core/scrape.js';
+import { type CsvRow, pythonCsv } from '../result-files.js';
+import { type LoadLevel, levelColumn } from './config.js';
+import type { GenaiResults } from './results.js';
+import { GPU_METRICS, statistic } from './tables.js';
+import { gpuStatistics } from './telemetry.js';
 
 export interface PointRows {
   readonly requestRate: number;
-  readonly load: Row;
-  readonly gpus: readonly Row[];
+  readonly load: CsvRow;
+  readonly gpus: readonly CsvRow[];
 }
 
-const TAILS = {
+const P99_COLUMNS = {
   'p99 Time To First Token (ms)': 'time_to_first_token',
   'p99 Inter Token Latency (ms)': 'inter_token_latency',
   'p99 Request Latency (ms)': 'request_latency',
   'p99 Output Sequence Length (tokens)': 'output_sequence_length',
 };
-const RATES = {
+const RATE_COLUMNS = {
   'Avg. Output Token Throughput (tokens/sec)': 'output_token_throughput',
   'Request Throughput (requests/sec)': 'request_throughput',
 };
@@ -30,19 +32,19 @@ const GPU_COLUMNS = {
   'Avg. GPU Total Memory (GB)': GPU_METRICS.total_gpu_memory,
 };
 
-export function analyzeRows(figures: GenaiFigures, index: number): PointRows {
-  const { run, level, perRequest, totals, telemetry } = figures;
+export function analyzeRows(results: GenaiResults, index: number): PointRows {
+  const { run, level, perRequest, totals, telemetry } = results;
   const name = `${run.plan.target.models[0]?.name}_run_config_${index}`;
-  const tail = (metric: string): number | undefined =>
+  const p99 = (metric: string): number | undefined =>
     perRequest.find((it) => it.name === metric)?.value.percentile(99);
   const rate = (metric: string): number | undefined =>
     totals.find((it) => it.name === metric)?.value;
-  const input = tail('input_sequence_length');
-  const values = [...Object.values(TAILS).map(tail), ...Object.values(RATES).map(rate)];
+  const input = p99('input_sequence_length');
+  const values = [...Object.values(P99_COLUMNS).map(p99), ...Object.values(RATE_COLUMNS).map(rate)];
 
-  const gpuCells = (gpu: string): Row =>
+  const gpuCells = (readings: readonly GpuReading[]): CsvRow =>
     Object.entries(GPU_COLUMNS).map(([column, [, quantity, scale]]) => {
-      const statistics = telemetry.statistics(gpu, quantity, scale);
+      const statistics = gpuStatistics(readings, quantity, scale);
       const kind = column.startsWith('p99') ? 'p99' : 'avg';
       return statistics && statistic(statistics, kind).toFixed(2);
     });
@@ -55,16 +57,22 @@ export function analyzeRows(figures: GenaiFigures, index: number): PointRows {
       run.plan.workload.reusedAfter,
       ...values.map((value) => value?.toFixed(2) ?? null),
     ],
-    gpus: telemetry.gpus().map((gpu, at) => [name, at, ...gpuCells(gpu)]),
+    gpus: [...telemetry.gpus.values()].map((gpu, at) => [name, at, ...gpuCells(gpu)]),
   };
 }
 
 /** The tool puts the highest throughput first. */
-export function analyzeCsv(measured: readonly PointRows[], { mode }: LoadLevel): string {
+export function analyzeCsv(measured: readonly PointRows[], level: LoadLevel): string {
   const points = [...measured].sort((one, other) => other.requestRate - one.requestRate);
-  const load = mode === 'request_rate' ? 'Request Rate' : 'Concurrency';
+  const load = levelColumn(level);
   return pythonCsv([
-    ['Config Name', load, 'ISL', 'Num Dataset Entries', ...Object.keys({ ...TAILS, ...RATES })],
+    [
+      'Config Name',
+      load,
+      'ISL',
+      'Num Dataset Entries',
+      ...Object.keys({ ...P99_COLUMNS, ...RATE_COLUMNS }),
+    ],
     ...points.map((point) => point.load),
     [],
     ['Config Name', 'GPU', ...Object.keys(GPU_COLUMNS)],

@@ -1,18 +1,19 @@
 /** The CSV of perf_analyzer's `-f`, which Model Analyzer reads. Times are whole microseconds. */
-import type { Counter } from '../../core/scrape.js';
+import type { Counter, GpuReading } from '../../core/scrape.js';
 import { csvLine } from '../../report/csv.js';
 import { durationsOf } from '../../results/metrics/durations.js';
-import { perSecond, statisticsOf } from '../sample-statistics.js';
+import { sumOf } from '../../results/stats/statistics.js';
+import { perSecond, statisticsOf } from '../numpy-statistics.js';
 import type { MeasuredSpan } from './analyzer-windows.js';
-import type { LoadLevel } from './config.js';
-import { readTelemetry, type Telemetry, type TelemetryQuantity } from './telemetry.js';
+import { type LoadLevel, levelColumn } from './config.js';
+import { gpuStatistics, readTelemetry, type Telemetry } from './telemetry.js';
 
 export type AnalyzerRow = Readonly<Record<string, number | string | null>>;
 
-export interface AnalyzerColumns {
+interface AnalyzerColumns {
   readonly isVerbose: boolean;
   readonly hasMetrics: boolean;
-  /** A further percentile, which takes the place of the mean. */
+  /** An extra percentile column, which replaces the mean. */
   readonly percent: number | null;
 }
 
@@ -23,27 +24,28 @@ const SERVER_STAGES: Readonly<Record<string, Counter>> = {
   'Server Compute Output': 'computeOutputSumS',
 };
 
-/** Model Analyzer passes over a column that is absent, but fails on an empty time. */
-function serverCells(telemetry: Telemetry, waitUs: number): AnalyzerRow {
+/** Model Analyzer tolerates a missing column, but fails on an empty time cell. */
+function serverCells({ latest }: Telemetry, waitUs: number): AnalyzerRow {
   const stages: [string, number][] = [];
   for (const [column, counter] of Object.entries(SERVER_STAGES)) {
-    const meanUs = telemetry.meanUs(counter);
-    if (meanUs === null) return {};
-    stages.push([column, Math.round(meanUs)]);
+    const pages = latest.filter(({ values }) => values[counter] !== undefined);
+    const total = (name: Counter): number => sumOf(pages.map(({ values }) => values[name] ?? 0));
+    const requests = total('queueCount');
+    if (requests === 0) return {};
+    stages.push([column, Math.round((total(counter) / requests) * 1e6)]);
   }
-  const insideUs = stages.reduce((sum, [, meanUs]) => sum + meanUs, 0);
+  const serverUs = sumOf(stages.map(([, meanUs]) => meanUs));
   return {
-    'Network+Server Send/Recv': Math.max(0, waitUs - insideUs),
+    'Network+Server Send/Recv': Math.max(0, waitUs - serverUs),
     ...Object.fromEntries(stages),
   };
 }
 
 function gpuCells(telemetry: Telemetry): AnalyzerRow {
-  const cell = (quantity: TelemetryQuantity, isPeak: boolean): string =>
-    telemetry
-      .gpus()
-      .map((gpu) => {
-        const statistics = telemetry.statistics(gpu, quantity);
+  const cell = (quantity: keyof GpuReading, isPeak: boolean): string =>
+    [...telemetry.gpus]
+      .map(([gpu, readings]) => {
+        const statistics = gpuStatistics(readings, quantity);
         if (statistics === null) return '';
         const value = isPeak ? statistics.percentile(100) : statistics.mean;
         return `${gpu.replace(/[:;]/g, '-')}:${Number(value.toFixed(6))};`;
@@ -57,7 +59,7 @@ function gpuCells(telemetry: Telemetry): AnalyzerRow {
   };
 }
 
-/** `span` must hold a success. */
+/** The span must contain a successful request. */
 export async function analyzerRow(
   level: LoadLevel,
   { endUs, requests }: MeasuredSpan,
@@ -69,17 +71,17 @@ export async function analyzerRow(
   const sending = statisticsOf(requests.map(({ record }) => durationsOf(record).send_lag));
   const sendUs = Math.round(sending?.mean ?? Number.NaN);
   const meanUs = Math.round(latency?.mean ?? Number.NaN);
-  const events = requests.reduce((sum, { record }) => sum + record.events, 0);
+  const events = sumOf(requests.map(({ record }) => record.events));
   const rate = (count: number): number => Number(perSecond(count, endUs / 1e6)?.toPrecision(6));
   const percents = [...new Set([50, 90, 95, 99, percent ?? 50])].sort((one, other) => one - other);
 
   return {
-    [level.mode === 'request_rate' ? 'Request Rate' : 'Concurrency']: level.value,
+    [levelColumn(level)]: level.value,
     'Inferences/Second': rate(requests.length),
     ...(requests[0]?.ttftMs !== null && { 'Response Throughput': rate(events) }),
     'Client Send': sendUs,
     ...serverCells(telemetry, meanUs),
-    // A reply is timed as it is read, so receiving it has no time of its own.
+    // Replies are timed as they are read, so there is no separate receive time.
     'Client Recv': null,
     ...Object.fromEntries(
       percents.map((it) => [`p${it} latency`, Math.round(latency?.percentile(it) ?? Number.NaN)]),
@@ -90,7 +92,7 @@ export async function analyzerRow(
   };
 }
 
-/** The columns that every row has. */
+/** Writes only the columns that every row has. */
 export function analyzerCsv(rows: readonly AnalyzerRow[]): string {
   const columns = Object.keys(rows[0] ?? {}).filter((name) => rows.every((row) => name in row));
   return [columns, ...rows.map((row) => columns.map((name) => row[name]))].map(csvLine).join('');

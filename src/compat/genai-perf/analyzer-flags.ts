@@ -1,21 +1,23 @@
-import { honoured, idle, refused, type ToolFlagGroup } from '../flag-table.js';
+import { ignored, supported, type ToolFlag, unsupported } from '../flag-table.js';
 
-const HONOURED = honoured({
+/** perf_analyzer's flags, which GenAI-Perf passes on after `--`. */
+
+const SUPPORTED = supported({
   '-u <url>': 'wins over --url',
   '-i <protocol>': 'grpc or http, for Triton',
   '-b <n>': 'only 1',
   '-f <file>': "write perf_analyzer's CSV",
-  '--verbose-csv': 'with the mean latency and any GPU figures',
+  '--verbose-csv': 'with the mean latency and any GPU metrics',
   '--percentile <percent>': 'judge stability and the threshold by it, and add its column',
-  '--concurrency-range <start[:end[:step]]>': 'one run for each level; an end of 0 is none',
+  '--concurrency-range <start[:end[:step]]>': 'one run for each level; an end of 0 is unbounded',
   '--request-rate-range <start[:end[:step]]>': 'likewise',
   '--request-distribution <kind>': 'constant (default) or poisson',
   '-l, --latency-threshold <ms>': 'stop after the first level that is slower',
   '--measurement-mode <mode>': 'time_windows or count_windows',
   '-p, --measurement-interval <ms>': 'of a time window',
-  '--measurement-request-count <n>': 'of a count window (default: 50)',
+  '--measurement-request-count <n>': { help: 'of a count window', default: 50 },
   '-s, --stability-percentage <percent>': 'wins over the one before --',
-  '-r, --max-trials <n>': 'the most windows to try (default: 10)',
+  '-r, --max-trials <n>': { help: 'the most windows to try', default: 10 },
   '--request-count <n>': 'in place of windows',
   '--warmup-request-count <n>': 'unmeasured requests before the run',
   '--collect-metrics': "scrape Triton's metrics during the run",
@@ -26,16 +28,18 @@ const HONOURED = honoured({
     'trust these certificates',
   '--ssl-https-verify-peer <0|1>': '0 does not verify the certificate',
   '-v': "show preflight's requests and replies",
+  '-H <name:value>': { help: 'repeatable', repeatable: true },
 });
 
-const OTHERS = [
-  ...idle(
+export const ANALYZER_FLAGS: readonly ToolFlag[] = [
+  ...SUPPORTED,
+  ...ignored(
     'requests never wait for a thread; see --workers',
     '--max-threads <n>',
     '-a, --async',
     '--sync',
   ),
-  ...idle(
+  ...ignored(
     "the model's metadata and the flags before -- decide it",
     '--streaming',
     '--shape <shape>',
@@ -43,13 +47,13 @@ const OTHERS = [
     '--input-tensor-format <format>',
     '--output-tensor-format <format>',
   ),
-  ...idle(
+  ...ignored(
     'only the statistics of the whole server are read',
     '--bls-composing-models <names>',
     '--log-frequency <n>',
   ),
-  ...refused('`loadgen capacity` does that search', '--binary-search'),
-  ...refused(
+  ...unsupported('`loadgen capacity` does that search', '--binary-search'),
+  ...unsupported(
     'give the same setting before --',
     '-m',
     '-t',
@@ -61,13 +65,13 @@ const OTHERS = [
     '--session-concurrency',
     '--request-parameter',
   ),
-  ...refused(
+  ...unsupported(
     'give --input-file payload:FILE or --stage before --',
     '--request-intervals',
     '--periodic-concurrency-range',
     '--request-period',
   ),
-  ...refused(
+  ...unsupported(
     'prompts come from the flags before --',
     '-z',
     '--input-data',
@@ -75,8 +79,8 @@ const OTHERS = [
     '--string-length',
     '--string-data',
   ),
-  ...refused(
-    "Triton's sequences and model versions are not addressed",
+  ...unsupported(
+    "Triton's sequences and model versions cannot be selected",
     '-x',
     '--num-of-sequences',
     '--sequence-length',
@@ -84,7 +88,7 @@ const OTHERS = [
     '--sequence-id-range',
     '--serial-sequences',
   ),
-  ...refused(
+  ...unsupported(
     'requests go uncompressed over a socket, from one process, to a running server',
     '--shared-memory',
     '--output-shared-memory-size',
@@ -95,13 +99,13 @@ const OTHERS = [
     '--model-signature-name',
     '--enable-mpi',
   ),
-  ...refused(
+  ...unsupported(
     "the server's settings are not changed",
     '--trace-level',
     '--trace-rate',
     '--trace-count',
   ),
-  ...refused(
+  ...unsupported(
     'there are no client certificates, and --insecure is the only way not to verify',
     '--ssl-grpc-private-key-file',
     '--ssl-grpc-certificate-chain-file',
@@ -112,12 +116,3 @@ const OTHERS = [
     '--ssl-https-verify-host',
   ),
 ];
-
-export const ANALYZER_FLAGS: ToolFlagGroup = {
-  title: 'After --, for perf_analyzer',
-  flags: [
-    ...HONOURED,
-    { usage: '-H <name:value>', help: 'repeatable', repeatable: true },
-    ...OTHERS,
-  ],
-};

@@ -1,30 +1,26 @@
-/** perf_analyzer's measurement windows, laid over a finished run. */
-import { finishUs, type TimedRequest } from '../requests.js';
-import { statisticsOf } from '../sample-statistics.js';
+/** perf_analyzer's measurement windows, applied to a finished run. */
 
-/** perf_analyzer reports the last three. */
+import { statisticsOf } from '../numpy-statistics.js';
+import { finishUs, lastFinishUs, type TimedRequest } from '../requests.js';
+
+/** perf_analyzer reports on the last three windows. */
 export const WINDOWS = 3;
 
-/** The part of a run, from its start, in which the load was fully on. */
+/** The part of a run, from its start, that was under full load. */
 export interface MeasuredSpan {
   readonly endUs: number;
-  /** The successes that ended in it, in that order. */
+  /** The successful requests that finished within the span, in completion order. */
   readonly requests: readonly TimedRequest[];
 }
 
-function inEndingOrder(requests: readonly TimedRequest[]): TimedRequest[] {
-  const successes = requests.filter((request) => request.succeeded);
-  return successes.sort((one, other) => finishUs(one) - finishUs(other));
-}
-
-/** Up to the ending of the `count`th success. */
+/** Ends when the `count`th successful request finishes. */
 export function spanOfCount(requests: readonly TimedRequest[], count: number): MeasuredSpan {
-  const taken = inEndingOrder(requests).slice(0, count);
-  const last = taken.at(-1);
-  return { endUs: last ? finishUs(last) : 0, requests: taken };
+  const successes = requests.filter((request) => request.succeeded);
+  const taken = successes.sort((one, other) => finishUs(one) - finishUs(other)).slice(0, count);
+  return { endUs: lastFinishUs(taken), requests: taken };
 }
 
-/** Up to the end of arrivals. All of the run, if it had no duration or nothing ended within it. */
+/** Ends with the arrivals, or with the run if it had no duration or nothing finished by then. */
 export function spanOfRun(
   requests: readonly TimedRequest[],
   durationMs: number | null,
@@ -35,8 +31,8 @@ export function spanOfRun(
   return taken.length > 0 && whole.endUs > endUs ? { endUs, requests: taken } : whole;
 }
 
-/** Milliseconds: the mean, or the percentile that was asked for. */
-export function latencyOf(
+/** The given percentile, or the mean if `percent` is null. */
+export function latencyMsOf(
   requests: readonly TimedRequest[],
   percent: number | null,
 ): number | null {
@@ -44,7 +40,7 @@ export function latencyOf(
   return (percent === null ? statistics?.mean : statistics?.percentile(percent)) ?? null;
 }
 
-/** How far the greatest window is above the least, in throughput or latency. */
+/** How far the highest window exceeds the lowest, in throughput or latency. */
 export function spreadPercent({ endUs, requests }: MeasuredSpan, percent: number | null): number {
   const windowOf = (request: TimedRequest): number =>
     Math.min(WINDOWS - 1, Math.floor((finishUs(request) / endUs) * WINDOWS));
@@ -55,6 +51,6 @@ export function spreadPercent({ endUs, requests }: MeasuredSpan, percent: number
     (Math.max(...values) / Math.min(...values) - 1) * 100;
   return Math.max(
     spread(windows.map((window) => window.length)),
-    spread(windows.map((window) => latencyOf(window, percent) ?? 0)),
+    spread(windows.map((window) => latencyMsOf(window, percent) ?? 0)),
   );
 }

@@ -1,14 +1,14 @@
-/** What GenAI-Perf puts in a request: `--extra-inputs` over the flags for length and streaming. */
+/** Translates the request body flags. `--extra-inputs` overrides those for length and streaming. */
 
 import { userError } from '../../core/errors.js';
 import { type JsonObject, tryParseJson } from '../../core/json.js';
 import { readInteger, readJsonObject, readSwitch } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
+import type { GenaiArgs } from './args.js';
 import type { Service } from './config.js';
-import type { Lines } from './lines.js';
 
 const TENSORRT_OUTPUT_TOKENS = 256;
-/** Preflight tries the second name when the first has no effect. */
+/** Removes both fields, since preflight tries the second when the first has no effect. */
 const NO_LIMIT = { max_tokens: null, max_completion_tokens: null };
 
 /** A length that GenAI-Perf draws from a normal distribution. */
@@ -16,10 +16,9 @@ export function normalLength(mean: number, deviation: number | undefined): numbe
   return deviation ? `normal:${mean}:${deviation}` : mean;
 }
 
-function typedValue(text: string): unknown {
+function parseValue(text: string): unknown {
   if (/^(true|false)$/i.test(text)) return text.toLowerCase() === 'true';
-  const parsed = tryParseJson(text);
-  return parsed === undefined || parsed === null ? text : parsed;
+  return tryParseJson(text) ?? text;
 }
 
 function readExtraInput(typed: string): [string, unknown][] {
@@ -27,14 +26,14 @@ function readExtraInput(typed: string): [string, unknown][] {
     return Object.entries(readJsonObject('--extra-inputs', typed));
   }
   const [name, value] = typed.split(/:(.*)/s);
-  if (name && value) return [[name, typedValue(value)]];
+  if (name && value) return [[name, parseValue(value)]];
   throw userError('bad-value', {
     problem: '--extra-inputs needs a name, a colon and a value, or a JSON object.',
     fix: 'Write it as --extra-inputs max_tokens:100',
   });
 }
 
-function readOutput({ main, notifier }: Lines, limit: unknown): number | string | undefined {
+function readOutput({ main, notifier }: GenaiArgs, limit: unknown): number | string | undefined {
   const mean = main.integer('--output-tokens-mean', -1) ?? -1;
   const drawn =
     mean < 1 ? undefined : normalLength(mean, main.integer('--output-tokens-stddev', 0));
@@ -43,54 +42,51 @@ function readOutput({ main, notifier }: Lines, limit: unknown): number | string 
   const tokens = readInteger('--extra-inputs max_tokens', limit);
   if (drawn !== undefined && drawn !== tokens) {
     notifier.note(
-      `--extra-inputs max_tokens:${tokens} wins over ${main.spelling('--output-tokens-mean')} ${mean}, as in GenAI-Perf: every request asks for ${tokens} tokens.`,
+      `--extra-inputs max_tokens:${tokens} wins over ${main.typedName('--output-tokens-mean')} ${mean}, as in GenAI-Perf: every request asks for ${tokens} tokens.`,
     );
   }
   return tokens;
 }
 
-function readStream({ main, notifier }: Lines, given: unknown): boolean {
-  const isAsked = main.has('--streaming');
-  const stream = given === undefined ? isAsked : readSwitch('--extra-inputs stream', given);
-  if (stream !== isAsked) {
-    const loser = isAsked ? '--streaming' : 'the lack of --streaming';
-    notifier.note(`--extra-inputs stream:${stream} wins over ${loser}.`);
+function readStream({ main, notifier }: GenaiArgs, given: unknown): boolean {
+  const hasFlag = main.has('--streaming');
+  const stream = given === undefined ? hasFlag : readSwitch('--extra-inputs stream', given);
+  if (stream !== hasFlag) {
+    const overridden = hasFlag ? '--streaming' : 'the lack of --streaming';
+    notifier.note(`--extra-inputs stream:${stream} wins over ${overridden}.`);
   }
   return stream;
 }
 
-/** `options` is the translation so far, with its back end and tokenizer. */
-export function translateBody(lines: Lines, service: Service, options: RunOptions): RunOptions {
-  const { main, own, notifier } = lines;
+/** `options` holds what is translated so far, including the back end and tokenizer. */
+export function translateBody(args: GenaiArgs, service: Service, options: RunOptions): RunOptions {
+  const { main, native, notifier } = args;
   const extra: JsonObject = Object.fromEntries(main.all('--extra-inputs').flatMap(readExtraInput));
   if (service.type === 'embeddings') return { extraBody: extra };
 
   const { max_tokens: limit, stream: streamField, ignore_eos: ignoreEos, ...fields } = extra;
-  const stream = readStream(lines, streamField);
-  const unlessGiven = service.engine === 'tensorrtllm' ? TENSORRT_OUTPUT_TOKENS : undefined;
-  const outputTokens = readOutput(lines, limit) ?? unlessGiven;
-  const isForced = service.kind === 'triton' && main.has('--output-tokens-mean-deterministic');
+  const stream = readStream(args, streamField);
+  const defaultTokens = service.engine === 'tensorrtllm' ? TENSORRT_OUTPUT_TOKENS : undefined;
+  const outputTokens = readOutput(args, limit) ?? defaultTokens;
+  const isDeterministic =
+    service.kind === 'triton' && main.has('--output-tokens-mean-deterministic');
 
-  const hasLimit = [
-    outputTokens,
-    own.outputTokens,
-    fields.max_completion_tokens,
-    options.traceUnit,
-  ];
-  const isOwnFormat = service.engine === null && options.bodyStyle === undefined;
-  const isUnlimited = !isOwnFormat && hasLimit.every((source) => source === undefined);
+  const limitSource =
+    outputTokens ?? native.outputTokens ?? options.traceUnit ?? fields.max_completion_tokens;
+  const isNativeFormat = service.engine === null && options.bodyStyle === undefined;
+  const isUnlimited = !isNativeFormat && limitSource === undefined;
   if (isUnlimited) notifier.note('No output limit is sent. --output-tokens-mean sets one.');
-  // GenAI-Perf asks for no token counts. Without a tokenizer they are the only ones there are.
-  const isCounted = options.bodyStyle !== undefined && stream && options.tokenizer !== undefined;
+  // GenAI-Perf does not request usage, but without a tokenizer it is the only source of counts.
+  const omitsUsage = options.bodyStyle !== undefined && stream && options.tokenizer !== undefined;
   const extraBody = {
     ...(isUnlimited && NO_LIMIT),
-    ...(isCounted && !('stream_options' in fields) && { stream_options: null }),
+    ...(omitsUsage && !('stream_options' in fields) && { stream_options: null }),
     ...fields,
   };
   return {
     stream,
     outputTokens,
-    ignoreEos: isForced || readSwitch('--extra-inputs ignore_eos', ignoreEos ?? false),
+    ignoreEos: isDeterministic || readSwitch('--extra-inputs ignore_eos', ignoreEos ?? false),
     extraBody: Object.keys(extraBody).length === 0 ? undefined : extraBody,
   };
 }

@@ -1,10 +1,11 @@
-/** A run's settings in GenAI-Perf's words. */
+/** A run's settings in GenAI-Perf's terms, and the `input_config` that records them. */
+
 import type { JsonObject } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
 import { endpointUrl } from '../../core/url.js';
 import type { Distribution } from '../../core/workload.js';
 import { meanOf } from '../../workload/distribution.js';
-import { floatText } from '../files.js';
+import { floatText } from '../result-files.js';
 import { WINDOWS } from './analyzer-windows.js';
 
 export interface Service {
@@ -21,11 +22,11 @@ export interface LoadLevel {
 
 export interface ArtifactSettings {
   readonly service: Service;
-  /** The columns and file names of release 24.10. */
+  /** Use the columns and file names of release 24.10. */
   readonly isLegacy: boolean;
   readonly subcommand: string;
   readonly folder: string;
-  /** Of `--profile-export-file`. */
+  /** The name of `--profile-export-file`, without its extension. */
   readonly stem: string;
   readonly hasPlots: boolean;
   readonly goodput: ReadonlyMap<string, number> | null;
@@ -38,7 +39,11 @@ export function settingName({ mode, value }: LoadLevel): string {
   return mode + (mode === 'request_rate' ? floatText(value) : value);
 }
 
-function spread(distribution: Distribution | null | undefined): JsonObject {
+export function levelColumn({ mode }: LoadLevel): string {
+  return mode === 'request_rate' ? 'Request Rate' : 'Concurrency';
+}
+
+function meanAndStddev(distribution: Distribution | null | undefined): JsonObject {
   if (!distribution) return { mean: null, stddev: 0 };
   const stddev = 'deviation' in distribution ? distribution.deviation : 0;
   return { mean: meanOf(distribution), stddev };
@@ -58,23 +63,23 @@ function endpointConfig({ target, workload }: Plan, { service }: ArtifactSetting
 }
 
 function inputConfig(plan: Plan, { goodput }: ArtifactSettings): JsonObject {
-  const [part] = plan.workload.parts;
+  const [entry] = plan.workload.parts;
   const { extraBody, ignoreEos } = plan.target;
   const extra = Object.entries({ ...extraBody, ignore_eos: ignoreEos || null });
   return {
     batch_size: 1,
     extra: Object.fromEntries(extra.filter(([, value]) => value !== null)),
     goodput: goodput === null ? '' : Object.fromEntries(goodput),
-    file: part?.dataset?.path ?? '',
-    num_dataset_entries: part?.pool ?? null,
+    file: entry?.dataset?.path ?? '',
+    num_dataset_entries: entry?.pool ?? null,
     random_seed: plan.seed,
-    output_tokens: spread(extraBody.max_tokens === null ? null : part?.output),
-    synthetic_tokens: spread(part?.input),
-    prefix_prompt: { num: part?.prefix?.count ?? 0, length: part?.prefix?.tokens ?? 100 },
+    output_tokens: meanAndStddev(extraBody.max_tokens === null ? null : entry?.output),
+    synthetic_tokens: meanAndStddev(entry?.input),
+    prefix_prompt: { num: entry?.prefix?.count ?? 0, length: entry?.prefix?.tokens ?? 100 },
   };
 }
 
-/** The `input_config` of the summary. It is made from the plan, so it holds no secret. */
+/** Built from the plan, so it contains no secret. */
 export function genaiConfig(plan: Plan, settings: ArtifactSettings, level: LoadLevel): JsonObject {
   const { requests, durationMs } = plan.load;
   return {

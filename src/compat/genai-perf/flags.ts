@@ -1,108 +1,97 @@
-import { honoured, idle, refused, type ToolFlagGroup } from '../flag-table.js';
-import { SHARED_FLAGS } from '../own-flags.js';
+import { ignored, supported, type ToolFlags, unsupported } from '../flag-table.js';
+import { addedFlags } from '../native-flags.js';
 
-const SERVER = honoured({
-  '-m, --model <name...>': 'one or more',
-  '--model-selection-strategy <rule>': 'round_robin (default) or random',
-  '-u, --url <url>': 'default: localhost:8001 for Triton over gRPC, else localhost:8000',
-  '--service-kind <kind>': 'triton or openai (default: what --endpoint-type implies)',
-  '--endpoint-type <type>':
-    'kserve (default), chat, completions, embeddings, generate or huggingface_generate',
-  '--endpoint <path>': "default: the type's",
-  '--backend <name>':
-    "for Triton, tensorrtllm (default) or vllm; or any of loadgen's, or a template",
-  '--streaming': 'without it there is no TTFT or ITL',
-  '--server-metrics-url, --server-metrics-urls <url...>': 'Triton or DCGM pages, for GPU figures',
-});
-
-const REPEATED = honoured({
-  '-H, --header <name:value>': 'repeatable',
-  '--extra-inputs <name:value>': 'a body field, or a JSON object of them; repeatable',
-}).map((flag) => ({ ...flag, repeatable: true }));
-
-const LOAD = honoured({
-  '--concurrency <n>': 'default: 1',
-  '--request-rate <per-second>': 'evenly spaced',
-  '--request-count, --num-requests <n>': 'default: twice the concurrency, and at least 10',
-  '-p, --measurement-interval <ms>':
-    'run three windows of this length instead (default in the flat form: 10000)',
-  '-s, --stability-percentage <percent>': 'how far the windows may differ (default: 999)',
-  '--warmup-request-count, --num-warmup-requests <n>': 'unmeasured requests before the run',
-  '--fixed-schedule [true]': 'send a payload file at its own times, as is done anyway',
-  '--num-sessions <n>': 'conversations to play',
-  '--session-concurrency <n>': 'how many at once (default: 1)',
-  '--session-turns-mean <n>': 'default: 1',
-  '--session-turns-stddev <n>': 'default: 0',
-  '--session-turn-delay-mean <ms>': 'default: 0',
-  '--session-turn-delay-stddev <ms>': 'default: 0',
-  '--session-delay-ratio <factor>': 'multiplies the delays',
-});
-
-const PROMPTS = honoured({
-  '--num-dataset-entries, --num-prompts <n>': 'prompts in a pool that is reused (default: 100)',
-  '--synthetic-input-tokens-mean, --isl <n>': 'default: 550',
-  '--synthetic-input-tokens-stddev <n>': 'default: 0',
-  '--output-tokens-mean, --osl <n>': 'the output limit (default: none; 256 for tensorrtllm)',
-  '--output-tokens-stddev <n>': 'default: 0',
-  '--output-tokens-mean-deterministic': 'for Triton: go on to the limit',
-  '--num-prefix-prompts <n>': 'shared prefixes (default: 0)',
-  '--prefix-prompt-length <n>': 'default: 100',
-  '--input-file <file>': 'JSONL of text; payload:FILE is a timed trace',
-  '--input-dataset <name>': 'only synthetic: no dataset is downloaded',
-  '-b, --batch-size, --batch-size-text <n>': 'only 1',
-  '--tokenizer <id-or-path>': 'default: the model',
-  '--tokenizer-revision <revision>': 'of a hub id',
-  '--random-seed <n>': 'default: 0',
-});
-
-const RESULTS = honoured({
-  '--artifact-dir <folder>': 'default: artifacts',
-  '--profile-export-file <name>': 'default: profile_export.json',
-  '-g, --goodput <name:limit...>':
-    'on request_latency, time_to_first_token, time_to_second_token, inter_token_latency (ms) or output_token_throughput_per_user',
-  '--generate-plots': 'as HTML, under plots/',
-  '-v, --verbose': "show preflight's requests and replies",
-});
-
-const ANALYZE = honoured({
-  '--sweep-type <setting>':
-    'concurrency (default), request_rate, input_sequence_length or num_dataset_entries',
-  '--sweep-range <min:max[:step]>': 'powers of two without a step',
-  '--sweep-list <a,b,c>': 'in place of a range',
-  '--enable-checkpointing': 'keep finished points, so that the same command resumes',
-  '--checkpoint-dir <folder>': 'implies it (default: checkpoint)',
-});
-
-const OTHERS = [
-  ...idle(
-    'a tokenizer is read from its tokenizer.json, and runs no code',
-    '--tokenizer-trust-remote-code',
+export const GENAI_PERF_FLAGS: ToolFlags = {
+  Server: supported({
+    '-m, --model <name...>': 'one or more',
+    '--model-selection-strategy <rule>': 'round_robin (default) or random',
+    '-u, --url <url>': 'default: localhost:8001 for Triton over gRPC, else localhost:8000',
+    '--service-kind <kind>': 'triton or openai (default: what --endpoint-type implies)',
+    '--endpoint-type <type>':
+      'kserve (default), chat, completions, embeddings, generate or huggingface_generate',
+    '--endpoint <path>': "default: the type's",
+    '--backend <name>':
+      "for Triton, tensorrtllm (default) or vllm; or any of loadgen's, or a template",
+    '--streaming': 'without it there is no TTFT or ITL',
+    '--server-metrics-url, --server-metrics-urls <url...>': 'Triton or DCGM pages, for GPU metrics',
+    '-H, --header <name:value>': { help: 'repeatable', repeatable: true },
+    '--extra-inputs <name:value>': {
+      help: 'a body field, or a JSON object of them; repeatable',
+      repeatable: true,
+    },
+  }),
+  Load: supported({
+    '--concurrency <n>': 'default: 1',
+    '--request-rate <per-second>': 'evenly spaced',
+    '--request-count, --num-requests <n>': 'default: twice the concurrency, and at least 10',
+    '-p, --measurement-interval <ms>':
+      'run three windows of this length instead (default in the flat form: 10000)',
+    '-s, --stability-percentage <percent>': 'how far the windows may differ (default: 999)',
+    '--warmup-request-count, --num-warmup-requests <n>': 'unmeasured requests before the run',
+    '--fixed-schedule [true]': 'send a payload file at its own times, which is the default',
+    '--num-sessions <n>': 'conversations to run',
+    '--session-concurrency <n>': { help: 'how many at once', default: 1 },
+    '--session-turns-mean <n>': { default: 1 },
+    '--session-turns-stddev <n>': 'default: 0',
+    '--session-turn-delay-mean <ms>': { default: 0 },
+    '--session-turn-delay-stddev <ms>': { default: 0 },
+    '--session-delay-ratio <factor>': 'multiplies the delays',
+  }),
+  Prompts: supported({
+    '--num-dataset-entries, --num-prompts <n>': {
+      help: 'prompts in a pool that is reused',
+      default: 100,
+    },
+    '--synthetic-input-tokens-mean, --isl <n>': { default: 550 },
+    '--synthetic-input-tokens-stddev <n>': 'default: 0',
+    '--output-tokens-mean, --osl <n>': 'the output limit (default: none; 256 for tensorrtllm)',
+    '--output-tokens-stddev <n>': 'default: 0',
+    '--output-tokens-mean-deterministic': 'for Triton: generate up to the limit',
+    '--num-prefix-prompts <n>': 'shared prefixes (default: 0)',
+    '--prefix-prompt-length <n>': { default: 100 },
+    '--input-file <file>': 'JSONL of text; payload:FILE is a timed trace',
+    '--input-dataset <name>': 'only synthetic: no dataset is downloaded',
+    '-b, --batch-size, --batch-size-text <n>': 'only 1',
+    '--tokenizer <id-or-path>': 'default: the model',
+    '--tokenizer-revision <revision>': 'of a hub id',
+    '--random-seed <n>': { default: 0 },
+  }),
+  Results: supported({
+    '--artifact-dir <folder>': { default: 'artifacts' },
+    '--profile-export-file <name>': { default: 'profile_export.json' },
+    '-g, --goodput <name:limit...>':
+      'on request_latency, time_to_first_token, time_to_second_token, inter_token_latency (ms) or output_token_throughput_per_user',
+    '--generate-plots': 'as HTML, under plots/',
+    '-v, --verbose': "show preflight's requests and replies",
+  }),
+  analyze: supported({
+    '--sweep-type <setting>':
+      'concurrency (default), request_rate, input_sequence_length or num_dataset_entries',
+    '--sweep-range <min:max[:step]>': 'powers of two without a step',
+    '--sweep-list <a,b,c>': 'in place of a range',
+    '--enable-checkpointing': 'keep finished points, so that the same command resumes',
+    '--checkpoint-dir <folder>': 'implies it (default: checkpoint)',
+  }),
+  'Added by loadgen': addedFlags(
+    "current (default), or legacy for release 24.10's columns and file names",
   ),
-  ...refused(
-    'a request holds text, and no images or sound',
-    ...['length-mean', 'length-stddev', 'format', 'depths', 'sample-rates', 'num-channels'].map(
-      (name) => `--audio-${name}`,
+  'Ignored or unsupported': [
+    ...ignored(
+      'a tokenizer is read from its tokenizer.json, and runs no code',
+      '--tokenizer-trust-remote-code',
     ),
-    ...['width-mean', 'width-stddev', 'height-mean', 'height-stddev', 'format'].map(
-      (name) => `--image-${name}`,
+    ...unsupported(
+      'a request holds text, and no images or audio',
+      ...['length-mean', 'length-stddev', 'format', 'depths', 'sample-rates', 'num-channels'].map(
+        (name) => `--audio-${name}`,
+      ),
+      ...['width-mean', 'width-stddev', 'height-mean', 'height-stddev', 'format'].map(
+        (name) => `--image-${name}`,
+      ),
+      '--batch-size-audio',
+      '--batch-size-image',
     ),
-    '--batch-size-audio',
-    '--batch-size-image',
-  ),
-  ...refused("the only gRPC service is Triton's", '--grpc-method'),
-  ...refused("GenAI-Perf's config files are not read", '-f, --file', '--override-config'),
-];
-
-const ADDED = honoured({
-  '--dialect <name>': "current (default), or legacy for release 24.10's columns and file names",
-});
-
-export const GENAI_PERF_FLAGS: readonly ToolFlagGroup[] = [
-  { title: 'Server', flags: [...SERVER, ...REPEATED] },
-  { title: 'Load', flags: LOAD },
-  { title: 'Prompts', flags: PROMPTS },
-  { title: 'Results', flags: RESULTS },
-  { title: 'analyze', flags: ANALYZE },
-  { title: 'Added by loadgen', flags: [...ADDED, ...SHARED_FLAGS] },
-  { title: 'Not honoured', flags: OTHERS },
-];
+    ...unsupported("the only gRPC service is Triton's", '--grpc-method'),
+    ...unsupported("GenAI-Perf's config files are not read", '-f, --file', '--override-config'),
+  ],
+};

@@ -1,26 +1,26 @@
-/** The load levels that GenAI-Perf and perf_analyzer are given, and how a run at one ends. */
+/** The load levels of GenAI-Perf and perf_analyzer, and the stop condition of each run. */
 
 import { conflict } from '../../core/errors.js';
+import type { Parser } from '../../io/flags.js';
 import { badValue, readInteger, readNonNegative, readPositive } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
-import type { Reader } from '../typed-line.js';
 import { WINDOWS } from './analyzer-windows.js';
+import { type GenaiArgs, readEither } from './args.js';
 import type { LoadLevel } from './config.js';
-import { type Lines, readEither } from './lines.js';
 import { hasPayload, hasSessions } from './prompts.js';
 
 export type StopCondition =
-  /** A null count is GenAI-Perf's default, which follows the concurrency. */
+  /** A null count is GenAI-Perf's default, which depends on the concurrency. */
   | { readonly kind: 'requests'; readonly count: number | null }
   | { readonly kind: 'time-windows'; readonly windowMs: number }
   | { readonly kind: 'count-windows'; readonly count: number }
-  /** By a trace, by sessions or by loadgen's own flags. */
+  /** Set by a trace, by sessions or by native flags. */
   | { readonly kind: 'given' };
 
 export interface Levels {
   readonly mode: LoadLevel['mode'];
   readonly start: number;
-  /** Infinity climbs until the latency threshold. */
+  /** Infinity raises the load until the latency threshold is exceeded. */
   readonly end: number;
   readonly step: number;
 }
@@ -29,7 +29,7 @@ function single(mode: LoadLevel['mode'], value: number): Levels {
   return { mode, start: value, end: value, step: 1 };
 }
 
-function rangeReader(mode: LoadLevel['mode'], read: Reader<number>): Reader<Levels> {
+function rangeReader(mode: LoadLevel['mode'], read: Parser<number>): Parser<Levels> {
   return (flag, value) => {
     const [first, last = first, step = '1', ...rest] = String(value).split(':');
     const start = read(flag, first);
@@ -44,11 +44,11 @@ function onlyOne(flags: string, ...given: (Levels | undefined)[]): Levels | unde
   throw conflict(`${flags} each set the load.`, 'Keep one of them.');
 }
 
-export function readLevels(lines: Lines): Levels {
-  const { main, analyzer, own, notifier } = lines;
-  if (hasPayload(lines)) return single('fixed_schedule', 0);
-  if (hasSessions(lines)) {
-    return single('session_concurrency', main.integer('--session-concurrency') ?? 1);
+export function readLevels(args: GenaiArgs): Levels {
+  const { main, analyzer, native, notifier } = args;
+  if (hasPayload(args)) return single('fixed_schedule', 0);
+  if (hasSessions(args)) {
+    return single('session_concurrency', main.integerOrDefault('--session-concurrency'));
   }
 
   const before = onlyOne(
@@ -62,52 +62,55 @@ export function readLevels(lines: Lines): Levels {
     analyzer.read('--request-rate-range', rangeReader('request_rate', readPositive)),
   );
   if (before && after) notifier.note('The range after -- wins over the load before it.');
-  const unlessGiven =
-    own.rate === undefined
-      ? single('concurrency', readInteger('--max-concurrency', own.maxConcurrency ?? 1))
-      : single('request_rate', readPositive('--rate', own.rate));
-  return after ?? before ?? unlessGiven;
+  const fallback =
+    native.rate === undefined
+      ? single('concurrency', readInteger('--max-concurrency', native.maxConcurrency ?? 1))
+      : single('request_rate', readPositive('--rate', native.rate));
+  return after ?? before ?? fallback;
 }
 
-export function readStopCondition(lines: Lines, isOld: boolean): StopCondition {
-  const { analyzer, own } = lines;
-  const isGiven = (own.requests ?? own.duration ?? own.stage) !== undefined;
-  if (isGiven || hasPayload(lines) || hasSessions(lines)) return { kind: 'given' };
-  const count = readEither(lines, readInteger, '--request-count');
+export function readStopCondition(args: GenaiArgs, isOld: boolean): StopCondition {
+  const { analyzer, native } = args;
+  const isGiven = (native.requests ?? native.duration ?? native.stage) !== undefined;
+  if (isGiven || hasPayload(args) || hasSessions(args)) return { kind: 'given' };
+  const count = readEither(args, readInteger, '--request-count');
   if (count !== undefined) return { kind: 'requests', count };
 
   const mode = analyzer.choice('--measurement-mode', ['time_windows', 'count_windows']);
   if (mode === 'count_windows') {
-    return { kind: 'count-windows', count: analyzer.integer('--measurement-request-count') ?? 50 };
+    return {
+      kind: 'count-windows',
+      count: analyzer.integerOrDefault('--measurement-request-count'),
+    };
   }
-  const windowMs = readEither(lines, readInteger, '--measurement-interval');
+  const windowMs = readEither(args, readInteger, '--measurement-interval');
   if (windowMs === undefined && mode === undefined && !isOld) {
     return { kind: 'requests', count: null };
   }
   return { kind: 'time-windows', windowMs: windowMs ?? 10_000 };
 }
 
-/** A whole number of rounds, so that a window does not end in the middle of one. */
+/** Rounds up to a multiple of the concurrency, so that a window does not split a batch. */
 export function requestsPerWindow(count: number, concurrency: number): number {
   return Math.ceil(count / concurrency) * concurrency;
 }
 
-/** `concurrency` is 1 at a rate. */
-export function stopOptions(ending: StopCondition, concurrency: number): RunOptions {
-  switch (ending.kind) {
+/** `concurrency` is 1 for a load that is given as a rate. */
+export function stopOptions(stop: StopCondition, concurrency: number): RunOptions {
+  switch (stop.kind) {
     case 'requests':
-      return { requests: ending.count ?? Math.max(10, 2 * concurrency) };
+      return { requests: stop.count ?? Math.max(10, 2 * concurrency) };
     case 'time-windows':
-      return { duration: `${WINDOWS * ending.windowMs}ms` };
+      return { duration: `${WINDOWS * stop.windowMs}ms` };
     case 'count-windows':
-      // One round more keeps the load full until the last window has ended.
-      return { requests: WINDOWS * requestsPerWindow(ending.count, concurrency) + concurrency };
+      // One extra batch keeps the server under full load until the last window ends.
+      return { requests: WINDOWS * requestsPerWindow(stop.count, concurrency) + concurrency };
     case 'given':
       return {};
   }
 }
 
-export function levelOptions({ mode, value }: LoadLevel, { analyzer }: Lines): RunOptions {
+export function levelOptions({ mode, value }: LoadLevel, { analyzer }: GenaiArgs): RunOptions {
   if (mode === 'fixed_schedule') return {};
   if (mode === 'concurrency') return { maxConcurrency: value };
   if (mode === 'session_concurrency') return { maxConcurrency: value, maxConversations: value };

@@ -1,16 +1,20 @@
 /** GenAI-Perf's five plots, under its file names. */
+
 import { join } from 'node:path';
 import { type Chart, chart } from '../../report/html/chart.js';
 import { renderPage } from '../../report/html/page.js';
-import { writePieces } from '../files.js';
-import { statisticsOf } from '../sample-statistics.js';
-import type { GenaiFigures, GenaiRequest } from './figures.js';
+import { statisticsOf } from '../numpy-statistics.js';
+import type { CountedRequest } from '../requests.js';
+import { writeChunks } from '../result-files.js';
+import type { GenaiResults } from './results.js';
 
 type Point = readonly [x: number | null, y: number | null];
 
-const MOST_DOTS = 20_000;
+const MAX_POINTS = 20_000;
 const TTFT = 'Time to First Token (ms)';
 const INPUT = 'Input Sequence Length';
+const OUTPUT = 'Output Sequence Length';
+const POSITION = 'Output Token Position';
 
 function percentiles(title: string, samples: readonly (number | null)[]): Chart {
   const statistics = statisticsOf(samples);
@@ -23,55 +27,35 @@ function percentiles(title: string, samples: readonly (number | null)[]): Chart 
 }
 
 function scatter(title: string, x: string, y: string, all: readonly Point[]): Chart {
-  const stride = Math.ceil(all.length / MOST_DOTS);
+  const stride = Math.ceil(all.length / MAX_POINTS);
   const points = all.flatMap(([across, up], at) =>
     across === null || at % stride !== 0 ? [] : [[across, up] as const],
   );
   const note = stride > 1 ? `One point in ${stride} is drawn.` : undefined;
-  return {
-    title,
-    note,
-    x: { label: x },
-    y: { label: y },
-    series: [{ name: y, points, style: 'dots' }],
-  };
+  const series = [{ name: y, points, style: 'dots' as const }];
+  return { title, note, x: { label: x }, y: { label: y }, series };
 }
 
-function charts(requests: readonly GenaiRequest[]): Chart[] {
-  const each = <Value>(read: (request: GenaiRequest) => Value): Value[] => requests.map(read);
-  const lengths = each((it): Point => [it.inputTokens, it.outputTokens]);
-  const firstTokens = each((it): Point => [it.inputTokens, it.ttftMs]);
-  const gaps = each((it) => it.gapsMs.map((gapMs, at): Point => [at + 1, gapMs])).flat();
+function charts(requests: readonly CountedRequest[]): Chart[] {
+  const ttfts = requests.map((request) => request.ttftMs);
+  const latencies = requests.map((request) => request.latencyMs);
+  const lengths = requests.map((request): Point => [request.inputTokens, request.outputTokens]);
+  const firstTokens = requests.map((request): Point => [request.inputTokens, request.ttftMs]);
+  const gaps = requests.flatMap(({ gapsMs }) => gapsMs.map((gapMs, at): Point => [at + 1, gapMs]));
   return [
-    percentiles(
-      'Time to First Token',
-      each((it) => it.ttftMs),
-    ),
-    percentiles(
-      'Request Latency',
-      each((it) => it.latencyMs),
-    ),
-    scatter(
-      'Distribution of Input Sequence Lengths to Output Sequence Lengths',
-      INPUT,
-      'Output Sequence Length',
-      lengths,
-    ),
-    scatter('Time to First Token vs Input Sequence Lengths', INPUT, TTFT, firstTokens),
-    scatter(
-      'Token-to-Token Latency vs Output Token Position',
-      'Output Token Position',
-      'Token-to-Token Latency (ms)',
-      gaps,
-    ),
+    percentiles('Time to First Token', ttfts),
+    percentiles('Request Latency', latencies),
+    scatter(`Distribution of ${INPUT}s to ${OUTPUT}s`, INPUT, OUTPUT, lengths),
+    scatter(`Time to First Token vs ${INPUT}s`, INPUT, TTFT, firstTokens),
+    scatter(`Token-to-Token Latency vs ${POSITION}`, POSITION, 'Token-to-Token Latency (ms)', gaps),
   ];
 }
 
-export async function writePlots(folder: string, { requests, run }: GenaiFigures): Promise<void> {
+export async function writePlots(folder: string, { requests, run }: GenaiResults): Promise<void> {
   for (const plot of charts(requests)) {
     const { title } = plot;
     const body = chart(plot) ?? 'This was not measured in this run.';
     const page = await renderPage({ title, simulated: run.summary.simulated, body });
-    await writePieces(join(folder, `${title.toLowerCase().replaceAll(' ', '_')}.html`), [page]);
+    await writeChunks(join(folder, `${title.toLowerCase().replaceAll(' ', '_')}.html`), [page]);
   }
 }

@@ -1,22 +1,27 @@
-/** perf_analyzer's `profile_export.json` and `inputs.json`, made again from the plan and records. */
+/** perf_analyzer's `profile_export.json` and `inputs.json`, rebuilt from the plan and records. */
+
 import { loadBackend } from '../../backends/load.js';
 import { type JsonObject, tryParseJson } from '../../core/json.js';
 import { NO_SECRETS } from '../../core/secrets.js';
 import type { Turn } from '../../core/turn.js';
 import { openWorkload } from '../../workload/open.js';
-import { listPieces } from '../files.js';
-import { finishUs, readTimesUs } from '../requests.js';
-import type { GenaiFigures, GenaiRequest } from './figures.js';
+import { type CountedRequest, eventTimesUs, finishUs, lastFinishUs } from '../requests.js';
+import { jsonChunks } from '../result-files.js';
+import type { GenaiResults } from './results.js';
 
-interface Sent {
-  readonly request: GenaiRequest;
+interface SentRequest {
+  readonly request: CountedRequest;
   readonly turn: Turn;
   /** Null for Triton's tensors. */
   readonly payload: string | null;
 }
 
-/** A workload is a function of the plan, so bodies need not be stored. They lack any secret. */
-async function* sentRequests({ run, requests, settings }: GenaiFigures): AsyncGenerator<Sent> {
+/** Bodies are regenerated from the plan instead of being stored, and contain no secret. */
+async function* sentRequests({
+  run,
+  requests,
+  settings,
+}: GenaiResults): AsyncGenerator<SentRequest> {
   const backend = await loadBackend(run.plan.target, NO_SECRETS);
   const workload = await openWorkload(run.plan);
   let replies: string[] = [];
@@ -34,8 +39,8 @@ async function* sentRequests({ run, requests, settings }: GenaiFigures): AsyncGe
   }
 }
 
-/** Only the whole text is recorded, so it is shared out evenly: by words, if there are enough. */
-export function textPieces(text: string, count: number): string[] {
+/** Only a reply's full text is recorded, so it is split evenly: by words, if there are enough. */
+export function splitText(text: string, count: number): string[] {
   const words = text.match(/\s*\S+|\s+$/g) ?? [];
   const units = words.length >= count ? words : [...text];
   const cut = (piece: number): number => Math.floor((piece * units.length) / count);
@@ -52,12 +57,16 @@ function replyBody(type: string, text: string, isStreamed: boolean): JsonObject 
     : { object: 'chat.completion', choices: [{ index: 0, message: { content: text } }] };
 }
 
-/** One request as JSON text. Instants are nanoseconds since 1970, which a double cannot hold. */
-function requestText({ request, turn, payload }: Sent, type: string, zeroNs: bigint): string {
+/** Built as text because timestamps are epoch nanoseconds, which a double cannot hold exactly. */
+function requestText(
+  { request, turn, payload }: SentRequest,
+  type: string,
+  zeroNs: bigint,
+): string {
   const { text } = request.record;
   const isStreamed = request.ttftMs !== null;
-  const instantsUs = isStreamed ? readTimesUs(request.record) : [finishUs(request)];
-  const outputs = textPieces(text ?? '', instantsUs.length).map((piece) => {
+  const timesUs = isStreamed ? eventTimesUs(request.record) : [finishUs(request)];
+  const outputs = splitText(text ?? '', timesUs.length).map((piece) => {
     if (payload === null) return { text_output: piece };
     const body = JSON.stringify(replyBody(type, piece, isStreamed));
     return { response: isStreamed ? `data: ${body}\n\n` : body };
@@ -66,34 +75,33 @@ function requestText({ request, turn, payload }: Sent, type: string, zeroNs: big
   const toNs = (atUs: number): bigint => zeroNs + BigInt(Math.round(atUs)) * 1000n;
   return (
     `{"timestamp":${toNs(request.startUs)},"request_inputs":${JSON.stringify(inputs)},` +
-    `"response_timestamps":[${instantsUs.map(toNs)}],"response_outputs":${JSON.stringify(outputs)}}`
+    `"response_timestamps":[${timesUs.map(toNs)}],"response_outputs":${JSON.stringify(outputs)}}`
   );
 }
 
-export async function* profileExport(figures: GenaiFigures): AsyncGenerator<string> {
-  const { run, level, settings } = figures;
+export async function* profileExport(results: GenaiResults): AsyncGenerator<string> {
+  const { run, level, settings } = results;
   const { kind, type } = settings.service;
   const zeroNs = BigInt(Date.parse(run.summary.started_at ?? '') || 0) * 1_000_000n;
   const mode = level.mode === 'concurrency' ? level.mode : 'request_rate';
   yield `{"experiments":[{"experiment":${JSON.stringify({ mode, value: level.value })},"requests":[`;
 
   let separator = '';
-  for await (const sent of sentRequests(figures)) {
+  for await (const sent of sentRequests(results)) {
     yield separator + requestText(sent, type, zeroNs);
     separator = ',';
   }
 
-  const endUs = figures.requests.reduce((most, request) => Math.max(most, finishUs(request)), 0);
-  const endNs = zeroNs + BigInt(Math.ceil(endUs)) * 1000n;
-  const usualRoute = { chat: 'v1/chat/completions' }[type] ?? `v1/${type}`;
-  const route = run.plan.target.endpoints[0]?.route?.slice(1) ?? usualRoute;
+  const endNs = zeroNs + BigInt(Math.ceil(lastFinishUs(results.requests))) * 1000n;
+  const defaultRoute = { chat: 'v1/chat/completions' }[type] ?? `v1/${type}`;
+  const route = run.plan.target.endpoints[0]?.route?.slice(1) ?? defaultRoute;
   const tail = { version: '', service_kind: kind, endpoint: kind === 'triton' ? '' : route };
   yield `],"window_boundaries":[${zeroNs},${endNs}]}],${JSON.stringify(tail).slice(1)}`;
 }
 
-async function* distinctInputs(figures: GenaiFigures): AsyncGenerator<JsonObject> {
-  const pool = figures.run.plan.workload.reusedAfter ?? Number.POSITIVE_INFINITY;
-  for await (const { request, turn, payload } of sentRequests(figures)) {
+async function* distinctInputs(results: GenaiResults): AsyncGenerator<JsonObject> {
+  const pool = results.run.plan.workload.reusedAfter ?? Number.POSITIVE_INFINITY;
+  for await (const { request, turn, payload } of sentRequests(results)) {
     if (request.record.conversation >= pool) return;
     yield payload === null
       ? { model: turn.model, text_input: [turn.prompt] }
@@ -101,8 +109,6 @@ async function* distinctInputs(figures: GenaiFigures): AsyncGenerator<JsonObject
   }
 }
 
-export async function* inputsFile(figures: GenaiFigures): AsyncGenerator<string> {
-  yield '{"data": ';
-  yield* listPieces(distinctInputs(figures));
-  yield '}';
+export function inputsFile(results: GenaiResults): AsyncGenerator<string> {
+  return jsonChunks({ data: distinctInputs(results) });
 }

@@ -1,14 +1,19 @@
 /** GenAI-Perf's summary: on the terminal, as CSV and as JSON. */
-import type { JsonObject } from '../../core/json.js';
-import { alignColumns, formatNumber } from '../../io/text.js';
-import { csvLine } from '../../report/csv.js';
-import { caveatField } from '../files.js';
-import type { SampleStatistics } from '../sample-statistics.js';
-import { genaiConfig } from './config.js';
-import { type GenaiFigures, type GenaiMetric, type Measures, measuresOf } from './figures.js';
-import type { TelemetryQuantity } from './telemetry.js';
 
-type Cell = string | number | null;
+import type { JsonObject } from '../../core/json.js';
+import type { GpuReading } from '../../core/scrape.js';
+import { alignColumns, formatNumber } from '../../io/text.js';
+import type { SampleStatistics } from '../numpy-statistics.js';
+import type { CountedRequest } from '../requests.js';
+import { caveatField, pythonCsv } from '../result-files.js';
+import { genaiConfig } from './config.js';
+import {
+  computeMetrics,
+  type GenaiMetric,
+  type GenaiMetrics,
+  type GenaiResults,
+} from './results.js';
+import { gpuStatistics } from './telemetry.js';
 
 const LEGACY_COLUMNS = ['avg', 'min', 'max', 'p99', 'p95', 'p90', 'p75', 'p50', 'p25'];
 const COLUMNS = [...LEGACY_COLUMNS, 'p10', 'p5', 'p1'];
@@ -21,16 +26,14 @@ export const GPU_METRICS = {
   gpu_memory_used: ['GB', 'memoryUsedBytes', 1e-9],
   total_gpu_memory: ['GB', 'memoryTotalBytes', 1e-9],
   gpu_utilization: ['%', 'use', 100],
-} as const satisfies Record<string, readonly [unit: string, TelemetryQuantity, scale: number]>;
+} as const satisfies Record<string, readonly [unit: string, keyof GpuReading, scale: number]>;
 const CONSTANT_GPU_METRICS = /limit|total/;
 
 /** `column` is `avg`, `std`, `min`, `max` or a percentile such as `p99`. */
 export function statistic(statistics: SampleStatistics, column: string): number {
   if (column === 'avg') return statistics.mean;
   if (column === 'std') return statistics.deviation;
-  return statistics.percentile(
-    column === 'min' ? 0 : column === 'max' ? 100 : Number(column.slice(1)),
-  );
+  return statistics.percentile({ min: 0, max: 100 }[column] ?? Number(column.slice(1)));
 }
 
 function titleOf(name: string): string {
@@ -49,7 +52,7 @@ function cells(statistics: SampleStatistics, columns: readonly string[]): string
 }
 
 function metricRows(
-  { perRequest, settings }: GenaiFigures,
+  { perRequest, settings }: GenaiResults,
   columns: readonly string[],
 ): string[][] {
   return perRequest
@@ -57,28 +60,24 @@ function metricRows(
     .map((metric) => [labelOf(metric, settings.isLegacy), ...cells(metric.value, columns)]);
 }
 
-/** Python's CSV writer ends a row with CRLF. */
-export function pythonCsv(rows: readonly (readonly Cell[])[]): string {
-  return rows.map((row) => csvLine(row).replace(/\n$/, '\r\n')).join('');
-}
-
-export function genaiTable(figures: GenaiFigures): string {
-  const { isLegacy, service } = figures.settings;
-  const totals = figures.totals.map((total) => [
+export function genaiTable(results: GenaiResults): string {
+  const { isLegacy, service } = results.settings;
+  const totals = results.totals.map((total) => [
     labelOf(total, isLegacy),
     formatNumber(total.value, 2),
     ...SHOWN_COLUMNS.slice(1).map(() => 'N/A'),
   ]);
-  const rows = [['Statistic', ...SHOWN_COLUMNS], ...metricRows(figures, SHOWN_COLUMNS), ...totals];
+  const rows = [['Statistic', ...SHOWN_COLUMNS], ...metricRows(results, SHOWN_COLUMNS), ...totals];
   const title = service.type === 'embeddings' ? 'Embeddings Metrics' : 'LLM Metrics';
   return [title, ...alignColumns(rows)].join('\n');
 }
 
 /** Each metric's statistics by GPU, which the tool numbers from 0. */
-function gpuMetrics({ telemetry }: GenaiFigures): GenaiMetric<[string, SampleStatistics][]>[] {
+function gpuMetrics({ telemetry }: GenaiResults): GenaiMetric<[string, SampleStatistics][]>[] {
+  const gpus = [...telemetry.gpus.values()];
   const metrics = Object.entries(GPU_METRICS).map(([name, [unit, quantity, scale]]) => {
-    const value = telemetry.gpus().flatMap((gpu, index): [string, SampleStatistics][] => {
-      const statistics = telemetry.statistics(gpu, quantity, scale);
+    const value = gpus.flatMap((readings, index): [string, SampleStatistics][] => {
+      const statistics = gpuStatistics(readings, quantity, scale);
       return statistics === null ? [] : [[String(index), statistics]];
     });
     return { name, unit, value };
@@ -86,8 +85,8 @@ function gpuMetrics({ telemetry }: GenaiFigures): GenaiMetric<[string, SampleSta
   return metrics.filter((metric) => metric.value.length > 0);
 }
 
-function gpuRows(figures: GenaiFigures, columns: readonly string[]): string[][] {
-  const metrics = gpuMetrics(figures);
+function gpuRows(results: GenaiResults, columns: readonly string[]): string[][] {
+  const metrics = gpuMetrics(results);
   if (metrics.length === 0) return [];
   const rows = (isConstant: boolean): string[][] =>
     metrics
@@ -103,25 +102,25 @@ function gpuRows(figures: GenaiFigures, columns: readonly string[]): string[][] 
   return [...varying, [], ['Metric', 'GPU', 'Value'], ...rows(true)];
 }
 
-export function genaiCsv(figures: GenaiFigures): string {
-  const { isLegacy } = figures.settings;
+export function genaiCsv(results: GenaiResults): string {
+  const { isLegacy } = results.settings;
   const columns = isLegacy ? LEGACY_COLUMNS : COLUMNS;
-  const totals = figures.totals.map((total) => [
+  const totals = results.totals.map((total) => [
     labelOf(total, isLegacy),
     isLegacy ? total.value.toFixed(2) : formatNumber(total.value, 2),
   ]);
   return pythonCsv([
     ['Metric', ...columns],
-    ...metricRows(figures, columns),
+    ...metricRows(results, columns),
     [],
     ['Metric', 'Value'],
     ...totals,
-    ...gpuRows(figures, columns),
+    ...gpuRows(results, columns),
   ]);
 }
 
-/** The first releases' CSV, which Model Analyzer still reads: nanoseconds, without commas. */
-export function nanosecondCsv({ perRequest, totals }: GenaiFigures): string {
+/** The CSV of the earliest releases, which Model Analyzer reads: nanoseconds, without commas. */
+export function nanosecondCsv({ perRequest, totals }: GenaiResults): string {
   const times = perRequest
     .filter(({ unit }) => unit === 'ms')
     .map(({ name, value }) => [
@@ -137,36 +136,33 @@ function statisticFields(statistics: SampleStatistics): JsonObject {
   return Object.fromEntries(columns.map((column) => [column, statistic(statistics, column)]));
 }
 
-function measureFields({ perRequest, totals }: Measures): JsonObject {
+function metricFields({ perRequest, totals }: GenaiMetrics): JsonObject {
   return Object.fromEntries([
     ...totals.map(({ name, unit, value }) => [name, { unit, avg: value }]),
     ...perRequest.map(({ name, unit, value }) => [name, { unit, ...statisticFields(value) }]),
   ]);
 }
 
-function sessionFields({ requests, settings }: GenaiFigures): JsonObject {
-  const sessions = new Map<number, GenaiFigures['requests']>();
+function sessionFields({ requests, settings }: GenaiResults): JsonObject {
+  const sessions: Record<number, CountedRequest[]> = {};
   for (const request of requests) {
     const { conversation } = request.record;
-    sessions.set(conversation, [...(sessions.get(conversation) ?? []), request]);
+    sessions[conversation] = [...(sessions[conversation] ?? []), request];
   }
-  const fields = [...sessions].map(([id, turns]) => [
-    id,
-    measureFields(measuresOf(turns, settings)),
-  ]);
-  return Object.fromEntries(fields);
+  const fieldsOf = (turns: CountedRequest[]) => metricFields(computeMetrics(turns, settings));
+  return Object.fromEntries(Object.entries(sessions).map(([id, turns]) => [id, fieldsOf(turns)]));
 }
 
-export function genaiJson(figures: GenaiFigures): JsonObject {
-  const { run, settings, level } = figures;
-  const gpus = gpuMetrics(figures).map(({ name, unit, value }) => {
+export function genaiJson(results: GenaiResults): JsonObject {
+  const { run, settings, level } = results;
+  const gpus = gpuMetrics(results).map(({ name, unit, value }) => {
     const byGpu = value.map(([gpu, statistics]) => [gpu, statisticFields(statistics)]);
     return [name, { unit, ...Object.fromEntries(byGpu) }];
   });
   return {
-    ...measureFields(figures),
+    ...metricFields(results),
     ...(gpus.length > 0 && { telemetry_stats: Object.fromEntries(gpus) }),
     input_config: { ...genaiConfig(run.plan, settings, level), ...caveatField(run.summary) },
-    ...(level.mode === 'session_concurrency' && { sessions: sessionFields(figures) }),
+    ...(level.mode === 'session_concurrency' && { sessions: sessionFields(results) }),
   };
 }

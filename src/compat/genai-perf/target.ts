@@ -1,11 +1,13 @@
-/** The server that GenAI-Perf's flags name, and how it is spoken to. */
+/** Translates GenAI-Perf's server, protocol and metrics flags. */
 
-import { conflict, userError } from '../../core/errors.js';
+import { conflict } from '../../core/errors.js';
 import { readChoice, readText } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
 import { parseUrl } from '../../options/parsers/urls.js';
+import { hasBodyStyle } from '../common-settings.js';
+import { unsupportedFlag } from '../flag-table.js';
+import { type GenaiArgs, readEither } from './args.js';
 import type { Service } from './config.js';
-import { type Lines, readEither } from './lines.js';
 
 const BACKEND_OF_TYPE = {
   kserve: 'triton-grpc',
@@ -15,30 +17,29 @@ const BACKEND_OF_TYPE = {
   generate: 'triton',
   huggingface_generate: 'tgi',
 } as const;
-const OTHER_TYPES =
+const UNSUPPORTED_TYPES =
   /^(rankings|vision|multimodal|nvclip|image_retrieval|template|dynamic_grpc|tensorrtllm_engine)$/;
 const TRITON_METRICS_PORT = '8002';
 
 type EndpointType = keyof typeof BACKEND_OF_TYPE;
 
 function readType(flag: string, value: unknown): EndpointType {
-  if (!OTHER_TYPES.test(String(value))) {
+  if (!UNSUPPORTED_TYPES.test(String(value))) {
     return readChoice(flag, value, Object.keys(BACKEND_OF_TYPE) as EndpointType[]);
   }
-  throw userError('unsupported-flag', {
-    problem: `${flag} ${value} cannot be honoured: loadgen has no such wire format built in.`,
-    fix: 'If it takes text over HTTP, describe it in a template, and give that file as --backend.',
-  });
+  const fix =
+    'If it takes text over HTTP, describe it in a template, and give that file as --backend.';
+  throw unsupportedFlag(`${flag} ${value}`, 'loadgen has no such wire format built in', fix);
 }
 
-/** `--backend` names a Triton engine, or else is loadgen's own flag. */
-function ownBackend({ main }: Lines): string | undefined {
+/** The value of `--backend`, unless it names a Triton engine. */
+function nativeBackend({ main }: GenaiArgs): string | undefined {
   const isEngine = /^(vllm|tensorrtllm)$/i.test(main.peek('--backend') ?? 'vllm');
   return isEngine ? undefined : main.text('--backend');
 }
 
-export function readService(lines: Lines): Service & { readonly type: EndpointType } {
-  const { main } = lines;
+export function readService(args: GenaiArgs): Service & { readonly type: EndpointType } {
+  const { main } = args;
   const kind = main.choice('--service-kind', ['triton', 'openai']);
   const type = main.read('--endpoint-type', readType) ?? 'kserve';
   if (type !== 'kserve') {
@@ -48,7 +49,7 @@ export function readService(lines: Lines): Service & { readonly type: EndpointTy
       'Give --service-kind openai.',
     );
   }
-  if (ownBackend(lines) !== undefined) return { kind: kind ?? 'triton', type, engine: null };
+  if (nativeBackend(args) !== undefined) return { kind: kind ?? 'triton', type, engine: null };
   if (kind === 'openai') {
     throw conflict('--service-kind openai needs --endpoint-type.', 'Add --endpoint-type chat.');
   }
@@ -56,21 +57,21 @@ export function readService(lines: Lines): Service & { readonly type: EndpointTy
   return { kind: 'triton', type, engine };
 }
 
-function readBackend(lines: Lines, type: EndpointType): string {
-  const own = ownBackend(lines);
-  if (own !== undefined) return own;
-  const isHttp = type === 'kserve' && lines.analyzer.choice('-i', ['grpc', 'http']) === 'http';
+function readBackend(args: GenaiArgs, type: EndpointType): string {
+  const native = nativeBackend(args);
+  if (native !== undefined) return native;
+  const isHttp = type === 'kserve' && args.analyzer.choice('-i', ['grpc', 'http']) === 'http';
   return isHttp ? 'triton' : BACKEND_OF_TYPE[type];
 }
 
-function readUrl(lines: Lines, backend: string): string {
+function readUrl(args: GenaiArgs, backend: string): string {
   const port = backend === 'triton-grpc' ? 8001 : 8000;
-  const url = readEither(lines, readText, '--url', '-u') ?? `localhost:${port}`;
-  const isSecure = lines.analyzer.has('--ssl-grpc-use-ssl');
+  const url = readEither(args, readText, '--url', '-u') ?? `localhost:${port}`;
+  const isSecure = args.analyzer.has('--ssl-grpc-use-ssl');
   return isSecure ? `https://${url.replace(/^\w+:\/\//, '')}` : url;
 }
 
-function readScraping({ main, analyzer }: Lines, url: string): RunOptions {
+function readScraping({ main, analyzer }: GenaiArgs, url: string): RunOptions {
   const pages = main.all('--server-metrics-url');
   if (analyzer.has('--collect-metrics')) {
     const { hostname } = new URL(parseUrl('--url', url).endpoint.origin);
@@ -87,7 +88,7 @@ function readScraping({ main, analyzer }: Lines, url: string): RunOptions {
   };
 }
 
-function readModels({ main }: Lines): RunOptions {
+function readModels({ main }: GenaiArgs): RunOptions {
   const model = main.all('--model');
   if (model.length === 0) throw conflict('GenAI-Perf needs the name of a model.', 'Add -m NAME.');
   if (model.length === 1) return { model };
@@ -95,22 +96,22 @@ function readModels({ main }: Lines): RunOptions {
   return { model, modelChoice: rule === 'random' ? rule : undefined };
 }
 
-export function translateTarget(lines: Lines, type: EndpointType): RunOptions {
-  const { main, analyzer } = lines;
-  const backend = readBackend(lines, type);
-  const url = readUrl(lines, backend);
+export function translateTarget(args: GenaiArgs, type: EndpointType): RunOptions {
+  const { main, analyzer } = args;
+  const backend = readBackend(args, type);
+  const url = readUrl(args, backend);
   const headers = [...main.all('--header'), ...analyzer.all('-H')];
   const verbose = [main.has('--verbose'), analyzer.has('-v')].includes(true);
   return {
     url,
     backend,
     endpoint: backend === 'triton-grpc' ? undefined : main.text('--endpoint'),
-    ...readModels(lines),
+    ...readModels(args),
     header: headers.length === 0 ? undefined : headers,
-    bodyStyle: /^openai-(chat|completions)$/.test(backend) ? 'genai-perf' : undefined,
+    bodyStyle: hasBodyStyle(backend) ? 'genai-perf' : undefined,
     caFile: analyzer.text('--ssl-grpc-root-certifications-file'),
     insecure: analyzer.integer('--ssl-https-verify-peer', 0) === 0 || undefined,
     verbose: verbose || undefined,
-    ...readScraping(lines, url),
+    ...readScraping(args, url),
   };
 }

@@ -1,54 +1,46 @@
-/** Each of vLLM's datasets as a workload of loadgen's. */
+/** Translates each of vLLM's datasets to workload options. */
 
 import { existsSync } from 'node:fs';
 import { conflict, userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
+import { isJsonObject, tryParseJson } from '../../core/json.js';
 import { printable } from '../../io/text.js';
-import { readChoice, readPositive } from '../../io/values.js';
+import { badValue, readChoice, readNonNegative, readPositive } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
-import { resolveTokenizer } from '../../workload/tokenizer/reference.js';
-import type { Tokenizer } from '../../workload/tokenizer/tokenizer.js';
-import type { TypedLine } from '../typed-line.js';
+import type { CommandLine } from '../command-line.js';
+import { tokenizerOf } from '../common-settings.js';
+import { unsupportedFlag } from '../flag-table.js';
 import type { VllmDialect } from './dialect.js';
-import { randomLengths } from './random-lengths.js';
-import type { PromptSample } from './sample-file.js';
-import type { Sampling } from './samplers.js';
+import type { PromptSample, Sampling } from './samplers.js';
 
-export interface DatasetContext {
-  readonly line: TypedLine;
+interface DatasetContext {
+  readonly line: CommandLine;
   readonly dialect: VllmDialect;
-  /** The translation so far, with its back end, tokenizer, seed and number of requests. */
+  /** The options translated so far: back end, tokenizer, seed and number of requests. */
   readonly options: RunOptions;
   readonly notifier: Notifier;
 }
 
-type Rule = (context: DatasetContext) => RunOptions | Promise<RunOptions>;
+type DatasetTranslator = (context: DatasetContext) => RunOptions | Promise<RunOptions>;
 type Samplers = typeof import('./samplers.js');
 
 const SHAREGPT_INPUT = ['input=4..1024', 'total=..2048'];
+const RANGE_RATIO = '--random-range-ratio';
 const NOT_BUILT_IN = /^(random-(mm|rerank)|custom_(audio|image)|speed_bench)$/;
 
 function readPath({ line }: DatasetContext): string {
   const path = line.text('--dataset') ?? line.text('--dataset-path');
   if (path !== undefined) return path;
-  throw conflict(
-    'This dataset is read from a file, and none is named.',
-    'Add --dataset-path FILE.',
-  );
+  throw conflict('This dataset needs a file.', 'Add --dataset-path FILE.');
 }
 
-function outputLength({ line }: DatasetContext, flag: string, least = 1): number | undefined {
-  return line.integer('--output-len') ?? line.integer(flag, least);
+/** `--input-len` and `--output-len` win over a dataset's own flag. */
+function inputLength({ line }: DatasetContext, flag: string): number {
+  return line.integer('--input-len') ?? line.integerOrDefault(flag);
 }
 
-function fileOrder({ line }: DatasetContext): RunOptions {
-  return line.has('--disable-shuffle') ? { datasetOrder: 'file' } : {};
-}
-
-export async function tokenizerOf({ tokenizer }: RunOptions): Promise<Tokenizer | null> {
-  if (tokenizer === undefined) return null;
-  const { loadTokenizer } = await import('../../workload/tokenizer/tokenizer.js');
-  return loadTokenizer(resolveTokenizer(tokenizer));
+function outputLength({ line }: DatasetContext, flag: string, min = 1): number {
+  return line.integer('--output-len') ?? line.integerOrDefault(flag, min);
 }
 
 async function sampled(
@@ -65,61 +57,78 @@ async function sampled(
     isTemplated: isTemplated && options.backend === 'openai-completions',
     notifier,
   };
-  const { saveSamples } = await import('./sample-file.js');
-  return saveSamples(await sample(await import('./samplers.js'), sampling));
+  const samplers = await import('./samplers.js');
+  return samplers.saveSamples(await sample(samplers, sampling));
+}
+
+/** The current dialect draws from 1-r to 1+r times the length, and older ones from r to 1 times. */
+function lengthRange(length: number, typed: unknown, isCurrent: boolean): number | string {
+  const ratio = readNonNegative(RANGE_RATIO, typed);
+  if (isCurrent ? ratio >= 1 : ratio > 1) {
+    const wanted = isCurrent ? 'a ratio below 1 in the current dialect' : 'a ratio of at most 1';
+    throw badValue(RANGE_RATIO, typed, wanted, `For fixed lengths, leave ${RANGE_RATIO} out.`);
+  }
+  const min = Math.max(1, Math.floor(length * (isCurrent ? 1 - ratio : ratio)));
+  const max = isCurrent ? Math.ceil(length * (1 + ratio)) : length;
+  return min === max ? min : `uniform:${min}:${max}`;
 }
 
 async function random(context: DatasetContext): Promise<RunOptions> {
   const { line, dialect, options } = context;
-  const asked = line.integer('--input-len') ?? line.integer('--random-input-len') ?? 1024;
-  const special = dialect === 'current' ? (await tokenizerOf(options))?.specialTokens : 0;
-  const means = {
-    input: Math.max(1, asked - (special ?? 0)),
-    output: outputLength(context, '--random-output-len') ?? 128,
-  };
+  const isCurrent = dialect === 'current';
+  const input = inputLength(context, '--random-input-len');
+  const output = outputLength(context, '--random-output-len');
+  const special = isCurrent ? ((await tokenizerOf(options))?.specialTokens ?? 0) : 0;
+
+  const ratio = line.text(RANGE_RATIO) ?? (isCurrent ? '0' : '1');
+  const parsed = tryParseJson(ratio);
+  const ratios = isJsonObject(parsed) ? parsed : {};
   return {
-    ...randomLengths(line, dialect, means),
+    inputTokens: lengthRange(Math.max(1, input - special), ratios.input ?? ratio, isCurrent),
+    outputTokens: lengthRange(output, ratios.output ?? ratio, isCurrent),
     prefixTokens: line.integer('--random-prefix-len', 0) || undefined,
-    ...(dialect === 'current' && { ignoreEos: true }),
+    ...(isCurrent && { ignoreEos: true }),
   };
 }
 
 function firstTurns(context: DatasetContext, outputTokens: number | undefined): RunOptions {
   const datasetFilter = [...SHAREGPT_INPUT, ...(outputTokens === undefined ? ['output=4..'] : [])];
-  return { dataset: readPath(context), outputTokens, datasetFilter, ...fileOrder(context) };
+  const datasetOrder = context.line.has('--disable-shuffle') ? 'file' : undefined;
+  return { dataset: readPath(context), outputTokens, datasetFilter, datasetOrder };
 }
 
 function sharegpt(context: DatasetContext): RunOptions | Promise<RunOptions> {
-  const output = outputLength(context, '--sharegpt-output-len');
+  const { line } = context;
+  const output = line.integer('--output-len') ?? line.integer('--sharegpt-output-len');
   if (context.dialect !== 'kubeai') return firstTurns(context, output);
-  const mostPrompts = context.line.integer('--max-conversations') ?? 1000;
+  const maxPrompts = line.integerOrDefault('--max-conversations');
   return sampled(context, false, ({ sampleKubeAi }, sampling) =>
-    sampleKubeAi(sampling, mostPrompts, output),
+    sampleKubeAi(sampling, maxPrompts, output),
   );
 }
 
 function hf(context: DatasetContext): RunOptions {
   const path = readPath(context);
-  if (existsSync(path)) return firstTurns(context, outputLength(context, '--hf-output-len'));
+  const output = context.line.integer('--output-len') ?? context.line.integer('--hf-output-len');
+  if (existsSync(path)) return firstTurns(context, output);
   throw userError('unsupported-flag', {
-    problem: `--dataset-name hf cannot download ${printable(path)}: datasets are local files here.`,
+    problem: `--dataset-name hf cannot download ${printable(path)}: loadgen reads only local datasets.`,
     fix: "Download the split's Parquet or JSON file, and give that as --dataset-path.",
   });
 }
 
 function sonnet(context: DatasetContext): Promise<RunOptions> {
-  const { line } = context;
   const lengths = {
-    input: line.integer('--input-len') ?? line.integer('--sonnet-input-len') ?? 550,
-    output: outputLength(context, '--sonnet-output-len') ?? 150,
-    prefix: line.integer('--sonnet-prefix-len', 0) ?? 200,
+    input: inputLength(context, '--sonnet-input-len'),
+    output: outputLength(context, '--sonnet-output-len'),
+    prefix: context.line.integerOrDefault('--sonnet-prefix-len', 0),
   };
   return sampled(context, true, ({ sampleSonnet }, sampling) => sampleSonnet(sampling, lengths));
 }
 
 function prompts(context: DatasetContext, flag: string, category?: string): Promise<RunOptions> {
   const { line } = context;
-  const output = outputLength(context, flag, -1) ?? 256;
+  const output = outputLength(context, flag, -1);
   const isShuffled = !line.has('--disable-shuffle');
   const rule = { output: output < 1 ? null : output, category, isShuffled };
   return sampled(context, !line.has('--skip-chat-template'), ({ samplePrompts }, sampling) =>
@@ -130,15 +139,15 @@ function prompts(context: DatasetContext, flag: string, category?: string): Prom
 function prefixRepetition(context: DatasetContext): RunOptions {
   const { line } = context;
   return {
-    prefixTokens: line.integer('--prefix-repetition-prefix-len') ?? 256,
-    prefixCount: line.integer('--prefix-repetition-num-prefixes') ?? 10,
-    inputTokens: line.integer('--prefix-repetition-suffix-len') ?? 256,
-    outputTokens: outputLength(context, '--prefix-repetition-output-len') ?? 128,
+    prefixTokens: line.integerOrDefault('--prefix-repetition-prefix-len'),
+    prefixCount: line.integerOrDefault('--prefix-repetition-num-prefixes'),
+    inputTokens: line.integerOrDefault('--prefix-repetition-suffix-len'),
+    outputTokens: outputLength(context, '--prefix-repetition-output-len'),
   };
 }
 
 function burstgpt(context: DatasetContext): RunOptions {
-  context.notifier.note("Every row with a reply is drawn from, where vLLM keeps only GPT-4's.");
+  context.notifier.note("All rows with a reply are sampled, whereas vLLM keeps only GPT-4's.");
   return { dataset: readPath(context), traceTimes: false };
 }
 
@@ -146,17 +155,17 @@ function timedTrace(context: DatasetContext): RunOptions {
   const { line } = context;
   const trace = {
     dataset: readPath(context),
-    traceBlockTokens: line.integer('--timed-trace-chunk-hash-size') ?? 16,
+    traceBlockTokens: line.integerOrDefault('--timed-trace-chunk-hash-size'),
     ignoreEos: true,
   };
   if (line.has('--no-self-timed')) return { ...trace, traceTimes: false, datasetOrder: 'file' };
-  line.accept('--self-timed');
-  const secondsPerUnit = line.read('--timed-trace-sec-multiplier', readPositive) ?? 1;
+  line.markUsed('--self-timed');
+  const secondsPerUnit = line.readOrDefault('--timed-trace-sec-multiplier', readPositive);
   if (secondsPerUnit === 0.001) return { ...trace, traceUnit: 'ms' };
   return { ...trace, traceUnit: 's', traceSpeed: 1 / secondsPerUnit };
 }
 
-const RULES = {
+export const DATASETS = {
   random,
   sharegpt,
   sonnet,
@@ -167,25 +176,16 @@ const RULES = {
   prefix_repetition: prefixRepetition,
   burstgpt,
   timed_trace: timedTrace,
-} satisfies Record<string, Rule>;
+} satisfies Record<string, DatasetTranslator>;
 
-export type DatasetName = keyof typeof RULES;
+export type DatasetName = keyof typeof DATASETS;
 
-export function readDatasetName(line: TypedLine, dialect: VllmDialect): DatasetName {
-  if (line.holds('--dataset')) return 'sharegpt';
+export function readDatasetName(line: CommandLine, dialect: VllmDialect): DatasetName {
+  if (line.isPresent('--dataset')) return 'sharegpt';
   const typed = line.text('--dataset-name') ?? (dialect === 'current' ? 'random' : 'sharegpt');
   if (!NOT_BUILT_IN.test(typed)) {
-    return readChoice('--dataset-name', typed, Object.keys(RULES) as DatasetName[]);
+    return readChoice('--dataset-name', typed, Object.keys(DATASETS) as DatasetName[]);
   }
-  throw userError('unsupported-flag', {
-    problem: `--dataset-name ${typed} cannot be honoured: it is not built in.`,
-    fix: 'If its prompts are text, save them as JSONL for --dataset-name custom.',
-  });
-}
-
-export async function translateDataset(
-  name: DatasetName,
-  context: DatasetContext,
-): Promise<RunOptions> {
-  return RULES[name](context);
+  const fix = 'If its prompts are text, save them as JSONL for --dataset-name custom.';
+  throw unsupportedFlag(`--dataset-name ${typed}`, 'it is not built in', fix);
 }

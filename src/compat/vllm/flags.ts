@@ -1,5 +1,5 @@
-import { honoured, idle, refused, type ToolFlagGroup } from '../flag-table.js';
-import { SHARED_FLAGS } from '../own-flags.js';
+import { ignored, supported, type ToolFlags, unsupported } from '../flag-table.js';
+import { addedFlags } from '../native-flags.js';
 
 export const SAMPLING_FIELDS = [
   'temperature',
@@ -15,163 +15,151 @@ export function flagOfField(field: string): string {
   return `--${field.replaceAll('_', '-')}`;
 }
 
-const SERVER = honoured({
-  '--backend <name>':
-    "openai (default), vllm, openai-chat, openai-responses, openai-embeddings, tgi and so on; or any of loadgen's, or a template",
-  '--base-url <url>': 'in place of --host and --port',
-  '--host <host>': 'default: 127.0.0.1',
-  '--port <port>': 'default: 8000',
-  '--endpoint <path>': "default: the back end's",
-  '--model <name>': 'also the default tokenizer (default: the first that the server lists)',
-  '--served-model-name <name>': 'the name to send, if it is not --model',
-  '--lora-modules <name...>': 'send these names in place of the model',
-  '--lora-assignment <rule>': 'random (default) or round-robin',
-  '--header <name=value...>': 'for every request',
-  '--request-id-prefix <text>': "send x-request-id; the ids are loadgen's, without the prefix",
-  '--insecure': "do not verify the server's certificate",
-  '--ready-check-timeout-sec <seconds>': 'wait this long for the server',
-  '--profile': 'call /start_profile before the run and /stop_profile after it',
-});
-
-const BODY = honoured({
-  '--ignore-eos': 'on by itself for random and timed_trace, in the current dialect',
-  '--logprobs <n>': 'for completions',
-  '--best-of <n>': 'for completions',
-  '--extra-body <json>': 'fields laid over every body',
-  ...Object.fromEntries(
-    SAMPLING_FIELDS.map((field) => [`${flagOfField(field)} <value>`, `sent as ${field}`]),
-  ),
-});
-
-const LOAD = honoured({
-  '--num-prompts <n>': 'requests to send (default: 1000)',
-  '--request-rate <per-second>': 'default: inf, which is all at once',
-  '--burstiness <shape>': '1 is Poisson (default), less is burstier, and inf is even',
-  '--max-concurrency <n>': 'cap on open requests',
-  '--ramp-up-strategy <curve>': 'linear or exponential, by request',
-  '--ramp-up-start-rps <per-second>': 'the rate of the first request',
-  '--ramp-up-end-rps <per-second>': 'the rate of the last',
-  '--num-warmups <n>': 'unmeasured requests before the run',
-  '--seed <n>': 'default: 0',
-});
-
-const PROMPTS = honoured({
-  '--dataset-name <name>':
-    'random, sharegpt, sonnet, custom, prefix_repetition, burstgpt, timed_trace, spec_bench or hf (default: random; sharegpt in the older dialects)',
-  '--dataset-path <file>': 'the file of --dataset-name',
-  '--dataset <file>': 'a ShareGPT file',
-  '--tokenizer <id-or-path>': 'default: --model',
-  '--skip-tokenizer-init': 'use no tokenizer',
-  '--input-len <n>': 'for random and sonnet; wins over their own flags',
-  '--output-len <n>': 'for any dataset with such a flag; wins over it',
-  '--random-input-len <n>': 'default: 1024',
-  '--random-output-len <n>': 'default: 128',
-  '--random-prefix-len <n>': 'added to the input (default: 0)',
-  '--random-range-ratio <ratio>': 'current: 1-r to 1+r times a length; older: r to 1 times',
-  '--sharegpt-output-len <n>': "default: the reply's length",
-  '--max-conversations <n>': "KubeAI's limit on expanded prompts (default: 1000)",
-  '--sonnet-input-len <n>': 'default: 550',
-  '--sonnet-output-len <n>': 'default: 150',
-  '--sonnet-prefix-len <n>': 'inside the input (default: 200)',
-  '--custom-output-len <n>': "-1 takes each row's output_tokens (default: 256)",
-  '--spec-bench-output-len <n>': 'default: 256',
-  '--spec-bench-category <name>': 'default: all',
-  '--hf-output-len <n>': "default: the reply's length",
-  '--prefix-repetition-prefix-len <n>': 'default: 256',
-  '--prefix-repetition-suffix-len <n>': 'default: 256',
-  '--prefix-repetition-num-prefixes <n>': 'default: 10',
-  '--prefix-repetition-output-len <n>': 'default: 128',
-  '--timed-trace-chunk-hash-size <n>': 'default: 16',
-  '--timed-trace-sec-multiplier <factor>': 'seconds in a unit of the trace (default: 1)',
-  '--self-timed': 'send a timed_trace at its own times (default)',
-  '--no-self-timed': 'send it at --request-rate',
-  '--disable-shuffle': "keep the file's order",
-  '--no-oversample': 'send no prompt twice, even if that makes fewer requests',
-  '--skip-chat-template': 'send custom and spec_bench prompts to completions as they are',
-});
-
-const RESULTS = honoured({
-  '--percentile-metrics <list>':
-    'of ttft, tpot, itl, e2el, client_queue_time and e2el_including_client_queue (default: the first three)',
-  '--metric-percentiles <list>': 'default: 99',
-  '--goodput <name:ms...>': 'limits on ttft, tpot and e2el',
-  '--save-result': 'write the result JSON',
-  '--save-detailed': "with each request's figures and text",
-  '--append-result': 'add it to the file as a line',
-  '--result-dir <folder>': 'default: the current one',
-  '--result-filename <name>': 'default: from the label, rate, model and time',
-  '--label <text>': 'default: the back end',
-  '--metadata <name=value...>': 'further fields of the result',
-});
-
-const OTHERS = [
-  ...idle('progress goes to stderr, in plain lines when that is not a terminal', '--disable-tqdm'),
-  ...idle(
-    'a tokenizer is read from its tokenizer.json, and runs no code',
-    '--tokenizer-mode <mode>',
-    '--trust-remote-code',
-  ),
-  ...idle("vLLM's benchmark does not send it either", '--use-beam-search'),
-  ...idle(
-    'it says how to download a dataset, and datasets are local files here',
-    '--no-stream',
-    '--hf-subset <name>',
-    '--hf-split <name>',
-    '--hf-name <name>',
-  ),
-  ...idle(
-    "a trace's fields are found by their usual names",
-    ...['timestamp', 'input-length', 'output-length', 'hash-ids'].map(
-      (field) => `--timed-trace-label-${field} <name>`,
+export const VLLM_FLAGS: ToolFlags = {
+  Server: supported({
+    '--backend <name>':
+      "openai (default), vllm, openai-chat, openai-responses, openai-embeddings, tgi and so on; or any of loadgen's, or a template",
+    '--base-url <url>': 'in place of --host and --port',
+    '--host <host>': { default: '127.0.0.1' },
+    '--port <port>': { default: 8000 },
+    '--endpoint <path>': "default: the back end's",
+    '--model <name>': 'also the default tokenizer (default: the first that the server lists)',
+    '--served-model-name <name>': 'the name to send, if it is not --model',
+    '--lora-modules <name...>': 'send these names in place of the model',
+    '--lora-assignment <rule>': 'random (default) or round-robin',
+    '--header <name=value...>': 'for every request',
+    '--request-id-prefix <text>': "send x-request-id; the ids are loadgen's, without the prefix",
+    '--insecure': "do not verify the server's certificate",
+    '--ready-check-timeout-sec <seconds>': 'wait this long for the server',
+    '--profile': 'call /start_profile before the run and /stop_profile after it',
+  }),
+  'Request body': supported({
+    '--ignore-eos': 'implied for random and timed_trace, in the current dialect',
+    '--logprobs <n>': 'for completions',
+    '--best-of <n>': 'for completions',
+    '--extra-body <json>': 'fields merged into every body',
+    ...Object.fromEntries(
+      SAMPLING_FIELDS.map((field) => [`${flagOfField(field)} <value>`, `sent as ${field}`]),
     ),
-  ),
-  ...idle(
-    '`loadgen report` draws the run',
-    '--plot-timeline',
-    '--timeline-itl-thresholds <list>',
-    '--plot-dataset-stats',
-  ),
-  ...refused(
-    'a second stream of requests needs a mix of workloads in `loadgen run`',
-    '--probe-request-rate',
-  ),
-  ...refused('a chat template is rendered with its defaults', '--chat-template-kwargs'),
-  ...refused(
-    'a request holds one text, and no images, sound or documents to rank',
-    '--enable-multimodal-chat',
-    '--custom-ensure-client-side-data',
-    '--random-batch-size',
-    '--no-reranker',
-    '--random-mm-base-items-per-request',
-    '--random-mm-num-mm-items-range-ratio',
-    '--random-mm-limit-mm-per-prompt',
-    '--random-mm-bucket-config',
-    '--random-mm-video-encode-fps',
-    '--asr-max-audio-len-sec',
-    '--asr-min-audio-len-sec',
-  ),
-  ...refused(
-    'its dataset is not built in; save the prompts as JSONL for --dataset-name custom',
-    '--blazedit-min-distance',
-    '--blazedit-max-distance',
-    '--bfcl-categories',
-    '--speed-bench-dataset-subset',
-    '--speed-bench-output-len',
-    '--speed-bench-category',
-  ),
-];
-
-const ADDED = honoured({
-  '--dialect <name>':
+  }),
+  Load: supported({
+    '--num-prompts <n>': { help: 'requests to send', default: 1000 },
+    '--request-rate <per-second>': 'default: inf, which is all at once',
+    '--burstiness <shape>': '1 is Poisson (default), less is burstier, and inf is even',
+    '--max-concurrency <n>': 'cap on open requests',
+    '--ramp-up-strategy <curve>': 'linear or exponential, by request',
+    '--ramp-up-start-rps <per-second>': 'the rate of the first request',
+    '--ramp-up-end-rps <per-second>': 'the rate of the last',
+    '--num-warmups <n>': 'unmeasured requests before the run',
+    '--seed <n>': { default: 0 },
+  }),
+  Prompts: supported({
+    '--dataset-name <name>':
+      'random, sharegpt, sonnet, custom, prefix_repetition, burstgpt, timed_trace, spec_bench or hf (default: random; sharegpt in the older dialects)',
+    '--dataset-path <file>': 'the file of --dataset-name',
+    '--dataset <file>': 'a ShareGPT file',
+    '--tokenizer <id-or-path>': 'default: --model',
+    '--skip-tokenizer-init': 'use no tokenizer',
+    '--input-len <n>': 'for random and sonnet; wins over their own flags',
+    '--output-len <n>': 'for any dataset with such a flag; wins over it',
+    '--random-input-len <n>': { default: 1024 },
+    '--random-output-len <n>': { default: 128 },
+    '--random-prefix-len <n>': 'added to the input (default: 0)',
+    '--random-range-ratio <ratio>': 'current: 1-r to 1+r times a length; older: r to 1 times',
+    '--sharegpt-output-len <n>': "default: the reply's length",
+    '--max-conversations <n>': { help: "KubeAI's limit on expanded prompts", default: 1000 },
+    '--sonnet-input-len <n>': { default: 550 },
+    '--sonnet-output-len <n>': { default: 150 },
+    '--sonnet-prefix-len <n>': { help: 'inside the input', default: 200 },
+    '--custom-output-len <n>': { help: "-1 takes each row's output_tokens", default: 256 },
+    '--spec-bench-output-len <n>': { default: 256 },
+    '--spec-bench-category <name>': 'default: all',
+    '--hf-output-len <n>': "default: the reply's length",
+    '--prefix-repetition-prefix-len <n>': { default: 256 },
+    '--prefix-repetition-suffix-len <n>': { default: 256 },
+    '--prefix-repetition-num-prefixes <n>': { default: 10 },
+    '--prefix-repetition-output-len <n>': { default: 128 },
+    '--timed-trace-chunk-hash-size <n>': { default: 16 },
+    '--timed-trace-sec-multiplier <factor>': { help: 'seconds in a unit of the trace', default: 1 },
+    '--self-timed': 'send a timed_trace at its own times (default)',
+    '--no-self-timed': 'send it at --request-rate',
+    '--disable-shuffle': "keep the file's order",
+    '--no-oversample': 'send no prompt twice, even if that makes fewer requests',
+    '--skip-chat-template': 'send custom and spec_bench prompts to completions as they are',
+  }),
+  Results: supported({
+    '--percentile-metrics <list>':
+      'of ttft, tpot, itl, e2el, client_queue_time and e2el_including_client_queue (default: the first three)',
+    '--metric-percentiles <list>': { default: 99 },
+    '--goodput <name:ms...>': 'limits on ttft, tpot and e2el',
+    '--save-result': 'write the result JSON',
+    '--save-detailed': "with each request's timings and text",
+    '--append-result': 'add it to the file as a line',
+    '--result-dir <folder>': 'default: the current one',
+    '--result-filename <name>': 'default: from the label, rate, model and time',
+    '--label <text>': 'default: the back end',
+    '--metadata <name=value...>': 'further fields of the result',
+  }),
+  'Added by loadgen': addedFlags(
     'current (vllm bench serve), legacy (benchmark_serving.py) or kubeai (default: inferred)',
-});
-
-export const VLLM_FLAGS: readonly ToolFlagGroup[] = [
-  { title: 'Server', flags: SERVER },
-  { title: 'Request body', flags: BODY },
-  { title: 'Load', flags: LOAD },
-  { title: 'Prompts', flags: PROMPTS },
-  { title: 'Results', flags: RESULTS },
-  { title: 'Added by loadgen', flags: [...ADDED, ...SHARED_FLAGS] },
-  { title: 'Not honoured', flags: OTHERS },
-];
+  ),
+  'Ignored or unsupported': [
+    ...ignored(
+      'progress goes to stderr, in plain lines when that is not a terminal',
+      '--disable-tqdm',
+    ),
+    ...ignored(
+      'a tokenizer is read from its tokenizer.json, and runs no code',
+      '--tokenizer-mode <mode>',
+      '--trust-remote-code',
+    ),
+    ...ignored("vLLM's benchmark does not send it either", '--use-beam-search'),
+    ...ignored(
+      'it configures a download, and loadgen reads only local datasets',
+      '--no-stream',
+      '--hf-subset <name>',
+      '--hf-split <name>',
+      '--hf-name <name>',
+    ),
+    ...ignored(
+      "a trace's fields are found by their usual names",
+      ...['timestamp', 'input-length', 'output-length', 'hash-ids'].map(
+        (field) => `--timed-trace-label-${field} <name>`,
+      ),
+    ),
+    ...ignored(
+      '`loadgen report` draws the run',
+      '--plot-timeline',
+      '--timeline-itl-thresholds <list>',
+      '--plot-dataset-stats',
+    ),
+    ...unsupported(
+      'a second stream of requests needs a mix of workloads in `loadgen run`',
+      '--probe-request-rate',
+    ),
+    ...unsupported('a chat template is rendered with its defaults', '--chat-template-kwargs'),
+    ...unsupported(
+      'a request holds one text, and no images, audio or documents to rank',
+      '--enable-multimodal-chat',
+      '--custom-ensure-client-side-data',
+      '--random-batch-size',
+      '--no-reranker',
+      '--random-mm-base-items-per-request',
+      '--random-mm-num-mm-items-range-ratio',
+      '--random-mm-limit-mm-per-prompt',
+      '--random-mm-bucket-config',
+      '--random-mm-video-encode-fps',
+      '--asr-max-audio-len-sec',
+      '--asr-min-audio-len-sec',
+    ),
+    ...unsupported(
+      'its dataset is not built in; save the prompts as JSONL for --dataset-name custom',
+      '--blazedit-min-distance',
+      '--blazedit-max-distance',
+      '--bfcl-categories',
+      '--speed-bench-dataset-subset',
+      '--speed-bench-output-len',
+      '--speed-bench-category',
+    ),
+  ],
+};

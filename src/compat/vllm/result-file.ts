@@ -1,22 +1,32 @@
 /** The result file of vLLM's benchmark: one flat object, with its keys in the tool's order. */
+
+import { isAbsolute, join, parse } from 'node:path';
 import type { JsonObject } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
 import type { Summary } from '../../core/summary.js';
-import { caveatField, floatText, listPieces } from '../files.js';
-import type { VllmFigures, VllmRequest } from './figures.js';
-import { rampRate, type Traffic } from './traffic.js';
+import { badValue } from '../../io/values.js';
+import type { CommandLine } from '../command-line.js';
+import type { StoredRun } from '../requests.js';
+import { caveatField, floatText, jsonChunks, writeChunks } from '../result-files.js';
+import { rampRate, type Traffic } from './load.js';
+import type { VllmRequest, VllmResults } from './results.js';
+import type { VllmTranslation } from './translate.js';
 
-export interface ResultHeading {
-  readonly date: string;
+interface ResultFile {
   readonly backend: string;
   readonly label: string | null;
-  readonly modelId: string;
-  readonly tokenizerId: string | null;
-  readonly metadata: JsonObject;
+  readonly metadata: Readonly<Record<string, string>>;
   readonly isDetailed: boolean;
+  readonly isAppended: boolean;
+  /** The file's path. `defaultName` applies without `--result-filename`. */
+  pathOf(defaultName: string): string;
 }
 
-type Run = { readonly plan: Plan; readonly summary: Summary };
+interface ResultHeading extends ResultFile {
+  readonly date: string;
+  readonly modelId: string;
+  readonly tokenizerId: string | null;
+}
 
 const seconds = (ms: number | null): number | null => (ms === null ? null : ms / 1000);
 
@@ -32,19 +42,36 @@ const COLUMNS: Readonly<Record<string, (request: VllmRequest) => unknown>> = {
   errors: ({ record, succeeded }) =>
     succeeded ? '' : `${record.failure?.kind ?? record.outcome}: ${record.failure?.message ?? ''}`,
 };
-const BRIEF_COLUMNS = ['latencies', 'queue_times'];
-const NEWER_COLUMNS = [...BRIEF_COLUMNS, 'start_times'];
+const UNDETAILED_COLUMNS = ['latencies', 'queue_times'];
+const CURRENT_ONLY_COLUMNS = [...UNDETAILED_COLUMNS, 'start_times'];
+
+function readPair(pair: string): [string, string] {
+  const [name = '', value] = pair.split(/=(.*)/s);
+  if (value === undefined) throw badValue('--metadata', pair, 'pairs such as tp=2');
+  return [name.trim(), value.trim()];
+}
+
+/** Null if no result file is requested. */
+export function readResultFile(line: CommandLine, backend: string): ResultFile | null {
+  const isAppended = line.has('--append-result');
+  if (!line.has('--save-result') && !isAppended) return null;
+  const folder = line.text('--result-dir') ?? '';
+  const name = line.text('--result-filename');
+  return {
+    backend: /[/\\]|\.(ya?ml|json|[cm]?js)$/.test(backend) ? parse(backend).name : backend,
+    label: line.text('--label') ?? null,
+    metadata: Object.fromEntries(line.all('--metadata').map(readPair)),
+    isDetailed: line.has('--save-detailed'),
+    isAppended,
+    pathOf: (defaultName) => (name && isAbsolute(name) ? name : join(folder, name ?? defaultName)),
+  };
+}
 
 function localTime(date: Date): string {
   return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, -1);
 }
 
-/** `YYYYMMDD-HHMMSS` in local time. */
-export function timeStamp(date: Date): string {
-  return localTime(date).slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
-}
-
-export function resultName(heading: ResultHeading, traffic: Traffic): string {
+function resultName(heading: ResultHeading, traffic: Traffic): string {
   const { ramp, rate, maxConcurrency } = traffic;
   const load = ramp ? `ramp-up-${ramp.strategy}-${ramp.start}qps-${ramp.end}` : floatText(rate);
   const cap = maxConcurrency === null ? '' : `-concurrency${maxConcurrency}`;
@@ -52,8 +79,8 @@ export function resultName(heading: ResultHeading, traffic: Traffic): string {
   return `${heading.label ?? heading.backend}-${load}qps${cap}-${model}-${heading.date}.json`;
 }
 
-function settingFields(heading: ResultHeading, figures: VllmFigures, plan: Plan): JsonObject {
-  const { isCurrent, traffic } = figures.settings;
+function settingFields(heading: ResultHeading, results: VllmResults, plan: Plan): JsonObject {
+  const { isCurrent, traffic } = results.settings;
   const { ramp } = traffic;
   const orInfinite = (value: number): number | string => (Number.isFinite(value) ? value : 'inf');
   return {
@@ -77,31 +104,33 @@ function settingFields(heading: ResultHeading, figures: VllmFigures, plan: Plan)
   };
 }
 
-function totalFields(figures: VllmFigures): JsonObject {
-  const { isCurrent } = figures.settings;
+function totalFields(results: VllmResults): JsonObject {
+  const { isCurrent } = results.settings;
   return {
-    duration: figures.seconds,
-    completed: figures.completed,
-    ...(isCurrent && { failed: figures.failed }),
-    total_input_tokens: figures.inputTokens,
-    total_output_tokens: figures.outputTokens,
-    request_throughput: figures.requestRate,
-    // The older script's key ends in a colon, and its readers expect that.
-    [isCurrent ? 'request_goodput' : 'request_goodput:']: figures.goodRate,
-    output_throughput: figures.outputRate,
-    total_token_throughput: figures.tokenRate,
+    duration: results.seconds,
+    completed: results.completed,
+    ...(isCurrent && { failed: results.failed }),
+    total_input_tokens: results.inputTokens,
+    total_output_tokens: results.outputTokens,
+    request_throughput: results.requestRate,
+    // The legacy script's key ends in a colon, which its consumers expect.
+    [isCurrent ? 'request_goodput' : 'request_goodput:']: results.goodRate,
+    output_throughput: results.outputRate,
+    total_token_throughput: results.tokenRate,
   };
 }
 
-function columnFields({ settings, requests }: VllmFigures, isDetailed: boolean): JsonObject {
+function columnFields({ settings, requests }: VllmResults, isDetailed: boolean): JsonObject {
   const isWritten = (name: string): boolean =>
-    settings.isCurrent ? isDetailed || BRIEF_COLUMNS.includes(name) : !NEWER_COLUMNS.includes(name);
+    settings.isCurrent
+      ? isDetailed || UNDETAILED_COLUMNS.includes(name)
+      : !CURRENT_ONLY_COLUMNS.includes(name);
   const columns = Object.entries(COLUMNS).filter(([name]) => isWritten(name));
   return Object.fromEntries(columns.map(([name, read]) => [name, requests.map(read)]));
 }
 
-/** When a ramp reached each whole rate. */
-function rampFields({ settings, requests }: VllmFigures, summary: Summary): JsonObject {
+/** The time at which a ramp reached each whole rate. */
+function rampFields({ settings, requests }: VllmResults, summary: Summary): JsonObject {
   const { ramp, requests: total } = settings.traffic;
   if (ramp === null) return {};
   const zeroMs = Date.parse(summary.started_at ?? '') || 0;
@@ -115,7 +144,7 @@ function rampFields({ settings, requests }: VllmFigures, summary: Summary): Json
   return { rps_change_events: events };
 }
 
-function metricFields({ metrics, settings }: VllmFigures): JsonObject {
+function metricFields({ metrics, settings }: VllmResults): JsonObject {
   const fields = metrics.flatMap(([metric, statistics]) => [
     [`mean_${metric}_ms`, statistics?.mean ?? null],
     [`median_${metric}_ms`, statistics?.percentile(50) ?? null],
@@ -128,32 +157,36 @@ function metricFields({ metrics, settings }: VllmFigures): JsonObject {
   return Object.fromEntries(fields);
 }
 
-export async function* resultPieces(
-  heading: ResultHeading,
-  figures: VllmFigures,
-  { plan, summary }: Run,
-): AsyncGenerator<string> {
+/** Returns the file's path. */
+export async function writeResult(
+  file: ResultFile,
+  { modelId, options, traffic }: VllmTranslation,
+  results: VllmResults,
+  { plan, summary }: StoredRun,
+): Promise<string> {
+  const heading = {
+    ...file,
+    // YYYYMMDD-HHMMSS
+    date: localTime(new Date()).slice(0, 19).replace(/[-:]/g, '').replace('T', '-'),
+    modelId: modelId ?? plan.target.models[0]?.name ?? '',
+    tokenizerId: options.tokenizer ?? null,
+  };
   const fields = {
-    ...settingFields(heading, figures, plan),
-    ...totalFields(figures),
-    ...columnFields(figures, heading.isDetailed),
-    ...(figures.settings.isCurrent && {
-      max_output_tokens_per_s: figures.peakEventRate,
-      max_concurrent_requests: figures.peakConcurrency,
-      // Seconds of sound for each second of the run, and none is sent.
+    ...settingFields(heading, results, plan),
+    ...totalFields(results),
+    ...columnFields(results, heading.isDetailed),
+    ...(results.settings.isCurrent && {
+      max_output_tokens_per_s: results.peakEventRate,
+      max_concurrent_requests: results.peakConcurrency,
+      // Seconds of audio per second of the run. loadgen sends no audio.
       rtfx: 0,
     }),
-    ...rampFields(figures, summary),
-    ...metricFields(figures),
+    ...rampFields(results, summary),
+    ...metricFields(results),
     ...caveatField(summary),
   };
 
-  let opening = '{';
-  for (const [name, value] of Object.entries(fields)) {
-    yield `${opening}${JSON.stringify(name)}: `;
-    if (Array.isArray(value)) yield* listPieces(value);
-    else yield JSON.stringify(value);
-    opening = ', ';
-  }
-  yield '}';
+  const path = file.pathOf(resultName(heading, traffic));
+  await writeChunks(path, jsonChunks(fields), file.isAppended);
+  return path;
 }

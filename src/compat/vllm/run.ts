@@ -1,98 +1,70 @@
-import { parse } from 'node:path';
+/** Runs a command line of vLLM's benchmark, and reports the run in vLLM's formats. */
+
+import { badValue, readChoice, readNonNegative, readText } from '../../io/values.js';
 import type { FinishedRun } from '../../run/run.js';
-import { withInterrupts } from '../../terminal/interrupts.js';
-import { offerReport, presentRun } from '../../terminal/present.js';
+import { offerReport } from '../../terminal/present.js';
 import { printNotice, terminalNotifier } from '../../terminal/print.js';
-import { testFile, writePieces } from '../files.js';
-import { printCommand, printTable, runTranslation, warmUp } from '../front-end.js';
-import { readLine } from '../own-flags.js';
+import type { CommandLine } from '../command-line.js';
+import { readGoodput, tokenizerOf } from '../common-settings.js';
+import { presentResults, runBenchmark, runTranslation } from '../front-end.js';
+import { readCommandLine } from '../native-flags.js';
 import { readRequests } from '../requests.js';
-import type { TypedLine } from '../typed-line.js';
-import { tokenizerOf } from './datasets.js';
-import { readDialect, splitProgram, type VllmDialect } from './dialect.js';
-import { type VllmChoices, vllmFigures } from './figures.js';
+import { whileProfiling } from './control-requests.js';
+import { readDialect, splitProgram } from './dialect.js';
 import { VLLM_FLAGS } from './flags.js';
-import { type ResultFile, readChoices, readResultFile } from './output.js';
-import { resultName, resultPieces, timeStamp } from './result-file.js';
-import { whileProfiling } from './side-calls.js';
+import { readResultFile, writeResult } from './result-file.js';
+import { VLLM_METRICS, type VllmReportOptions, vllmResults } from './results.js';
 import { vllmTable } from './table.js';
 import { typedBackend } from './target.js';
-import { translateVllm, type VllmTranslation } from './translate.js';
+import { translateVllm } from './translate.js';
 
-interface Job {
-  readonly dialect: VllmDialect;
-  readonly backend: string;
-  readonly translation: VllmTranslation;
-  readonly choices: VllmChoices;
-  readonly file: ResultFile | null;
-  readonly warmUps: number;
-  readonly isProfiled: boolean;
-  readonly asJson: boolean;
+function readPercent(value: string): number {
+  const percent = readNonNegative('--metric-percentiles', value);
+  if (percent <= 100) return percent;
+  throw badValue('--metric-percentiles', value, 'numbers from 0 to 100');
 }
 
-async function readJob(line: TypedLine, program: string | null): Promise<Job> {
-  const dialect = readDialect(line, program, terminalNotifier);
-  const backend = typedBackend(line, dialect);
+function readReportOptions(line: CommandLine, generates: boolean): VllmReportOptions {
+  const metrics = line.text('--percentile-metrics') ?? (generates ? 'ttft,tpot,itl' : 'e2el');
   return {
-    dialect,
-    backend: /[/\\]|\.(ya?ml|json|[cm]?js)$/.test(backend) ? parse(backend).name : backend,
-    choices: readChoices(line, backend !== 'openai-embeddings'),
-    file: readResultFile(line),
-    warmUps: line.integer('--num-warmups', 0) ?? 0,
-    isProfiled: line.has('--profile'),
-    asJson: line.has('--json'),
-    translation: await translateVllm(line, dialect, terminalNotifier),
+    metrics: metrics.split(',').map((it) => readChoice('--percentile-metrics', it, VLLM_METRICS)),
+    percents: line.readOrDefault('--metric-percentiles', readText).split(',').map(readPercent),
+    goodput: readGoodput(line, ['ttft', 'tpot', 'e2el']),
   };
-}
-
-async function report(job: Job, run: FinishedRun): Promise<void> {
-  const { translation, choices, file } = job;
-  const isCurrent = job.dialect === 'current';
-  // The older script reports its own count of a prompt, special tokens included.
-  const tokenizer = isCurrent ? null : await tokenizerOf(translation.options);
-  const figures = vllmFigures(await readRequests(run.folder), run, {
-    ...choices,
-    isCurrent,
-    traffic: translation.traffic,
-    specialTokens: tokenizer?.specialTokens ?? null,
-  });
-  printTable(vllmTable(figures), job.asJson);
-  presentRun(run, job.asJson);
-  if (file === null) return offerReport(run);
-
-  const heading = {
-    ...file,
-    date: timeStamp(new Date()),
-    backend: job.backend,
-    modelId: translation.modelId ?? run.plan.target.models[0]?.name ?? '',
-    tokenizerId: translation.options.tokenizer ?? null,
-  };
-  const path = file.pathOf(resultName(heading, translation.traffic));
-  await writePieces(path, resultPieces(heading, figures, run), file.isAppended);
-  printNotice(`vLLM's result is in ${path}`);
-  await offerReport(run);
 }
 
 export async function runVllm(words: readonly string[]): Promise<void> {
   const [program, flags] = splitProgram(words);
-  const line = readLine(flags, VLLM_FLAGS);
-  const isPrinted = line.has('--print-command');
-  const job = await readJob(line, program);
-  const { translation } = job;
-  line.leftovers().forEach(printNotice);
-  if (line.holds('--request-id-prefix')) {
+  const line = readCommandLine(flags, VLLM_FLAGS);
+  const dialect = readDialect(line, program, terminalNotifier);
+  const backend = typedBackend(line, dialect);
+  const reportOptions = readReportOptions(line, backend !== 'openai-embeddings');
+  const file = readResultFile(line, backend);
+  const warmUps = line.integer('--num-warmups', 0) ?? 0;
+  const isProfiled = line.has('--profile');
+  const translation = await translateVllm(line, dialect, terminalNotifier);
+  const { options, traffic } = translation;
+
+  line.unusedNotes().forEach(printNotice);
+  if (line.isPresent('--request-id-prefix')) {
     printNotice('--request-id-prefix: x-request-id is <request>-0, without the prefix.');
   }
-  if (isPrinted) return printCommand(translation);
 
-  if (job.file !== null) await testFile(job.file.pathOf('result.json'));
-  await withInterrupts(async (signal) => {
-    await warmUp(translation, job.warmUps, signal);
+  const resultPaths = file === null ? [] : [file.pathOf('result.json')];
+  await runBenchmark(line, { first: translation, resultPaths, warmUps }, async (signal) => {
     const load = (): Promise<FinishedRun> => runTranslation(translation, signal);
-    const { options } = translation;
-    await report(
-      job,
-      await (job.isProfiled ? whileProfiling(options, terminalNotifier, load) : load()),
-    );
+    const run = await (isProfiled ? whileProfiling(options, load) : load());
+
+    const isCurrent = dialect === 'current';
+    // The legacy script counts prompt tokens on the client, special tokens included.
+    const tokenizer = isCurrent ? null : await tokenizerOf(options);
+    const specialTokens = tokenizer?.specialTokens ?? null;
+    const settings = { ...reportOptions, isCurrent, traffic, specialTokens };
+    const results = vllmResults(await readRequests(run.folder), run, settings);
+    presentResults(vllmTable(results), run, line);
+    if (file !== null) {
+      printNotice(`vLLM's result is in ${await writeResult(file, translation, results, run)}`);
+    }
+    await offerReport(run);
   });
 }

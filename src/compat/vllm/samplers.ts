@@ -1,10 +1,20 @@
-/** The sampling rules that no flag of loadgen's expresses. */
+/** Samples prompts by rules that no native flag expresses, and saves them as a dataset file. */
+
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { errorMessage, userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { isJsonObject } from '../../core/json.js';
 import { keyedRandom } from '../../core/random.js';
-import { counted, formatNumber } from '../../io/text.js';
+import { counted, formatNumber, printable } from '../../io/text.js';
 import { badValue } from '../../io/values.js';
+import { writeAtomically } from '../../io/write-file.js';
+import type { RunOptions } from '../../options/parse.js';
+import { meanOf } from '../../results/stats/statistics.js';
+import { cacheFolders, digestOf } from '../../workload/cache-file.js';
+import { BadRows } from '../../workload/dataset/bad-rows.js';
 import { openDatasetFile } from '../../workload/dataset/bytes.js';
+import { detectContainer, openTable } from '../../workload/dataset/container.js';
 import { estimateTokens } from '../../workload/dataset/entry.js';
 import { textTable } from '../../workload/dataset/json-table.js';
 import { asList } from '../../workload/dataset/messages.js';
@@ -12,21 +22,59 @@ import { rowReader } from '../../workload/dataset/row.js';
 import { shuffled } from '../../workload/dataset/shuffle.js';
 import { BadRow, badDataset } from '../../workload/dataset/table.js';
 import type { Tokenizer } from '../../workload/tokenizer/tokenizer.js';
-import { gatherRows, type PromptSample } from './sample-file.js';
+
+export interface PromptSample {
+  readonly prompt: string;
+  readonly output_tokens: number;
+}
 
 export interface Sampling {
   readonly path: string;
   readonly requests: number;
   readonly seed: number;
   readonly tokenizer: Tokenizer | null;
-  /** Whether the client must put the chat template around a prompt. */
+  /** Whether the client applies the chat template. */
   readonly isTemplated: boolean;
   readonly notifier: Notifier;
 }
 
-const LEAST_TOKENS = 4;
-const KUBEAI_MOST_TOKENS = 8192;
-const VERSE_REQUEST = 'Choose as many lines as you can from the poem below:\n';
+const MIN_TOKENS = 4;
+const KUBEAI_MAX_TOKENS = 8192;
+const SONNET_INSTRUCTION = 'Choose as many lines as you can from the poem below:\n';
+
+/** Maps a file's rows through `read`, up to `max` items. `read` throws `BadRow` to skip a row. */
+async function collectRows<Item>(
+  { path, notifier }: Sampling,
+  max: number,
+  read: (value: unknown) => readonly Item[],
+): Promise<Item[]> {
+  const file = await openDatasetFile(path);
+  const container = await detectContainer(file, null);
+  const bad = new BadRows(path, container);
+  const items: Item[] = [];
+  let good = 0;
+
+  for await (const batch of (await openTable(file, container, null)).batches) {
+    for (const { line, value } of batch) {
+      if (items.length >= max) break;
+      try {
+        if (value instanceof BadRow) throw value;
+        items.push(...read(value));
+        good++;
+      } catch (error) {
+        bad.add(error, line);
+      }
+    }
+    if (items.length >= max) break;
+  }
+
+  if (good === 0 || bad.count > good) throw bad.refusal(good);
+  if (bad.count > 0) {
+    const message = `Left out ${counted(bad.count, 'bad row')}: ${bad.examples().join('; ')}`;
+    notifier.warn({ code: 'bad-rows', message });
+  }
+  return items.slice(0, max);
+}
 
 /** The tools' lengths include the tokenizer's special tokens. */
 function lengthOf(text: string, { tokenizer }: Sampling): number {
@@ -34,24 +82,24 @@ function lengthOf(text: string, { tokenizer }: Sampling): number {
   return tokenizer.count(text) + tokenizer.specialTokens;
 }
 
-function inTemplate(content: string, { tokenizer }: Sampling): string | null {
+function renderChat(content: string, { tokenizer }: Sampling): string | null {
   return tokenizer?.renderChat([{ role: 'user', content }]) ?? null;
 }
 
 function templater(sampling: Sampling): (prompt: string) => string {
   if (!sampling.isTemplated) return (prompt) => prompt;
-  if (inTemplate('text', sampling) === null) {
+  if (renderChat('text', sampling) === null) {
     sampling.notifier.note('There is no chat template, so prompts are sent without one.');
   }
-  return (prompt) => inTemplate(prompt, sampling) ?? prompt;
+  return (prompt) => renderChat(prompt, sampling) ?? prompt;
 }
 
 function inSeededOrder<Item>(items: readonly Item[], seed: number): Item[] {
-  const placeOf = shuffled(items.length, seed, 'sample order');
-  return items.map((item, at) => items[placeOf(at)] ?? item);
+  const indexAt = shuffled(items.length, seed, 'sample order');
+  return items.map((item, at) => items[indexAt(at)] ?? item);
 }
 
-/** KubeAI gives roles by position, whatever the file says, so ShareGPT's texts are taken raw. */
+/** KubeAI assigns roles by position and ignores the file's, so ShareGPT texts are read directly. */
 function textsReader(): (value: unknown) => string[] {
   const readRow = rowReader({ column: null, decimalMark: '.' });
   return (value) => {
@@ -62,7 +110,7 @@ function textsReader(): (value: unknown) => string[] {
   };
 }
 
-/** One prompt for each odd-length start of a conversation, with the message that follows it. */
+/** One prompt for each odd-length prefix of a conversation, with the next message as its reply. */
 function expand(texts: readonly string[]): { prompt: string; reply: string }[] {
   if (texts.length < 2) return [];
   let prompt = '';
@@ -74,20 +122,20 @@ function expand(texts: readonly string[]): { prompt: string; reply: string }[] {
 
 export async function sampleKubeAi(
   sampling: Sampling,
-  mostPrompts: number,
+  maxPrompts: number,
   fixedOutput: number | undefined,
 ): Promise<PromptSample[]> {
   const { path, requests, seed, notifier } = sampling;
   const readTexts = textsReader();
-  const expanded = await gatherRows(path, mostPrompts, (row) => expand(readTexts(row)), notifier);
+  const expanded = await collectRows(sampling, maxPrompts, (row) => expand(readTexts(row)));
 
   const samples: PromptSample[] = [];
   for (const { prompt, reply } of inSeededOrder(expanded, seed)) {
     if (samples.length === requests) return samples;
     const input = lengthOf(prompt, sampling);
     const output = fixedOutput ?? lengthOf(reply, sampling);
-    const isShort = input < LEAST_TOKENS || (fixedOutput === undefined && output < LEAST_TOKENS);
-    if (!isShort && input <= KUBEAI_MOST_TOKENS) samples.push({ prompt, output_tokens: output });
+    const isShort = input < MIN_TOKENS || (fixedOutput === undefined && output < MIN_TOKENS);
+    if (!isShort && input <= KUBEAI_MAX_TOKENS) samples.push({ prompt, output_tokens: output });
   }
   if (samples.length === 0) {
     throw badDataset(path, {
@@ -119,16 +167,18 @@ export async function sampleSonnet(
   lengths: { readonly input: number; readonly output: number; readonly prefix: number },
 ): Promise<PromptSample[]> {
   const verses = await readVerses(sampling.path);
-  const perVerse =
-    verses.reduce((sum, verse) => sum + lengthOf(verse, sampling), 0) / verses.length;
-  const opening = lengthOf(inTemplate(VERSE_REQUEST, sampling) ?? VERSE_REQUEST, sampling);
-  if (lengths.input <= Math.max(opening, lengths.prefix)) {
-    const wanted = `more than the prefix (${lengths.prefix}) and the instruction (${opening})`;
+  const perVerse = meanOf(verses.map((verse) => lengthOf(verse, sampling)));
+  const instruction = lengthOf(
+    renderChat(SONNET_INSTRUCTION, sampling) ?? SONNET_INSTRUCTION,
+    sampling,
+  );
+  if (lengths.input <= Math.max(instruction, lengths.prefix)) {
+    const wanted = `more than the prefix (${lengths.prefix}) and the instruction (${instruction})`;
     throw badValue('--sonnet-input-len', lengths.input, wanted);
   }
 
   const versesIn = (tokens: number): number =>
-    Math.max(0, Math.round((tokens - opening) / perVerse));
+    Math.max(0, Math.round((tokens - instruction) / perVerse));
   const shared = verses.slice(0, versesIn(lengths.prefix));
   const wrap = templater(sampling);
   return Array.from({ length: sampling.requests }, (_, request) => {
@@ -137,21 +187,21 @@ export async function sampleSonnet(
       { length: versesIn(lengths.input) - shared.length },
       () => verses[Math.floor(random() * verses.length)],
     );
-    const prompt = wrap([VERSE_REQUEST, ...shared, ...drawn].join(''));
+    const prompt = wrap([SONNET_INSTRUCTION, ...shared, ...drawn].join(''));
     return { prompt, output_tokens: lengths.output };
   });
 }
 
-export interface PromptRule {
-  /** Null takes each row's own. */
+interface PromptRule {
+  /** Null uses each row's `output_tokens`. */
   readonly output: number | null;
   readonly category: string | undefined;
   readonly isShuffled: boolean;
 }
 
-/** Rows of `prompt`, or Spec-Bench's of `turns` and `category`. */
+/** Reads rows with a `prompt`, or Spec-Bench rows with `turns` and `category`. */
 export async function samplePrompts(sampling: Sampling, rule: PromptRule): Promise<PromptSample[]> {
-  const { path, requests, seed, notifier } = sampling;
+  const { requests, seed } = sampling;
   const readRow = rowReader({ column: null, decimalMark: '.' });
   const read = (value: unknown): PromptSample[] => {
     const fields = isJsonObject(value) ? value : {};
@@ -164,12 +214,33 @@ export async function samplePrompts(sampling: Sampling, rule: PromptRule): Promi
     return [{ prompt, output_tokens: output }];
   };
 
-  const most = rule.isShuffled ? Number.POSITIVE_INFINITY : requests;
-  const rows = await gatherRows(path, most, read, notifier);
+  const max = rule.isShuffled ? Number.POSITIVE_INFINITY : requests;
+  const rows = await collectRows(sampling, max, read);
   if (rows.length === 0) {
     throw badValue('--spec-bench-category', rule.category, 'a category that the file has');
   }
   const wrap = templater(sampling);
   const taken = (rule.isShuffled ? inSeededOrder(rows, seed) : rows).slice(0, requests);
   return taken.map((sample) => ({ ...sample, prompt: wrap(sample.prompt) }));
+}
+
+/** The file is named by its content hash, so a printed command always means the same prompts. */
+export async function saveSamples(samples: readonly PromptSample[]): Promise<RunOptions> {
+  const content = samples.map((sample) => `${JSON.stringify(sample)}\n`).join('');
+  let failure: unknown;
+  for (const folder of cacheFolders()) {
+    try {
+      const dataset = join(folder, `sample-${digestOf(content).slice(0, 16)}.jsonl`);
+      await mkdir(folder, { recursive: true, mode: 0o700 });
+      await writeAtomically(dataset, content);
+      return { dataset, datasetOrder: 'file' };
+    } catch (error) {
+      failure ??= error;
+    }
+  }
+  throw userError('cache-unwritable', {
+    problem: 'The sampled prompts cannot be saved in any cache folder.',
+    evidence: printable(errorMessage(failure)),
+    fix: 'Set LOADGEN_CACHE to a folder that can be written.',
+  });
 }

@@ -1,5 +1,5 @@
-/** The table that vLLM's benchmark prints, to the character, since scripts search it. */
-import type { VllmFigures, VllmMetric } from './figures.js';
+/** The table that vLLM's benchmark prints, reproduced exactly because scripts parse it. */
+import type { VllmMetric, VllmResults } from './results.js';
 
 const WIDTH = 50;
 const HEADINGS: Readonly<Record<VllmMetric, readonly [name: string, heading: string]>> = {
@@ -20,39 +20,39 @@ function row(label: string, value: number | null | undefined, decimals = 2): str
   return `${`${label}:`.padEnd(40)} ${shown.padEnd(10)}`;
 }
 
-function totalRows(figures: VllmFigures): string[] {
-  const { isCurrent, traffic, goodput } = figures.settings;
+function totalRows(results: VllmResults): string[] {
+  const { isCurrent, traffic, goodput } = results.settings;
   const hasCap = isCurrent && traffic.maxConcurrency !== null;
   const hasRate = isCurrent && Number.isFinite(traffic.rate);
   return [
-    row('Successful requests', figures.completed, 0),
-    isCurrent && row('Failed requests', figures.failed, 0),
+    row('Successful requests', results.completed, 0),
+    isCurrent && row('Failed requests', results.failed, 0),
     hasCap && row('Maximum request concurrency', traffic.maxConcurrency, 0),
     hasRate && row('Request rate configured (RPS)', traffic.rate),
-    row('Benchmark duration (s)', figures.seconds),
-    row('Total input tokens', figures.inputTokens, 0),
-    row('Total generated tokens', figures.outputTokens, 0),
-    row('Request throughput (req/s)', figures.requestRate),
-    goodput !== null && row('Request goodput (req/s)', figures.goodRate),
-    row('Output token throughput (tok/s)', figures.outputRate),
-    isCurrent && row('Peak output token throughput (tok/s)', figures.peakEventRate),
-    isCurrent && row('Peak concurrent requests', figures.peakConcurrency),
-    row(`Total ${isCurrent ? 'token' : 'Token'} throughput (tok/s)`, figures.tokenRate),
+    row('Benchmark duration (s)', results.seconds),
+    row('Total input tokens', results.inputTokens, 0),
+    row('Total generated tokens', results.outputTokens, 0),
+    row('Request throughput (req/s)', results.requestRate),
+    goodput !== null && row('Request goodput (req/s)', results.goodRate),
+    row('Output token throughput (tok/s)', results.outputRate),
+    isCurrent && row('Peak output token throughput (tok/s)', results.peakEventRate),
+    isCurrent && row('Peak concurrent requests', results.peakConcurrency),
+    row(`Total ${isCurrent ? 'token' : 'Token'} throughput (tok/s)`, results.tokenRate),
   ].filter((line) => line !== false);
 }
 
-export function vllmTable(figures: VllmFigures): string {
-  const metricRows = figures.metrics.flatMap(([metric, statistics]) => {
+export function vllmTable(results: VllmResults): string {
+  const metricRows = results.metrics.flatMap(([metric, statistics]) => {
     const [name, heading] = HEADINGS[metric];
     return [
       centred(heading, '-'),
       row(`Mean ${name} (ms)`, statistics?.mean),
       row(`Median ${name} (ms)`, statistics?.percentile(50)),
-      ...figures.settings.percents.map((percent) =>
+      ...results.settings.percents.map((percent) =>
         row(`P${percent} ${name} (ms)`, statistics?.percentile(percent)),
       ),
     ];
   });
   const title = centred(' Serving Benchmark Result ', '=');
-  return [title, ...totalRows(figures), ...metricRows, centred('', '=')].join('\n');
+  return [title, ...totalRows(results), ...metricRows, centred('', '=')].join('\n');
 }

@@ -1,16 +1,17 @@
-/** Where vLLM's flags send requests, and what they put in them. */
+/** Translates vLLM's server and request body flags. */
 
 import { isIPv6 } from 'node:net';
 import { modelInRoute } from '../../backends/catalog.js';
-import { userError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
-import { badValue, readInteger, readJsonObject, readNonNegative } from '../../io/values.js';
+import { badValue, integerIn, readJsonObject, readNonNegative, readText } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
-import type { TypedLine } from '../typed-line.js';
+import type { CommandLine } from '../command-line.js';
+import { hasBodyStyle } from '../common-settings.js';
+import { unsupportedFlag } from '../flag-table.js';
 import type { VllmDialect } from './dialect.js';
 import { flagOfField, SAMPLING_FIELDS } from './flags.js';
 
-/** The names that mean something else in loadgen, or nothing. Any other is taken as loadgen's. */
+/** vLLM's back end names that differ from loadgen's. Any other name is passed through. */
 const BACKENDS = new Map([
   ['vllm', 'openai-completions'],
   ['openai', 'openai-completions'],
@@ -22,34 +23,29 @@ const BACKENDS = new Map([
   ['tensorrt-llm', 'triton'],
 ]);
 const NOT_TEXT_BACKENDS = /^(openai-audio|openai-embeddings-.+|infinity-.+|vllm-(?!generate$)\w+)$/;
-const HIGHEST_PORT = 65_535;
+const MAX_PORT = 65_535;
 
-/** The back end as the result names it. */
-export function typedBackend(line: TypedLine, dialect: VllmDialect): string {
+/** The back end's name as typed, which the result file repeats. */
+export function typedBackend(line: CommandLine, dialect: VllmDialect): string {
   return line.text('--backend') ?? (dialect === 'current' ? 'openai' : 'vllm');
 }
 
-function readBackend(line: TypedLine, dialect: VllmDialect): string {
+function readBackend(line: CommandLine, dialect: VllmDialect): string {
   const typed = typedBackend(line, dialect);
-  // Preflight's advice for SGLang's own route is `--backend sglang`, which must then mean it.
-  if (
-    typed === 'sglang' &&
-    /\/generate$/.test(line.peek('--endpoint') ?? line.peek('--base-url') ?? '')
-  )
-    return typed;
+  // Preflight suggests `--backend sglang` for SGLang's /generate, so that must select its format.
+  const route = line.peek('--endpoint') ?? line.peek('--base-url') ?? '';
+  if (typed === 'sglang' && route.endsWith('/generate')) return typed;
   if (!NOT_TEXT_BACKENDS.test(typed)) return BACKENDS.get(typed) ?? typed;
-  throw userError('unsupported-flag', {
-    problem: `--backend ${typed} cannot be honoured: loadgen has no such wire format built in.`,
-    fix: 'Describe it in a template, and give that file as --backend.',
-  });
+  const fix = 'Describe it in a template, and give that file as --backend.';
+  throw unsupportedFlag(`--backend ${typed}`, 'loadgen has no such wire format built in', fix);
 }
 
-function readUrl(line: TypedLine): string {
+function readUrl(line: CommandLine): string {
   const baseUrl = line.text('--base-url');
   if (baseUrl !== undefined) return baseUrl;
-  const host = line.text('--host') ?? '127.0.0.1';
-  const port = line.read('--port', (flag, value) => readInteger(flag, value, 1, HIGHEST_PORT));
-  return `http://${isIPv6(host) ? `[${host}]` : host}:${port ?? 8000}`;
+  const host = line.readOrDefault('--host', readText);
+  const port = line.readOrDefault('--port', integerIn(1, MAX_PORT));
+  return `http://${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
 function readNumber(flag: string, value: unknown): number {
@@ -57,31 +53,35 @@ function readNumber(flag: string, value: unknown): number {
   throw badValue(flag, value, 'a number');
 }
 
-/** What the tool puts in every body beside the prompt, its length and the stream's settings. */
-function standingFields(line: TypedLine, backend: string, dialect: VllmDialect): JsonObject {
-  const isOlder = dialect !== 'current';
-  if (backend === 'openai-chat') return isOlder ? { temperature: 0 } : {};
+/** The fields that vLLM adds to every body, besides prompt, length and streaming settings. */
+function defaultFields(line: CommandLine, backend: string, dialect: VllmDialect): JsonObject {
+  const isLegacy = dialect !== 'current';
+  if (backend === 'openai-chat') return isLegacy ? { temperature: 0 } : {};
   if (backend !== 'openai-completions') return {};
   return {
-    ...(isOlder ? { temperature: 0 } : { repetition_penalty: 1 }),
-    best_of: line.integer('--best-of') ?? (isOlder ? 1 : undefined),
+    ...(isLegacy ? { temperature: 0 } : { repetition_penalty: 1 }),
+    best_of: line.integer('--best-of') ?? (isLegacy ? 1 : undefined),
     logprobs: line.integer('--logprobs', 0),
   };
 }
 
-function readBody(line: TypedLine, backend: string, dialect: VllmDialect): JsonObject | undefined {
+function readBody(
+  line: CommandLine,
+  backend: string,
+  dialect: VllmDialect,
+): JsonObject | undefined {
   const sampling = SAMPLING_FIELDS.map(
     (field) => [field, line.read(flagOfField(field), readNumber)] as const,
   );
   const fields = [
-    ...Object.entries(standingFields(line, backend, dialect)),
+    ...Object.entries(defaultFields(line, backend, dialect)),
     ...sampling,
     ...Object.entries(line.read('--extra-body', readJsonObject) ?? {}),
   ].filter(([, value]) => value !== undefined);
   return fields.length === 0 ? undefined : Object.fromEntries(fields);
 }
 
-function readModels(line: TypedLine, endpoint: string | undefined): RunOptions {
+function readModels(line: CommandLine, endpoint: string | undefined): RunOptions {
   const adapters = line.all('--lora-modules');
   if (adapters.length > 0) {
     const modelChoice = line.choice('--lora-assignment', ['random', 'round-robin']) ?? 'random';
@@ -92,7 +92,7 @@ function readModels(line: TypedLine, endpoint: string | undefined): RunOptions {
   return { model: named ?? line.text('--served-model-name') ?? line.text('--model') };
 }
 
-export function translateTarget(line: TypedLine, dialect: VllmDialect): RunOptions {
+export function translateTarget(line: CommandLine, dialect: VllmDialect): RunOptions {
   const backend = readBackend(line, dialect);
   const endpoint = line.text('--endpoint');
   const headers = line.all('--header');
@@ -103,7 +103,7 @@ export function translateTarget(line: TypedLine, dialect: VllmDialect): RunOptio
     ...readModels(line, endpoint),
     header: headers.length === 0 ? undefined : headers,
     extraBody: readBody(line, backend, dialect),
-    bodyStyle: /^openai-(chat|completions)$/.test(backend) ? 'vllm' : undefined,
+    bodyStyle: hasBodyStyle(backend) ? 'vllm' : undefined,
     requestIdHeader: line.has('--request-id-prefix') ? 'x-request-id' : undefined,
     insecure: line.has('--insecure') || undefined,
     wait: line.read('--ready-check-timeout-sec', readNonNegative) || undefined,

@@ -1,11 +1,11 @@
-/** What vLLM's benchmark asks of the server beside the load. */
+/** The unmeasured requests that vLLM's benchmark sends: model listing and profiler control. */
 
-import type { Notifier } from '../../core/finding.js';
 import { isJsonObject, tryParseJson } from '../../core/json.js';
 import type { SideReply, SideRequest } from '../../core/probe.js';
 import { openProber } from '../../engine/exchange/prober.js';
 import type { RunOptions } from '../../options/parse.js';
 import { readTarget } from '../../options/target.js';
+import { terminalNotifier } from '../../terminal/print.js';
 
 const LIST_TIMEOUT_MS = 5000;
 /** A server writes its whole trace before it answers /stop_profile. */
@@ -23,7 +23,7 @@ async function call(options: RunOptions, request: SideRequest): Promise<SideRepl
   }
 }
 
-/** The first model that the server lists. Null leaves the choice, or the diagnosis, to preflight. */
+/** The first model that the server lists. On null, preflight picks one or diagnoses the failure. */
 export async function firstModel(
   options: RunOptions,
 ): Promise<{ id: string; root: string } | null> {
@@ -37,14 +37,13 @@ export async function firstModel(
 /** Runs work between the server's `/start_profile` and `/stop_profile`. */
 export async function whileProfiling<Result>(
   options: RunOptions,
-  notifier: Notifier,
   work: () => Promise<Result>,
 ): Promise<Result> {
   const post = async (route: string): Promise<boolean> => {
     const reply = await call(options, { route, method: 'POST', timeoutMs: PROFILE_TIMEOUT_MS });
     if (!reply?.failure) return reply !== null;
     const message = `--profile: POST ${reply.url} failed: ${reply.failure.message}`;
-    notifier.warn({ code: 'profile-failed', message });
+    terminalNotifier.warn({ code: 'profile-failed', message });
     return false;
   };
 

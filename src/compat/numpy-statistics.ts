@@ -1,9 +1,11 @@
-/** Statistics as NumPy gives them, which both tools use. They differ from loadgen's own. */
+import { sumOf } from '../results/stats/statistics.js';
+
+/** Statistics by NumPy's definitions, which the other tools use and loadgen's reports do not. */
 export interface SampleStatistics {
   readonly mean: number;
-  /** Divided by the count, not by one less. */
+  /** The population standard deviation. */
   readonly deviation: number;
-  /** Interpolated between the two nearest samples, so 0 is the least and 100 the greatest. */
+  /** Linearly interpolated, so 0 is the minimum and 100 the maximum. */
   percentile(percent: number): number;
 }
 
@@ -12,8 +14,8 @@ export function statisticsOf(samples: readonly (number | null)[]): SampleStatist
   const sorted = Float64Array.from(samples.filter((sample) => sample !== null)).sort();
   if (sorted.length === 0) return null;
 
-  const mean = sorted.reduce((sum, sample) => sum + sample, 0) / sorted.length;
-  const squares = sorted.reduce((sum, sample) => sum + (sample - mean) ** 2, 0);
+  const mean = sumOf(sorted) / sorted.length;
+  const squares = sumOf(sorted.map((sample) => (sample - mean) ** 2));
   return {
     mean,
     deviation: Math.sqrt(squares / sorted.length),
@@ -26,14 +28,9 @@ export function statisticsOf(samples: readonly (number | null)[]): SampleStatist
   };
 }
 
-/** Null if any count is unknown: a total of the others would pass for the whole. */
+/** Null if any count is unknown, since a partial sum would be mistaken for the total. */
 export function totalOf(counts: readonly (number | null)[]): number | null {
-  let total = 0;
-  for (const count of counts) {
-    if (count === null) return null;
-    total += count;
-  }
-  return total;
+  return counts.every((count) => count !== null) ? sumOf(counts) : null;
 }
 
 export function perSecond(count: number | null, seconds: number | null): number | null {

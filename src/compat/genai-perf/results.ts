@@ -1,16 +1,17 @@
-/** A run's figures by GenAI-Perf's definitions. A metric with no samples is left out. */
-import type { Plan } from '../../core/plan.js';
-import type { Summary } from '../../core/summary.js';
+/** A run's results by GenAI-Perf's definitions. A metric with no samples is omitted. */
+
 import { loadTokenizer, type Tokenizer } from '../../workload/tokenizer/tokenizer.js';
-import { finishUs, paceMs, type TimedRequest } from '../requests.js';
-import { perSecond, type SampleStatistics, statisticsOf, totalOf } from '../sample-statistics.js';
+import { perSecond, type SampleStatistics, statisticsOf, totalOf } from '../numpy-statistics.js';
+import {
+  type CountedRequest,
+  firstStartUs,
+  lastFinishUs,
+  type StoredRun,
+  type TimedRequest,
+  timePerTokenMs,
+} from '../requests.js';
 import type { ArtifactSettings, LoadLevel } from './config.js';
 import { readTelemetry, type Telemetry } from './telemetry.js';
-
-export interface GenaiRequest extends TimedRequest {
-  readonly inputTokens: number | null;
-  readonly outputTokens: number | null;
-}
 
 export interface GenaiMetric<Value> {
   readonly name: string;
@@ -18,43 +19,36 @@ export interface GenaiMetric<Value> {
   readonly value: Value;
 }
 
-export interface Measures {
+export interface GenaiMetrics {
   readonly perRequest: readonly GenaiMetric<SampleStatistics>[];
   readonly totals: readonly GenaiMetric<number>[];
 }
 
-export interface GenaiRun {
-  readonly folder: string;
-  readonly plan: Plan;
-  readonly summary: Summary;
-}
-
-export interface GenaiFigures extends Measures {
-  readonly run: GenaiRun;
+export interface GenaiResults extends GenaiMetrics {
+  readonly run: StoredRun;
   readonly settings: ArtifactSettings;
   readonly level: LoadLevel;
-  /** The successes. */
-  readonly requests: readonly GenaiRequest[];
+  /** Only the successful requests. */
+  readonly requests: readonly CountedRequest[];
   readonly telemetry: Telemetry;
 }
 
-type Read = (request: GenaiRequest) => number | null;
+type Sample = (request: CountedRequest) => number | null;
 
-const tokenGapMs: Read = (request) =>
-  request.record.events < 2 ? null : paceMs(request, request.outputTokens);
-const inverse = (count: number | null, ms: number | null): number | null =>
+const itlMs: Sample = (request) => (request.record.events < 2 ? null : timePerTokenMs(request));
+const ratePerSecond = (count: number | null, ms: number | null): number | null =>
   perSecond(count, ms && ms / 1000);
 
 /** In the order of the tool's rows. */
-const METRICS: Readonly<Record<string, readonly [unit: string, read: Read]>> = {
+const METRICS: Readonly<Record<string, readonly [unit: string, read: Sample]>> = {
   time_to_first_token: ['ms', (request) => request.ttftMs],
   time_to_second_token: ['ms', (request) => request.secondGapMs],
   request_latency: ['ms', (request) => request.latencyMs],
-  inter_token_latency: ['ms', tokenGapMs],
-  output_token_throughput_per_user: ['tokens/sec/user', (it) => inverse(1, tokenGapMs(it))],
+  inter_token_latency: ['ms', itlMs],
+  output_token_throughput_per_user: ['tokens/sec/user', (it) => ratePerSecond(1, itlMs(it))],
   output_token_throughput_per_request: [
     'tokens/sec',
-    (it) => inverse(it.outputTokens, it.latencyMs),
+    (it) => ratePerSecond(it.outputTokens, it.latencyMs),
   ],
   output_sequence_length: ['tokens', (request) => request.outputTokens],
   input_sequence_length: ['tokens', (request) => request.inputTokens],
@@ -64,8 +58,8 @@ const ONLY_LEGACY = /per_request/;
 
 export const GOODPUT_METRICS = Object.keys(METRICS).filter((name) => !name.includes('sequence'));
 
-/** The tool counts both texts itself. Without a tokenizer, the server's counts stand in. */
-function counted(request: TimedRequest, tokenizer: Tokenizer | null): GenaiRequest {
+/** GenAI-Perf tokenizes prompt and reply itself. Without a tokenizer, use the server's counts. */
+function countTokens(request: TimedRequest, tokenizer: Tokenizer | null): CountedRequest {
   const { inputTokens, outputTokens, outputSource, promptTokens, text } = request.record;
   if (tokenizer === null) return { ...request, inputTokens, outputTokens };
   const isCounted = outputSource === 'tokenizer' || !text;
@@ -76,18 +70,18 @@ function counted(request: TimedRequest, tokenizer: Tokenizer | null): GenaiReque
   };
 }
 
-/** Throughputs are lower limits, and times upper ones. */
-function isGood(request: GenaiRequest, limits: ReadonlyMap<string, number>): boolean {
+/** A throughput limit is a minimum, and a time limit is a maximum. */
+function meetsGoodput(request: CountedRequest, limits: ReadonlyMap<string, number>): boolean {
   return [...limits].every(([name, limit]) => {
     const value = METRICS[name]?.[1](request) ?? null;
     return value !== null && (name.includes('throughput') ? value >= limit : value <= limit);
   });
 }
 
-export function measuresOf(
-  requests: readonly GenaiRequest[],
+export function computeMetrics(
+  requests: readonly CountedRequest[],
   { isLegacy, goodput, service }: ArtifactSettings,
-): Measures {
+): GenaiMetrics {
   const generates = service.type !== 'embeddings';
   const perRequest = Object.entries(METRICS).flatMap(([name, [unit, read]]) => {
     const isWanted = generates
@@ -97,33 +91,29 @@ export function measuresOf(
     return value === null ? [] : [{ name, unit, value }];
   });
 
-  const fromUs = requests.reduce((least, { startUs }) => Math.min(least, startUs), Infinity);
-  const toUs = requests.reduce((most, request) => Math.max(most, finishUs(request)), 0);
-  const seconds = requests.length === 0 ? null : (toUs - fromUs) / 1e6;
+  const spanUs = lastFinishUs(requests) - firstStartUs(requests);
+  const seconds = requests.length === 0 ? null : spanUs / 1e6;
+  const rate = (count: number | null): number | null => perSecond(count, seconds);
   const tokens = generates ? totalOf(requests.map((request) => request.outputTokens)) : null;
-  const good = goodput && requests.filter((request) => isGood(request, goodput)).length;
+  const good = goodput && requests.filter((request) => meetsGoodput(request, goodput)).length;
   const totals = [
-    { name: 'output_token_throughput', unit: 'tokens/sec', value: perSecond(tokens, seconds) },
-    {
-      name: 'request_throughput',
-      unit: 'requests/sec',
-      value: perSecond(requests.length, seconds),
-    },
-    { name: 'request_goodput', unit: 'requests/sec', value: perSecond(good, seconds) },
+    { name: 'output_token_throughput', unit: 'tokens/sec', value: rate(tokens) },
+    { name: 'request_throughput', unit: 'requests/sec', value: rate(requests.length) },
+    { name: 'request_goodput', unit: 'requests/sec', value: rate(good) },
     { name: 'request_count', unit: 'count', value: isLegacy ? null : requests.length },
   ].filter((total): total is GenaiMetric<number> => total.value !== null);
   return { perRequest, totals };
 }
 
-export async function genaiFigures(
+export async function genaiResults(
   timed: readonly TimedRequest[],
-  run: GenaiRun,
+  run: StoredRun,
   settings: ArtifactSettings,
   level: LoadLevel,
-): Promise<GenaiFigures> {
+): Promise<GenaiResults> {
   const file = run.plan.workload.tokenizerFile;
   const tokenizer = file && (await loadTokenizer(file.path));
-  const requests = timed.filter((it) => it.succeeded).map((it) => counted(it, tokenizer));
+  const requests = timed.filter((it) => it.succeeded).map((it) => countTokens(it, tokenizer));
   const telemetry = await readTelemetry(run.folder);
-  return { ...measuresOf(requests, settings), run, settings, level, requests, telemetry };
+  return { ...computeMetrics(requests, settings), run, settings, level, requests, telemetry };
 }

@@ -1,4 +1,4 @@
-/** Rewrites loadgen's explanations in the flags that the user typed. */
+/** Rewrites loadgen's errors and notes to name the other tool's flags. */
 
 import { UserError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
@@ -6,12 +6,12 @@ import { optionsToArguments, shellLine, withoutSecrets } from '../options/comman
 import type { RunOptions } from '../options/parse.js';
 import { terminalNotifier } from '../terminal/print.js';
 
-/** The tool's flag for each of loadgen's that it stands for. */
-export type Spellings = Readonly<Record<string, string>>;
+/** Maps a native flag to the tool's equivalent. */
+export type FlagAliases = Readonly<Record<string, string>>;
 
 const COMMAND_LINE = /^( *)loadgen (--.*)$/gm;
-/** Flags that an explanation may change in the command that it suggests. */
-const CORRECTED = ['--url', '--backend', '--endpoint', '--model'];
+/** The flags that an error's suggested command may change. */
+const CORRECTABLE_FLAGS = ['--url', '--backend', '--endpoint', '--model'];
 
 function shellWords(line: string): string[] {
   const words = line.match(/(?:'[^']*'|\\.|[^\s'\\])+/g) ?? [];
@@ -22,11 +22,11 @@ function valuesOf(flag: string, words: readonly string[]): string[] {
   return words.filter((_, at) => words[at - 1] === flag);
 }
 
-/** A suggested command as its difference from the one that ran, so that no key is echoed. */
+/** Describes a suggested command by what it changes, so that no API key is echoed. */
 function asChanges(suggested: string, options: RunOptions): string {
   const before = optionsToArguments(withoutSecrets(options));
   const after = shellWords(suggested);
-  const changed = CORRECTED.filter(
+  const changed = CORRECTABLE_FLAGS.filter(
     (flag) => valuesOf(flag, before).join() !== valuesOf(flag, after).join(),
   );
   const added = changed.flatMap((flag) => valuesOf(flag, after).flatMap((value) => [flag, value]));
@@ -40,30 +40,30 @@ function asChanges(suggested: string, options: RunOptions): string {
     : `the same command ${changes.join(', and ')}`;
 }
 
-function respelled(text: string, spellings: Spellings): string {
-  return text.replace(/(?<![\w-])--[a-z][a-z-]*/g, (flag) => spellings[flag] ?? flag);
+function applyAliases(text: string, aliases: FlagAliases): string {
+  return text.replace(/(?<![\w-])--[a-z][a-z-]*/g, (flag) => aliases[flag] ?? flag);
 }
 
-export function respellError(error: unknown, options: RunOptions, spellings: Spellings): unknown {
+export function aliasedError(error: unknown, options: RunOptions, aliases: FlagAliases): unknown {
   if (!(error instanceof UserError)) return error;
   const fix = error.fix?.replace(
     COMMAND_LINE,
     (_, indent: string, suggested: string) => indent + asChanges(suggested, options),
   );
-  // The evidence is the server's words, and stays as it came.
+  // The evidence quotes the server, so it is not rewritten.
   const explanation = {
-    problem: respelled(error.problem, spellings),
+    problem: applyAliases(error.problem, aliases),
     evidence: error.evidence,
-    fix: fix && respelled(fix, spellings),
+    fix: fix && applyAliases(fix, aliases),
   };
   return new UserError(error.code, explanation, error.exitCode);
 }
 
-export function respellingNotifier(spellings: Spellings): Notifier {
+export function aliasedNotifier(aliases: FlagAliases): Notifier {
   return {
     ...terminalNotifier,
-    note: (message) => terminalNotifier.note(respelled(message, spellings)),
+    note: (message) => terminalNotifier.note(applyAliases(message, aliases)),
     warn: ({ code, message }) =>
-      terminalNotifier.warn({ code, message: respelled(message, spellings) }),
+      terminalNotifier.warn({ code, message: applyAliases(message, aliases) }),
   };
 }

@@ -2,23 +2,24 @@
 
 import { userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
+import type { Parser } from '../../io/flags.js';
 import { printable } from '../../io/text.js';
 import type { RunOptions } from '../../options/parse.js';
-import { ownOptions, readLine } from '../own-flags.js';
-import { type Reader, TypedLine } from '../typed-line.js';
+import { CommandLine } from '../command-line.js';
+import { nativeOptions, readCommandLine } from '../native-flags.js';
 import { ANALYZER_FLAGS } from './analyzer-flags.js';
 import { GENAI_PERF_FLAGS } from './flags.js';
 
-export interface Lines {
-  /** `flat` is the form from before there were subcommands. */
+export interface GenaiArgs {
+  /** `flat` is the older form without a subcommand. */
   readonly form: 'flat' | 'profile' | 'analyze';
-  readonly main: TypedLine;
-  readonly analyzer: TypedLine;
-  readonly own: RunOptions;
+  readonly main: CommandLine;
+  readonly analyzer: CommandLine;
+  readonly native: RunOptions;
   readonly notifier: Notifier;
 }
 
-function readForm(first: string): Lines['form'] {
+function readForm(first: string): GenaiArgs['form'] {
   if (first.startsWith('-')) return 'flat';
   if (first === 'profile' || first === 'analyze') return first;
   throw userError('unknown-command', {
@@ -27,25 +28,25 @@ function readForm(first: string): Lines['form'] {
   });
 }
 
-export function readLines(words: readonly string[], notifier: Notifier): Lines {
+export function readGenaiArgs(words: readonly string[], notifier: Notifier): GenaiArgs {
   const form = readForm(words[0] ?? '');
-  const cut = words.includes('--') ? words.indexOf('--') : words.length;
-  const main = readLine(words.slice(form === 'flat' ? 0 : 1, cut), GENAI_PERF_FLAGS);
-  const analyzer = new TypedLine(words.slice(cut + 1), ANALYZER_FLAGS.flags);
-  return { form, main, analyzer, own: ownOptions(main, GENAI_PERF_FLAGS), notifier };
+  const separator = words.includes('--') ? words.indexOf('--') : words.length;
+  const main = readCommandLine(words.slice(form === 'flat' ? 0 : 1, separator), GENAI_PERF_FLAGS);
+  const analyzer = new CommandLine(words.slice(separator + 1), ANALYZER_FLAGS);
+  return { form, main, analyzer, native: nativeOptions(main, GENAI_PERF_FLAGS), notifier };
 }
 
-/** A setting that either side may give. perf_analyzer sees its own last, so that one wins. */
+/** Reads a flag that may come before or after `--`. perf_analyzer uses the later one. */
 export function readEither<Value>(
-  { main, analyzer, notifier }: Lines,
-  read: Reader<Value>,
+  { main, analyzer, notifier }: GenaiArgs,
+  read: Parser<Value>,
   mainFlag: string,
   analyzerFlag = mainFlag,
 ): Value | undefined {
   const before = main.read(mainFlag, read);
   const after = analyzer.read(analyzerFlag, read);
   if (before !== undefined && after !== undefined && before !== after) {
-    notifier.note(`${analyzerFlag} after -- wins over ${main.spelling(mainFlag)} before it.`);
+    notifier.note(`${analyzerFlag} after -- wins over ${main.typedName(mainFlag)} before it.`);
   }
   return after ?? before;
 }

@@ -1,21 +1,21 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { honoured, idle, refused } from '../../src/compat/flag-table.js';
-import { TypedLine } from '../../src/compat/typed-line.js';
+import { CommandLine } from '../../src/compat/command-line.js';
+import { ignored, supported, unsupported } from '../../src/compat/flag-table.js';
 import { UserError } from '../../src/core/errors.js';
 
 const FLAGS = [
-  ...honoured({
+  ...supported({
     '-m, --model <name...>': '',
     '--num-prompts, --entries <n>': '',
     '--num-warmups <n>': '',
     '--streaming': '',
     '--fixed [true]': '',
   }),
-  ...idle('there is no bar', '--disable-tqdm'),
-  ...refused('there are no images', '--image-format'),
+  ...ignored('there is no bar', '--disable-tqdm'),
+  ...unsupported('there are no images', '--image-format'),
 ];
-const read = (line) => new TypedLine(line.split(' '), FLAGS);
+const read = (line) => new CommandLine(line.split(' '), FLAGS);
 
 test.each([
   '--num-prompts 5',
@@ -41,7 +41,7 @@ test.each([
   ['--num-prompts --streaming', '--num-prompts needs a value'],
   ['--streaming=false', '--streaming takes no value'],
   ['--num-prompts 5 CANARY', /^There is a stray word after --num-prompts\.\n[^C]+$/],
-  ['--image-format png', '--image-format cannot be honoured: there are no images'],
+  ['--image-format png', '--image-format is not supported: there are no images'],
 ])('%s is refused', (line, words) => {
   expect(() => read(line)).toThrow(words);
 });
@@ -50,23 +50,23 @@ test('a bad value is named by the spelling that was typed', () => {
   expect(() => read('--entries ten').integer('--num-prompts')).toThrow('--entries needs a whole');
 });
 
-test('names every flag that did nothing', () => {
+test('reports every flag that had no effect', () => {
   const line = read('--disable-tqdm --streaming --num-prompts 1 --num-prompts 2 -m a');
   line.all('--model');
   line.integer('--num-prompts');
-  line.holds('--streaming');
-  expect(line.leftovers()).toEqual([
+  line.isPresent('--streaming');
+  expect(line.unusedNotes()).toEqual([
     '--disable-tqdm has no effect: there is no bar.',
     '--streaming has no effect with these settings.',
     '--num-prompts is given more than once, and the last one wins.',
   ]);
 });
 
-test('any words are either refused in plain words, or all accounted for', () => {
+test('any arguments either raise a user error or are reported as unused', () => {
   const word = fc.oneof(fc.constantFrom('-m', '--streaming', '--entries=', '--', '-'), fc.string());
   const property = fc.property(fc.array(word, { minLength: 1, maxLength: 6 }), (words) => {
     try {
-      return new TypedLine(words, FLAGS).leftovers().length > 0;
+      return new CommandLine(words, FLAGS).unusedNotes().length > 0;
     } catch (error) {
       return error instanceof UserError;
     }

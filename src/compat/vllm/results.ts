@@ -1,9 +1,17 @@
-/** A run's figures by the definitions of vLLM's benchmark. Null is not measured. */
+/** A run's results by the definitions of vLLM's benchmark. Null means not measured. */
+
 import type { Plan } from '../../core/plan.js';
-import type { Summary } from '../../core/summary.js';
-import { finishUs, paceMs, readTimesUs, type TimedRequest } from '../requests.js';
-import { perSecond, type SampleStatistics, statisticsOf, totalOf } from '../sample-statistics.js';
-import type { Traffic } from './traffic.js';
+import { perSecond, type SampleStatistics, statisticsOf, totalOf } from '../numpy-statistics.js';
+import {
+  type CountedRequest,
+  eventTimesUs,
+  finishUs,
+  firstStartUs,
+  type StoredRun,
+  type TimedRequest,
+  timePerTokenMs,
+} from '../requests.js';
+import type { Traffic } from './load.js';
 
 export const VLLM_METRICS = [
   'ttft',
@@ -16,32 +24,30 @@ export const VLLM_METRICS = [
 
 export type VllmMetric = (typeof VLLM_METRICS)[number];
 
-export interface VllmChoices {
+export interface VllmReportOptions {
   readonly metrics: readonly VllmMetric[];
   readonly percents: readonly number[];
-  /** Milliseconds. */
+  /** Limits in milliseconds. */
   readonly goodput: ReadonlyMap<'ttft' | 'tpot' | 'e2el', number> | null;
 }
 
-export interface VllmSettings extends VllmChoices {
+export interface VllmSettings extends VllmReportOptions {
   readonly isCurrent: boolean;
   readonly traffic: Traffic;
-  /** When set, an input length is the client's count plus these, and not the server's count. */
+  /** If set, input lengths are the client's count plus these, instead of the server's count. */
   readonly specialTokens: number | null;
 }
 
-export interface VllmRequest extends TimedRequest {
-  readonly inputTokens: number | null;
-  readonly outputTokens: number | null;
+export interface VllmRequest extends CountedRequest {
   readonly queueMs: number;
 }
 
-export interface VllmFigures {
+export interface VllmResults {
   readonly settings: VllmSettings;
   readonly requests: readonly VllmRequest[];
   readonly seconds: number | null;
   readonly completed: number;
-  /** With those that were cancelled or never sent. */
+  /** Includes requests that were cancelled or never sent. */
   readonly failed: number;
   readonly inputTokens: number | null;
   readonly outputTokens: number | null;
@@ -54,41 +60,45 @@ export interface VllmFigures {
   readonly metrics: readonly (readonly [VllmMetric, SampleStatistics | null])[];
 }
 
-const SAMPLES: Readonly<Record<VllmMetric, (request: VllmRequest) => readonly (number | null)[]>> =
-  {
-    ttft: (request) => [request.ttftMs],
-    tpot: (request) => [paceMs(request, request.outputTokens)],
-    itl: (request) => request.gapsMs,
-    e2el: (request) => [request.latencyMs],
-    client_queue_time: (request) => [request.queueMs],
-    e2el_including_client_queue: (request) => [request.queueMs + (request.latencyMs ?? 0)],
-  };
+type Samples = (request: VllmRequest) => readonly (number | null)[];
 
-function counted(request: TimedRequest, plan: Plan, settings: VllmSettings): VllmRequest {
+const SAMPLES: Readonly<Record<VllmMetric, Samples>> = {
+  ttft: (request) => [request.ttftMs],
+  tpot: (request) => [timePerTokenMs(request)],
+  itl: (request) => request.gapsMs,
+  e2el: (request) => [request.latencyMs],
+  client_queue_time: (request) => [request.queueMs],
+  e2el_including_client_queue: (request) => [request.queueMs + (request.latencyMs ?? 0)],
+};
+
+function countTokens(request: TimedRequest, plan: Plan, settings: VllmSettings): VllmRequest {
   const { promptTokens, inputTokens, outputTokens, dueUs, clearedUs } = request.record;
   const { specialTokens } = settings;
-  const isOwnCount = specialTokens !== null && promptTokens !== null;
+  const isClientCount = specialTokens !== null && promptTokens !== null;
   // Without a rate, vLLM releases every request at the start.
   const releasedUs = plan.load.kind === 'closed' ? 0 : dueUs;
   return {
     ...request,
-    inputTokens: isOwnCount ? promptTokens + specialTokens : inputTokens,
+    inputTokens: isClientCount ? promptTokens + specialTokens : inputTokens,
     outputTokens: request.succeeded ? outputTokens : 0,
     queueMs: Math.max(0, clearedUs - releasedUs) / 1000,
   };
 }
 
-/** A reply of one token has no pace to miss a limit by. Any other unmeasured figure is a miss. */
-function isGood(request: VllmRequest, limits: NonNullable<VllmChoices['goodput']>): boolean {
+/** An unmeasured value misses its limit, except the TPOT of a one-token reply, which has none. */
+function meetsGoodput(
+  request: VllmRequest,
+  limits: NonNullable<VllmReportOptions['goodput']>,
+): boolean {
   return [...limits].every(([metric, limit]) => {
     const [value = null] = SAMPLES[metric](request);
     return value === null ? metric === 'tpot' && request.outputTokens === 1 : value <= limit;
   });
 }
 
-/** The busiest whole seconds: by token events, and by requests that were open at any time in one. */
+/** The most token events, and the most requests open at any time, within one whole second. */
 function peaks(successes: readonly VllmRequest[]): [events: number | null, requests: number] {
-  const zeroUs = successes.reduce((least, { startUs }) => Math.min(least, startUs), Infinity);
+  const zeroUs = firstStartUs(successes);
   const secondOf = (atUs: number): number => Math.floor((atUs - zeroUs) / 1e6);
   const events: number[] = [];
   const open: number[] = [];
@@ -97,13 +107,13 @@ function peaks(successes: readonly VllmRequest[]): [events: number | null, reque
   };
 
   for (const request of successes) {
-    const eventsUs = request.ttftMs === null ? [] : readTimesUs(request.record);
+    const eventsUs = request.ttftMs === null ? [] : eventTimesUs(request.record);
     for (const atUs of eventsUs) add(events, secondOf(atUs));
     const last = secondOf(finishUs(request));
     for (let second = secondOf(request.startUs); second <= last; second++) add(open, second);
   }
-  const greatest = (counts: number[]): number => counts.reduce((most, n) => Math.max(most, n), 0);
-  return [greatest(events) || null, greatest(open)];
+  const maxOf = (counts: number[]): number => counts.reduce((max, n) => Math.max(max, n), 0);
+  return [maxOf(events) || null, maxOf(open)];
 }
 
 function isReported(metric: VllmMetric, { metrics, traffic }: VllmSettings): boolean {
@@ -111,18 +121,18 @@ function isReported(metric: VllmMetric, { metrics, traffic }: VllmSettings): boo
   return metrics.includes(metric) && !(metric.includes('queue') && traffic.maxConcurrency === null);
 }
 
-export function vllmFigures(
+export function vllmResults(
   timed: readonly TimedRequest[],
-  { plan, summary }: { readonly plan: Plan; readonly summary: Summary },
+  { plan, summary }: StoredRun,
   settings: VllmSettings,
-): VllmFigures {
-  const requests = timed.map((request) => counted(request, plan, settings));
+): VllmResults {
+  const requests = timed.map((request) => countTokens(request, plan, settings));
   const successes = requests.filter((request) => request.succeeded);
-  const seconds = requests.reduce((most, { record }) => Math.max(most, record.endUs), 0) / 1e6;
+  const seconds = requests.reduce((max, { record }) => Math.max(max, record.endUs), 0) / 1e6;
   const inputTokens = totalOf(successes.map((request) => request.inputTokens));
   const outputTokens = totalOf(successes.map((request) => request.outputTokens));
   const { goodput } = settings;
-  const good = goodput && successes.filter((request) => isGood(request, goodput)).length;
+  const good = goodput && successes.filter((request) => meetsGoodput(request, goodput)).length;
   const [peakEventRate, peakConcurrency] = peaks(successes);
 
   return {
