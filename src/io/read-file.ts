@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { TextDecoder } from 'node:util';
+import type { DecoderStream } from 'iconv-lite';
 import { errorCode, errorMessage, type UserError, userError } from '../core/errors.js';
 import { printable } from './text.js';
 
@@ -20,19 +20,15 @@ export function unreadableFile(path: string, what: string, error: unknown): User
   });
 }
 
-/** A run of non-ASCII bytes with the text around it: the only bytes on which encodings differ. */
-const EXCERPT = /[^\x80-\xff]{0,40}[\x80-\xff]+[^\x80-\xff]{0,40}/g;
-const MAX_EXCERPTS = 64;
+/** Short texts are too often mistaken for other legacy encodings, so those are not candidates. */
+const ENCODINGS = ['ascii', 'utf-8', 'utf-16', 'utf-16-le', 'utf-16-be', 'windows-1252'];
 
-/**
- * A decoder for a user's file; its `encoding` is the name. `bytes` must not end inside a character.
- * Decode with `stream: true`, without which Node 20 reads Windows-1252 as Latin-1.
- * Throws a RangeError for an encoding that Node lacks, such as UTF-32.
- */
-export async function decoderFor(bytes: Buffer): Promise<TextDecoder> {
-  const { detect } = await import('chardet');
-  const excerpts = bytes.toString('latin1').match(EXCERPT)?.slice(0, MAX_EXCERPTS) ?? [];
-  // chardet can rank Latin-1 above valid UTF-8 until it has seen four multi-byte characters.
-  const sample = Buffer.from(excerpts.join('').repeat(4), 'latin1');
-  return new TextDecoder(detect(sample) ?? undefined);
+/** The encoding of a user's file, judged by some of its bytes, and a decoder for it. */
+export async function decoderFor(
+  bytes: Buffer,
+): Promise<{ encoding: string; decoder: DecoderStream }> {
+  const [{ chardet }, iconv] = await Promise.all([import('jschardet'), import('iconv-lite')]);
+  const options = { includeEncodings: ENCODINGS, maxBytes: bytes.length + 1 };
+  const encoding = chardet.detect(bytes, options).encoding ?? 'utf-8';
+  return { encoding, decoder: iconv.default.getDecoder(encoding) };
 }

@@ -24,11 +24,11 @@ async function readSettingsText(path: string, what: string): Promise<string> {
       fix: 'Check that it is the file you meant.',
     });
   }
-  const decoder = await decoderFor(bytes).catch(() => null);
-  const text = decoder?.decode(bytes, { stream: true });
-  if (text !== undefined && !text.includes('\0')) return text.replace(/\r\n?/g, '\n');
+  const { decoder } = await decoderFor(bytes);
+  const text = decoder.write(bytes) + (decoder.end() ?? '');
+  if (!text.includes('\0')) return text.replace(/\r\n?/g, '\n');
   throw badFile({
-    problem: `${subject} is not text, or is UTF-32, or UTF-16 without a byte-order mark.`,
+    problem: `${subject} is not text, or is UTF-32.`,
     fix: 'Give a YAML or JSON file, saved as UTF-8.',
   });
 }

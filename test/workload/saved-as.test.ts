@@ -15,6 +15,7 @@ const TEXT_FORMS = {
   'a byte-order mark': (text) => `\ufeff${text}`,
   'UTF-16': utf16,
   'big-endian UTF-16': (text) => utf16(text).swap16(),
+  'UTF-16 without a mark': (text) => Buffer.from(text, 'utf16le'),
   'Windows-1252': (text) =>
     Buffer.from(text.replaceAll('€', '\x80').replaceAll('’', '\x92'), 'latin1'),
   CRLF: (text) => text.replaceAll('\n', '\r\n'),
@@ -92,16 +93,18 @@ test('valid UTF-8 is never decoded as anything else', async () => {
   const other = fc.string({ unit: 'binary', maxLength: 4 });
   const check = async (before, middle, after) => {
     const bytes = Buffer.from(`a${before}${middle}${after}`);
-    expect((await decoderFor(bytes)).decode(bytes, { stream: true })).toBe(bytes.toString());
+    expect((await decoderFor(bytes)).decoder.write(bytes)).toBe(bytes.toString());
   };
   await fc.assert(fc.asyncProperty(english, other, english, check), { seed: 1, numRuns: 300 });
 });
 
-test.each([
-  ['UTF-16 without a byte-order mark', Buffer.from(SAMPLES['prompts.jsonl'], 'utf16le')],
-  ['UTF-32', Buffer.from(Uint32Array.from('\ufeffHello\n', (it) => it.codePointAt(0)).buffer)],
-])('refuses %s by name', async (name, content) => {
-  await expect(promptsOf(content, 1)).rejects.toThrow(name);
+test.each(['mañana', 'José', 'Perché è così?'])('reads %s in Windows-1252', async (text) => {
+  expect(await promptsOf(Buffer.from(`${text}\n`, 'latin1'), 1)).toEqual([text]);
+});
+
+test('refuses UTF-32 by name', async () => {
+  const points = Uint32Array.from('\ufeffHello\n', (it) => it.codePointAt(0));
+  await expect(promptsOf(Buffer.from(points.buffer), 1)).rejects.toThrow('UTF-32');
 });
 
 function splitAll(splitter, bytes, size) {

@@ -78,7 +78,7 @@ async function runTrials(
   }
 }
 
-/** Assumes that load divides evenly, and that more workers or hosts perform like those triedWorkers. */
+/** Assumes that load divides evenly, and that more workers or hosts perform like those tried. */
 function needsOf(
   shape: LoadShape,
   trials: readonly CalibrationTrial[],

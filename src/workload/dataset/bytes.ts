@@ -4,7 +4,6 @@ import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { pipeline, type Readable } from 'node:stream';
-import type { TextDecoder } from 'node:util';
 import { createGunzip } from 'node:zlib';
 import { errorCode, errorMessage, type UserError } from '../../core/errors.js';
 import { decoderFor, unreadableFile } from '../../io/read-file.js';
@@ -23,8 +22,6 @@ export interface DatasetFile {
 /** A chunk of a dataset's text, as UTF-8. */
 export interface TextChunk {
   readonly bytes: Buffer;
-  /** The file's encoding; null while all of it so far is ASCII. */
-  readonly encoding: string | null;
   /** Whether the text so far is the file's own bytes, so that a row can be read again by offset. */
   readonly isInPlace: boolean;
 }
@@ -83,7 +80,7 @@ export async function openDatasetFile(path: string): Promise<DatasetFile> {
 
 export function notText(path: string): UserError {
   return badDataset(path, {
-    problem: 'is neither Parquet nor text, or is UTF-32, or UTF-16 without a byte-order mark',
+    problem: 'is neither Parquet nor text, or is UTF-32',
     fix: 'Give Parquet, or JSON, JSONL, CSV or plain text saved as UTF-8.',
   });
 }
@@ -102,23 +99,24 @@ async function* readWholeCharacters({ path, isGzipped }: DatasetFile): AsyncGene
 }
 
 /**
- * The content as UTF-8. The encoding is detected once, on the first chunk that is not ASCII, which
- * may come late in a large file. From there, the file is transcoded unless that changes nothing.
+ * The content as UTF-8. In a large file the first non-ASCII byte may come late, and only that chunk
+ * shows the encoding. From there, the file is transcoded unless that changes nothing.
  */
 export async function* readText(file: DatasetFile): AsyncGenerator<TextChunk> {
-  const { path, isGzipped } = file;
-  let decoder: TextDecoder | null = null;
+  let source: Awaited<ReturnType<typeof decoderFor>> | null = null;
   let isTranscoded = false;
   for await (const chunk of readWholeCharacters(file)) {
     let bytes = chunk;
-    if (decoder === null ? !isAscii(chunk) : isTranscoded) {
-      decoder ??= await decoderFor(chunk).catch(() => null);
-      if (decoder === null) throw notText(path);
-      bytes = Buffer.from(decoder.decode(chunk, { stream: true }));
-      isTranscoded ||= !bytes.equals(chunk);
+    if (source === null || (source.encoding === 'ascii' && !isAscii(chunk))) {
+      source = await decoderFor(chunk);
+      bytes = Buffer.from(source.decoder.write(chunk));
+      isTranscoded = !bytes.equals(chunk);
+    } else if (isTranscoded) {
+      bytes = Buffer.from(source.decoder.write(chunk));
     }
-    yield { bytes, encoding: decoder?.encoding ?? null, isInPlace: !isGzipped && !isTranscoded };
+    yield { bytes, isInPlace: !file.isGzipped && !isTranscoded };
   }
+  if (isTranscoded) yield { bytes: Buffer.from(source?.decoder.end() ?? ''), isInPlace: false };
 }
 
 /** The first whole lines, for detecting the format. */
