@@ -69,7 +69,7 @@ async function defaultStudyFolder(kind: StudyKind, name: string): Promise<string
 async function hasOnlyLeftovers(folder: string): Promise<boolean> {
   const names = await readdir(folder).catch(() => []);
   const isLeftover = (name: string): boolean =>
-    name === LOCK_FILE || /^(study\.json\.\d+\.tmp|\.write-test-\d+|lost\+found)$/.test(name);
+    name === LOCK_FILE || /^(study\.json\.[\da-f]+\.tmp|\.write-test-\d+|lost\+found)$/.test(name);
   return names.length > 0 && names.every(isLeftover);
 }
 
