@@ -37,14 +37,14 @@ test("gives Student's interval for repeats", () => {
   expect(verdict).toBe('worse');
 });
 
-test('calls neither a change under 1%, nor one that it cannot bound', () => {
+test('reports neither a change under 1%, nor one that it cannot bound', () => {
   expect(differenceOf(exactly(100), exactly(100.5), RULE).verdict).toBe('within-noise');
   const unbounded = [() => ({ value: 100, low: 90, high: Infinity })];
   expect(differenceOf(unbounded, exactly(200), RULE).verdict).toBe('too-few-samples');
   expect(differenceOf(exactly(100), [() => null], RULE).verdict).toBe('not-measured');
 });
 
-test("does not take the client's own error for a difference between two lone runs", () => {
+test("does not take the client's own error for a difference between two single runs", () => {
   expect(differenceOf(exactly(100), exactly(104), RULE).verdict).toBe('worse');
   expect(differenceOf(exactly(100), exactly(104), { ...RULE, clientError: 5 }).verdict).toBe(
     'within-noise',

@@ -53,7 +53,7 @@ export function runOf(records, { load = {}, plan = {}, journals = [] } = {}) {
 }
 
 /**
- * A first-come queue before `slots` servers, worked out without a clock. Arrivals are Poisson at
+ * A first-come queue before `slots` servers, computed without a clock. Arrivals are Poisson at
  * `rate`, or a closed loop of `clients`. Service times are gamma, with a spread of a quarter.
  */
 export function queueRun({ seed = 1, rate = 0, clients = 0, requests, slots, serviceMs }) {

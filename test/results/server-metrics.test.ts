@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { PageReader } from '../../src/results/analysis/prometheus.js';
 import { serverFindings, summarizeServer } from '../../src/results/analysis/server-metrics.js';
 
-/** Each server's page, when its counters stand at `n`; and what a rise of `n` by 10 means. */
+/** Each server's page, with its counters at `n`, and the values expected after `n` rises by 10. */
 const SERVERS = {
   vLLM: [
     (n) => `# HELP vllm:num_requests_waiting Waiting.
@@ -60,7 +60,7 @@ test.each(Object.entries(SERVERS))("reads %s's names and units", (_, [page, expe
   expect(reader.read(page(110)).values).toEqual(expected);
 });
 
-test('keeps each GPU apart, by its UUID', () => {
+test('reports each GPU separately, by its UUID', () => {
   const page = 'DCGM_FI_DEV_GPU_UTIL{gpu="0",UUID="GPU-a"} 50\nDCGM_FI_DEV_FB_USED{UUID="GPU-b"} 1';
   expect(new PageReader().read(page).gpus).toEqual({
     'GPU-a': { use: 0.5 },
@@ -68,7 +68,7 @@ test('keeps each GPU apart, by its UUID', () => {
   });
 });
 
-test('follows each engine alone through a restart', () => {
+test('tracks each engine separately through a restart', () => {
   const page = (first, second) =>
     `vllm:generation_tokens_total{engine="0"} ${first}\nvllm:generation_tokens_total{engine="1"} ${second}`;
   const reader = new PageReader();

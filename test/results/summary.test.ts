@@ -72,7 +72,7 @@ test('leaves the first token out of the gaps', async () => {
   });
 });
 
-test('tells the gap between chunks from the time per token', async () => {
+test('distinguishes the gap between chunks from the time per token', async () => {
   const summary = await summaryOf([
     success(
       times(10, (index) => 100 + index * 20),

@@ -11,7 +11,7 @@ import type {
 } from '../../core/summary.js';
 import { counted } from '../../io/text.js';
 import { durationsOf } from '../metrics/durations.js';
-import { summarizeGroup } from '../metrics/group-summary.js';
+import { summarizeGroup } from '../metrics/group.js';
 import { rounded } from '../stats/histogram.js';
 import { findSteadyState } from './steady-state.js';
 import type { StoredRun } from './stored-run.js';
@@ -107,10 +107,10 @@ async function withGoodput(
 /** Over the whole run. Failed requests add to the time but not to the tokens or requests. */
 function summarizeCost({ gpus, gpuPrice }: Hardware, summary: Summary): CostSummary {
   const { duration_s, tokens, requests, throughput } = summary;
-  const spent =
+  const cost =
     gpuPrice === null || duration_s === null ? null : (gpuPrice * gpus * duration_s) / 3600;
   const priceOf = (unit: number, delivered: number | null): number | null =>
-    spent === null || !delivered ? null : Number(((spent * unit) / delivered).toPrecision(6));
+    cost === null || !delivered ? null : Number(((cost * unit) / delivered).toPrecision(6));
   const allTokens =
     tokens.input === null || tokens.output === null ? null : tokens.input + tokens.output;
   const tokensPerS = throughput.output_tokens_per_s;

@@ -1,7 +1,7 @@
 /** Backlog and latency during the arrivals, in equal time slices. */
 import type { RequestRecord } from '../../core/record.js';
 import { sumBy } from '../stats/statistics.js';
-import { type StoredRun, strandedBefore, wholeRun } from './stored-run.js';
+import { neverAdmittedBefore, type StoredRun, wholeRun } from './stored-run.js';
 
 const SLICES = 200;
 
@@ -57,7 +57,7 @@ export async function readLoadProfile(run: StoredRun): Promise<LoadProfile> {
   let recorded = 0;
   for (const [index, slice] of profile.slices.entries()) {
     recorded += slice.backlog;
-    slice.backlog = recorded + strandedBefore(run, (index + 1) * profile.sliceUs);
+    slice.backlog = recorded + neverAdmittedBefore(run, (index + 1) * profile.sliceUs);
   }
   return profile;
 }

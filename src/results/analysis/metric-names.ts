@@ -1,22 +1,22 @@
-/** What each server calls the quantities that we keep. */
+/** Each server's Prometheus metric names for the quantities that are reported. */
 import type { Counter, Gauge, GpuQuantity } from '../../core/scrape.js';
 
-export interface KnownName {
+interface MetricName {
   /** With `_` for `:`, as some exporters rewrite it. */
   readonly name: string;
-  /** What brings it to our unit. */
+  /** The factor that converts it to our unit. */
   readonly scale?: number;
   /** A label and its value, where one name holds several quantities. */
   readonly label?: string;
 }
 
-/** Of each list, only the first name that a page has is used: some show old and new together. */
-type Names = readonly (string | KnownName)[];
+/** Only the first name that a page has is used, as some servers export old and new names together. */
+export type MetricNames = readonly (string | MetricName)[];
 
 /** NIM has vLLM's names without the prefix. */
 const vllm = (name: string): string[] => [`vllm_${name}`, name];
 
-function ttft(part: 'sum' | 'count'): Names {
+function ttft(part: 'sum' | 'count'): MetricNames {
   return [
     ...vllm(`time_to_first_token_seconds_${part}`),
     `sglang_time_to_first_token_seconds_${part}`,
@@ -24,7 +24,7 @@ function ttft(part: 'sum' | 'count'): Names {
   ];
 }
 
-function queueTime(part: 'sum' | 'count'): Names {
+function queueTime(part: 'sum' | 'count'): MetricNames {
   return [
     ...vllm(`request_queue_time_seconds_${part}`),
     `sglang_queue_time_seconds_${part}`,
@@ -32,7 +32,7 @@ function queueTime(part: 'sum' | 'count'): Names {
   ];
 }
 
-export const GAUGE_NAMES: Readonly<Record<Gauge, Names>> = {
+export const GAUGE_NAMES: Readonly<Record<Gauge, MetricNames>> = {
   waiting: [
     ...vllm('num_requests_waiting'),
     'sglang_num_queue_reqs',
@@ -60,10 +60,10 @@ export const GAUGE_NAMES: Readonly<Record<Gauge, Names>> = {
   powerW: ['DCGM_FI_DEV_POWER_USAGE', 'nv_gpu_power_usage'],
 };
 
-/** These are averaged over engines, GPUs and pages; the other gauges are added up. */
+/** Gauges that are averaged over engines, GPUs and pages. The others are summed. */
 export const SHARES: readonly Gauge[] = ['kvUsage', 'prefixHitShare', 'gpuUse'];
 
-export const COUNTER_NAMES: Readonly<Record<Counter, Names>> = {
+export const COUNTER_NAMES: Readonly<Record<Counter, MetricNames>> = {
   prefixHits: [
     ...vllm('prefix_cache_hits_total'),
     ...vllm('gpu_prefix_cache_hits_total'),
@@ -99,7 +99,7 @@ export const COUNTER_NAMES: Readonly<Record<Counter, Names>> = {
 
 const MIB = 1024 * 1024;
 
-export const GPU_NAMES: Readonly<Record<GpuQuantity, Names>> = {
+export const GPU_NAMES: Readonly<Record<GpuQuantity, MetricNames>> = {
   use: GAUGE_NAMES.gpuUse,
   powerW: GAUGE_NAMES.powerW,
   powerLimitW: ['DCGM_FI_DEV_POWER_MGMT_LIMIT', 'nv_gpu_power_limit'],

@@ -1,28 +1,30 @@
-/** Reads Prometheus's text format, scrape after scrape, into the quantities that we keep. */
-import type { Counter, Gauge, Reading } from '../../core/scrape.js';
+/** Parses Prometheus's text format into the quantities that are reported. */
+import type { Counter, Gauge, GpuReading, Reading } from '../../core/scrape.js';
 import { meanOf, sumOf } from '../stats/statistics.js';
-import { gpuReadings, type PrometheusSample } from './gpu-readings.js';
-import { COUNTER_NAMES, GAUGE_NAMES, GPU_NAMES, type KnownName, SHARES } from './metric-names.js';
+import { COUNTER_NAMES, GAUGE_NAMES, GPU_NAMES, type MetricNames, SHARES } from './metric-names.js';
 
-/** Labels that keep changing must not fill the memory. */
-const MOST_SERIES = 100_000;
+/** These bound memory when label values keep changing. */
+const MAX_SERIES = 100_000;
+const MAX_GPUS = 256;
 
-type Samples = ReadonlyMap<string, readonly PrometheusSample[]>;
+interface Sample {
+  readonly labels: string;
+  readonly value: number;
+}
 
-const spelledOut = (name: string | KnownName): KnownName =>
-  typeof name === 'string' ? { name } : name;
+type Samples = ReadonlyMap<string, readonly Sample[]>;
 
 const WANTED = new Set(
-  Object.values({ ...GAUGE_NAMES, ...COUNTER_NAMES, ...GPU_NAMES }).flatMap((names) =>
-    names.map((name) => spelledOut(name).name),
-  ),
+  Object.values({ ...GAUGE_NAMES, ...COUNTER_NAMES, ...GPU_NAMES })
+    .flat()
+    .map((entry) => (typeof entry === 'string' ? entry : entry.name)),
 );
 
 function parsePage(text: string): Samples {
-  const samples = new Map<string, PrometheusSample[]>();
+  const samples = new Map<string, Sample[]>();
   for (const line of text.split('\n')) {
-    const [head = '', typed = ''] = /^\s*([\w:]+)\s*/.exec(line) ?? [];
-    const name = typed.replace(':', '_');
+    const [head = '', rawName = ''] = /^\s*([\w:]+)\s*/.exec(line) ?? [];
+    const name = rawName.replace(':', '_');
     if (!WANTED.has(name)) continue;
 
     // A label's value may hold braces, spaces and escaped quotes.
@@ -36,22 +38,36 @@ function parsePage(text: string): Samples {
   return samples;
 }
 
-function pick(samples: Samples, names: readonly (string | KnownName)[]): PrometheusSample[] {
-  for (const { name, scale = 1, label = '' } of names.map(spelledOut)) {
+function pick(samples: Samples, names: MetricNames): Sample[] {
+  for (const entry of names) {
+    const { name, scale = 1, label = '' } = typeof entry === 'string' ? { name: entry } : entry;
     const found = samples.get(name)?.filter(({ labels }) => labels.includes(label)) ?? [];
     if (found.length > 0)
-      return found.map(({ labels, value }) => ({ labels, value: value * scale }));
+      return found.map((sample) => ({ ...sample, value: sample.value * scale }));
   }
   return [];
 }
 
-/** Follows one page. Each labelled series is followed alone, as one engine of several may restart. */
+/** Each GPU's figures, by UUID. Undefined for a page that names no GPU. */
+function gpuReadings(samples: Samples): Record<string, GpuReading> | undefined {
+  const gpus = new Map<string, GpuReading>();
+  for (const [quantity, names] of Object.entries(GPU_NAMES)) {
+    for (const { labels, value } of pick(samples, names)) {
+      const id = /[{,]\s*(?:gpu_uuid|UUID)="([\w:./-]{1,100})"/.exec(labels)?.[1];
+      if (id === undefined || (!gpus.has(id) && gpus.size >= MAX_GPUS)) continue;
+      gpus.set(id, { ...gpus.get(id), [quantity]: value });
+    }
+  }
+  return gpus.size === 0 ? undefined : Object.fromEntries(gpus);
+}
+
+/** Reads one URL's scrapes. Series are tracked separately, as one engine of several may restart. */
 export class PageReader {
   private readonly latest = new Map<string, number>();
   private readonly increases: Partial<Record<Counter, number>> = {};
   private isFirst = true;
 
-  /** Null when the page has nothing that we know. */
+  /** Null when the page has no known metric. */
   read(text: string): Pick<Reading, 'values' | 'wasReset' | 'isDcgm' | 'gpus'> | null {
     const samples = parsePage(text);
     if (samples.size === 0) return null;
@@ -70,15 +86,15 @@ export class PageReader {
     }
     this.isFirst = false;
     const isDcgm = [...samples.keys()].some((name) => name.startsWith('DCGM_'));
-    const gpus = gpuReadings((names) => pick(samples, names));
+    const gpus = gpuReadings(samples);
     return { values: { ...gauges, ...this.increases }, wasReset, isDcgm, ...(gpus && { gpus }) };
   }
 
-  /** Adds a series' increase, and tells whether it had gone back to zero. */
-  private advance(counter: Counter, { labels, value }: PrometheusSample): boolean {
+  /** Adds a series' increase. Returns whether its counter was reset. */
+  private advance(counter: Counter, { labels, value }: Sample): boolean {
     const key = counter + labels;
-    if (!this.latest.has(key) && this.latest.size >= MOST_SERIES) return false;
-    // Servers make a series at its first use, but a GPU that is relabelled keeps its old total.
+    if (!this.latest.has(key) && this.latest.size >= MAX_SERIES) return false;
+    // Servers create a series at its first use, but a relabelled GPU keeps its old total.
     const before = this.latest.get(key) ?? (this.isFirst || counter === 'energyJ' ? value : 0);
     const increase = value < before ? value : value - before;
     this.latest.set(key, value);

@@ -1,7 +1,10 @@
 /**
- * Tests for a queue that keeps growing. `backlogGrowth` must not mistake a filling server for an
- * overloaded one, as it withholds a run's steady state. `delayGrowth` is far more sensitive, and
- * gives a slope, as a capacity search must locate an overload of under one percent.
+ * Two tests for a queue that keeps growing. They read different signals, and no threshold on one
+ * replaces the other:
+ * - `backlogGrowth` withholds a run's steady state. It counts unfinished requests, so it also sees
+ *   those that were never sent and have no latency.
+ * - `delayGrowth` lets a capacity search locate an overload of under 1%. It reads waits, because the
+ *   backlog of a healthy batching server that is filling can rise far faster than that.
  */
 import type { Metric } from '../../core/summary.js';
 import { formatMs, formatNumber } from '../../io/text.js';
@@ -11,12 +14,12 @@ import { CONFIDENCE, type WindowMetrics } from './window.js';
 
 /** A queue delays even the fastest requests; long prompts and replies move only the others. */
 const LOW_QUARTILE = 25;
-const LEAST_RISE_S = 0.02;
+const MIN_RISE_S = 0.02;
 /** Seconds of delay gained each second, which is also the share by which load exceeds service. */
-const LEAST_SIGNIFICANT_SLOPE = 0.002;
-const LEAST_NOISY_SLOPE = 0.01;
+const MIN_SIGNIFICANT_SLOPE = 0.002;
+const MIN_NOISY_SLOPE = 0.01;
 /** Streams slow down for a while as a batch fills, without any queue. */
-const LEAST_STREAM_SLOPE = 0.03;
+const MIN_STREAM_SLOPE = 0.03;
 
 interface DelayGrowth {
   readonly slope: number;
@@ -72,12 +75,12 @@ function metricGrowth(
   const steps = delays.slice(1).map((delay, index) => delay - (delays[index] as number));
   const step = meanOf(steps) || 0;
   const lateStep = meanOf(steps.slice(Math.floor(steps.length / 2))) || 0;
-  if (step * steps.length < LEAST_RISE_S) return null;
+  if (step * steps.length < MIN_RISE_S) return null;
 
   // A rise that levels off is a server settling, not a queue.
   const isSure = step > marginAround(step, steps, CONFIDENCE) && lateStep > step / 2;
   const slope = Math.min(step, lateStep * 2) / window.batchS;
-  const least = Math.max(leastSlope, isSure ? LEAST_SIGNIFICANT_SLOPE : LEAST_NOISY_SLOPE);
+  const least = Math.max(leastSlope, isSure ? MIN_SIGNIFICANT_SLOPE : MIN_NOISY_SLOPE);
   return slope > least ? { slope, isSure } : null;
 }
 
@@ -88,7 +91,7 @@ function waitMetric({ group }: WindowMetrics): Metric {
 /** Null without a sign of growth. The window must have `batchGroups`. */
 export function delayGrowth(window: WindowMetrics): DelayGrowth | null {
   const waiting = metricGrowth(window, waitMetric(window), 0);
-  const streaming = metricGrowth(window, 'e2e_from_due', LEAST_STREAM_SLOPE);
+  const streaming = metricGrowth(window, 'e2e_from_due', MIN_STREAM_SLOPE);
   return waiting ?? (streaming && { ...streaming, isSure: false });
 }
 

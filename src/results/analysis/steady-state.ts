@@ -18,7 +18,7 @@ export type SteadyState =
   | { readonly window: Window }
   | { readonly window: null; readonly reason: UnsteadyReason; readonly message: string };
 
-const FEWEST_REQUESTS = 20;
+const MIN_REQUESTS = 20;
 const SHORTEST_SHARE = 0.2;
 /** A latency within this share of its later level has settled. */
 const TOLERANCE = 0.05;
@@ -76,7 +76,7 @@ function settledWindow({ slices, sliceUs }: LoadProfile, fillUs: number, load: L
 
   const kept = slices.slice(from, to);
   const isLong = kept.length >= Math.max(slices.length * SHORTEST_SHARE, lagUs / sliceUs);
-  if (isLong && successesIn(kept) >= FEWEST_REQUESTS) {
+  if (isLong && successesIn(kept) >= MIN_REQUESTS) {
     const [fromUs, toUs] = [Math.round(from * sliceUs), Math.round(to * sliceUs)];
     return { window: { fromUs, toUs, lagUs: Math.round(lagUs) } };
   }

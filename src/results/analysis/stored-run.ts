@@ -5,24 +5,30 @@ import type { Plan } from '../../core/plan.js';
 import type { Block, JournalEntry } from '../../core/run-data.js';
 import type { Summary } from '../../core/summary.js';
 import { formatNumber, printable } from '../../io/text.js';
-import type { StoredShard } from '../store/run-folder.js';
-import { listShards, readBlocks, readJournal, readPlan } from '../store/run-folder.js';
+import { sumBy, sumOf } from '../stats/statistics.js';
+import {
+  listShards,
+  readBlocks,
+  readJournal,
+  readPlan,
+  type StoredShard,
+} from '../store/run-folder.js';
 
-/** Files up to this size are decoded once and kept; larger ones are read again for each pass. */
-const LARGEST_KEPT_BYTES = 4 * 1024 * 1024;
-const MOST_JOURNAL_ENTRIES = 4096;
+/** Record files up to this total size are cached; larger ones are decoded again for each pass. */
+const MAX_CACHED_BYTES = 4 * 1024 * 1024;
+const MAX_JOURNAL_ENTRIES = 4096;
 
-/** A stretch of the run, from its start. `fromUs` is inside it and `toUs` is not. */
+/** A time range, measured from the run's start. It includes `fromUs` and excludes `toUs`. */
 export interface Window {
   readonly fromUs: number;
   readonly toUs: number;
-  /** How much later its requests end, on average. Throughput is counted over that later stretch. */
+  /** Its requests' mean latency. Throughput is counted over the window shifted by this much. */
   readonly lagUs?: number;
 }
 
 export interface StoredRun {
   readonly plan: Plan;
-  /** The scheduler's counts for each host, thinned in a long run. The last entry is always kept. */
+  /** The scheduler's counts for each host, downsampled in a long run. The last entry is kept. */
   readonly journals: readonly (readonly JournalEntry[])[];
   /** When the last request was due. */
   readonly lastDueUs: number;
@@ -31,50 +37,50 @@ export interface StoredRun {
   blocks(): AsyncIterable<Block> | Iterable<Block>;
 }
 
-async function thinnedJournal(part: StoredShard): Promise<JournalEntry[]> {
+async function downsampledJournal(shard: StoredShard): Promise<JournalEntry[]> {
   let kept: JournalEntry[] = [];
   let last: JournalEntry | undefined;
   let stride = 1;
   let seen = 0;
-  for await (const entry of readJournal(part)) {
+  for await (const entry of readJournal(shard)) {
     last = entry;
     if (seen++ % stride === 0) kept.push(entry);
-    if (kept.length <= MOST_JOURNAL_ENTRIES) continue;
+    if (kept.length <= MAX_JOURNAL_ENTRIES) continue;
     kept = kept.filter((_, index) => index % 2 === 0);
     stride *= 2;
   }
   return last === undefined || kept.at(-1) === last ? kept : [...kept, last];
 }
 
-/** A run's page is made right after its analysis, and need not decode the same files again. */
-let latest: { readonly key: string; readonly blocks: WeakRef<Block[]> } | undefined;
+/** A run's HTML page is built right after its analysis, and reuses the decoded blocks. */
+let cache: { readonly key: string; readonly blocks: WeakRef<Block[]> } | undefined;
 
-async function blocksIfFew(parts: readonly StoredShard[]): Promise<Block[] | null> {
-  const paths = parts.flatMap((part) => part.workerFiles);
+async function cachedBlocks(shards: readonly StoredShard[]): Promise<Block[] | null> {
+  const paths = shards.flatMap((shard) => shard.workerFiles);
   const files = await Promise.all(paths.map((path) => stat(path)));
-  if (files.reduce((sum, file) => sum + file.size, 0) > LARGEST_KEPT_BYTES) return null;
+  if (sumBy(files, (file) => file.size) > MAX_CACHED_BYTES) return null;
 
   const key = JSON.stringify([paths, files.map(({ ino, size, mtimeMs }) => [ino, size, mtimeMs])]);
-  const known = latest?.key === key ? latest.blocks.deref() : undefined;
+  const known = cache?.key === key ? cache.blocks.deref() : undefined;
   if (known !== undefined) return known;
   const blocks: Block[] = [];
-  for await (const block of readBlocks(parts)) blocks.push(block);
-  latest = { key, blocks: new WeakRef(blocks) };
+  for await (const block of readBlocks(shards)) blocks.push(block);
+  cache = { key, blocks: new WeakRef(blocks) };
   return blocks;
 }
 
 export async function openRun(folder: string): Promise<StoredRun> {
   const plan = await readPlan(folder);
-  const parts = await listShards(folder);
-  const journals = await Promise.all(parts.map(thinnedJournal));
-  const kept = await blocksIfFew(parts);
+  const shards = await listShards(folder);
+  const journals = await Promise.all(shards.map(downsampledJournal));
+  const cached = await cachedBlocks(shards);
   const lasts = journals.flatMap((journal) => journal.slice(-1));
   return {
     plan,
     journals,
     lastDueUs: Math.max(0, ...lasts.map((entry) => entry.lastDueUs)),
     endUs: Math.max(0, ...lasts.map((entry) => entry.atUs)),
-    blocks: () => kept ?? readBlocks(parts),
+    blocks: () => cached ?? readBlocks(shards),
   };
 }
 
@@ -92,7 +98,7 @@ export function wholeRun(run: StoredRun): Window {
   return { fromUs: 0, toUs: run.lastDueUs + 1 };
 }
 
-/** A count of the journal at any instant, along a straight line between its entries. */
+/** A journal count at any instant, linearly interpolated between entries. */
 function countAt(
   journal: readonly JournalEntry[],
   atUs: number,
@@ -107,20 +113,20 @@ function countAt(
   return from + ((read(after) - from) * (atUs - fromUs)) / (after.atUs - fromUs);
 }
 
-/** How many requests due before this instant never got a slot, as slots go to the oldest first. */
-export function strandedBefore(run: StoredRun, atUs: number): number {
+/** How many requests due before this instant were never admitted. Admission is oldest first. */
+export function neverAdmittedBefore(run: StoredRun, atUs: number): number {
   const untilUs = atUs > run.lastDueUs ? Number.POSITIVE_INFINITY : atUs;
-  return run.journals.reduce((sum, journal) => {
+  return sumBy(run.journals, (journal) => {
     const due = countAt(journal, untilUs, (entry) => entry.started + entry.waiting);
-    return sum + Math.max(0, due - (journal.at(-1)?.started ?? 0));
-  }, 0);
+    return Math.max(0, due - (journal.at(-1)?.started ?? 0));
+  });
 }
 
-/** The same, with the turns that were given up. None of these has a record. */
+/** `neverAdmittedBefore` plus the abandoned conversation turns. None of these has a record. */
 export function unsentBefore(run: StoredRun, atUs: number): number {
   const untilUs = atUs > run.lastDueUs ? Number.POSITIVE_INFINITY : atUs;
-  return run.journals.reduce(
-    (sum, journal) => sum + countAt(journal, untilUs, (entry) => entry.unsent),
-    strandedBefore(run, atUs),
+  const abandoned = run.journals.map((journal) =>
+    countAt(journal, untilUs, (entry) => entry.unsent),
   );
+  return sumOf([neverAdmittedBefore(run, atUs), ...abandoned]);
 }

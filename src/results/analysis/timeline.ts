@@ -1,17 +1,17 @@
-/** A run over time, in a bounded number of bins, and what else its charts need from the records. */
+/** The data of a run's charts: time bins, latency distributions and a scatter sample. */
 import { keyedRandom } from '../../core/random.js';
 import type { RequestRecord } from '../../core/record.js';
 import type { Summary } from '../../core/summary.js';
 import { durationsOf } from '../metrics/durations.js';
 import { LatencyHistogram } from '../stats/histogram.js';
 import { Sketch } from '../stats/sketch.js';
-import { type StoredRun, strandedBefore, unsentBefore } from './stored-run.js';
+import { neverAdmittedBefore, type StoredRun, unsentBefore } from './stored-run.js';
 import { INTERVAL_METRICS, type IntervalMetric } from './window.js';
 
-const MOST_BINS = 240;
-const FEWEST_BINS = 12;
+const MAX_BINS = 240;
+const MIN_BINS = 12;
 const REQUESTS_PER_BIN = 100;
-const MOST_DOTS = 2000;
+const MAX_DOTS = 2000;
 
 export class Bin {
   due = 0;
@@ -27,34 +27,26 @@ export class Bin {
   readonly latency = byMetric(() => new Sketch());
 }
 
-export interface Timeline {
-  readonly binUs: number;
-  /** The last one ends with the run. */
-  readonly bins: readonly Bin[];
-  readonly whole: Readonly<Record<IntervalMetric, LatencyHistogram>>;
-  /** A fair sample of the successes. */
-  readonly dots: readonly (readonly [inputTokens: number, ttftMs: number])[];
-  /** How many records were read. */
-  readonly records: number;
-}
-
 function byMetric<Value>(make: () => Value): Record<IntervalMetric, Value> {
   const entries = INTERVAL_METRICS.map((metric) => [metric, make()]);
   return Object.fromEntries(entries) as Record<IntervalMetric, Value>;
 }
 
-/** An overloaded run's drain may be far longer than its arrivals, which still need their bins. */
+/** More bins when the drain is long, so that an overloaded run's arrivals keep their resolution. */
 function binCount(run: StoredRun, due: number): number {
   const drainFactor = Math.min(4, run.endUs / Math.max(1, run.lastDueUs));
-  const wanted = Math.max(FEWEST_BINS, Math.sqrt(due), due / REQUESTS_PER_BIN) * drainFactor;
-  return Math.ceil(Math.min(MOST_BINS, wanted));
+  const wanted = Math.max(MIN_BINS, Math.sqrt(due), due / REQUESTS_PER_BIN) * drainFactor;
+  return Math.ceil(Math.min(MAX_BINS, wanted));
 }
 
-class TimelineBuilder implements Timeline {
+export class Timeline {
   readonly binUs: number;
-  readonly bins: Bin[];
+  /** The last one ends with the run. */
+  readonly bins: readonly Bin[];
   readonly whole = byMetric(() => new LatencyHistogram());
-  readonly dots: [number, number][] = [];
+  /** A uniform sample of the successes. */
+  readonly dots: [inputTokens: number, ttftMs: number][] = [];
+  /** How many records were read. */
   records = 0;
   private dotsSeen = 0;
   private readonly random = keyedRandom(0, 'dots');
@@ -78,18 +70,18 @@ class TimelineBuilder implements Timeline {
       due.latency[metric].record(durations[metric]);
       this.whole[metric].record(durations[metric]);
     }
-    this.offerDot(record.inputTokens ?? record.promptTokens, durations.ttft);
+    this.sampleDot(record.inputTokens ?? record.promptTokens, durations.ttft);
   }
 
-  /** Adds the requests that have no record, and works out what was open and waiting. */
-  close(run: StoredRun): void {
+  /** Adds the requests that have no record, and computes the open and waiting counts. */
+  finish(run: StoredRun): void {
     let [open, waiting, unsent] = [0, 0, 0];
     for (const [index, bin] of this.bins.entries()) {
       const endUs = (index + 1) * this.binUs;
       open += bin.cleared - bin.succeeded - bin.failed - bin.cancelled;
       waiting += bin.due - bin.cleared;
       bin.open = open;
-      bin.waiting = waiting + Math.round(strandedBefore(run, endUs));
+      bin.waiting = waiting + Math.round(neverAdmittedBefore(run, endUs));
       bin.due += unsentBefore(run, endUs) - unsent;
       unsent = unsentBefore(run, endUs);
     }
@@ -101,20 +93,20 @@ class TimelineBuilder implements Timeline {
   }
 
   /** Reservoir sampling. */
-  private offerDot(inputTokens: number | null, ttftUs: number | null): void {
+  private sampleDot(inputTokens: number | null, ttftUs: number | null): void {
     if (inputTokens === null || ttftUs === null) return;
     const seen = this.dotsSeen++;
-    const place = seen < MOST_DOTS ? seen : Math.floor(this.random() * (seen + 1));
-    if (place < MOST_DOTS) this.dots[place] = [inputTokens, ttftUs / 1000];
+    const index = seen < MAX_DOTS ? seen : Math.floor(this.random() * (seen + 1));
+    if (index < MAX_DOTS) this.dots[index] = [inputTokens, ttftUs / 1000];
   }
 }
 
 export async function readTimeline(run: StoredRun, summary: Summary): Promise<Timeline> {
   const endUs = Math.max(run.endUs, (summary.duration_s ?? 0) * 1e6);
-  const timeline = new TimelineBuilder(endUs, binCount(run, summary.requests.due));
+  const timeline = new Timeline(endUs, binCount(run, summary.requests.due));
   for await (const block of run.blocks()) {
     for (const record of block.records) timeline.add(record);
   }
-  timeline.close(run);
+  timeline.finish(run);
   return timeline;
 }

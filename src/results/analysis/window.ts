@@ -51,7 +51,7 @@ export function isGood(
   return isJudged ? true : null;
 }
 
-export interface WindowOptions {
+interface WindowOptions {
   /** Fills `batchGroups`. Off by default, as each group allocates a full set of histograms. */
   readonly groupsPerBatch?: boolean;
 }

@@ -8,13 +8,9 @@ function between(fromUs: number | null, toUs: number | null): number | null {
   return fromUs === null || toUs === null ? null : Math.max(0, toUs - fromUs);
 }
 
-/** One event gives no pace, however many tokens it holds. */
-function timePerOutputToken({
-  firstUs,
-  lastUs,
-  events,
-  outputTokens,
-}: RequestRecord): number | null {
+/** Null for a single event, however many tokens it holds: there is no interval to divide. */
+function timePerOutputToken(record: RequestRecord): number | null {
+  const { firstUs, lastUs, events, outputTokens } = record;
   const spanUs = between(firstUs, lastUs);
   if (spanUs === null || events < 2 || outputTokens === null || outputTokens < 2) return null;
   return spanUs / (outputTokens - 1);

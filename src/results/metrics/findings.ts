@@ -1,25 +1,25 @@
-/** What the numbers of a run mean, other than the client's audit of itself. */
+/** Findings about the server and the workload. Those about the client are in `client-audit.ts`. */
 
-import type { Finding } from '../../core/finding.js';
-import { findingsIn } from '../../core/finding.js';
+import { type Finding, findingsIn } from '../../core/finding.js';
 import { userOutputLimit } from '../../core/output-limit.js';
 import type { Plan } from '../../core/plan.js';
 import type { RequestCounts } from '../../core/summary.js';
 import { counted, formatFigure, formatMs, formatNumber, formatShare } from '../../io/text.js';
+import { fitLine } from '../stats/statistics.js';
 import type { RunMetrics } from './run-metrics.js';
 
-export interface Outcomes {
+interface FindingInputs {
   readonly plan: Plan;
-  readonly tally: RunMetrics;
+  readonly metrics: RunMetrics;
   readonly requests: RequestCounts;
   /** Requests that were still waiting for a slot when the run ended. */
-  readonly stranded: number;
+  readonly stillQueued: number;
   /** True when the client was limited, so that a delay cannot be blamed on the server. */
   readonly isDistorted: boolean;
 }
 
-function capLimited({ plan, tally, requests, stranded }: Outcomes): string | null {
-  const waited = tally.evidence.waitedForSlot + stranded;
+function capLimited({ plan, metrics, requests, stillQueued }: FindingInputs): string | null {
+  const waited = metrics.evidence.waitedForSlot + stillQueued;
   if (waited === 0 || waited < requests.due * 0.01) return null;
 
   const { maxConcurrency, maxConversations } = plan.load;
@@ -27,51 +27,47 @@ function capLimited({ plan, tally, requests, stranded }: Outcomes): string | nul
     maxConcurrency === null ? '' : `--max-concurrency ${maxConcurrency}`,
     maxConversations === null ? '' : `--max-conversations ${maxConversations}`,
   ].filter(Boolean);
-  const wait = tally.all.series.cap_wait.statistics();
+  const wait = metrics.all.series.cap_wait.statistics();
   const cost = wait
     ? ` The mean wait was ${formatMs(wait.mean)}, the longest ${formatMs(wait.max)}.`
     : '';
   return (
     `${formatShare(waited / requests.due)} of requests waited in the client behind ` +
     `${caps.join(' and ') || 'the cap'}, so the server saw less load than was offered.${cost} ` +
-    'ttft and e2e leave that wait out; ttft_from_due and e2e_from_due hold it.'
+    'ttft and e2e exclude that wait; ttft_from_due and e2e_from_due include it.'
   );
 }
 
-/** A queue that grows shows as a straight rise of the time to the first output. */
-function risingLatency({ plan, tally, requests }: Outcomes): string | null {
-  const { sumX, sumY, sumXX, sumXY, sumYY } = tally.evidence;
+/**
+ * A linear rise in the time from sending to the first output. Unlike the tests in `queue-growth.ts`,
+ * it leaves out waits in the client, so it can blame the server, and it needs no stored records.
+ */
+function risingLatency({ plan, metrics, requests }: FindingInputs): string | null {
   const count = requests.succeeded;
-  if (plan.load.kind === 'closed' || count < 10 || tally.sentSpan === null) return null;
+  if (plan.load.kind === 'closed' || count < 10 || metrics.sentSpan === null) return null;
 
-  const spreadX = sumXX - sumX ** 2 / count;
-  const together = sumXY - (sumX * sumY) / count;
-  const slope = together / spreadX;
-  const fit = together ** 2 / (spreadX * (sumYY - sumY ** 2 / count));
-  const riseMs = (slope * (tally.sentSpan[1] - tally.sentSpan[0])) / 1000;
-  const meanMs = (sumY / count) * 1000;
+  const { slope, fit } = fitLine(count, metrics.evidence);
+  const riseMs = (slope * (metrics.sentSpan[1] - metrics.sentSpan[0])) / 1000;
+  const meanMs = (metrics.evidence.sumY / count) * 1000;
   if (!(slope > 0.02 && fit > 0.4 && riseMs > Math.max(200, meanMs * 0.75))) return null;
   return `its time to the first output rose by ${formatMs(slope * 1000)} every second`;
 }
 
-/** Behind a cap, the server's queue stops growing, and shows as a wait that few requests escape. */
-function standingQueue({ plan, tally }: Outcomes): string | null {
-  const ttft = tally.all.series.ttft.statistics();
-  const isHeld = plan.load.kind === 'closed' || tally.evidence.waitedForSlot > 0;
-  if (!isHeld || ttft === null || ttft.p50 < Math.max(1000, ttft.min * 20)) return null;
+/** Under a concurrency cap the server's queue cannot grow, and shows as a high median TTFT. */
+function standingQueue({ plan, metrics }: FindingInputs): string | null {
+  const ttft = metrics.all.series.ttft.statistics();
+  const isCapped = plan.load.kind === 'closed' || metrics.evidence.waitedForSlot > 0;
+  if (!isCapped || ttft === null || ttft.p50 < Math.max(1000, ttft.min * 20)) return null;
   return `its median TTFT was ${formatMs(ttft.p50)}, against ${formatMs(ttft.min)} at best`;
 }
 
-function refusals({ tally, requests }: Outcomes): string | null {
-  const refused = tally.errors
-    .list()
-    .filter(({ kind }) => /^(http-(429|503|529)|grpc-8)$/.test(kind))
-    .reduce((sum, error) => sum + error.count, 0);
+function refusals({ metrics, requests }: FindingInputs): string | null {
+  const refused = metrics.errors.countOf((kind) => /^(http-(429|503|529)|grpc-8)$/.test(kind));
   if (refused === 0 || refused < requests.due * 0.01) return null;
-  return `it refused ${formatShare(refused / requests.due)} of requests as too many`;
+  return `it rejected ${formatShare(refused / requests.due)} of requests because of overload or a rate limit`;
 }
 
-function serverSaturated(run: Outcomes): string | null {
+function serverSaturated(run: FindingInputs): string | null {
   const queue = run.isDistorted ? null : (risingLatency(run) ?? standingQueue(run));
   const signs = [queue, refusals(run)].filter(Boolean);
   if (signs.length === 0) return null;
@@ -81,48 +77,50 @@ function serverSaturated(run: Outcomes): string | null {
   );
 }
 
-function fewSamples({ requests: { succeeded } }: Outcomes): string | null {
+function fewSamples({ requests: { succeeded } }: FindingInputs): string | null {
   if (succeeded === 0 || succeeded >= 100) return null;
-  const weak = [90, 95, 99].filter((percent) => succeeded < 100 / (100 - percent));
+  const unresolved = [90, 95, 99].filter((percent) => succeeded < 100 / (100 - percent));
   return (
     `With ${counted(succeeded, 'successful request')}, ` +
-    `${weak.map((percent) => `p${percent}`).join(', ')} can only be the slowest request. ` +
+    `${unresolved.map((percent) => `p${percent}`).join(', ')} can only be the slowest request. ` +
     'A p99 needs 100 requests at least, and settles at about 1,000.'
   );
 }
 
-function lengths({ tally }: Outcomes): string {
-  const { outputTokens, askedTokens, succeeded } = tally.all.counts;
-  const reasons = [...tally.finishReasons].map(([name, count]) => `${name} ${formatNumber(count)}`);
+function describeLengths({ metrics }: FindingInputs): string {
+  const { outputTokens, askedTokens, succeeded } = metrics.all.counts;
+  const reasons = [...metrics.finishReasons].map(
+    ([name, count]) => `${name} ${formatNumber(count)}`,
+  );
   return (
     `a mean of ${formatFigure(outputTokens / succeeded)} tokens against ` +
     `${formatFigure(askedTokens / succeeded)} asked (finish reasons: ${reasons.join(', ')})`
   );
 }
 
-function hasLimit({ plan }: Outcomes): boolean {
+function hasOutputLimit({ plan }: FindingInputs): boolean {
   return userOutputLimit(plan.target) !== Number.POSITIVE_INFINITY;
 }
 
-function shortOutputs(run: Outcomes): string | null {
-  const share = run.tally.evidence.short / run.requests.succeeded;
-  if (!(share >= 0.05 && hasLimit(run))) return null;
-  const isEvents = run.tally.all.counts.outputFromEvents > 0;
+function shortOutputs(run: FindingInputs): string | null {
+  const share = run.metrics.evidence.short / run.requests.succeeded;
+  if (!(share >= 0.05 && hasOutputLimit(run))) return null;
+  const isEvents = run.metrics.all.counts.outputFromEvents > 0;
   return (
-    `${formatShare(share)} of replies were shorter than asked: ${lengths(run)}. ` +
+    `${formatShare(share)} of replies were shorter than asked: ${describeLengths(run)}. ` +
     (isEvents
-      ? 'These are counts of events, which may hold several tokens each; --tokenizer would tell.'
+      ? 'These are counts of events, which may hold several tokens each; add --tokenizer for exact counts.'
       : 'The server did less work than planned.')
   );
 }
 
-function longOutputs(run: Outcomes): string | null {
-  const share = run.tally.evidence.long / run.requests.succeeded;
-  if (!(share >= 0.05 && hasLimit(run))) return null;
-  return `${formatShare(share)} of replies went past the output limit: ${lengths(run)}.`;
+function longOutputs(run: FindingInputs): string | null {
+  const share = run.metrics.evidence.long / run.requests.succeeded;
+  if (!(share >= 0.05 && hasOutputLimit(run))) return null;
+  return `${formatShare(share)} of replies exceeded the output limit: ${describeLengths(run)}.`;
 }
 
-function bufferedStream({ tally: { evidence } }: Outcomes): string | null {
+function bufferedStream({ metrics: { evidence } }: FindingInputs): string | null {
   if (evidence.oneRead === 0 || evidence.oneRead < evidence.severalEvents / 2) return null;
   return (
     `${formatShare(evidence.oneRead / evidence.severalEvents)} of streams arrived in a single read. ` +
@@ -130,11 +128,11 @@ function bufferedStream({ tally: { evidence } }: Outcomes): string | null {
   );
 }
 
-function packedEvents({ tally: { evidence } }: Outcomes): string | null {
+function packedEvents({ metrics: { evidence } }: FindingInputs): string | null {
   const tokensPerEvent = evidence.streamedTokens / evidence.events;
   if (!(tokensPerEvent >= 1.25)) return null;
   return (
-    `An event held ${formatFigure(tokensPerEvent)} tokens on average, so itl is the gap between ` +
+    `An event carried ${formatFigure(tokensPerEvent)} tokens on average, so itl is the gap between ` +
     'chunks of tokens. tpot is the time per token.'
   );
 }
@@ -142,22 +140,22 @@ function packedEvents({ tally: { evidence } }: Outcomes): string | null {
 /** Up to this many tokens of a prompt may be a chat template that preflight did not measure. */
 const UNKNOWN_TEMPLATE_TOKENS = 64;
 
-function inputMismatch({ plan, tally: { evidence } }: Outcomes): string | null {
+function inputMismatch({ plan, metrics: { evidence } }: FindingInputs): string | null {
   if (plan.workload.tokenizer === null || evidence.bothCounted === 0) return null;
   const server = evidence.serverInput / evidence.bothCounted;
   const client = evidence.clientInput / evidence.bothCounted;
-  const isPlain = !plan.workload.multiTurn && plan.server?.templateTokens != null;
-  const allowance = isPlain ? (plan.server?.templateTokens ?? 0) : UNKNOWN_TEMPLATE_TOKENS;
+  const isTemplateKnown = !plan.workload.multiTurn && plan.server?.templateTokens != null;
+  const allowance = isTemplateKnown ? (plan.server?.templateTokens ?? 0) : UNKNOWN_TEMPLATE_TOKENS;
   if (server >= client * 0.95 && server <= (client + allowance) * 1.1) return null;
   return (
     `The server counted ${formatFigure(server)} input tokens a request, and the tokenizer ` +
     `${formatFigure(client)}. The server's count is reported. The tokenizer may be another ` +
-    "model's, or the server may cut prompts."
+    "model's, or the server may truncate prompts."
   );
 }
 
-/** Where the number of requests is known ahead, the survey has said this in more detail. */
-function promptsReused({ plan, requests }: Outcomes): string | null {
+/** When the request count is known in advance, the plan already has a more detailed finding. */
+function promptsReused({ plan, requests }: FindingInputs): string | null {
   const { reusedAfter } = plan.workload;
   const sent = requests.due - requests.unsent;
   if (reusedAfter === null || sent <= reusedAfter) return null;
@@ -168,7 +166,7 @@ function promptsReused({ plan, requests }: Outcomes): string | null {
   );
 }
 
-export function findingsOf(run: Outcomes): Finding[] {
+export function findingsOf(run: FindingInputs): Finding[] {
   return findingsIn({
     'cap-limited': capLimited(run),
     'server-saturated': serverSaturated(run),

@@ -1,10 +1,15 @@
-import type { RequestRecord } from '../../core/record.js';
+import type { Plan } from '../../core/plan.js';
+import type { CountSource, RequestRecord } from '../../core/record.js';
 import type { HistogramData } from '../../core/run-data.js';
-import { METRICS, type Metric } from '../../core/summary.js';
+import { type GroupSummary, type Groups, METRICS, type Metric } from '../../core/summary.js';
+import { endpointUrl } from '../../core/url.js';
 import { LatencyHistogram } from '../stats/histogram.js';
+import { sumOf } from '../stats/statistics.js';
 import type { RequestMetric } from './durations.js';
 
-const NO_COUNTS = {
+export type GroupDimension = 'model' | 'replica' | 'turn' | 'stage' | 'workload';
+
+const ZERO_COUNTS = {
   succeeded: 0,
   failed: 0,
   cancelled: 0,
@@ -21,7 +26,7 @@ const NO_COUNTS = {
   cachedReported: 0,
 };
 
-export type GroupCounts = typeof NO_COUNTS;
+type GroupCounts = typeof ZERO_COUNTS;
 
 export interface GroupData {
   readonly counts: Readonly<GroupCounts>;
@@ -36,14 +41,14 @@ export function addCounts<Name extends string>(
   for (const name of Object.keys(into) as Name[]) into[name] += from[name] ?? 0;
 }
 
-export function perMetric<Value>(make: (metric: Metric) => Value): Record<Metric, Value> {
+function perMetric<Value>(make: (metric: Metric) => Value): Record<Metric, Value> {
   const entries = METRICS.map((metric) => [metric, make(metric)]);
   return Object.fromEntries(entries) as Record<Metric, Value>;
 }
 
 /** The counts and histograms of a set of requests: all of them, one model's, one stage's. */
 export class Group {
-  readonly counts: GroupCounts = { ...NO_COUNTS };
+  readonly counts: GroupCounts = { ...ZERO_COUNTS };
   readonly series = perMetric(() => new LatencyHistogram());
 
   /** The requests that have a record, whatever their outcome. */
@@ -87,4 +92,81 @@ export class Group {
   toData(): GroupData {
     return { counts: this.counts, series: perMetric((metric) => this.series[metric].toData()) };
   }
+}
+
+/** Null unless every success was counted, as a partial total would be taken for the full one. */
+function countSource(
+  succeeded: number,
+  counts: Partial<Record<CountSource, number>>,
+): CountSource | 'mixed' | null {
+  const used = Object.entries(counts).filter(([, count]) => count > 0);
+  if (succeeded === 0 || sumOf(Object.values(counts)) < succeeded) return null;
+  return used.length > 1 ? 'mixed' : (used[0]?.[0] as CountSource);
+}
+
+function tokenTotals(counts: GroupCounts): GroupSummary['tokens'] {
+  const inputSource = countSource(counts.succeeded, {
+    server: counts.inputFromServer,
+    tokenizer: counts.inputFromTokenizer,
+  });
+  const outputSource = countSource(counts.succeeded, {
+    server: counts.outputFromServer,
+    tokenizer: counts.outputFromTokenizer,
+    events: counts.outputFromEvents,
+  });
+  return {
+    input: inputSource === null ? null : counts.inputTokens,
+    output: outputSource === null ? null : counts.outputTokens,
+    input_source: inputSource,
+    output_source: outputSource,
+    // Some servers leave the field out when it is 0.
+    cached: counts.cachedReported > 0 ? counts.cachedTokens : null,
+    asked: counts.askedTokens,
+  };
+}
+
+/** Requests that were due but have no record. */
+export interface Unrecorded {
+  /** Admitted, and still open when their worker or process died. */
+  readonly lost: number;
+  readonly unsent: number | null;
+}
+
+export function summarizeGroup(group: Group, { lost, unsent }: Unrecorded): GroupSummary {
+  const { succeeded, failed } = group.counts;
+  const cancelled = group.counts.cancelled + lost;
+  const due = succeeded + failed + cancelled + (unsent ?? 0);
+  return {
+    requests: { due, succeeded, failed, cancelled, unsent },
+    tokens: tokenTotals(group.counts),
+    latency_ms: perMetric((metric) => group.series[metric].statistics()),
+  };
+}
+
+/** The groups that are reported even when empty, in the order of the plan. */
+function plannedNames(plan: Plan, dimension: GroupDimension): string[] {
+  if (dimension === 'stage') return plan.load.stages.map((stage) => stage.name);
+  if (dimension !== 'replica' || plan.target.endpoints.length === 1) return [];
+  return plan.target.endpoints.map((_, index) => String(index));
+}
+
+/** Undefined when the run was not split along this dimension. */
+export function summarizeGroups(
+  plan: Plan,
+  dimension: GroupDimension,
+  groups: ReadonlyMap<string, Group>,
+  unrecorded: Unrecorded,
+): Groups | undefined {
+  const names = [...new Set([...plannedNames(plan, dimension), ...[...groups.keys()].sort()])];
+  if (names.length === 0) return undefined;
+
+  // Requests without a record cannot be attributed to one group of several.
+  const share = names.length === 1 ? unrecorded : { lost: 0, unsent: unrecorded.unsent ? null : 0 };
+  return Object.fromEntries(
+    names.map((name) => {
+      const endpoint = dimension === 'replica' ? plan.target.endpoints[Number(name)] : undefined;
+      const summary = summarizeGroup(groups.get(name) ?? new Group(), share);
+      return [endpoint === undefined ? name || '(unnamed)' : endpointUrl(endpoint), summary];
+    }),
+  );
 }

@@ -2,26 +2,28 @@ import type { Plan } from '../../core/plan.js';
 import type { RequestRecord } from '../../core/record.js';
 import type { Block, HistogramData, Labels } from '../../core/run-data.js';
 import { LatencyHistogram } from '../stats/histogram.js';
+import { sumBy } from '../stats/statistics.js';
 import { durationsOf } from './durations.js';
-import { type ErrorCount, ErrorList } from './error-list.js';
-import { addCounts, Group, type GroupData } from './group.js';
+import { addCounts, Group, type GroupData, type GroupDimension } from './group.js';
 
 /** Later turns share a group, which bounds memory. */
-const MOST_TURNS = 32;
-const MOST_FINISH_REASONS = 20;
+const MAX_TURNS = 32;
+const MAX_FINISH_REASONS = 20;
+const MAX_ERROR_CAUSES = 50;
+/** A heartbeat this late means that the event loop was blocked. */
+const STALL_US = 20_000;
 
-export type GroupDimension = 'model' | 'replica' | 'turn' | 'stage' | 'workload';
-
-const NO_EVIDENCE = {
+/** The counters behind the findings. Their names are stored in `histograms.json`. */
+const ZERO_COUNTERS = {
   sent: 0,
   waitedForSlot: 0,
   connectionsOpened: 0,
   checksum: 0,
-  /** Heartbeats at least `STALL_US` late, added up. */
+  /** The total delay of heartbeats that were at least `STALL_US` late. */
   stalledUs: 0,
-  /** Requests with a read that the kernel did not stamp. */
+  /** Requests with a read that has no kernel timestamp. */
   userStamped: 0,
-  // From here on, of successes alone.
+  // The remaining counters cover successes only.
   events: 0,
   streamedTokens: 0,
   unstreamed: 0,
@@ -30,7 +32,7 @@ const NO_EVIDENCE = {
   /** Streams that were left out of the sample of token gaps, and their events. */
   unsampled: 0,
   unsampledEvents: 0,
-  /** Events of the other streams that have no time of their own. */
+  /** Events of the sampled streams that have no individual timestamp. */
   untimedEvents: 0,
   short: 0,
   long: 0,
@@ -47,23 +49,52 @@ const NO_EVIDENCE = {
   sumYY: 0,
 };
 
-export type FindingCounters = typeof NO_EVIDENCE;
-
-export const STALL_US = 20_000;
-
 /** The first and last of some instants, or null before any. */
-export type TimeSpan = readonly [firstUs: number, lastUs: number] | null;
+type TimeSpan = readonly [firstUs: number, lastUs: number] | null;
 
-function widened(span: TimeSpan, other: TimeSpan): TimeSpan {
+function spanUnion(span: TimeSpan, other: TimeSpan): TimeSpan {
   if (span === null || other === null) return span ?? other;
   return [Math.min(span[0], other[0]), Math.max(span[1], other[1])];
 }
 
-/** A tally as plain data: it crosses threads, and is saved as `histograms.json`. */
+interface ErrorCount {
+  readonly kind: string;
+  readonly message: string;
+  readonly replica: number;
+  readonly count: number;
+}
+
+/** Failures by cause. Messages that differ only in their numbers or ids are one cause. */
+class ErrorList {
+  private readonly causes = new Map<string, ErrorCount>();
+
+  add(error: ErrorCount): void {
+    const family = `${error.replica} ${error.kind}`;
+    let key = `${family} ${error.message.replace(/[\w-]*\d[\w-]*/g, '#')}`;
+    let { message } = error;
+    if (!this.causes.has(key) && this.causes.size >= MAX_ERROR_CAUSES) {
+      key = family;
+      message = 'Other messages (see the per-request records)';
+    }
+    const known = this.causes.get(key) ?? { ...error, message, count: 0 };
+    this.causes.set(key, { ...known, count: known.count + error.count });
+  }
+
+  countOf(isWanted: (kind: string) => boolean): number {
+    return sumBy(this.list(), ({ kind, count }) => (isWanted(kind) ? count : 0));
+  }
+
+  /** Most frequent first. */
+  list(): ErrorCount[] {
+    return [...this.causes.values()].sort((first, second) => second.count - first.count);
+  }
+}
+
+/** `RunMetrics` as plain data, to pass between threads and to save as `histograms.json`. */
 export interface RunMetricsData {
   readonly all: GroupData;
   readonly groups: readonly (readonly [GroupDimension, string, GroupData])[];
-  readonly evidence: Readonly<FindingCounters>;
+  readonly evidence: Readonly<typeof ZERO_COUNTERS>;
   readonly errors: readonly ErrorCount[];
   readonly finishReasons: readonly (readonly [string, number])[];
   readonly errorBound: HistogramData;
@@ -74,13 +105,13 @@ export interface RunMetricsData {
 }
 
 /**
- * Everything that the summary needs, in memory that does not grow with the run. Workers fill it
- * block by block, recovery fills it from the same blocks on disk, and one merge joins them all.
+ * Everything that the summary needs, in constant memory. Workers fill it block by block, crash
+ * recovery fills it from the same blocks on disk, and `merge` combines workers and hosts.
  */
 export class RunMetrics {
   readonly all = new Group();
   readonly groups = new Map<GroupDimension, Map<string, Group>>();
-  readonly evidence: FindingCounters = { ...NO_EVIDENCE };
+  readonly evidence = { ...ZERO_COUNTERS };
   readonly errors = new ErrorList();
   readonly finishReasons = new Map<string, number>();
   readonly errorBound = new LatencyHistogram();
@@ -115,10 +146,10 @@ export class RunMetrics {
     const durations = durationsOf(record);
     for (const group of this.groupsOf(record)) group.add(record, durations);
 
-    this.dueSpan = widened(this.dueSpan, [dueUs, dueUs]);
-    this.endSpan = widened(this.endSpan, [endUs, endUs]);
+    this.dueSpan = spanUnion(this.dueSpan, [dueUs, dueUs]);
+    this.endSpan = spanUnion(this.endSpan, [endUs, endUs]);
     if (sentUs !== null) {
-      this.sentSpan = widened(this.sentSpan, [sentUs, sentUs]);
+      this.sentSpan = spanUnion(this.sentSpan, [sentUs, sentUs]);
       evidence.sent++;
     }
     if (record.isKernelStamped === false) evidence.userStamped++;
@@ -129,7 +160,7 @@ export class RunMetrics {
     if (record.outcome !== 'succeeded') return;
     this.errorBound.record(record.firstWaitUs);
     this.countFinish(record.finishReason ?? 'not given', 1);
-    this.weighSuccess(record);
+    this.countSuccess(record);
     this.addToTrend((sentUs ?? 0) / 1e6, (durations.ttft ?? durations.e2e ?? 0) / 1e6);
   }
 
@@ -142,9 +173,9 @@ export class RunMetrics {
     for (const [reason, count] of data.finishReasons) this.countFinish(reason, count);
     this.errorBound.merge(data.errorBound);
     this.loopDelay.merge(data.loopDelay);
-    this.dueSpan = widened(this.dueSpan, data.dueSpan);
-    this.sentSpan = widened(this.sentSpan, data.sentSpan);
-    this.endSpan = widened(this.endSpan, data.endSpan);
+    this.dueSpan = spanUnion(this.dueSpan, data.dueSpan);
+    this.sentSpan = spanUnion(this.sentSpan, data.sentSpan);
+    this.endSpan = spanUnion(this.endSpan, data.endSpan);
   }
 
   toData(): RunMetricsData {
@@ -169,7 +200,7 @@ export class RunMetrics {
     const groups = [this.all, this.group('model', model)];
     if (this.plan.target.endpoints.length > 1) groups.push(this.group('replica', String(replica)));
     if (this.plan.workload.multiTurn) {
-      groups.push(this.group('turn', turn < MOST_TURNS ? `${turn + 1}` : `${MOST_TURNS + 1}+`));
+      groups.push(this.group('turn', turn < MAX_TURNS ? `${turn + 1}` : `${MAX_TURNS + 1}+`));
     }
     if (stage !== null) groups.push(this.group('stage', stage));
     if (workload !== null) groups.push(this.group('workload', workload));
@@ -185,12 +216,12 @@ export class RunMetrics {
   }
 
   private countFinish(reason: string, count: number): void {
-    const hasRoom = this.finishReasons.has(reason) || this.finishReasons.size < MOST_FINISH_REASONS;
+    const hasRoom = this.finishReasons.has(reason) || this.finishReasons.size < MAX_FINISH_REASONS;
     const name = hasRoom ? reason : 'other';
     this.finishReasons.set(name, (this.finishReasons.get(name) ?? 0) + count);
   }
 
-  private weighSuccess(record: RequestRecord): void {
+  private countSuccess(record: RequestRecord): void {
     const { evidence } = this;
     const { events, outputTokens, outputSource, askedTokens } = record;
     evidence.events += events;
@@ -208,12 +239,12 @@ export class RunMetrics {
       evidence.untimedEvents += record.untimedEvents ?? 0;
     }
 
-    // Only the server's own count can contradict its word that it reached the limit.
-    const isServers = outputSource === 'server';
-    const mayBeShort = isServers || record.finishReason !== 'length';
+    // Only the server's own token count can contradict a finish reason of `length`.
+    const isServerCount = outputSource === 'server';
+    const mayBeShort = isServerCount || record.finishReason !== 'length';
     if (outputTokens !== null && mayBeShort && outputTokens < askedTokens * 0.95) evidence.short++;
     if (outputTokens !== null && outputTokens > askedTokens * 1.25 + 2) evidence.long++;
-    if (record.text && !isServers && outputSource !== 'tokenizer') evidence.awaitingCount++;
+    if (record.text && !isServerCount && outputSource !== 'tokenizer') evidence.awaitingCount++;
 
     if (record.inputSource === 'server' && record.promptTokens !== null) {
       evidence.bothCounted++;

@@ -1,10 +1,10 @@
 import type { HostFacts, JournalEntry } from '../../core/run-data.js';
 import type { RunMetrics, RunMetricsData } from './run-metrics.js';
 
-/** One host's share of a run. */
+/** One host's results. */
 export interface ShardResult {
   readonly host: HostFacts;
-  /** The scheduler's last entry. It has no `end` after a crash, and is null after an early one. */
+  /** The last journal entry. It has no `end` after a crash, and is null after an early crash. */
   readonly last: JournalEntry | null;
   readonly tally: RunMetrics;
 }

@@ -29,7 +29,7 @@ export function judgeSlo(slo: Slo, group: Group, unrecorded: number): SloResult 
   const { succeeded } = group.counts;
   const misses = group.recorded - succeeded + unrecorded;
   const metric = sloName(slo);
-  const unjudged = (reason: string): SloResult => ({
+  const unmet = (reason: string): SloResult => ({
     metric,
     limit,
     value: null,
@@ -37,7 +37,7 @@ export function judgeSlo(slo: Slo, group: Group, unrecorded: number): SloResult 
     reason,
   });
 
-  if (succeeded + misses === 0) return unjudged('No request was due');
+  if (succeeded + misses === 0) return unmet('No request was due');
   if (statistic === null) {
     const value = misses / (succeeded + misses);
     return { metric, limit, value, met: value <= limit };
@@ -47,9 +47,9 @@ export function judgeSlo(slo: Slo, group: Group, unrecorded: number): SloResult 
   // Token gaps are pooled, so a miss counts as many gaps as the mean success has.
   const weight = slo.metric === 'itl' && succeeded > 0 ? Math.max(1, series.count / succeeded) : 1;
   const valueUs = statisticUs(series, statistic, Math.round(misses * weight));
-  if (valueUs === null) return unjudged('It was not measured');
+  if (valueUs === null) return unmet('It was not measured');
   if (valueUs === Number.POSITIVE_INFINITY) {
-    return unjudged(`Infinite: ${misses} of ${succeeded + misses} requests did not succeed`);
+    return unmet(`Infinite: ${misses} of ${succeeded + misses} requests did not succeed`);
   }
   return { metric, limit, value: toMs(valueUs), met: toMs(valueUs) <= limit };
 }

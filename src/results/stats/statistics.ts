@@ -77,7 +77,7 @@ export interface Batch {
   readonly weight: number;
 }
 
-const FEWEST_BATCHES = 3;
+const MIN_BATCHES = 3;
 
 /**
  * The ratio of the totals, by the method of batch means: long batches are nearly independent even
@@ -92,7 +92,7 @@ export function ratioEstimate(all: readonly Batch[], confidence: number): Estima
   const residuals = batches.map((batch) => batch.sum - value * batch.weight);
   const error = Math.sqrt(varianceOf(residuals) * batches.length) / weight;
   const margin =
-    batches.length < FEWEST_BATCHES
+    batches.length < MIN_BATCHES
       ? Number.POSITIVE_INFINITY
       : error * studentT(confidence, batches.length - 1);
   return { value, low: Math.max(0, value - margin), high: value + margin };
@@ -104,7 +104,7 @@ export function marginAround(
   values: readonly number[],
   confidence: number,
 ): number {
-  if (values.length <= FEWEST_BATCHES) return Number.POSITIVE_INFINITY;
+  if (values.length <= MIN_BATCHES) return Number.POSITIVE_INFINITY;
   const variance = sumBy(values, (value) => (value - centre) ** 2) / (values.length - 1);
   return studentT(confidence, values.length - 1) * Math.sqrt(variance / values.length);
 }
@@ -119,12 +119,25 @@ export function wilsonEstimate(hits: number, trials: number, confidence: number)
   return { value: hits / trials, low: middle - margin, high: middle + margin };
 }
 
+/** Running sums over points (x, y). They add up across threads and hosts. */
+export type LineSums = Readonly<Record<'sumX' | 'sumY' | 'sumXX' | 'sumXY' | 'sumYY', number>>;
+
+/** The least-squares line through `count` points: its slope, and its R². */
+export function fitLine(count: number, sums: LineSums): { slope: number; fit: number } {
+  const covariance = sums.sumXY - (sums.sumX * sums.sumY) / count;
+  const slope = covariance / (sums.sumXX - sums.sumX ** 2 / count);
+  return { slope, fit: (slope * covariance) / (sums.sumYY - sums.sumY ** 2 / count) };
+}
+
 /** A least-squares line through evenly spaced values: its rise from first to last, and its R². */
 export function trendOf(values: readonly number[]): { rise: number; fit: number } {
-  const middle = (values.length - 1) / 2;
-  const spread = sumOf(values.map((_, at) => (at - middle) ** 2));
-  const slope = sumOf(values.map((value, at) => value * (at - middle))) / spread;
-  const fit = (slope ** 2 * spread) / (varianceOf(values) * (values.length - 1));
+  const { slope, fit } = fitLine(values.length, {
+    sumX: sumOf(values.keys()),
+    sumY: sumOf(values),
+    sumXX: sumOf(values.map((_, x) => x * x)),
+    sumXY: sumOf(values.map((y, x) => x * y)),
+    sumYY: sumBy(values, (y) => y * y),
+  });
   return { rise: slope * (values.length - 1), fit };
 }
 
