@@ -1,5 +1,5 @@
 /**
- * How near `loadgen capacity` comes to a capacity that is known by construction, and at what cost.
+ * The accuracy and the cost of `loadgen capacity` on simulators whose true capacity is known.
  * Usage: npm run bench:capacity [-- --seeds 5 --parallel 5 --only poisson]
  */
 import { parseArgs } from 'node:util';
@@ -10,7 +10,7 @@ import { mean } from './support/statistics.mjs';
 import { inTurns, studyResult } from './support/study.mjs';
 
 const PRECISION = 0.03;
-const TRUTH_REQUESTS = 4_000_000;
+const MODEL_REQUESTS = 4_000_000;
 
 /** Two tokens a request keep the client's work small. */
 const SERVERS = [
@@ -52,22 +52,22 @@ const SERVERS = [
   },
 ];
 
-/** The share of Poisson arrivals that are over the limit, from the queue's own arithmetic. */
+/** The share of Poisson arrivals that are over the limit, in a model of the queue. */
 function lateShare({ slots, ttftMs, itlMs, limitMs }, rate) {
   const random = keyedRandom(1, 'truth');
   const freeMs = new Float64Array(slots);
   let dueMs = 0;
   let late = 0;
-  for (let request = 0; request < TRUTH_REQUESTS; request++) {
+  for (let request = 0; request < MODEL_REQUESTS; request++) {
     dueMs += (drawGamma(random, 1) * 1000) / rate;
     const startMs = Math.max(dueMs, freeMs[request % slots]);
     freeMs[request % slots] = startMs + ttftMs + itlMs;
     if (startMs + ttftMs - dueMs > limitMs) late++;
   }
-  return late / TRUTH_REQUESTS;
+  return late / MODEL_REQUESTS;
 }
 
-function truthOf(server) {
+function trueCapacity(server) {
   let high = (server.slots * 1000) / (server.ttftMs + server.itlMs);
   let low = server.arrival === 'constant' ? high : 0;
   while (high - low > high * 0.001) {
@@ -87,18 +87,8 @@ async function search({ server, truth, seed }) {
   ]);
   const result = await studyResult([
     ...['capacity', '--url', simulator.url, '--slo', `ttft.p${percent}=${limitMs}ms`],
-    ...[
-      '--arrival',
-      arrival,
-      '--seed',
-      seed,
-      '--workers',
-      1,
-      '--input-tokens',
-      8,
-      '--output-tokens',
-      2,
-    ],
+    ...['--arrival', arrival, '--seed', seed, '--workers', 1],
+    ...['--input-tokens', 8, '--output-tokens', 2],
   ]).finally(() => simulator.stop());
 
   const [low, high] = result.interval_rps;
@@ -107,7 +97,7 @@ async function search({ server, truth, seed }) {
   const outcome = {
     server,
     error: result.capacity_rps / truth - 1,
-    holds: low !== null && high !== null && low <= truth && truth <= high,
+    isCovered: low !== null && high !== null && low <= truth && truth <= high,
     width: low === null || high === null ? Number.NaN : high / low - 1,
     isDistorted: result.trials.some((trial) => trial.client_limited && !trial.met),
     trials: lengths.length,
@@ -126,7 +116,7 @@ const { values } = parseArgs({
 });
 const chosen = SERVERS.filter(({ name }) => name.includes(values.only)).map((server) => ({
   server,
-  truth: truthOf(server),
+  truth: trueCapacity(server),
 }));
 const jobs = chosen.flatMap((one) =>
   Array.from({ length: Number(values.seeds) }, (_, index) => ({ ...one, seed: index + 1 })),
@@ -143,7 +133,7 @@ const rows = chosen.map(({ server, truth }) => {
     formatNumber(truth),
     percent(Math.max(...own.map(({ error }) => Math.abs(error)))),
     count(({ error }) => Math.abs(error) <= 0.05),
-    count(({ holds }) => holds),
+    count(({ isCovered }) => isCovered),
     percent(average('width')),
     formatNumber(average('trials')),
     formatNumber(average('loadS')),
@@ -168,5 +158,5 @@ if (distorted > 0)
     `\nThe client distorted a miss in ${distorted} searches. Run this on a quieter machine.`,
   );
 console.log(
-  `\nThe grid is worked out, not run: steps of ${percent(PRECISION)} of the truth from 0 to its first miss, each as long as the search's longest trial.`,
+  `\nThe grid is computed, not run: steps of ${percent(PRECISION)} of the truth from 0 to its first miss, each as long as the search's longest trial.`,
 );

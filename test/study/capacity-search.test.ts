@@ -43,8 +43,8 @@ test('finds slots over service time in a few trials', async () => {
   expect(points.length).toBeLessThan(8);
 });
 
-test('under random arrivals it runs longer at the boundary, and the interval holds the truth', async () => {
-  // Found by playing long runs of arrivals at this queue.
+test('under random arrivals it runs longer at the boundary, and the interval contains the true capacity', async () => {
+  // Found by simulating long runs of arrivals at this queue.
   const truth = 13.8;
   const server = { slots: 4, serviceS: 0.25, ttftS: 0.05, isRandom: true };
   for (const seed of [1, 2]) {
@@ -61,21 +61,21 @@ test("the client's limit gives the server no upper bound", async () => {
   expect([high, above.client_limited]).toEqual([null, true]);
 });
 
-test('keeps within the least and the most rate', async () => {
-  const capped = await searchQueue(EVEN, TIGHT, 1, { most: 25 });
+test('keeps within the minimum and maximum rate', async () => {
+  const capped = await searchQueue(EVEN, TIGHT, 1, { maxLoad: 25 });
   expect(Math.max(...capped.points.map(({ load }) => load))).toBe(25);
   expect([capped.rate, capped.high]).toEqual([25, null]);
 
-  const hopeless = await searchQueue(EVEN, ['ttft.p99=50ms'], 1, { least: 3 });
+  const hopeless = await searchQueue(EVEN, ['ttft.p99=50ms'], 1, { minLoad: 3 });
   expect([hopeless.below, hopeless.above.load]).toEqual([null, 3]);
 });
 
-test('a search of concurrency ends on neighbours', () => {
+test('a search of concurrency ends on adjacent values', () => {
   const search = {
-    isWhole: true,
+    isConcurrency: true,
     start: 2,
-    least: 1,
-    most: 4096,
+    minLoad: 1,
+    maxLoad: 4096,
     precision: 0.03,
     baseS: 10,
     idleS: 1,

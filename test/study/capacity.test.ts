@@ -3,7 +3,7 @@ import { cli, scratch } from '../support/cli.js';
 import { startSim } from '../support/sim.js';
 import { SMALL } from './harness.js';
 
-test('stops at its budget, goes on with a larger one, keeps under --max-rate and sizes a fleet', async () => {
+test('stops at its budget, resumes with a larger one, keeps under --max-rate and sizes a fleet', async () => {
   const { url } = await startSim(['--ttft', '5ms', '--itl', '1ms']);
   const cwd = scratch();
   const args = [
@@ -45,7 +45,7 @@ test('stops at its budget, goes on with a larger one, keeps under --max-rate and
   const result = JSON.parse((await cli(args, { cwd })).stdout);
   expect(result).toMatchObject({ status: 'complete', simulated: true, seed: short.seed });
   expect(new Set(result.trials.map(({ load }) => load))).toEqual(new Set([40]));
-  // On a busy machine the client may be what gives way, and then there is no answer.
+  // On a busy machine the client may reach its limit first, and then there is no answer.
   if (result.limited_by !== 'maximum') return;
   expect(result).toMatchObject({ capacity_rps: 40, fleet: { replicas: 3, cost_per_hour: 9 } });
   expect(result.interval_rps[1]).toBeNull();

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { EXIT } from '../../core/errors.js';
-import type { Flag } from '../../io/flags.js';
-import { ifGiven, readInteger, readPositive } from '../../io/values.js';
+import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
+import { integerIn, readPositive, readTimerMs } from '../../io/values.js';
 import { runCapacity } from '../../study/capacity/capacity.js';
 import type { CapacityResult } from '../../study/capacity/result.js';
 import { readCapacitySettings, SEARCH_FLAGS } from '../../study/capacity/settings.js';
@@ -11,20 +11,25 @@ import { addRunFlags, readRunFlags } from '../../terminal/run-flags.js';
 import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../../terminal/study.js';
 import { RUNNER_FLAGS } from '../../terminal/study-runner.js';
 
-const OWN_FLAGS: readonly Flag[] = [
-  ...SEARCH_FLAGS,
-  {
+const OPTIONS = {
+  budget: {
     usage: '--budget <duration>',
-    help: 'answer within this time, with a wider interval if need be',
+    help: 'answer within this time, with a wider interval if necessary',
+    parse: readTimerMs,
   },
-  { usage: '--target-rate <per-second>', help: 'say how many replicas this traffic needs' },
-  {
+  targetRate: {
+    usage: '--target-rate <per-second>',
+    help: 'estimate how many replicas this traffic needs',
+    parse: readPositive,
+  },
+  replicas: {
     usage: '--replicas <n>',
     help: 'how many replicas serve the search (default: one for each --url)',
+    parse: integerIn(1),
   },
-  ...STUDY_FLAGS,
-  ...RUNNER_FLAGS,
-];
+} as const satisfies OptionTable;
+
+const OWN_FLAGS = [...SEARCH_FLAGS, ...tableFlags(OPTIONS), ...STUDY_FLAGS, ...RUNNER_FLAGS];
 
 const DESCRIPTION = `Find the highest load that meets every SLO in steady state.
 
@@ -32,30 +37,21 @@ const DESCRIPTION = `Find the highest load that meets every SLO in steady state.
 
 The search sets --rate and --requests itself. --duration is the length of an ordinary trial (default: 10s); those near the boundary run up to nine times as long. The same command resumes a search that was stopped.`;
 
-function exitCodeOf({
-  capacity_rps,
-  limited_by,
-  status,
-  findings,
-  trials,
-}: CapacityResult): number {
+function exitCodeOf(result: CapacityResult): number {
+  const { capacity_rps, limited_by, status, findings, trials } = result;
   if (capacity_rps !== null) return EXIT.done;
   const isBroken =
     trials.length === 0 && findings.some(({ code }) => code === 'lone-request-failed');
-  return limited_by === 'server' && status === 'complete' && !isBroken
-    ? EXIT.sloMissed
-    : EXIT.failed;
+  const isMissed = limited_by === 'server' && status === 'complete' && !isBroken;
+  return isMissed ? EXIT.sloMissed : EXIT.failed;
 }
 
 export function command(): Command {
   const capacity = new Command().description(DESCRIPTION);
   return addRunFlags(capacity, OWN_FLAGS).action(async () => {
     const { options, own } = await readRunFlags(capacity, OWN_FLAGS);
-    const settings = await readCapacitySettings(options, own);
-    const sizing = {
-      targetRps: ifGiven('--target-rate', own.targetRate, readPositive),
-      replicas: ifGiven('--replicas', own.replicas, readInteger),
-    };
+    const { budget, ...sizing } = parseOptions(OPTIONS, own);
+    const settings = await readCapacitySettings(options, own, budget);
     await withInterrupts(async (signal) => {
       const study = await studyInTerminal(own, signal, (context) =>
         runCapacity(settings, sizing, context),

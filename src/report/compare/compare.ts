@@ -9,7 +9,7 @@ import {
   figuresToCompare,
   type MeasuredRun,
   measureRun,
-  readTtftByGroup,
+  readMedianTtfts,
 } from '../../results/analysis/run-figures.js';
 import { reportedWindow } from '../../results/analysis/steady-state.js';
 import { missingRecords, openRun } from '../../results/analysis/stored-run.js';
@@ -27,7 +27,7 @@ import { hasGrowingQueue, letterOf, type Side, type SideRun, warningsOf } from '
 const COMPARISON_FORMAT = 1;
 /** The significance level of a whole table: how often identical runs may show any difference. */
 const LEVEL = 0.05;
-const MOST_GROUPS = 32;
+const MAX_GROUPS = 32;
 
 export interface ComparedFigure {
   readonly name: string;
@@ -43,6 +43,11 @@ export interface ComparedGroup extends ComparedFigure {
   readonly cached_share: readonly (number | null)[];
 }
 
+interface Gate {
+  readonly max_regression: number;
+  readonly regressions: readonly string[];
+}
+
 export interface Comparison {
   readonly format: typeof COMPARISON_FORMAT;
   readonly simulated: boolean;
@@ -53,11 +58,11 @@ export interface Comparison {
   readonly figures: readonly ComparedFigure[];
   readonly by: Readonly<Partial<Record<Breakdown, readonly ComparedGroup[]>>>;
   /** Null without `--max-regression`. */
-  readonly gate: {
-    readonly max_regression: number;
-    readonly regressions: readonly string[];
-  } | null;
+  readonly gate: Gate | null;
 }
+
+/** A list of runs for each side. */
+export type MeasuredSides = readonly (readonly MeasuredRun[])[];
 
 /** Bonferroni's correction: divides the false-alarm level among the tests of a table. */
 function confidenceOfEach(tests: number): number {
@@ -87,24 +92,20 @@ function compareMeasures(
   };
 }
 
-/** `measured` has a list of runs for each side. */
 export function compareFigures(
   figures: readonly FigureSpec[],
-  measured: readonly (readonly MeasuredRun[])[],
+  measured: MeasuredSides,
 ): ComparedFigure[] {
   const confidence = confidenceOfEach(figures.length * (measured.length - 1));
-  return figures.map(({ name, unit, isHigherBetter, of, clientError }) => ({
-    name,
-    unit,
-    ...compareMeasures(
-      measured.map((runs) => runs.map(of)),
-      {
-        confidence,
-        isHigherBetter,
-        clientError: Math.max(...measured.flat().map((run) => clientError?.(run) ?? 0)),
-      },
-    ),
-  }));
+  return figures.map(({ name, unit, isHigherBetter, of, clientError: errorOf }) => {
+    const clientError = Math.max(...measured.flat().map((run) => errorOf?.(run) ?? 0));
+    const measures = measured.map((runs) => runs.map(of));
+    return {
+      name,
+      unit,
+      ...compareMeasures(measures, { confidence, isHigherBetter, clientError }),
+    };
+  });
 }
 
 async function compareGroups(
@@ -117,24 +118,16 @@ async function compareGroups(
   );
   const names = [...new Set(first)]
     .filter((name) => others.every((other) => other.includes(name)))
-    .slice(0, MOST_GROUPS);
+    .slice(0, MAX_GROUPS);
   if (names.length < 2) return [];
 
   const read = await forEachRun(sides, async ({ folder }) =>
-    readTtftByGroup(await openRun(folder), breakdown, names),
+    readMedianTtfts(await openRun(folder), breakdown, names),
   );
-  const rule = {
-    confidence: confidenceOfEach(names.length * others.length),
-    isHigherBetter: false,
-  };
+  const confidence = confidenceOfEach(names.length * others.length);
+  const rule = { confidence, isHigherBetter: false };
   return names.map((name) => {
-    const medians = read.map((runs) =>
-      runs.map(
-        (groups): Measure =>
-          (confidence) =>
-            groups.get(name)?.ttft.percentile(50, confidence) ?? null,
-      ),
-    );
+    const medians = read.map((runs) => runs.map((medianOf) => medianOf(name)));
     const cached = sides.map(({ runs }) => {
       const shares = runs
         .flatMap((run) => groupsOf(run)[name] ?? [])
@@ -145,12 +138,8 @@ async function compareGroups(
   });
 }
 
-function regressionsOf(
-  sides: readonly Side[],
-  figures: readonly ComparedFigure[],
-  limit: number,
-): string[] {
-  return sides.slice(1).flatMap(({ runs }, index) => {
+function gateOf(sides: readonly Side[], figures: readonly ComparedFigure[], limit: number): Gate {
+  const regressions = sides.slice(1).flatMap(({ runs }, index) => {
     const worse = figures.filter(({ differences }) => {
       const { verdict, change = null } = differences[index] ?? {};
       return verdict === 'worse' && (change === null || Math.abs(change) > limit);
@@ -158,10 +147,11 @@ function regressionsOf(
     const names = worse.map(({ name }) => name);
     // A run without a success fails the gate, even if it is too small for a significant result.
     if (runs.some(({ summary }) => summary.requests.succeeded === 0)) names.push('errors');
-    const keptUp = sides[0]?.runs.every(({ summary }) => summary.steady_state?.found);
-    if (keptUp && runs.every(hasGrowingQueue)) names.push('queue-grew');
+    const isBaselineSteady = sides[0]?.runs.every(({ summary }) => summary.steady_state?.found);
+    if (isBaselineSteady && runs.every(hasGrowingQueue)) names.push('queue-grew');
     return [...new Set(names)].map((name) => `${letterOf(index + 1)}: ${name}`);
   });
+  return { max_regression: limit, regressions };
 }
 
 function unjudgedWarning(figures: readonly ComparedFigure[]): Finding[] {
@@ -177,7 +167,7 @@ function unjudgedWarning(figures: readonly ComparedFigure[]): Finding[] {
 export async function compareSides(
   sides: readonly Side[],
   maxRegression: number | null,
-): Promise<{ comparison: Comparison; measured: MeasuredRun[][] }> {
+): Promise<{ comparison: Comparison; measured: MeasuredSides }> {
   const runs = sides.flatMap((side) => side.runs);
   const isSteady = runs.every(({ summary }) => summary.steady_state?.found);
   const damageWarnings: Finding[] = [];
@@ -213,13 +203,7 @@ export async function compareSides(
     warnings: [...warningsOf(sides), ...damageWarnings, ...unjudgedWarning(figures)],
     figures,
     by,
-    gate:
-      maxRegression === null
-        ? null
-        : {
-            max_regression: maxRegression,
-            regressions: regressionsOf(sides, figures, maxRegression),
-          },
+    gate: maxRegression === null ? null : gateOf(sides, figures, maxRegression),
   };
   return { comparison, measured };
 }

@@ -1,15 +1,14 @@
 import { printable } from '../../io/text.js';
-import type { MeasuredRun } from '../../results/analysis/run-figures.js';
 import type { IntervalMetric } from '../../results/analysis/window.js';
 import { LatencyHistogram } from '../../results/stats/histogram.js';
 import { callout, note, section, type Tone, table, toned } from '../html/blocks.js';
 import { chart, chartGrid } from '../html/chart.js';
-import { type Content, type Html, html } from '../html/markup.js';
+import { type Content, html } from '../html/markup.js';
 import { renderPage } from '../html/page.js';
 import { PERCENTILE_AXIS, percentileCurve } from '../run-charts.js';
-import type { ComparedGroup, Comparison } from './compare.js';
+import type { ComparedGroup, Comparison, MeasuredSides } from './compare.js';
 import { letterOf } from './sides.js';
-import { comparisonTables, conclusions, methodNote, sideLines, VERDICT_WORDS } from './wording.js';
+import { comparisonTables, conclusions, methodNote, sideLines, VERDICT_WORDS } from './text.js';
 
 const TITLES: Partial<Record<IntervalMetric, string>> = {
   ttft: 'Time to first token',
@@ -29,10 +28,7 @@ function toneOf({ figures, warnings }: Comparison): Tone {
   return warnings.length > 0 ? 'warn' : 'good';
 }
 
-function curveCharts(
-  names: readonly string[],
-  measured: readonly (readonly MeasuredRun[])[],
-): (Html | null)[] {
+function curveCharts(names: readonly string[], measured: MeasuredSides): Content {
   return Object.entries(TITLES).map(([metric, title]) => {
     const series = measured.map((runs, side) => {
       const pooled = new LatencyHistogram();
@@ -44,16 +40,12 @@ function curveCharts(
   });
 }
 
-function turnCharts(names: readonly string[], turns: readonly ComparedGroup[]): (Html | null)[] {
+function turnCharts(names: readonly string[], turns: readonly ComparedGroup[]): Content {
   const ticks = turns
     .map(({ name }) => [Number(name), name] as const)
     .filter((_, at) => turns.length <= 16 || at % 2 === 0);
-  const draw = (
-    title: string,
-    label: string,
-    field: 'values' | 'cached_share',
-    scale: number,
-  ): Html | null => {
+  const draw = (title: string, field: 'values' | 'cached_share'): Content => {
+    const [label, scale] = field === 'values' ? ['ms', 1] : ['%', 100];
     const series = names.map((name, side) => ({
       name,
       style: 'marked' as const,
@@ -64,15 +56,12 @@ function turnCharts(names: readonly string[], turns: readonly ComparedGroup[]): 
     return chart({ title, x: { label: 'turn', ticks }, y: { label }, series });
   };
   return [
-    draw('Median TTFT by turn', 'ms', 'values', 1),
-    draw('Input served from cache, by turn', '%', 'cached_share', 100),
+    draw('Median TTFT by turn', 'values'),
+    draw('Input served from cache, by turn', 'cached_share'),
   ];
 }
 
-export function comparisonPage(
-  comparison: Comparison,
-  measured: readonly (readonly MeasuredRun[])[],
-): Promise<string> {
+export function comparisonPage(comparison: Comparison, measured: MeasuredSides): Promise<string> {
   const names = comparison.sides.map(
     ({ name }, side) => `${letterOf(side)}: ${printable(name, 60)}`,
   );
@@ -80,6 +69,7 @@ export function comparisonPage(
   const [overall, ...breakdowns] = comparisonTables(comparison).map(({ title, rows }) =>
     section(title, table(rows.map((row) => row.map(colouredVerdict)))),
   );
+  const charts = [turnCharts(names, comparison.by.turn ?? []), curveCharts(names, measured)];
   return renderPage({
     title: 'Comparison',
     subtitle: sideLines(comparison).join(' · '),
@@ -88,10 +78,7 @@ export function comparisonPage(
       callout(toneOf(comparison), conclusions(comparison).join(' '), warnings),
       overall,
       note(methodNote(comparison)),
-      section(
-        'Charts',
-        chartGrid([turnCharts(names, comparison.by.turn ?? []), curveCharts(names, measured)]),
-      ),
+      section('Charts', chartGrid(charts)),
       breakdowns,
     ],
   });

@@ -1,7 +1,6 @@
-/** The runs on each side of a comparison, and what makes comparing them doubtful. */
+/** The runs on each side of a comparison, and the warnings about comparing them. */
 
-import type { Finding } from '../../core/finding.js';
-import { findingsIn } from '../../core/finding.js';
+import { type Finding, findingsIn } from '../../core/finding.js';
 import { isJsonObject } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
 import type { Summary } from '../../core/summary.js';
@@ -20,7 +19,7 @@ export interface Side {
   readonly runs: readonly SideRun[];
 }
 
-const MOST_DIFFERENCES = 5;
+const MAX_DIFFERENCES = 5;
 
 /** A, B, C and so on. */
 export const letterOf = (side: number): string => String.fromCharCode(65 + side);
@@ -34,30 +33,26 @@ function differences(first: unknown, second: unknown, path: string): string[] {
   if (!isJsonObject(first) || !isJsonObject(second)) {
     return [`${path} is ${printable(other ?? '', 60)} against ${printable(one ?? '', 60)}`];
   }
-  return Object.keys({ ...first, ...second }).flatMap((key) =>
-    differences(
-      first[key],
-      second[key],
-      path === '' || key === 'parts' ? path || key : `${path}.${key}`,
-    ),
-  );
+  const pathTo = (key: string): string =>
+    path === '' || key === 'parts' ? path || key : `${path}.${key}`;
+  const keys = Object.keys({ ...first, ...second });
+  return keys.flatMap((key) => differences(first[key], second[key], pathTo(key)));
 }
 
-/** The seed should differ, and the server is what is being compared. */
-function asked(plan: Plan): unknown {
+/** Without the seed, which should differ, and the server, which is what is being compared. */
+function workloadOf(plan: Plan): unknown {
   const { seed, replicas, ...rest } = planIdentity(plan);
   return rest;
 }
 
-function unlike(base: SideRun, run: SideRun): string | false {
-  const found = differences(asked(base.plan), asked(run.plan), '');
-  const shown = found.slice(0, MOST_DIFFERENCES).join('; ');
-  const rest =
-    found.length > MOST_DIFFERENCES ? `; and ${found.length - MOST_DIFFERENCES} more` : '';
-  return found.length > 0 && `was not asked for the same work as ${base.folder}: ${shown}${rest}.`;
+function workloadMismatch(base: SideRun, run: SideRun): string | false {
+  const found = differences(workloadOf(base.plan), workloadOf(run.plan), '');
+  const shown = found.slice(0, MAX_DIFFERENCES).join('; ');
+  const rest = found.length > MAX_DIFFERENCES ? `; and ${found.length - MAX_DIFFERENCES} more` : '';
+  return found.length > 0 && `had a different workload from ${base.folder}: ${shown}${rest}.`;
 }
 
-function sharesCache(base: SideRun, { plan, folder }: SideRun): boolean {
+function mayShareCache(base: SideRun, { plan, folder }: SideRun): boolean {
   const [one, other] = [base.plan, plan].map(({ target }) => JSON.stringify(target.endpoints));
   return folder !== base.folder && plan.seed === base.plan.seed && one === other;
 }
@@ -66,10 +61,10 @@ export function hasGrowingQueue({ summary: { steady_state: steady } }: SideRun):
   return steady?.found === false && steady.reason === 'queue-grew';
 }
 
-function doubtsOf(base: SideRun, run: SideRun): Finding[] {
+function runWarnings(base: SideRun, run: SideRun): Finding[] {
   const { verdict, status, simulated, requests } = run.summary;
   return findingsIn({
-    'workloads-differ': unlike(base, run),
+    'workloads-differ': workloadMismatch(base, run),
     'client-limited':
       !verdict.trustworthy &&
       "was distorted by the client, so a difference may not be the server's.",
@@ -82,18 +77,18 @@ function doubtsOf(base: SideRun, run: SideRun): Finding[] {
       simulated !== base.summary.simulated &&
       `is ${simulated ? 'simulated' : 'real'}, and ${base.folder} is not.`,
     'same-seed':
-      sharesCache(base, run) &&
+      mayShareCache(base, run) &&
       `sent the prompts of ${base.folder} to the same address, so the later run may have been served from a prefix cache.`,
   });
 }
 
-/** One warning of each kind for each side, at most. */
+/** At most one warning per code for each side. */
 export function warningsOf(sides: readonly Side[]): Finding[] {
   const base = sides[0]?.runs[0];
   if (base === undefined) return [];
   return sides.flatMap((side) => {
     const found = side.runs.flatMap((run) =>
-      doubtsOf(base, run).map(({ code, message }) => ({
+      runWarnings(base, run).map(({ code, message }) => ({
         code,
         message: printable(`${run.folder} ${message}`, 1000),
       })),

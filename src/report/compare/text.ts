@@ -1,7 +1,122 @@
-import { alignColumns } from '../../io/text.js';
+/** A comparison as sentences and table rows, laid out as plain text or Markdown. */
+import { alignColumns, counted, formatFigure, formatShare, printable } from '../../io/text.js';
+import {
+  type Difference,
+  type DifferenceVerdict,
+  SMALLEST_CHANGE,
+} from '../../results/stats/difference.js';
+import { figure } from '../tables.js';
 import { wrapped } from '../text.js';
-import type { Comparison } from './compare.js';
-import { comparisonTables, conclusions, methodNote, sideLines } from './wording.js';
+import type { ComparedFigure, Comparison } from './compare.js';
+import { letterOf } from './sides.js';
+
+export const VERDICT_WORDS: Readonly<Record<DifferenceVerdict, string>> = {
+  better: 'better',
+  worse: 'WORSE',
+  'within-noise': 'within noise',
+  'too-few-samples': 'too few samples',
+  'not-measured': 'not measured',
+};
+
+interface TitledRows {
+  readonly title: string;
+  /** The header first. */
+  readonly rows: readonly (readonly string[])[];
+}
+
+function signedPercent(share: number): string {
+  const size = Math.abs(share * 100);
+  const percent = Math.abs(share) < 0.1 ? size.toFixed(1) : formatFigure(size);
+  return `${share < 0 ? '-' : '+'}${percent}%`;
+}
+
+function range([low, high]: Difference['interval']): string {
+  // A figure cannot fall by more than 100%, so such a bound carries no information.
+  const hasFloor = low !== null && low > -1;
+  if (hasFloor && high !== null) return `${signedPercent(low)} to ${signedPercent(high)}`;
+  if (hasFloor) return `${signedPercent(low)} or more`;
+  return high === null ? '' : `${signedPercent(high)} or less`;
+}
+
+const share = (value: number | null): string => (value === null ? 'n/a' : formatShare(value));
+
+function cellsOf({ unit, values, differences }: ComparedFigure): string[] {
+  const [baseline = '', ...others] = values.map(unit === 'share' ? share : figure);
+  const later = differences.flatMap(({ change, interval, verdict }, index) => [
+    others[index] ?? '',
+    change === null ? '' : signedPercent(change),
+    range(interval),
+    VERDICT_WORDS[verdict],
+  ]);
+  return [baseline, ...later];
+}
+
+export function comparisonTables({ sides, figures, by, basis }: Comparison): TitledRows[] {
+  const letters = sides.map((_, index) => letterOf(index));
+  const header = letters.flatMap((letter, index) =>
+    index === 0 ? letter : [letter, 'change', 'could be', 'verdict'],
+  );
+  const main = figures.map((one) => [
+    one.unit === 'ms' ? `${one.name} (ms)` : one.name,
+    ...cellsOf(one),
+  ]);
+  const breakdowns = Object.entries(by).map(([breakdown, groups]) => ({
+    title: `Median TTFT by ${breakdown}, in ms, over the whole run`,
+    rows: [
+      [breakdown, ...header, ...letters.map((letter) => `cached ${letter}`)],
+      ...groups.map((group) => [
+        printable(group.name, 60),
+        ...cellsOf(group),
+        ...group.cached_share.map(share),
+      ]),
+    ],
+  }));
+  const title =
+    basis === 'steady-state' ? 'Steady state' : 'Whole runs, as not all have a steady state';
+  return [{ title, rows: [['figure', ...header], ...main] }, ...breakdowns];
+}
+
+export function sideLines({ sides }: Comparison): string[] {
+  return sides.map(
+    ({ name, runs }, index) =>
+      `${letterOf(index)}: ${printable(name)} (${counted(runs.length, 'run')}${index === 0 ? ', the baseline' : ''})`,
+  );
+}
+
+/** One sentence for each side after the baseline, and one for the gate. */
+export function conclusions({ sides, figures, gate }: Comparison): string[] {
+  const lines = sides.slice(1).map((_, index) => {
+    const found = (['worse', 'better'] as const).flatMap((verdict) => {
+      const names = figures
+        .filter((one) => one.differences[index]?.verdict === verdict)
+        .map(({ name }) => name);
+      return names.length === 0 ? [] : `${verdict} than A in ${names.join(', ')}`;
+    });
+    const letter = letterOf(index + 1);
+    return found.length === 0
+      ? `No overall figure of ${letter} differs from A's by more than the noise.`
+      : `${letter} is ${found.join('; and ')}.`;
+  });
+  if (gate === null) return lines;
+  const limit = formatShare(gate.max_regression);
+  const outcome =
+    gate.regressions.length === 0
+      ? `No regression of more than ${limit} was shown.`
+      : `REGRESSION of more than ${limit} in ${gate.regressions.join(', ')}.`;
+  return [...lines, outcome];
+}
+
+export function methodNote({ sides, level }: Comparison): string {
+  const hasSingleRunPair =
+    sides[0]?.runs.length === 1 && sides.slice(1).some(({ runs }) => runs.length === 1);
+  const source = hasSingleRunPair
+    ? 'Noise is judged within each run, so drift between runs is not seen: --repeat would show it.'
+    : 'Noise is judged from the variance between repeats.';
+  return (
+    `${source} Identical runs show a difference somewhere in a table at most about ` +
+    `${formatShare(level)} of the time. A change under ${formatShare(SMALLEST_CHANGE)} is never reported as a difference.`
+  );
+}
 
 export function comparisonText(comparison: Comparison): string {
   const sections = [
@@ -19,7 +134,7 @@ export function comparisonText(comparison: Comparison): string {
     .join('\n\n');
 }
 
-/** Text that stays text: no tag, link, image, mention, emphasis, formula or table cell. */
+/** Escapes what Markdown would read as a tag, link, image, mention, emphasis, formula or cell. */
 function escaped(text: string): string {
   return text
     .replace(/[\\`*[\]|~$!#]|(?<![a-z\d])_|_(?![a-z\d])|:(?=\S)|(?<=www)\./gi, '\\$&')
@@ -30,9 +145,8 @@ function escaped(text: string): string {
 function markdownTable([header = [], ...rows]: readonly (readonly string[])[]): string {
   const line = (cells: readonly string[]): string => `| ${cells.join(' | ')} |`;
   const rule = header.map((_, column) => (column === 0 ? '---' : '---:'));
-  return [line(header.map(escaped)), line(rule), ...rows.map((row) => line(row.map(escaped)))].join(
-    '\n',
-  );
+  const body = rows.map((row) => line(row.map(escaped)));
+  return [line(header.map(escaped)), line(rule), ...body].join('\n');
 }
 
 export function comparisonMarkdown(comparison: Comparison): string {

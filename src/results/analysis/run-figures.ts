@@ -104,17 +104,13 @@ async function eachSuccess(run: StoredRun, visit: (record: RequestRecord) => voi
 }
 
 /** Each group is batched over its own time span, as a stage or turn may cover little of a run. */
-export async function readTtftByGroup(
+export async function readMedianTtfts(
   run: StoredRun,
   breakdown: Breakdown,
   names: readonly string[],
-): Promise<ReadonlyMap<string, { readonly ttft: BatchedHistogram }>> {
-  const groups = new Map(
-    names.map((name) => [
-      name,
-      { fromUs: Number.POSITIVE_INFINITY, toUs: 0, ttft: new BatchedHistogram() },
-    ]),
-  );
+): Promise<(group: string) => Measure> {
+  const empty = () => ({ fromUs: Number.POSITIVE_INFINITY, toUs: 0, ttft: new BatchedHistogram() });
+  const groups = new Map(names.map((name) => [name, empty()]));
   await eachSuccess(run, (record) => {
     const group = groups.get(GROUP_OF[breakdown](record));
     if (group === undefined) return;
@@ -125,5 +121,5 @@ export async function readTtftByGroup(
     const group = groups.get(GROUP_OF[breakdown](record));
     group?.ttft.record(batchAt(group, record.dueUs), durationsOf(record).ttft);
   });
-  return groups;
+  return (name) => (confidence) => groups.get(name)?.ttft.percentile(50, confidence) ?? null;
 }

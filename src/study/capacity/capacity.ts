@@ -9,42 +9,38 @@ import { capacityPage } from './page.js';
 import { type CapacityResult, capacityFindings, capacityOf, fleetFor } from './result.js';
 import type { CapacitySettings } from './settings.js';
 
-export interface FleetRequest {
-  readonly targetRps: number | null;
-  /** How many serve the search. Null for one behind each URL. */
+interface FleetRequest {
+  readonly targetRate: number | null;
+  /** How many replicas serve the search. Null means one per URL. */
   readonly replicas: number | null;
 }
 
 export async function runCapacity(
   settings: CapacitySettings,
-  sizing: FleetRequest,
+  { targetRate, replicas: givenReplicas }: FleetRequest,
   context: StudyContext,
 ): Promise<FinishedStudy<CapacityResult>> {
-  const { options, search, least, most } = settings;
+  const { options, search, minLoad, maxLoad } = settings;
   const { plan } = await makePlan(search === 'rate' ? { ...options, rate: 1 } : options);
   const perHour = hourlyPrice(plan);
-  const replicas = sizing.replicas ?? Math.max(1, plan.target.endpoints.length);
+  const replicas = givenReplicas ?? Math.max(1, plan.target.endpoints.length);
+  const replicaPerHour = perHour && perHour / replicas;
 
   const conduct = async (trials: Trials): Promise<CapacityResult> => {
-    const found = await findCapacity(settings, trials);
-    const capacity = capacityOf(found, settings);
-    const outcome = {
-      isComplete: found.end === 'done',
-      findings: capacityFindings(found, settings),
-    };
-    const { targetRps } = sizing;
+    const searched = await findCapacity(settings, trials);
+    const capacity = capacityOf(searched, settings);
+    const findings = capacityFindings(searched, settings);
+    const fleet =
+      targetRate === null ? null : fleetFor(capacity, targetRate, replicas, replicaPerHour);
     return {
-      ...resultHead('capacity', trials, options, outcome),
+      ...resultHead('capacity', trials, options, { isComplete: searched.end === 'done', findings }),
       ...capacity,
       cost_per_million_output_tokens: costPerMillion(perHour, capacity.output_tokens_per_s),
-      fleet:
-        targetRps === null
-          ? null
-          : fleetFor(capacity, targetRps, replicas, perHour && perHour / replicas),
+      fleet,
     };
   };
-  // Prices change no trial, so a finished search can be asked again with others.
+  // Prices affect no trial, so a finished search can be resumed with different ones.
   const { gpus, 'gpu-price': price, ...run } = runIdentity(options);
-  const identity = { ...run, search, 'least load': least, 'most load': most };
+  const identity = { ...run, search, 'least load': minLoad, 'most load': maxLoad };
   return runStudy({ kind: 'capacity', identity, options, conduct, page: capacityPage }, context);
 }

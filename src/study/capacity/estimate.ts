@@ -1,23 +1,23 @@
-/** A rate search's answer and its interval. */
+/** Estimates the capacity of a rate search, with its interval. */
 
 import { CONFIDENCE } from '../../results/analysis/window.js';
-import { studentT } from '../../results/stats/statistics.js';
-import type { Boundary, Point } from './boundary.js';
+import { studentT, sumBy } from '../../results/stats/statistics.js';
+import type { Boundary, TrialPoint } from './boundary.js';
 import { QUEUE_GROWTH, ratioOf } from './judge.js';
 
-/** Outside these a figure is too far from its limit to say much about the crossing. */
+/** Outside this range of figure-to-limit ratios, a trial is too far from the crossing to fit. */
 const NEAR_RATIOS = [0.25, 4] as const;
-const STEEPNESS = [1, 25] as const;
-const LEAST_FITTED = 3;
-/** How far the crossing may lie outside the loads that were tried at length. */
-const FURTHEST_FALL = 1.12;
-const FURTHEST_RISE = 1.02;
+const ELASTICITY_RANGE = [1, 25] as const;
+const MIN_FITTED_TRIALS = 3;
+/** How far the crossing may be extrapolated beyond the loads of the long trials. */
+const MAX_FALL = 1.12;
+const MAX_RISE = 1.02;
 
 export interface RateEstimate {
   readonly rate: number;
   readonly low: number | null;
   readonly high: number | null;
-  /** True when it is interpolated between long trials, and not the rate of one. */
+  /** True when it is interpolated between long trials, and is not one trial's rate. */
   readonly isFitted: boolean;
 }
 
@@ -27,32 +27,31 @@ interface Sample {
   readonly weight: number;
 }
 
-function sampleOf({ load, slo, samples }: Point): Sample {
-  // A short trial tends to miss the rare bursts that make a tail, so length counts for more than its share.
+function sampleOf({ load, slo, samples }: TrialPoint): Sample {
+  // Short trials tend to miss the rare bursts that form a tail, so weight grows faster than length.
   return { load, ratio: Math.max(...slo.map(ratioOf)), weight: samples ** 1.5 };
 }
 
-function average(samples: readonly Sample[], pick: (sample: Sample) => number): number {
-  const weight = samples.reduce((sum, sample) => sum + sample.weight, 0);
-  return samples.reduce((sum, sample) => sum + sample.weight * pick(sample), 0) / weight;
+function weightedMean(samples: readonly Sample[], pick: (sample: Sample) => number): number {
+  return sumBy(samples, (one) => one.weight * pick(one)) / sumBy(samples, (one) => one.weight);
 }
 
-/** By how many percent the figure rises for one percent more load. */
-function steepnessOf(points: readonly Point[]): number {
+/** The elasticity: the percent by which the figure rises for 1% more load. */
+function elasticityOf(points: readonly TrialPoint[]): number {
   const samples = points
     .map(sampleOf)
     .filter(({ ratio }) => ratio > NEAR_RATIOS[0] && ratio < NEAR_RATIOS[1]);
-  const centre = average(samples, ({ load }) => Math.log(load));
+  const centre = weightedMean(samples, ({ load }) => Math.log(load));
   const slope =
-    average(samples, ({ load, ratio }) => (Math.log(load) - centre) * Math.log(ratio)) /
-    average(samples, ({ load }) => (Math.log(load) - centre) ** 2);
-  return Math.min(STEEPNESS[1], Math.max(STEEPNESS[0], slope || 0));
+    weightedMean(samples, ({ load, ratio }) => (Math.log(load) - centre) * Math.log(ratio)) /
+    weightedMean(samples, ({ load }) => (Math.log(load) - centre) ** 2);
+  return Math.min(ELASTICITY_RANGE[1], Math.max(ELASTICITY_RANGE[0], slope || 0));
 }
 
 /** False at a cliff, where figures stay flat until the queue grows or requests fail. */
-function drawsCurve(long: readonly Point[]): boolean {
+function canFitCurve(long: readonly TrialPoint[]): boolean {
   const samples = long.map(sampleOf);
-  const ratio = average(samples, (sample) => sample.ratio);
+  const ratio = weightedMean(samples, (sample) => sample.ratio);
   const isNoisy = long.some(({ sure, chance_share }) => !sure || chance_share > 0);
   const isCliff = long.some((point) => point.binding === QUEUE_GROWTH && point.sure && !point.met);
   return (
@@ -61,58 +60,63 @@ function drawsCurve(long: readonly Point[]): boolean {
 }
 
 /**
- * Near the boundary a pass or a miss is largely luck, so the long trials' figures are pooled: each
+ * Near the boundary a pass or a miss is largely chance, so the long trials' figures are pooled: each
  * is moved along the curve to a common load, and the answer is where their mean meets the limit.
  */
-function fitCrossing(points: readonly Point[], below: Point): RateEstimate | null {
-  const fair = points.filter((point) => point.met || !point.client_limited);
-  const long = fair.filter(({ stage }) => stage === 'confirm' || stage === 'settle');
+function fitCrossing(points: readonly TrialPoint[], below: TrialPoint): RateEstimate | null {
+  const valid = points.filter((point) => point.met || !point.client_limited);
+  const long = valid.filter(({ stage }) => stage === 'confirm' || stage === 'settle');
   const samples = long.map(sampleOf);
-  if (!drawsCurve(long)) return null;
+  if (!canFitCurve(long)) return null;
 
-  const steepness = steepnessOf(fair.filter(({ load }) => load > below.load / 1.5));
+  const elasticity = elasticityOf(valid.filter(({ load }) => load > below.load / 1.5));
   const movedTo = (rate: number) => (sample: Sample) =>
-    sample.ratio * (rate / sample.load) ** steepness;
-  const crossing = below.load / average(samples, movedTo(below.load)) ** (1 / steepness);
+    sample.ratio * (rate / sample.load) ** elasticity;
+  const crossing = below.load / weightedMean(samples, movedTo(below.load)) ** (1 / elasticity);
   const loads = samples.map(({ load }) => load);
   const rate = Math.max(
-    Math.min(...loads) / FURTHEST_FALL,
-    Math.min(Math.max(...loads) * FURTHEST_RISE, crossing),
+    Math.min(...loads) / MAX_FALL,
+    Math.min(Math.max(...loads) * MAX_RISE, crossing),
   );
-  if (long.length < LEAST_FITTED) return { rate, low: null, high: null, isFitted: true };
+  if (long.length < MIN_FITTED_TRIALS) return { rate, low: null, high: null, isFitted: true };
 
   const variance =
-    average(samples, (sample) => (movedTo(rate)(sample) - 1) ** 2) / (long.length - 1);
-  const scatter = (studentT(CONFIDENCE, long.length - 1) * Math.sqrt(variance)) / steepness;
-  const reach = 1 + Math.hypot(scatter, pooledChance(long));
+    weightedMean(samples, (sample) => (movedTo(rate)(sample) - 1) ** 2) / (long.length - 1);
+  const scatter = (studentT(CONFIDENCE, long.length - 1) * Math.sqrt(variance)) / elasticity;
+  const marginFactor = 1 + Math.hypot(scatter, pooledChance(long));
   return {
     rate,
-    // Even long trials flatter a tail a little, so the truth is likelier below than above.
-    low: Math.min(rate, crossing) / (reach + pooledChance(long) / 2),
-    high: Math.max(rate, crossing) * reach,
+    // Even long trials underestimate a tail slightly, so the interval extends further down.
+    low: Math.min(rate, crossing) / (marginFactor + pooledChance(long) / 2),
+    high: Math.max(rate, crossing) * marginFactor,
     isFitted: true,
   };
 }
 
-function pooledChance(points: readonly Point[]): number {
-  return points.reduce((sum, point) => sum + point.chance_share ** -2, 0) ** -0.5;
+function pooledChance(points: readonly TrialPoint[]): number {
+  return sumBy(points, (point) => point.chance_share ** -2) ** -0.5;
 }
 
-/** Where the next long trial tells most, or null when the figures draw no curve. */
-export function fittedRate(points: readonly Point[], below: Point): number | null {
+/** The most informative rate for the next long trial, or null when no curve can be fitted. */
+export function fittedRate(points: readonly TrialPoint[], below: TrialPoint): number | null {
   return fitCrossing(points, below)?.rate ?? null;
 }
 
 /** Null when nothing passed. */
-export function estimateRate(points: readonly Point[], boundary: Boundary): RateEstimate | null {
-  const { below, above, lows, highs } = boundary;
+export function estimateRate(
+  points: readonly TrialPoint[],
+  boundary: Boundary,
+): RateEstimate | null {
+  const { below, above, clearPasses, clearMisses } = boundary;
   if (below === null) return null;
   const fit = above === null || above.client_limited ? null : fitCrossing(points, below);
   if (fit?.low) return fit;
 
-  const lowEnds = lows.map((pass) => pass.load / (1 + pass.backlog_share + pass.chance_share));
-  // A queue that grew at an exact rate is no matter of luck.
-  const highEnds = highs.map(
+  const lowEnds = clearPasses.map(
+    (pass) => pass.load / (1 + pass.backlog_share + pass.chance_share),
+  );
+  // Queue growth at an exact rate is not due to chance, so it needs no margin.
+  const highEnds = clearMisses.map(
     (miss) => miss.load * (1 + (miss.queue_growth === null ? miss.chance_share : 0)),
   );
   if (above !== null && !above.client_limited && above.chance_share > 0) {
@@ -120,7 +124,7 @@ export function estimateRate(points: readonly Point[], boundary: Boundary): Rate
   }
   return {
     rate: below.load,
-    low: lows.length === 0 ? null : Math.max(...lowEnds),
+    low: clearPasses.length === 0 ? null : Math.max(...lowEnds),
     high: highEnds.length === 0 ? null : Math.min(...highEnds),
     isFitted: false,
   };

@@ -1,4 +1,4 @@
-/** Plays the trials that the search asks for. `capacity` is one such search, and `tune` many. */
+/** Runs the trials of a capacity search. `capacity` is one such search, and `tune` runs many. */
 
 import type { Finding } from '../../core/finding.js';
 import type { Slo } from '../../core/plan.js';
@@ -6,67 +6,70 @@ import type { SloResult, Summary } from '../../core/summary.js';
 import type { RunOptions } from '../../options/parse.js';
 import { openRun } from '../../results/analysis/stored-run.js';
 import { sloMetric, sloName } from '../../results/metrics/slo.js';
+import { sumBy } from '../../results/stats/statistics.js';
 import type { FinishedRun } from '../../run/run.js';
 import type { Position } from '../context.js';
 import { type Figures, figuresOf } from '../figures.js';
 import type { Trial, Trials } from '../trials.js';
-import { type Boundary, findBoundary, type Point, type SearchStep } from './boundary.js';
-import { allowedShare, judgeTrial, serviceS } from './judge.js';
+import { type Boundary, findBoundary, type SearchStep, type TrialPoint } from './boundary.js';
+import { allowedShare, describeBinding, judgeTrial, serviceS, verdictWord } from './judge.js';
 import { nextStep, type Search, secondsLeft } from './search.js';
 import type { CapacitySettings } from './settings.js';
-import { describePoint } from './verdict-text.js';
 import { hopelessWatch } from './watch.js';
 
-const LONE_REQUESTS = 5;
-/** In lone requests at a time: a rate search starts at the first, and gives up below the second. */
+const IDLE_REQUESTS = 5;
+/** As a mean concurrency on the idle server: a rate search's first load, and its lowest. */
 const FIRST_LOAD = 2;
-const LIGHTEST_LOAD = 1 / 16;
-const HIGHEST_FIRST_RATE = 20;
-const LEAST_SAMPLES = 30;
+const MIN_LOAD = 1 / 16;
+const MAX_FIRST_RATE = 20;
+const MIN_SAMPLES = 30;
 
-export type Tried = Point & { readonly figures: Figures; readonly findings: readonly Finding[] };
+export type Tried = TrialPoint & {
+  readonly figures: Figures;
+  readonly findings: readonly Finding[];
+};
 
-/** What requests sent one at a time showed. */
-export interface Idle {
+/** The result of the first trial, which sends one request at a time. Stored in checkpoints. */
+interface IdleResult {
   readonly service_s: number;
   /** An SLO that no load could meet. */
   readonly lost: SloResult | null;
   readonly error: string | null;
 }
 
-export interface Found {
-  readonly idle: Trial<Idle> | null;
+export interface SearchOutcome {
+  readonly idle: Trial<IdleResult> | null;
   readonly trials: readonly Trial<Tried>[];
   readonly boundary: Boundary;
   readonly end: 'done' | 'budget' | 'interrupted';
 }
 
 /** How a search that is part of a larger study names and reports its trials. */
-export interface Within {
+interface ParentStudy {
   readonly prefix: string;
   readonly position?: Position;
   readonly signal?: AbortSignal;
 }
 
-/** By the rule of three: with no breach in this many, the true share is under the allowed one. */
+/** The rule of three: with no breach in this many samples, the true share is under the allowed one. */
 export function neededSamples(slos: readonly Slo[]): number {
-  return Math.round(Math.max(LEAST_SAMPLES, ...slos.map((slo) => 3 / (allowedShare(slo) || 0.1))));
+  return Math.round(Math.max(MIN_SAMPLES, ...slos.map((slo) => 3 / (allowedShare(slo) || 0.1))));
 }
 
-/** Only when even the quickest lone request is over the limit, or the figure does not exist. */
-function isLost(slo: Slo, { latency_ms, requests, client }: Summary): boolean {
+/** True only if even the fastest request on the idle server misses, or the metric is not measured. */
+function isUnattainable(slo: Slo, { latency_ms, requests, client }: Summary): boolean {
   if (requests.succeeded === 0) return true;
   if (slo.statistic === null) return false;
   const statistics = latency_ms[sloMetric(slo)];
   if (statistics === null) return true;
-  // Some request was held up by no more than the median of each of the client's delays.
+  // At least one request was delayed by no more than the median of each of the client's delays.
   const clientMs = (latency_ms.send_lag?.p50 ?? 0) + (client.ttft_error_bound_ms?.p50 ?? 0);
-  const lostMs = slo.metric === 'itl' || slo.metric === 'tpot' ? statistics.p50 : statistics.min;
-  return lostMs - clientMs > slo.limit;
+  const bestMs = slo.metric === 'itl' || slo.metric === 'tpot' ? statistics.p50 : statistics.min;
+  return bestMs - clientMs > slo.limit;
 }
 
-function readIdle({ plan, summary }: FinishedRun): Idle {
-  const lost = plan.slos.find((slo) => isLost(slo, summary));
+function readIdle({ plan, summary }: FinishedRun): IdleResult {
+  const lost = plan.slos.find((slo) => isUnattainable(slo, summary));
   const [error] = summary.errors;
   return {
     service_s: Math.max(0.001, serviceS(summary.latency_ms)),
@@ -76,40 +79,38 @@ function readIdle({ plan, summary }: FinishedRun): Idle {
 }
 
 function searchOf(settings: CapacitySettings, idleS: number): Search {
-  const { most, precision, baseS, lastStage } = settings;
-  const isWhole = settings.search === 'concurrency';
-  const firstRate = settings.least ?? Math.min(HIGHEST_FIRST_RATE, FIRST_LOAD / idleS);
-  const leastRate =
-    settings.least ??
-    Number(((Math.min(most, firstRate) / FIRST_LOAD) * LIGHTEST_LOAD).toPrecision(2));
-  return {
-    isWhole,
-    start: isWhole ? FIRST_LOAD : firstRate,
-    least: isWhole ? 1 : leastRate,
-    neededSamples: neededSamples(settings.slos),
-    most,
+  const { minLoad, maxLoad, precision, baseS, lastStage, slos } = settings;
+  const common = {
+    maxLoad,
     precision,
     baseS,
     idleS,
     lastStage,
+    neededSamples: neededSamples(slos),
   };
+  if (settings.search === 'concurrency') {
+    return { ...common, isConcurrency: true, start: FIRST_LOAD, minLoad: 1 };
+  }
+  const start = minLoad ?? Math.min(MAX_FIRST_RATE, FIRST_LOAD / idleS);
+  const lowest = Number(((Math.min(maxLoad, start) / FIRST_LOAD) * MIN_LOAD).toPrecision(2));
+  return { ...common, isConcurrency: false, start, minLoad: minLoad ?? lowest };
 }
 
-/** A rate is made exact, or the luck of a short trial's count would pass for the server's doing. */
+/** The rate is exact, or chance in a short trial's request count would be blamed on the server. */
 function trialOptions({ options, search, slos }: CapacitySettings, step: SearchStep): RunOptions {
   const longestLimitS = Math.max(...slos.map((slo) => slo.limit)) / 1000;
   const drain = options.drain ?? Math.max(step.planned_s, longestLimitS * 2, 5);
   if (search === 'concurrency') {
     return { ...options, drain, maxConcurrency: step.load, duration: step.planned_s };
   }
-  const requests = Math.max(LONE_REQUESTS, Math.round(step.load * step.planned_s));
+  const requests = Math.max(IDLE_REQUESTS, Math.round(step.load * step.planned_s));
   return { ...options, drain, rate: step.load, requests, exactRate: true, duration: undefined };
 }
 
-async function readTried(
+async function readTrial(
   step: SearchStep,
   run: FinishedRun,
-  hopeless: string | null,
+  earlyStop: string | null,
 ): Promise<Tried> {
   const { plan, summary, folder } = run;
   const { offered_rps: offered, sent_rps: sent } = summary.load;
@@ -117,96 +118,70 @@ async function readTried(
   const wholeS =
     plan.load.rate === null ? step.planned_s : (plan.load.requests ?? 0) / plan.load.rate;
   const spanS = summary.status === 'partial' && pace ? summary.requests.due / pace : wholeS;
-  const verdict = await judgeTrial({ run: await openRun(folder), summary, spanS, hopeless });
+  const verdict = await judgeTrial({ run: await openRun(folder), summary, spanS, earlyStop });
   return { ...step, ...verdict, figures: figuresOf(summary), findings: summary.verdict.findings };
-}
-
-class Finder {
-  private readonly settings: CapacitySettings;
-  private readonly trials: Trials;
-  private readonly within: Within;
-  private readonly signal: AbortSignal;
-
-  constructor(settings: CapacitySettings, trials: Trials, within: Within) {
-    this.settings = settings;
-    this.trials = trials;
-    this.within = within;
-    const deadline =
-      settings.budgetS && AbortSignal.timeout(Math.ceil(Math.max(0, this.leftS) * 1000));
-    this.signal = deadline || (within.signal ?? new AbortController().signal);
-  }
-
-  get tried(): Trial<Tried>[] {
-    return this.trials.finished(`${this.within.prefix}load `);
-  }
-
-  private get leftS(): number {
-    const spentS = this.trials.finished().reduce((sum, trial) => sum + trial.wall_s, 0);
-    return (this.settings.budgetS ?? Number.POSITIVE_INFINITY) - spentS;
-  }
-
-  async search(): Promise<Found['end']> {
-    try {
-      const idle = await this.playIdle();
-      if (idle.lost !== null) return 'done';
-      const search = searchOf(this.settings, idle.service_s);
-      for (;;) {
-        const points = this.tried.map((trial) => trial.result);
-        const step = nextStep(search, points);
-        if (step === null) return 'done';
-        if (step.planned_s + idle.service_s > this.leftS) return 'budget';
-        await this.play(step, Math.min(this.leftS, secondsLeft(search, points, step)));
-      }
-    } catch (error) {
-      if (this.trials.context.signal.aborted) return 'interrupted';
-      if (this.signal.aborted) return 'budget';
-      throw error;
-    }
-  }
-
-  private async playIdle(): Promise<Idle> {
-    const { arrival, burstiness, duration, ...options } = this.settings.options;
-    const trial = await this.trials.run({
-      ...(this.within.position ?? { title: 'first trial', leftS: null }),
-      key: `${this.within.prefix}idle`,
-      label: 'one at a time',
-      options: { ...options, maxConcurrency: 1, requests: LONE_REQUESTS },
-      signal: this.signal,
-      read: readIdle,
-    });
-    return trial.result;
-  }
-
-  private async play(step: SearchStep, leftS: number): Promise<void> {
-    const { prefix, position } = this.within;
-    const number = this.tried.length + 1;
-    const title = `trial ${number}, ${step.stage}`;
-    const { result, simulated } = await this.trials.run({
-      ...(position ?? { title, leftS }),
-      key: `${prefix}load ${number}`,
-      label: `${this.settings.search}=${step.load}`,
-      options: trialOptions(this.settings, step),
-      signal: this.signal,
-      watch: hopelessWatch,
-      read: (run, hopeless) => readTried(step, run, hopeless),
-    });
-    const said = `${simulated ? 'SIMULATED ' : ''}${title}, ${this.settings.search}=${step.load}: ${describePoint(result)}`;
-    if (position === undefined) this.trials.context.notifier.status(said);
-  }
 }
 
 export async function findCapacity(
   settings: CapacitySettings,
   trials: Trials,
-  within: Within = { prefix: '' },
-): Promise<Found> {
-  const finder = new Finder(settings, trials, within);
-  const end = await finder.search();
-  const points = finder.tried.map((trial) => trial.result);
+  { prefix, position, signal: parentSignal }: ParentStudy = { prefix: '' },
+): Promise<SearchOutcome> {
+  const finished = (): Trial<Tried>[] => trials.finished(`${prefix}load `);
+  const points = (): Tried[] => finished().map((trial) => trial.result);
+  const budgetLeftS = (): number =>
+    (settings.budgetS ?? Number.POSITIVE_INFINITY) - sumBy(trials.finished(), (one) => one.wall_s);
+  const signal = settings.budgetS
+    ? AbortSignal.timeout(Math.ceil(Math.max(0, budgetLeftS()) * 1000))
+    : parentSignal;
+
+  async function runStep(step: SearchStep, leftS: number): Promise<void> {
+    const number = finished().length + 1;
+    const title = `trial ${number}, ${step.stage}`;
+    const label = `${settings.search}=${step.load}`;
+    const { result, simulated } = await trials.run({
+      ...(position ?? { title, leftS }),
+      key: `${prefix}load ${number}`,
+      label,
+      options: trialOptions(settings, step),
+      signal,
+      watch: hopelessWatch,
+      read: (run, earlyStop) => readTrial(step, run, earlyStop),
+    });
+    const status = `${title}, ${label}: ${verdictWord(result)}, ${describeBinding(result)}`;
+    if (!position) trials.context.notifier.status(simulated ? `SIMULATED ${status}` : status);
+  }
+
+  async function runSearch(): Promise<SearchOutcome['end']> {
+    const { arrival, burstiness, duration, ...options } = settings.options;
+    const { result: idle } = await trials.run({
+      ...(position ?? { title: 'first trial', leftS: null }),
+      key: `${prefix}idle`,
+      label: 'one at a time',
+      options: { ...options, maxConcurrency: 1, requests: IDLE_REQUESTS },
+      signal,
+      read: readIdle,
+    });
+    if (idle.lost !== null) return 'done';
+
+    const search = searchOf(settings, idle.service_s);
+    for (let step = nextStep(search, points()); step !== null; step = nextStep(search, points())) {
+      if (step.planned_s + idle.service_s > budgetLeftS()) return 'budget';
+      await runStep(step, Math.min(budgetLeftS(), secondsLeft(search, points(), step)));
+    }
+    return 'done';
+  }
+
+  const end = await runSearch().catch((error): SearchOutcome['end'] => {
+    if (trials.context.signal.aborted) return 'interrupted';
+    if (signal?.aborted) return 'budget';
+    throw error;
+  });
+  const boundary = findBoundary(points(), neededSamples(settings.slos));
   return {
-    idle: trials.find<Idle>(`${within.prefix}idle`) ?? null,
-    trials: finder.tried,
-    boundary: findBoundary(points, neededSamples(settings.slos)),
+    idle: trials.find<IdleResult>(`${prefix}idle`) ?? null,
+    trials: finished(),
+    boundary,
     end,
   };
 }

@@ -1,6 +1,7 @@
-/** What one trial says about its load: whether it met the SLOs, and whether chance could change that. */
+/** One trial's verdict: whether it met the SLOs, and whether chance could change that. */
 import type { Plan, Slo } from '../../core/plan.js';
 import type { SloResult, Summary } from '../../core/summary.js';
+import { formatMs, formatShare } from '../../io/text.js';
 import { delayGrowth, finalWaitS } from '../../results/analysis/queue-growth.js';
 import { trimmedWindow } from '../../results/analysis/steady-state.js';
 import type { StoredRun } from '../../results/analysis/stored-run.js';
@@ -9,13 +10,13 @@ import { judgeSlo } from '../../results/metrics/slo.js';
 import { marginAround } from '../../results/stats/statistics.js';
 
 export const QUEUE_GROWTH = 'queue-growth';
-/** An infinite figure counts as this many times its limit, so that it can be weighed. */
-const WORST_RATIO = 10;
+/** An infinite figure counts as this many times its limit, so that it can be averaged. */
+const MAX_RATIO = 10;
 const CHANCE_DEVIATIONS = 3;
 
 export interface TrialVerdict {
   readonly met: boolean;
-  /** False when a repeat might well come out the other way. */
+  /** False when the result is within noise of the limit, so that a repeat might reverse it. */
   readonly sure: boolean;
   /** The SLO that came nearest to its limit or went furthest past it, or `queue-growth`. */
   readonly binding: string;
@@ -27,7 +28,7 @@ export interface TrialVerdict {
   readonly queue_growth: number | null;
   /** The share by which the server may have fallen behind, even in a trial that passed. */
   readonly backlog_share: number;
-  /** The share of load by which the luck of random arrivals may have moved the verdict. */
+  /** The share of load by which random arrivals may have moved the verdict. */
   readonly chance_share: number;
   /** How long a request lasted once the server had begun it. */
   readonly service_s: number;
@@ -41,10 +42,10 @@ export function allowedShare({ statistic, limit }: Slo): number | null {
   return statistic === 'max' ? 0 : 1 - Number(statistic.slice(1)) / 100;
 }
 
-/** A figure over its limit: up to 1 passes. */
+/** A figure divided by its limit. Up to 1 passes. */
 export function ratioOf({ value, limit, met }: SloResult): number {
-  if (value === null || limit === 0) return met ? 0 : WORST_RATIO;
-  return Math.min(WORST_RATIO, value / limit);
+  if (value === null || limit === 0) return met ? 0 : MAX_RATIO;
+  return Math.min(MAX_RATIO, value / limit);
 }
 
 function assessSlo(slo: Slo, { group, unrecorded, batchGroups, batchUnsent }: WindowMetrics) {
@@ -56,56 +57,83 @@ function assessSlo(slo: Slo, { group, unrecorded, batchGroups, batchUnsent }: Wi
   return { result, ratio, isSure: Math.abs(ratio - 1) > marginAround(ratio, ratios, CONFIDENCE) };
 }
 
-/** The standard deviation of the gaps between arrivals, over their mean. */
+/** The coefficient of variation of the gaps between arrivals. */
 function gapVariation({ kind, arrival, burstiness }: Plan['load']): number {
   return kind === 'open' && arrival !== 'constant' ? burstiness ** -0.5 : 0;
 }
 
-export interface TrialEvidence {
+interface TrialData {
   readonly run: StoredRun;
   readonly summary: Pick<Summary, 'latency_ms' | 'verdict' | 'stop_cause'>;
-  /** How long arrivals went on. */
+  /** The duration of the arrivals. */
   readonly spanS: number;
-  /** What the trial was stopped for, if it was. */
-  readonly hopeless: string | null;
+  /** The SLO, or `queue-growth`, for which the trial was stopped early. */
+  readonly earlyStop: string | null;
 }
 
-/** The median time of a request, less any wait for its first token beyond the least. */
+/** A request's median duration without queueing, taken to be any TTFT above the minimum. */
 export function serviceS({ e2e, ttft }: Summary['latency_ms']): number {
   if (e2e === null) return 0;
   return (ttft === null ? e2e.min : Math.max(e2e.min, e2e.p50 - ttft.p50 + ttft.min)) / 1000;
 }
 
-export async function judgeTrial(evidence: TrialEvidence): Promise<TrialVerdict> {
-  const { run, summary, spanS, hopeless } = evidence;
+export async function judgeTrial(trial: TrialData): Promise<TrialVerdict> {
+  const { run, summary, spanS, earlyStop } = trial;
   const { plan } = run;
   const { latency_ms: latency } = summary;
-  const window = await readWindow(run, trimmedWindow(spanS, serviceS(latency)), {
-    groupsPerBatch: true,
-  });
+  const steady = trimmedWindow(spanS, serviceS(latency));
+  const window = await readWindow(run, steady, { groupsPerBatch: true });
   const slos = plan.slos.map((slo) => assessSlo(slo, window));
   const worst = slos.reduce((highest, slo) => (slo.ratio > highest.ratio ? slo : highest));
   const missed = slos.filter(({ result }) => !result.met);
   const growth = plan.load.kind === 'open' ? delayGrowth(window) : null;
-  const stoppedFor = hopeless ?? (summary.stop_cause === 'error-rate' ? 'errors' : null);
+  const stoppedFor = earlyStop ?? (summary.stop_cause === 'error-rate' ? 'errors' : null);
 
   const met = stoppedFor === null && missed.length === 0 && growth === null;
   const isSureMiss = stoppedFor !== null || growth?.isSure || missed.some((slo) => slo.isSure);
   const isDistorted = !summary.verdict.trustworthy;
   const samples = window.group.recorded;
-  const leastMs = (latency.ttft_from_due ?? latency.e2e_from_due)?.min ?? 0;
+  const minMs = (latency.ttft_from_due ?? latency.e2e_from_due)?.min ?? 0;
   return {
     met,
-    // A slow client only adds to times from due, so it can spoil a miss but not a pass.
+    // A slow client only adds to times from due, so it can invalidate a miss but not a pass.
     sure: met ? slos.every((slo) => slo.isSure) : isSureMiss && !isDistorted,
     binding: stoppedFor ?? (missed.length === 0 && growth ? QUEUE_GROWTH : worst.result.metric),
     slo: slos.map(({ result }) => result),
     samples,
     served_rps: window.rate('requests')?.value ?? 0,
     queue_growth: growth?.slope ?? null,
-    backlog_share: plan.load.kind === 'open' ? finalWaitS(window, leastMs) / spanS : 0,
+    backlog_share: plan.load.kind === 'open' ? finalWaitS(window, minMs) / spanS : 0,
     chance_share: (CHANCE_DEVIATIONS * gapVariation(plan.load)) / Math.sqrt(Math.max(1, samples)),
     service_s: serviceS(latency),
     client_limited: isDistorted,
   };
+}
+
+/** The part of a verdict that `result.json` reports. */
+export type ReportedVerdict = Pick<
+  TrialVerdict,
+  'met' | 'sure' | 'binding' | 'slo' | 'queue_growth' | 'client_limited'
+>;
+
+function inUnits(metric: string, value: number): string {
+  return metric === 'errors' ? formatShare(value) : formatMs(value);
+}
+
+export function describeSlo({ metric, value, limit, reason }: SloResult): string {
+  const figure = value === null ? `(${reason?.toLowerCase()})` : inUnits(metric, value);
+  return `${metric} ${figure} against ${inUnits(metric, limit)}`;
+}
+
+export function verdictWord({ met, sure, client_limited }: ReportedVerdict): string {
+  if (!met && client_limited) return 'client-limited';
+  return `${sure ? '' : 'near '}${met ? 'pass' : 'miss'}`;
+}
+
+export function describeBinding({ binding, slo, queue_growth }: ReportedVerdict): string {
+  if (binding === QUEUE_GROWTH) {
+    return `the queue grew${queue_growth === null ? '' : ` by ${formatMs(queue_growth * 1000)} a second`}`;
+  }
+  const bound = slo.find(({ metric }) => metric === binding);
+  return bound === undefined ? binding : describeSlo(bound);
 }

@@ -22,7 +22,7 @@ function sloCharts(result: CapacityResult): Content[] {
     });
     return chart({
       title: metric,
-      note: 'The shade is the interval. A trial whose figure is infinite has no dot.',
+      note: 'The shaded range is the interval of the capacity. A trial whose figure is infinite has no dot.',
       x: { label: search === 'rate' ? 'requests/s' : search },
       y: metric === 'errors' ? { label: 'share' } : { label: 'ms', log: true },
       series: [dots(true), dots(false)],
@@ -43,7 +43,7 @@ export function capacityPage(result: CapacityResult): Content {
     section(
       'Trials',
       table(withColumn(capacityRows(result), 'run', links), 4),
-      note('A near pass or near miss is one that a repeat might overturn.'),
+      note('A near pass or near miss is one that a repeat might reverse.'),
     ),
   ];
 }

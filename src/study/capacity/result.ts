@@ -1,29 +1,25 @@
 /** What a capacity search found, as `result.json` holds it. */
 
 import type { FindingCode } from '../../core/codes.js';
-import type { Finding } from '../../core/finding.js';
-import { findingsIn } from '../../core/finding.js';
+import { type Finding, findingsIn } from '../../core/finding.js';
 import type { SloResult } from '../../core/summary.js';
 import { formatFigure, formatNumber, formatShare } from '../../io/text.js';
+import { rounded } from '../../results/stats/histogram.js';
 import type { Figures } from '../figures.js';
 import type { StudyResult } from '../study.js';
-import type { Boundary, Point, SearchPhase } from './boundary.js';
+import type { Trial } from '../trials.js';
+import type { Boundary, SearchPhase, TrialPoint } from './boundary.js';
 import { estimateRate, type RateEstimate } from './estimate.js';
-import { type Found, neededSamples, type Tried } from './find.js';
+import { neededSamples, type SearchOutcome, type Tried } from './find.js';
+import type { ReportedVerdict } from './judge.js';
 import type { CapacitySettings } from './settings.js';
 
-type Interval = readonly [low: number | null, high: number | null];
+export type CapacityInterval = readonly [low: number | null, high: number | null];
 
-export interface CapacityTrial {
+interface CapacityTrial extends ReportedVerdict {
   readonly load: number;
   readonly stage: SearchPhase;
   readonly load_s: number;
-  readonly met: boolean;
-  readonly sure: boolean;
-  readonly binding: string;
-  readonly slo: readonly SloResult[];
-  readonly queue_growth: number | null;
-  readonly client_limited: boolean;
   readonly figures: Figures;
   readonly folder: string;
 }
@@ -32,15 +28,15 @@ export interface Capacity {
   readonly search: 'rate' | 'concurrency';
   /** Null when no load passed. */
   readonly capacity_rps: number | null;
-  readonly interval_rps: Interval;
+  readonly interval_rps: CapacityInterval;
   /** True when the capacity is where several long trials together cross the limit. */
   readonly interpolated: boolean;
   /** Null in a search of rates. */
   readonly capacity_concurrency: number | null;
-  readonly interval_concurrency: Interval | null;
+  readonly interval_concurrency: CapacityInterval | null;
   /** Anything but `server` makes the capacity a lower bound. */
   readonly limited_by: 'server' | 'client' | 'maximum' | 'unfinished';
-  /** The SLO that gives way first, or `queue-growth`. Null when none did. */
+  /** The SLO that is missed first, or `queue-growth`. Null when none was. */
   readonly binding: string | null;
   /** In the highest trial that passed; else in the lightest one. */
   readonly slo: readonly SloResult[];
@@ -48,12 +44,12 @@ export interface Capacity {
   readonly trials: readonly CapacityTrial[];
 }
 
-/** Extrapolated: it takes replicas to be alike, and their load to be evenly spread. */
+/** Extrapolated: it assumes identical replicas and evenly spread load. */
 export interface FleetEstimate {
   readonly target_rps: number;
   readonly replicas: number;
   /** For the high and the low end of the capacity's interval. */
-  readonly interval_replicas: Interval;
+  readonly interval_replicas: CapacityInterval;
   readonly cost_per_hour: number | null;
 }
 
@@ -63,7 +59,7 @@ export interface CapacityResult extends StudyResult, Capacity {
   readonly cost_per_million_output_tokens: number | null;
 }
 
-/** These say something about the trial that missed, or are said better by the search itself. */
+/** Per-trial findings that are left out, as the search reports its own version or none applies. */
 const TRIAL_CODES: readonly FindingCode[] = [
   'few-samples',
   'server-saturated',
@@ -72,21 +68,23 @@ const TRIAL_CODES: readonly FindingCode[] = [
   'cap-limited',
 ];
 
-function rounded(value: number | null | undefined): number | null {
+function fourDigits(value: number | null | undefined): number | null {
   return typeof value === 'number' ? Number(value.toPrecision(4)) : null;
 }
 
-function limitOf(
-  { boundary: { below, above }, idle }: Found,
-  most: number,
-): Capacity['limited_by'] {
+function limitOf({ boundary, idle }: SearchOutcome, maxLoad: number): Capacity['limited_by'] {
+  const { below, above } = boundary;
   if (above !== null) return above.client_limited ? 'client' : 'server';
   if (idle?.result.lost) return 'server';
-  return below !== null && below.load >= most ? 'maximum' : 'unfinished';
+  return below !== null && below.load >= maxLoad ? 'maximum' : 'unfinished';
 }
 
 /** Past saturation, more concurrency serves no more and may serve less, so the ends may swap. */
-function servedEstimate({ below, lows: [low], highs: [high] }: Boundary): RateEstimate | null {
+function servedEstimate({
+  below,
+  clearPasses: [low],
+  clearMisses: [high],
+}: Boundary): RateEstimate | null {
   if (below === null) return null;
   const rate = below.served_rps;
   return {
@@ -97,58 +95,44 @@ function servedEstimate({ below, lows: [low], highs: [high] }: Boundary): RateEs
   };
 }
 
-export function capacityOf(found: Found, { search, most }: CapacitySettings): Capacity {
+function reportedTrial({ folder, load_s, result }: Trial<Tried>): CapacityTrial {
+  const { load, stage, met, sure, binding, slo, queue_growth, client_limited, figures } = result;
+  const verdict = { met, sure, binding, slo, queue_growth, client_limited };
+  return { load, stage, load_s, ...verdict, figures, folder };
+}
+
+export function capacityOf(found: SearchOutcome, { search, maxLoad }: CapacitySettings): Capacity {
   const { boundary } = found;
-  const {
-    below,
-    above,
-    lows: [low],
-    highs: [high],
-  } = boundary;
+  const { below, above } = boundary;
+  const [low, high] = [boundary.clearPasses[0], boundary.clearMisses[0]];
   const isRate = search === 'rate';
   const lost = found.idle?.result.lost ?? null;
   const points = found.trials.map((trial) => trial.result);
   const estimate = isRate ? estimateRate(points, boundary) : servedEstimate(boundary);
-  const rate = rounded(estimate?.rate);
+  const rate = fourDigits(estimate?.rate);
   const { output_tokens_per_s: tokens, requests_per_s: requests } =
     (below as Tried | null)?.figures ?? {};
   return {
     search,
     capacity_rps: rate,
-    interval_rps: [rounded(estimate?.low), rounded(estimate?.high)],
+    interval_rps: [fourDigits(estimate?.low), fourDigits(estimate?.high)],
     interpolated: estimate?.isFitted ?? false,
     capacity_concurrency: isRate ? null : (below?.load ?? null),
     interval_concurrency: isRate ? null : [low?.load ?? null, high ? high.load - 1 : null],
-    limited_by: limitOf(found, most),
+    limited_by: limitOf(found, maxLoad),
     binding: above?.client_limited ? null : (above?.binding ?? lost?.metric ?? null),
     slo: (below ?? above)?.slo ?? (lost === null ? [] : [lost]),
-    output_tokens_per_s: rate && tokens && requests ? rounded((rate * tokens) / requests) : null,
-    trials: found.trials.map(({ folder, load_s, result }) => {
-      const { load, stage, met, sure, binding, slo, queue_growth, client_limited, figures } =
-        result;
-      return {
-        load,
-        stage,
-        load_s,
-        met,
-        sure,
-        binding,
-        slo,
-        queue_growth,
-        client_limited,
-        figures,
-        folder,
-      };
-    }),
+    output_tokens_per_s: rate && tokens && requests ? fourDigits((rate * tokens) / requests) : null,
+    trials: found.trials.map(reportedTrial),
   };
 }
 
-function findingIn(point: Point | null, code: FindingCode): Finding | undefined {
+function findingIn(point: TrialPoint | null, code: FindingCode): Finding | undefined {
   return (point as Tried | null)?.findings.find((finding) => finding.code === code);
 }
 
-export function capacityFindings(found: Found, settings: CapacitySettings): Finding[] {
-  const { below, above, lows, hasSamples } = found.boundary;
+export function capacityFindings(found: SearchOutcome, settings: CapacitySettings): Finding[] {
+  const { below, above, clearPasses, hasSamples } = found.boundary;
   const atCapacity = below as Tried | null;
   const errorShare = atCapacity?.figures.error_share ?? 0;
   const hasErrorSlo = settings.slos.some(({ metric }) => metric === 'errors');
@@ -156,10 +140,10 @@ export function capacityFindings(found: Found, settings: CapacitySettings): Find
   const own = findingsIn({
     'budget-spent':
       found.end === 'budget' &&
-      'The budget ended the search. To go on, give a larger --budget, and its folder as --out.',
+      'The budget ended the search. To continue, give a larger --budget, and its folder as --out.',
     'client-limited':
       client &&
-      `At ${formatFigure(above?.load ?? 0)} the client gave way, so the server's limit is unknown. ${client.message}`,
+      `At ${formatFigure(above?.load ?? 0)} the client reached its limit, so the server's limit is unknown. ${client.message}`,
     'cap-limited':
       findingIn(above, 'cap-limited') &&
       'Requests waited behind --max-concurrency at the first miss, so this is the capacity under that cap.',
@@ -167,7 +151,7 @@ export function capacityFindings(found: Found, settings: CapacitySettings): Find
       below !== null &&
       !hasSamples &&
       !capacityOf(found, settings).interpolated &&
-      (lows.length === 0
+      (clearPasses.length === 0
         ? 'No trial passed by a clear margin, so the interval has no low end.'
         : `The low end rests on fewer than the ${formatNumber(neededSamples(settings.slos))} requests that the SLOs call for. Raise --duration.`),
     'errors-allowed':
@@ -176,21 +160,19 @@ export function capacityFindings(found: Found, settings: CapacitySettings): Find
       `${formatShare(errorShare)} of requests failed at capacity. Add --slo errors=1% to forbid that.`,
     'lone-request-failed': found.idle?.result.error,
   });
-  return [
-    ...own,
-    ...(atCapacity?.findings.filter(({ code }) => !TRIAL_CODES.includes(code)) ?? []),
-  ];
+  const inherited = atCapacity?.findings.filter(({ code }) => !TRIAL_CODES.includes(code)) ?? [];
+  return [...own, ...inherited];
 }
 
-/** `measured` is the number of replicas that served the search. */
+/** `measuredReplicas` is the number of replicas that served the search. */
 export function fleetFor(
   capacity: Capacity,
   targetRps: number,
-  measured: number,
+  measuredReplicas: number,
   replicaPerHour: number | null,
 ): FleetEstimate | null {
   const replicasAt = (rps: number | null): number | null =>
-    rps && Math.ceil((targetRps * measured) / rps - 1e-9);
+    rps && Math.ceil((targetRps * measuredReplicas) / rps - 1e-9);
   const replicas = replicasAt(capacity.capacity_rps);
   const [low, high] = capacity.interval_rps;
   if (!replicas) return null;
@@ -198,6 +180,6 @@ export function fleetFor(
     target_rps: targetRps,
     replicas,
     interval_replicas: [replicasAt(high), replicasAt(low)],
-    cost_per_hour: replicaPerHour && Math.round(replicas * replicaPerHour * 1e6) / 1e6,
+    cost_per_hour: replicaPerHour && rounded(replicas * replicaPerHour),
   };
 }

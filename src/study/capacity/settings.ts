@@ -1,6 +1,5 @@
 import { conflict, userError } from '../../core/errors.js';
-import type { JsonObject } from '../../core/json.js';
-import { listOf } from '../../core/json.js';
+import { type JsonObject, listOf } from '../../core/json.js';
 import type { Slo } from '../../core/plan.js';
 import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
 import {
@@ -11,22 +10,27 @@ import {
   readInteger,
   readPositive,
   readShare,
-  readTimerMs,
 } from '../../io/values.js';
 import { makePlan } from '../../options/make-plan.js';
-import type { RunOptions } from '../../options/parse.js';
-import { flagNameOf, parseRunOptions } from '../../options/parse.js';
+import { flagNameOf, parseRunOptions, type RunOptions } from '../../options/parse.js';
 import { usesSimulator } from '../../run/simulator.js';
 import type { SearchPhase } from './boundary.js';
 
-const HIGHEST_RATE = 10_000;
-const HIGHEST_CONCURRENCY = 4096;
-const USUAL_BASE_MS = 10_000;
-const SHORTEST_BASE_MS = 2000;
-/** A small budget shortens the trials, so that it still holds a whole bracketing and narrowing. */
-const BASES_A_BUDGET = 15;
+const DEFAULT_MAX_RATE = 10_000;
+const DEFAULT_MAX_CONCURRENCY = 4096;
+const DEFAULT_TRIAL_MS = 10_000;
+const MIN_TRIAL_MS = 2000;
+/** A small budget shortens the trials, so that it still covers bracketing and narrowing. */
+const TRIALS_PER_BUDGET = 15;
 /** The search sets these for each trial. */
-const OWNED_KEYS = ['rate', 'conversationRate', 'requests', 'stage', 'onOff', 'exactRate'] as const;
+const RESERVED_KEYS = [
+  'rate',
+  'conversationRate',
+  'requests',
+  'stage',
+  'onOff',
+  'exactRate',
+] as const;
 
 function readPrecision(flag: string, value: unknown): number {
   const precision = readShare(flag, value);
@@ -48,12 +52,12 @@ const SEARCH_OPTIONS = {
   },
   maxRate: {
     usage: '--max-rate <per-second>',
-    help: `try nothing higher (default: ${HIGHEST_RATE})`,
+    help: `try nothing higher (default: ${DEFAULT_MAX_RATE})`,
     parse: readPositive,
   },
   precision: {
     usage: '--precision <share>',
-    help: 'how near a pass and a miss must come',
+    help: 'the largest gap between the highest pass and the lowest miss',
     parse: readPrecision,
     default: '3%',
   },
@@ -66,8 +70,8 @@ export interface CapacitySettings {
   readonly options: RunOptions;
   readonly search: 'rate' | 'concurrency';
   readonly slos: readonly Slo[];
-  readonly least: number | null;
-  readonly most: number;
+  readonly minLoad: number | null;
+  readonly maxLoad: number;
   readonly precision: number;
   readonly baseS: number;
   readonly lastStage: SearchPhase;
@@ -76,10 +80,10 @@ export interface CapacitySettings {
 }
 
 async function checkRunOptions(options: RunOptions, isRate: boolean): Promise<void> {
-  const owned = OWNED_KEYS.find((key) => options[key] !== undefined);
-  if (owned !== undefined) {
+  const reserved = RESERVED_KEYS.find((key) => options[key] !== undefined);
+  if (reserved !== undefined) {
     throw conflict(
-      `A capacity search sets the load itself, so it takes no --${flagNameOf(owned)}.`,
+      `A capacity search sets the load itself, so it takes no --${flagNameOf(reserved)}.`,
       'Bound it with --min-rate, --max-rate, --duration and --budget.',
     );
   }
@@ -90,45 +94,42 @@ async function checkRunOptions(options: RunOptions, isRate: boolean): Promise<vo
     });
   }
   usesSimulator(parseRunOptions(options));
-  if (
-    (await makePlan({ ...options, arrival: undefined, burstiness: undefined })).plan.workload.timed
-  ) {
+  const { plan } = await makePlan({ ...options, arrival: undefined, burstiness: undefined });
+  if (plan.workload.timed) {
     throw conflict('This dataset has its own arrival times.', 'Add --no-trace-times.');
   }
   await makePlan(isRate ? { ...options, rate: 1 } : options);
 }
 
-/** `own` holds the values of `SEARCH_FLAGS`, and `budget`. */
+/** `own` holds the values of `SEARCH_FLAGS`. */
 export async function readCapacitySettings(
   options: RunOptions,
   own: JsonObject,
+  budgetMs: number | null = null,
 ): Promise<CapacitySettings> {
-  const { search, minRate: least, maxRate, precision } = parseOptions(SEARCH_OPTIONS, own);
+  const { search, minRate: minLoad, maxRate, precision } = parseOptions(SEARCH_OPTIONS, own);
   await checkRunOptions(options, search === 'rate');
 
-  if (search === 'concurrency' && (least ?? maxRate) !== null) {
+  if (search === 'concurrency' && (minLoad ?? maxRate) !== null) {
     throw conflict('--min-rate and --max-rate bound a search of rates.', 'Use --max-concurrency.');
   }
-  const most =
+  const maxLoad =
     search === 'rate'
-      ? (maxRate ?? Math.max(HIGHEST_RATE, least ?? 0))
-      : readInteger('--max-concurrency', options.maxConcurrency ?? HIGHEST_CONCURRENCY);
-  if (least !== null && least > most)
+      ? (maxRate ?? Math.max(DEFAULT_MAX_RATE, minLoad ?? 0))
+      : readInteger('--max-concurrency', options.maxConcurrency ?? DEFAULT_MAX_CONCURRENCY);
+  if (minLoad !== null && minLoad > maxLoad)
     throw conflict('--min-rate is above --max-rate.', 'Swap them.');
 
-  const budgetMs = ifGiven('--budget', own.budget, readTimerMs);
-  const usualMs = Math.max(
-    SHORTEST_BASE_MS,
-    Math.min(USUAL_BASE_MS, (budgetMs ?? Number.POSITIVE_INFINITY) / BASES_A_BUDGET),
-  );
+  const budgetedMs = (budgetMs ?? Number.POSITIVE_INFINITY) / TRIALS_PER_BUDGET;
+  const defaultMs = Math.max(MIN_TRIAL_MS, Math.min(DEFAULT_TRIAL_MS, budgetedMs));
   return {
     options,
     search,
     slos: parseRunOptions(options).slo,
-    least,
-    most,
+    minLoad,
+    maxLoad,
     precision,
-    baseS: (ifGiven('--duration', options.duration, readDurationMs) ?? usualMs) / 1000,
+    baseS: (ifGiven('--duration', options.duration, readDurationMs) ?? defaultMs) / 1000,
     lastStage: 'settle',
     budgetS: budgetMs && budgetMs / 1000,
   };

@@ -1,32 +1,24 @@
 import { alignColumns, counted, formatFigure } from '../../io/text.js';
 import { roughTime, shownFigure } from '../figures.js';
-import { QUEUE_GROWTH } from './judge.js';
-import type { CapacityResult, FleetEstimate } from './result.js';
-import { describeSlo, evidence, verdictWord } from './verdict-text.js';
+import { describeBinding, describeSlo, QUEUE_GROWTH, verdictWord } from './judge.js';
+import type { CapacityInterval, CapacityResult, FleetEstimate } from './result.js';
 
 export function capacityRows({ search, trials }: CapacityResult): string[][] {
   const rows = trials.map((trial) => [
     String(trial.load),
     roughTime(trial.load_s),
     verdictWord(trial),
-    evidence(trial),
+    describeBinding(trial),
   ]);
   return [[search, 'length', 'verdict', 'in steady state'], ...rows];
 }
 
-function describeInterval(
-  [low, high]: CapacityResult['interval_rps'],
-  show = formatFigure,
-): string {
+function describeInterval([low, high]: CapacityInterval, show = formatFigure): string {
   return `${low === null ? 'unknown' : show(low)} to ${high === null ? 'unknown' : show(high)}`;
 }
 
-function describeFleet({
-  target_rps,
-  replicas,
-  interval_replicas,
-  cost_per_hour,
-}: FleetEstimate): string {
+function describeFleet(fleet: FleetEstimate): string {
+  const { target_rps, replicas, interval_replicas, cost_per_hour } = fleet;
   const cost = cost_per_hour === null ? '' : `, at ${formatFigure(cost_per_hour)} an hour`;
   const range = describeInterval(interval_replicas, String);
   return `${formatFigure(target_rps)} requests/s needs ${counted(replicas, 'replica')} (${range})${cost}. This is extrapolated, and has no headroom.`;
@@ -44,41 +36,33 @@ function describeNone({ search, trials, slo, limited_by, status }: CapacityResul
 
 const LIMITS: Readonly<Record<CapacityResult['limited_by'], string>> = {
   server: '',
-  client: "The client gave way first, so the server's limit is unknown.",
-  maximum: 'The highest load that was allowed passed.',
+  client: "The client reached its limit first, so the server's limit is unknown.",
+  maximum: 'The highest allowed load passed.',
   unfinished: 'The search ended before any load missed.',
 };
 
 /** The answer, in a few sentences. */
 export function describeCapacity(result: CapacityResult): string[] {
-  const {
-    capacity_rps: rate,
-    capacity_concurrency: concurrency,
-    limited_by,
-    binding,
-    fleet,
-  } = result;
+  const { capacity_rps: rate, limited_by, binding, fleet } = result;
   if (rate === null) return [describeNone(result)];
 
   const rates = `${formatFigure(rate)} requests/s (interval ${describeInterval(result.interval_rps)})`;
   const answer = result.interval_concurrency
-    ? `concurrency ${concurrency} (interval ${describeInterval(result.interval_concurrency, String)}), which serves ${rates}`
+    ? `concurrency ${result.capacity_concurrency} (interval ${describeInterval(result.interval_concurrency, String)}), which serves ${rates}`
     : rates;
   const bound =
     binding === QUEUE_GROWTH
       ? 'Above it the queue keeps growing.'
-      : `The SLO that binds is ${binding}.`;
+      : `The limiting SLO is ${binding}.`;
   const cost = result.cost_per_million_output_tokens;
   return [
     `Capacity: ${limited_by === 'server' ? '' : 'at least '}${answer}, and ${shownFigure(result.output_tokens_per_s)} output tokens/s.`,
     LIMITS[limited_by] || bound,
-    ...(result.interpolated ? ['It is interpolated between the long trials.'] : []),
+    result.interpolated && 'It is interpolated between the long trials.',
     `In the highest pass: ${result.slo.map(describeSlo).join('; ')}.`,
-    ...(cost === null
-      ? []
-      : [`A million output tokens cost ${Number(cost.toPrecision(3))} at that load.`]),
-    ...(fleet === null ? [] : [describeFleet(fleet)]),
-  ];
+    cost !== null && `A million output tokens cost ${Number(cost.toPrecision(3))} at that load.`,
+    fleet !== null && describeFleet(fleet),
+  ].filter((sentence) => sentence !== false);
 }
 
 export function renderCapacity(result: CapacityResult): string {
