@@ -7,7 +7,7 @@ import { drawGamma, keyedRandom } from '../dist/src/core/random.js';
 import { startSimulator } from '../dist/src/sim/launch.js';
 import { formatNumber, markdownTable } from './support/markdown.mjs';
 import { mean } from './support/statistics.mjs';
-import { inTurns, studyResult } from './support/study.mjs';
+import { mapConcurrently, studyResult } from './support/study.mjs';
 
 const PRECISION = 0.03;
 const MODEL_REQUESTS = 4_000_000;
@@ -121,7 +121,7 @@ const chosen = SERVERS.filter(({ name }) => name.includes(values.only)).map((ser
 const jobs = chosen.flatMap((one) =>
   Array.from({ length: Number(values.seeds) }, (_, index) => ({ ...one, seed: index + 1 })),
 );
-const outcomes = await inTurns(jobs, Number(values.parallel), search);
+const outcomes = await mapConcurrently(jobs, Number(values.parallel), search);
 
 const percent = (share) => `${formatNumber(share * 100)}%`;
 const rows = chosen.map(({ server, truth }) => {

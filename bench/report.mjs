@@ -34,7 +34,7 @@ async function makeFolder(folder, requests) {
   };
   await run({ ...load, inputTokens: 'uniform:50:500', outputTokens: 8, workers: 1, out: folder });
 
-  const part = layout.partFolder(folder, 0);
+  const part = layout.shardFolder(folder, 0);
   const blocks = [];
   for await (const block of readBlockFile(layout.workerFile(part, 0))) blocks.push(block);
   const copies = Math.ceil(requests / SEED_REQUESTS);

@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { formatNumber, markdownTable } from './support/markdown.mjs';
 import { LOADGEN } from './support/paths.mjs';
-import { inTurns, studyResult } from './support/study.mjs';
+import { mapConcurrently, studyResult } from './support/study.mjs';
 
 /**
  * A larger batch serves more until it outgrows KV memory or the step's token budget, so few
@@ -67,7 +67,7 @@ const searches = Array.from({ length: Number(values.seeds) }, (_, index) => ({
   space: SPACE,
   budget: { trials: size / 5 },
 }));
-const results = await inTurns([...slices, ...searches], Number(values.parallel), tune);
+const results = await mapConcurrently([...slices, ...searches], Number(values.parallel), tune);
 
 const grid = results.slice(0, slices.length).flatMap(({ ranking }) => ranking);
 const feasible = grid.filter((one) => one.feasible).sort((one, other) => other.value - one.value);

@@ -57,9 +57,9 @@ async function work(task: WorkerTask, opened: OpenReader): Promise<WorkerResult>
 
   const context = { task, backend, transports, reader, prefetcher, recorder };
   const endUs = await serve(context, fallbackReason);
-  const diskTrouble = await recorder.close(endUs);
+  const writeError = await recorder.close(endUs);
   await Promise.allSettled([workload.close(), ...transports.map((transport) => transport.close())]);
-  return { tally: recorder.metrics.toData(), diskTrouble };
+  return { metrics: recorder.metrics.toData(), writeError };
 }
 
 export async function load(task: WorkerTask): Promise<WorkerResult> {

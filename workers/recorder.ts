@@ -144,7 +144,7 @@ export class Recorder {
   async close(atUs: number): Promise<string | null> {
     this.flush(atUs);
     await this.file?.close();
-    return this.file?.trouble ?? null;
+    return this.file?.writeError ?? null;
   }
 
   private gapHistogram({ model, replica, turn, stage, workload }: Labels): SparseHistogram {

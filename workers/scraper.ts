@@ -72,7 +72,7 @@ async function scrape(task: Task, port: MessagePort): Promise<void> {
     if (file) for (const round of unsaved.splice(0)) file.append(storedRound(round));
   }
   await file?.close();
-  port.postMessage(file?.trouble ?? null);
+  port.postMessage(file?.writeError ?? null);
 }
 
 if (parentPort !== null) await scrape(workerData, parentPort);

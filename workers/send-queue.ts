@@ -1,5 +1,5 @@
 import { nowUs } from '../src/core/clock.js';
-import { FIRE } from '../src/core/worker-messages.js';
+import { DISPATCH } from '../src/core/worker-messages.js';
 import type { ScheduledRequest } from '../src/engine/schedule/admission.js';
 import type { Alarm, SocketReader } from '../src/transport/socket/socket.js';
 
@@ -27,13 +27,13 @@ export class SendQueue {
 
   enqueue(batch: readonly number[]): void {
     const { requests } = this;
-    for (let at = 0; at < batch.length; at += FIRE.size) {
+    for (let at = 0; at < batch.length; at += DISPATCH.size) {
       const request = {
-        conversation: batch[at + FIRE.conversation] as number,
-        turn: batch[at + FIRE.turn] as number,
-        turns: batch[at + FIRE.turns] as number,
-        dueUs: batch[at + FIRE.dueUs] as number,
-        clearedUs: batch[at + FIRE.clearedUs] as number,
+        conversation: batch[at + DISPATCH.conversation] as number,
+        turn: batch[at + DISPATCH.turn] as number,
+        turns: batch[at + DISPATCH.turns] as number,
+        dueUs: batch[at + DISPATCH.dueUs] as number,
+        clearedUs: batch[at + DISPATCH.clearedUs] as number,
       };
       let index = requests.length;
       while (index > this.next) {

@@ -11,7 +11,7 @@ import { nowUs } from '../src/core/clock.js';
 import { DEFAULT_DIALECT } from '../src/core/dialect.js';
 import type { Plan } from '../src/core/plan.js';
 import { NO_SECRETS } from '../src/core/secrets.js';
-import { DONE, type FromWorker, type WorkerTask } from '../src/core/worker-messages.js';
+import { COMPLETION, type FromWorker, type WorkerTask } from '../src/core/worker-messages.js';
 import type { Conversation, Workload } from '../src/core/workload.js';
 import { openTransport } from '../src/engine/exchange/request.js';
 import type { SocketReader } from '../src/transport/socket/socket.js';
@@ -103,7 +103,7 @@ async function sendAll(
   };
   const allCompleted = new Promise<void>((resolve) => {
     port1.on('message', (message: FromWorker) => {
-      if (Array.isArray(message)) completed += message.length / DONE.size;
+      if (Array.isArray(message)) completed += message.length / COMPLETION.size;
       if (completed >= requests) resolve();
       else if (sent - completed < BATCH_SIZE) sendBatch();
     });

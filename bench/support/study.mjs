@@ -22,7 +22,7 @@ export async function studyResult(args) {
 }
 
 /** Does `work` for each job, at most `parallel` at a time, and keeps their order. */
-export async function inTurns(jobs, parallel, work) {
+export async function mapConcurrently(jobs, parallel, work) {
   const results = [];
   const queue = jobs.entries();
   const takeTurns = async () => {

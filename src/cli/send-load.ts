@@ -5,7 +5,7 @@ import { ifGiven, readText } from '../io/values.js';
 import { freshSeed } from '../options/make-plan.js';
 import type { RunOptions } from '../options/parse.js';
 import { RUN_OPTIONS } from '../options/table.js';
-import { defaultFolder, testFolder } from '../results/store/new-folder.js';
+import { checkWritable, defaultFolder } from '../results/store/new-folder.js';
 import { repeatFolder } from '../results/store/run-group.js';
 import { withInterrupts } from '../terminal/interrupts.js';
 import {
@@ -43,7 +43,7 @@ async function repeatRun(
   }
   const seed = ifGiven('--seed', options.seed, RUN_OPTIONS.seed.parse) ?? freshSeed();
   const parent = ifGiven('--out', options.out, readText) ?? defaultFolder();
-  await testFolder(parent);
+  await checkWritable(parent);
 
   const { renderRepeats } = await import('../report/repeats.js');
   const runs: Summary[] = [];

@@ -6,10 +6,10 @@ import type { Summary } from '../core/summary.js';
 import { waitUntil } from '../io/wait.js';
 import { freshSeed, makePlan, SINGLE_SHARD } from '../options/make-plan.js';
 import type { RunOptions } from '../options/parse.js';
-import { partFolder } from '../results/store/layout.js';
+import { shardFolder } from '../results/store/layout.js';
 import { createRunFolder, removeUnusedFolder } from '../results/store/new-folder.js';
 import { rebuildRun } from '../run/finish.js';
-import { type Preparation, type PreparedRun, prepareRun } from '../run/prepare.js';
+import { type PreparedRun, type PrepareOptions, prepareRun } from '../run/prepare.js';
 import { withScraping } from '../run/scraping.js';
 import { sampleClock } from './clock.js';
 import { joinSecrets } from './credentials.js';
@@ -82,7 +82,7 @@ export class Coordinator {
   }
 
   /** Like `prepareRun`. All pods are alike, so this host is checked against the largest shard. */
-  async prepare(publicOptions: RunOptions, preparation: Preparation): Promise<PreparedRun> {
+  async prepare(publicOptions: RunOptions, preparation: PrepareOptions): Promise<PreparedRun> {
     const { secrets, pods } = this.settings;
     const options = { seed: freshSeed(), ...joinSecrets(publicOptions, secrets) };
     const shards = shardCount((await makePlan(options)).plan, pods);
@@ -169,7 +169,7 @@ export class Coordinator {
     const index = this.membership.admit(query.get('index'), query.get('uid'));
     const { folder, files } = this.currentFor(query);
     const { name, chunk } = request.upload();
-    const path = join(partFolder(folder, index), name);
+    const path = join(shardFolder(folder, index), name);
     if (files === null) throw badMessage('the run is over');
     if (!SHARD_FILE.test(name) || files.size >= MAX_SHARD_FILES * this.membership.size) {
       throw badMessage('a shard has no such file');

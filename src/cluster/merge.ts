@@ -10,7 +10,7 @@ import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
 import { formatMs, printable } from '../io/text.js';
 import { planIdentity } from '../options/identity.js';
-import { partFolder, partsFolder, planFile } from '../results/store/layout.js';
+import { planFile, shardFolder, shardsFolder } from '../results/store/layout.js';
 import { createRunFolder } from '../results/store/new-folder.js';
 import { listShards, readPlan, type StoredShard } from '../results/store/run-folder.js';
 import { scrapesFile } from '../results/store/scrapes.js';
@@ -91,7 +91,7 @@ function startSpreadMs(storedShards: readonly StoredShard[]): number {
 
 async function mergeShards(out: string, storedShards: readonly StoredShard[]): Promise<Summary> {
   for (const { path, host } of storedShards) {
-    await cp(path, partFolder(out, host.shard.index), { recursive: true, dereference: true });
+    await cp(path, shardFolder(out, host.shard.index), { recursive: true, dereference: true });
   }
   const spreadMs = startSpreadMs(storedShards);
   const message =
@@ -129,7 +129,7 @@ export async function mergeRuns(
     const storedShards = sources.flatMap((source) => source.storedShards);
     return { plan, summary: await mergeShards(out, storedShards) };
   } catch (error) {
-    for (const path of [partsFolder(out), scrapesFile(out), planFile(out)])
+    for (const path of [shardsFolder(out), scrapesFile(out), planFile(out)])
       await rm(path, { recursive: true, force: true });
     throw error;
   }

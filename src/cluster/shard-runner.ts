@@ -11,7 +11,7 @@ import { formatMs } from '../io/text.js';
 import { waitUntil } from '../io/wait.js';
 import { readTarget } from '../options/target.js';
 import { summarize } from '../results/metrics/summarize.js';
-import { partFolder } from '../results/store/layout.js';
+import { shardFolder } from '../results/store/layout.js';
 import { SILENT } from '../run/run.js';
 import { startSimulatorFor } from '../run/simulator.js';
 import { workloadFiles } from '../workload/portable.js';
@@ -135,7 +135,7 @@ export class ShardRunner {
       { plan, secrets: settings.secrets, folder, signal: this.stopper.signal, onProgress },
       { workers, shard, barrier: () => this.barrier(), veto },
     );
-    const upload = this.uploadResults(partFolder(folder, shard.index), running).then(
+    const upload = this.uploadResults(shardFolder(folder, shard.index), running).then(
       () => null,
       (error: unknown) => {
         const failure = serializeError(error);

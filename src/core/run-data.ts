@@ -30,7 +30,7 @@ export interface Block {
   readonly connectionsOpened: number;
 }
 
-export type StopCause = 'interrupted' | 'error-rate' | 'broke';
+type StopCause = 'interrupted' | 'error-rate' | 'broke';
 
 /** Why a run ended before its plan did. */
 export interface Stop {

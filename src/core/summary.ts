@@ -70,7 +70,7 @@ export interface SloResult {
   readonly reason?: string;
 }
 
-export interface ErrorSummary {
+interface ErrorSummary {
   readonly kind: string;
   readonly count: number;
   readonly message: string;
@@ -117,7 +117,7 @@ export interface NoSteadyState {
   readonly message: string;
 }
 
-export interface GoodputSummary {
+interface GoodputSummary {
   readonly limits_ms: Readonly<Record<string, number>>;
   /** The requests that succeeded within every limit, and their share of all that were due. */
   readonly good: number;

@@ -21,7 +21,7 @@ export interface WorkerTask {
 export const SLOTS = { plenty: 0, few: 1, full: 2 } as const;
 
 /** Field offsets of a request in a batch to send. It is sent at `clearedUs` from the run's start. */
-export const FIRE = {
+export const DISPATCH = {
   conversation: 0,
   turn: 1,
   turns: 2,
@@ -31,7 +31,7 @@ export const FIRE = {
 } as const;
 
 /** Field offsets of a request in a batch of completions. Unmeasured values are NaN. */
-export const DONE = {
+export const COMPLETION = {
   conversation: 0,
   turn: 1,
   turns: 2,

@@ -1,5 +1,5 @@
 import type { RecentLatencies } from '../core/runner.js';
-import { DONE, OUTCOMES } from '../core/worker-messages.js';
+import { COMPLETION, OUTCOMES } from '../core/worker-messages.js';
 
 type Recent = Record<keyof RecentLatencies, number[]>;
 
@@ -24,17 +24,17 @@ export class LiveCounters {
   /** Counts the completion at offset `at` in a worker's batch. */
   add(batch: readonly number[], at: number): void {
     const field = (offset: number): number => batch[at + offset] as number;
-    const outcome = OUTCOMES[field(DONE.outcome)];
+    const outcome = OUTCOMES[field(COMPLETION.outcome)];
     if (outcome === 'failed') this.failed++;
     if (outcome !== 'succeeded') return;
 
     this.succeeded++;
-    this.outputTokens += field(DONE.outputTokens);
-    addMs(this.recent.ttft, field(DONE.ttftUs));
-    addMs(this.recent.ttft_from_due, field(DONE.ttftUs) + field(DONE.dueToSentUs));
-    addMs(this.recent.e2e, field(DONE.e2eUs));
-    addMs(this.recent.e2e_from_due, field(DONE.e2eUs) + field(DONE.dueToSentUs));
-    addMs(this.recent.tpot, field(DONE.tpotUs));
+    this.outputTokens += field(COMPLETION.outputTokens);
+    addMs(this.recent.ttft, field(COMPLETION.ttftUs));
+    addMs(this.recent.ttft_from_due, field(COMPLETION.ttftUs) + field(COMPLETION.dueToSentUs));
+    addMs(this.recent.e2e, field(COMPLETION.e2eUs));
+    addMs(this.recent.e2e_from_due, field(COMPLETION.e2eUs) + field(COMPLETION.dueToSentUs));
+    addMs(this.recent.tpot, field(COMPLETION.tpotUs));
   }
 
   takeRecent(): RecentLatencies {

@@ -83,7 +83,7 @@ async function mergeMetrics(
   const metrics = new RunMetrics(plan);
   for (const [index, result] of results.entries()) {
     const file = layout.workerFile(path, index);
-    if (result !== null) metrics.merge(result.tally);
+    if (result !== null) metrics.merge(result.metrics);
     else if (existsSync(file))
       for await (const block of readBlockFile(file)) metrics.addBlock(block);
   }
@@ -101,7 +101,7 @@ export async function runShard(
 ): Promise<ShardResult> {
   const { plan, secrets, signal } = request;
   const { shard } = settings;
-  const path = layout.partFolder(request.folder, shard.index);
+  const path = layout.shardFolder(request.folder, shard.index);
   try {
     await mkdir(path, { recursive: true });
     const ready = pool.prepare({ plan, secrets, shard }, (index) => layout.workerFile(path, index));
@@ -122,7 +122,7 @@ export async function runShard(
     const errorOf = (write: Promise<void>): Promise<string | null> =>
       write.then(() => null, errorMessage);
     const hostSaved = errorOf(
-      writeJson(layout.hostFile(path), { format: layout.PART_FORMAT, ...host }),
+      writeJson(layout.hostFile(path), { format: layout.SHARD_FORMAT, ...host }),
     );
 
     const scheduler = new Scheduler(admission, pool, plan.load, settings, zeroUs);
@@ -136,11 +136,11 @@ export async function runShard(
     const endUs = scheduler.atUs;
     const results = await pool.finish();
     const metrics = await mergeMetrics(plan, path, results);
-    const diskErrors = [...results.map((result) => result?.diskTrouble), await hostSaved];
+    const diskErrors = [...results.map((result) => result?.writeError), await hostSaved];
     diskErrors.push(await errorOf(saveHistograms(path, metrics)));
     const diskTrouble = diskErrors.find(Boolean) ?? null;
     const last = await journal.close(endUs, { stop: scheduler.stop, diskTrouble });
-    return { host, tally: metrics, last };
+    return { host, metrics: metrics, last };
   } finally {
     await pool.destroy();
   }

@@ -1,7 +1,7 @@
 import { nowUs } from '../core/clock.js';
 import type { Load } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
-import { DONE, OUTCOMES, SLOTS } from '../core/worker-messages.js';
+import { COMPLETION, OUTCOMES, SLOTS } from '../core/worker-messages.js';
 import { formatNumber, formatShare } from '../io/text.js';
 import type { HostSettings } from './host-settings.js';
 import { LiveCounters } from './live-counters.js';
@@ -62,15 +62,15 @@ export class Scheduler implements WorkerPoolListener {
   }
 
   onCompletions(batch: readonly number[]): void {
-    for (let at = 0; at < batch.length; at += DONE.size) {
-      const conversation = batch[at + DONE.conversation] as number;
+    for (let at = 0; at < batch.length; at += COMPLETION.size) {
+      const conversation = batch[at + COMPLETION.conversation] as number;
       this.admission.release({
         conversation,
-        turn: batch[at + DONE.turn] as number,
-        turns: batch[at + DONE.turns] as number,
-        succeeded: OUTCOMES[batch[at + DONE.outcome] as number] === 'succeeded',
-        endUs: batch[at + DONE.endUs] as number,
-        thinkUs: batch[at + DONE.thinkUs] as number,
+        turn: batch[at + COMPLETION.turn] as number,
+        turns: batch[at + COMPLETION.turns] as number,
+        succeeded: OUTCOMES[batch[at + COMPLETION.outcome] as number] === 'succeeded',
+        endUs: batch[at + COMPLETION.endUs] as number,
+        thinkUs: batch[at + COMPLETION.thinkUs] as number,
       });
       if (conversation >= 0) this.counters.add(batch, at);
     }
@@ -118,7 +118,7 @@ export class Scheduler implements WorkerPoolListener {
     this.timer = setTimeout(this.tick, Math.max(1, waitMs));
   };
 
-  /** Sends each worker one batch, in the `FIRE` layout, of the requests due within the horizon. */
+  /** Sends each worker one batch, in the `DISPATCH` layout, of the requests due within the horizon. */
   private dispatch(atUs: number): void {
     const { admission, pool } = this;
     const batches: number[][] = [];

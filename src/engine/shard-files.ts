@@ -6,7 +6,7 @@ import { writeJson } from '../io/write-file.js';
 import { RunMetrics, type RunMetricsData } from '../results/metrics/run-metrics.js';
 import type { ShardResult } from '../results/metrics/shard-result.js';
 import { readVersioned } from '../results/store/json-file.js';
-import { histogramsFile, PART_FORMAT } from '../results/store/layout.js';
+import { histogramsFile, SHARD_FORMAT } from '../results/store/layout.js';
 import {
   type OnDamage,
   readBlocks,
@@ -15,7 +15,7 @@ import {
 } from '../results/store/run-folder.js';
 
 export function saveHistograms(shardPath: string, metrics: RunMetrics): Promise<void> {
-  return writeJson(histogramsFile(shardPath), { format: PART_FORMAT, ...metrics.toData() }, 0);
+  return writeJson(histogramsFile(shardPath), { format: SHARD_FORMAT, ...metrics.toData() }, 0);
 }
 
 /** Histograms that were not saved are rebuilt from the blocks, with identical results. */
@@ -31,10 +31,10 @@ export async function loadShard(
   const fields = ['all', 'groups', 'evidence', 'errors'] as const;
   const saved = await readVersioned<RunMetricsData>(
     histogramsFile(stored.path),
-    PART_FORMAT,
+    SHARD_FORMAT,
     fields,
   );
   if (saved !== null) metrics.merge(saved);
   else for await (const block of readBlocks([stored], onDamage)) metrics.addBlock(block);
-  return { host: stored.host, last, tally: metrics };
+  return { host: stored.host, last, metrics: metrics };
 }

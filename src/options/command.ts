@@ -1,8 +1,7 @@
 import { listOf } from '../core/json.js';
 import { flagName, optionKey, takesValue } from '../io/flags.js';
 import { readSwitch } from '../io/values.js';
-import type { RunOptions } from './parse.js';
-import { omit, RUN_FLAGS, RUN_TABLE } from './parse.js';
+import { omit, RUN_FLAGS, RUN_TABLE, type RunOptions } from './parse.js';
 import { readTarget } from './target.js';
 
 function typedText(value: unknown): string {

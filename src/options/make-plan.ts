@@ -1,13 +1,11 @@
 import { conflict } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import { userOutputLimit } from '../core/output-limit.js';
-import type { Target } from '../core/plan.js';
-import { PLAN_FORMAT, type Plan, type Secrets, type Shard } from '../core/plan.js';
+import { PLAN_FORMAT, type Plan, type Secrets, type Shard, type Target } from '../core/plan.js';
 import { printable } from '../io/text.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
 import { loadOf } from './load.js';
-import type { ParsedOptions, RunOptions } from './parse.js';
-import { isGiven, omit, parseRunOptions } from './parse.js';
+import { isGiven, omit, type ParsedOptions, parseRunOptions, type RunOptions } from './parse.js';
 import { targetOf } from './target.js';
 import { workloadOf } from './workload.js';
 

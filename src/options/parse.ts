@@ -1,12 +1,18 @@
 /** The types and lookups that derive from the option table. */
 import { type UserError, userError } from '../core/errors.js';
-import type { JsonObject } from '../core/json.js';
-import { listOf } from '../core/json.js';
-import type { FlagGroup, OneOrMore, OptionTable, Parsed, Typed } from '../io/flags.js';
-import { flagsOf, parseOptions, tableFlags } from '../io/flags.js';
+import { type JsonObject, listOf } from '../core/json.js';
+import {
+  type FlagGroup,
+  flagsOf,
+  type OneOrMore,
+  type OptionTable,
+  type Parsed,
+  parseOptions,
+  type Typed,
+  tableFlags,
+} from '../io/flags.js';
 import { closest, printable } from '../io/text.js';
-import type { RunOption } from './table.js';
-import { OPTION_GROUPS, RUN_OPTIONS } from './table.js';
+import { OPTION_GROUPS, RUN_OPTIONS, type RunOption } from './table.js';
 
 /** What a program may pass for an option, by the `type` of its entry. */
 interface InputTypes {

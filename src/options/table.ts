@@ -2,8 +2,7 @@
 
 import { BODY_STYLES } from '../core/dialect.js';
 import type { JsonObject } from '../core/json.js';
-import type { Target } from '../core/plan.js';
-import { CONNECTION_REUSES, TIMESTAMP_CHOICES } from '../core/plan.js';
+import { CONNECTION_REUSES, type Target, TIMESTAMP_CHOICES } from '../core/plan.js';
 import { REDACTED } from '../core/secrets.js';
 import { endpointUrl } from '../core/url.js';
 import type { OptionSpec, OptionTable } from '../io/flags.js';

@@ -1,19 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { resolveBackend } from '../backends/catalog.js';
-import type { Dialect } from '../core/dialect.js';
-import { DEFAULT_DIALECT } from '../core/dialect.js';
+import { DEFAULT_DIALECT, type Dialect } from '../core/dialect.js';
 import { userError } from '../core/errors.js';
 import type { JsonObject } from '../core/json.js';
 import type { Secrets, Target } from '../core/plan.js';
 import { endpointUrl } from '../core/url.js';
-import type { Parsed } from '../io/flags.js';
-import { parseOptions } from '../io/flags.js';
+import { type Parsed, parseOptions } from '../io/flags.js';
 import { unreadableFile } from '../io/read-file.js';
 import { printable } from '../io/text.js';
-import type { RunOptions } from './parse.js';
-import { isGiven, keysWhere } from './parse.js';
-import type { ParsedUrl } from './parsers/urls.js';
-import { parseUrl } from './parsers/urls.js';
+import { isGiven, keysWhere, type RunOptions } from './parse.js';
+import { type ParsedUrl, parseUrl } from './parsers/urls.js';
 import { SERVER_OPTIONS } from './table.js';
 
 type ServerOptions = Parsed<typeof SERVER_OPTIONS> & { readonly given: RunOptions };

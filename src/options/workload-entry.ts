@@ -3,8 +3,7 @@ import { userError } from '../core/errors.js';
 import type { DatasetSpec, WorkloadEntry } from '../core/workload.js';
 import { fixed } from '../workload/distribution.js';
 import { DEFAULT_INPUT_TOKENS, DEFAULT_OUTPUT_TOKENS } from '../workload/sessions/script.js';
-import type { ParsedOptions } from './parse.js';
-import { refuseUnused } from './parse.js';
+import { type ParsedOptions, refuseUnused } from './parse.js';
 
 const DEFAULT_TURNS = 4;
 const TRACE_KEYS = ['traceSpeed', 'traceWindow', 'traceUnit'] as const;

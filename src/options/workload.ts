@@ -2,18 +2,22 @@
 
 import * as v from 'valibot';
 import { UserError, userError } from '../core/errors.js';
-import type { JsonObject } from '../core/json.js';
-import { isJsonObject } from '../core/json.js';
+import { isJsonObject, type JsonObject } from '../core/json.js';
 import type { WorkloadEntry, WorkloadSpec } from '../core/workload.js';
-import type { Flag } from '../io/flags.js';
-import { findFlag, flagName, optionKey } from '../io/flags.js';
+import { type Flag, findFlag, flagName, optionKey } from '../io/flags.js';
 import { closest, printable } from '../io/text.js';
 import { ifGiven, readPositive, readSwitch, readText } from '../io/values.js';
 import { meanOf } from '../workload/distribution.js';
 import { DEFAULT_INPUT_TOKENS, DEFAULT_OUTPUT_TOKENS } from '../workload/sessions/script.js';
 import { resolveTokenizer } from '../workload/tokenizer/reference.js';
-import type { ParsedOptions, RunOptions } from './parse.js';
-import { parseRunOptions, RUN_FLAGS, RUN_TABLE, refuseUnused } from './parse.js';
+import {
+  type ParsedOptions,
+  parseRunOptions,
+  RUN_FLAGS,
+  RUN_TABLE,
+  type RunOptions,
+  refuseUnused,
+} from './parse.js';
 import { workloadEntryOf } from './workload-entry.js';
 
 const MOST_ENTRIES = 100;

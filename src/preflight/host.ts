@@ -59,7 +59,7 @@ function maxOpen(load: Load): number {
 }
 
 /** How many connections this host can hold for a plan, and what descriptors alone would allow. */
-export function connectionRoom(
+export function connectionCapacity(
   { target }: Plan,
   workers: number,
   limits: HostLimits = readHostLimits(),
@@ -88,7 +88,7 @@ export function checkHost(
   if (target.backend === 'triton-grpc') return;
 
   const open = maxOpen(load);
-  const { room, descriptorCapacity, reserved } = connectionRoom(plan, workers, limits);
+  const { room, descriptorCapacity, reserved } = connectionCapacity(plan, workers, limits);
   if (open <= room) return;
 
   if (highestCap(load) === null) {

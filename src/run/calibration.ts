@@ -13,9 +13,9 @@ import {
 /** A shorter run's rate is averaged over this time, since a burst is not a sustained load. */
 const MIN_DURATION_US = 1_000_000;
 
-function compareRate(saved: SavedCalibration, { tally, host, last }: ShardResult): Finding {
+function compareRate(saved: SavedCalibration, { metrics, host, last }: ShardResult): Finding {
   // A reply that is not streamed counts as one event.
-  const events = Math.max(tally.evidence.events, tally.all.series.e2e.count);
+  const events = Math.max(metrics.evidence.events, metrics.all.series.e2e.count);
   const rate = (events * 1e6) / Math.max(MIN_DURATION_US, last?.atUs ?? 0) / host.workers;
   const { events_per_s_per_worker: limit, is_lower_bound: isLowerBound } = saved.limit;
 

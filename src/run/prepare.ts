@@ -11,11 +11,11 @@ import { makePlan, shardOf } from '../options/make-plan.js';
 import type { ParsedOptions, RunOptions } from '../options/parse.js';
 import { parseUrl } from '../options/parsers/urls.js';
 import { MOST_WORKERS } from '../options/table.js';
-import { chooseModel, examineServer } from '../preflight/examine.js';
 import { checkHost } from '../preflight/host.js';
+import { chooseModel, runPreflight } from '../preflight/preflight.js';
 import { probeWorkload } from '../preflight/probes/workload-probe.js';
 import type { PreflightSettings } from '../preflight/settings.js';
-import { defaultFolder, testFolder } from '../results/store/new-folder.js';
+import { checkWritable, defaultFolder } from '../results/store/new-folder.js';
 import { openWorkload } from '../workload/open.js';
 import { prepareWorkload } from '../workload/prepare.js';
 import { startSimulatorFor, usesSimulator } from './simulator.js';
@@ -23,7 +23,7 @@ import { startSimulatorFor, usesSimulator } from './simulator.js';
 /** A conversation index that no run uses, so the probe has the run's shape but warms no cache. */
 const PROBE_CONVERSATION = -1_000_000_000;
 
-export interface Preparation {
+export interface PrepareOptions {
   readonly notifier: Notifier;
   readonly signal?: AbortSignal;
   /** For `loadgen check`: also run the slower probes. */
@@ -114,7 +114,7 @@ async function completePlan(
   mode: 'preflight' | 'model-only' | 'offline',
 ): Promise<Plan> {
   let plan = draft;
-  if (mode === 'preflight') plan = await examineServer(plan, secrets, settings);
+  if (mode === 'preflight') plan = await runPreflight(plan, secrets, settings);
   if (mode === 'model-only') plan = await chooseModel(plan, secrets, settings);
   plan = await prepareWorkload(plan, settings.notifier, settings.signal);
   settings.signal?.throwIfAborted();
@@ -133,7 +133,7 @@ async function completePlan(
 /** Everything before the load: options, the output folder, preflight and workload preparation. */
 export async function prepareRun(
   given: RunOptions,
-  preparation: Preparation,
+  preparation: PrepareOptions,
 ): Promise<PreparedRun> {
   const { offline, known, thorough, signal = new AbortController().signal } = preparation;
   const notifier = recordingNotifier(preparation.notifier);
@@ -143,7 +143,7 @@ export async function prepareRun(
   const folder = options.out ?? defaultFolder();
   const { preflight: hasPreflight, wait: waitMs, verbose } = options;
 
-  if (!offline) await testFolder(folder);
+  if (!offline) await checkWritable(folder);
   const { proxy } = draft.target;
   if (proxy !== null)
     notifier.note(`Load goes through the proxy ${proxy}, whose delay is in every figure.`);

@@ -36,13 +36,13 @@ async function recountShard(
   tokenizer: Tokenizer,
 ): Promise<ShardResult> {
   const isClosed = result.last?.end !== undefined;
-  const tally = new RunMetrics(plan);
+  const metrics = new RunMetrics(plan);
   async function* recounted(path: string): AsyncGenerator<Uint8Array> {
     for await (const block of readBlockFile(path)) {
       const records = block.records.map((record) =>
         countedRecord(record, tokenizer, plan.recordEvents),
       );
-      tally.addBlock({ ...block, records });
+      metrics.addBlock({ ...block, records });
       yield encodeEntry(storedBlock({ ...block, records }));
     }
   }
@@ -50,12 +50,12 @@ async function recountShard(
     if (isClosed) await writeAtomically(path, recounted(path));
     else for await (const _ of recounted(path));
   }
-  if (isClosed) await saveHistograms(stored.path, tally);
-  return { ...result, tally };
+  if (isClosed) await saveHistograms(stored.path, metrics);
+  return { ...result, metrics };
 }
 
 function needsCount(result: ShardResult): boolean {
-  return result.tally.evidence.awaitingCount > 0 && !result.last?.end?.diskTrouble;
+  return result.metrics.evidence.awaitingCount > 0 && !result.last?.end?.diskTrouble;
 }
 
 /** Runs after the load, when tokenizing can no longer delay a timestamp. */

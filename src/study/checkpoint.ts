@@ -12,7 +12,7 @@ import { freshSeed } from '../options/make-plan.js';
 import type { RunOptions } from '../options/parse.js';
 import { RUN_OPTIONS } from '../options/table.js';
 import { damagedFile, readVersioned } from '../results/store/json-file.js';
-import { testFolder } from '../results/store/new-folder.js';
+import { checkWritable } from '../results/store/new-folder.js';
 import { digestOf } from './identity.js';
 import { LOCK_FILE, lockFolder } from './lock.js';
 
@@ -145,7 +145,7 @@ export async function openCheckpoint(
     ifGiven('--out', options.out, readText) ??
     (await defaultStudyFolder(kind, digestOf([plan, seed]).slice(0, 8)));
   if (!existsSync(join(folder, STUDY_FILE)) && !(await hasOnlyLeftovers(folder))) {
-    await testFolder(folder);
+    await checkWritable(folder);
     await mkdir(folder, { recursive: true });
   }
 

@@ -3,14 +3,14 @@ import type { Progress } from '../core/runner.js';
 import type { StudyRunner } from './runner.js';
 
 /** A study's progress at the start of a trial. */
-export interface Position {
+export interface StudyPosition {
   /** Such as `trial 3 of 12`. */
   readonly title: string;
   /** The estimated time left, including this trial. Null until it can be estimated. */
   readonly leftS: number | null;
 }
 
-export interface StudyProgress extends Position {
+export interface StudyProgress extends StudyPosition {
   readonly label: string;
   readonly simulated: boolean;
   readonly run: Progress;

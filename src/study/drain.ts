@@ -3,7 +3,7 @@ import { loadBackend } from '../backends/load.js';
 import { nowUs } from '../core/clock.js';
 import type { Endpoint, Plan, Secrets } from '../core/plan.js';
 import { openProber } from '../engine/exchange/prober.js';
-import { freshWords, probeLimit, probeTurn } from '../preflight/probes/probe-turn.js';
+import { probeLimit, probeTurn, uniquePrompt } from '../preflight/probes/probe-turn.js';
 
 const MAX_PROBES = 30;
 const PROBE_WORDS = 8;
@@ -26,7 +26,7 @@ async function drainReplica(
   try {
     let previousUs = Number.POSITIVE_INFINITY;
     for (let probe = 0; probe < MAX_PROBES && !signal.aborted; probe++) {
-      const prompt = freshWords(plan, `drain ${probe}`, PROBE_WORDS);
+      const prompt = uniquePrompt(plan, `drain ${probe}`, PROBE_WORDS);
       const turn = probeTurn(target.models[0]?.name ?? '', prompt, probeLimit(target, 1));
       const startUs = nowUs();
       const response = await prober.probe(backend, turn, { timeoutMs: load.timeoutMs });

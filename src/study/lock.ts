@@ -25,7 +25,7 @@ export async function lockHolder(folder: string): Promise<number | null> {
   return lock.pid > 0 && (await processStartTime(lock.pid)) === lock.birth ? lock.pid : null;
 }
 
-export function studyRunning(folder: string, pid: number | null): UserError {
+export function studyRunningError(folder: string, pid: number | null): UserError {
   return userError('study-running', {
     problem: `The study in ${folder} is still running${pid === null ? '' : `, as process ${pid}`}.`,
     fix: "Wait for it, or stop it. Two studies would measure each other's load.",
@@ -48,7 +48,7 @@ export async function lockFolder(folder: string): Promise<() => Promise<void>> {
       if (errorCode(error) !== 'EEXIST') throw error;
     }
     const holder = await lockHolder(folder);
-    if (holder !== null || isRetry) throw studyRunning(folder, holder);
+    if (holder !== null || isRetry) throw studyRunningError(folder, holder);
     await release();
   }
 }

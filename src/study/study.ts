@@ -44,7 +44,7 @@ export interface StudyDefinition<Result> {
   readonly identity: JsonObject;
   readonly options: RunOptions;
   /** After an interrupt it returns the result so far. */
-  conduct(trials: Trials): Promise<Result>;
+  run(trials: Trials): Promise<Result>;
   /** The content of further files, by name. */
   files?(result: Result): Readonly<Record<string, string>>;
   /** The body of `report.html`. */
@@ -60,7 +60,7 @@ function datasetFindings({ dataset, workloads }: RunOptions): Finding[] {
 }
 
 /** The fields that all results share. */
-export function resultHead(
+export function commonResultFields(
   study: StudyKind,
   trials: Trials,
   options: RunOptions,
@@ -125,7 +125,7 @@ export async function runStudy<Result extends StudyResult>(
         : `Resuming ${folder}, begun at ${startedAt}, with ${counted(done, 'finished trial')}.`,
     );
 
-    const result = await study.conduct(trials);
+    const result = await study.run(trials);
     await writeJson(join(folder, 'result.json'), result);
     for (const [name, content] of Object.entries(study.files?.(result) ?? {})) {
       await writeAtomically(join(folder, name), content);

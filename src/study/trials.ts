@@ -16,7 +16,7 @@ import type { PreparedRun } from '../run/prepare.js';
 import type { FinishedRun } from '../run/run.js';
 import { startSimulatorFor, usesSimulator } from '../run/simulator.js';
 import type { Checkpoint } from './checkpoint.js';
-import type { Position, StudyContext } from './context.js';
+import type { StudyContext, StudyPosition } from './context.js';
 import { awaitDrained } from './drain.js';
 import { digestOf } from './identity.js';
 import { countSetAside, numberedName, readEndedRun, setAside } from './trial-folder.js';
@@ -36,19 +36,19 @@ const CLIENT_CODES = [
 ];
 
 /** Whether the trial's settings or the server caused the error, so other trials can still run. */
-export function isTrialsOwn(error: unknown): error is UserError {
+export function isTrialSpecificError(error: unknown): error is UserError {
   return error instanceof UserError && !CLIENT_CODES.includes(error.code);
 }
 
 /** Checks each progress report of a trial, and returns a reason once the trial cannot pass. */
-export type Watch = (progress: Progress) => string | null;
+export type EarlyStopCheck = (progress: Progress) => string | null;
 
-export interface TrialRequest<Result> extends Position {
+export interface TrialRequest<Result> extends StudyPosition {
   /** Unique in the study, and the same when it is resumed. */
   readonly key: string;
   readonly label: string;
   readonly options: RunOptions;
-  readonly watch?: (plan: Plan) => Watch;
+  readonly watch?: (plan: Plan) => EarlyStopCheck;
   /** Ends the trial without a result, as the study's own signal does. */
   readonly signal?: AbortSignal;
   /**

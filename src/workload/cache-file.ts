@@ -163,7 +163,7 @@ export class CacheWriter {
 }
 
 /** Reads a small cache file into memory. */
-export function recall<Facts>(name: string): { facts: Facts; payload: Buffer } | null {
+export function readCached<Facts>(name: string): { facts: Facts; payload: Buffer } | null {
   const file = openCached<Facts>(name);
   if (file === null) return null;
   const payload = readAt(file.fd, 0, file.payloadBytes);
@@ -172,7 +172,7 @@ export function recall<Facts>(name: string): { facts: Facts; payload: Buffer } |
 }
 
 /** Writes a small cache file. Failure is ignored: it only slows the next run's start. */
-export function remember(
+export function writeCached(
   name: string,
   facts: unknown,
   payload: Uint8Array = new Uint8Array(),

@@ -134,7 +134,7 @@ describe.each(Object.entries(STREAMS))('%s, streamed', (_name, sample) => {
       const reply = new Reply(backend, turnOf(), true);
       const frame = Buffer.from(JSON.stringify(value));
       reply.onFrame(frame, 0, frame.length, '');
-      return reply.replyText === '' && reply.judge() !== null;
+      return reply.replyText === '' && reply.finalize() !== null;
     };
     fc.assert(fc.property(shape, holdsNoText), { seed: 4, numRuns: 100 });
   });

@@ -5,7 +5,7 @@ import { readCommandLine } from '../../src/compat/native-flags.js';
 import { readDialect, splitProgram } from '../../src/compat/vllm/dialect.js';
 import { VLLM_FLAGS } from '../../src/compat/vllm/flags.js';
 import { translateVllm } from '../../src/compat/vllm/translate.js';
-import { instantOfArrivalUs } from '../../src/engine/schedule/rate-curve.js';
+import { arrivalTimeUs } from '../../src/engine/schedule/rate-curve.js';
 import { makePlan } from '../../src/options/make-plan.js';
 import { DONE, delta, event, mockServer, sendStream, token } from '../support/mock-server.js';
 import { openAiServer, shareGpt, text, workspace } from './fixtures.js';
@@ -63,7 +63,7 @@ describe('translation', () => {
     let seconds = 0;
     for (let request = 1; request <= 1000; request++) {
       seconds += 1 / rateAt((request - 0.5) / 1000);
-      expect(instantOfArrivalUs(plan.load, request) / 1e6 / seconds).toBeCloseTo(1, 1);
+      expect(arrivalTimeUs(plan.load, request) / 1e6 / seconds).toBeCloseTo(1, 1);
     }
   });
 

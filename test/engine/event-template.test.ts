@@ -21,7 +21,7 @@ function decodeReads(backend, reads) {
   });
   const { replyText, asideText, outputTokens, finishReason } = reply;
   const times = reply.times.atUs;
-  return { failure: reply.judge(), replyText, asideText, times, outputTokens, finishReason };
+  return { failure: reply.finalize(), replyText, asideText, times, outputTokens, finishReason };
 }
 
 const text = fc.oneof(

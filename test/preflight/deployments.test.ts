@@ -102,7 +102,7 @@ test('on a custom service: explains the 422 and an empty reply, and its template
 
   const refused = await cli([...args, '--backend', 'vllm-generate']);
   expectExplained(refused);
-  expect(refused.stderr).toContain('The server wants "prompt" in the query string');
+  expect(refused.stderr).toContain('The server requires "prompt" in the query string');
 
   const template = join(scratch(), 'service.yaml');
   writeFileSync(template, /yaml:\n([\s\S]*)\n\s*Then run/.exec(refused.stderr)[1]);

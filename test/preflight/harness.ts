@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { makePlan } from '../../src/options/make-plan.js';
-import { chooseModel, examineServer } from '../../src/preflight/examine.js';
+import { chooseModel, runPreflight } from '../../src/preflight/preflight.js';
 import { probeTurn } from '../../src/preflight/probes/probe-turn.js';
 import { probeWorkload } from '../../src/preflight/probes/workload-probe.js';
 
@@ -21,7 +21,7 @@ export async function preflight(options, { statuses, ...given } = {}) {
   const { notifier, ...notified } = recordingNotifier(statuses);
   const settings = { notifier, waitMs: 0, verbose: false, ...given };
   const { plan, secrets } = await makePlan(options);
-  return { ...notified, secrets, settings, plan: await examineServer(plan, secrets, settings) };
+  return { ...notified, secrets, settings, plan: await runPreflight(plan, secrets, settings) };
 }
 
 /** What preflight throws. */

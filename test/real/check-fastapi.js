@@ -80,7 +80,7 @@ test('a service that answers with no text is explained', async () => {
 test('given only the host, it lists the routes that the service has', async () => {
   const { code, stderr } = await loadgen(['--url', server.url, ...load]);
   assert.equal(code, 1);
-  assert.match(stderr, /takes POST at: \/generate, \/silent\/generate, \/ask/);
+  assert.match(stderr, /accepts POST at: \/generate, \/silent\/generate, \/ask/);
 });
 
 test('a streaming service is measured after two rounds of advice', async () => {

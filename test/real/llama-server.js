@@ -4,7 +4,7 @@ import { modelFolder } from './model.js';
 import { ggufFile } from './ollama-server.js';
 import { cached, condaPrograms, freePort, runProgram, startServer } from './setup.js';
 
-export const LLAMA_MODEL = 'smollm2';
+const LLAMA_MODEL = 'smollm2';
 
 /** The model in 8 bits, which a CPU runs several times faster. */
 async function quantizedFile(programs) {

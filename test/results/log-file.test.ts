@@ -45,5 +45,5 @@ test('records a write error, and does not throw', async () => {
   const writer = new LogWriter(join(scratch(), 'missing', 'log'));
   writer.append({ a: 1 });
   await writer.close();
-  expect(writer.trouble).toMatch(/ENOENT/);
+  expect(writer.writeError).toMatch(/ENOENT/);
 });

@@ -57,7 +57,9 @@ async function summaryOf(records, options = {}, journal = {}) {
     end: { stop: null, diskTrouble: null },
     ...journal,
   };
-  return summarize(plan, [{ host: { workers: 1, shard: { index: 0, count: 1 } }, last, tally }]);
+  return summarize(plan, [
+    { host: { workers: 1, shard: { index: 0, count: 1 } }, last, metrics: tally },
+  ]);
 }
 
 const codes = (summary) => summary.verdict.findings.map(({ code }) => code);

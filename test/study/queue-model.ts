@@ -10,7 +10,7 @@ import { judgeTrial } from '../../src/study/capacity/judge.js';
 import { nextStep } from '../../src/study/capacity/search.js';
 import { runOf } from '../results/modelled-run.js';
 
-export function queueRecords({ slots, serviceS, ttftS, isRandom }, rate, count, seed) {
+function queueRecords({ slots, serviceS, ttftS, isRandom }, rate, count, seed) {
   const random = keyedRandom(seed, 'gaps');
   const gaps = Array.from({ length: count }, () => (isRandom ? drawGamma(random, 1) : 1));
   const scale = count / sumOf(gaps) / rate;

@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { COMMON_WORDS } from '../../src/workload/synthetic/words.js';
 
-export const CHAT_TEMPLATE =
+const CHAT_TEMPLATE =
   "{{ bos_token }}{% for message in messages %}{{ '<|start|>' + message['role'] + '\\n' + message['content'] | trim + '<|end|>\\n' }}{% endfor %}{% if add_generation_prompt %}{{ '<|start|>assistant\\n' }}{% endif %}";
 
 /** The letter that byte-level tokenizers write for each byte. */

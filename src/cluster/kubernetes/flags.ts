@@ -1,8 +1,13 @@
 /** The flags of the commands that create or attach to a Kubernetes Job, and their settings. */
 import { userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
-import type { OptionTable, Parsed, Parser } from '../../io/flags.js';
-import { parseOptions, tableFlags } from '../../io/flags.js';
+import {
+  type OptionTable,
+  type Parsed,
+  type Parser,
+  parseOptions,
+  tableFlags,
+} from '../../io/flags.js';
 import { readSettingsFile } from '../../io/settings-file.js';
 import { printable } from '../../io/text.js';
 import { badValue, integerIn, readDurationMs, readText, readTimerMs } from '../../io/values.js';

@@ -11,7 +11,7 @@ const RESULTS_MOUNT = '/results';
 /** The id of the user `node` in the image. */
 const USER_ID = 1000;
 
-export interface SecretVariable {
+interface SecretVariable {
   /** Also its key in the Secret. */
   readonly name: string;
   readonly secret: string;

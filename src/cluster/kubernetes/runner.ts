@@ -13,8 +13,8 @@ import { ifGiven, readText } from '../../io/values.js';
 import { optionsToArguments } from '../../options/command.js';
 import { SINGLE_SHARD } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/parse.js';
-import { createRunFolder, defaultFolder, testFolder } from '../../results/store/new-folder.js';
-import type { Preparation, PreparedRun } from '../../run/prepare.js';
+import { checkWritable, createRunFolder, defaultFolder } from '../../results/store/new-folder.js';
+import type { PreparedRun, PrepareOptions } from '../../run/prepare.js';
 import { checkRun } from '../check-run.js';
 import { KEY_VARIABLE, type SecretEnv, splitSecrets } from '../credentials.js';
 import { InputUploader } from '../inputs.js';
@@ -53,12 +53,12 @@ export class PodRunner implements Runner {
   }
 
   /** Like `prepareRun`, but done in the cluster, from where the server is reachable. */
-  async prepare(given: RunOptions, preparation: Preparation): Promise<PreparedRun> {
+  async prepare(given: RunOptions, preparation: PrepareOptions): Promise<PreparedRun> {
     const { notifier, signal, known } = preparation;
     const hasVolume = this.settings.dataClaim !== null;
     await checkRun(given, 1, !hasVolume);
     const folder = ifGiven('--out', given.out, readText) ?? defaultFolder();
-    await testFolder(folder);
+    await checkWritable(folder);
     const { publicOptions, env } = splitSecrets(fitToPods(given, this.settings));
     await this.uploader.add(publicOptions, hasVolume);
 

@@ -150,7 +150,7 @@ export class Exchange implements Receiver {
   }
 
   private finalFailure(): Failure | null {
-    if (this.errorBody === null) return this.reply.judge();
+    if (this.errorBody === null) return this.reply.finalize();
     const message =
       this.errorBody.hint + errorBodyText(Buffer.concat(this.errorBody.chunks).toString());
     return { kind: `http-${this.status}`, message: message.trim() || 'The reply had no body' };

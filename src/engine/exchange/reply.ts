@@ -92,7 +92,7 @@ export class Reply implements ReplySink, FrameSink {
   }
 
   /** The body has ended. Returns why the reply is a failure, or null. */
-  judge(): Failure | null {
+  finalize(): Failure | null {
     this.isClosing = true;
     try {
       if (!this.isOver) this.framer.end();

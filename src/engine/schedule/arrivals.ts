@@ -1,7 +1,7 @@
 import type { Load, Plan, Shard } from '../../core/plan.js';
 import { drawGamma, keyedRandom } from '../../core/random.js';
 import type { Outline } from '../../core/workload.js';
-import { instantOfArrivalUs } from './rate-curve.js';
+import { arrivalTimeUs } from './rate-curve.js';
 import { isOnShard } from './shards.js';
 
 /**
@@ -66,7 +66,7 @@ export function* measuredArrivals({ load, seed, outline, shard }: Schedule): Gen
     const tracedUs = load.kind === 'trace' ? outline.startUs(conversation) : 0;
     if (tracedUs === null) return;
     const turns = Math.min(outline.turns(conversation), requestsLeft);
-    const dueUs = load.kind === 'open' ? instantOfArrivalUs(load, nextPosition(turns)) : tracedUs;
+    const dueUs = load.kind === 'open' ? arrivalTimeUs(load, nextPosition(turns)) : tracedUs;
     if (dueUs >= endUs) return;
 
     requestsLeft -= turns;

@@ -25,7 +25,7 @@ function stageArrivals(stage: Stage): number {
  * The time at which the expected number of arrivals reaches `arrivals`. Mapping a unit-rate process
  * through this applies ramps, stages and pauses while preserving its burstiness.
  */
-export function instantOfArrivalUs(load: Load, arrivals: number): number {
+export function arrivalTimeUs(load: Load, arrivals: number): number {
   if (load.rate !== null) {
     const activeUs = (arrivals * 1e6) / load.rate;
     if (load.onOff === null) return activeUs;

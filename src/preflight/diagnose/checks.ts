@@ -7,7 +7,7 @@ import type { ProbeResult } from '../../core/probe.js';
 import { counted, formatMs, formatNumber, printable } from '../../io/text.js';
 import { hasFailed, isTooLong } from '../probes/failure.js';
 import { exceedsLimit, LONG_ANSWER_PROMPT, outputLength } from '../probes/handshake.js';
-import { freshWords, probeLimit, probeTurn } from '../probes/probe-turn.js';
+import { probeLimit, probeTurn, uniquePrompt } from '../probes/probe-turn.js';
 import { type Replica, withReplicas } from '../replica.js';
 import type { PreflightSettings } from '../settings.js';
 
@@ -118,7 +118,7 @@ async function testTruncation(replica: Replica, model: string): Promise<CheckAns
   if (wanted > LONGEST_PROBE_TOKENS) return unknown('the probe would need too long a prompt');
 
   const words = Math.ceil(wanted / (server?.tokensPerWord ?? 1));
-  const prompt = freshWords(replica.plan, 'truncation', words);
+  const prompt = uniquePrompt(replica.plan, 'truncation', words);
   const turn = probeTurn(model, prompt, probeLimit(target, 1));
   const result = await replica.probe(target, turn, { stopAfterEvents: STREAM_TOKENS });
   const subject = `a prompt of about ${formatNumber(wanted)} tokens`;

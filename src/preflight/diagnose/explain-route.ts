@@ -86,7 +86,7 @@ export async function explainRoute(replica: Replica, result: FailedProbe): Promi
   const routeAdvice =
     others[0] === undefined
       ? 'Check the path in --url and the format in --backend. Use --endpoint for a custom route.'
-      : `The server takes POST at: ${others.map((path) => printable(path, 100)).join(', ')}\n` +
+      : `The server accepts POST at: ${others.map((path) => printable(path, 100)).join(', ')}\n` +
         'Choose the one that generates text; its reply will show which fields it needs:\n' +
         `  ${commandWith(replica, { '--url': urlsWith(replica, ''), '--endpoint': [others[0]] })}`;
   return preflightError('wrong-route', {
@@ -145,7 +145,7 @@ export async function explainMissing(context: FailureContext): Promise<UserError
     const alternatives = [await otherApiAdvice(context), templateAdvice(replica, template)];
     fix = alternatives.filter((advice) => advice !== null).join('\nOr: ');
   }
-  const problem = `The server wants ${describeMissing(fields)}, which the request does not have.`;
+  const problem = `The server requires ${describeMissing(fields)}, which the request does not have.`;
   return preflightError('fields-missing', { problem, evidence: evidenceOf(result), fix });
 }
 

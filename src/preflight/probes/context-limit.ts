@@ -7,7 +7,7 @@ import { statedContextLimit } from './failure.js';
 import { type Handshake, isOverrun } from './handshake.js';
 import type { ProbedReplica } from './initial-probes.js';
 import { findListed, kindInHeaders, tokenCount } from './model-list.js';
-import { freshWords, probeTurn } from './probe-turn.js';
+import { probeTurn, uniquePrompt } from './probe-turn.js';
 
 /** Larger than most context limits. An even larger limit rarely rejects a prompt. */
 const OVERSIZED_TOKENS = 262_144;
@@ -82,7 +82,7 @@ async function lookUpContext(probed: ProbedReplica): Promise<ContextFacts> {
 async function probeContextLimit(handshake: Handshake, target: Target): Promise<number | null> {
   const { replica } = handshake;
   if (userOutputLimit(target) !== null) return null;
-  const prompt = freshWords(replica.plan, 'limit', 4);
+  const prompt = uniquePrompt(replica.plan, 'limit', 4);
   const turn = probeTurn(handshake.turn.model, prompt, OVERSIZED_TOKENS);
   const timeoutMs = Math.min(OVERSIZED_TIMEOUT_MS, replica.plan.load.timeoutMs);
   // Without ignore_eos, a server that accepts this and misses the disconnect still stops early.

@@ -8,7 +8,7 @@ import { hasFailed } from './failure.js';
 import { FIELD_FALLBACKS, type FieldFallback, withFallbacks } from './field-fallbacks.js';
 import { type Handshake, isReadToEnd, negotiateDialect, retryUntilUsable } from './handshake.js';
 import { latestListing, type ReplicaListing } from './list-models.js';
-import { freshWords, probeLimit, probeTurn } from './probe-turn.js';
+import { probeLimit, probeTurn, uniquePrompt } from './probe-turn.js';
 import { type CountedPrompt, sizingPrompt } from './sizing.js';
 
 const SHORT_PROMPT_WORDS = 4;
@@ -53,7 +53,7 @@ async function probeModels(
 ): Promise<ProbedReplica> {
   const probeModel = async (model: string): Promise<[Handshake, CountedPrompt | null]> => {
     const purpose = `${endpointUrl(replica.endpoint)} ${model}`;
-    const prompt = freshWords(replica.plan, purpose, SHORT_PROMPT_WORDS);
+    const prompt = uniquePrompt(replica.plan, purpose, SHORT_PROMPT_WORDS);
     const firstTurn = probeTurn(model, prompt, probeLimit(target, SHORT_REPLY_TOKENS));
     const negotiated = await negotiateDialect(replica, target, firstTurn);
     const handshake = await retryUntilUsable(negotiated);

@@ -19,7 +19,7 @@ export function probeLimit(target: Target, wanted: number): number {
 }
 
 /** Common words that no request of the run, and no probe with another purpose, starts with. */
-export function freshWords(plan: Plan, purpose: string, words: number): string {
+export function uniquePrompt(plan: Plan, purpose: string, words: number): string {
   return probePrompt(words, deriveSeed(plan.seed, `preflight ${purpose}`));
 }
 

@@ -7,10 +7,10 @@ import type { Plan } from '../../core/plan.js';
 import type { ServerFacts } from '../../core/server-facts.js';
 import { formatNumber } from '../../io/text.js';
 import { sumOf } from '../../results/stats/statistics.js';
-import { cacheName, recall, remember } from '../../workload/cache-file.js';
+import { cacheName, readCached, writeCached } from '../../workload/cache-file.js';
 import { COMMON_WORDS } from '../../workload/synthetic/words.js';
 import { openSizer } from '../../workload/tokenizer/sizer.js';
-import { freshWords } from './probe-turn.js';
+import { uniquePrompt } from './probe-turn.js';
 
 const MIN_WORDS = 36;
 const MAX_WORDS = 132;
@@ -45,7 +45,7 @@ interface ProbeCounts {
 async function probeCounts(reference: string): Promise<ProbeCounts> {
   const sizer = await openSizer(reference);
   const name = cacheName('probes', [sizer.digest, COMMON_WORDS, RARE_TEXT]);
-  const known = recall<ProbeCounts>(name)?.facts;
+  const known = readCached<ProbeCounts>(name)?.facts;
   if (known !== undefined) return known;
 
   const count = await sizer.counter();
@@ -55,7 +55,7 @@ async function probeCounts(reference: string): Promise<ProbeCounts> {
     following: COMMON_WORDS.map((word) => added(` ${word}`)),
     telling: added(RARE_TEXT),
   };
-  remember(name, counts);
+  writeCached(name, counts);
   return counts;
 }
 
@@ -75,8 +75,8 @@ async function probeCounter(reference: string): Promise<Counter> {
 /** The longer of the two prompts. It is kept short, because the model may be running on a CPU. */
 export function sizingPrompt(plan: Plan): string {
   const { tokenizer, inputTokens } = plan.workload;
-  if (tokenizer !== null) return freshWords(plan, 'sizing', 8) + RARE_TEXT;
-  return freshWords(plan, 'sizing', Math.max(MIN_WORDS, Math.min(inputTokens, MAX_WORDS)));
+  if (tokenizer !== null) return uniquePrompt(plan, 'sizing', 8) + RARE_TEXT;
+  return uniquePrompt(plan, 'sizing', Math.max(MIN_WORDS, Math.min(inputTokens, MAX_WORDS)));
 }
 
 function sizeByWords(short: CountedPrompt, long: CountedPrompt): PromptSizing {

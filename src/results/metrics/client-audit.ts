@@ -17,9 +17,9 @@ function isMaterial(errorMs: number, floorMs: number, latencyMs: number, share: 
 }
 
 /** The thresholds allow for the error bound being larger than the actual error. */
-function slowReads(tally: RunMetrics): string | null {
-  const bound = tally.errorBound.statistics();
-  const ttft = tally.all.series.ttft.statistics();
+function slowReads(metrics: RunMetrics): string | null {
+  const bound = metrics.errorBound.statistics();
+  const ttft = metrics.all.series.ttft.statistics();
   if (bound === null || ttft === null) return null;
   const distorts =
     isMaterial(bound.mean, 5, ttft.mean, 0.075) || isMaterial(bound.p99, 40, ttft.p99, 0.2);
@@ -31,8 +31,8 @@ function slowReads(tally: RunMetrics): string | null {
 }
 
 /** In a closed loop, send lag only lowers the load, so it is compared with end-to-end latency. */
-function lateSends(plan: Plan, tally: RunMetrics): string | null {
-  const { series } = tally.all;
+function lateSends(plan: Plan, metrics: RunMetrics): string | null {
+  const { series } = metrics.all;
   const lag = series.send_lag.statistics();
   const e2e = series.e2e.statistics();
   if (lag === null || e2e === null) return null;
@@ -45,9 +45,9 @@ function lateSends(plan: Plan, tally: RunMetrics): string | null {
   return `requests were sent ${formatMs(lag.mean)} late (p99 ${formatMs(lag.p99)})`;
 }
 
-function stalls({ tally, host, last }: ShardResult): string | null {
-  const longestMs = tally.loopDelay.max / 1000;
-  const share = tally.evidence.stalledUs / host.workers / Math.max(1e6, last?.atUs ?? 0);
+function stalls({ metrics, host, last }: ShardResult): string | null {
+  const longestMs = metrics.loopDelay.max / 1000;
+  const share = metrics.evidence.stalledUs / host.workers / Math.max(1e6, last?.atUs ?? 0);
   if (longestMs < 500 && share < 0.1) return null;
   return (
     `its event loop was blocked for ${formatShare(Math.min(1, share))} of the run, ` +
@@ -66,9 +66,9 @@ const SHORTAGES: Readonly<Record<string, string>> = {
   'client-error': 'it could not make a request',
 };
 
-function shortages(plan: Plan, { tally, last }: ShardResult): string[] {
+function shortages(plan: Plan, { metrics, last }: ShardResult): string[] {
   const reasons = Object.entries(SHORTAGES).flatMap(([kind, problem]) => {
-    const count = tally.errors.countOf((other) => other === kind);
+    const count = metrics.errors.countOf((other) => other === kind);
     return count === 0 ? [] : [`${problem} for ${counted(count, 'request')}`];
   });
   if (plan.load.maxConcurrency === null && (last?.peakOpen ?? 0) >= LIMITS.openRequests) {
@@ -81,10 +81,10 @@ function shortages(plan: Plan, { tally, last }: ShardResult): string[] {
 
 /** The `client-limited` finding of one host, or null. */
 export function auditClient(plan: Plan, shard: ShardResult): Finding | null {
-  const { tally, host } = shard;
+  const { metrics, host } = shard;
   const delays = [
-    slowReads(tally),
-    lateSends(plan, tally),
+    slowReads(metrics),
+    lateSends(plan, metrics),
     stalls(shard),
     throttling(shard),
   ].filter((reason) => reason !== null);
@@ -99,9 +99,9 @@ export function auditClient(plan: Plan, shard: ShardResult): Finding | null {
   };
 }
 
-function timestampSource({ host, tally }: ShardResult): ClientSummary['timestamps'] {
+function timestampSource({ host, metrics }: ShardResult): ClientSummary['timestamps'] {
   if (host.timestamps !== 'kernel') return 'user';
-  return tally.evidence.userStamped > 0 ? 'mixed' : 'kernel';
+  return metrics.evidence.userStamped > 0 ? 'mixed' : 'kernel';
 }
 
 export function summarizeTiming(

@@ -6,12 +6,12 @@ export interface ShardResult {
   readonly host: HostFacts;
   /** The last journal entry. It has no `end` after a crash, and is null after an early crash. */
   readonly last: JournalEntry | null;
-  readonly tally: RunMetrics;
+  readonly metrics: RunMetrics;
 }
 
 /** What a worker's task returns. */
 export interface WorkerResult {
-  readonly tally: RunMetricsData;
+  readonly metrics: RunMetricsData;
   /** Why some of its records are not on disk, or null. */
-  readonly diskTrouble: string | null;
+  readonly writeError: string | null;
 }

@@ -18,14 +18,14 @@ function rateOf(count: number, firstUs = 0, lastUs = 0): number | null {
   return count > 1 && lastUs > firstUs ? rounded(((count - 1) * 1e6) / (lastUs - firstUs)) : null;
 }
 
-function lostRequests({ last, tally }: ShardResult): number {
-  return Math.max(0, (last?.started ?? 0) - tally.all.recorded);
+function lostRequests({ last, metrics }: ShardResult): number {
+  return Math.max(0, (last?.started ?? 0) - metrics.all.recorded);
 }
 
 function mergedMetrics(plan: Plan, shards: readonly ShardResult[]): RunMetrics {
-  if (shards.length === 1) return (shards[0] as ShardResult).tally;
+  if (shards.length === 1) return (shards[0] as ShardResult).metrics;
   const metrics = new RunMetrics(plan);
-  for (const shard of shards) metrics.merge(shard.tally.toData());
+  for (const shard of shards) metrics.merge(shard.metrics.toData());
   return metrics;
 }
 

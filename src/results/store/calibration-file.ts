@@ -41,7 +41,7 @@ export interface CalibrationTrial {
   readonly limited_by: Bottleneck | null;
 }
 
-export interface Limit {
+export interface CalibrationLimit {
   readonly events_per_s_per_worker: number;
   readonly is_lower_bound: boolean;
   /** `search` when the trial budget or the maximum load was reached first. */
@@ -79,7 +79,7 @@ export interface Calibration {
   };
   readonly trials: readonly CalibrationTrial[];
   /** Both are null when no trial passed. */
-  readonly limit: Limit | null;
+  readonly limit: CalibrationLimit | null;
   readonly needs: {
     readonly workers: number;
     readonly hosts: number;
@@ -88,7 +88,7 @@ export interface Calibration {
 }
 
 /** Only a calibration that found a limit is saved. */
-export type SavedCalibration = Calibration & { readonly limit: Limit };
+export type SavedCalibration = Calibration & { readonly limit: CalibrationLimit };
 
 export function calibratedHost(facts: Omit<HostFacts, 'startedAt'>): CalibratedHost {
   const { hostname, cpuModel, cpus, node, loadgen } = facts;

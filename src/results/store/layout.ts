@@ -1,13 +1,13 @@
 /** The paths inside a run folder. `docs/results.md` describes each file. */
 import { join } from 'node:path';
 
-export const PART_FORMAT = 1;
+export const SHARD_FORMAT = 1;
 
 export const planFile = (folder: string): string => join(folder, 'plan.json');
 export const summaryFile = (folder: string): string => join(folder, 'summary.json');
-export const partsFolder = (folder: string): string => join(folder, 'parts');
-export const partFolder = (folder: string, shard: number): string =>
-  join(partsFolder(folder), String(shard));
+export const shardsFolder = (folder: string): string => join(folder, 'parts');
+export const shardFolder = (folder: string, shard: number): string =>
+  join(shardsFolder(folder), String(shard));
 
 export const hostFile = (shardFolder: string): string => join(shardFolder, 'host.json');
 export const histogramsFile = (shardFolder: string): string => join(shardFolder, 'histograms.json');

@@ -31,21 +31,21 @@ export function encodeEntry(value: unknown): Buffer {
 /** Never blocks or throws: a full or slow disk loses entries but does not stop the run. */
 export class LogWriter {
   /** Why entries were dropped, if any were. */
-  trouble: string | null = null;
+  writeError: string | null = null;
   private readonly stream: WriteStream;
   private readonly closed: Promise<void>;
 
   constructor(path: string) {
     this.stream = createWriteStream(path, { flags: 'wx' });
     this.stream.on('error', (error) => {
-      this.trouble = errorMessage(error);
+      this.writeError = errorMessage(error);
     });
     this.closed = new Promise((resolve) => this.stream.once('close', resolve));
   }
 
   append(value: unknown): void {
     if (this.stream.destroyed) return;
-    if (this.stream.writableLength > MAX_BACKLOG_BYTES) this.trouble = 'the disk fell behind';
+    if (this.stream.writableLength > MAX_BACKLOG_BYTES) this.writeError = 'the disk fell behind';
     else this.stream.write(encodeEntry(value));
   }
 

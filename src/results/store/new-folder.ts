@@ -3,7 +3,7 @@ import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { errorCode, errorMessage, UserError, userError } from '../../core/errors.js';
 import type { Plan } from '../../core/plan.js';
-import { hostFile, partFolder, partsFolder, planFile } from './layout.js';
+import { hostFile, planFile, shardFolder, shardsFolder } from './layout.js';
 
 /** `loadgen-runs/<UTC time>`, with a suffix if that is taken. */
 export function defaultFolder(): string {
@@ -41,7 +41,7 @@ async function checkEmpty(folder: string): Promise<void> {
 }
 
 /** Checks before any load is sent that a run can be saved here. Leaves nothing behind. */
-export async function testFolder(folder: string): Promise<void> {
+export async function checkWritable(folder: string): Promise<void> {
   const [outermost] = missingFolders(folder);
   const testFile = join(outermost ? dirname(outermost) : folder, `.write-test-${process.pid}`);
   try {
@@ -80,7 +80,7 @@ export async function createRunFolder(folder: string, plan: Plan): Promise<void>
 
 /** Empties the folder of a run that sent nothing, so that the same command can be tried again. */
 export async function removeUnusedFolder(folder: string, shard: number): Promise<void> {
-  if (existsSync(hostFile(partFolder(folder, shard)))) return;
-  await rm(partsFolder(folder), { recursive: true, force: true });
+  if (existsSync(hostFile(shardFolder(folder, shard)))) return;
+  await rm(shardsFolder(folder), { recursive: true, force: true });
   await rm(planFile(folder), { force: true });
 }

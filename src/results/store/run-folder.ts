@@ -57,12 +57,12 @@ export async function readSummary(folder: string): Promise<Summary | null> {
 
 /** The shards that started sending load, in index order. */
 export async function listShards(folder: string): Promise<StoredShard[]> {
-  const root = layout.partsFolder(folder);
+  const root = layout.shardsFolder(folder);
   const shards: StoredShard[] = [];
   for (const name of existsSync(root) ? await readdir(root) : []) {
     const path = join(root, name);
     const fields = ['shard', 'workers'] as const;
-    const host = await readVersioned<HostFacts>(layout.hostFile(path), layout.PART_FORMAT, fields);
+    const host = await readVersioned<HostFacts>(layout.hostFile(path), layout.SHARD_FORMAT, fields);
     if (host === null) continue;
     const names = (await readdir(path)).filter(layout.isWorkerFile).sort();
     shards.push({ path, host, workerFiles: names.map((file) => join(path, file)) });

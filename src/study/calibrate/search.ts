@@ -1,6 +1,10 @@
 /** Judges calibration trials and chooses the next load. It does no I/O. */
 import type { Failure } from '../../core/record.js';
-import type { Bottleneck, CalibrationTrial, Limit } from '../../results/store/calibration-file.js';
+import type {
+  Bottleneck,
+  CalibrationLimit,
+  CalibrationTrial,
+} from '../../results/store/calibration-file.js';
 
 /** A thread or host this busy counts as saturated. */
 const BUSY_SHARE = 0.9;
@@ -92,7 +96,10 @@ export function nextScale(
 }
 
 /** The limit is always a measured rate, never an interpolation between trials. */
-export function limitOf(trials: readonly CalibrationTrial[], workers: number): Limit | null {
+export function limitOf(
+  trials: readonly CalibrationTrial[],
+  workers: number,
+): CalibrationLimit | null {
   const { best, top, miss } = bracket(trials);
   if (best === undefined) return null;
   const cause = miss?.limited_by ?? top?.limited_by ?? null;

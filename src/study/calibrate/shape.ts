@@ -5,7 +5,7 @@ import type { Plan } from '../../core/plan.js';
 import { formatFigure, formatMs } from '../../io/text.js';
 import type { RunOptions } from '../../options/parse.js';
 import { LOAD_OPTIONS } from '../../options/table.js';
-import { connectionRoom } from '../../preflight/host.js';
+import { connectionCapacity } from '../../preflight/host.js';
 import { prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
 import { previewWorkload } from '../../workload/preview.js';
@@ -114,7 +114,7 @@ export async function readShape(
     requestsPerS,
     eventsPerS: requestsPerS * (target.stream ? workload.outputTokens : 1),
     concurrency: (requestsPerS * replyMs) / 1000,
-    maxOpen: Math.max(1, Math.min(ALL_PORTS, connectionRoom(plan, host.workers).room)),
+    maxOpen: Math.max(1, Math.min(ALL_PORTS, connectionCapacity(plan, host.workers).room)),
   };
 }
 

@@ -10,8 +10,8 @@ import {
 import type {
   Bottleneck,
   Calibration,
+  CalibrationLimit,
   CalibrationTrial,
-  Limit,
 } from '../../results/store/calibration-file.js';
 
 const IDLE_SHARE = 0.5;
@@ -24,7 +24,7 @@ const CAUSES: Readonly<Record<Bottleneck, string>> = {
   network: 'the network alone adds more',
 };
 
-const LIMIT_EXPLANATIONS: Readonly<Record<Limit['limited_by'], string>> = {
+const LIMIT_EXPLANATIONS: Readonly<Record<CalibrationLimit['limited_by'], string>> = {
   client: 'At the next higher load the client fell behind.',
   simulator: 'This is a lower bound: the simulator reached its limit before the client did.',
   'shared-cores': `This is a lower bound: client and simulator filled the cores that they share. ${SEPARATE_HOST_FIX}`,

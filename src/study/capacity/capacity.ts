@@ -2,7 +2,7 @@ import { makePlan } from '../../options/make-plan.js';
 import type { StudyContext } from '../context.js';
 import { runIdentity } from '../identity.js';
 import { costPerMillion, hourlyPrice } from '../price.js';
-import { type FinishedStudy, resultHead, runStudy } from '../study.js';
+import { commonResultFields, type FinishedStudy, runStudy } from '../study.js';
 import type { Trials } from '../trials.js';
 import { findCapacity } from './find.js';
 import { capacityPage } from './page.js';
@@ -26,21 +26,24 @@ export async function runCapacity(
   const replicas = givenReplicas ?? Math.max(1, plan.target.endpoints.length);
   const replicaPerHour = perHour && perHour / replicas;
 
-  const conduct = async (trials: Trials): Promise<CapacityResult> => {
+  const run = async (trials: Trials): Promise<CapacityResult> => {
     const searched = await findCapacity(settings, trials);
     const capacity = capacityOf(searched, settings);
     const findings = capacityFindings(searched, settings);
     const fleet =
       targetRate === null ? null : fleetFor(capacity, targetRate, replicas, replicaPerHour);
     return {
-      ...resultHead('capacity', trials, options, { isComplete: searched.end === 'done', findings }),
+      ...commonResultFields('capacity', trials, options, {
+        isComplete: searched.end === 'done',
+        findings,
+      }),
       ...capacity,
       cost_per_million_output_tokens: costPerMillion(perHour, capacity.output_tokens_per_s),
       fleet,
     };
   };
   // Prices affect no trial, so a finished search can be resumed with different ones.
-  const { gpus, 'gpu-price': price, ...run } = runIdentity(options);
-  const identity = { ...run, search, 'least load': minLoad, 'most load': maxLoad };
-  return runStudy({ kind: 'capacity', identity, options, conduct, page: capacityPage }, context);
+  const { gpus, 'gpu-price': price, ...shared } = runIdentity(options);
+  const identity = { ...shared, search, 'least load': minLoad, 'most load': maxLoad };
+  return runStudy({ kind: 'capacity', identity, options, run, page: capacityPage }, context);
 }

@@ -8,7 +8,7 @@ import { openRun } from '../../results/analysis/stored-run.js';
 import { sloMetric, sloName } from '../../results/metrics/slo.js';
 import { sumBy } from '../../results/stats/statistics.js';
 import type { FinishedRun } from '../../run/run.js';
-import type { Position } from '../context.js';
+import type { StudyPosition } from '../context.js';
 import { type Figures, figuresOf } from '../figures.js';
 import type { Trial, Trials } from '../trials.js';
 import { type Boundary, findBoundary, type SearchStep, type TrialPoint } from './boundary.js';
@@ -47,7 +47,7 @@ export interface SearchOutcome {
 /** How a search that is part of a larger study names and reports its trials. */
 interface ParentStudy {
   readonly prefix: string;
-  readonly position?: Position;
+  readonly position?: StudyPosition;
   readonly signal?: AbortSignal;
 }
 

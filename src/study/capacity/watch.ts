@@ -2,7 +2,7 @@
 import type { Plan, Slo } from '../../core/plan.js';
 import type { RecentLatencies } from '../../core/runner.js';
 import { sloMetric, sloName } from '../../results/metrics/slo.js';
-import type { Watch } from '../trials.js';
+import type { EarlyStopCheck } from '../trials.js';
 import { allowedShare, QUEUE_GROWTH } from './judge.js';
 
 const MIN_BREACHES = 10;
@@ -12,7 +12,7 @@ const BREACH_FACTOR = 2;
 const OVERLOAD_SLOPE = 0.2;
 const MIN_WAIT_S = 0.5;
 
-function breachWatch(slo: Slo): Watch {
+function breachWatch(slo: Slo): EarlyStopCheck {
   const metric = sloMetric(slo) as keyof RecentLatencies;
   const allowed = allowedShare(slo);
   const stopShare = allowed === null ? 0.6 : Math.min(0.95, allowed + 0.25);
@@ -29,7 +29,7 @@ function breachWatch(slo: Slo): Watch {
   };
 }
 
-function overloadWatch(rate: number): Watch {
+function overloadWatch(rate: number): EarlyStopCheck {
   let baselineS = Number.POSITIVE_INFINITY;
   return ({ recent, elapsedS }) => {
     if (recent.ttft_from_due.length < 2) return null;
@@ -43,7 +43,7 @@ function overloadWatch(rate: number): Watch {
 }
 
 /** The watch returns the name of the SLO that can no longer be met, or `queue-growth`. */
-export function hopelessWatch({ slos, load }: Pick<Plan, 'slos' | 'load'>): Watch {
+export function hopelessWatch({ slos, load }: Pick<Plan, 'slos' | 'load'>): EarlyStopCheck {
   const watches = slos.map(breachWatch);
   if (load.rate !== null && load.burstiness >= 1) watches.push(overloadWatch(load.rate));
   return (progress) =>

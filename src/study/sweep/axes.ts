@@ -4,8 +4,13 @@ import { conflict, userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
 import { badValue } from '../../io/values.js';
 import { settingsToOptions } from '../../options/config-file.js';
-import type { RunOptions } from '../../options/parse.js';
-import { flagNameOf, keysWhere, RUN_FLAGS, RUN_TABLE } from '../../options/parse.js';
+import {
+  flagNameOf,
+  keysWhere,
+  RUN_FLAGS,
+  RUN_TABLE,
+  type RunOptions,
+} from '../../options/parse.js';
 import { readSeries } from '../series.js';
 
 export interface SweepAxis {

@@ -12,8 +12,8 @@ import type { StudyContext } from '../context.js';
 import { describeSettings, figuresOf } from '../figures.js';
 import { runIdentity } from '../identity.js';
 import { combinations } from '../series.js';
-import { type FinishedStudy, resultHead, runStudy } from '../study.js';
-import { isTrialsOwn, type Trials } from '../trials.js';
+import { commonResultFields, type FinishedStudy, runStudy } from '../study.js';
+import { isTrialSpecificError, type Trials } from '../trials.js';
 import type { SweepAxis } from './axes.js';
 import { sweepPage } from './page.js';
 import { curvesOf, pointOf, type SweepResult, type SweepRun } from './result.js';
@@ -109,7 +109,7 @@ async function runPoints(
     } catch (error) {
       if (signal.aborted) break;
 
-      if (!isTrialsOwn(error) || trials.finished().length === 0) throw error;
+      if (!isTrialSpecificError(error) || trials.finished().length === 0) throw error;
       problems.set(index, error.message);
       notifier.status(`${title}, ${label}: not run. ${error.problem}`);
     }
@@ -139,7 +139,7 @@ export async function runSweep(
     [...new Set(planned.map((point) => JSON.stringify(point.settings[name])))].join(),
   ]);
 
-  const conduct = async (trials: Trials): Promise<SweepResult> => {
+  const run = async (trials: Trials): Promise<SweepResult> => {
     const problems = await runPoints(planned, repeats, trials);
     const points = planned.map(({ settings }, index) => {
       const runs = trials.finished<RunMeasurement>(`${index}/`);
@@ -147,10 +147,13 @@ export async function runSweep(
       return pointOf(settings, kept, problems.get(index) ?? null);
     });
     const isComplete = points.every((point) => point.runs.length >= repeats);
-    const head = resultHead('sweep', trials, options, { isComplete, findings: findingsOf(points) });
+    const head = commonResultFields('sweep', trials, options, {
+      isComplete,
+      findings: findingsOf(points),
+    });
     return { ...head, points, curves: curvesOf(points) };
   };
   const identity = { ...runIdentity(options), ...Object.fromEntries(varied) };
   const files = (result: SweepResult) => ({ 'sweep.csv': sweepCsv(result) });
-  return runStudy({ kind: 'sweep', identity, options, conduct, files, page: sweepPage }, context);
+  return runStudy({ kind: 'sweep', identity, options, run, files, page: sweepPage }, context);
 }

@@ -12,7 +12,7 @@ import type { Notifier } from '../../core/finding.js';
 import { printable } from '../../io/text.js';
 import { writeJson } from '../../io/write-file.js';
 import { readVersioned } from '../../results/store/json-file.js';
-import { lockHolder, studyRunning } from '../lock.js';
+import { lockHolder, studyRunningError } from '../lock.js';
 import { scrubLog } from './servers/program.js';
 import type { OriginalConfig } from './servers/server.js';
 
@@ -50,7 +50,7 @@ export class ConfigBackup {
       if (study === undefined) continue;
       if ((await readMarker(markerFile(study)))?.server !== this.original.key) continue;
       const holder = await lockHolder(study);
-      if (holder !== null && holder !== process.pid) throw studyRunning(study, holder);
+      if (holder !== null && holder !== process.pid) throw studyRunningError(study, holder);
       this.notifier.status(`The study in ${study} left the server changed.`);
       await this.restore(study);
     }

@@ -7,11 +7,11 @@ import type { JsonObject } from '../../core/json.js';
 import { formatMs, printable } from '../../io/text.js';
 import { makePlan } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/parse.js';
-import { examineServer } from '../../preflight/examine.js';
+import { runPreflight } from '../../preflight/preflight.js';
 import { SILENT } from '../../run/run.js';
-import type { Position } from '../context.js';
+import type { StudyPosition } from '../context.js';
 import { numberedName } from '../trial-folder.js';
-import { isTrialsOwn, type Trials } from '../trials.js';
+import { isTrialSpecificError, type Trials } from '../trials.js';
 import { type ConfigBackup, originalFolder } from './config-backup.js';
 import type { Evaluation, Measurement, TrialFailure, TuneTask } from './evaluation.js';
 import { measure } from './measure.js';
@@ -50,7 +50,7 @@ export function evaluationsOf({ checkpoint }: Trials): Evaluation[] {
 }
 
 function asSettingError(error: unknown, kind: SettingError['kind']): unknown {
-  if (!isTrialsOwn(error)) return error;
+  if (!isTrialSpecificError(error)) return error;
   return new SettingError(kind, [error.problem, error.evidence].filter(Boolean).join(' '));
 }
 
@@ -70,7 +70,7 @@ async function awaitReady(
     signal.throwIfAborted();
     const preflight = { notifier: SILENT, waitMs: waitMs * 2, verbose: false, signal };
     await Promise.race([
-      examineServer(plan, secrets, preflight),
+      runPreflight(plan, secrets, preflight),
       new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason))),
     ]);
   } finally {
@@ -100,7 +100,7 @@ async function apply(
   }
 }
 
-interface Job extends TuneTask, Position {
+interface Job extends TuneTask, StudyPosition {
   readonly settings: JsonObject | null;
   readonly log: string;
 }
@@ -156,7 +156,7 @@ function explainFailure({ kind, message }: SettingError, log: string): TrialFail
 export async function evaluate(
   session: TuneSession,
   task: TuneTask,
-  position: Position,
+  position: StudyPosition,
   ordinal: number,
 ): Promise<Evaluation> {
   const { file, trials, redact } = session;

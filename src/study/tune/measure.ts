@@ -7,7 +7,7 @@ import { ratioOf } from '../capacity/judge.js';
 import { capacityOf } from '../capacity/result.js';
 import { readCapacitySettings } from '../capacity/settings.js';
 import { hopelessWatch } from '../capacity/watch.js';
-import type { Position } from '../context.js';
+import type { StudyPosition } from '../context.js';
 import { type Figures, figuresOf } from '../figures.js';
 import { costPerMillion, hourlyPrice } from '../price.js';
 import type { Trials } from '../trials.js';
@@ -20,7 +20,7 @@ import type { TuneFile } from './tune-file.js';
 const SCREEN_PRECISION = 0.1;
 const MAX_EXCESS = 10;
 
-interface Attempt extends Position {
+interface Attempt extends StudyPosition {
   readonly key: string;
   readonly label: string;
   readonly options: RunOptions;

@@ -8,9 +8,9 @@ import { writeAtomically } from '../../io/write-file.js';
 import type { RunOptions } from '../../options/parse.js';
 import { readTarget } from '../../options/target.js';
 import { meanOf, sumOf } from '../../results/stats/statistics.js';
-import type { Position, StudyContext } from '../context.js';
+import type { StudyContext, StudyPosition } from '../context.js';
 import { digestOf, runIdentity } from '../identity.js';
-import { type FinishedStudy, resultHead, runStudy } from '../study.js';
+import { commonResultFields, type FinishedStudy, runStudy } from '../study.js';
 import { ConfigBackup, originalFolder } from './config-backup.js';
 import { type Evaluation, type TuneTask, winnerOf } from './evaluation.js';
 import { evaluate, evaluationsOf, STEP_PREFIX, type TuneSession } from './evaluator.js';
@@ -65,7 +65,7 @@ function positionOf(
   { trials, timeS }: Strategy,
   done: readonly Evaluation[],
   { stage }: TuneTask,
-): Position {
+): StudyPosition {
   const times = done.map(({ wall_s }) => wall_s);
   const byCountS = meanOf(times) * Math.max(1, trials - done.length);
   const budgetLeftS = (timeS ?? Number.POSITIVE_INFINITY) - sumOf(times);
@@ -154,7 +154,7 @@ async function searchAndRestore(session: TuneSession): Promise<TuneResult> {
     isComplete: isFinished && restored,
     findings: [...tuneFindings(tuned, isFinished), ...restoreFailures],
   };
-  return { ...resultHead('tune', trials, file.run, outcome), ...tuned, restored };
+  return { ...commonResultFields('tune', trials, file.run, outcome), ...tuned, restored };
 }
 
 /** `environment` holds defaults for the file's `run` section. */
@@ -178,7 +178,7 @@ export async function runTuning(
       kind: 'tune',
       identity: identityOf(file, sample),
       options: file.run,
-      conduct: (trials) => searchAndRestore({ file, server, backup, trials, redact }),
+      run: (trials) => searchAndRestore({ file, server, backup, trials, redact }),
       page: (result) => tunePage(result, file.goal),
     },
     context,

@@ -1,7 +1,7 @@
 /** Prompts of a given length, built from excerpts of a plain text such as a book or vLLM's sonnets. */
 import { keyedRandom } from '../../core/random.js';
 import type { DatasetSpec } from '../../core/workload.js';
-import { cacheName, digestOf, recall, remember } from '../cache-file.js';
+import { cacheName, digestOf, readCached, writeCached } from '../cache-file.js';
 import type { TextSegment } from '../sessions/script.js';
 import { HEAD_WORDS, type TextWriter } from '../synthetic/text-writer.js';
 import type { Sizer } from '../tokenizer/sizer.js';
@@ -39,7 +39,7 @@ async function countWords(
 ): Promise<Float64Array> {
   const tokensBefore = new Float64Array(starts.length);
   const name = cacheName('corpus', [digestOf(text), sizer?.digest]);
-  const saved = sizer === null ? null : recall(name);
+  const saved = sizer === null ? null : readCached(name);
   if (saved?.payload.length === tokensBefore.byteLength) {
     new Uint8Array(tokensBefore.buffer).set(saved.payload);
     return tokensBefore;
@@ -51,7 +51,7 @@ async function countWords(
     const tokens = count(`a${text.slice(starts[word - 1], starts[word])}`) - lead;
     tokensBefore[word] = (tokensBefore[word - 1] ?? 0) + tokens;
   }
-  if (sizer !== null) remember(name, {}, new Uint8Array(tokensBefore.buffer));
+  if (sizer !== null) writeCached(name, {}, new Uint8Array(tokensBefore.buffer));
   return tokensBefore;
 }
 

@@ -1,5 +1,5 @@
 import type { DatasetSpec } from '../../core/workload.js';
-import { cacheName, recall, remember } from '../cache-file.js';
+import { cacheName, readCached, writeCached } from '../cache-file.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import type { TokenCounter } from '../tokenizer/tokenizer.js';
 import { type DatasetIndex, readingKey } from './dataset-index.js';
@@ -43,7 +43,7 @@ export class MessageLengths {
     if (sizer === null) return;
     this.name = cacheName('counts', [index.facts.digest, ...readingKey(dataset), sizer.digest]);
     this.counts = new Uint32Array(index.facts.messages);
-    const saved = recall<Cuts>(this.name);
+    const saved = readCached<Cuts>(this.name);
     if (saved?.payload.length !== this.counts.byteLength) return;
     new Uint8Array(this.counts.buffer).set(saved.payload);
     this.cuts = saved.facts;
@@ -86,7 +86,7 @@ export class MessageLengths {
   /** Caches the new counts, and releases the tokenizer. */
   save(): void {
     if (this.isChanged && this.counts !== null) {
-      remember(this.name, this.cuts, new Uint8Array(this.counts.buffer));
+      writeCached(this.name, this.cuts, new Uint8Array(this.counts.buffer));
     }
     this.sizer = null;
   }

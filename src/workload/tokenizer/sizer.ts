@@ -1,4 +1,4 @@
-import { recall, remember } from '../cache-file.js';
+import { readCached, writeCached } from '../cache-file.js';
 import { bankWriter, PLAIN_VOCABULARY, type Vocabulary } from '../synthetic/text-writer.js';
 import { COMMON_WORDS } from '../synthetic/words.js';
 import { readTokenizerFiles } from './files.js';
@@ -93,10 +93,10 @@ export async function openSizer(reference: string): Promise<Sizer> {
     return loading;
   };
 
-  let profile = recall<TokenizerProfile>(files.identity)?.facts;
+  let profile = readCached<TokenizerProfile>(files.identity)?.facts;
   if (profile === undefined) {
     profile = measureProfile(await load());
-    remember(files.identity, profile);
+    writeCached(files.identity, profile);
   }
 
   return {

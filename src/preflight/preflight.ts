@@ -124,7 +124,7 @@ async function probeReplicas(replicas: Replicas): Promise<Plan> {
 }
 
 /** Verifies that every replica serves every model. Returns the plan with the server's facts. */
-export function examineServer(
+export function runPreflight(
   plan: Plan,
   secrets: Secrets,
   settings: PreflightSettings,
