@@ -4,7 +4,7 @@ import type { RequestRecord } from '../core/record.js';
 import { readRecords } from '../results/store/run-folder.js';
 import type { FinishedRun } from '../run/run.js';
 
-export type StoredRun = Pick<FinishedRun, 'folder' | 'plan' | 'summary'>;
+export type CompletedRun = Pick<FinishedRun, 'folder' | 'plan' | 'summary'>;
 
 export interface TimedRequest {
   readonly record: RequestRecord;

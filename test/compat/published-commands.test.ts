@@ -108,7 +108,7 @@ test('a custom service: its 422 explained, then a template and no TTFT', async (
 
   const refused = await place.run(line('vllm'));
   expect(refused.code).toBe(1);
-  expect(refused.stderr).toContain('wants "prompt" in the query string');
+  expect(refused.stderr).toContain('requires "prompt" in the query string');
   expect(refused.stderr).toContain('the same command with --backend service.yaml');
 
   const [, template] = /service\.yaml:\n([\s\S]+?)\n +Then run/.exec(refused.stderr);

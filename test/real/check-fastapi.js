@@ -36,7 +36,7 @@ test('a 422 is explained, and the template that is offered measures the service'
   const target = ['--url', `${server.url}/generate`, '--backend', 'vllm-generate'];
   const { code, stderr } = await loadgen([...target, ...load]);
   assert.equal(code, 1);
-  assert.match(stderr, /wants "prompt" in the query string/);
+  assert.match(stderr, /requires "prompt" in the query string/);
 
   const lines = saveTemplate(stderr);
   t.diagnostic(`the template has ${lines.length} lines`);

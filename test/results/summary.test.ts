@@ -34,9 +34,9 @@ async function summaryOf(records, options = {}, journal = {}) {
     if (outcome === 'succeeded')
       eventsUs.slice(1).map((us, index) => gaps.record(us - eventsUs[index]));
   }
-  const tally = new RunMetrics(plan);
+  const metrics = new RunMetrics(plan);
   const loopDelay = new SparseHistogram().toData();
-  tally.addBlock({
+  metrics.addBlock({
     atUs: 0,
     records,
     gaps: [{ labels: records[0], series: gaps.toData() }],
@@ -57,9 +57,7 @@ async function summaryOf(records, options = {}, journal = {}) {
     end: { stop: null, diskTrouble: null },
     ...journal,
   };
-  return summarize(plan, [
-    { host: { workers: 1, shard: { index: 0, count: 1 } }, last, metrics: tally },
-  ]);
+  return summarize(plan, [{ host: { workers: 1, shard: { index: 0, count: 1 } }, last, metrics }]);
 }
 
 const codes = (summary) => summary.verdict.findings.map(({ code }) => code);

@@ -25,8 +25,8 @@ afterEach(() => void vi.unstubAllEnvs());
 
 /** The findings of a run of ten seconds on two workers. */
 function findingsOf(events, host = {}, stream = true) {
-  const tally = { evidence: { events }, all: { series: { e2e: { count: 1 } } } };
-  const part = { host: { ...HOST, ...host }, tally, last: { atUs: 10e6 } };
+  const metrics = { evidence: { events }, all: { series: { e2e: { count: 1 } } } };
+  const part = { host: { ...HOST, ...host }, metrics, last: { atUs: 10e6 } };
   return calibrationFindings({ target: { stream } }, [part]);
 }
 

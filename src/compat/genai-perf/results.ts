@@ -3,10 +3,10 @@
 import { loadTokenizer, type Tokenizer } from '../../workload/tokenizer/tokenizer.js';
 import { perSecond, type SampleStatistics, statisticsOf, totalOf } from '../numpy-statistics.js';
 import {
+  type CompletedRun,
   type CountedRequest,
   firstStartUs,
   lastFinishUs,
-  type StoredRun,
   type TimedRequest,
   timePerTokenMs,
 } from '../requests.js';
@@ -25,7 +25,7 @@ export interface GenaiMetrics {
 }
 
 export interface GenaiResults extends GenaiMetrics {
-  readonly run: StoredRun;
+  readonly run: CompletedRun;
   readonly settings: ArtifactSettings;
   readonly level: LoadLevel;
   /** Only the successful requests. */
@@ -107,7 +107,7 @@ export function computeMetrics(
 
 export async function genaiResults(
   timed: readonly TimedRequest[],
-  run: StoredRun,
+  run: CompletedRun,
   settings: ArtifactSettings,
   level: LoadLevel,
 ): Promise<GenaiResults> {

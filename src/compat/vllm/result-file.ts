@@ -6,7 +6,7 @@ import type { Plan } from '../../core/plan.js';
 import type { Summary } from '../../core/summary.js';
 import { badValue } from '../../io/values.js';
 import type { CommandLine } from '../command-line.js';
-import type { StoredRun } from '../requests.js';
+import type { CompletedRun } from '../requests.js';
 import { caveatField, floatText, jsonChunks, writeChunks } from '../result-files.js';
 import { rampRate, type Traffic } from './load.js';
 import type { VllmRequest, VllmResults } from './results.js';
@@ -162,7 +162,7 @@ export async function writeResult(
   file: ResultFile,
   { modelId, options, traffic }: VllmTranslation,
   results: VllmResults,
-  { plan, summary }: StoredRun,
+  { plan, summary }: CompletedRun,
 ): Promise<string> {
   const heading = {
     ...file,

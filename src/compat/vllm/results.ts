@@ -3,11 +3,11 @@
 import type { Plan } from '../../core/plan.js';
 import { perSecond, type SampleStatistics, statisticsOf, totalOf } from '../numpy-statistics.js';
 import {
+  type CompletedRun,
   type CountedRequest,
   eventTimesUs,
   finishUs,
   firstStartUs,
-  type StoredRun,
   type TimedRequest,
   timePerTokenMs,
 } from '../requests.js';
@@ -123,7 +123,7 @@ function isReported(metric: VllmMetric, { metrics, traffic }: VllmSettings): boo
 
 export function vllmResults(
   timed: readonly TimedRequest[],
-  { plan, summary }: StoredRun,
+  { plan, summary }: CompletedRun,
   settings: VllmSettings,
 ): VllmResults {
   const requests = timed.map((request) => countTokens(request, plan, settings));
