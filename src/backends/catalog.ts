@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { userError } from '../core/errors.js';
+import { percentDecoded } from '../core/url.js';
 import { closest, printable } from '../io/text.js';
 
 export const BACKEND_NAMES = [
@@ -55,12 +56,7 @@ export function splitRoute(pathname: string): SplitRoute {
 /** The model that a Triton or DeepSpeed-MII route names, else null. */
 export function modelInRoute(route: string | null): string | null {
   const name = /^\/(?:v2\/models|mii)\/([^/]+)/.exec(route ?? '')?.[1];
-  if (name === undefined) return null;
-  try {
-    return decodeURIComponent(name);
-  } catch {
-    return name;
-  }
+  return name === undefined ? null : percentDecoded(name);
 }
 
 export function isBackendName(name: string): name is BackendName {

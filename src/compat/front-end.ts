@@ -4,6 +4,8 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command } from 'commander';
+import { UserError } from '../core/errors.js';
+import type { Notifier } from '../core/finding.js';
 import { deriveSeed } from '../core/random.js';
 import { versionOf } from '../core/version.js';
 import { counted } from '../io/text.js';
@@ -13,11 +15,13 @@ import type { RunOptions } from '../options/parse.js';
 import type { FinishedRun } from '../run/run.js';
 import { withInterrupts } from '../terminal/interrupts.js';
 import { presentRun, runInTerminal } from '../terminal/present.js';
-import { printNotice, printResult } from '../terminal/print.js';
+import { printNotice, printResult, terminalNotifier } from '../terminal/print.js';
 import type { CommandLine } from './command-line.js';
-import { aliasedError, aliasedNotifier, type FlagAliases } from './flag-aliases.js';
 import { describeFlags, type ToolFlags } from './flag-table.js';
 import { checkWritable } from './result-files.js';
+
+/** Maps a native flag to the tool's equivalent. */
+export type FlagAliases = Readonly<Record<string, string>>;
 
 /** A tool's command line as the options of a loadgen run. */
 export interface Translation {
@@ -34,6 +38,9 @@ interface Benchmark {
   readonly warmUps: number;
 }
 
+const COMMAND_LINE = /^( *)loadgen (--.*)$/gm;
+/** The flags that an error's suggested command may change. */
+const CORRECTABLE_FLAGS = ['--url', '--backend', '--endpoint', '--model'];
 /** Warm-up drops the pacing, and the dataset, whose rows it would put in the server's cache. */
 const NOT_IN_WARM_UP =
   /^(rate|conversationRate|arrival|burstiness|exactRate|stage|onOff|duration|warmup|startAt|slo|dataset.*|trace.*)$/;
@@ -55,6 +62,61 @@ export function frontEnd(
     if (words.includes('--version')) return printResult(`loadgen ${versionOf('loadgen')}`);
     await run(words);
   });
+}
+
+function shellWords(line: string): string[] {
+  const words = line.match(/(?:'[^']*'|\\.|[^\s'\\])+/g) ?? [];
+  return words.map((word) => word.replace(/'([^']*)'|\\(.)/g, '$1$2'));
+}
+
+function valuesOf(flag: string, words: readonly string[]): string[] {
+  return words.filter((_, at) => words[at - 1] === flag);
+}
+
+/** Describes a suggested command by what it changes, so that no API key is echoed. */
+function asChanges(suggested: string, options: RunOptions): string {
+  const before = optionsToArguments(withoutSecrets(options));
+  const after = shellWords(suggested);
+  const changed = CORRECTABLE_FLAGS.filter(
+    (flag) => valuesOf(flag, before).join() !== valuesOf(flag, after).join(),
+  );
+  const added = changed.flatMap((flag) => valuesOf(flag, after).flatMap((value) => [flag, value]));
+  const removed = changed.filter((flag) => !after.includes(flag));
+  const changes = [
+    ...(removed.length > 0 ? [`without ${removed.join(' or ')}`] : []),
+    ...(added.length > 0 ? [`with ${shellLine(added)}`] : []),
+  ];
+  return changes.length === 0
+    ? `loadgen ${suggested}`
+    : `the same command ${changes.join(', and ')}`;
+}
+
+function applyAliases(text: string, aliases: FlagAliases): string {
+  return text.replace(/(?<![\w-])--[a-z][a-z-]*/g, (flag) => aliases[flag] ?? flag);
+}
+
+function aliasedError(error: unknown, options: RunOptions, aliases: FlagAliases): unknown {
+  if (!(error instanceof UserError)) return error;
+  const fix = error.fix?.replace(
+    COMMAND_LINE,
+    (_, indent: string, suggested: string) => indent + asChanges(suggested, options),
+  );
+  // The evidence quotes the server, so it is not rewritten.
+  const explanation = {
+    problem: applyAliases(error.problem, aliases),
+    evidence: error.evidence,
+    fix: fix && applyAliases(fix, aliases),
+  };
+  return new UserError(error.code, explanation, error.exitCode);
+}
+
+function aliasedNotifier(aliases: FlagAliases): Notifier {
+  return {
+    ...terminalNotifier,
+    note: (message) => terminalNotifier.note(applyAliases(message, aliases)),
+    warn: ({ code, message }) =>
+      terminalNotifier.warn({ code, message: applyAliases(message, aliases) }),
+  };
 }
 
 /** Runs `work`, and rewrites any user error to name the tool's flags. */

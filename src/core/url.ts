@@ -35,3 +35,12 @@ export function requestPath(endpoint: Endpoint, backendRoute: string): string {
 export function endpointUrl(endpoint: Endpoint): string {
   return withQuery(endpoint.origin + endpoint.base + (endpoint.route ?? ''), [endpoint.query]);
 }
+
+/** Text that is not valid percent-encoding is returned as it is. */
+export function percentDecoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}

@@ -12,7 +12,7 @@ export interface CpuQuota {
   readonly statFile: string;
 }
 
-function readOrEmpty(path: string): string {
+export function readOrEmpty(path: string): string {
   try {
     return readFileSync(path, 'utf8');
   } catch {

@@ -6,20 +6,19 @@ import type { Plan } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 import type { RunRequest } from '../core/runner.js';
 import { formatMs } from '../io/text.js';
-import { waitUntil } from '../io/wait.js';
+import { unlessAborted, waitUntil } from '../io/wait.js';
 import { writeJson } from '../io/write-file.js';
 import { RunMetrics } from '../results/metrics/run-metrics.js';
 import type { ShardResult, WorkerResult } from '../results/metrics/shard-result.js';
 import { readBlockFile } from '../results/store/blocks.js';
 import * as layout from '../results/store/layout.js';
-import { openOutline } from '../workload/sessions/outline.js';
+import { openOutline } from '../workload/open.js';
 import { hostFacts } from './host-facts.js';
-import type { HostSettings } from './host-settings.js';
 import { Journal } from './journal.js';
 import { tuneProcess } from './runtime.js';
 import { AdmissionController } from './schedule/admission.js';
 import { connectionsNeeded } from './schedule/arrivals.js';
-import { Scheduler } from './scheduler.js';
+import { type HostSettings, Scheduler } from './scheduler.js';
 import { saveHistograms } from './shard-files.js';
 import { WorkerPool } from './worker-pool.js';
 
@@ -34,15 +33,6 @@ const PRECONNECT_AHEAD_US = { base: 1_500_000, perConnection: 3000 };
 async function sleepUntil(clockUs: number, signal?: AbortSignal): Promise<void> {
   const intervalMs = (): number => Math.min(60_000, Math.max(0, clockUs - nowUs()) / 1000);
   await waitUntil(() => nowUs() >= clockUs, { intervalMs, signal });
-}
-
-function unlessAborted<Value>(work: Promise<Value>, signal?: AbortSignal): Promise<Value> {
-  return new Promise((resolve, reject) => {
-    const onAbort = (): void => reject(signal?.reason);
-    if (signal?.aborted) onAbort();
-    signal?.addEventListener('abort', onAbort);
-    work.then(resolve, reject).finally(() => signal?.removeEventListener('abort', onAbort));
-  });
 }
 
 /** Resolves shortly before the load starts, with the start time. */
@@ -140,7 +130,7 @@ export async function runShard(
     diskErrors.push(await errorOf(saveHistograms(path, metrics)));
     const diskTrouble = diskErrors.find(Boolean) ?? null;
     const last = await journal.close(endUs, { stop: scheduler.stop, diskTrouble });
-    return { host, metrics: metrics, last };
+    return { host, metrics, last };
   } finally {
     await pool.destroy();
   }

@@ -1,9 +1,8 @@
 import { nowUs } from '../core/clock.js';
-import type { Load } from '../core/plan.js';
+import type { Load, Shard } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 import { COMPLETION, OUTCOMES, SLOTS } from '../core/worker-messages.js';
 import { formatNumber, formatShare } from '../io/text.js';
-import type { HostSettings } from './host-settings.js';
 import { LiveCounters } from './live-counters.js';
 import type { AdmissionController } from './schedule/admission.js';
 import { workerOf } from './schedule/shards.js';
@@ -20,6 +19,21 @@ const MAX_SLEEP_US = 100_000;
 const FEW_SLOTS_SHARE = 0.2;
 /** How long open requests may continue after an interrupt or an error. */
 const SHORT_DRAIN_US = 2_000_000;
+
+/** How this host runs its shard. These settings do not affect the requests that are sent. */
+export interface HostSettings {
+  readonly workers: number;
+  readonly shard: Shard;
+  /**
+   * Called once the workers are ready. Resolves to the `nowUs` time at which the load, including
+   * any warm-up, starts. Without a barrier the load starts immediately.
+   */
+  readonly barrier?: () => Promise<number>;
+  /** True when the start time was fixed in advance, so nothing may delay the call to `barrier`. */
+  readonly isStartFixed?: boolean;
+  /** Checked before each dispatch, so that a host that was frozen stops without a late burst. */
+  readonly veto?: () => Stop | null;
+}
 
 /** Drives admission control in real time, on the main thread. It does no parsing or file I/O. */
 export class Scheduler implements WorkerPoolListener {

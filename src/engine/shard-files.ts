@@ -36,5 +36,5 @@ export async function loadShard(
   );
   if (saved !== null) metrics.merge(saved);
   else for await (const block of readBlocks([stored], onDamage)) metrics.addBlock(block);
-  return { host: stored.host, last, metrics: metrics };
+  return { host: stored.host, last, metrics };
 }

@@ -33,3 +33,13 @@ export async function waitUntil<Value>(
     await delay(Math.min(pauseMs, leftMs), null, { signal }).catch(() => signal?.throwIfAborted());
   }
 }
+
+/** Rejects with the signal's reason as soon as it aborts. The work itself is not cancelled. */
+export function unlessAborted<Value>(work: Promise<Value>, signal?: AbortSignal): Promise<Value> {
+  return new Promise((resolve, reject) => {
+    const onAbort = (): void => reject(signal?.reason);
+    if (signal?.aborted) onAbort();
+    signal?.addEventListener('abort', onAbort);
+    work.then(resolve, reject).finally(() => signal?.removeEventListener('abort', onAbort));
+  });
+}

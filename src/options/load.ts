@@ -2,6 +2,7 @@ import { conflict, type UserError, userError } from '../core/errors.js';
 import type { Load, Stage } from '../core/plan.js';
 import type { Parsed } from '../io/flags.js';
 import { printable } from '../io/text.js';
+import { sumBy } from '../results/stats/statistics.js';
 import type { LOAD_OPTIONS } from './table.js';
 
 const DEFAULT_DURATION_MS = 30_000;
@@ -79,7 +80,7 @@ export function loadOf(options: LoadOptions, isTimed: boolean): Load {
   const stages = stagesOf(options);
   const isOpen = rate !== null || stages.some((stage) => stage.rate !== null);
   const kind = isTimed ? 'trace' : isOpen ? 'open' : 'closed';
-  const stagedMs = stages.reduce((sum, stage) => sum + stage.durationMs, 0);
+  const stagedMs = sumBy(stages, (stage) => stage.durationMs);
   const durationMs = stages.length === 0 ? duration : Math.min(duration ?? stagedMs, stagedMs);
 
   const load: Load = {

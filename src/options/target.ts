@@ -77,14 +77,10 @@ function dialectOf({ bodyStyle, ignoreEos }: ServerOptions): Dialect {
 export function targetOf(options: ServerOptions): { target: Target; secrets: Secrets } {
   const { proxy, given } = options;
   const urls = options.url.map((url) => parseUrl('--url', url, options.endpoint));
-  refuseRepeats(
-    '--url',
-    urls.map((url) => endpointUrl(url.endpoint)),
-  );
-  refuseRepeats(
-    '--model',
-    options.model.map((model) => model.name),
-  );
+  const addresses = urls.map((url) => endpointUrl(url.endpoint));
+  const modelNames = options.model.map((model) => model.name);
+  refuseRepeats('--url', addresses);
+  refuseRepeats('--model', modelNames);
   const [extraBody, secretBody] = splitBody(options.extraBody ?? {});
   const authorization = shared(urls, 'user and password', (url) => url.authorization);
   const headers = {

@@ -1,6 +1,6 @@
-import { readFileSync } from 'node:fs';
 import type { Notifier } from '../core/finding.js';
 import type { Load, Plan } from '../core/plan.js';
+import { readOrEmpty } from '../engine/cgroup.js';
 import { formatMs, formatNumber } from '../io/text.js';
 import { preflightError } from './settings.js';
 
@@ -18,11 +18,7 @@ export interface HostLimits {
 }
 
 function numbersIn(file: string, pattern: RegExp): number[] {
-  try {
-    return pattern.exec(readFileSync(file, 'utf8'))?.slice(1).map(Number) ?? [];
-  } catch {
-    return [];
-  }
+  return pattern.exec(readOrEmpty(file))?.slice(1).map(Number) ?? [];
 }
 
 /** For systems without /proc. A diagnostic report takes some milliseconds to make. */
@@ -63,14 +59,14 @@ export function connectionCapacity(
   { target }: Plan,
   workers: number,
   limits: HostLimits = readHostLimits(),
-): { room: number; descriptorCapacity: number; reserved: number } {
+): { capacity: number; descriptorCapacity: number; reserved: number } {
   const reserved = PROCESS_DESCRIPTORS + workers * WORKER_DESCRIPTORS;
   const descriptorCapacity = Math.max(
     0,
     (limits.descriptors ?? Number.POSITIVE_INFINITY) - reserved,
   );
   const portCapacity = (limits.ports ?? Number.POSITIVE_INFINITY) * target.endpoints.length;
-  return { room: Math.min(descriptorCapacity, portCapacity), descriptorCapacity, reserved };
+  return { capacity: Math.min(descriptorCapacity, portCapacity), descriptorCapacity, reserved };
 }
 
 /**
@@ -88,23 +84,23 @@ export function checkHost(
   if (target.backend === 'triton-grpc') return;
 
   const open = maxOpen(load);
-  const { room, descriptorCapacity, reserved } = connectionCapacity(plan, workers, limits);
-  if (open <= room) return;
+  const { capacity, descriptorCapacity, reserved } = connectionCapacity(plan, workers, limits);
+  if (open <= capacity) return;
 
   if (highestCap(load) === null) {
-    const fillMs = load.rate === null ? Number.POSITIVE_INFINITY : (room / load.rate) * 1000;
+    const fillMs = load.rate === null ? Number.POSITIVE_INFINITY : (capacity / load.rate) * 1000;
     if (fillMs >= Math.min(ORDINARY_REPLY_MS, load.timeoutMs, load.durationMs ?? fillMs + 1))
       return;
     notifier.note(
-      `This host can hold ${formatNumber(room)} connections. This rate uses them all if replies take ` +
-        `${formatMs(fillMs)}. Set --max-concurrency${room === descriptorCapacity ? ', or raise `ulimit -n`' : ''}.`,
+      `This host can hold ${formatNumber(capacity)} connections. This rate uses them all if replies take ` +
+        `${formatMs(fillMs)}. Set --max-concurrency${capacity === descriptorCapacity ? ', or raise `ulimit -n`' : ''}.`,
     );
     return;
   }
 
   const problem = `This host cannot hold ${formatNumber(open)} requests open: each needs a connection.`;
-  const lower = room > 0 ? `, or use --max-concurrency ${room}` : '';
-  if (room === descriptorCapacity) {
+  const lower = capacity > 0 ? `, or use --max-concurrency ${capacity}` : '';
+  if (capacity === descriptorCapacity) {
     const wanted = 2 ** Math.ceil(Math.log2(2 * open + reserved));
     throw preflightError('descriptor-limit', {
       problem,

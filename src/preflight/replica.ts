@@ -9,6 +9,7 @@ import type { Turn } from '../core/turn.js';
 import { endpointUrl } from '../core/url.js';
 import { openProber } from '../engine/exchange/prober.js';
 import { formatMs, printable } from '../io/text.js';
+import { unlessAborted } from '../io/wait.js';
 import type { PreflightSettings } from './settings.js';
 
 /** The timeout for model lists and server settings, which need no inference and so come quickly. */
@@ -88,16 +89,15 @@ function transcript(result: ProbeResult): string {
 class ProbeLimiter {
   private readonly open = new Set<{ readonly url: string; readonly sinceUs: number }>();
   private readonly queue: (() => void)[] = [];
-  private readonly plan: Plan;
-  private readonly settings: PreflightSettings;
   private readonly timer = setInterval(() => this.report(), 500);
   private free: number;
   private quietUntilUs = 0;
   private isClosed = false;
 
-  constructor(plan: Plan, settings: PreflightSettings) {
-    this.plan = plan;
-    this.settings = settings;
+  constructor(
+    private readonly plan: Plan,
+    private readonly settings: PreflightSettings,
+  ) {
     this.free = Math.min(plan.load.maxConcurrency ?? MAX_OPEN_PROBES, MAX_OPEN_PROBES);
   }
 
@@ -142,15 +142,6 @@ class ProbeLimiter {
   }
 }
 
-async function untilAborted<Result>(work: Promise<Result>, signal?: AbortSignal): Promise<Result> {
-  let onAbort = (): void => {};
-  const aborted = new Promise<never>((_, reject) => {
-    onAbort = () => reject(signal?.reason);
-  });
-  signal?.addEventListener('abort', onAbort);
-  return Promise.race([work, aborted]).finally(() => signal?.removeEventListener('abort', onAbort));
-}
-
 /** A user's module can throw as it encodes a request. */
 function throwNotBuilt(error: unknown): never {
   if (error instanceof UserError) throw error;
@@ -189,7 +180,7 @@ export async function withReplicas<Result>(
   const replicas: Replicas = [first, ...others];
   const limiter = new ProbeLimiter(plan, settings);
   try {
-    return await untilAborted(work(replicas), settings.signal);
+    return await unlessAborted(work(replicas), settings.signal);
   } finally {
     limiter.close();
     await Promise.all(replicas.map((replica) => replica.prober.close()));

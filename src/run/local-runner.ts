@@ -1,6 +1,6 @@
 import type { Runner } from '../core/runner.js';
-import type { HostSettings } from '../engine/host-settings.js';
 import { runShard } from '../engine/run-shard.js';
+import type { HostSettings } from '../engine/scheduler.js';
 import type { WorkerPool } from '../engine/worker-pool.js';
 import { createRunFolder, removeUnusedFolder } from '../results/store/new-folder.js';
 import { finishRun } from './finish.js';

@@ -49,6 +49,7 @@ function json(act: (body: Buffer) => unknown): Handler {
 }
 
 function serverRoutes(fleet: Fleet, settings: SimSettings): RouteEntry[] {
+  const { accounting } = fleet;
   const metrics: Handler = (_, connection) => {
     const text = renderMetrics(fleet.members, settings.models[0]);
     connection.send(200, 'text/plain; version=0.0.4; charset=utf-8', text);
@@ -63,11 +64,6 @@ function serverRoutes(fleet: Fleet, settings: SimSettings): RouteEntry[] {
     ['GET', '/health', (_, connection) => connection.send(200, 'text/plain', '')],
     ['GET', '/metrics', metrics],
     ['POST', '/reset_prefix_cache', json(clearCaches)],
-  ];
-}
-
-function accountingRoutes({ accounting }: Fleet): RouteEntry[] {
-  return [
     ['GET', '/sim/stats', json(() => accounting.stats())],
     ['GET', '/sim/requests', json(() => accounting.requestLog())],
     ['POST', '/sim/reset', json(() => accounting.reset())],
@@ -77,7 +73,7 @@ function accountingRoutes({ accounting }: Fleet): RouteEntry[] {
 
 /** Routes by the end of the path, so that any gateway prefix works. */
 function makeHandler(fleet: Fleet, settings: SimSettings): Handler {
-  const routes = [...serverRoutes(fleet, settings), ...accountingRoutes(fleet)];
+  const routes = serverRoutes(fleet, settings);
   const readyUs = nowUs() + settings.startupUs;
 
   return (request, connection, arrivalUs) => {

@@ -1,5 +1,5 @@
 import type { Runner } from '../core/runner.js';
-import type { HostSettings } from '../engine/host-settings.js';
+import type { HostSettings } from '../engine/scheduler.js';
 import { localRunner } from '../run/local-runner.js';
 import { prepareRun } from '../run/prepare.js';
 import { withScraping } from '../run/scraping.js';

@@ -1,5 +1,5 @@
 import type { Load, Stage } from '../core/plan.js';
-import { sumOf } from '../results/stats/statistics.js';
+import { sumBy } from '../results/stats/statistics.js';
 
 /** How much of a workload a run will use, estimated before it starts. */
 export interface Demand {
@@ -23,16 +23,10 @@ function dutyOf({ onOff }: Load): number {
   return onOff === null ? 1 : onOff.onMs / (onOff.onMs + onOff.offMs);
 }
 
-function stagedMs(load: Load): number | null {
-  if (load.stages.length === 0) return null;
-  return sumOf(load.stages.map((stage) => stage.durationMs));
-}
-
 /** `duty` is the fraction of the time in which requests arrive. */
 function arrivals(load: Load, duty: number): number {
   if (load.stages.length > 0) {
-    const counts = load.stages.map((stage) => (meanRate(stage) * stage.durationMs) / 1000);
-    return sumOf(counts) * duty;
+    return sumBy(load.stages, (stage) => (meanRate(stage) * stage.durationMs) / 1000) * duty;
   }
   if (load.kind !== 'open' || load.rate === null || load.durationMs === null) return UNBOUNDED;
   return (load.rate * load.durationMs * duty) / 1000;
@@ -44,7 +38,8 @@ function demandOf(load: Load, count: number): Demand {
   const perMs =
     load.kind === 'open' && countsRequests ? ((load.rate ?? 0) * dutyOf(load)) / 1000 : 0;
   const countedMs = load.requests !== null && perMs > 0 ? load.requests / perMs : UNBOUNDED;
-  const durationMs = Math.min(load.durationMs ?? stagedMs(load) ?? UNBOUNDED, countedMs);
+  const stagedMs = load.stages.length > 0 ? sumBy(load.stages, (it) => it.durationMs) : UNBOUNDED;
+  const durationMs = Math.min(load.durationMs ?? stagedMs, countedMs);
   return {
     requests,
     conversations: Math.min(requests, count),

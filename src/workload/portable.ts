@@ -1,16 +1,5 @@
 /** Running a prepared workload on another host. */
-import type { DatasetSpec, WorkloadSpec } from '../core/workload.js';
-
-function withDatasets(
-  spec: WorkloadSpec,
-  change: (dataset: DatasetSpec) => DatasetSpec,
-): WorkloadSpec {
-  const parts = spec.parts.map((part) => ({
-    ...part,
-    dataset: part.dataset && change(part.dataset),
-  }));
-  return { ...spec, parts };
-}
+import type { WorkloadSpec } from '../core/workload.js';
 
 /** The files that another host needs. Each is self-contained and may be renamed. */
 export function workloadFiles(spec: WorkloadSpec): string[] {
@@ -20,10 +9,13 @@ export function workloadFiles(spec: WorkloadSpec): string[] {
 
 /** The same workload, reading its files from other paths and nothing from the hub. */
 export function relocateWorkload(spec: WorkloadSpec, map: (path: string) => string): WorkloadSpec {
-  const moved = withDatasets(spec, (dataset) => ({ ...dataset, path: map(dataset.path) }));
-  if (spec.tokenizerFile === null) return moved;
+  const parts = spec.parts.map((part) => ({
+    ...part,
+    dataset: part.dataset && { ...part.dataset, path: map(part.dataset.path) },
+  }));
+  if (spec.tokenizerFile === null) return { ...spec, parts };
   const path = map(spec.tokenizerFile.path);
-  return { ...moved, tokenizer: path, tokenizerFile: { ...spec.tokenizerFile, path } };
+  return { ...spec, parts, tokenizer: path, tokenizerFile: { ...spec.tokenizerFile, path } };
 }
 
 /**

@@ -3,11 +3,11 @@ import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { WorkloadEntry, WorkloadSpec } from '../core/workload.js';
 import { counted, formatNumber, formatShare } from '../io/text.js';
-import { sumOf } from '../results/stats/statistics.js';
+import { meanOf, sumBy, sumOf } from '../results/stats/statistics.js';
 import { maxDemand, shareOf } from './demand.js';
 import { type PreparedEntry, prepareEntry } from './prepare-entry.js';
 import { mixOf } from './sessions/mix.js';
-import { isExact, sizerFor } from './sizing.js';
+import { isExact, sizerFor } from './sessions/sources.js';
 import { type WorkloadStats, workloadStats } from './stats.js';
 import type { Sizer } from './tokenizer/sizer.js';
 
@@ -36,13 +36,11 @@ function mayShare({ dataset, prefix, pool, multiTurn }: WorkloadEntry): boolean 
   return dataset !== null || prefix !== null || pool !== null || multiTurn;
 }
 
-function describeSharing(stats: WorkloadStats, share: number, notifier: Notifier): void {
-  const requests = stats.input.length;
-  const isWhole = requests === stats.expectedRequests;
-  const scope = `${isWhole ? 'Of' : 'In the first'} ${counted(requests, 'request')}`;
-  notifier.note(
-    `${scope}, ${formatShare(stats.repeats / requests)} repeat an earlier prompt, and a perfect` +
-      ` prefix cache could serve ${formatShare(share)} of the input tokens.`,
+function sharingNote({ input, repeats, expectedRequests }: WorkloadStats, share: number): string {
+  const scope = input.length === expectedRequests ? 'Of' : 'In the first';
+  return (
+    `${scope} ${counted(input.length, 'request')}, ${formatShare(repeats / input.length)} repeat an earlier` +
+    ` prompt, and a perfect prefix cache could serve ${formatShare(share)} of the input tokens.`
   );
 }
 
@@ -53,17 +51,15 @@ function reportReuse(
   stats: WorkloadStats,
   notifier: Notifier,
 ): number | null {
-  const weight = sumOf(prepared.map(({ part }) => part.weight));
+  const weight = sumBy(prepared, ({ part }) => part.weight);
   const perConversation = stats.input.length / stats.turns.length;
   const limits = prepared.flatMap(({ part, distinct }) => {
     if (distinct === null) return [];
     const inMix = (distinct.conversations * weight * perConversation) / part.weight;
     const after = prepared.length === 1 ? distinct.requests : Math.round(inMix);
     const subject = part.name === null ? 'The workload' : `Workload "${part.name}"`;
-    const held = counted(
-      distinct.conversations,
-      `unique ${part.multiTurn ? 'conversation' : 'prompt'}`,
-    );
+    const noun = part.multiTurn ? 'conversation' : 'prompt';
+    const held = counted(distinct.conversations, `unique ${noun}`);
     if (stats.expectedRequests === null) {
       notifier.note(`${subject} has ${held}, reused after ${counted(after, 'request')}.`);
     } else if (stats.expectedRequests > after) {
@@ -87,10 +83,10 @@ function predict(
   const sources = prepared.map(({ source }) => source);
   const stats = workloadStats(plan, mixOf(plan, sources), STATS_LIMIT);
   const predictedCachedShare = stats.cachedTokens / sumOf(stats.input);
-  describeSharing(stats, predictedCachedShare, notifier);
+  notifier.note(sharingNote(stats, predictedCachedShare));
   return {
-    inputTokens: Math.round(sumOf(stats.input) / stats.input.length),
-    outputTokens: Math.round(sumOf(stats.output) / stats.output.length),
+    inputTokens: Math.round(meanOf(stats.input)),
+    outputTokens: Math.round(meanOf(stats.output)),
     predictedCachedShare,
     reusedAfter: reportReuse(plan, prepared, stats, notifier),
   };
@@ -123,7 +119,7 @@ export async function prepareWorkload(
 
   const prepared: PreparedEntry[] = [];
   try {
-    const weight = sumOf(sized.workload.parts.map((part) => part.weight));
+    const weight = sumBy(sized.workload.parts, (part) => part.weight);
     for (const part of sized.workload.parts) {
       const demand = shareOf(maxDemand(sized.load), part.weight / weight);
       prepared.push(await prepareEntry(part, demand, { plan: sized, sizer, notifier, signal }));

@@ -1,9 +1,8 @@
 /** What a run would send, computed without sending it. */
 
 import type { Plan } from '../core/plan.js';
-import { meanOf, sumOf } from '../results/stats/statistics.js';
-import { openMix } from './sessions/sources.js';
-import { isExact, sizerFor } from './sizing.js';
+import { meanOf, percentileOf, sumOf } from '../results/stats/statistics.js';
+import { isExact, openMix, sizerFor } from './sessions/sources.js';
 import { workloadStats } from './stats.js';
 
 const STATS_LIMIT = { requests: 200_000, work: 3_000_000 };
@@ -40,9 +39,8 @@ export interface Preview {
 
 function spreadOf(numbers: readonly number[]): Spread {
   const sorted = Float64Array.from(numbers).sort();
-  const at = (share: number): number => sorted[Math.ceil(share * sorted.length) - 1] ?? 0;
-  const mean = meanOf(numbers);
-  return { mean, min: sorted[0] ?? 0, p50: at(0.5), p90: at(0.9), p99: at(0.99), max: at(1) };
+  const at = (percent: number): number => percentileOf(sorted, percent) ?? 0;
+  return { mean: meanOf(numbers), min: at(0), p50: at(50), p90: at(90), p99: at(99), max: at(100) };
 }
 
 export async function previewWorkload(plan: Plan): Promise<Preview> {

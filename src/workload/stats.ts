@@ -107,11 +107,8 @@ export function workloadStats(plan: Plan, mix: Mix, limit: StatsLimit): Workload
   const trace = plan.workload.timed ? mix.sources[0] : undefined;
   const conversations = Math.min(demand.conversations, trace?.size ?? demand.conversations);
   const isBounded = Number.isFinite(conversations);
-  const most = Math.min(
-    demand.requests,
-    limit.requests,
-    isBounded ? limit.requests : OPEN_ENDED_REQUESTS,
-  );
+  const wanted = isBounded ? demand.requests : Math.min(demand.requests, OPEN_ENDED_REQUESTS);
+  const most = Math.min(wanted, limit.requests);
 
   const models = plan.target.models.map((model) => model.name);
   const cache = new IdealPrefixCache();
@@ -134,14 +131,11 @@ export function workloadStats(plan: Plan, mix: Mix, limit: StatsLimit): Workload
     add(byWorkload, part.name, steps.length);
   }
 
-  const total = Math.min(
-    demand.requests,
-    Math.round((conversations * input.length) / turns.length),
-  );
+  const extrapolated = Math.round((conversations * input.length) / turns.length);
   const lastUs = trace?.startUs(conversations - 1) ?? null;
   return {
     ...{ input, output, turns, cachedTokens, repeats, byModel, byWorkload },
-    expectedRequests: isBounded ? total : null,
+    expectedRequests: isBounded ? Math.min(demand.requests, extrapolated) : null,
     durationMs: lastUs === null ? demand.durationMs : lastUs / 1000,
   };
 }

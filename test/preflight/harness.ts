@@ -2,9 +2,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { makePlan } from '../../src/options/make-plan.js';
-import { chooseModel, runPreflight } from '../../src/preflight/preflight.js';
+import { chooseModel, probeWorkload, runPreflight } from '../../src/preflight/preflight.js';
 import { probeTurn } from '../../src/preflight/probes/probe-turn.js';
-import { probeWorkload } from '../../src/preflight/probes/workload-probe.js';
 
 export function recordingNotifier(statuses = []) {
   const notified = { notes: [], findings: [], statuses };

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { fetchTritonStatus } from '../../src/preflight/triton/api.js';
+import { fetchTritonListing } from '../../src/preflight/triton/api.js';
 import { readTritonTensors } from '../../src/preflight/triton/model.js';
 import { proberOf, targetOf } from '../backends/probe.js';
 import { mockServer, sendJson } from '../support/mock-server.js';
@@ -51,9 +51,10 @@ describe.each([
 
   test.each([true, false])('lists the models when ready is %s', async (ready) => {
     const { url } = await start({ models: { a: VLLM_MODEL, b: VLLM_MODEL }, ready });
-    const status = await fetchTritonStatus(replicaOf(url, { backend }));
+    const status = await fetchTritonListing(replicaOf(url, { backend }));
     expect(status).toMatchObject({
-      kind: 'found',
+      kind: 'triton',
+      reply: null,
       ready,
       models: [{ name: 'a' }, { name: 'b' }],
     });
@@ -61,7 +62,7 @@ describe.each([
 
   test('finds no Triton in another server', async () => {
     const { url } = await mockServer((_request, response) => sendJson(response, 404, {}));
-    expect((await fetchTritonStatus(replicaOf(url, { backend }))).kind).toBe('unreachable');
+    expect((await fetchTritonListing(replicaOf(url, { backend }))).kind).toBeNull();
   });
 
   test('saves the tensors in the dialect', async () => {

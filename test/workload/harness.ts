@@ -3,9 +3,8 @@ import { join } from 'node:path';
 import { afterEach, beforeEach, onTestFinished, vi } from 'vitest';
 import { parseRunOptions } from '../../src/options/parse.js';
 import { workloadOf } from '../../src/options/workload.js';
-import { openWorkload } from '../../src/workload/open.js';
+import { openOutline, openWorkload } from '../../src/workload/open.js';
 import { prepareWorkload } from '../../src/workload/prepare.js';
-import { openOutline } from '../../src/workload/sessions/outline.js';
 import { scratch } from '../support/cli.js';
 
 /** Gives each test of the file its own empty caches. */

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { makePlan } from '../../src/options/make-plan.js';
-import { probePrompt } from '../../src/workload/probe-prompt.js';
+import { probePrompt } from '../../src/preflight/probes/probe-turn.js';
 import { isolateCaches, play, prepare, turnsOf, words } from './harness.js';
 
 isolateCaches();

@@ -1,6 +1,7 @@
 /** `genai-perf analyze`: runs a loadgen sweep, and writes GenAI-Perf's files from its runs. */
 
 import { join } from 'node:path';
+import type { GpuReading } from '../../core/scrape.js';
 import { badValue, readInteger, readPositive } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
 import { defaultFolder } from '../../results/store/new-folder.js';
@@ -13,14 +14,14 @@ import { presentStudy, studyInTerminal } from '../../terminal/study.js';
 import type { CommandLine } from '../command-line.js';
 import { runBenchmark, type Translation, withAliasedErrors } from '../front-end.js';
 import { readRequests } from '../requests.js';
-import { writeChunks } from '../result-files.js';
-import { analyzeCsv, analyzeRows, type PointRows } from './analyze-csv.js';
+import { type CsvRow, pythonCsv, writeChunks } from '../result-files.js';
 import { writeArtifacts } from './artifacts.js';
 import { normalLength } from './body.js';
-import type { LoadLevel } from './config.js';
+import { type LoadLevel, levelColumn } from './config.js';
 import { artifactFolder, type GenaiJob, noteUnusedFlags, translationAt } from './job.js';
 import { readLevels, stopOptions } from './load.js';
-import { genaiResults } from './results.js';
+import { type GenaiResults, genaiResults, gpuStatistics } from './results.js';
+import { GPU_METRICS, statistic } from './tables.js';
 
 const CSV_NAME = 'analyze_export_genai_perf.csv';
 /** Each sweep type's run option and default range. */
@@ -79,6 +80,73 @@ function studyFolder(main: CommandLine): string {
   return isKept ? join(folder ?? 'checkpoint', 'loadgen') : defaultFolder();
 }
 
+interface PointRows {
+  readonly requestRate: number;
+  readonly load: CsvRow;
+  readonly gpus: readonly CsvRow[];
+}
+
+const P99_COLUMNS = {
+  'p99 Time To First Token (ms)': 'time_to_first_token',
+  'p99 Inter Token Latency (ms)': 'inter_token_latency',
+  'p99 Request Latency (ms)': 'request_latency',
+  'p99 Output Sequence Length (tokens)': 'output_sequence_length',
+};
+const RATE_COLUMNS = {
+  'Avg. Output Token Throughput (tokens/sec)': 'output_token_throughput',
+  'Request Throughput (requests/sec)': 'request_throughput',
+};
+const GPU_COLUMNS = {
+  'p99 GPU Power Usage (W)': GPU_METRICS.gpu_power_usage,
+  'p99 GPU Energy Consumption (MJ)': GPU_METRICS.energy_consumption,
+  'p99 GPU Utilization (%)': GPU_METRICS.gpu_utilization,
+  'p99 GPU Memory Used (GB)': GPU_METRICS.gpu_memory_used,
+  'Avg. GPU Power Limit (W)': GPU_METRICS.gpu_power_limit,
+  'Avg. GPU Total Memory (GB)': GPU_METRICS.total_gpu_memory,
+};
+
+function analyzeRows(results: GenaiResults, index: number): PointRows {
+  const { run, level, perRequest, totals, telemetry } = results;
+  const name = `${run.plan.target.models[0]?.name}_run_config_${index}`;
+  const p99 = (metric: string): number | undefined =>
+    perRequest.find((it) => it.name === metric)?.value.percentile(99);
+  const rate = (metric: string): number | undefined =>
+    totals.find((it) => it.name === metric)?.value;
+  const input = p99('input_sequence_length');
+  const values = [...Object.values(P99_COLUMNS).map(p99), ...Object.values(RATE_COLUMNS).map(rate)];
+
+  const gpuCells = (readings: readonly GpuReading[]): CsvRow =>
+    Object.entries(GPU_COLUMNS).map(([column, [, quantity, scale]]) => {
+      const statistics = gpuStatistics(readings, quantity, scale);
+      const kind = column.startsWith('p99') ? 'p99' : 'avg';
+      return statistics && statistic(statistics, kind).toFixed(2);
+    });
+  return {
+    requestRate: rate('request_throughput') ?? 0,
+    load: [
+      name,
+      level.value,
+      input === undefined ? null : Math.trunc(input),
+      run.plan.workload.reusedAfter,
+      ...values.map((value) => value?.toFixed(2) ?? null),
+    ],
+    gpus: [...telemetry.gpus.values()].map((gpu, at) => [name, at, ...gpuCells(gpu)]),
+  };
+}
+
+/** A row per sweep point, highest throughput first, then a row per GPU and point. */
+function analyzeCsv(measured: readonly PointRows[], level: LoadLevel): string {
+  const points = [...measured].sort((one, other) => other.requestRate - one.requestRate);
+  const metrics = Object.keys({ ...P99_COLUMNS, ...RATE_COLUMNS });
+  return pythonCsv([
+    ['Config Name', levelColumn(level), 'ISL', 'Num Dataset Entries', ...metrics],
+    ...points.map((point) => point.load),
+    [],
+    ['Config Name', 'GPU', ...Object.keys(GPU_COLUMNS)],
+    ...points.flatMap((point) => point.gpus),
+  ]);
+}
+
 export async function runAnalyze(job: GenaiJob): Promise<void> {
   const { args, stop, artifacts, warmUps } = job;
   const { main, notifier } = args;
@@ -99,12 +167,8 @@ export async function runAnalyze(job: GenaiJob): Promise<void> {
     ...translation,
     options: adjust({ ...translation.options, [key]: setting }),
   });
-  const benchmark = {
-    first: translation,
-    all: () => points.map(atPoint),
-    resultPaths: [path],
-    warmUps,
-  };
+  const all = (): Translation[] => points.map(atPoint);
+  const benchmark = { first: translation, all, resultPaths: [path], warmUps };
   await runBenchmark(main, benchmark, async (signal) => {
     const axes = [{ key, values: points.map((point) => point.setting) }];
     const request = { options: { ...translation.options, out }, axes, repeats: 1, adjust };

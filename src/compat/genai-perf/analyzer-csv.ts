@@ -1,12 +1,13 @@
 /** The CSV of perf_analyzer's `-f`, which Model Analyzer reads. Times are whole microseconds. */
+
 import type { Counter, GpuReading } from '../../core/scrape.js';
 import { csvLine } from '../../report/csv.js';
 import { durationsOf } from '../../results/metrics/durations.js';
-import { sumOf } from '../../results/stats/statistics.js';
+import { sumBy } from '../../results/stats/statistics.js';
 import { perSecond, statisticsOf } from '../numpy-statistics.js';
 import type { MeasuredSpan } from './analyzer-windows.js';
 import { type LoadLevel, levelColumn } from './config.js';
-import { gpuStatistics, readTelemetry, type Telemetry } from './telemetry.js';
+import { gpuStatistics, readTelemetry, type Telemetry } from './results.js';
 
 export type AnalyzerRow = Readonly<Record<string, number | string | null>>;
 
@@ -29,12 +30,12 @@ function serverCells({ latest }: Telemetry, waitUs: number): AnalyzerRow {
   const stages: [string, number][] = [];
   for (const [column, counter] of Object.entries(SERVER_STAGES)) {
     const pages = latest.filter(({ values }) => values[counter] !== undefined);
-    const total = (name: Counter): number => sumOf(pages.map(({ values }) => values[name] ?? 0));
+    const total = (name: Counter): number => sumBy(pages, ({ values }) => values[name] ?? 0);
     const requests = total('queueCount');
     if (requests === 0) return {};
     stages.push([column, Math.round((total(counter) / requests) * 1e6)]);
   }
-  const serverUs = sumOf(stages.map(([, meanUs]) => meanUs));
+  const serverUs = sumBy(stages, ([, meanUs]) => meanUs);
   return {
     'Network+Server Send/Recv': Math.max(0, waitUs - serverUs),
     ...Object.fromEntries(stages),
@@ -71,7 +72,7 @@ export async function analyzerRow(
   const sending = statisticsOf(requests.map(({ record }) => durationsOf(record).send_lag));
   const sendUs = Math.round(sending?.mean ?? Number.NaN);
   const meanUs = Math.round(latency?.mean ?? Number.NaN);
-  const events = sumOf(requests.map(({ record }) => record.events));
+  const events = sumBy(requests, ({ record }) => record.events);
   const rate = (count: number): number => Number(perSecond(count, endUs / 1e6)?.toPrecision(6));
   const percents = [...new Set([50, 90, 95, 99, percent ?? 50])].sort((one, other) => one - other);
 

@@ -5,11 +5,10 @@ import { integerIn, readPositive, readText } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
 import { SILENT } from '../../run/run.js';
 import { readGoodput } from '../common-settings.js';
-import type { FlagAliases } from '../flag-aliases.js';
-import type { Translation } from '../front-end.js';
+import type { FlagAliases, Translation } from '../front-end.js';
 import { withNative } from '../native-flags.js';
 import { type GenaiArgs, readEither } from './args.js';
-import { translateBody } from './body.js';
+import { readTokenizer, translateBody, translatePrompts } from './body.js';
 import type { ArtifactSettings, LoadLevel } from './config.js';
 import {
   concurrencyOf,
@@ -18,7 +17,6 @@ import {
   type StopCondition,
   stopOptions,
 } from './load.js';
-import { readTokenizer, translatePrompts } from './prompts.js';
 import { GOODPUT_METRICS } from './results.js';
 import { readService, translateTarget } from './target.js';
 

@@ -6,8 +6,8 @@ import { badValue, readInteger, readNonNegative, readPositive } from '../../io/v
 import type { RunOptions } from '../../options/parse.js';
 import { WINDOWS } from './analyzer-windows.js';
 import { type GenaiArgs, readEither } from './args.js';
+import { hasPayload, hasSessions } from './body.js';
 import type { LoadLevel } from './config.js';
-import { hasPayload, hasSessions } from './prompts.js';
 
 export type StopCondition =
   /** A null count is GenAI-Perf's default, which depends on the concurrency. */
@@ -78,10 +78,8 @@ export function readStopCondition(args: GenaiArgs, isOld: boolean): StopConditio
 
   const mode = analyzer.choice('--measurement-mode', ['time_windows', 'count_windows']);
   if (mode === 'count_windows') {
-    return {
-      kind: 'count-windows',
-      count: analyzer.integerOrDefault('--measurement-request-count'),
-    };
+    const count = analyzer.integerOrDefault('--measurement-request-count');
+    return { kind: 'count-windows', count };
   }
   const windowMs = readEither(args, readInteger, '--measurement-interval');
   if (windowMs === undefined && mode === undefined && !isOld) {

@@ -12,8 +12,8 @@ import {
   type GenaiMetric,
   type GenaiMetrics,
   type GenaiResults,
+  gpuStatistics,
 } from './results.js';
-import { gpuStatistics } from './telemetry.js';
 
 const LEGACY_COLUMNS = ['avg', 'min', 'max', 'p99', 'p95', 'p90', 'p75', 'p50', 'p25'];
 const COLUMNS = [...LEGACY_COLUMNS, 'p10', 'p5', 'p1'];

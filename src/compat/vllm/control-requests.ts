@@ -1,6 +1,7 @@
 /** The unmeasured requests that vLLM's benchmark sends: model listing and profiler control. */
 
-import { isJsonObject, tryParseJson } from '../../core/json.js';
+import { asList, asObject } from '../../backends/frame.js';
+import { tryParseJson } from '../../core/json.js';
 import type { SideReply, SideRequest } from '../../core/probe.js';
 import { openProber } from '../../engine/exchange/prober.js';
 import type { RunOptions } from '../../options/parse.js';
@@ -28,10 +29,9 @@ export async function firstModel(
   options: RunOptions,
 ): Promise<{ id: string; root: string } | null> {
   const reply = await call(options, { route: '/v1/models', timeoutMs: LIST_TIMEOUT_MS });
-  const listing = tryParseJson(reply?.text ?? '');
-  const first: unknown = isJsonObject(listing) && Array.isArray(listing.data) && listing.data[0];
-  if (!isJsonObject(first) || typeof first.id !== 'string') return null;
-  return { id: first.id, root: typeof first.root === 'string' ? first.root : first.id };
+  const [first] = asList(asObject(tryParseJson(reply?.text ?? '')).data);
+  const { id, root } = asObject(first);
+  return typeof id === 'string' ? { id, root: typeof root === 'string' ? root : id } : null;
 }
 
 /** Runs work between the server's `/start_profile` and `/stop_profile`. */

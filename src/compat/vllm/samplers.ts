@@ -168,10 +168,8 @@ export async function sampleSonnet(
 ): Promise<PromptSample[]> {
   const verses = await readVerses(sampling.path);
   const perVerse = meanOf(verses.map((verse) => lengthOf(verse, sampling)));
-  const instruction = lengthOf(
-    renderChat(SONNET_INSTRUCTION, sampling) ?? SONNET_INSTRUCTION,
-    sampling,
-  );
+  const rendered = renderChat(SONNET_INSTRUCTION, sampling) ?? SONNET_INSTRUCTION;
+  const instruction = lengthOf(rendered, sampling);
   if (lengths.input <= Math.max(instruction, lengths.prefix)) {
     const wanted = `more than the prefix (${lengths.prefix}) and the instruction (${instruction})`;
     throw badValue('--sonnet-input-len', lengths.input, wanted);

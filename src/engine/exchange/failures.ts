@@ -16,7 +16,7 @@ const KINDS: readonly (readonly [codes: RegExp, kind: string])[] = [
 /** Classifies a network, framing or client-host error. */
 export function describeError(error: unknown): Failure {
   const message = errorMessage(error);
-  if (error instanceof TransportError) return { kind: error.kind, message: message };
+  if (error instanceof TransportError) return { kind: error.kind, message };
 
   const code = errorCode(error) ?? '';
   const isParser = error instanceof Error && error.name === 'HTTPParserError';

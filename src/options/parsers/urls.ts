@@ -2,6 +2,7 @@ import { splitRoute } from '../../backends/catalog.js';
 import { type UserError, userError } from '../../core/errors.js';
 import type { Endpoint } from '../../core/plan.js';
 import { looksSecret } from '../../core/secrets.js';
+import { percentDecoded } from '../../core/url.js';
 import { printable } from '../../io/text.js';
 import { readText } from '../../io/values.js';
 
@@ -30,14 +31,6 @@ function badUrl(flag: string, text: string, why: string): UserError {
   });
 }
 
-function decoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
-}
-
 function toUrl(flag: string, typed: unknown): URL {
   const text = readText(flag, typed);
   const [, given, rest = ''] = /^(?:([a-z][\w+.-]*):\/\/)?(.*)$/is.exec(text) ?? [];
@@ -60,13 +53,13 @@ export function parseUrl(flag: string, typed: unknown, route: string | null = nu
   const url = toUrl(flag, typed);
   const [routePath, routeQuery = ''] = route?.split(/\?(.*)/s) ?? [];
   const pairs = `${url.search.slice(1)}&${routeQuery}`.split('&').filter(Boolean);
-  const isSecret = (pair: string): boolean => looksSecret(decoded(pair.split('=')[0] ?? ''));
+  const isSecret = (pair: string): boolean => looksSecret(percentDecoded(pair.split('=')[0] ?? ''));
 
   const base = url.pathname.replace(/\/{2,}/g, '/');
   const own = routePath === undefined ? null : `/${routePath.replace(/^\/+/, '')}`;
   const split = own === null ? splitRoute(base) : splitOwnRoute(base.replace(/\/$/, ''), own);
 
-  const credentials = `${decoded(url.username)}:${decoded(url.password)}`;
+  const credentials = `${percentDecoded(url.username)}:${percentDecoded(url.password)}`;
   return {
     endpoint: {
       origin: url.origin,

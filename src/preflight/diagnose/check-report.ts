@@ -10,10 +10,10 @@ const CHECK_FORMAT = 1;
 
 const QUESTIONS = [
   { key: 'streams', field: 'streams', label: 'Streams' },
-  { key: 'buffered', field: 'buffered', label: 'Buffered on the way' },
+  { key: 'buffered', field: 'buffered', label: 'Stream is buffered' },
   { key: 'countsTokens', field: 'counts_tokens', label: 'Counts tokens' },
   { key: 'keepsOutputLimit', field: 'keeps_output_limit', label: 'Stops at the output limit' },
-  { key: 'reachesOutputLimit', field: 'reaches_output_limit', label: 'Goes on to the limit' },
+  { key: 'reachesOutputLimit', field: 'reaches_output_limit', label: 'Reaches the output limit' },
   { key: 'truncatesPrompts', field: 'truncates_prompts', label: 'Truncates prompts' },
 ] as const;
 

@@ -101,7 +101,6 @@ function judgeLimit(result: ProbeResult, limit: number): CheckAnswer {
 
 /** If a one-word answer runs to the output limit, the server most likely honours `ignore_eos`. */
 function judgeReach(result: ProbeResult, limit: number): CheckAnswer {
-  if (hasFailed(result)) return failedProbe(result);
   const length = result.outputTokens ?? result.events;
   if (length === 0) return unknown('it reports no output token count');
   const evidence = `asked for one word within ${formatNumber(limit)} tokens, it sent ${outputLength(result)}`;
@@ -145,17 +144,17 @@ async function diagnoseReplica(replica: Replica): Promise<Diagnosis> {
 
   // One at a time, so that no probe disturbs the timing of another.
   const longReply = await ask(LONG_ANSWER_PROMPT);
-  const ifSucceeded = (judge: () => CheckAnswer): CheckAnswer =>
-    hasFailed(longReply) ? failedProbe(longReply) : judge();
+  const judged = (judge: typeof judgeLimit, result = longReply): CheckAnswer =>
+    hasFailed(result) ? failedProbe(result) : judge(result, limit);
   const generates = (await loadBackend(target, replica.secrets)).generates !== false;
   const noText = unknown('it generates no text');
   return {
     url: longReply.url.split('?')[0] ?? '',
-    streams: ifSucceeded(() => judgeStreaming(longReply)),
-    buffered: ifSucceeded(() => judgeBuffering(longReply)),
-    countsTokens: ifSucceeded(() => judgeCounts(longReply)),
-    keepsOutputLimit: generates ? ifSucceeded(() => judgeLimit(longReply, limit)) : noText,
-    reachesOutputLimit: generates ? judgeReach(await ask(SHORT_ANSWER_PROMPT), limit) : noText,
+    streams: judged(judgeStreaming),
+    buffered: judged(judgeBuffering),
+    countsTokens: judged(judgeCounts),
+    keepsOutputLimit: generates ? judged(judgeLimit) : noText,
+    reachesOutputLimit: generates ? judged(judgeReach, await ask(SHORT_ANSWER_PROMPT)) : noText,
     truncatesPrompts: await testTruncation(replica, model),
   };
 }

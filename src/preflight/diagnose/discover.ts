@@ -80,12 +80,7 @@ export async function discover(replica: Replica): Promise<Discovery> {
     Promise.all(roots.map((root) => detectBySignature(replica, root))),
     Promise.all(roots.map((root) => detectByOpenApi(replica, root))),
   ]);
-  return {
-    apis: [
-      ...lists.flat().slice(0, 1),
-      ...descriptions.flatMap(({ apis }) => apis),
-      ...signatures.flat(),
-    ],
-    postPaths: descriptions.flatMap(({ postPaths }) => postPaths),
-  };
+  const described = descriptions.flatMap(({ apis }) => apis);
+  const apis = [...lists.flat().slice(0, 1), ...described, ...signatures.flat()];
+  return { apis, postPaths: descriptions.flatMap(({ postPaths }) => postPaths) };
 }

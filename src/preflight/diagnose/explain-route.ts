@@ -151,10 +151,8 @@ export async function explainMissing(context: FailureContext): Promise<UserError
 
 async function unreadableAdvice(replica: Replica, result: FailedProbe): Promise<string> {
   const { backend } = replica.plan.target;
-  const reading = replySettings(
-    result.responseBody,
-    String(result.responseHeaders['content-type']),
-  );
+  const contentType = String(result.responseHeaders['content-type']);
+  const reading = replySettings(result.responseBody, contentType);
   if (!isBackendName(backend)) {
     const lines = (reading ?? []).map((line) => `\n  ${line}`).join('');
     return `Check how ${backend} reads the reply.${lines && ` A template would read this one with:${lines}`}`;

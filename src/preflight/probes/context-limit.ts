@@ -61,9 +61,8 @@ async function lookUpContext(probed: ProbedReplica): Promise<ContextFacts> {
   const models = listing.models ?? [];
   // A server with one model runs that one, whatever name it is sent.
   const only = models.length === 1 ? models[0] : undefined;
-  const limit = smallestLimit(
-    names.map((name) => (findListed(models, name) ?? only)?.contextLimit),
-  );
+  const listed = names.map((name) => findListed(models, name) ?? only);
+  const limit = smallestLimit(listed.map((model) => model?.contextLimit));
   if (limit !== null) return { kind, limit };
   if (kind === 'llama.cpp') return { kind, limit: await fetchLlamaLimit(replica) };
 

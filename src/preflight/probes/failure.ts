@@ -1,5 +1,6 @@
 /** Classifies and describes a failed probe, from its status and the server's message. */
 
+import { asList, asObject } from '../../backends/frame.js';
 import { isJsonObject, tryParseJson } from '../../core/json.js';
 import type { ProbeResult } from '../../core/probe.js';
 import type { Failure } from '../../core/record.js';
@@ -83,8 +84,7 @@ export interface MissingField {
 
 /** The missing fields in a FastAPI validation error. */
 export function missingFields(responseBody: string): MissingField[] {
-  const body = tryParseJson(responseBody);
-  const faults = isJsonObject(body) && Array.isArray(body.detail) ? body.detail : [];
+  const faults = asList(asObject(tryParseJson(responseBody)).detail);
   return faults.filter(isJsonObject).flatMap(({ type, loc }) => {
     if (!/(^|\.)missing$/.test(String(type)) || !Array.isArray(loc)) return [];
     const [place, ...path] = loc.map(String);

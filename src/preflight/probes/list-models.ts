@@ -19,16 +19,10 @@ function isTriton(plan: Plan): boolean {
   return plan.target.backend === 'triton' || plan.target.backend === 'triton-grpc';
 }
 
-async function fetchTritonListing(replica: Replica): Promise<Listing> {
-  const { fetchTritonStatus } = await import('../triton/api.js');
-  const status = await fetchTritonStatus(replica);
-  return status.kind === 'found'
-    ? { models: status.models, kind: 'triton', reply: null }
-    : { models: null, kind: null, reply: status.reply };
-}
-
 export async function listModels(replica: Replica): Promise<ReplicaListing> {
-  const fetch = isTriton(replica.plan) ? fetchTritonListing : fetchListing;
+  const fetch = isTriton(replica.plan)
+    ? (await import('../triton/api.js')).fetchTritonListing
+    : fetchListing;
   return { replica, listing: await fetch(replica) };
 }
 

@@ -1,3 +1,4 @@
+import { asCount, asObject } from '../../backends/frame.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import type { Endpoint } from '../../core/plan.js';
 import type { SideReply } from '../../core/probe.js';
@@ -30,7 +31,7 @@ const KIND_BY_OWNER = new Map([
 const LIMIT_FIELDS = ['max_model_len', 'max_input_tokens', 'context_length', 'context_window'];
 
 export function tokenCount(value: unknown): number | null {
-  return typeof value === 'number' && Number.isSafeInteger(value) && value > 0 ? value : null;
+  return asCount(value) || null;
 }
 
 export function kindInHeaders(headers: ResponseHeaders): string | null {
@@ -47,7 +48,7 @@ function listEntries(body: unknown): JsonObject[] | null {
 }
 
 function listedLimit(entry: JsonObject): number | null {
-  const slotLimit = isJsonObject(entry.meta) ? entry.meta.n_ctx : null;
+  const slotLimit = asObject(entry.meta).n_ctx;
   const limits = [...LIMIT_FIELDS.map((field) => entry[field]), slotLimit].map(tokenCount);
   return limits.find((limit) => limit !== null) ?? null;
 }

@@ -1,9 +1,9 @@
 import { loadBackend } from '../../backends/load.js';
 import { findNumber, userOutputLimit } from '../../core/output-limit.js';
 import type { Plan, Secrets, Target } from '../../core/plan.js';
-import { deriveSeed } from '../../core/random.js';
+import { deriveSeed, keyedRandom } from '../../core/random.js';
 import type { Turn } from '../../core/turn.js';
-import { probePrompt } from '../../workload/probe-prompt.js';
+import { COMMON_WORDS } from '../../workload/synthetic/words.js';
 
 const MIN_TOKENS_FIELDS = /^min_(new_)?tokens$/;
 /** OpenAI refuses a lower limit on its Responses route. */
@@ -16,6 +16,13 @@ export function probeLimit(target: Target, wanted: number): number {
   const userLimit = userOutputLimit(target);
   if (userLimit !== null) return Math.min(userLimit, Number.MAX_SAFE_INTEGER);
   return Math.max(wanted, least, userMin);
+}
+
+/** Synthetic text as generated without a tokenizer, to measure the server's tokens per word. */
+export function probePrompt(words: number, seed: number): string {
+  const random = keyedRandom(seed, 'probe');
+  const draw = (): string | undefined => COMMON_WORDS[Math.floor(random() * COMMON_WORDS.length)];
+  return Array.from({ length: words }, draw).join(' ');
 }
 
 /** Common words that no request of the run, and no probe with another purpose, starts with. */

@@ -3,7 +3,7 @@
 import { asList, asObject, asText } from '../../backends/frame.js';
 import { type JsonObject, tryParseJson } from '../../core/json.js';
 import type { Prober, SideReply } from '../../core/probe.js';
-import type { ServedModel } from '../../core/server-facts.js';
+import type { Listing } from '../probes/model-list.js';
 import { type Replica, sideTimeoutMs } from '../replica.js';
 
 /** A reply, with its content in the shape of Triton's JSON whichever protocol brought it. */
@@ -79,16 +79,6 @@ async function grpcApi(prober: Prober, timeoutMs: number): Promise<TritonApi> {
   };
 }
 
-type TritonStatus =
-  | { readonly kind: 'unreachable'; readonly reply: SideReply }
-  | {
-      readonly kind: 'found';
-      /** False while any model of the repository is not ready, even one that the run does not use. */
-      readonly ready: boolean;
-      /** Those that are ready; null when the server does not list its models. */
-      readonly models: readonly ServedModel[] | null;
-    };
-
 export async function openApi({ plan, prober }: Replica): Promise<TritonApi> {
   const { target } = plan;
   const timeoutMs = sideTimeoutMs(plan);
@@ -97,16 +87,16 @@ export async function openApi({ plan, prober }: Replica): Promise<TritonApi> {
   return httpApi(prober, timeoutMs, version);
 }
 
-/** Asks a Triton server, over HTTP or gRPC, whether it is ready and what it serves. */
-export async function fetchTritonStatus(replica: Replica): Promise<TritonStatus> {
+/** Lists the ready models. `ready` is false while any other is not, even one the run does not use. */
+export async function fetchTritonListing(replica: Replica): Promise<Listing & { ready: boolean }> {
   const api = await openApi(replica);
   const { reply, value } = await api.readiness();
-  if (value === null) return { kind: 'unreachable', reply };
+  if (value === null) return { models: null, kind: null, reply, ready: false };
 
   // The index has a row for each version of a model.
   const index = (await api.index()).value;
   const rows = asList(index?.models).map(asObject);
   const names = new Set(rows.filter((row) => row.state === 'READY').map((row) => asText(row.name)));
   const models = [...names].map((name) => ({ name, parent: null, contextLimit: null }));
-  return { kind: 'found', ready: value.ready === true, models: index && models };
+  return { models: index && models, kind: 'triton', reply: null, ready: value.ready === true };
 }

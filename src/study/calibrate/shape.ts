@@ -8,8 +8,8 @@ import { LOAD_OPTIONS } from '../../options/table.js';
 import { connectionCapacity } from '../../preflight/host.js';
 import { prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
+import { openOutline } from '../../workload/open.js';
 import { previewWorkload } from '../../workload/preview.js';
-import { openOutline } from '../../workload/sessions/outline.js';
 import type { CalibrateSettings } from './settings.js';
 
 const DEFAULT_RATE = 200;
@@ -114,7 +114,7 @@ export async function readShape(
     requestsPerS,
     eventsPerS: requestsPerS * (target.stream ? workload.outputTokens : 1),
     concurrency: (requestsPerS * replyMs) / 1000,
-    maxOpen: Math.max(1, Math.min(ALL_PORTS, connectionCapacity(plan, host.workers).room)),
+    maxOpen: Math.max(1, Math.min(ALL_PORTS, connectionCapacity(plan, host.workers).capacity)),
   };
 }
 

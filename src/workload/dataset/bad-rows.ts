@@ -6,11 +6,6 @@ import { AmbiguousValue, BadRow, badDataset } from './table.js';
 
 const MAX_REASONS = 4;
 
-interface Reason {
-  readonly first: string;
-  count: number;
-}
-
 export function ambiguousDataset(path: string, error: AmbiguousValue, where = ''): UserError {
   const problem = `is ambiguous${where}: ${error.message}`;
   return badDataset(path, { problem, fix: error.fix });
@@ -20,7 +15,7 @@ export function ambiguousDataset(path: string, error: AmbiguousValue, where = ''
 export class BadRows {
   count = 0;
   private lacksPrompt = false;
-  private readonly reasons = new Map<string, Reason>();
+  private readonly reasons = new Map<string, { readonly first: string; count: number }>();
 
   constructor(
     private readonly path: string,
@@ -61,11 +56,9 @@ export class BadRows {
       });
     }
     const bad = counted(this.count, 'bad row');
+    const rest = good === 0 ? 'no good one' : `only ${formatNumber(good)} good`;
     return badDataset(this.path, {
-      problem:
-        good === 0
-          ? `has ${bad} and no good one`
-          : `has ${bad} and only ${formatNumber(good)} good`,
+      problem: `has ${bad} and ${rest}`,
       evidence: this.examples().join('\n'),
       fix: this.lacksPrompt
         ? 'Name the column or field that holds the prompt with --dataset-column. A table needs a header line.'

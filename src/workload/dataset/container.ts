@@ -1,11 +1,16 @@
 /** Detects a dataset's file format from its content. The extension only breaks ties. */
+
 import { tryParseJson } from '../../core/json.js';
 import type { Container } from '../../core/workload.js';
-import { type DatasetFile, notText, sampleText } from './bytes.js';
+import { BadRows } from './bad-rows.js';
+import { type DatasetFile, notText, openDatasetFile, sampleText } from './bytes.js';
 import { jsonTable, textTable } from './json-table.js';
+import { rowReader } from './row.js';
 import { badDataset, type Table } from './table.js';
 
 const SAMPLE_LINES = 20;
+/** Enough to get past a damaged start, and few enough to reject a wrong file quickly. */
+const MAX_ROWS_TRIED = 1000;
 const UNPACK = 'Unpack it. Only gzip is read directly.';
 const FORMATS = 'Give JSON, JSONL, CSV, Parquet or plain text.';
 
@@ -86,4 +91,33 @@ export async function openTable(
   const layout = findCsvLayout(await sampleText(file), column);
   if (layout !== null) return (await import('./csv-table.js')).csvTable(file, layout);
   throw badDataset(file.path, { problem: 'has no header line', fix: 'Add one.' });
+}
+
+/** Detects the kind of dataset from its first good rows. */
+export async function sniffDataset(
+  path: string,
+  column: string | null,
+): Promise<{ container: Container; hasTimes: boolean }> {
+  const file = await openDatasetFile(path);
+  const container = await detectContainer(file, column);
+  const table = await openTable(file, container, column);
+  const read = rowReader({ column, decimalMark: table.decimalMark });
+  const bad = new BadRows(path, container);
+
+  for await (const batch of table.batches) {
+    const rows = batch.slice(0, MAX_ROWS_TRIED).flatMap(({ line, value }) => {
+      try {
+        return [read(value)];
+      } catch (error) {
+        bad.add(error, line);
+        return [];
+      }
+    });
+    if (rows.length > 0) {
+      const hasTimes = rows.filter((row) => row.time !== null).length * 2 >= rows.length;
+      return { container, hasTimes };
+    }
+    if (bad.count >= MAX_ROWS_TRIED) break;
+  }
+  throw bad.refusal(0);
 }

@@ -63,14 +63,9 @@ export class DatasetIndex {
   }
 
   async content(location: TextLocation): Promise<RowContent> {
-    const bytes = Buffer.allocUnsafe(location.length);
-    const { bytesRead } = await readInto(
-      this.fdOf(location),
-      bytes,
-      0,
-      location.length,
-      location.offset,
-    );
+    const { offset, length } = location;
+    const bytes = Buffer.allocUnsafe(length);
+    const { bytesRead } = await readInto(this.fdOf(location), bytes, 0, length, offset);
     return this.parse(location, bytes.subarray(0, bytesRead));
   }
 

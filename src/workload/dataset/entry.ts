@@ -44,16 +44,13 @@ export function estimateTokens(text: string): number {
 }
 
 function fingerprintsOf(text: string): number[] {
-  const fingerprints: number[] = [];
-  for (
-    let at = 0;
-    at < text.length && fingerprints.length < MAX_FINGERPRINTS;
-    at += FINGERPRINT_CHARACTERS
-  ) {
-    const isLast = fingerprints.length === MAX_FINGERPRINTS - 1;
-    fingerprints.push(crc32(text.slice(at, isLast ? undefined : at + FINGERPRINT_CHARACTERS)));
-  }
-  return fingerprints;
+  const count = Math.min(MAX_FINGERPRINTS, Math.ceil(text.length / FINGERPRINT_CHARACTERS));
+  return Array.from({ length: count }, (_, block) => {
+    const start = block * FINGERPRINT_CHARACTERS;
+    return crc32(
+      text.slice(start, block === count - 1 ? undefined : start + FINGERPRINT_CHARACTERS),
+    );
+  });
 }
 
 function encodeMessage({ role, content }: Message, isFingerprinted: boolean): number[] {

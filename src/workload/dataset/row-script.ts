@@ -13,7 +13,7 @@ import {
   syntheticMessage,
   type TextSegment,
 } from '../sessions/script.js';
-import { withPrefix } from '../synthetic/prefix.js';
+import { withPrefix } from '../synthetic/source.js';
 import { FINGERPRINT_CHARACTERS, type IndexEntry } from './entry.js';
 import type { MessageLengths } from './lengths.js';
 
@@ -78,18 +78,12 @@ function storedMessage(
   const { role = 'user', characters = 1, fingerprints = [] } = entry.messages[message] ?? {};
   const tokens = context.lengths.tokens(entry, message);
   const tokensPerFingerprint = (tokens * FINGERPRINT_CHARACTERS) / characters;
+  const tokensAt = (at: number): number =>
+    at + 1 < fingerprints.length ? tokensPerFingerprint : tokens - at * tokensPerFingerprint;
   const segments =
     fingerprints.length === 0
       ? [{ key: segmentKey(`message ${context.part.name}`, row, message), tokens }]
-      : fingerprints.map((key, at) => {
-          return {
-            key,
-            tokens:
-              at + 1 < fingerprints.length
-                ? tokensPerFingerprint
-                : tokens - at * tokensPerFingerprint,
-          };
-        });
+      : fingerprints.map((key, at) => ({ key, tokens: tokensAt(at) }));
   return { role, tokens, synthetic: [], stored: { message, segments } };
 }
 

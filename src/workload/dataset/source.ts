@@ -1,5 +1,6 @@
 import type { Plan } from '../../core/plan.js';
-import type { DatasetSpec, WorkloadEntry } from '../../core/workload.js';
+import type { DatasetSpec, Replay, TimeUnit, WorkloadEntry } from '../../core/workload.js';
+import { formatMs, formatNumber } from '../../io/text.js';
 import { type ContextBudget, contextBudget, fit } from '../fit.js';
 import type { ScriptSource } from '../sessions/script.js';
 import type { Sizer } from '../tokenizer/sizer.js';
@@ -7,9 +8,72 @@ import { type DatasetIndex, type DatasetProgress, openIndex } from './dataset-in
 import type { IndexFacts } from './index-writer.js';
 import { MessageLengths } from './lengths.js';
 import { type RowContext, rowScript } from './row-script.js';
-import { type Candidates, type Quota, type Selection, select, takeFirst } from './selection.js';
+import { type Quota, type Selection, select, takeFirst } from './selection.js';
 import { shuffled } from './shuffle.js';
-import { openTraceTimeline, type TraceTimeline } from './timeline.js';
+import { badDataset, quoted } from './table.js';
+import { type TimeFacts, UNIT_MS } from './times.js';
+
+/** The rows of a trace that are replayed, and when. */
+interface TraceTimeline {
+  readonly unit: TimeUnit;
+  readonly firstRow: number;
+  readonly rows: number;
+  startUs(row: number): number;
+}
+
+function unitOf(path: string, replay: Replay, time: TimeFacts): TimeUnit {
+  if (time.areDates && replay.unit !== null) {
+    throw badDataset(path, {
+      problem: `has dates in ${quoted(time.column)}, which have no unit`,
+      fix: 'Leave out --trace-unit.',
+    });
+  }
+  const unit = replay.unit ?? time.unit;
+  if (unit !== null) return unit;
+  throw badDataset(path, {
+    problem: `does not show the unit of its times in ${quoted(time.column)}`,
+    evidence: `It would last ${formatNumber(time.span, 1)} s if they are seconds, or ${formatMs(time.span)} if milliseconds.`,
+    fix: 'Add --trace-unit s, ms, us or ns.',
+  });
+}
+
+/** `durationMs` is the run's time limit; later rows are not needed. */
+function openTraceTimeline(
+  index: DatasetIndex,
+  path: string,
+  replay: Replay,
+  durationMs: number | null,
+): TraceTimeline {
+  const { time, rows } = index.facts;
+  if (time === null) throw new Error('The index was made without times.');
+  const unit = unitOf(path, replay, time);
+  const timeMs = (row: number): number => index.time(row) * UNIT_MS[unit];
+  const firstAt = (ms: number): number => {
+    let [low, high] = [0, rows];
+    while (low < high) {
+      const middle = Math.floor((low + high) / 2);
+      if (timeMs(middle) < ms) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  };
+
+  const { window, speed } = replay;
+  const endless = Number.POSITIVE_INFINITY;
+  const endMs = Math.min(window.most ?? endless, window.least + (durationMs ?? endless) * speed);
+  const firstRow = firstAt(window.least);
+  const endRow = firstAt(endMs);
+  if (endRow === firstRow) {
+    throw badDataset(path, {
+      problem: 'has no row in the time that would be replayed',
+      evidence: `It lasts ${formatMs(time.span * UNIT_MS[unit])} from its first row.`,
+      fix: 'Move or widen --trace-window.',
+    });
+  }
+  const startUs = (row: number): number =>
+    Math.round(((timeMs(row) - window.least) / speed) * 1000);
+  return { unit, firstRow, rows: endRow - firstRow, startUs };
+}
 
 export interface OpenDataset {
   readonly source: ScriptSource;
@@ -27,15 +91,6 @@ export interface DatasetRequest {
   readonly sizer: Sizer | null;
   readonly quota: Quota;
   readonly progress: DatasetProgress;
-}
-
-function candidatesOf(
-  rows: number,
-  order: Candidates['rowAt'],
-  timeline: TraceTimeline | null,
-): Candidates {
-  if (timeline === null) return { size: rows, rowAt: order };
-  return { size: timeline.rows, rowAt: (place) => timeline.firstRow + place };
 }
 
 /** Whether all rows are known to be usable without examining each, as in most long traces. */
@@ -93,7 +148,9 @@ export async function openDataset(request: DatasetRequest): Promise<OpenDataset>
     const timeline = replay && openTraceTimeline(index, path, replay, plan.load.durationMs);
     const isShuffled = dataset.order === 'shuffled';
     const order = isShuffled ? shuffled(facts.rows, plan.seed, `rows ${part.name}`) : Number;
-    const candidates = candidatesOf(facts.rows, order, timeline);
+    const candidates = timeline
+      ? { size: timeline.rows, rowAt: (place: number) => timeline.firstRow + place }
+      : { size: facts.rows, rowAt: order };
 
     const budget = contextBudget(plan, part);
     const lengths = new MessageLengths(index, dataset, request.sizer);

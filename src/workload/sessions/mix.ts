@@ -9,23 +9,18 @@ import {
   syntheticMessage,
 } from './script.js';
 
-/** The chosen index, and how many times it was chosen before. */
-interface RoundRobinPick {
-  readonly index: number;
-  readonly rank: number;
-}
-
 const ROUND = 1000;
 
 /**
  * Assigns numbers to indexes by weight. Shares hold over any short range, but the order within it
- * is random, so that it cannot correlate with the sharding over workers and replicas.
+ * is random, so that it cannot correlate with the sharding over workers and replicas. `rank` is
+ * how many times the index was chosen before.
  */
 function weightedRoundRobin(
   weights: readonly number[],
   seed: number,
   purpose: string,
-): (number: number) => RoundRobinPick {
+): (number: number) => { index: number; rank: number } {
   if (weights.length === 1) return (rank) => ({ index: 0, rank });
 
   const total = sumOf(weights);
@@ -44,9 +39,6 @@ function weightedRoundRobin(
     return { index, rank: Math.floor(number / slots.length) * share + rank };
   };
 }
-
-/** Picks a conversation's model. `named` comes from the dataset, and is used if the run has it. */
-type ModelChooser = (conversation: number, named: string | null) => string;
 
 function indexChooser(plan: Plan): (conversation: number) => number {
   const { models } = plan.target;
@@ -70,7 +62,8 @@ function indexChooser(plan: Plan): (conversation: number) => number {
   };
 }
 
-function modelChooser(plan: Plan): ModelChooser {
+/** Picks a conversation's model. `named` comes from the dataset, and is used if the run has it. */
+function modelChooser(plan: Plan): (conversation: number, named: string | null) => string {
   const names = plan.target.models.map((model) => model.name);
   if (names.length <= 1) return () => names[0] ?? '';
   const choose = indexChooser(plan);

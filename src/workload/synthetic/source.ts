@@ -14,10 +14,33 @@ import {
   segmentKey,
   syntheticMessage,
 } from '../sessions/script.js';
-import { withPrefix } from './prefix.js';
 
 /** A dropped conversation is drawn again. `prepareWorkload` rejects lengths that fit more rarely. */
 const MAX_DRAWS = 1000;
+
+/** Puts the prefix inside the first message, since not every chat template accepts a system message. */
+export function withPrefix(
+  script: ConversationScript,
+  part: WorkloadEntry,
+  seed: number,
+  rank: number,
+): ConversationScript {
+  const [first] = script.messages;
+  if (part.prefix === null || first === undefined) return script;
+  const purpose = `prefix ${part.name}`;
+  const random = keyedRandom(seed, purpose, rank);
+  if (random() >= part.prefix.share) return script;
+
+  const key = segmentKey(purpose, Math.floor(random() * part.prefix.count));
+  const prefix = { key, tokens: part.prefix.tokens };
+  const tokens = prefix.tokens + first.tokens;
+  const messages = script.messages.with(0, {
+    ...first,
+    tokens,
+    synthetic: [prefix, ...first.synthetic],
+  });
+  return { ...script, messages, prefix };
+}
 
 function drawScript(
   part: WorkloadEntry,
@@ -27,6 +50,8 @@ function drawScript(
 ): ConversationScript {
   const own = segmentKey(part.name ?? '', rank, attempt);
   const turns = drawCount(part.turns ?? fixed(1), keyedRandom(seed, 'turns', own), MAX_TURNS);
+  const input = part.input ?? fixed(DEFAULT_INPUT_TOKENS);
+  const output = part.output ?? fixed(DEFAULT_OUTPUT_TOKENS);
   const inputs = keyedRandom(seed, 'input', own);
   const outputs = keyedRandom(seed, 'output', own);
 
@@ -36,12 +61,8 @@ function drawScript(
     messages.push(syntheticMessage(role, [{ key: segmentKey('', own, messages.length), tokens }]));
   };
   for (let turn = 0; turn < turns; turn++) {
-    addMessage('user', drawCount(part.input ?? fixed(DEFAULT_INPUT_TOKENS), inputs, MAX_TOKENS));
-    const outputTokens = drawCount(
-      part.output ?? fixed(DEFAULT_OUTPUT_TOKENS),
-      outputs,
-      MAX_TOKENS,
-    );
+    addMessage('user', drawCount(input, inputs, MAX_TOKENS));
+    const outputTokens = drawCount(output, outputs, MAX_TOKENS);
     steps.push({ upTo: messages.length, outputTokens, from: 0, cutTo: null });
     if (turn + 1 < turns) addMessage('assistant', outputTokens);
   }

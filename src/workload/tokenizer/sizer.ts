@@ -88,10 +88,7 @@ export async function openSizer(reference: string): Promise<Sizer> {
   const files = await readTokenizerFiles(reference);
   let loading: Promise<Tokenizer> | undefined;
   let counting: Promise<TokenCounter> | undefined;
-  const load = (): Promise<Tokenizer> => {
-    loading ??= buildTokenizer(files);
-    return loading;
-  };
+  const load = (): Promise<Tokenizer> => (loading ??= buildTokenizer(files));
 
   let profile = readCached<TokenizerProfile>(files.identity)?.facts;
   if (profile === undefined) {
@@ -99,13 +96,6 @@ export async function openSizer(reference: string): Promise<Sizer> {
     writeCached(files.identity, profile);
   }
 
-  return {
-    path: files.path,
-    digest: files.digest,
-    profile,
-    counter() {
-      counting ??= load().then(wordCounter);
-      return counting;
-    },
-  };
+  const counter = (): Promise<TokenCounter> => (counting ??= load().then(wordCounter));
+  return { path: files.path, digest: files.digest, profile, counter };
 }
