@@ -70,7 +70,7 @@ async function cpuMsOf(work) {
 /** In a fresh process that has loaded what a run has, so that loading the rest is counted. */
 async function measure(folder) {
   await import('../dist/src/terminal/present.js');
-  const { withAnalysis } = await import('../dist/src/run/results.js');
+  const { withAnalysis } = await import('../dist/src/run/finish.js');
   const summary = await readSummary(folder);
   const analysisMs = await cpuMsOf(() => withAnalysis(folder, summary));
   const pageMs = await cpuMsOf(async () =>

@@ -4,7 +4,7 @@ import { nowUs } from '../src/core/clock.js';
 import { UserError } from '../src/core/errors.js';
 import type { FromWorker, ToWorker, WorkerTask } from '../src/core/worker-messages.js';
 import { openTransport } from '../src/engine/exchange/request.js';
-import type { WorkerResult } from '../src/results/metrics/shard-result.js';
+import type { WorkerResult } from '../src/results/metrics/run-metrics.js';
 import { type OpenReader, openReader } from '../src/transport/socket/open-reader.js';
 import { openWorkload } from '../src/workload/open.js';
 import { RequestPrefetcher } from './prefetcher.js';

@@ -11,9 +11,9 @@ import { NO_SECRETS } from '../src/core/secrets.js';
 import { openProber } from '../src/engine/exchange/prober.js';
 import { printable } from '../src/io/text.js';
 import { PageReader } from '../src/results/analysis/prometheus.js';
+import { scrapesFile, storedRound } from '../src/results/store/blocks.js';
 import { planFile } from '../src/results/store/layout.js';
 import { LogWriter } from '../src/results/store/log-file.js';
-import { scrapesFile, storedRound } from '../src/results/store/scrapes.js';
 
 type Task = Pick<RunRequest, 'plan' | 'secrets' | 'folder'> & { readonly scraping: Scraping };
 

@@ -12,6 +12,7 @@ import {
   printable,
 } from '../io/text.js';
 import type { RunOptions } from '../options/parse.js';
+import { joinSections } from '../report/text.js';
 import { prepareRun } from '../run/prepare.js';
 import { printJson, printResult, terminalNotifier } from '../terminal/print.js';
 import { openWorkload } from '../workload/open.js';
@@ -86,17 +87,12 @@ function shareRow(title: string, counts: Preview['by_model'], requests: number):
 }
 
 function totalLines(plan: Plan, preview: Preview): string[] {
-  const {
-    requests,
-    input_tokens: input,
-    output_tokens: output,
-    duration_s: seconds,
-  } = preview.expected;
+  const { requests, input_tokens, output_tokens, duration_s: seconds } = preview.expected;
   const unknown = "depends on the server's speed";
   const isExact = requests === plan.load.requests || plan.workload.timed;
   const about = isExact ? '' : 'about ';
   const examined = preview.examined_requests;
-  const tokens = `${about}${formatNumber(input ?? 0)} input and ${formatNumber(output ?? 0)} output`;
+  const tokens = `${about}${formatNumber(input_tokens ?? 0)} input and ${formatNumber(output_tokens ?? 0)} output`;
   return alignColumns(
     [
       ['Requests', requests === null ? unknown : `${about}${formatNumber(requests)}`],
@@ -154,10 +150,5 @@ export async function dryRun(options: RunOptions, asJson: boolean): Promise<void
     caveats(plan, preview),
     ['The first request:', ...request],
   ];
-  printResult(
-    sections
-      .filter((lines) => lines.length > 0)
-      .map((lines) => lines.join('\n'))
-      .join('\n\n'),
-  );
+  printResult(joinSections(sections));
 }

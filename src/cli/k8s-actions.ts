@@ -1,9 +1,9 @@
 /** The actions of `loadgen k8s`, loaded on demand. `own` holds the values of their own flags. */
 
-import { checkRun } from '../cluster/check-run.js';
 import { joinSecrets, secretsFrom } from '../cluster/credentials.js';
 import * as flags from '../cluster/kubernetes/flags.js';
 import { KubernetesJob } from '../cluster/kubernetes/job.js';
+import { checkRun, renderManifests } from '../cluster/kubernetes/render.js';
 import { PodRunner } from '../cluster/kubernetes/runner.js';
 import { runPod } from '../cluster/pod.js';
 import { clusterError } from '../cluster/protocol.js';
@@ -15,16 +15,13 @@ import type { Progress } from '../core/runner.js';
 import { parseOptions } from '../io/flags.js';
 import { planHash } from '../options/identity.js';
 import type { RunOptions } from '../options/parse.js';
-import { describeLoad, describeTarget } from '../report/plan-text.js';
 import { renderSummary } from '../report/text.js';
 import { createRunFolder, defaultFolder } from '../results/store/new-folder.js';
-import { readPlan } from '../results/store/run-folder.js';
-import type { FinishedRun } from '../run/run.js';
-import type { StudyRunner } from '../study/runner.js';
+import { type FinishedRun, readPlan } from '../results/store/run-folder.js';
+import type { StudyRunner } from '../study/context.js';
 import { withInterrupts } from '../terminal/interrupts.js';
-import { offerReport, presentRun, runInTerminal } from '../terminal/present.js';
+import { offerReport, presentRun, runInTerminal, showProgress } from '../terminal/present.js';
 import { terminalNotifier as notifier, printNotice, printResult } from '../terminal/print.js';
-import { showProgress } from '../terminal/progress.js';
 
 const HANGUP_EXIT_CODE = 129;
 
@@ -33,7 +30,6 @@ async function withProgress<Result>(
   signal: AbortSignal,
   work: (onProgress: (progress: Progress) => void) => Promise<Result>,
 ): Promise<Result> {
-  printNotice(`${describeTarget(plan)}: ${describeLoad(plan.load)}, seed ${plan.seed}`);
   const view = showProgress(plan, signal);
   return work((progress) => view.update(progress)).finally(() => view.close());
 }
@@ -82,7 +78,6 @@ export async function run(options: RunOptions, own: JsonObject): Promise<void> {
 }
 
 export async function render(options: RunOptions, own: JsonObject): Promise<void> {
-  const { renderManifests } = await import('../cluster/kubernetes/render.js');
   const { resultsClaim } = parseOptions(flags.RENDER_OPTIONS, own);
   const rendering = { resultsClaim, asJson: own.json === true, notifier };
   const manifests = await renderManifests(options, await flags.readJobSettings(own), rendering);
@@ -101,7 +96,7 @@ async function fetchRun(
   folder: string,
   signal: AbortSignal,
 ): Promise<FinishedRun> {
-  const { remote } = await job.attach(signal);
+  const remote = await job.attach(signal);
   const plan = await remote.latestPlan();
   if (plan === null) {
     throw clusterError('nothing-to-fetch', {

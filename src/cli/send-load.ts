@@ -6,7 +6,7 @@ import { freshSeed } from '../options/make-plan.js';
 import type { RunOptions } from '../options/parse.js';
 import { RUN_OPTIONS } from '../options/table.js';
 import { checkWritable, defaultFolder } from '../results/store/new-folder.js';
-import { repeatFolder } from '../results/store/run-group.js';
+import { repeatFolder } from '../results/store/run-folder.js';
 import { withInterrupts } from '../terminal/interrupts.js';
 import {
   exitCodeOf,

@@ -99,9 +99,9 @@ export class Coordinator {
   }
 
   /** Server metrics are scraped from here, once for all the pods. */
-  run(request: Omit<RunRequest, 'secrets'>): Promise<Summary> {
-    const runner = withScraping({ run: (scraped) => this.execute(scraped) });
-    return runner.run({ ...request, secrets: this.settings.secrets });
+  run(given: Omit<RunRequest, 'secrets'>): Promise<Summary> {
+    const request = { ...given, secrets: this.settings.secrets };
+    return withScraping(request, () => this.execute(request));
   }
 
   /** Makes heartbeat replies ask the pods to exit, and waits briefly until each has had one. */

@@ -8,7 +8,7 @@ import { ifGiven } from '../io/values.js';
 import { mapPaths } from '../options/config-file.js';
 import type { RunOptions } from '../options/parse.js';
 import { readMix } from '../options/parsers/workload.js';
-import { sumOf } from '../results/stats/statistics.js';
+import { sumBy } from '../results/stats/statistics.js';
 import { relocateWorkload, workloadFiles } from '../workload/portable.js';
 import { HUB_ID } from '../workload/tokenizer/reference.js';
 import { Copier, describeFile, type FileEntry, readChunk, type WriteChunk } from './file-copy.js';
@@ -104,7 +104,7 @@ export class InputUploader {
   }
 
   get pendingBytes(): number {
-    return sumOf(this.pending.map(({ file }) => file.size));
+    return sumBy(this.pending, ({ file }) => file.size);
   }
 
   async send(write: WriteChunk): Promise<void> {

@@ -10,12 +10,11 @@ import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
 import { formatMs, printable } from '../io/text.js';
 import { planIdentity } from '../options/identity.js';
+import { scrapesFile } from '../results/store/blocks.js';
 import { planFile, shardFolder, shardsFolder } from '../results/store/layout.js';
 import { createRunFolder } from '../results/store/new-folder.js';
 import { listShards, readPlan, type StoredShard } from '../results/store/run-folder.js';
-import { scrapesFile } from '../results/store/scrapes.js';
-import { rebuildRun } from '../run/finish.js';
-import { saveSummary } from '../run/results.js';
+import { rebuildRun, saveSummary } from '../run/finish.js';
 import { NOTABLE_MISALIGNMENT_MS } from './record.js';
 
 /** A share of the run's duration. A wider spread of start times makes the result untrustworthy. */
@@ -84,16 +83,12 @@ function mergedPlan(first: SourceRun, sources: readonly SourceRun[]): Plan {
   return { ...first.plan, target, scraping, findings: [...distinct.values()] };
 }
 
-function startSpreadMs(storedShards: readonly StoredShard[]): number {
-  const starts = storedShards.map(({ host }) => Date.parse(host.startedAt));
-  return Math.max(...starts) - Math.min(...starts);
-}
-
 async function mergeShards(out: string, storedShards: readonly StoredShard[]): Promise<Summary> {
   for (const { path, host } of storedShards) {
     await cp(path, shardFolder(out, host.shard.index), { recursive: true, dereference: true });
   }
-  const spreadMs = startSpreadMs(storedShards);
+  const starts = storedShards.map(({ host }) => Date.parse(host.startedAt));
+  const spreadMs = Math.max(...starts) - Math.min(...starts);
   const message =
     `By their own clocks, the hosts started up to ${formatMs(spreadMs)} apart, yet rates and ` +
     'throughput are added up as if they had started together. Give each the same --start-at.';

@@ -1,18 +1,10 @@
-import type { Progress, RecentLatencies } from '../core/runner.js';
-import { sumOf } from '../results/stats/statistics.js';
+import { recordOf } from '../core/json.js';
+import type { Progress } from '../core/runner.js';
+import { sumBy } from '../results/stats/statistics.js';
 
 /** Per metric and heartbeat, since heartbeats are serialised on the thread that schedules load. */
 const MAX_SAMPLES = 1000;
-
-function eachMetric(values: (metric: keyof RecentLatencies) => readonly number[]): RecentLatencies {
-  return {
-    ttft: values('ttft'),
-    ttft_from_due: values('ttft_from_due'),
-    e2e: values('e2e'),
-    e2e_from_due: values('e2e_from_due'),
-    tpot: values('tpot'),
-  };
-}
+const RECENT_METRICS = ['ttft', 'ttft_from_due', 'e2e', 'e2e_from_due', 'tpot'] as const;
 
 function downsample(values: readonly number[]): readonly number[] {
   if (values.length <= MAX_SAMPLES) return values;
@@ -22,19 +14,19 @@ function downsample(values: readonly number[]): readonly number[] {
 
 /** A pod's newer report, plus the latencies of an older one that has not been forwarded. */
 export function mergeProgress(older: Progress | null, newer: Progress): Progress {
-  const recent = eachMetric((metric) =>
+  const recent = recordOf(RECENT_METRICS, (metric) =>
     downsample([...(older?.recent[metric] ?? []), ...newer.recent[metric]]),
   );
   return { ...newer, recent };
 }
 
 export function withoutRecent(progress: Progress): Progress {
-  return { ...progress, recent: eachMetric(() => []) };
+  return { ...progress, recent: recordOf(RECENT_METRICS, () => []) };
 }
 
 /** The whole run's progress, from the reports of one or more pods. */
 export function combineProgress(reports: readonly Progress[]): Progress {
-  const total = (pick: (report: Progress) => number): number => sumOf(reports.map(pick));
+  const total = (pick: (report: Progress) => number): number => sumBy(reports, pick);
   const elapsedS = Math.max(...reports.map((report) => report.elapsedS));
   const isDraining = reports.every((report) => report.phase === 'drain');
   return {
@@ -46,7 +38,9 @@ export function combineProgress(reports: readonly Progress[]): Progress {
     succeeded: total((report) => report.succeeded),
     failed: total((report) => report.failed),
     outputTokens: total((report) => report.outputTokens),
-    recent: eachMetric((metric) => reports.flatMap((report) => report.recent[metric])),
+    recent: recordOf(RECENT_METRICS, (metric) =>
+      reports.flatMap((report) => report.recent[metric]),
+    ),
     lastError: reports.find((report) => report.lastError !== null)?.lastError ?? null,
   };
 }

@@ -5,6 +5,7 @@ import { type Finding, findingsIn } from '../core/finding.js';
 import type { RequestCounts, Statistics } from '../core/summary.js';
 import { counted, formatMs } from '../io/text.js';
 import { writeJson } from '../io/write-file.js';
+import { toMs } from '../results/stats/histogram.js';
 import { readVersioned } from '../results/store/json-file.js';
 import type { ClockReading } from './clock.js';
 
@@ -54,7 +55,6 @@ export function readRecord(folder: string): Promise<ClusterRecord | null> {
 }
 
 export function clockRecord({ atStart, atEnd }: ClockReading): ClockRecord {
-  const toMs = (us: number): number => Math.round(us) / 1000;
   let driftUs: number | null = null;
   if (atEnd !== null) {
     const seenUs = atEnd.clockUs - atStart.clockUs;

@@ -36,15 +36,17 @@ export interface FollowOptions {
 
 /** The CLI's typed client for the coordinator's `ControlApi`. */
 export class RemoteCoordinator {
+  /** The coordinator's folder for uploads, known after `connect`. */
+  uploadsFolder = '';
   private task = 0;
 
   constructor(private readonly client: CoordinatorClient) {}
 
-  /** Waits for the coordinator's first reply, and returns its folder for uploads. */
-  async connect(retryForMs: number, signal?: AbortSignal): Promise<string> {
+  /** Waits for the coordinator's first reply. */
+  async connect(retryForMs: number, signal?: AbortSignal): Promise<void> {
     const status = await this.client.json<TaskStatus>('/status', { retryForMs, signal });
     this.task = status.task;
-    return status.uploadsFolder;
+    this.uploadsFolder = status.uploadsFolder;
   }
 
   /** Null unless the latest task is a run. */

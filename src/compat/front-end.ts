@@ -12,7 +12,7 @@ import { counted } from '../io/text.js';
 import { optionsToArguments, shellLine, withoutSecrets } from '../options/command.js';
 import { makePlan } from '../options/make-plan.js';
 import type { RunOptions } from '../options/parse.js';
-import type { FinishedRun } from '../run/run.js';
+import type { FinishedRun } from '../results/store/run-folder.js';
 import { withInterrupts } from '../terminal/interrupts.js';
 import { presentRun, runInTerminal } from '../terminal/present.js';
 import { printNotice, printResult, terminalNotifier } from '../terminal/print.js';

@@ -1,8 +1,7 @@
 /** A run's requests, timed as the other tools do: from before the connection is opened. */
 
 import type { RequestRecord } from '../core/record.js';
-import { readRecords } from '../results/store/run-folder.js';
-import type { FinishedRun } from '../run/run.js';
+import { type FinishedRun, readRecords } from '../results/store/run-folder.js';
 
 export type CompletedRun = Pick<FinishedRun, 'folder' | 'plan' | 'summary'>;
 

@@ -3,16 +3,12 @@
 import type { Plan } from '../core/plan.js';
 import type { JournalEntry } from '../core/run-data.js';
 import { writeJson } from '../io/write-file.js';
+import type { ShardResult } from '../results/metrics/run-metrics.js';
 import { RunMetrics, type RunMetricsData } from '../results/metrics/run-metrics.js';
-import type { ShardResult } from '../results/metrics/shard-result.js';
+import { readJournal } from '../results/store/blocks.js';
 import { readVersioned } from '../results/store/json-file.js';
 import { histogramsFile, SHARD_FORMAT } from '../results/store/layout.js';
-import {
-  type OnDamage,
-  readBlocks,
-  readJournal,
-  type StoredShard,
-} from '../results/store/run-folder.js';
+import { type OnDamage, readBlocks, type StoredShard } from '../results/store/run-folder.js';
 
 export function saveHistograms(shardPath: string, metrics: RunMetrics): Promise<void> {
   return writeJson(histogramsFile(shardPath), { format: SHARD_FORMAT, ...metrics.toData() }, 0);

@@ -8,7 +8,7 @@ import type {
   WorkerTimestamps,
 } from '../core/worker-messages.js';
 import { printable } from '../io/text.js';
-import type { WorkerResult } from '../results/metrics/shard-result.js';
+import type { WorkerResult } from '../results/metrics/run-metrics.js';
 import { shareOf } from './schedule/shards.js';
 
 const WORKER_URL = new URL('../../workers/load.js', import.meta.url).href;

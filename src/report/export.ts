@@ -1,6 +1,8 @@
 import type { Plan } from '../core/plan.js';
 import type { RequestRecord } from '../core/record.js';
+import { METRICS } from '../core/summary.js';
 import { durationsOf, type RequestMetric } from '../results/metrics/durations.js';
+import { toMs } from '../results/stats/histogram.js';
 import { listShards, type OnDamage, readBlocks, readPlan } from '../results/store/run-folder.js';
 import { csvLine } from './csv.js';
 
@@ -14,19 +16,8 @@ type Column = readonly [
 ];
 
 function ms(us: number | null): number | null {
-  return us === null ? null : Math.round(us) / 1000;
+  return us === null ? null : toMs(us);
 }
-
-const DURATIONS: readonly RequestMetric[] = [
-  'ttft',
-  'e2e',
-  'ttft_from_due',
-  'e2e_from_due',
-  'tpot',
-  'cap_wait',
-  'connect',
-  'send_lag',
-];
 
 const COLUMNS: readonly Column[] = [
   ['conversation', (record) => record.conversation],
@@ -43,7 +34,9 @@ const COLUMNS: readonly Column[] = [
   ['cleared_ms', (record) => ms(record.clearedUs)],
   ['sent_ms', (record) => ms(record.sentUs)],
   ['end_ms', (record) => ms(record.endUs)],
-  ...DURATIONS.map((metric): Column => [`${metric}_ms`, (_, durations) => ms(durations[metric])]),
+  ...METRICS.filter((metric) => metric !== 'itl').map(
+    (metric): Column => [`${metric}_ms`, (_, durations) => ms(durations[metric])],
+  ),
   ['ttft_error_bound_ms', (record) => ms(record.firstWaitUs)],
   ['events', (record) => record.events],
   ['input_tokens', (record) => record.inputTokens],

@@ -36,11 +36,8 @@ class Histogram {
 export class Exposition {
   private readonly histograms = new Map<keyof RecentLatencies, Histogram>();
   private latest: Progress | null = null;
-  private readonly isSimulated: boolean;
 
-  constructor(isSimulated: boolean) {
-    this.isSimulated = isSimulated;
-  }
+  constructor(private readonly isSimulated: boolean) {}
 
   add(progress: Progress): void {
     this.latest = progress;

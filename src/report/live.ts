@@ -19,13 +19,10 @@ function formatSeconds(seconds: number): string {
 }
 
 export class LiveFigures {
-  private readonly plan: Plan;
   /** The reports of the last few seconds, oldest first. */
   private reports: Progress[] = [];
 
-  constructor(plan: Plan) {
-    this.plan = plan;
-  }
+  constructor(private readonly plan: Plan) {}
 
   add(progress: Progress): void {
     const recent = { ...progress.recent };

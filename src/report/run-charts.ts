@@ -10,19 +10,20 @@ import { type LatencyHistogram, toMs } from '../results/stats/histogram.js';
 import { type Chart, type ChartAxis, type ChartSeries, chart } from './html/chart.js';
 import type { Content, Html } from './html/markup.js';
 
-const [BLUE, ORANGE, GREEN, RED, PURPLE] = [0, 1, 2, 3, 4];
+const [BLUE, ORANGE, PURPLE] = [0, 1, 4];
+export const [GREEN, RED] = [2, 3];
 
 type SeriesStyle = Pick<ChartSeries, 'colour' | 'style'>;
 
 /** Makes charts that share one time axis. */
 class TimeCharts {
-  private readonly timeline: Timeline;
-  private readonly server: ServerTimeline;
   private readonly frame: Pick<Chart, 'x' | 'sync' | 'shade'>;
 
-  constructor({ steady_state: steady }: Summary, timeline: Timeline, server: ServerTimeline) {
-    this.timeline = timeline;
-    this.server = server;
+  constructor(
+    { steady_state: steady }: Summary,
+    private readonly timeline: Timeline,
+    private readonly server: ServerTimeline,
+  ) {
     this.frame = {
       x: { label: 'seconds', min: 0, max: (timeline.binUs * timeline.bins.length) / 1e6 },
       sync: 'time',

@@ -10,7 +10,7 @@ import { shellLine } from '../options/command.js';
 import { readServerTimeline } from '../results/analysis/server-timeline.js';
 import { missingRecords, openRun } from '../results/analysis/stored-run.js';
 import { readTimeline, type Timeline } from '../results/analysis/timeline.js';
-import { readRounds } from '../results/store/scrapes.js';
+import { readRounds } from '../results/store/blocks.js';
 import {
   callout,
   codeBlock,

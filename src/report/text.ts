@@ -22,6 +22,11 @@ export function wrapped(lead: string, text: string): string[] {
   return lines;
 }
 
+export function joinSections(sections: readonly (readonly string[])[]): string {
+  const filled = sections.filter((lines) => lines.length > 0);
+  return filled.map((lines) => lines.join('\n')).join('\n\n');
+}
+
 function row([label, text]: LabelledLine): string[] {
   return wrapped(label.padEnd(LABEL_WIDTH), text);
 }
@@ -81,7 +86,7 @@ export function renderSummary(summary: Summary, plan: Plan): string {
   const findings = summary.verdict.findings.flatMap(({ code, message }) =>
     wrapped('  - ', `${code}: ${printable(message, 1000)}`),
   );
-  const sections = [
+  return joinSections([
     overviewRows(summary, plan).flatMap(row),
     latencyTable(summary),
     steadyLines(summary),
@@ -90,9 +95,5 @@ export function renderSummary(summary: Summary, plan: Plan): string {
     errorLines(summary),
     summary.slo.length === 0 ? [] : ['SLO', ...summary.slo.map((slo) => `  ${describeSlo(slo)}`)],
     [...row(['Verdict', headline(summary)]), ...findings],
-  ];
-  return sections
-    .filter((lines) => lines.length > 0)
-    .map((lines) => lines.join('\n'))
-    .join('\n\n');
+  ]);
 }

@@ -2,7 +2,7 @@ import { errorMessage, UserError } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import type { Plan, TimestampSource } from '../core/plan.js';
 import { formatFigure, formatMs, formatNumber, printable } from '../io/text.js';
-import type { ShardResult } from '../results/metrics/shard-result.js';
+import type { ShardResult } from '../results/metrics/run-metrics.js';
 import {
   calibratedHost,
   calibrationFile,

@@ -4,22 +4,22 @@ import { rm } from 'node:fs/promises';
 import { Worker } from 'node:worker_threads';
 import { errorMessage } from '../core/errors.js';
 import { findingsIn, type Notifier } from '../core/finding.js';
-import type { Runner, RunRequest } from '../core/runner.js';
+import type { RunRequest } from '../core/runner.js';
 import type { ScrapeRound } from '../core/scrape.js';
+import type { Summary } from '../core/summary.js';
 import { printable } from '../io/text.js';
+import { scrapesFile } from '../results/store/blocks.js';
 import { planFile } from '../results/store/layout.js';
-import { scrapesFile } from '../results/store/scrapes.js';
-import { saveSummary, withFindings, withServerMetrics } from './results.js';
+import { saveSummary, withFindings, withServerMetrics } from './finish.js';
 
-interface Scraper {
-  /** Empty if the thread failed. */
-  readonly firstRound: ScrapeRound;
-  /** Scrapes once more. Returns the error message if the thread or its file failed, else null. */
-  finish(): Promise<string | null>;
-  terminate(): Promise<unknown>;
-}
+/** Scrapes the plan's `--server-metrics` around `run`. A failure never stops the run. */
+export async function withScraping(
+  { plan, secrets, folder }: RunRequest,
+  run: () => Promise<Summary>,
+  notifier?: Notifier,
+): Promise<Summary> {
+  if (plan.scraping === undefined) return run();
 
-async function startScraper({ plan, secrets, folder }: RunRequest): Promise<Scraper> {
   const worker = new Worker(new URL('../../workers/scraper.js', import.meta.url), {
     workerData: { plan, secrets, folder, scraping: plan.scraping },
   });
@@ -27,42 +27,25 @@ async function startScraper({ plan, secrets, folder }: RunRequest): Promise<Scra
     worker.on('error', (error) => resolve(errorMessage(error)));
     worker.on('exit', () => resolve('its thread ended'));
   });
+  /** The error message instead, if the thread or its file failed. */
   const nextMessage = <Message>(): Promise<Message | string> =>
     Promise.race([once(worker, 'message').then(([message]) => message, errorMessage), failed]);
 
   const first = await nextMessage<ScrapeRound>();
-  return {
-    firstRound: typeof first === 'string' ? [] : first,
-    finish() {
-      worker.postMessage('stop');
-      return nextMessage<null>().finally(() => worker.terminate());
-    },
-    terminate: () => worker.terminate(),
-  };
-}
+  for (const { url, error } of typeof first === 'string' ? [] : first) {
+    if (error !== null) notifier?.status(`Cannot scrape ${url} (${error}). The run goes on.`);
+  }
+  const summary = await run().catch(async (error: unknown) => {
+    await worker.terminate();
+    // A run that sent nothing leaves its folder empty, for another try.
+    if (!existsSync(planFile(folder))) await rm(scrapesFile(folder), { force: true });
+    throw error;
+  });
 
-/** Scrapes the plan's `--server-metrics` around any runner. A failure never stops the run. */
-export function withScraping(runner: Runner, notifier?: Notifier): Runner {
-  return {
-    async run(request) {
-      const { plan, folder } = request;
-      if (plan.scraping === undefined) return runner.run(request);
-
-      const scraper = await startScraper(request);
-      for (const { url, error } of scraper.firstRound) {
-        if (error !== null) notifier?.status(`Cannot scrape ${url} (${error}). The run goes on.`);
-      }
-      const summary = await runner.run(request).catch(async (error: unknown) => {
-        await scraper.terminate();
-        // A run that sent nothing leaves its folder empty, for another try.
-        if (!existsSync(planFile(folder))) await rm(scrapesFile(folder), { force: true });
-        throw error;
-      });
-
-      const failure = await scraper.finish();
-      const message = `Scraping stopped early: ${printable(failure ?? '')}`;
-      const findings = findingsIn({ 'scrape-failed': failure !== null && message });
-      return saveSummary(folder, withFindings(await withServerMetrics(folder, summary), findings));
-    },
-  };
+  // The thread scrapes once more before it replies.
+  worker.postMessage('stop');
+  const failure = await nextMessage<null>().finally(() => worker.terminate());
+  const message = `Scraping stopped early: ${printable(failure ?? '')}`;
+  const findings = findingsIn({ 'scrape-failed': failure !== null && message });
+  return saveSummary(folder, withFindings(await withServerMetrics(folder, summary), findings));
 }

@@ -1,8 +1,8 @@
 /** A study's folder and its checkpoint, `study.json`, which holds every finished step. */
 
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, rm, rmdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { mkdir, readdir, rename, rm, rmdir } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import { userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import { printable } from '../io/text.js';
@@ -73,6 +73,27 @@ async function hasOnlyLeftovers(folder: string): Promise<boolean> {
   return names.length > 0 && names.every(isLeftover);
 }
 
+const UNFINISHED_FOLDER = 'unfinished';
+const MAX_NAME_LENGTH = 60;
+
+/** A file name that sorts by its number. */
+export function numberedName(number: number, label: string): string {
+  const slug = label.replace(/[^\w.]+/g, '-').slice(0, MAX_NAME_LENGTH);
+  return `${String(number).padStart(3, '0')}-${slug.replace(/^-|[-.]+$/g, '')}`;
+}
+
+/** The number of unfinished trials. It salts seeds, so that a second attempt has new prompts. */
+export async function countSetAside(studyFolder: string): Promise<number> {
+  return (await readdir(join(studyFolder, UNFINISHED_FOLDER)).catch(() => [])).length;
+}
+
+/** Moves an unfinished trial's folder into `unfinished/`, freeing its name for a retry. */
+export async function setAside(studyFolder: string, folder: string): Promise<void> {
+  const number = (await countSetAside(studyFolder)) + 1;
+  await mkdir(join(studyFolder, UNFINISHED_FOLDER), { recursive: true });
+  await rename(folder, join(studyFolder, UNFINISHED_FOLDER, `${basename(folder)}.${number}`));
+}
+
 export class Checkpoint {
   constructor(
     readonly folder: string,
@@ -81,16 +102,9 @@ export class Checkpoint {
     readonly close: () => Promise<void>,
   ) {}
 
-  get kind(): StudyKind {
-    return this.stored.kind;
-  }
-
-  get seed(): number {
-    return this.stored.seed;
-  }
-
-  get startedAt(): string {
-    return this.stored.started_at;
+  /** The fields that are fixed when the study starts. */
+  get header(): Pick<StudyFile, 'kind' | 'seed' | 'started_at'> {
+    return this.stored;
   }
 
   find<Step>(key: string): Step | undefined {

@@ -1,6 +1,9 @@
 import type { Notifier } from '../core/finding.js';
-import type { Progress } from '../core/runner.js';
-import type { StudyRunner } from './runner.js';
+import type { Progress, Runner } from '../core/runner.js';
+import type { HostSettings } from '../engine/scheduler.js';
+import { prepareRun } from '../run/prepare.js';
+import { runLocally } from '../run/run.js';
+import { withScraping } from '../run/scraping.js';
 
 /** A study's progress at the start of a trial. */
 export interface StudyPosition {
@@ -25,4 +28,26 @@ export interface StudyContext {
   readonly cooldownMs: number;
   /** Called on the scheduling thread, so it must be quick. */
   readonly onProgress?: (progress: StudyProgress) => void;
+}
+
+/** Prepares and runs a study's trials. `run` executes the run that was prepared last. */
+export interface StudyRunner extends Runner {
+  readonly prepare: typeof prepareRun;
+  /** Whether this process can reach the server directly, to check that it has drained. */
+  readonly reachesServer: boolean;
+  close(): Promise<void>;
+}
+
+export function localStudyRunner(): StudyRunner {
+  let host: HostSettings;
+  return {
+    reachesServer: true,
+    async prepare(options, preparation) {
+      const prepared = await prepareRun(options, preparation);
+      host = prepared.host;
+      return prepared;
+    },
+    run: (request) => withScraping(request, () => runLocally(request, host)),
+    async close() {},
+  };
 }

@@ -1,6 +1,7 @@
 import type { JsonObject } from '../core/json.js';
+import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
-import { formatFigure, printable } from '../io/text.js';
+import { printable } from '../io/text.js';
 
 const LATENCIES = ['ttft', 'ttft_from_due', 'tpot', 'itl', 'e2e', 'e2e_from_due'] as const;
 
@@ -23,8 +24,14 @@ export function figuresOf({ throughput, requests, latency_ms }: Summary): Figure
   };
 }
 
-export function shownFigure(value: number | null | undefined): string {
-  return value === null || value === undefined ? 'n/a' : formatFigure(value);
+/** The hourly cost of the run's hardware, or null without a price. */
+export function hourlyPrice({ hardware }: Plan): number | null {
+  return hardware?.gpuPrice == null ? null : hardware.gpus * hardware.gpuPrice;
+}
+
+export function costPerMillion(perHour: number | null, tokensPerS: number | null): number | null {
+  if (perHour === null || !tokensPerS) return null;
+  return Number(((perHour * 1e6) / (tokensPerS * 3600)).toPrecision(4));
 }
 
 export function shownValue(value: unknown): string {

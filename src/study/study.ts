@@ -8,15 +8,14 @@ import type { JsonObject } from '../core/json.js';
 import { counted, printable } from '../io/text.js';
 import { writeAtomically, writeJson } from '../io/write-file.js';
 import type { RunOptions } from '../options/parse.js';
-import { callout } from '../report/html/blocks.js';
+import { callout, link } from '../report/html/blocks.js';
 import type { Content } from '../report/html/markup.js';
 import { renderPage } from '../report/html/page.js';
-import { sumOf } from '../results/stats/statistics.js';
+import { sumBy } from '../results/stats/statistics.js';
 import { readSummary } from '../results/store/run-folder.js';
 import { openCheckpoint, type StudyKind } from './checkpoint.js';
 import type { StudyContext } from './context.js';
 import { roughTime } from './figures.js';
-import { link } from './page.js';
 import { Trials } from './trials.js';
 
 const RESULT_FORMAT = 1;
@@ -38,13 +37,19 @@ export interface FinishedStudy<Result> {
   readonly result: Result;
 }
 
-export interface StudyDefinition<Result> {
+/** A result without the fields that `runStudy` fills in. */
+export type StudyOutcome<Result> = Omit<Result, keyof StudyResult> & {
+  readonly isComplete: boolean;
+  readonly findings: readonly Finding[];
+};
+
+interface StudyDefinition<Result> {
   readonly kind: StudyKind;
   /** The settings that must match for a command to resume a checkpoint. It holds no secret. */
   readonly identity: JsonObject;
   readonly options: RunOptions;
   /** After an interrupt it returns the result so far. */
-  run(trials: Trials): Promise<Result>;
+  run(trials: Trials): Promise<StudyOutcome<Result>>;
   /** The content of further files, by name. */
   files?(result: Result): Readonly<Record<string, string>>;
   /** The body of `report.html`. */
@@ -59,23 +64,22 @@ function datasetFindings({ dataset, workloads }: RunOptions): Finding[] {
   return [{ code: 'dataset-shared', message }];
 }
 
-/** The fields that all results share. */
-export function commonResultFields(
-  study: StudyKind,
+function resultOf<Result extends StudyResult>(
+  { kind, options }: StudyDefinition<Result>,
   trials: Trials,
-  options: RunOptions,
-  outcome: { readonly isComplete: boolean; readonly findings: readonly Finding[] },
-): StudyResult {
+  { isComplete, findings, ...own }: StudyOutcome<Result>,
+): Result {
   const finished = trials.finished();
-  return {
+  const common: StudyResult = {
     format: RESULT_FORMAT,
-    study,
-    status: outcome.isComplete ? 'complete' : 'partial',
+    study: kind,
+    status: isComplete ? 'complete' : 'partial',
     simulated: finished.some((trial) => trial.simulated),
-    seed: trials.checkpoint.seed,
-    load_s: Math.round(sumOf(finished.map((trial) => trial.load_s)) * 10) / 10,
-    findings: [...outcome.findings, ...datasetFindings(options)],
+    seed: trials.checkpoint.header.seed,
+    load_s: Math.round(sumBy(finished, (trial) => trial.load_s) * 10) / 10,
+    findings: [...findings, ...datasetFindings(options)],
   };
+  return { ...common, ...(own as object) } as Result;
 }
 
 async function writeStudyPage(folder: string, result: StudyResult, body: Content): Promise<void> {
@@ -114,18 +118,18 @@ export async function runStudy<Result extends StudyResult>(
   }
 
   const checkpoint = await openCheckpoint(kind, identity, options);
-  const { folder, seed, startedAt } = checkpoint;
+  const { folder, header } = checkpoint;
   const trials = new Trials(checkpoint, context);
   try {
     await checkpoint.save();
     const done = trials.finished().length;
     context.notifier.status(
       done === 0
-        ? `Starting in ${folder}, seed ${seed}. The same command resumes it.`
-        : `Resuming ${folder}, begun at ${startedAt}, with ${counted(done, 'finished trial')}.`,
+        ? `Starting in ${folder}, seed ${header.seed}. The same command resumes it.`
+        : `Resuming ${folder}, begun at ${header.started_at}, with ${counted(done, 'finished trial')}.`,
     );
 
-    const result = await study.run(trials);
+    const result = resultOf(study, trials, await study.run(trials));
     await writeJson(join(folder, 'result.json'), result);
     for (const [name, content] of Object.entries(study.files?.(result) ?? {})) {
       await writeAtomically(join(folder, name), content);

@@ -12,16 +12,16 @@ import type { Progress } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
 import { parseRunOptions, type RunOptions } from '../options/parse.js';
 import { SERVER_OPTIONS } from '../options/table.js';
+import { type FinishedRun, readPlan, readSummary } from '../results/store/run-folder.js';
 import type { PreparedRun } from '../run/prepare.js';
-import type { FinishedRun } from '../run/run.js';
 import { startSimulatorFor, usesSimulator } from '../run/simulator.js';
 import type { Checkpoint } from './checkpoint.js';
+import { countSetAside, numberedName, setAside } from './checkpoint.js';
 import type { StudyContext, StudyPosition } from './context.js';
 import { awaitDrained } from './drain.js';
 import { digestOf } from './identity.js';
-import { countSetAside, numberedName, readEndedRun, setAside } from './trial-folder.js';
 
-/** Marks the stop message of a trial that a `Watch` ended. It is stored in run folders. */
+/** Marks the stop message of a trial that an `EarlyStopCheck` ended. It is stored in run folders. */
 const EARLY_STOP_PREFIX = 'hopeless: ';
 const UNREACHABLE_KINDS = /^(connection-|connect-timeout|dns|network|proxy|tls)/;
 
@@ -169,17 +169,19 @@ export class Trials {
   }
 
   private async seedFor(key: string): Promise<number> {
-    const { seed, folder } = this.checkpoint;
-    return deriveSeed(seed, `trial ${key}`, await countSetAside(folder));
+    const { header, folder } = this.checkpoint;
+    return deriveSeed(header.seed, `trial ${key}`, await countSetAside(folder));
   }
 
   /** Reuses a run that finished just before the study was killed. Any other is set aside. */
   private async recover(key: string, folder: string): Promise<FinishedRun | null> {
     if (!existsSync(folder)) return null;
     this.mayBeBusy = true;
-    const ended = await readEndedRun(folder);
-    if (ended?.plan.seed === (await this.seedFor(key)) && invalidRunError(ended.summary) === null) {
-      return { ...ended, folder };
+    const summary = await readSummary(folder).catch(() => null);
+    if (summary !== null) {
+      const plan = await readPlan(folder);
+      const isThisTrial = plan.seed === (await this.seedFor(key));
+      if (isThisTrial && invalidRunError(summary) === null) return { plan, summary, folder };
     }
     await setAside(this.checkpoint.folder, folder);
     return null;
@@ -208,7 +210,8 @@ export class Trials {
     const datasets = workload.parts.flatMap((part) => part.dataset?.digest ?? []);
     await this.checkpoint.pin(digestOf([given.model, given.dataset]).slice(0, 8), {
       // Tuning may change the served model.
-      'served models': this.checkpoint.kind === 'tune' ? [] : target.models.map(({ name }) => name),
+      'served models':
+        this.checkpoint.header.kind === 'tune' ? [] : target.models.map(({ name }) => name),
       'dataset content': datasets.map((digest) => digest.slice(0, 16)),
     });
     const simulated = target.simulated || options !== given;

@@ -1,14 +1,17 @@
 import { EXIT, errorMessage } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
+import type { Plan } from '../core/plan.js';
+import type { Progress } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
 import { printable } from '../io/text.js';
 import { shellLine } from '../options/command.js';
 import type { RunOptions } from '../options/parse.js';
+import { LiveFigures } from '../report/live.js';
 import { describeLoad, describeTarget } from '../report/plan-text.js';
 import { renderSummary } from '../report/text.js';
-import { type FinishedRun, type RunHooks, runOnce } from '../run/run.js';
+import type { FinishedRun } from '../results/store/run-folder.js';
+import { type RunHooks, runOnce } from '../run/run.js';
 import { printJson, printNotice, printResult, terminalNotifier } from './print.js';
-import { type ProgressView, showProgress } from './progress.js';
 
 /** The exit code of a run that was not interrupted. */
 export function exitCodeOf(summary: Summary): number {
@@ -16,6 +19,50 @@ export function exitCodeOf(summary: Summary): number {
   if (summary.requests.succeeded === 0 || summary.status === 'partial' || isUnsaved)
     return EXIT.failed;
   return summary.slo.every((slo) => slo.met) ? EXIT.done : EXIT.sloMissed;
+}
+
+const PLAIN_LINE_INTERVAL_S = 5;
+const NO_WRAP = '\x1b[?7l';
+const WRAP = '\x1b[?7h';
+
+interface ProgressView {
+  update(progress: Progress): void;
+  close(): void;
+}
+
+/** Prints the plan, then lines that are redrawn on a terminal, or else a periodic plain line. */
+export function showProgress(plan: Plan, signal?: AbortSignal): ProgressView {
+  printNotice(`${describeTarget(plan)}: ${describeLoad(plan.load)}, seed ${plan.seed}`);
+  const { stderr } = process;
+  const isRedrawn = stderr.isTTY && process.env.TERM !== 'dumb';
+  const figures = new LiveFigures(plan);
+  let printedS = Number.NEGATIVE_INFINITY;
+  let drawnLines = 0;
+  // A signal's notice is printed below the lines, and must not be erased with them.
+  const keepDrawnLines = (): void => {
+    drawnLines = 0;
+  };
+  signal?.addEventListener('abort', keepDrawnLines);
+
+  const redraw = (lines: readonly string[]): void => {
+    const erase = drawnLines > 0 ? `\x1b[${drawnLines}F\x1b[J` : '';
+    stderr.write(`${erase}${NO_WRAP}${lines.map((line) => `${line}\n`).join('')}${WRAP}`);
+    drawnLines = lines.length;
+  };
+  return {
+    update(progress) {
+      figures.add(progress);
+      if (isRedrawn) redraw(figures.lines());
+      else if (progress.elapsedS - printedS >= PLAIN_LINE_INTERVAL_S) {
+        printedS = progress.elapsedS;
+        stderr.write(`${figures.lines().join('; ')}\n`);
+      }
+    },
+    close() {
+      signal?.removeEventListener('abort', keepDrawnLines);
+      if (isRedrawn) redraw([]);
+    },
+  };
 }
 
 export type RunObserver = Pick<RunHooks, 'onPlan' | 'onProgress'>;
@@ -33,7 +80,6 @@ export async function runInTerminal(
       notifier,
       signal,
       onPlan(plan, folder) {
-        printNotice(`${describeTarget(plan)}: ${describeLoad(plan.load)}, seed ${plan.seed}`);
         view = showProgress(plan, signal);
         observer.onPlan?.(plan, folder);
       },

@@ -17,11 +17,6 @@ export const JSON_FLAG = {
   default: false,
 } as const satisfies OptionSpec;
 
-/** Adds a command's own flags, `--config` and every flag of a run. */
-export function addRunFlags(command: Command, own: readonly Flag[] = []): Command {
-  return addFlags(command, [...RUN_FLAG_GROUPS, { title: 'Options', flags: [...own, CONFIG] }]);
-}
-
 /** The flags given on the command line, by option key. */
 export function typedFlags(command: Command): JsonObject {
   const given = Object.entries(command.opts()).filter(
@@ -43,7 +38,7 @@ export function withEnvironment(options: RunOptions): RunOptions {
 /** Precedence: the command line, then the config file, then the environment. */
 export async function readRunFlags(
   command: Command,
-  own: readonly Flag[] = [],
+  own: readonly Flag[],
 ): Promise<{ options: RunOptions; own: JsonObject }> {
   const { config, ...typed } = typedFlags(command);
   const stored =
@@ -54,4 +49,17 @@ export async function readRunFlags(
     options: withEnvironment(Object.fromEntries(settings.filter(([key]) => runKeys.has(key)))),
     own: Object.fromEntries(settings.filter(([key]) => !runKeys.has(key))),
   };
+}
+
+/** Adds a command's own flags, `--config` and every flag of a run, and sets its action. */
+export function withRunFlags(
+  command: Command,
+  flags: readonly Flag[],
+  action: (options: RunOptions, own: JsonObject) => Promise<void>,
+): Command {
+  addFlags(command, [...RUN_FLAG_GROUPS, { title: 'Options', flags: [...flags, CONFIG] }]);
+  return command.action(async () => {
+    const { options, own } = await readRunFlags(command, flags);
+    await action(options, own);
+  });
 }

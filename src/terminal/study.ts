@@ -1,17 +1,23 @@
 /** The flags, progress display and result printing that the study commands share. */
 
+import { POD_RUNNER_FLAGS } from '../cluster/kubernetes/flags.js';
 import { EXIT } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import type { JsonObject } from '../core/json.js';
-import { type OptionTable, parseOptions, tableFlags } from '../io/flags.js';
+import { type OptionTable, optionKey, parseOptions, tableFlags } from '../io/flags.js';
 import { formatNumber, printable } from '../io/text.js';
 import { readDurationOrZeroMs } from '../io/values.js';
-import type { StudyContext, StudyProgress } from '../study/context.js';
+import {
+  localStudyRunner,
+  type StudyContext,
+  type StudyProgress,
+  type StudyRunner,
+} from '../study/context.js';
 import { roughTime } from '../study/figures.js';
 import type { FinishedStudy, StudyResult } from '../study/study.js';
+import { withInterrupts } from './interrupts.js';
 import { printJson, printNotice, printResult, terminalNotifier } from './print.js';
 import { JSON_FLAG } from './run-flags.js';
-import { openStudyRunner } from './study-runner.js';
 
 const PLAIN_LINE_INTERVAL_MS = 10_000;
 
@@ -68,6 +74,15 @@ const notifier: Notifier = {
   status: clearingLine(terminalNotifier.status),
 };
 
+/** Opened once for a study, from the values of its own flags. The caller closes it. */
+async function openStudyRunner(own: JsonObject): Promise<StudyRunner> {
+  // Any of these flags asks for pods, so that one without --pods is refused and not ignored.
+  if (POD_RUNNER_FLAGS.every((flag) => own[optionKey(flag)] === undefined))
+    return localStudyRunner();
+  const { PodRunner } = await import('../cluster/kubernetes/runner.js');
+  return PodRunner.open(own, terminalNotifier);
+}
+
 /** Runs a study with its progress on stderr. `own` holds the values of the command's own flags. */
 export async function studyInTerminal<Result>(
   own: JsonObject,
@@ -101,4 +116,17 @@ export function presentStudy<Result extends StudyResult>(
     printResult(`\n${result.simulated ? 'SIMULATED\n' : ''}${render(result)}\n\n${saved}`);
   }
   process.exitCode = exitCode;
+}
+
+/** Runs a study that a signal can stop, and prints its result. */
+export function runStudyCommand<Result extends StudyResult>(
+  own: JsonObject,
+  study: (context: StudyContext) => Promise<FinishedStudy<Result>>,
+  render: (result: Result) => string,
+  exitCodeOf: (result: Result) => number,
+): Promise<void> {
+  return withInterrupts(async (signal) => {
+    const finished = await studyInTerminal(own, signal, study);
+    presentStudy(finished, own, render, exitCodeOf(finished.result));
+  });
 }

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { readSlo } from '../../src/options/parsers/results.js';
 import { fleetFor } from '../../src/study/capacity/result.js';
 import { nextStep } from '../../src/study/capacity/search.js';
-import { hopelessWatch } from '../../src/study/capacity/watch.js';
+import { earlyStopWatch } from '../../src/study/capacity/watch.js';
 import { judgeQueue, searchQueue } from './queue-model.js';
 
 /** It serves 40 requests a second. */
@@ -100,7 +100,7 @@ test('a search of concurrency ends on adjacent values', () => {
 
 test('stops a hopeless trial, but not for one burst', () => {
   const watch = () =>
-    hopelessWatch({ slos: TIGHT.map((slo) => readSlo('--slo', slo)), load: { rate: null } });
+    earlyStopWatch({ slos: TIGHT.map((slo) => readSlo('--slo', slo)), load: { rate: null } });
   const progress = (fast, slow) => ({
     phase: 'load',
     succeeded: fast + slow,

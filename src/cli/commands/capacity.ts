@@ -1,35 +1,14 @@
 import { Command } from 'commander';
+import { POD_RUNNER_FLAGS } from '../../cluster/kubernetes/flags.js';
 import { EXIT } from '../../core/errors.js';
-import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
-import { integerIn, readPositive, readTimerMs } from '../../io/values.js';
 import { runCapacity } from '../../study/capacity/capacity.js';
+import { renderCapacity } from '../../study/capacity/report.js';
 import type { CapacityResult } from '../../study/capacity/result.js';
-import { readCapacitySettings, SEARCH_FLAGS } from '../../study/capacity/settings.js';
-import { renderCapacity } from '../../study/capacity/text.js';
-import { withInterrupts } from '../../terminal/interrupts.js';
-import { addRunFlags, readRunFlags } from '../../terminal/run-flags.js';
-import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../../terminal/study.js';
-import { RUNNER_FLAGS } from '../../terminal/study-runner.js';
+import { CAPACITY_FLAGS, readCapacitySettings } from '../../study/capacity/settings.js';
+import { withRunFlags } from '../../terminal/run-flags.js';
+import { runStudyCommand, STUDY_FLAGS } from '../../terminal/study.js';
 
-const OPTIONS = {
-  budget: {
-    usage: '--budget <duration>',
-    help: 'answer within this time, with a wider interval if necessary',
-    parse: readTimerMs,
-  },
-  targetRate: {
-    usage: '--target-rate <per-second>',
-    help: 'estimate how many replicas this traffic needs',
-    parse: readPositive,
-  },
-  replicas: {
-    usage: '--replicas <n>',
-    help: 'how many replicas serve the search (default: one for each --url)',
-    parse: integerIn(1),
-  },
-} as const satisfies OptionTable;
-
-const OWN_FLAGS = [...SEARCH_FLAGS, ...tableFlags(OPTIONS), ...STUDY_FLAGS, ...RUNNER_FLAGS];
+const OWN_FLAGS = [...CAPACITY_FLAGS, ...STUDY_FLAGS, ...POD_RUNNER_FLAGS];
 
 const DESCRIPTION = `Find the highest load that meets every SLO in steady state.
 
@@ -48,15 +27,13 @@ function exitCodeOf(result: CapacityResult): number {
 
 export function command(): Command {
   const capacity = new Command().description(DESCRIPTION);
-  return addRunFlags(capacity, OWN_FLAGS).action(async () => {
-    const { options, own } = await readRunFlags(capacity, OWN_FLAGS);
-    const { budget, ...sizing } = parseOptions(OPTIONS, own);
-    const settings = await readCapacitySettings(options, own, budget);
-    await withInterrupts(async (signal) => {
-      const study = await studyInTerminal(own, signal, (context) =>
-        runCapacity(settings, sizing, context),
-      );
-      presentStudy(study, own, renderCapacity, exitCodeOf(study.result));
-    });
+  return withRunFlags(capacity, OWN_FLAGS, async (options, own) => {
+    const settings = await readCapacitySettings(options, own);
+    await runStudyCommand(
+      own,
+      (context) => runCapacity(settings, context),
+      renderCapacity,
+      exitCodeOf,
+    );
   });
 }

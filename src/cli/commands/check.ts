@@ -8,7 +8,7 @@ import { diagnose } from '../../preflight/diagnose/checks.js';
 import { prepareRun } from '../../run/prepare.js';
 import { withInterrupts } from '../../terminal/interrupts.js';
 import { printJson, printResult, terminalNotifier } from '../../terminal/print.js';
-import { addRunFlags, JSON_FLAG, readRunFlags } from '../../terminal/run-flags.js';
+import { JSON_FLAG, withRunFlags } from '../../terminal/run-flags.js';
 
 const DESCRIPTION = `Examine a server and the settings of a run, without sending load.
 
@@ -40,10 +40,8 @@ async function check(options: RunOptions, signal: AbortSignal): Promise<CheckRes
 }
 
 export function command(): Command {
-  const flags = tableFlags(OPTIONS);
   const self = new Command().description(DESCRIPTION);
-  return addRunFlags(self, flags).action(async () => {
-    const { options, own } = await readRunFlags(self, flags);
+  return withRunFlags(self, tableFlags(OPTIONS), async (options, own) => {
     await withInterrupts(async (signal) => {
       const result = await check(options, signal);
       if (parseOptions(OPTIONS, own).json) printJson(checkJson(result));

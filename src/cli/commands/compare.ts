@@ -4,10 +4,9 @@ import type { JsonObject } from '../../core/json.js';
 import { type OptionTable, parseOptions } from '../../io/flags.js';
 import { oneOf, readShare } from '../../io/values.js';
 import { compareSides } from '../../report/compare/compare.js';
-import type { Side, SideRun } from '../../report/compare/sides.js';
+import type { Side } from '../../report/compare/sides.js';
 import { comparisonMarkdown, comparisonText } from '../../report/compare/text.js';
-import { readPlan } from '../../results/store/run-folder.js';
-import { runsInside } from '../../results/store/run-group.js';
+import { type FinishedRun, readPlan, runsInside } from '../../results/store/run-folder.js';
 import { openSummary } from '../../run/finish.js';
 import { addOptions } from '../../terminal/add-flags.js';
 import { printJson, printResult } from '../../terminal/print.js';
@@ -32,7 +31,7 @@ const OPTIONS = {
 
 async function openSide(name: string): Promise<Side> {
   const inside = await runsInside(name);
-  const runs: SideRun[] = [];
+  const runs: FinishedRun[] = [];
   for (const folder of inside.length > 0 ? inside : [name]) {
     runs.push({ folder, plan: await readPlan(folder), summary: await openSummary(folder) });
   }

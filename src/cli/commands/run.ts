@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { versionOf } from '../../core/version.js';
 import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
 import { badValue, integerIn, readSwitch, readText } from '../../io/values.js';
-import { addRunFlags, JSON_FLAG, readRunFlags } from '../../terminal/run-flags.js';
+import { JSON_FLAG, withRunFlags } from '../../terminal/run-flags.js';
 
 const MAX_REPEATS = 1000;
 
@@ -34,12 +34,10 @@ const OPTIONS = {
 
 /** The engine is imported only in the action, so that `--help` and `--version` are quick. */
 export function command(): Command {
-  const flags = tableFlags(OPTIONS);
   const run = new Command().usage('[command] [options]');
   run.version(versionOf('loadgen'), '--version', 'print the version');
 
-  return addRunFlags(run, flags).action(async () => {
-    const { options, own } = await readRunFlags(run, flags);
+  return withRunFlags(run, tableFlags(OPTIONS), async (options, own) => {
     const { dryRun, ...settings } = parseOptions(OPTIONS, own);
     if (dryRun) await (await import('../dry-run.js')).dryRun(options, settings.json);
     else await (await import('../send-load.js')).sendLoad(options, settings);

@@ -1,15 +1,14 @@
 import { Command } from 'commander';
+import { POD_RUNNER_FLAGS } from '../../cluster/kubernetes/flags.js';
 import { EXIT } from '../../core/errors.js';
 import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
 import { integerIn } from '../../io/values.js';
 import { readAxes } from '../../study/sweep/axes.js';
+import { renderSweep } from '../../study/sweep/report.js';
 import type { SweepResult } from '../../study/sweep/result.js';
 import { runSweep } from '../../study/sweep/sweep.js';
-import { renderSweep } from '../../study/sweep/text.js';
-import { withInterrupts } from '../../terminal/interrupts.js';
-import { addRunFlags, readRunFlags } from '../../terminal/run-flags.js';
-import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../../terminal/study.js';
-import { RUNNER_FLAGS } from '../../terminal/study-runner.js';
+import { withRunFlags } from '../../terminal/run-flags.js';
+import { runStudyCommand, STUDY_FLAGS } from '../../terminal/study.js';
 
 const SWEEP_OPTIONS = {
   vary: {
@@ -20,7 +19,7 @@ const SWEEP_OPTIONS = {
   },
   repeats: { usage: '--repeats <n>', help: 'runs of each point', parse: integerIn(1), default: 1 },
 } satisfies OptionTable;
-const OWN_FLAGS = [...tableFlags(SWEEP_OPTIONS), ...STUDY_FLAGS, ...RUNNER_FLAGS];
+const OWN_FLAGS = [...tableFlags(SWEEP_OPTIONS), ...STUDY_FLAGS, ...POD_RUNNER_FLAGS];
 
 const DESCRIPTION = `Run every combination of lists and ranges of settings, and find the knee of the curve.
 
@@ -39,13 +38,9 @@ function exitCodeOf({ status, points }: SweepResult): number {
 
 export function command(): Command {
   const sweep = new Command().description(DESCRIPTION);
-  return addRunFlags(sweep, OWN_FLAGS).action(async () => {
-    const { options, own } = await readRunFlags(sweep, OWN_FLAGS);
+  return withRunFlags(sweep, OWN_FLAGS, async (options, own) => {
     const { vary, repeats } = parseOptions(SWEEP_OPTIONS, own);
     const request = { ...readAxes(options, vary), repeats };
-    await withInterrupts(async (signal) => {
-      const study = await studyInTerminal(own, signal, (context) => runSweep(request, context));
-      presentStudy(study, own, renderSweep, exitCodeOf(study.result));
-    });
+    await runStudyCommand(own, (context) => runSweep(request, context), renderSweep, exitCodeOf);
   });
 }

@@ -2,14 +2,13 @@ import { Command } from 'commander';
 import { EXIT } from '../../core/errors.js';
 import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
 import { integerIn, readText } from '../../io/values.js';
+import { renderTuning } from '../../study/tune/report.js';
 import type { TuneResult } from '../../study/tune/result.js';
-import { renderTuning } from '../../study/tune/text.js';
 import { runTuning } from '../../study/tune/tune.js';
 import { readTuneFile } from '../../study/tune/tune-file.js';
 import { addFlags } from '../../terminal/add-flags.js';
-import { withInterrupts } from '../../terminal/interrupts.js';
 import { typedFlags, withEnvironment } from '../../terminal/run-flags.js';
-import { presentStudy, STUDY_FLAGS, studyInTerminal } from '../../terminal/study.js';
+import { runStudyCommand, STUDY_FLAGS } from '../../terminal/study.js';
 
 const TUNE_OPTIONS = {
   out: {
@@ -47,16 +46,11 @@ export function command(): Command {
     const { out, seed } = parseOptions(TUNE_OPTIONS, tune.opts());
     const run = { ...stored.run, out: out ?? stored.run.out, seed: seed ?? stored.run.seed };
     const file = { ...stored, run };
-    await withInterrupts(async (signal) => {
-      const study = await studyInTerminal(own, signal, (context) =>
-        runTuning(file, withEnvironment({}), context),
-      );
-      presentStudy(
-        study,
-        own,
-        (result) => renderTuning(result, file.goal),
-        exitCodeOf(study.result),
-      );
-    });
+    await runStudyCommand(
+      own,
+      (context) => runTuning(file, withEnvironment({}), context),
+      (result) => renderTuning(result, file.goal),
+      exitCodeOf,
+    );
   });
 }

@@ -16,16 +16,14 @@ import type { Timing } from '../protocol.js';
 const MAX_PODS = 1000;
 const MIN_LOST_AFTER_MS = 1000;
 
-export interface JobSettings extends Timing {
+type KeptAsGiven = 'namespace' | 'memory' | 'secret' | 'dataClaim';
+
+export interface JobSettings extends Timing, Pick<Parsed<typeof JOB_OPTIONS>, KeptAsGiven> {
   readonly name: string;
-  readonly namespace: string | null;
   /** The number of sender pods. The coordinator is one more. */
   readonly pods: number;
   readonly image: string;
   readonly cpus: number;
-  readonly memory: string;
-  readonly secret: string | null;
-  readonly dataClaim: string | null;
   readonly podTemplate: JsonObject;
   readonly deadlineMs: number;
 }
@@ -226,14 +224,11 @@ export async function readJobSettings(own: JsonObject): Promise<JobSettings> {
   const given = parseOptions(JOB_OPTIONS, own);
   const imageFix = "None is published: build loadgen's Dockerfile, push it, and name it.";
   return {
+    ...given,
     pods: requirePods(given.pods),
     image: required('--image', given.image, imageFix),
     name: given.jobName,
-    namespace: given.namespace,
     cpus: given.cpu,
-    memory: given.memory,
-    secret: given.secret,
-    dataClaim: given.dataClaim,
     podTemplate: await readPodTemplate(given.podTemplate),
     deadlineMs: given.jobDeadline,
     startTimeoutMs: given.startTimeout,

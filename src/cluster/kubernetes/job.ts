@@ -28,11 +28,6 @@ interface CreatedObject {
   readonly metadata: { readonly uid: string; readonly namespace: string };
 }
 
-export interface CoordinatorConnection {
-  readonly remote: RemoteCoordinator;
-  readonly uploadsFolder: string;
-}
-
 function jobContent(settings: JobSettings, env: SecretEnv, keepMs: number): JobContent {
   const { name: ownSecret, secret } = settings;
   const own = Object.keys(env).map((name) => ({ name, secret: ownSecret, optional: false }));
@@ -82,7 +77,7 @@ export class KubernetesJob {
     secrets: SecretEnv,
     keepMs: number,
     signal?: AbortSignal,
-  ): Promise<CoordinatorConnection> {
+  ): Promise<RemoteCoordinator> {
     const token = randomBytes(32).toString('hex');
     const env = { [TOKEN_VARIABLE]: token, ...secrets };
     const objects = {
@@ -110,7 +105,7 @@ export class KubernetesJob {
   }
 
   /** Attaches to a Job whose original CLI has exited. */
-  async attach(signal?: AbortSignal): Promise<CoordinatorConnection> {
+  async attach(signal?: AbortSignal): Promise<RemoteCoordinator> {
     await this.kubectl.pinContext();
     const getJob = ['get', 'job', this.name];
     const job = await this.kubectl.json<{ spec: { completions?: number } }>(getJob);
@@ -166,7 +161,7 @@ export class KubernetesJob {
     watch: PodWatch,
     token: string,
     signal?: AbortSignal,
-  ): Promise<CoordinatorConnection> {
+  ): Promise<RemoteCoordinator> {
     const pod = watch.coordinator?.name ?? '';
     const address = watch.coordinator?.address ?? '';
     const podOrigin = `http://${isIPv6(address) ? `[${address}]` : address}:${manifests.COORDINATOR_PORT}`;
@@ -189,8 +184,8 @@ export class KubernetesJob {
 
     const remote = new RemoteCoordinator(client);
     void watch.follow((index, reason) => void remote.reportLoss(index, reason));
-    const uploadsFolder = await remote.connect(CONNECT_TIMEOUT_MS, signal);
+    await remote.connect(CONNECT_TIMEOUT_MS, signal);
     this.remote = remote;
-    return { remote, uploadsFolder };
+    return remote;
   }
 }

@@ -1,4 +1,4 @@
-/** Manifests that run without the CLI: flags are in the Job, and files are on volumes. */
+/** Fits a run's options to pods, and renders manifests that run them without the CLI. */
 
 import { stringify } from 'yaml';
 import { conflict } from '../../core/errors.js';
@@ -7,8 +7,10 @@ import { defaultWorkers } from '../../engine/cgroup.js';
 import { formatMs } from '../../io/text.js';
 import { ifGiven, readDurationMs } from '../../io/values.js';
 import { optionsToArguments } from '../../options/command.js';
-import type { RunOptions } from '../../options/parse.js';
-import { checkRun } from '../check-run.js';
+import { loadOf } from '../../options/load.js';
+import { checkShardCount, makePlan } from '../../options/make-plan.js';
+import { parseRunOptions, type RunOptions } from '../../options/parse.js';
+import { usesSimulator } from '../../run/simulator.js';
 import {
   CREDENTIALS_VARIABLE,
   KEY_VARIABLE,
@@ -24,6 +26,30 @@ export interface RenderOptions {
   /** Whether the log gets the summary as JSON. */
   readonly asJson: boolean;
   readonly notifier: Notifier;
+}
+
+/**
+ * Rejects bad options before anything is created in a cluster. If the input files exist only in the
+ * cluster, it checks what it can without them. Every cap needs a slot for each of `minPods`.
+ */
+export async function checkRun(
+  given: RunOptions,
+  minPods: number,
+  areFilesLocal: boolean,
+): Promise<void> {
+  const options = parseRunOptions(given);
+  if (options.shard !== null || options.startAt !== null) {
+    throw conflict(
+      '--shard and --start-at are for hosts without Kubernetes; pods get both from their coordinator.',
+      'Leave them out.',
+    );
+  }
+  usesSimulator(options);
+  if (areFilesLocal || namedFiles(given).length === 0) {
+    checkShardCount((await makePlan(given)).plan, minPods);
+  } else {
+    loadOf(options, false);
+  }
 }
 
 /** Sets the worker count from the CPU request, which a pod cannot see, and checks the deadline. */

@@ -15,14 +15,13 @@ import { SINGLE_SHARD } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/parse.js';
 import { checkWritable, createRunFolder, defaultFolder } from '../../results/store/new-folder.js';
 import type { PreparedRun, PrepareOptions } from '../../run/prepare.js';
-import { checkRun } from '../check-run.js';
 import { KEY_VARIABLE, type SecretEnv, splitSecrets } from '../credentials.js';
 import { InputUploader } from '../inputs.js';
 import { deserializeError, serializeError, type TaskEvent } from '../protocol.js';
-import { collectRun } from '../remote.js';
+import { collectRun, type RemoteCoordinator } from '../remote.js';
 import { type ClusterAccess, type JobSettings, RUNNER_OPTIONS, readJobSettings } from './flags.js';
-import { type CoordinatorConnection, KubernetesJob } from './job.js';
-import { fitToPods } from './render.js';
+import { KubernetesJob } from './job.js';
+import { checkRun, fitToPods } from './render.js';
 
 /** Prepares and executes runs in a cluster. One Job, created for the first run, serves all. */
 export class PodRunner implements Runner {
@@ -30,7 +29,7 @@ export class PodRunner implements Runner {
   readonly settings: JobSettings;
   readonly job: KubernetesJob;
   private readonly uploader = new InputUploader();
-  private deployed: (CoordinatorConnection & { readonly env: SecretEnv }) | null = null;
+  private deployed: { readonly remote: RemoteCoordinator; readonly env: SecretEnv } | null = null;
   /** Whether the coordinator may hold results that have not been fetched. */
   private hasUnfetchedResults = false;
 
@@ -62,7 +61,8 @@ export class PodRunner implements Runner {
     const { publicOptions, env } = splitSecrets(fitToPods(given, this.settings));
     await this.uploader.add(publicOptions, hasVolume);
 
-    const { remote, uploadsFolder } = await this.deploy(env, signal);
+    const remote = await this.deploy(env, signal);
+    const { uploadsFolder } = remote;
     const { pendingBytes } = this.uploader;
     if (pendingBytes > 1e6) notifier.status(`Uploading ${formatFigure(pendingBytes / 1e6)} MB.`);
     await this.uploader.send((name, chunk) => remote.upload(name, chunk, signal));
@@ -117,9 +117,9 @@ export class PodRunner implements Runner {
     );
   }
 
-  private async deploy(env: SecretEnv, signal?: AbortSignal): Promise<CoordinatorConnection> {
+  private async deploy(env: SecretEnv, signal?: AbortSignal): Promise<RemoteCoordinator> {
     if (this.deployed !== null) {
-      if (isDeepStrictEqual(env, this.deployed.env)) return this.deployed;
+      if (isDeepStrictEqual(env, this.deployed.env)) return this.deployed.remote;
       throw conflict(
         'Pods get their keys and headers once, so these cannot differ between trials.',
         'Make a study for each.',
@@ -133,8 +133,8 @@ export class PodRunner implements Runner {
       this.notifier.status(message);
     }
     const secrets = secret === null ? env : others;
-    const connection = await this.job.create(this.settings, secrets, this.keepMs, signal);
-    this.deployed = { ...connection, env };
-    return connection;
+    const remote = await this.job.create(this.settings, secrets, this.keepMs, signal);
+    this.deployed = { remote, env };
+    return remote;
   }
 }

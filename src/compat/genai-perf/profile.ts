@@ -5,7 +5,7 @@ import { conflict } from '../../core/errors.js';
 import { deriveSeed } from '../../core/random.js';
 import { formatMs } from '../../io/text.js';
 import { badValue, integerIn } from '../../io/values.js';
-import type { FinishedRun } from '../../run/run.js';
+import type { FinishedRun } from '../../results/store/run-folder.js';
 import { offerReport } from '../../terminal/present.js';
 import { presentResults, runBenchmark, runTranslation, type Translation } from '../front-end.js';
 import { readRequests, type TimedRequest } from '../requests.js';

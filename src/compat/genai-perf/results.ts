@@ -1,7 +1,7 @@
 /** A run's results by GenAI-Perf's definitions. A metric with no samples is omitted. */
 
 import type { GpuReading, Reading } from '../../core/scrape.js';
-import { readRounds } from '../../results/store/scrapes.js';
+import { readRounds } from '../../results/store/blocks.js';
 import { loadTokenizer, type Tokenizer } from '../../workload/tokenizer/tokenizer.js';
 import { perSecond, type SampleStatistics, statisticsOf, totalOf } from '../numpy-statistics.js';
 import {

@@ -1,7 +1,7 @@
 /** Runs a command line of vLLM's benchmark, and reports the run in vLLM's formats. */
 
 import { badValue, readChoice, readNonNegative, readText } from '../../io/values.js';
-import type { FinishedRun } from '../../run/run.js';
+import type { FinishedRun } from '../../results/store/run-folder.js';
 import { offerReport } from '../../terminal/present.js';
 import { printNotice, terminalNotifier } from '../../terminal/print.js';
 import type { CommandLine } from '../command-line.js';

@@ -21,8 +21,9 @@ import {
   valueOver,
 } from '../../results/stats/difference.js';
 import { meanOf } from '../../results/stats/statistics.js';
+import type { FinishedRun } from '../../results/store/run-folder.js';
 import { cachedShare } from '../tables.js';
-import { hasGrowingQueue, letterOf, type Side, type SideRun, warningsOf } from './sides.js';
+import { hasGrowingQueue, letterOf, type Side, warningsOf } from './sides.js';
 
 const COMPARISON_FORMAT = 1;
 /** The significance level of a whole table: how often identical runs may show any difference. */
@@ -72,7 +73,7 @@ function confidenceOfEach(tests: number): number {
 /** Sequential, so that only one run is in memory at a time. */
 async function forEachRun<Result>(
   sides: readonly Side[],
-  read: (run: SideRun) => Promise<Result>,
+  read: (run: FinishedRun) => Promise<Result>,
 ): Promise<Result[][]> {
   const results: Result[][] = sides.map(() => []);
   for (const [index, side] of sides.entries()) {
@@ -112,7 +113,8 @@ async function compareGroups(
   sides: readonly Side[],
   breakdown: Breakdown,
 ): Promise<ComparedGroup[]> {
-  const groupsOf = ({ summary }: SideRun): Summary['by_model'] => summary[`by_${breakdown}`] ?? {};
+  const groupsOf = ({ summary }: FinishedRun): Summary['by_model'] =>
+    summary[`by_${breakdown}`] ?? {};
   const [first = [], ...others] = sides.map(({ runs }) =>
     runs.flatMap((run) => Object.keys(groupsOf(run))),
   );

@@ -3,20 +3,14 @@
 import { type Finding, findingsIn } from '../../core/finding.js';
 import { isJsonObject } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
-import type { Summary } from '../../core/summary.js';
 import { printable } from '../../io/text.js';
 import { planIdentity } from '../../options/identity.js';
-
-export interface SideRun {
-  readonly folder: string;
-  readonly plan: Plan;
-  readonly summary: Summary;
-}
+import type { FinishedRun } from '../../results/store/run-folder.js';
 
 /** One run, or a group of repeats. */
 export interface Side {
   readonly name: string;
-  readonly runs: readonly SideRun[];
+  readonly runs: readonly FinishedRun[];
 }
 
 const MAX_DIFFERENCES = 5;
@@ -45,23 +39,23 @@ function workloadOf(plan: Plan): unknown {
   return rest;
 }
 
-function workloadMismatch(base: SideRun, run: SideRun): string | false {
+function workloadMismatch(base: FinishedRun, run: FinishedRun): string | false {
   const found = differences(workloadOf(base.plan), workloadOf(run.plan), '');
   const shown = found.slice(0, MAX_DIFFERENCES).join('; ');
   const rest = found.length > MAX_DIFFERENCES ? `; and ${found.length - MAX_DIFFERENCES} more` : '';
   return found.length > 0 && `had a different workload from ${base.folder}: ${shown}${rest}.`;
 }
 
-function mayShareCache(base: SideRun, { plan, folder }: SideRun): boolean {
+function mayShareCache(base: FinishedRun, { plan, folder }: FinishedRun): boolean {
   const [one, other] = [base.plan, plan].map(({ target }) => JSON.stringify(target.endpoints));
   return folder !== base.folder && plan.seed === base.plan.seed && one === other;
 }
 
-export function hasGrowingQueue({ summary: { steady_state: steady } }: SideRun): boolean {
+export function hasGrowingQueue({ summary: { steady_state: steady } }: FinishedRun): boolean {
   return steady?.found === false && steady.reason === 'queue-grew';
 }
 
-function runWarnings(base: SideRun, run: SideRun): Finding[] {
+function runWarnings(base: FinishedRun, run: FinishedRun): Finding[] {
   const { verdict, status, simulated, requests } = run.summary;
   return findingsIn({
     'workloads-differ': workloadMismatch(base, run),

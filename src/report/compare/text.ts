@@ -6,7 +6,7 @@ import {
   SMALLEST_CHANGE,
 } from '../../results/stats/difference.js';
 import { figure } from '../tables.js';
-import { wrapped } from '../text.js';
+import { joinSections, wrapped } from '../text.js';
 import type { ComparedFigure, Comparison } from './compare.js';
 import { letterOf } from './sides.js';
 
@@ -119,7 +119,7 @@ export function methodNote({ sides, level }: Comparison): string {
 }
 
 export function comparisonText(comparison: Comparison): string {
-  const sections = [
+  return joinSections([
     [...(comparison.simulated ? ['SIMULATED'] : []), ...sideLines(comparison)],
     ...comparisonTables(comparison).map(({ title, rows }) => [title, ...alignColumns(rows)]),
     wrapped('', methodNote(comparison)),
@@ -127,11 +127,7 @@ export function comparisonText(comparison: Comparison): string {
       wrapped('warning: ', `${message} [${code}]`),
     ),
     conclusions(comparison).flatMap((line) => wrapped('', line)),
-  ];
-  return sections
-    .filter((lines) => lines.length > 0)
-    .map((lines) => lines.join('\n'))
-    .join('\n\n');
+  ]);
 }
 
 /** Escapes what Markdown would read as a tag, link, image, mention, emphasis, formula or cell. */

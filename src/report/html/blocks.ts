@@ -55,3 +55,21 @@ export function facts(rows: readonly (readonly [label: string, text: Content])[]
   const lines = rows.map(([label, text]) => html`<dt>${label}</dt><dd>${text}</dd>`);
   return html`<dl class="facts">${lines}</dl>\n`;
 }
+
+/** A link to a file, by its path from the page. */
+export function link(path: string, text: string): Html {
+  return html`<a href="${path.split('/').map(encodeURIComponent).join('/')}">${text}</a> `;
+}
+
+export function runLink(folder: string): Html {
+  return link(`${folder}/report.html`, /\d+/.exec(folder)?.[0] ?? folder);
+}
+
+/** Appends a column to a table whose first row is its heading. */
+export function withColumn(
+  rows: readonly (readonly string[])[],
+  heading: string,
+  cells: readonly Content[],
+): Content[][] {
+  return rows.map((row, index) => [...row, index === 0 ? heading : cells[index - 1]]);
+}

@@ -1,10 +1,6 @@
 /** Markup that is safe to place in a page. Only `html` and the page's own files make any. */
 export class Html {
-  readonly markup: string;
-
-  constructor(markup: string) {
-    this.markup = markup;
-  }
+  constructor(readonly markup: string) {}
 }
 
 /** Text is escaped, markup is kept, lists are joined, and false, null and undefined are nothing. */

@@ -6,13 +6,8 @@ import type { Block, JournalEntry } from '../../core/run-data.js';
 import type { Summary } from '../../core/summary.js';
 import { formatNumber, printable } from '../../io/text.js';
 import { sumBy, sumOf } from '../stats/statistics.js';
-import {
-  listShards,
-  readBlocks,
-  readJournal,
-  readPlan,
-  type StoredShard,
-} from '../store/run-folder.js';
+import { readJournal } from '../store/blocks.js';
+import { listShards, readBlocks, readPlan, type StoredShard } from '../store/run-folder.js';
 
 /** Record files up to this total size are cached; larger ones are decoded again for each pass. */
 const MAX_CACHED_BYTES = 4 * 1024 * 1024;

@@ -1,17 +1,44 @@
 /** The data of a run's charts: time bins, latency distributions and a scatter sample. */
+
+import { recordOf } from '../../core/json.js';
 import { keyedRandom } from '../../core/random.js';
 import type { RequestRecord } from '../../core/record.js';
 import type { Summary } from '../../core/summary.js';
 import { durationsOf } from '../metrics/durations.js';
 import { LatencyHistogram } from '../stats/histogram.js';
-import { Sketch } from '../stats/sketch.js';
+import { nearestRank } from '../stats/statistics.js';
 import { neverAdmittedBefore, type StoredRun, unsentBefore } from './stored-run.js';
-import { INTERVAL_METRICS, type IntervalMetric } from './window.js';
+import { INTERVAL_METRICS } from './window.js';
 
 const MAX_BINS = 240;
 const MIN_BINS = 12;
 const REQUESTS_PER_BIN = 100;
 const MAX_DOTS = 2000;
+
+const GROWTH = Math.log(1.01);
+
+/** Percentiles accurate to 1%, for charts, in far less memory than an HDR histogram. */
+class Sketch {
+  private readonly counts = new Map<number, number>();
+  private count = 0;
+
+  record(us: number | null): void {
+    if (us === null) return;
+    const bucket = Math.round(Math.log(Math.max(1, us)) / GROWTH);
+    this.counts.set(bucket, (this.counts.get(bucket) ?? 0) + 1);
+    this.count++;
+  }
+
+  /** Nearest-rank; null without a sample. */
+  percentileMs(percent: number): number | null {
+    let left = nearestRank(this.count, percent);
+    for (const bucket of Int32Array.from(this.counts.keys()).sort()) {
+      left -= this.counts.get(bucket) ?? 0;
+      if (left <= 0) return Math.exp(bucket * GROWTH) / 1000;
+    }
+    return null;
+  }
+}
 
 export class Bin {
   due = 0;
@@ -24,12 +51,7 @@ export class Bin {
   open = 0;
   waiting = 0;
   /** Of the successes that were due in the bin. */
-  readonly latency = byMetric(() => new Sketch());
-}
-
-function byMetric<Value>(make: () => Value): Record<IntervalMetric, Value> {
-  const entries = INTERVAL_METRICS.map((metric) => [metric, make()]);
-  return Object.fromEntries(entries) as Record<IntervalMetric, Value>;
+  readonly latency = recordOf(INTERVAL_METRICS, () => new Sketch());
 }
 
 /** More bins when the drain is long, so that an overloaded run's arrivals keep their resolution. */
@@ -43,7 +65,7 @@ export class Timeline {
   readonly binUs: number;
   /** The last one ends with the run. */
   readonly bins: readonly Bin[];
-  readonly whole = byMetric(() => new LatencyHistogram());
+  readonly whole = recordOf(INTERVAL_METRICS, () => new LatencyHistogram());
   /** A uniform sample of the successes. */
   readonly dots: [inputTokens: number, ttftMs: number][] = [];
   /** How many records were read. */

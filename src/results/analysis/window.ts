@@ -51,14 +51,10 @@ export function isGood(
   return isJudged ? true : null;
 }
 
-interface WindowOptions {
-  /** Fills `batchGroups`. Off by default, as each group allocates a full set of histograms. */
-  readonly groupsPerBatch?: boolean;
-}
-
 export class WindowMetrics {
   /** The requests that were due in the window. */
   readonly group = new Group();
+  /** Empty without `groupsPerBatch`, as each group allocates a full set of histograms. */
   readonly batchGroups: readonly Group[];
   /** Requests that were due and never sent, per batch and in all. */
   readonly batchUnsent: readonly number[];
@@ -78,7 +74,7 @@ export class WindowMetrics {
     goodRequests: perBatch(),
   };
 
-  constructor(run: StoredRun, window: Window, { groupsPerBatch }: WindowOptions) {
+  constructor(run: StoredRun, window: Window, groupsPerBatch: boolean) {
     const { fromUs, toUs } = window;
     const unsentBy = (edge: number): number =>
       Math.round(unsentBefore(run, fromUs + ((toUs - fromUs) * edge) / BATCHES));
@@ -168,9 +164,9 @@ export class WindowMetrics {
 export async function readWindow(
   run: StoredRun,
   window: Window,
-  options: WindowOptions = {},
+  { groupsPerBatch = false } = {},
 ): Promise<WindowMetrics> {
-  const metrics = new WindowMetrics(run, window, options);
+  const metrics = new WindowMetrics(run, window, groupsPerBatch);
   for await (const block of run.blocks()) metrics.addBlock(block);
   return metrics;
 }

@@ -5,8 +5,7 @@ import type { Plan } from '../../core/plan.js';
 import type { ClientSummary } from '../../core/summary.js';
 import { counted, formatMs, formatNumber, formatShare } from '../../io/text.js';
 import { rounded } from '../stats/histogram.js';
-import type { RunMetrics } from './run-metrics.js';
-import type { ShardResult } from './shard-result.js';
+import type { RunMetrics, ShardResult } from './run-metrics.js';
 
 /** Below this share, untimed events cannot move a reported percentile. */
 const NOTABLE_UNTIMED_SHARE = 0.01;
@@ -123,7 +122,7 @@ export function timestampFindings(shards: readonly ShardResult[]): Finding[] {
   return [...reasons].map((reason) => ({
     code: 'user-timestamps',
     message:
-      `Replies were timed in user space, because ${reason}. Any pause of the client is then shard ` +
+      `Replies were timed in user space, because ${reason}. Any pause of the client is then part ` +
       'of the latencies, within the bound that is reported.',
   }));
 }

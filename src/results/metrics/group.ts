@@ -1,3 +1,4 @@
+import { recordOf } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
 import type { CountSource, RequestRecord } from '../../core/record.js';
 import type { HistogramData } from '../../core/run-data.js';
@@ -41,15 +42,10 @@ export function addCounts<Name extends string>(
   for (const name of Object.keys(into) as Name[]) into[name] += from[name] ?? 0;
 }
 
-function perMetric<Value>(make: (metric: Metric) => Value): Record<Metric, Value> {
-  const entries = METRICS.map((metric) => [metric, make(metric)]);
-  return Object.fromEntries(entries) as Record<Metric, Value>;
-}
-
 /** The counts and histograms of a set of requests: all of them, one model's, one stage's. */
 export class Group {
   readonly counts: GroupCounts = { ...ZERO_COUNTS };
-  readonly series = perMetric(() => new LatencyHistogram());
+  readonly series = recordOf(METRICS, () => new LatencyHistogram());
 
   /** The requests that have a record, whatever their outcome. */
   get recorded(): number {
@@ -90,7 +86,10 @@ export class Group {
   }
 
   toData(): GroupData {
-    return { counts: this.counts, series: perMetric((metric) => this.series[metric].toData()) };
+    return {
+      counts: this.counts,
+      series: recordOf(METRICS, (metric) => this.series[metric].toData()),
+    };
   }
 }
 
@@ -139,7 +138,7 @@ export function summarizeGroup(group: Group, { lost, unsent }: Unrecorded): Grou
   return {
     requests: { due, succeeded, failed, cancelled, unsent },
     tokens: tokenTotals(group.counts),
-    latency_ms: perMetric((metric) => group.series[metric].statistics()),
+    latency_ms: recordOf(METRICS, (metric) => group.series[metric].statistics()),
   };
 }
 

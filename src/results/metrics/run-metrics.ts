@@ -1,6 +1,6 @@
 import type { Plan } from '../../core/plan.js';
 import type { RequestRecord } from '../../core/record.js';
-import type { Block, HistogramData, Labels } from '../../core/run-data.js';
+import type { Block, HistogramData, HostFacts, JournalEntry, Labels } from '../../core/run-data.js';
 import { LatencyHistogram } from '../stats/histogram.js';
 import { sumBy } from '../stats/statistics.js';
 import { durationsOf } from './durations.js';
@@ -119,11 +119,8 @@ export class RunMetrics {
   dueSpan: TimeSpan = null;
   sentSpan: TimeSpan = null;
   endSpan: TimeSpan = null;
-  private readonly plan: Plan;
 
-  constructor(plan: Plan) {
-    this.plan = plan;
-  }
+  constructor(private readonly plan: Plan) {}
 
   addBlock(block: Block): void {
     for (const record of block.records) this.addRecord(record);
@@ -261,4 +258,19 @@ export class RunMetrics {
     evidence.sumXY += sentS * latencyS;
     evidence.sumYY += latencyS * latencyS;
   }
+}
+
+/** One host's results. */
+export interface ShardResult {
+  readonly host: HostFacts;
+  /** The last journal entry. It has no `end` after a crash, and is null after an early crash. */
+  readonly last: JournalEntry | null;
+  readonly metrics: RunMetrics;
+}
+
+/** What a worker's task returns. */
+export interface WorkerResult {
+  readonly metrics: RunMetricsData;
+  /** Why some of its records are not on disk, or null. */
+  readonly writeError: string | null;
 }

@@ -29,13 +29,7 @@ export function judgeSlo(slo: Slo, group: Group, unrecorded: number): SloResult 
   const { succeeded } = group.counts;
   const misses = group.recorded - succeeded + unrecorded;
   const metric = sloName(slo);
-  const unmet = (reason: string): SloResult => ({
-    metric,
-    limit,
-    value: null,
-    met: false,
-    reason,
-  });
+  const unmet = (reason: string) => ({ metric, limit, value: null, met: false, reason });
 
   if (succeeded + misses === 0) return unmet('No request was due');
   if (statistic === null) {

@@ -1,9 +1,15 @@
+/** The entries of a run's append-only files: record blocks, the journal and scrape rounds. */
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import type { RequestRecord } from '../../core/record.js';
 import type { Block, JournalEntry } from '../../core/run-data.js';
+import type { ScrapeRound } from '../../core/scrape.js';
 import { checkFormat } from './json-file.js';
+import { journalFile } from './layout.js';
 import { type Damage, readLog } from './log-file.js';
 
 const BLOCK_FORMAT = 1;
+const SCRAPES_FORMAT = 1;
 
 /** On disk, records are rows under one list of field names. */
 interface StoredBlock extends Omit<Block, 'records'> {
@@ -46,11 +52,26 @@ export async function* readBlockFile(
   }
 }
 
-export async function* readJournalFile(
-  path: string,
-  onDamage?: (damage: Damage) => void,
-): AsyncGenerator<JournalEntry> {
-  for await (const value of readLog(path, onDamage)) {
+/** Yields nothing for a shard without a journal. */
+export async function* readJournal(shard: { readonly path: string }): AsyncGenerator<JournalEntry> {
+  const path = journalFile(shard.path);
+  if (!existsSync(path)) return;
+  for await (const value of readLog(path)) {
     yield checkFormat(path, value, BLOCK_FORMAT) as unknown as JournalEntry;
+  }
+}
+
+export const scrapesFile = (folder: string): string => join(folder, 'server-metrics.msgpack');
+
+export function storedRound(readings: ScrapeRound): unknown {
+  return { format: SCRAPES_FORMAT, readings };
+}
+
+/** Yields nothing for a run without scrapes. An incomplete last entry is dropped. */
+export async function* readRounds(folder: string): AsyncGenerator<ScrapeRound> {
+  const path = scrapesFile(folder);
+  if (!existsSync(path)) return;
+  for await (const value of readLog(path)) {
+    yield checkFormat(path, value, SCRAPES_FORMAT).readings as ScrapeRound;
   }
 }

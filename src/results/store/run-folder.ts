@@ -6,9 +6,9 @@ import { userError } from '../../core/errors.js';
 import { isJsonObject } from '../../core/json.js';
 import { PLAN_FORMAT, type Plan } from '../../core/plan.js';
 import type { RequestRecord } from '../../core/record.js';
-import type { Block, HostFacts, JournalEntry } from '../../core/run-data.js';
+import type { Block, HostFacts } from '../../core/run-data.js';
 import { SUMMARY_FORMAT, type Summary } from '../../core/summary.js';
-import { readBlockFile, readJournalFile } from './blocks.js';
+import { readBlockFile } from './blocks.js';
 import { readVersioned } from './json-file.js';
 import * as layout from './layout.js';
 import type { Damage } from './log-file.js';
@@ -21,6 +21,12 @@ const BEFORE_KERNEL_TIMESTAMPS = {
 } as const;
 
 export type OnDamage = (path: string, damage: Damage) => void;
+
+export interface FinishedRun {
+  readonly plan: Plan;
+  readonly summary: Summary;
+  readonly folder: string;
+}
 
 export interface StoredShard {
   readonly path: string;
@@ -70,11 +76,6 @@ export async function listShards(folder: string): Promise<StoredShard[]> {
   return shards.sort((first, second) => first.host.shard.index - second.host.shard.index);
 }
 
-export async function* readJournal(shard: StoredShard): AsyncGenerator<JournalEntry> {
-  const path = layout.journalFile(shard.path);
-  if (existsSync(path)) yield* readJournalFile(path);
-}
-
 /** Reads each worker's file in turn, so blocks are in time order only within a file. */
 export async function* readBlocks(
   shards: readonly StoredShard[],
@@ -91,4 +92,19 @@ export async function* readRecords(
   onDamage?: OnDamage,
 ): AsyncGenerator<RequestRecord> {
   for await (const block of readBlocks(await listShards(folder), onDamage)) yield* block.records;
+}
+
+/** The folder of a repeat (from 1), zero-padded so that the names sort. */
+export function repeatFolder(parent: string, repeat: number, count: number): string {
+  return join(parent, `run-${String(repeat).padStart(String(count).length, '0')}`);
+}
+
+/** The runs directly inside a folder. None, if the folder is itself a run. */
+export async function runsInside(folder: string): Promise<string[]> {
+  if (existsSync(layout.planFile(folder))) return [];
+  const names = await readdir(folder).catch(() => []);
+  return names
+    .sort()
+    .map((name) => join(folder, name))
+    .filter((path) => existsSync(layout.planFile(path)));
 }

@@ -16,6 +16,7 @@ import {
   saveCalibration,
 } from '../../results/store/calibration-file.js';
 import { openReader } from '../../transport/socket/open-reader.js';
+import type { StudyContext } from '../context.js';
 import { bracket, judge, limitOf, nextScale, type PassCriteria } from './search.js';
 import { type CalibrateSettings, shapeOnly } from './settings.js';
 import { type LoadShape, readShape, scaledOptions } from './shape.js';
@@ -29,11 +30,7 @@ const MAX_STREAMS = 20_000;
 /** The share of a hard limit that is planned for, since arrivals are random. */
 const HEADROOM = 0.75;
 
-export interface CalibrationHooks {
-  readonly notifier: Notifier;
-  /** Ends the search early, with the result of its finished trials. */
-  readonly signal: AbortSignal;
-}
+type CalibrationHooks = Pick<StudyContext, 'notifier' | 'signal'>;
 
 interface Search extends CalibrationHooks {
   readonly shape: LoadShape;

@@ -14,7 +14,7 @@ import type { RunOptions } from '../../options/parse.js';
 import type { Window } from '../../results/analysis/stored-run.js';
 import { durationsOf } from '../../results/metrics/durations.js';
 import { LatencyHistogram } from '../../results/stats/histogram.js';
-import { sumOf } from '../../results/stats/statistics.js';
+import { sumBy } from '../../results/stats/statistics.js';
 import { readRecords } from '../../results/store/run-folder.js';
 import { type PreparedRun, prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
@@ -35,7 +35,7 @@ export interface CalibrationTrialRequest {
   readonly signal: AbortSignal;
 }
 
-export interface MeasuredTrial {
+interface MeasuredTrial {
   readonly plan: Plan;
   readonly measured: Omit<TrialMeasurement, 'scale'>;
   readonly failure: Failure | null;
@@ -181,7 +181,7 @@ export function joinRequests(
   );
   const quickestUs = pairs.reduce((least, pair) => Math.min(least, pair.inboundUs), Infinity);
 
-  const events = sumOf(records.map((record) => eventsInside(record, window)));
+  const events = sumBy(records, (record) => eventsInside(record, window));
   const streams = records.filter((record) => eventsInside(record, window) > 0);
   const unsampled = streams.filter((record) => record.gapWeight === 0);
   const failed = records.filter((record) => record.outcome === 'failed');

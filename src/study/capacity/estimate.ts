@@ -62,8 +62,9 @@ function canFitCurve(long: readonly TrialPoint[]): boolean {
 /**
  * Near the boundary a pass or a miss is largely chance, so the long trials' figures are pooled: each
  * is moved along the curve to a common load, and the answer is where their mean meets the limit.
+ * That is also the most informative rate for the next long trial. Null if no curve can be fitted.
  */
-function fitCrossing(points: readonly TrialPoint[], below: TrialPoint): RateEstimate | null {
+export function fitCrossing(points: readonly TrialPoint[], below: TrialPoint): RateEstimate | null {
   const valid = points.filter((point) => point.met || !point.client_limited);
   const long = valid.filter(({ stage }) => stage === 'confirm' || stage === 'settle');
   const samples = long.map(sampleOf);
@@ -95,11 +96,6 @@ function fitCrossing(points: readonly TrialPoint[], below: TrialPoint): RateEsti
 
 function pooledChance(points: readonly TrialPoint[]): number {
   return sumBy(points, (point) => point.chance_share ** -2) ** -0.5;
-}
-
-/** The most informative rate for the next long trial, or null when no curve can be fitted. */
-export function fittedRate(points: readonly TrialPoint[], below: TrialPoint): number | null {
-  return fitCrossing(points, below)?.rate ?? null;
 }
 
 /** Null when nothing passed. */

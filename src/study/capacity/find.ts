@@ -7,7 +7,7 @@ import type { RunOptions } from '../../options/parse.js';
 import { openRun } from '../../results/analysis/stored-run.js';
 import { sloMetric, sloName } from '../../results/metrics/slo.js';
 import { sumBy } from '../../results/stats/statistics.js';
-import type { FinishedRun } from '../../run/run.js';
+import type { FinishedRun } from '../../results/store/run-folder.js';
 import type { StudyPosition } from '../context.js';
 import { type Figures, figuresOf } from '../figures.js';
 import type { Trial, Trials } from '../trials.js';
@@ -15,7 +15,7 @@ import { type Boundary, findBoundary, type SearchStep, type TrialPoint } from '.
 import { allowedShare, describeBinding, judgeTrial, serviceS, verdictWord } from './judge.js';
 import { nextStep, type Search, secondsLeft } from './search.js';
 import type { CapacitySettings } from './settings.js';
-import { hopelessWatch } from './watch.js';
+import { earlyStopWatch } from './watch.js';
 
 const IDLE_REQUESTS = 5;
 /** As a mean concurrency on the idle server: a rate search's first load, and its lowest. */
@@ -24,7 +24,7 @@ const MIN_LOAD = 1 / 16;
 const MAX_FIRST_RATE = 20;
 const MIN_SAMPLES = 30;
 
-export type Tried = TrialPoint & {
+export type MeasuredPoint = TrialPoint & {
   readonly figures: Figures;
   readonly findings: readonly Finding[];
 };
@@ -39,7 +39,7 @@ interface IdleResult {
 
 export interface SearchOutcome {
   readonly idle: Trial<IdleResult> | null;
-  readonly trials: readonly Trial<Tried>[];
+  readonly trials: readonly Trial<MeasuredPoint>[];
   readonly boundary: Boundary;
   readonly end: 'done' | 'budget' | 'interrupted';
 }
@@ -79,15 +79,8 @@ function readIdle({ plan, summary }: FinishedRun): IdleResult {
 }
 
 function searchOf(settings: CapacitySettings, idleS: number): Search {
-  const { minLoad, maxLoad, precision, baseS, lastStage, slos } = settings;
-  const common = {
-    maxLoad,
-    precision,
-    baseS,
-    idleS,
-    lastStage,
-    neededSamples: neededSamples(slos),
-  };
+  const { minLoad, maxLoad, slos } = settings;
+  const common = { ...settings, idleS, neededSamples: neededSamples(slos) };
   if (settings.search === 'concurrency') {
     return { ...common, isConcurrency: true, start: FIRST_LOAD, minLoad: 1 };
   }
@@ -111,7 +104,7 @@ async function readTrial(
   step: SearchStep,
   run: FinishedRun,
   earlyStop: string | null,
-): Promise<Tried> {
+): Promise<MeasuredPoint> {
   const { plan, summary, folder } = run;
   const { offered_rps: offered, sent_rps: sent } = summary.load;
   const pace = offered ?? sent;
@@ -127,8 +120,8 @@ export async function findCapacity(
   trials: Trials,
   { prefix, position, signal: parentSignal }: ParentStudy = { prefix: '' },
 ): Promise<SearchOutcome> {
-  const finished = (): Trial<Tried>[] => trials.finished(`${prefix}load `);
-  const points = (): Tried[] => finished().map((trial) => trial.result);
+  const finished = (): Trial<MeasuredPoint>[] => trials.finished(`${prefix}load `);
+  const points = (): MeasuredPoint[] => finished().map((trial) => trial.result);
   const budgetLeftS = (): number =>
     (settings.budgetS ?? Number.POSITIVE_INFINITY) - sumBy(trials.finished(), (one) => one.wall_s);
   const signal = settings.budgetS
@@ -145,7 +138,7 @@ export async function findCapacity(
       label,
       options: trialOptions(settings, step),
       signal,
-      watch: hopelessWatch,
+      watch: earlyStopWatch,
       read: (run, earlyStop) => readTrial(step, run, earlyStop),
     });
     const status = `${title}, ${label}: ${verdictWord(result)}, ${describeBinding(result)}`;
@@ -178,10 +171,6 @@ export async function findCapacity(
     throw error;
   });
   const boundary = findBoundary(points(), neededSamples(settings.slos));
-  return {
-    idle: trials.find<IdleResult>(`${prefix}idle`) ?? null,
-    trials: finished(),
-    boundary,
-    end,
-  };
+  const idle = trials.find<IdleResult>(`${prefix}idle`) ?? null;
+  return { idle, trials: finished(), boundary, end };
 }

@@ -10,7 +10,7 @@ import type { StudyResult } from '../study.js';
 import type { Trial } from '../trials.js';
 import type { Boundary, SearchPhase, TrialPoint } from './boundary.js';
 import { estimateRate, type RateEstimate } from './estimate.js';
-import { neededSamples, type SearchOutcome, type Tried } from './find.js';
+import { type MeasuredPoint, neededSamples, type SearchOutcome } from './find.js';
 import type { ReportedVerdict } from './judge.js';
 import type { CapacitySettings } from './settings.js';
 
@@ -80,11 +80,8 @@ function limitOf({ boundary, idle }: SearchOutcome, maxLoad: number): Capacity['
 }
 
 /** Past saturation, more concurrency serves no more and may serve less, so the ends may swap. */
-function servedEstimate({
-  below,
-  clearPasses: [low],
-  clearMisses: [high],
-}: Boundary): RateEstimate | null {
+function servedEstimate({ below, clearPasses, clearMisses }: Boundary): RateEstimate | null {
+  const [low, high] = [clearPasses[0], clearMisses[0]];
   if (below === null) return null;
   const rate = below.served_rps;
   return {
@@ -95,7 +92,7 @@ function servedEstimate({
   };
 }
 
-function reportedTrial({ folder, load_s, result }: Trial<Tried>): CapacityTrial {
+function reportedTrial({ folder, load_s, result }: Trial<MeasuredPoint>): CapacityTrial {
   const { load, stage, met, sure, binding, slo, queue_growth, client_limited, figures } = result;
   const verdict = { met, sure, binding, slo, queue_growth, client_limited };
   return { load, stage, load_s, ...verdict, figures, folder };
@@ -111,7 +108,7 @@ export function capacityOf(found: SearchOutcome, { search, maxLoad }: CapacitySe
   const estimate = isRate ? estimateRate(points, boundary) : servedEstimate(boundary);
   const rate = fourDigits(estimate?.rate);
   const { output_tokens_per_s: tokens, requests_per_s: requests } =
-    (below as Tried | null)?.figures ?? {};
+    (below as MeasuredPoint | null)?.figures ?? {};
   return {
     search,
     capacity_rps: rate,
@@ -128,12 +125,12 @@ export function capacityOf(found: SearchOutcome, { search, maxLoad }: CapacitySe
 }
 
 function findingIn(point: TrialPoint | null, code: FindingCode): Finding | undefined {
-  return (point as Tried | null)?.findings.find((finding) => finding.code === code);
+  return (point as MeasuredPoint | null)?.findings.find((finding) => finding.code === code);
 }
 
 export function capacityFindings(found: SearchOutcome, settings: CapacitySettings): Finding[] {
   const { below, above, clearPasses, hasSamples } = found.boundary;
-  const atCapacity = below as Tried | null;
+  const atCapacity = below as MeasuredPoint | null;
   const errorShare = atCapacity?.figures.error_share ?? 0;
   const hasErrorSlo = settings.slos.some(({ metric }) => metric === 'errors');
   const client = findingIn(above, 'client-limited');

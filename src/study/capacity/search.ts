@@ -9,21 +9,17 @@ import {
   type SearchStep,
   type TrialPoint,
 } from './boundary.js';
-import { estimateRate, fittedRate } from './estimate.js';
+import { estimateRate, fitCrossing } from './estimate.js';
+import type { CapacitySettings } from './settings.js';
 
-export interface Search {
+export interface Search
+  extends Pick<CapacitySettings, 'maxLoad' | 'precision' | 'baseS' | 'lastStage'> {
   readonly isConcurrency: boolean;
   readonly start: number;
   readonly minLoad: number;
-  readonly maxLoad: number;
-  /** The share by which the lowest miss may exceed the highest pass. */
-  readonly precision: number;
-  /** The length of a narrowing trial. It is extended when requests are slow or few. */
-  readonly baseS: number;
   /** How long a request takes on the idle server. */
   readonly idleS: number;
   readonly neededSamples: number;
-  readonly lastStage: SearchPhase;
 }
 
 const STAGE_LENGTH: Readonly<Record<SearchPhase, number>> = {
@@ -140,9 +136,9 @@ function refine(search: Search, points: readonly TrialPoint[], below: TrialPoint
   const stage = stages.find((name) => countIn(points, name) < STAGE_TRIALS[name]);
   if (stage === undefined) return null;
 
-  const fitted = search.isConcurrency ? null : fittedRate(points, below);
+  const fitted = search.isConcurrency ? null : fitCrossing(points, below);
   const last = points.findLast((point) => point.stage === stage);
-  if (fitted !== null || last === undefined) return [fitted ?? below.load, stage];
+  if (fitted !== null || last === undefined) return [fitted?.rate ?? below.load, stage];
   const stride = Math.max(last.load * search.precision, search.isConcurrency ? 1 : 0);
   return [last.load + (last.met ? stride : -stride), stage];
 }
@@ -169,7 +165,7 @@ function choose(search: Search, points: readonly TrialPoint[], boundary: Boundar
   if (below === null && isClientLimit) return null;
   if (below === null || above === null) return bracket(search, points, boundary);
 
-  const isFitting = !search.isConcurrency && fittedRate(points, below) !== null;
+  const isFitting = !search.isConcurrency && fitCrossing(points, below) !== null;
   if (!isFitting && !isClose(search, below, above)) return narrow(search, points, below, above);
 
   return isClientLimit || isPrecise(search, points, boundary)

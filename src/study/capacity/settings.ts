@@ -1,15 +1,17 @@
 import { conflict, userError } from '../../core/errors.js';
 import { type JsonObject, listOf } from '../../core/json.js';
-import type { Slo } from '../../core/plan.js';
-import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
+import type { Plan, Slo } from '../../core/plan.js';
+import { type OptionTable, type Parsed, parseOptions, tableFlags } from '../../io/flags.js';
 import {
   badValue,
   ifGiven,
+  integerIn,
   oneOf,
   readDurationMs,
   readInteger,
   readPositive,
   readShare,
+  readTimerMs,
 } from '../../io/values.js';
 import { makePlan } from '../../options/make-plan.js';
 import { flagNameOf, parseRunOptions, type RunOptions } from '../../options/parse.js';
@@ -63,23 +65,47 @@ const SEARCH_OPTIONS = {
   },
 } as const satisfies OptionTable;
 
-export const SEARCH_FLAGS = tableFlags(SEARCH_OPTIONS);
+/** Only for `loadgen capacity`: a search inside a tuning has none of these. */
+const COMMAND_OPTIONS = {
+  budget: {
+    usage: '--budget <duration>',
+    help: 'answer within this time, with a wider interval if necessary',
+    parse: readTimerMs,
+  },
+  targetRate: {
+    usage: '--target-rate <per-second>',
+    help: 'estimate how many replicas this traffic needs',
+    parse: readPositive,
+  },
+  replicas: {
+    usage: '--replicas <n>',
+    help: 'how many replicas serve the search (default: one for each --url)',
+    parse: integerIn(1),
+  },
+} as const satisfies OptionTable;
 
-export interface CapacitySettings {
+export const SEARCH_FLAGS = tableFlags(SEARCH_OPTIONS);
+export const CAPACITY_FLAGS = [...SEARCH_FLAGS, ...tableFlags(COMMAND_OPTIONS)];
+
+export interface CapacitySettings extends Omit<Parsed<typeof COMMAND_OPTIONS>, 'budget'> {
   /** What every trial shares. */
   readonly options: RunOptions;
+  /** The plan of those options, with a placeholder load. */
+  readonly plan: Plan;
   readonly search: 'rate' | 'concurrency';
   readonly slos: readonly Slo[];
   readonly minLoad: number | null;
   readonly maxLoad: number;
+  /** The share by which the lowest miss may exceed the highest pass. */
   readonly precision: number;
+  /** The length of a narrowing trial. It is extended when requests are slow or few. */
   readonly baseS: number;
   readonly lastStage: SearchPhase;
   /** For all trials together, those before a resume included. */
   readonly budgetS: number | null;
 }
 
-async function checkRunOptions(options: RunOptions, isRate: boolean): Promise<void> {
+async function checkRunOptions(options: RunOptions, isRate: boolean): Promise<Plan> {
   const reserved = RESERVED_KEYS.find((key) => options[key] !== undefined);
   if (reserved !== undefined) {
     throw conflict(
@@ -98,17 +124,17 @@ async function checkRunOptions(options: RunOptions, isRate: boolean): Promise<vo
   if (plan.workload.timed) {
     throw conflict('This dataset has its own arrival times.', 'Add --no-trace-times.');
   }
-  await makePlan(isRate ? { ...options, rate: 1 } : options);
+  return (await makePlan(isRate ? { ...options, rate: 1 } : options)).plan;
 }
 
-/** `own` holds the values of `SEARCH_FLAGS`. */
+/** `own` holds the values of `CAPACITY_FLAGS`. */
 export async function readCapacitySettings(
   options: RunOptions,
   own: JsonObject,
-  budgetMs: number | null = null,
 ): Promise<CapacitySettings> {
+  const { budget: budgetMs, ...sizing } = parseOptions(COMMAND_OPTIONS, own);
   const { search, minRate: minLoad, maxRate, precision } = parseOptions(SEARCH_OPTIONS, own);
-  await checkRunOptions(options, search === 'rate');
+  const plan = await checkRunOptions(options, search === 'rate');
 
   if (search === 'concurrency' && (minLoad ?? maxRate) !== null) {
     throw conflict('--min-rate and --max-rate bound a search of rates.', 'Use --max-concurrency.');
@@ -123,7 +149,9 @@ export async function readCapacitySettings(
   const budgetedMs = (budgetMs ?? Number.POSITIVE_INFINITY) / TRIALS_PER_BUDGET;
   const defaultMs = Math.max(MIN_TRIAL_MS, Math.min(DEFAULT_TRIAL_MS, budgetedMs));
   return {
+    ...sizing,
     options,
+    plan,
     search,
     slos: parseRunOptions(options).slo,
     minLoad,

@@ -43,7 +43,7 @@ function overloadWatch(rate: number): EarlyStopCheck {
 }
 
 /** The watch returns the name of the SLO that can no longer be met, or `queue-growth`. */
-export function hopelessWatch({ slos, load }: Pick<Plan, 'slos' | 'load'>): EarlyStopCheck {
+export function earlyStopWatch({ slos, load }: Pick<Plan, 'slos' | 'load'>): EarlyStopCheck {
   const watches = slos.map(breachWatch);
   if (load.rate !== null && load.burstiness >= 1) watches.push(overloadWatch(load.rate));
   return (progress) =>

@@ -6,18 +6,17 @@ import { withoutSecrets } from '../../options/command.js';
 import { makePlan } from '../../options/make-plan.js';
 import { flagNameOf, type RunOptions } from '../../options/parse.js';
 import { meanOf } from '../../results/stats/statistics.js';
-import type { FinishedRun } from '../../run/run.js';
+import type { FinishedRun } from '../../results/store/run-folder.js';
 import { usesSimulator } from '../../run/simulator.js';
 import type { StudyContext } from '../context.js';
 import { describeSettings, figuresOf } from '../figures.js';
 import { runIdentity } from '../identity.js';
 import { combinations } from '../series.js';
-import { commonResultFields, type FinishedStudy, runStudy } from '../study.js';
+import { type FinishedStudy, runStudy, type StudyOutcome } from '../study.js';
 import { isTrialSpecificError, type Trials } from '../trials.js';
 import type { SweepAxis } from './axes.js';
-import { sweepPage } from './page.js';
+import { describeRun, sweepCsv, sweepPage } from './report.js';
 import { curvesOf, pointOf, type SweepResult, type SweepRun } from './result.js';
-import { describeRun, sweepCsv } from './text.js';
 
 const MAX_TRIALS = 2000;
 
@@ -139,7 +138,7 @@ export async function runSweep(
     [...new Set(planned.map((point) => JSON.stringify(point.settings[name])))].join(),
   ]);
 
-  const run = async (trials: Trials): Promise<SweepResult> => {
+  const run = async (trials: Trials): Promise<StudyOutcome<SweepResult>> => {
     const problems = await runPoints(planned, repeats, trials);
     const points = planned.map(({ settings }, index) => {
       const runs = trials.finished<RunMeasurement>(`${index}/`);
@@ -147,11 +146,7 @@ export async function runSweep(
       return pointOf(settings, kept, problems.get(index) ?? null);
     });
     const isComplete = points.every((point) => point.runs.length >= repeats);
-    const head = commonResultFields('sweep', trials, options, {
-      isComplete,
-      findings: findingsOf(points),
-    });
-    return { ...head, points, curves: curvesOf(points) };
+    return { isComplete, findings: findingsOf(points), points, curves: curvesOf(points) };
   };
   const identity = { ...runIdentity(options), ...Object.fromEntries(varied) };
   const files = (result: SweepResult) => ({ 'sweep.csv': sweepCsv(result) });

@@ -30,16 +30,14 @@ const readMarker = (path: string): Promise<Marker | null> =>
   readVersioned<Marker>(path, MARKER_FORMAT, ['server', 'study']);
 
 export class ConfigBackup {
-  private readonly original: OriginalConfig;
-  private readonly notifier: Notifier;
-  private readonly redact: (text: string) => string;
   private readonly pointer: string;
   private isSaved = false;
 
-  constructor(original: OriginalConfig, notifier: Notifier, redact: (text: string) => string) {
-    this.original = original;
-    this.notifier = notifier;
-    this.redact = redact;
+  constructor(
+    private readonly original: OriginalConfig,
+    private readonly notifier: Notifier,
+    private readonly redact: (text: string) => string,
+  ) {
     this.pointer = join(cacheFolder(), 'tune', `${original.key.slice(0, 16)}.json`);
   }
 

@@ -9,17 +9,17 @@ import { makePlan } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/parse.js';
 import { runPreflight } from '../../preflight/preflight.js';
 import { SILENT } from '../../run/run.js';
+import { numberedName } from '../checkpoint.js';
 import type { StudyPosition } from '../context.js';
-import { numberedName } from '../trial-folder.js';
 import { isTrialSpecificError, type Trials } from '../trials.js';
 import { type ConfigBackup, originalFolder } from './config-backup.js';
 import type { Evaluation, Measurement, TrialFailure, TuneTask } from './evaluation.js';
-import { measure } from './measure.js';
+import { measureCapacity, measureRun } from './measure.js';
+import { labelOf } from './report.js';
 import { scrubLog } from './servers/program.js';
 import { type AppliedSetting, SettingError, type TunedServer } from './servers/server.js';
 import { settingAt } from './space.js';
-import { labelOf } from './text.js';
-import { runOptionsFor, serverPart } from './trial-options.js';
+import { runOptionsFor, seeksCapacity, serverPart } from './trial-options.js';
 import type { TuneFile } from './tune-file.js';
 
 /** Starts the checkpoint key of each `Evaluation`. */
@@ -116,15 +116,10 @@ async function applyAndMeasure(session: TuneSession, job: Job): Promise<Measurem
     await awaitReady(options, file.server.startMs, exited ? [signal, exited] : [signal]);
     isUp = true;
     trials.forgetServer();
-    const measurement = await measure(file, trials, {
-      key: `${stage} ${number}`,
-      label: labelOf(settings),
-      isScreen: stage === 'screen',
-      title,
-      leftS,
-      options,
-      signal: exited,
-    });
+    const measure = seeksCapacity(file, options) ? measureCapacity : measureRun;
+    const attempt = { key: `${stage} ${number}`, label: labelOf(settings), title, leftS, options };
+    const isScreen = stage === 'screen';
+    const measurement = await measure(file, trials, { ...attempt, isScreen, signal: exited });
     exited?.throwIfAborted();
     return measurement;
   } catch (error) {

@@ -32,12 +32,9 @@ export interface Goal {
   readonly axes: readonly [work: Quantity, latency: Quantity, cost: Quantity];
 }
 
-const rate = (name: string, figure: string, unit: string): Quantity => ({
-  name,
-  figure,
-  unit,
-  maximize: true,
-});
+function rate(name: string, figure: string, unit: string): Quantity {
+  return { name, figure, unit, maximize: true };
+}
 
 const COST: Quantity = {
   name: 'cost',

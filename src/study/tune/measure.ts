@@ -1,31 +1,23 @@
 /** Measures a server that is up, by one run or by a capacity search. */
-import { makePlan } from '../../options/make-plan.js';
-import type { RunOptions } from '../../options/parse.js';
-import type { FinishedRun } from '../../run/run.js';
-import { findCapacity, type Tried } from '../capacity/find.js';
+import type { FinishedRun } from '../../results/store/run-folder.js';
+import { findCapacity, type MeasuredPoint } from '../capacity/find.js';
 import { ratioOf } from '../capacity/judge.js';
 import { capacityOf } from '../capacity/result.js';
 import { readCapacitySettings } from '../capacity/settings.js';
-import { hopelessWatch } from '../capacity/watch.js';
-import type { StudyPosition } from '../context.js';
-import { type Figures, figuresOf } from '../figures.js';
-import { costPerMillion, hourlyPrice } from '../price.js';
-import type { Trials } from '../trials.js';
+import { earlyStopWatch } from '../capacity/watch.js';
+import { costPerMillion, type Figures, figuresOf, hourlyPrice } from '../figures.js';
+import type { TrialRequest, Trials } from '../trials.js';
 import type { Measurement } from './evaluation.js';
 import { type Goal, type MissedConstraint, violatedBounds } from './goal.js';
 import { SettingError } from './servers/server.js';
-import { screeningOptions, seeksCapacity } from './trial-options.js';
+import { screeningOptions } from './trial-options.js';
 import type { TuneFile } from './tune-file.js';
 
 const SCREEN_PRECISION = 0.1;
 const MAX_EXCESS = 10;
 
-interface Attempt extends StudyPosition {
-  readonly key: string;
-  readonly label: string;
-  readonly options: RunOptions;
+interface Attempt extends Omit<TrialRequest<unknown>, 'watch' | 'read'> {
   readonly isScreen: boolean;
-  readonly signal?: AbortSignal;
 }
 
 function scoreAgainstGoal(
@@ -59,12 +51,16 @@ function readRun(goal: Goal, { plan, summary }: FinishedRun) {
   };
 }
 
-async function measureRun(file: TuneFile, trials: Trials, attempt: Attempt): Promise<Measurement> {
+export async function measureRun(
+  file: TuneFile,
+  trials: Trials,
+  attempt: Attempt,
+): Promise<Measurement> {
   const { folder, result } = await trials.run({
     ...attempt,
     options: attempt.isScreen ? await screeningOptions(attempt.options) : attempt.options,
     // A trial that stops early cannot be ranked, so only a missed constraint may stop one.
-    watch: ({ slos, load }) => hopelessWatch({ slos, load: { ...load, rate: null } }),
+    watch: ({ slos, load }) => earlyStopWatch({ slos, load: { ...load, rate: null } }),
     read: (run) => readRun(file.goal, run),
   });
   const { silence, ...measurement } = result;
@@ -72,7 +68,7 @@ async function measureRun(file: TuneFile, trials: Trials, attempt: Attempt): Pro
   return { ...measurement, runs: [folder] };
 }
 
-async function measureCapacity(
+export async function measureCapacity(
   file: TuneFile,
   trials: Trials,
   attempt: Attempt,
@@ -81,30 +77,21 @@ async function measureCapacity(
   const given = await readCapacitySettings(options, file.capacity);
   const precision = isScreen ? Math.max(SCREEN_PRECISION, given.precision) : given.precision;
   const settings = { ...given, precision, lastStage: isScreen ? 'narrow' : 'confirm' } as const;
-  const found = await findCapacity(settings, trials, {
-    prefix: `${key} `,
-    position: { title, leftS },
-    signal,
-  });
+  const parent = { prefix: `${key} `, position: { title, leftS }, signal };
+  const found = await findCapacity(settings, trials, parent);
   trials.context.signal.throwIfAborted();
   signal?.throwIfAborted();
 
   const capacity = capacityOf(found, settings);
   const { capacity_rps, output_tokens_per_s, binding, limited_by, slo } = capacity;
-  const atCapacity = (found.boundary.below as Tried | null)?.figures;
+  const atCapacity = (found.boundary.below as MeasuredPoint | null)?.figures;
   const rates = { capacity_rps, requests_per_s: capacity_rps, output_tokens_per_s };
   const figures = { ...atCapacity, ...rates };
   const worst = { name: binding ?? 'capacity', ratio: Math.max(1, ...slo.map(ratioOf)) };
   const violations = capacity_rps === null ? [worst] : [];
-  const { plan } = await makePlan(given.search === 'rate' ? { ...options, rate: 1 } : options);
   return {
-    ...scoreAgainstGoal(file.goal, figures, hourlyPrice(plan), violations),
+    ...scoreAgainstGoal(file.goal, figures, hourlyPrice(given.plan), violations),
     trustworthy: limited_by !== 'client',
     runs: trials.finished(`${key} `).map(({ folder }) => folder),
   };
-}
-
-export function measure(file: TuneFile, trials: Trials, attempt: Attempt): Promise<Measurement> {
-  if (seeksCapacity(file, attempt.options)) return measureCapacity(file, trials, attempt);
-  return measureRun(file, trials, attempt);
 }

@@ -1,6 +1,6 @@
 /** Bayesian optimization: picks the untried setting that a budgeted search screens next. */
 import { keyedRandom, type Random } from '../../core/random.js';
-import { meanOf, sumOf, varianceOf } from '../../results/stats/statistics.js';
+import { meanOf, sumBy, sumOf, varianceOf } from '../../results/stats/statistics.js';
 import { type Evaluation, isFeasible } from './evaluation.js';
 import { numberOf, type Space, settingAt, sizeOf, valueIndexes } from './space.js';
 
@@ -57,8 +57,7 @@ function fit(points: readonly Point[], scores: readonly number[], lengthScales: 
   const whitened = solve(lower, scores);
   const signalVariance = dot(whitened, whitened) / points.length;
   // A log-normal prior on the length scales, because a few points are easy to overfit.
-  const prior =
-    sumOf(lengthScales.map((length) => Math.log(length / DEFAULT_LENGTH_SCALE) ** 2)) / 2;
+  const prior = sumBy(lengthScales, (length) => Math.log(length / DEFAULT_LENGTH_SCALE) ** 2) / 2;
   const halfLogDet = sumOf(lower.map((row, at) => Math.log(row[at] as number)));
   const loss = (points.length * Math.log(signalVariance + 1e-12)) / 2 + halfLogDet + prior;
   return { lengthScales, lower, whitened, signalVariance, loss };

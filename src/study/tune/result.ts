@@ -1,5 +1,5 @@
 /** A tuning's result, as stored in `result.json`. */
-import type { Finding } from '../../core/finding.js';
+import { type Finding, findingsIn } from '../../core/finding.js';
 import type { JsonObject } from '../../core/json.js';
 import { counted } from '../../io/text.js';
 import type { StudyResult } from '../study.js';
@@ -123,18 +123,12 @@ export function tuneFindings(
 ): Finding[] {
   const distorted = trials.filter(({ trustworthy }) => !trustworthy).length;
   const untried = space_size - ranking.filter(({ number }) => number !== null).length;
-  const findings: Finding[] = [];
-  if (distorted > 0) {
-    findings.push({
-      code: 'client-limited',
-      message: `The client distorted ${counted(distorted, 'trial')}, whose settings may be better than they rank.`,
-    });
-  }
-  if (isFinished && search === 'grid' && untried > 0) {
-    findings.push({
-      code: 'budget-spent',
-      message: `budget.time left ${counted(untried, 'setting')} of the grid untried.`,
-    });
-  }
-  return findings;
+  const isCutShort = isFinished && search === 'grid' && untried > 0;
+  return findingsIn({
+    'client-limited':
+      distorted > 0 &&
+      `The client distorted ${counted(distorted, 'trial')}, whose settings may be better than they rank.`,
+    'budget-spent':
+      isCutShort && `budget.time left ${counted(untried, 'setting')} of the grid untried.`,
+  });
 }

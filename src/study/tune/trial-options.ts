@@ -1,15 +1,14 @@
 /** Builds and validates the options of the run that measures a setting. */
-import { userError } from '../../core/errors.js';
 import { type JsonObject, listOf } from '../../core/json.js';
 import { readDurationMs, readInteger } from '../../io/values.js';
 import { makePlan } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/parse.js';
 import { readCapacitySettings } from '../capacity/settings.js';
-import { hourlyPrice } from '../price.js';
+import { hourlyPrice } from '../figures.js';
 import { variableKey } from '../sweep/axes.js';
 import { fillValues } from './placeholders.js';
 import { settingAt } from './space.js';
-import { RUN_PREFIX, type TuneFile } from './tune-file.js';
+import { badTuneFile, RUN_PREFIX, type TuneFile } from './tune-file.js';
 
 /** Far below a plain run's timeout, so that a setting that hangs wastes little time. */
 const DEFAULT_TIMEOUT = '2m';
@@ -67,37 +66,35 @@ async function checkRun(file: TuneFile, options: RunOptions): Promise<void> {
   const { objective, bounds, slos } = file.goal;
   const names = [objective.name, ...bounds.map(({ quantity }) => quantity.name)];
   if (listOf(options.url).length === 0) {
-    throw userError('bad-tune-file', {
-      problem: 'The tune file does not say where the server listens.',
-      fix: 'Give run.url, or pass "{port}" to a server that is started.',
-    });
+    throw badTuneFile(
+      'The tune file does not say where the server listens.',
+      'Give run.url, or pass "{port}" to a server that is started.',
+    );
   }
   const isSearch = seeksCapacity(file, options);
   if (isSearch && slos.every((slo) => slo.startsWith('errors'))) {
-    throw userError('bad-tune-file', {
-      problem: `The objective ${objective.name} needs a latency limit.`,
-      fix: 'Add one under constraints, such as ttft.p99=500ms.',
-    });
+    throw badTuneFile(
+      `The objective ${objective.name} needs a latency limit.`,
+      'Add one under constraints, such as ttft.p99=500ms.',
+    );
   }
   if (!isSearch && (names.includes('capacity') || Object.keys(file.capacity).length > 0)) {
-    throw userError('bad-tune-file', {
-      problem: 'The tune file mentions capacity, but its objective runs no capacity search.',
-      fix: 'Set "objective: capacity", or leave it out of the file.',
-    });
+    throw badTuneFile(
+      'The tune file mentions capacity, but its objective runs no capacity search.',
+      'Set "objective: capacity", or leave it out of the file.',
+    );
   }
-  const isRate = isSearch && (await readCapacitySettings(options, file.capacity)).search === 'rate';
-  const { plan } = await makePlan(isRate ? { ...options, rate: 1 } : options);
+  const { plan } = await (isSearch
+    ? readCapacitySettings(options, file.capacity)
+    : makePlan(options));
   if (!isSearch && plan.load.kind !== 'trace' && !hasLoad(options)) {
-    throw userError('bad-tune-file', {
-      problem: `The objective ${objective.name} is measured under a load, and none is given.`,
-      fix: 'Give run.max-concurrency or run.rate.',
-    });
+    throw badTuneFile(
+      `The objective ${objective.name} is measured under a load, and none is given.`,
+      'Give run.max-concurrency or run.rate.',
+    );
   }
   if (names.includes('cost') && hourlyPrice(plan) === null) {
-    throw userError('bad-tune-file', {
-      problem: 'Cost needs a price.',
-      fix: 'Give run.gpus and run.gpu-price.',
-    });
+    throw badTuneFile('Cost needs a price.', 'Give run.gpus and run.gpu-price.');
   }
 }
 

@@ -1,6 +1,6 @@
 /** Reads a tune file, and checks all of it before any server is touched. */
 import * as v from 'valibot';
-import { userError } from '../../core/errors.js';
+import { type UserError, userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
 import { foldKey } from '../../io/flags.js';
 import { readSettingsFile } from '../../io/settings-file.js';
@@ -64,12 +64,13 @@ export interface TuneFile {
   readonly strategy: Strategy;
 }
 
+export function badTuneFile(problem: string, fix: string): UserError {
+  return userError('bad-tune-file', { problem, fix });
+}
+
 function readStrategy({ budget, search }: v.InferOutput<typeof TUNE_FILE>, size: number): Strategy {
   if (size > MAX_SPACE_SIZE) {
-    throw userError('bad-tune-file', {
-      problem: `The space has ${counted(size, 'setting')}.`,
-      fix: 'Keep it under a billion.',
-    });
+    throw badTuneFile(`The space has ${counted(size, 'setting')}.`, 'Keep it under a billion.');
   }
   const given = ifGiven('budget.trials', budget.trials, integerIn(MIN_TRIALS));
   const timeMs = ifGiven('budget.time', budget.time, readTimerMs);
@@ -84,20 +85,20 @@ function readStrategy({ budget, search }: v.InferOutput<typeof TUNE_FILE>, size:
     return { search: 'budgeted', trials, timeS };
   }
   if (given === null || fitsGrid) return { search: 'grid', trials: gridTrials, timeS };
-  throw userError('bad-tune-file', {
-    problem: `This grid takes ${counted(gridTrials, 'trial')}, which is more than budget.trials.`,
-    fix: 'Raise the budget, or set "search: budgeted".',
-  });
+  throw badTuneFile(
+    `This grid takes ${counted(gridTrials, 'trial')}, which is more than budget.trials.`,
+    'Raise the budget, or set "search: budgeted".',
+  );
 }
 
 function readBaseline(given: JsonObject, space: Space): JsonObject {
   const names = space.map(({ name }) => name);
   const unknown = Object.keys(given).find((name) => !names.includes(name));
   if (unknown === undefined) return { ...settingAt(space, 0), ...given };
-  throw userError('bad-tune-file', {
-    problem: `baseline sets "${printable(unknown, 60)}", which is not in the space.`,
-    fix: `The space has ${names.join(', ')}.`,
-  });
+  throw badTuneFile(
+    `baseline sets "${printable(unknown, 60)}", which is not in the space.`,
+    `The space has ${names.join(', ')}.`,
+  );
 }
 
 function checkPlaceholders({ server, space, run, baseline }: TuneFile): void {
@@ -108,31 +109,31 @@ function checkPlaceholders({ server, space, run, baseline }: TuneFile): void {
   const unknown = used.find((name) => !known.includes(name));
   if (unknown !== undefined) {
     const guess = closest(unknown, known);
-    throw userError('bad-tune-file', {
-      problem: `{${unknown}} is not in the space.`,
-      fix: guess ? `Try {${guess}}` : 'Add it there.',
-    });
+    throw badTuneFile(
+      `{${unknown}} is not in the space.`,
+      guess ? `Try {${guess}}` : 'Add it there.',
+    );
   }
   const unused = names.find((name) => !name.startsWith(RUN_PREFIX) && !used.includes(name));
   if (unused !== undefined && server.kind !== 'triton') {
-    throw userError('bad-tune-file', {
-      problem: `Nothing passes ${unused} to the server.`,
-      fix: `Put "{${unused}}" in the command, or under server.env.`,
-    });
+    throw badTuneFile(
+      `Nothing passes ${unused} to the server.`,
+      `Put "{${unused}}" in the command, or under server.env.`,
+    );
   }
   const restoreArgs = server.kind === 'commands' ? [...server.restore, server.save ?? []] : [];
   if (placeholdersIn(restoreArgs.flat()).some((name) => names.includes(name))) {
-    throw userError('bad-tune-file', {
-      problem: 'server.save and server.restore cannot use placeholders of the space.',
-      fix: 'Write the original values there, or use {original}.',
-    });
+    throw badTuneFile(
+      'server.save and server.restore cannot use placeholders of the space.',
+      'Write the original values there, or use {original}.',
+    );
   }
   const runVaries = inRun.length > 0 || names.some((name) => name.startsWith(RUN_PREFIX));
   if (runVaries && baseline === null) {
-    throw userError('bad-tune-file', {
-      problem: 'The run depends on the setting, so the baseline setting must be known.',
-      fix: 'Give its values under baseline.',
-    });
+    throw badTuneFile(
+      'The run depends on the setting, so the baseline setting must be known.',
+      'Give its values under baseline.',
+    );
   }
 }
 

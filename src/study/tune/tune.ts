@@ -10,11 +10,12 @@ import { readTarget } from '../../options/target.js';
 import { meanOf, sumOf } from '../../results/stats/statistics.js';
 import type { StudyContext, StudyPosition } from '../context.js';
 import { digestOf, runIdentity } from '../identity.js';
-import { commonResultFields, type FinishedStudy, runStudy } from '../study.js';
+import { type FinishedStudy, runStudy, type StudyOutcome } from '../study.js';
+import type { Trials } from '../trials.js';
 import { ConfigBackup, originalFolder } from './config-backup.js';
 import { type Evaluation, type TuneTask, winnerOf } from './evaluation.js';
 import { evaluate, evaluationsOf, STEP_PREFIX, type TuneSession } from './evaluator.js';
-import { tunePage } from './page.js';
+import { describeEvaluation, labelOf, tunePage } from './report.js';
 import { type TuneResult, tuneFindings, tuneOutcome } from './result.js';
 import { commandsServer } from './servers/commands.js';
 import type { TunedServer } from './servers/server.js';
@@ -22,7 +23,6 @@ import { choosesPort, startedServer } from './servers/started.js';
 import { tritonServer } from './servers/triton.js';
 import { numberOf, settingAt } from './space.js';
 import { nextTask, type Strategy } from './strategy.js';
-import { describeEvaluation, labelOf } from './text.js';
 import { checkRuns, runOptionsFor, SAMPLE_PORT, serverPart } from './trial-options.js';
 import type { TuneFile } from './tune-file.js';
 
@@ -85,7 +85,7 @@ async function search(session: TuneSession): Promise<boolean> {
     space,
     baseline: baseline && numberOf(space, baseline),
     maximize: goal.objective.maximize,
-    seed: checkpoint.seed,
+    seed: checkpoint.header.seed,
   };
   while (!context.signal.aborted) {
     const done = evaluationsOf(session.trials);
@@ -138,7 +138,7 @@ async function tryRestore({ backup, trials }: TuneSession): Promise<Finding[]> {
   }
 }
 
-async function searchAndRestore(session: TuneSession): Promise<TuneResult> {
+async function searchAndRestore(session: TuneSession): Promise<StudyOutcome<TuneResult>> {
   const { file, trials, backup } = session;
   await backup?.recover(trials.checkpoint.folder);
   const isFinished = await search(session).catch(async (error: unknown) => {
@@ -150,11 +150,8 @@ async function searchAndRestore(session: TuneSession): Promise<TuneResult> {
 
   const done = evaluationsOf(trials);
   const tuned = tuneOutcome(file, done, await writeWinner(session, done));
-  const outcome = {
-    isComplete: isFinished && restored,
-    findings: [...tuneFindings(tuned, isFinished), ...restoreFailures],
-  };
-  return { ...commonResultFields('tune', trials, file.run, outcome), ...tuned, restored };
+  const findings = [...tuneFindings(tuned, isFinished), ...restoreFailures];
+  return { isComplete: isFinished && restored, findings, ...tuned, restored };
 }
 
 /** `environment` holds defaults for the file's `run` section. */
@@ -173,14 +170,8 @@ export async function runTuning(
   // This comes first, so that the server is restored even if the study is then refused.
   await backup?.recover(file.run.out);
 
-  return runStudy(
-    {
-      kind: 'tune',
-      identity: identityOf(file, sample),
-      options: file.run,
-      run: (trials) => searchAndRestore({ file, server, backup, trials, redact }),
-      page: (result) => tunePage(result, file.goal),
-    },
-    context,
-  );
+  const identity = identityOf(file, sample);
+  const run = (trials: Trials) => searchAndRestore({ file, server, backup, trials, redact });
+  const page = (result: TuneResult) => tunePage(result, file.goal);
+  return runStudy({ kind: 'tune', identity, options: file.run, run, page }, context);
 }

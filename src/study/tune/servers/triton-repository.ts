@@ -26,15 +26,13 @@ function refusal({ url, failure }: SideReply, problem: string, fix: string): Use
 }
 
 export class TritonRepository {
-  private readonly access: TritonAccess;
-  private readonly log: string;
-  private readonly signal: AbortSignal | undefined;
   private readonly name: string;
 
-  constructor(access: TritonAccess, log: string, signal?: AbortSignal) {
-    this.access = access;
-    this.log = log;
-    this.signal = signal;
+  constructor(
+    private readonly access: TritonAccess,
+    private readonly log: string,
+    private readonly signal?: AbortSignal,
+  ) {
     this.name = encodeURIComponent(access.model);
   }
 

@@ -2,7 +2,6 @@
 import { readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { userError } from '../../../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../../core/json.js';
 import { looksSecret, REDACTED } from '../../../core/secrets.js';
 import { endpointUrl } from '../../../core/url.js';
@@ -14,6 +13,7 @@ import { damagedFile } from '../../../results/store/json-file.js';
 import { digestOf } from '../../identity.js';
 import type { TritonSection } from '../server-section.js';
 import type { Space } from '../space.js';
+import { badTuneFile } from '../tune-file.js';
 import { OWNER_ONLY } from './program.js';
 import type { TunedServer } from './server.js';
 import { configText, ENGINE_PREFIX, tunedConfig, tunedEngine } from './triton-config.js';
@@ -43,10 +43,10 @@ async function readModelFiles(folder: string): Promise<ModelFiles> {
     const file = await stat(join(folder, path));
     bytes += file.size;
     if (bytes > MAX_MODEL_BYTES) {
-      throw userError('bad-tune-file', {
-        problem: `${folder} holds over 16 MiB, and is sent to Triton for each setting.`,
-        fix: 'Keep the weights elsewhere, and name them in model.json.',
-      });
+      throw badTuneFile(
+        `${folder} holds over 16 MiB, and is sent to Triton for each setting.`,
+        'Keep the weights elsewhere, and name them in model.json.',
+      );
     }
     if (file.isFile()) contents.set(path, await readFile(join(folder, path), 'base64'));
   }
@@ -57,28 +57,25 @@ async function readModelFiles(folder: string): Promise<ModelFiles> {
   const engine = enginePath && (await readSettingsFile(join(folder, enginePath), 'engine file'));
   if (enginePath && isJsonObject(engine))
     return { contents: Object.fromEntries(contents), enginePath, engine };
-  throw userError('bad-tune-file', {
-    problem: `${folder} has no 1/model.json with settings in it.`,
-    fix: "Give a copy of the model's folder in Triton's repository.",
-  });
+  throw badTuneFile(
+    `${folder} has no 1/model.json with settings in it.`,
+    "Give a copy of the model's folder in Triton's repository.",
+  );
 }
 
 function accessFor(section: TritonSection, run: RunOptions): TritonAccess {
   const load = readTarget(run).target;
   if (section.url === null && load.backend === 'triton-grpc') {
-    throw userError('bad-tune-file', {
-      problem: "Models are loaded through Triton's HTTP port.",
-      fix: 'Give it as server.triton.url.',
-    });
+    throw badTuneFile(
+      "Models are loaded through Triton's HTTP port.",
+      'Give it as server.triton.url.',
+    );
   }
   const { target, secrets } = readTarget({ ...run, url: section.url ?? run.url });
   const [endpoint, ...others] = target.endpoints;
   const model = section.model ?? (load.models.length === 1 ? load.models[0]?.name : undefined);
   if (endpoint === undefined || others.length > 0 || model === undefined) {
-    throw userError('bad-tune-file', {
-      problem: 'Tuning Triton needs one URL and one model.',
-      fix: 'Give run.url and run.model.',
-    });
+    throw badTuneFile('Tuning Triton needs one URL and one model.', 'Give run.url and run.model.');
   }
   return { target, secrets, endpoint, model, timeoutMs: section.startMs };
 }
@@ -86,10 +83,10 @@ function accessFor(section: TritonSection, run: RunOptions): TritonAccess {
 async function modelFilesFor(section: TritonSection, space: Space): Promise<ModelFiles | null> {
   if (!space.some(({ name }) => name.startsWith(ENGINE_PREFIX))) return null;
   if (section.modelFolder !== null) return readModelFiles(section.modelFolder);
-  throw userError('bad-tune-file', {
-    problem: "Triton's API cannot read model.json, so a copy is needed to change it.",
-    fix: "Give a copy of the model's folder as server.triton.model-folder.",
-  });
+  throw badTuneFile(
+    "Triton's API cannot read model.json, so a copy is needed to change it.",
+    "Give a copy of the model's folder as server.triton.model-folder.",
+  );
 }
 
 async function readOriginal(folder: string): Promise<JsonObject> {

@@ -1,6 +1,10 @@
 import { alignColumns, formatFigure, formatShare } from '../../io/text.js';
 import { csvLine } from '../../report/csv.js';
-import { describeSettings, shownFigure, shownValue } from '../figures.js';
+import { link, note, runLink, section, table, withColumn } from '../../report/html/blocks.js';
+import { type ChartSeries, chart, chartGrid } from '../../report/html/chart.js';
+import type { Content } from '../../report/html/markup.js';
+import { figure } from '../../report/tables.js';
+import { describeSettings, shownValue } from '../figures.js';
 import type { SweepPoint, SweepResult, SweepRun } from './result.js';
 
 const COLUMNS: Readonly<Record<string, string>> = {
@@ -14,13 +18,13 @@ const COLUMNS: Readonly<Record<string, string>> = {
 };
 const MARKED_CODES = ['client-limited', 'cap-limited', 'server-saturated'] as const;
 
-export const SWEEP_LEGEND =
+const SWEEP_LEGEND =
   'Latencies are in ms, and ttft and e2e count from the due time. ± is the standard deviation over repeats.';
 
 export function describeRun({ figures }: Pick<SweepRun, 'figures'>): string {
   const errors = figures.error_share ? `, ${formatShare(figures.error_share)} errors` : '';
-  const latency = shownFigure(figures.e2e_from_due_p99_ms);
-  return `${shownFigure(figures.requests_per_s)} requests/s, e2e p99 ${latency} ms${errors}`;
+  const latency = figure(figures.e2e_from_due_p99_ms);
+  return `${figure(figures.requests_per_s)} requests/s, e2e p99 ${latency} ms${errors}`;
 }
 
 function remarks({ runs }: SweepPoint, isKnee: boolean): string {
@@ -36,13 +40,13 @@ function remarks({ runs }: SweepPoint, isKnee: boolean): string {
 }
 
 /** A heading, and a row for each point. */
-export function sweepRows({ points, curves }: SweepResult): string[][] {
+function sweepRows({ points, curves }: SweepResult): string[][] {
   const names = Object.keys(points[0]?.settings ?? {});
   const rows = points.map((point, index) => {
     const { settings, mean, deviation } = point;
     const figures = Object.keys(COLUMNS).map((name) => {
       const spread = deviation[name] ?? null;
-      return shownFigure(mean[name]) + (spread === null ? '' : ` ±${formatFigure(spread)}`);
+      return figure(mean[name]) + (spread === null ? '' : ` ±${formatFigure(spread)}`);
     });
     const errors = typeof mean.error_share === 'number' ? formatShare(mean.error_share) : 'n/a';
     const isKnee = curves.some((curve) => curve.knee === index);
@@ -52,7 +56,7 @@ export function sweepRows({ points, curves }: SweepResult): string[][] {
   return [[...names, ...Object.values(COLUMNS), 'errors', ''], ...rows];
 }
 
-export function describeKnees({ points, curves }: SweepResult): string[] {
+function describeKnees({ points, curves }: SweepResult): string[] {
   return curves.map(({ settings, knee, no_knee }) => {
     const point = knee === null ? undefined : points[knee];
     if (point === undefined) {
@@ -84,4 +88,51 @@ export function sweepCsv({ points, curves, simulated }: SweepResult): string {
     })),
   );
   return [Object.keys(rows[0] ?? {}), ...rows.map(Object.values)].map(csvLine).join('');
+}
+
+const CHARTED: Readonly<Record<string, string>> = {
+  e2e_from_due_mean_ms: 'Mean end-to-end latency',
+  ttft_from_due_p99_ms: 'TTFT, p99',
+  tpot_p50_ms: 'Time per output token, p50',
+};
+
+function seriesOf({ points, curves }: SweepResult, figure: string): ChartSeries[] {
+  const coordinatesOf = (indexes: readonly number[]): ChartSeries['points'] =>
+    indexes.map((index) => {
+      const mean = points[index]?.mean ?? {};
+      return [mean.requests_per_s ?? Number.NaN, mean[figure] ?? null];
+    });
+  if (curves.length === 0) {
+    return points.map(({ settings }, index) => ({
+      name: describeSettings(settings),
+      points: coordinatesOf([index]),
+      style: 'dots',
+    }));
+  }
+  const lines = curves.map((curve): ChartSeries => {
+    const name = describeSettings(curve.settings) || 'measured';
+    return { name, points: coordinatesOf(curve.points), style: 'marked' };
+  });
+  const knees = coordinatesOf(curves.flatMap(({ knee }) => knee ?? []));
+  return [...lines, { name: 'knee', points: knees, style: 'dots' }];
+}
+
+export function sweepPage(result: SweepResult): Content {
+  const charts = Object.entries(CHARTED).map(([figure, title]) =>
+    chart({
+      title,
+      x: { label: 'requests/s served' },
+      y: { label: 'ms', log: true },
+      series: seriesOf(result, figure),
+    }),
+  );
+  const links = result.points.map(({ runs }) => runs.map(({ folder }) => runLink(folder)));
+  return [
+    section('Latency against throughput', describeKnees(result).map(note), chartGrid(charts)),
+    section(
+      'Points',
+      table(withColumn(sweepRows(result), 'runs', links)),
+      note([SWEEP_LEGEND, ' ', link('sweep.csv', 'sweep.csv')]),
+    ),
+  ];
 }

@@ -1,9 +1,14 @@
 import { alignColumns, counted, formatFigure } from '../../io/text.js';
-import { roughTime, shownFigure } from '../figures.js';
+import { callout, note, runLink, section, table, withColumn } from '../../report/html/blocks.js';
+import { type ChartSeries, chart, chartGrid } from '../../report/html/chart.js';
+import type { Content } from '../../report/html/markup.js';
+import { GREEN, RED } from '../../report/run-charts.js';
+import { figure } from '../../report/tables.js';
+import { roughTime } from '../figures.js';
 import { describeBinding, describeSlo, QUEUE_GROWTH, verdictWord } from './judge.js';
 import type { CapacityInterval, CapacityResult, FleetEstimate } from './result.js';
 
-export function capacityRows({ search, trials }: CapacityResult): string[][] {
+function capacityRows({ search, trials }: CapacityResult): string[][] {
   const rows = trials.map((trial) => [
     String(trial.load),
     roughTime(trial.load_s),
@@ -42,7 +47,7 @@ const LIMITS: Readonly<Record<CapacityResult['limited_by'], string>> = {
 };
 
 /** The answer, in a few sentences. */
-export function describeCapacity(result: CapacityResult): string[] {
+function describeCapacity(result: CapacityResult): string[] {
   const { capacity_rps: rate, limited_by, binding, fleet } = result;
   if (rate === null) return [describeNone(result)];
 
@@ -56,7 +61,7 @@ export function describeCapacity(result: CapacityResult): string[] {
       : `The limiting SLO is ${binding}.`;
   const cost = result.cost_per_million_output_tokens;
   return [
-    `Capacity: ${limited_by === 'server' ? '' : 'at least '}${answer}, and ${shownFigure(result.output_tokens_per_s)} output tokens/s.`,
+    `Capacity: ${limited_by === 'server' ? '' : 'at least '}${answer}, and ${figure(result.output_tokens_per_s)} output tokens/s.`,
     LIMITS[limited_by] || bound,
     result.interpolated && 'It is interpolated between the long trials.',
     `In the highest pass: ${result.slo.map(describeSlo).join('; ')}.`,
@@ -68,4 +73,44 @@ export function describeCapacity(result: CapacityResult): string[] {
 export function renderCapacity(result: CapacityResult): string {
   const table = result.trials.length === 0 ? [] : [...alignColumns(capacityRows(result), 4), ''];
   return [...table, ...describeCapacity(result)].join('\n');
+}
+
+function sloCharts(result: CapacityResult): Content[] {
+  const { trials, search } = result;
+  const [low, high] = result.interval_concurrency ?? result.interval_rps;
+  return (trials[0]?.slo ?? []).map(({ metric, limit }, index) => {
+    const dots = (met: boolean): ChartSeries => ({
+      name: met ? 'pass' : 'miss',
+      style: 'dots',
+      colour: met ? GREEN : RED,
+      points: trials
+        .filter((trial) => trial.met === met)
+        .map(({ load, slo }) => [load, slo[index]?.value ?? null]),
+    });
+    return chart({
+      title: metric,
+      note: 'The shaded range is the interval of the capacity. A trial whose figure is infinite has no dot.',
+      x: { label: search === 'rate' ? 'requests/s' : search },
+      y: metric === 'errors' ? { label: 'share' } : { label: 'ms', log: true },
+      series: [dots(true), dots(false)],
+      levels: [{ y: limit, label: 'SLO' }],
+      shade: low !== null && high !== null ? [low, high] : undefined,
+    });
+  });
+}
+
+export function capacityPage(result: CapacityResult): Content {
+  const [headline = '', ...details] = describeCapacity(result);
+  const tone =
+    result.capacity_rps === null ? 'bad' : result.limited_by === 'server' ? 'good' : 'warn';
+  const links = result.trials.map(({ folder }) => runLink(folder));
+  return [
+    callout(tone, headline, details),
+    chartGrid(sloCharts(result)),
+    section(
+      'Trials',
+      table(withColumn(capacityRows(result), 'run', links), 4),
+      note('A near pass or near miss is one that a repeat might reverse.'),
+    ),
+  ];
 }

@@ -1,12 +1,24 @@
 import { alignColumns, counted, formatShare } from '../../io/text.js';
-import { describeSettings, shownFigure } from '../figures.js';
+import {
+  callout,
+  link,
+  note,
+  runLink,
+  section,
+  table,
+  withColumn,
+} from '../../report/html/blocks.js';
+import { type ChartSeries, chart, chartGrid } from '../../report/html/chart.js';
+import type { Content } from '../../report/html/markup.js';
+import { figure } from '../../report/tables.js';
+import { describeSettings } from '../figures.js';
 import type { Evaluation } from './evaluation.js';
 import type { Goal, Quantity } from './goal.js';
 import type { RankedSetting, TuneResult } from './result.js';
 
 const SHOWN_ROWS = 15;
 
-export const TUNE_LEGEND =
+const TUNE_LEGEND =
   'Pareto: no other setting that meets the constraints is as good in every column, and better in one.';
 
 export function labelOf(settings: Evaluation['settings']): string {
@@ -15,7 +27,7 @@ export function labelOf(settings: Evaluation['settings']): string {
 
 /** Keeps three significant digits below 1, where costs often are. */
 function formatValue(value: number | null | undefined): string {
-  return value && value < 1 ? String(Number(value.toPrecision(3))) : shownFigure(value);
+  return value && value < 1 ? String(Number(value.toPrecision(3))) : figure(value);
 }
 
 export function describeEvaluation(
@@ -39,7 +51,7 @@ function remarks({ stage, pareto, missed, failure, trustworthy }: RankedSetting)
     .join('; ');
 }
 
-export function rankingRows(ranking: readonly RankedSetting[], { axes }: Goal): string[][] {
+function rankingRows(ranking: readonly RankedSetting[], { axes }: Goal): string[][] {
   const columns = axes.filter(({ figure }) =>
     ranking.some(({ figures }) => figures[figure] != null),
   );
@@ -61,7 +73,7 @@ function describeGain({ gain, unit, winner }: TuneResult): string {
 }
 
 /** A headline, followed by sentences of detail. */
-export function describeTuning(result: TuneResult): string[] {
+function describeTuning(result: TuneResult): string[] {
   const { winner, unit, ranking, trials, space_size, search } = result;
   const effort = `The ${search} search took ${counted(trials.length, 'trial')}, in a space of ${counted(space_size, 'setting')}.`;
   if (winner === null) return ['No setting had a full trial that met the constraints.', effort];
@@ -87,4 +99,48 @@ export function renderTuning(result: TuneResult, goal: Goal): string {
   const omitted = result.ranking.length - listed.length;
   if (omitted > 0) lines.push(`The report has the other ${omitted}.`);
   return [...lines, '', TUNE_LEGEND, ...describeTuning(result)].join('\n');
+}
+
+function frontChart({ ranking }: TuneResult, x: Quantity, y: Quantity): Content {
+  const dots = (name: string, test: (one: RankedSetting) => boolean): ChartSeries => ({
+    name,
+    style: 'dots',
+    points: ranking
+      .filter(test)
+      .map(({ figures }) => [figures[x.figure] ?? Number.NaN, figures[y.figure] ?? null]),
+  });
+  return chart({
+    title: `${y.name} against ${x.name}`,
+    x: { label: x.unit },
+    y: { label: y.unit },
+    series: [
+      dots('meets the constraints', ({ feasible, pareto }) => feasible && !pareto),
+      dots('baseline', ({ stage }) => stage === 'baseline'),
+      dots('Pareto front', ({ pareto }) => pareto),
+      dots('misses a constraint', ({ feasible, stage }) => !feasible && stage !== 'baseline'),
+    ],
+  });
+}
+
+export function tunePage(result: TuneResult, goal: Goal): Content {
+  const [headline = '', ...details] = describeTuning(result);
+  const [work, latency, cost] = goal.axes;
+  const { winner, gain, trials, ranking } = result;
+  const header = ['setting', 'stage', 'result'];
+  const rows = trials.map((one) => [
+    labelOf(one.settings),
+    one.stage,
+    describeEvaluation(one, goal.objective),
+  ]);
+  const links = trials.map(({ runs, log }) => [
+    runs.map(runLink),
+    log !== null && link(log, 'log'),
+  ]);
+  return [
+    callout(winner === null ? 'bad' : gain?.confirmed ? 'good' : 'warn', headline, details),
+    note(winner?.files.map((file) => link(file, file))),
+    chartGrid([frontChart(result, work, latency), frontChart(result, work, cost)]),
+    section('Ranking', table(rankingRows(ranking, goal), 2), note(TUNE_LEGEND)),
+    section('Trials', table(withColumn([header, ...rows], 'runs', links), 4)),
+  ];
 }
