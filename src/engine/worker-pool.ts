@@ -11,7 +11,7 @@ import { printable } from '../io/text.js';
 import type { WorkerResult } from '../results/metrics/run-metrics.js';
 import { shareOf } from './schedule/shards.js';
 
-const WORKER_URL = new URL('../../workers/load.js', import.meta.url).href;
+const WORKER_URL = new URL('../../workers/entry.cjs', import.meta.url).href;
 /** How long workers have to flush and return their results after the `finish` message. */
 const FINISH_TIMEOUT_MS = 10_000;
 
