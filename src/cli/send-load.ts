@@ -6,7 +6,7 @@ import { freshSeed } from '../options/make-plan.js';
 import type { RunOptions } from '../options/parse.js';
 import { RUN_OPTIONS } from '../options/table.js';
 import { checkWritable, defaultFolder } from '../results/store/new-folder.js';
-import { repeatFolder } from '../results/store/run-folder.js';
+import { type FinishedRun, repeatFolder } from '../results/store/run-folder.js';
 import { withInterrupts } from '../terminal/interrupts.js';
 import {
   exitCodeOf,
@@ -32,7 +32,7 @@ interface CommandSettings {
 async function repeatRun(
   options: RunOptions,
   { count, asJson }: { readonly count: number; readonly asJson: boolean },
-  runOne: (options: RunOptions) => Promise<Summary>,
+  runOne: (options: RunOptions) => Promise<FinishedRun>,
   signal: AbortSignal,
 ): Promise<void> {
   if (options.startAt !== undefined || options.shard !== undefined) {
@@ -53,16 +53,18 @@ async function repeatRun(
       const repeat = runs.length + 1;
       printNotice(`Repeat ${repeat} of ${count}, from seed ${seed}`);
       const out = repeatFolder(parent, repeat, count);
-      const summary = await runOne({ ...options, seed: deriveSeed(seed, 'repeat', repeat), out });
-      runs.push(summary);
-      codes.add(exitCodeOf(summary));
+      const run = await runOne({ ...options, seed: deriveSeed(seed, 'repeat', repeat), out });
+      runs.push(run.summary);
+      codes.add(exitCodeOf(run));
+      if (run.summary.status === 'partial') break;
     }
   } finally {
     const simulated = runs.some((run) => run.simulated);
     if (runs.length > 0 && asJson) printJson({ format: REPEATS_FORMAT, simulated, seed, runs });
     else if (runs.length > 0) printResult(`\n${renderRepeats(runs)}\n\nSaved in ${parent}`);
   }
-  process.exitCode = [EXIT.failed, EXIT.sloMissed].find((code) => codes.has(code)) ?? EXIT.done;
+  const worstFirst = [EXIT.failed, EXIT.sloMissed, EXIT.inconclusive];
+  process.exitCode = worstFirst.find((code) => codes.has(code)) ?? EXIT.done;
 }
 
 /** Makes one run, or a group of repeats, and prints the result. */
@@ -72,12 +74,12 @@ export function sendLoad(options: RunOptions, settings: CommandSettings): Promis
     const observer = address
       ? await (await import('./metrics-listener.js')).listenForScrapes(address.host, address.port)
       : {};
-    const runOne = async (runOptions: RunOptions): Promise<Summary> => {
+    const runOne = async (runOptions: RunOptions): Promise<FinishedRun> => {
       const finished = await runInTerminal(runOptions, signal, terminalNotifier, observer);
       if (count !== null && asJson) printOutcomeNotices(finished);
       else presentRun(finished, asJson);
       await offerReport(finished);
-      return finished.summary;
+      return finished;
     };
     if (count === null) await runOne(options);
     else await repeatRun(options, { count, asJson }, runOne, signal);

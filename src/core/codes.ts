@@ -133,6 +133,7 @@ export const FINDING_CODES = {
   'model-not-listed': 'The server accepts the model name but does not list it',
   'no-successes': 'A compared run has no successful request',
   'not-stable': "A load level did not meet GenAI-Perf's stability rule",
+  'one-shard': 'The run is one shard of a larger load',
   'output-limit-ignored': 'The server sends more tokens than it is asked for',
   'packed-events': 'Events held several tokens, so `itl` is the gap between chunks',
   'partial-run': 'The run ended early',
@@ -156,7 +157,9 @@ export const FINDING_CODES = {
   'shards-not-together': 'Merged shards did not start together',
   'short-outputs': 'Many replies were well under the length asked for',
   'simulated-and-real': 'A simulated run is compared with a real one',
+  stragglers: 'A few late requests stretched the run, which lowers its whole-run throughput',
   'summary-not-saved': '`summary.json` could not be written',
+  'suspicious-limit': 'A limit has no unit, and is probably far looser than was meant',
   'tokenizer-mismatch':
     "The server counts prompts differently from `--tokenizer`; results use the server's counts",
   'trial-failed': "A calibration's trial gave no result",
@@ -167,3 +170,31 @@ export const FINDING_CODES = {
 
 export type ErrorCode = keyof typeof ERROR_CODES;
 export type FindingCode = keyof typeof FINDING_CODES;
+
+/** An error makes the result unfit to rely on, a warning qualifies it, and info only explains it. */
+export type Severity = 'error' | 'warning' | 'info';
+
+/** Every other finding is a warning. */
+const SEVERITIES: Partial<Record<FindingCode, Severity>> = {
+  'analysis-failed': 'error',
+  'client-limited': 'error',
+  'coordinator-lost': 'error',
+  'lone-request-failed': 'error',
+  'no-successes': 'error',
+  'partial-run': 'error',
+  'pod-lost': 'error',
+  'point-failed': 'error',
+  'records-damaged': 'error',
+  'restore-failed': 'error',
+  'shards-not-together': 'error',
+  'summary-not-saved': 'error',
+  'trial-failed': 'error',
+  'gaps-sampled': 'info',
+  'packed-events': 'info',
+  'user-timestamps': 'info',
+  'within-calibration': 'info',
+};
+
+export function severityOf(code: string): Severity {
+  return SEVERITIES[code as FindingCode] ?? 'warning';
+}

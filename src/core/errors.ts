@@ -9,7 +9,7 @@ export interface Explanation {
   readonly fix?: string;
 }
 
-export const EXIT = { done: 0, failed: 1, badInput: 2, sloMissed: 3 } as const;
+export const EXIT = { done: 0, failed: 1, badInput: 2, sloMissed: 3, inconclusive: 4 } as const;
 
 /** A failure that the user can act on. It is printed without a stack trace. */
 export class UserError extends Error implements Explanation {

@@ -1,9 +1,11 @@
-import type { FindingCode } from './codes.js';
+import type { FindingCode, Severity } from './codes.js';
 
 /** Something that a reader of the results should know, in plain words with its evidence. */
 export interface Finding<Code extends string = FindingCode> {
   readonly code: Code;
   readonly message: string;
+  /** It follows from the code, and is filled in for every finding of a summary. */
+  readonly severity?: Severity;
 }
 
 /** Receives messages from the preparation of a run. Only the command line prints. */

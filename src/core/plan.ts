@@ -155,6 +155,8 @@ export interface Plan {
   readonly goodput?: readonly RequestLimit[];
   readonly hardware?: Hardware;
   readonly scraping?: Scraping;
+  /** Present with `--strict`. */
+  readonly strict?: true;
   readonly recordEvents: boolean;
   readonly timestamps: TimestampChoice;
   /** Null without preflight. */

@@ -1,6 +1,7 @@
 /** `summary.json`. Its field names are a promise to users' scripts. */
 import type { FindingCode } from './codes.js';
 import type { Finding } from './finding.js';
+import type { Gate } from './gate.js';
 import type { CountSource } from './record.js';
 
 export const SUMMARY_FORMAT = 1;
@@ -68,6 +69,8 @@ export interface SloResult {
   readonly value: number | null;
   readonly met: boolean;
   readonly reason?: string;
+  /** Present when it was met, but by so little or on so few requests that it may be chance. */
+  readonly doubt?: string;
 }
 
 interface ErrorSummary {
@@ -195,6 +198,8 @@ export interface Summary<Code extends string = FindingCode> {
   /** Why a field is null, by its path. */
   readonly not_measured: Readonly<Record<string, string>>;
   readonly slo: readonly SloResult[];
+  /** Present with SLOs. */
+  readonly gate?: Gate;
   readonly errors: readonly ErrorSummary[];
   readonly finish_reasons: Readonly<Record<string, number>>;
   readonly client: ClientSummary;

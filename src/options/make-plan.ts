@@ -98,6 +98,7 @@ export async function makePlan(
     workload,
     slos: options.slo,
     ...reportingOf(options),
+    ...(options.strict && { strict: true }),
     recordEvents: options.recordEvents,
     timestamps: options.timestamps,
     server: null,

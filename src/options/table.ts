@@ -493,6 +493,15 @@ const RESULT_OPTIONS = {
     repeatable: true,
     varies: false,
   },
+  strict: {
+    usage: '--strict',
+    help: 'exit with 4 when the result is inconclusive: client-limited, partial or too few samples',
+    type: 'switch',
+    parse: readSwitch,
+    default: false,
+    varies: false,
+    inIdentity: false,
+  },
   goodput: {
     usage: '--goodput <limit>',
     help: 'a limit on each request, such as ttft=500ms, tpot=50ms or e2e=10s; repeatable',

@@ -2,6 +2,7 @@
 import type { Plan } from '../core/plan.js';
 import { type Groups, METRICS, type SloResult, type Summary } from '../core/summary.js';
 import { alignColumns, formatMs, formatNumber, formatShare, printable } from '../io/text.js';
+import { gateOf } from '../results/metrics/verdict.js';
 import { describeSteadyState, type LabelledLine, overviewRows, serverRows } from './overview.js';
 import { breakdownsOf, groupRows, latencyRows, steadyRows } from './tables.js';
 
@@ -71,6 +72,12 @@ export function describeSlo({ metric, limit, value, met, reason }: SloResult): s
   return `${met ? 'met   ' : 'MISSED'}  ${metric} <= ${show(limit)}: ${found}`;
 }
 
+/** The gate's outcome and reasons. Null if no gate was asked for, or a stored summary has none. */
+export function describeGate(summary: Summary, { strict }: Plan): string | null {
+  const gate = summary.gate ?? (strict ? gateOf(summary) : null);
+  return gate && [`${gate.outcome.toUpperCase()}.`, ...gate.reasons].join(' ');
+}
+
 /** The verdict in one sentence. */
 export function headline({ verdict, requests, status, simulated }: Summary): string {
   let judgement = 'Trustworthy: the client did not distort this run.';
@@ -86,6 +93,7 @@ export function renderSummary(summary: Summary, plan: Plan): string {
   const findings = summary.verdict.findings.flatMap(({ code, message }) =>
     wrapped('  - ', `${code}: ${printable(message, 1000)}`),
   );
+  const gate = describeGate(summary, plan);
   return joinSections([
     overviewRows(summary, plan).flatMap(row),
     latencyTable(summary),
@@ -95,5 +103,6 @@ export function renderSummary(summary: Summary, plan: Plan): string {
     errorLines(summary),
     summary.slo.length === 0 ? [] : ['SLO', ...summary.slo.map((slo) => `  ${describeSlo(slo)}`)],
     [...row(['Verdict', headline(summary)]), ...findings],
+    gate === null ? [] : row(['Gate', gate]),
   ]);
 }

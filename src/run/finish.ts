@@ -12,6 +12,7 @@ import { MAPPING, mappingOf, validate } from '../io/validate.js';
 import { writeJson } from '../io/write-file.js';
 import type { ShardResult } from '../results/metrics/run-metrics.js';
 import { summarize } from '../results/metrics/summarize.js';
+import { withSeverities, withVerdict } from '../results/metrics/verdict.js';
 import { readRounds } from '../results/store/blocks.js';
 import { invalidField } from '../results/store/json-file.js';
 import { summaryFile } from '../results/store/layout.js';
@@ -52,7 +53,7 @@ const SERVER_CODES = ['scrape-failed', 'counter-reset', 'server-count-differs'] 
 
 export function withFindings(summary: Summary, more: readonly Finding[]): Summary {
   const findings = [...summary.verdict.findings, ...more];
-  return { ...summary, verdict: { ...summary.verdict, findings } };
+  return withVerdict({ ...summary, verdict: { ...summary.verdict, findings } });
 }
 
 function withoutFindings(summary: Summary, codes: readonly FindingCode[]): Summary {
@@ -65,7 +66,7 @@ function withFailure(summary: Summary, code: FindingCode, what: string, error: u
 }
 
 export async function saveSummary(folder: string, given: Summary): Promise<Summary> {
-  const summary = withoutFindings(given, ['summary-not-saved']);
+  const summary = withVerdict(withoutFindings(given, ['summary-not-saved']));
   try {
     await writeJson(summaryFile(folder), summary);
     return summary;
@@ -158,5 +159,7 @@ export async function openSummary(folder: string): Promise<Summary> {
   validate(STORED_SUMMARY, saved, (field) => invalidField(summaryFile(folder), field));
   const isFinal = saved.stop_cause !== 'crashed' || saved.client.hosts > 1;
   if (!isFinal) return rebuildRun(folder);
-  return needsAnalysis(saved) ? saveSummary(folder, await withAnalysis(folder, saved)) : saved;
+  return needsAnalysis(saved)
+    ? saveSummary(folder, await withAnalysis(folder, saved))
+    : withSeverities(saved);
 }

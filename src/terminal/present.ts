@@ -1,23 +1,26 @@
 import { EXIT, errorMessage } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
+import { gateExitCode } from '../core/gate.js';
 import type { Plan } from '../core/plan.js';
 import type { Progress } from '../core/runner.js';
-import type { Summary } from '../core/summary.js';
 import { printable } from '../io/text.js';
 import { shellLine } from '../options/command.js';
 import type { RunOptions } from '../options/parse.js';
 import { LiveFigures } from '../report/live.js';
 import { describeLoad, describeTarget } from '../report/plan-text.js';
-import { renderSummary } from '../report/text.js';
+import { describeGate, renderSummary } from '../report/text.js';
+import { gateOf } from '../results/metrics/verdict.js';
 import type { FinishedRun } from '../results/store/run-folder.js';
 import { type RunHooks, runOnce } from '../run/run.js';
 import { printJson, printNotice, printResult, terminalNotifier } from './print.js';
 
 /** The exit code of a run that was not interrupted. */
-export function exitCodeOf(summary: Summary): number {
+export function exitCodeOf({ plan, summary }: Pick<FinishedRun, 'plan' | 'summary'>): number {
   const isUnsaved = summary.verdict.findings.some(({ code }) => code === 'summary-not-saved');
-  if (summary.requests.succeeded === 0 || summary.status === 'partial' || isUnsaved)
-    return EXIT.failed;
+  if (summary.requests.succeeded === 0 || isUnsaved) return EXIT.failed;
+  if (plan.strict) return gateExitCode(gateOf(summary), true);
+
+  if (summary.status === 'partial') return EXIT.failed;
   return summary.slo.every((slo) => slo.met) ? EXIT.done : EXIT.sloMissed;
 }
 
@@ -95,11 +98,14 @@ export async function runInTerminal(
 
 /** With `--json`, prints on stderr the findings and folder that the text summary would show. */
 export function printOutcomeNotices({ plan, summary, folder }: FinishedRun): void {
-  const unprinted = summary.verdict.findings.filter((finding) => !plan.findings.includes(finding));
-  for (const finding of unprinted) {
-    if (finding.code === 'within-calibration') printNotice(finding.message);
+  const printed = new Set(plan.findings.map(({ message }) => message));
+  for (const finding of summary.verdict.findings) {
+    if (printed.has(finding.message)) continue;
+    if (finding.severity === 'info') printNotice(`note: ${finding.message} [${finding.code}]`);
     else terminalNotifier.warn(finding);
   }
+  const gate = describeGate(summary, plan);
+  if (gate !== null) printNotice(`Gate: ${gate}`);
   printNotice(`Saved in ${folder}`);
 }
 
@@ -112,7 +118,7 @@ export function presentRun(finished: FinishedRun, asJson: boolean): void {
   } else {
     printResult(`\n${renderSummary(summary, plan)}\n\nSaved in ${folder}`);
   }
-  process.exitCode = exitCodeOf(summary);
+  process.exitCode = exitCodeOf(finished);
 }
 
 /** A longer run's page takes a second or more, so it is left to `loadgen report`. */

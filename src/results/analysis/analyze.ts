@@ -13,8 +13,9 @@ import { counted } from '../../io/text.js';
 import { durationsOf } from '../metrics/durations.js';
 import { summarizeGroup } from '../metrics/group.js';
 import { rounded } from '../stats/histogram.js';
+import { sloDoubt } from './slo-noise.js';
 import { findSteadyState } from './steady-state.js';
-import type { StoredRun } from './stored-run.js';
+import { type StoredRun, wholeRun } from './stored-run.js';
 import {
   type Flow,
   INTERVAL_METRICS,
@@ -124,6 +125,16 @@ function summarizeCost({ gpus, gpuPrice }: Hardware, summary: Summary): CostSumm
   };
 }
 
+async function slosWithDoubts(run: StoredRun, { slo }: Summary): Promise<Summary['slo']> {
+  if (!slo.some(({ met }) => met)) return slo;
+  const window = await readWindow(run, wholeRun(run), { groupsPerBatch: true });
+  return slo.map((result, index) => {
+    const asked = run.plan.slos[index];
+    const doubt = result.met && asked && sloDoubt(asked, window);
+    return doubt ? { ...result, doubt } : result;
+  });
+}
+
 /** The summary with its steady state, and with goodput and cost if the plan asks for them. */
 export async function analyze(run: StoredRun, measured: Summary): Promise<Summary> {
   const { goodput, hardware } = run.plan;
@@ -132,5 +143,6 @@ export async function analyze(run: StoredRun, measured: Summary): Promise<Summar
     return goodput ? withoutGoodput(summary, RECORDS_LOST) : summary;
   }
   const whole = goodput ? await withGoodput(run, goodput, summary) : summary;
-  return { ...whole, steady_state: await summarizeSteadyState(run, whole) };
+  const slo = await slosWithDoubts(run, whole);
+  return { ...whole, slo, steady_state: await summarizeSteadyState(run, whole) };
 }

@@ -12,6 +12,22 @@ export function sloMetric({ metric }: Slo): Metric {
   return metric.replace('_from_sent', '') as Metric;
 }
 
+/** The share of requests that may be over an SLO's limit. Null for a mean. */
+export function allowedShare({
+  statistic,
+  limit,
+}: Pick<Slo, 'statistic' | 'limit'>): number | null {
+  if (statistic === null) return limit;
+  if (statistic === 'mean') return null;
+  return statistic === 'max' ? 0 : 1 - Number(statistic.slice(1)) / 100;
+}
+
+/** Token gaps are pooled, so a miss counts as many gaps as the mean success has. */
+export function missWeight({ metric }: Slo, { counts, series }: Group): number {
+  const { succeeded } = counts;
+  return metric === 'itl' && succeeded > 0 ? Math.max(1, series.itl.count / succeeded) : 1;
+}
+
 function statisticUs(series: LatencyHistogram, statistic: string, misses: number): number | null {
   if (statistic !== 'mean') {
     return series.percentileUs(statistic === 'max' ? 100 : Number(statistic.slice(1)), misses);
@@ -38,9 +54,7 @@ export function judgeSlo(slo: Slo, group: Group, unrecorded: number): SloResult 
   }
 
   const series = group.series[sloMetric(slo)];
-  // Token gaps are pooled, so a miss counts as many gaps as the mean success has.
-  const weight = slo.metric === 'itl' && succeeded > 0 ? Math.max(1, series.count / succeeded) : 1;
-  const valueUs = statisticUs(series, statistic, Math.round(misses * weight));
+  const valueUs = statisticUs(series, statistic, Math.round(misses * missWeight(slo, group)));
   if (valueUs === null) return unmet('It was not measured');
   if (valueUs === Number.POSITIVE_INFINITY) {
     return unmet(`Infinite: ${misses} of ${succeeded + misses} requests did not succeed`);

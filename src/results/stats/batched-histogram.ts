@@ -12,7 +12,7 @@ export function batchAt({ fromUs, toUs }: Window, atUs: number): number {
   return Math.floor(((atUs - fromUs) / (toUs - fromUs)) * BATCHES);
 }
 
-function countUpTo({ buckets }: HistogramData, limitUs: number): number {
+export function countUpTo({ buckets }: HistogramData, limitUs: number): number {
   let count = 0;
   for (let at = 0; at < buckets.length; at += 2) {
     if ((buckets[at] as number) <= limitUs) count += buckets[at + 1] as number;

@@ -95,3 +95,13 @@ export function differenceOf(
   }
   return { change: shareOf(gap), interval: [shareOf(low), shareOf(high)], verdict };
 }
+
+const MAX_DATA_FACTOR = 1000;
+
+/** How many times as much data would be enough, to within 5%. Null if no practical amount would. */
+export function dataFactorFor(isEnough: (factor: number) => boolean): number | null {
+  for (let factor = 1; factor <= MAX_DATA_FACTOR; factor *= 1.05) {
+    if (isEnough(factor)) return factor;
+  }
+  return null;
+}

@@ -1,0 +1,59 @@
+/** Whether an SLO that a run met could have been met by chance. */
+import type { Slo } from '../../core/plan.js';
+import { counted, formatNumber } from '../../io/text.js';
+import type { Group } from '../metrics/group.js';
+import { allowedShare, missWeight, sloMetric, sloName } from '../metrics/slo.js';
+import { countUpTo } from '../stats/batched-histogram.js';
+import { dataFactorFor } from '../stats/difference.js';
+import { type Batch, ratioEstimate, sumBy, wilsonEstimate } from '../stats/statistics.js';
+import type { WindowMetrics } from './window.js';
+
+/** Only the upper end of the interval is used, so this is 95% on one side. */
+const CONFIDENCE = 0.9;
+/** No run shows that nothing ever exceeds a limit, so `max` and `errors=0` need a p99's samples. */
+const SHARE_FOR_NONE = 0.01;
+
+/** How many of a batch's samples were over the limit, with unsuccessful requests among them. */
+function overLimit(slo: Slo, group: Group, unsent: number): Batch {
+  const { succeeded } = group.counts;
+  const misses = group.recorded - succeeded + unsent;
+  if (slo.statistic === null) return { sum: misses, weight: misses + succeeded };
+
+  const series = group.series[sloMetric(slo)];
+  const slower = misses * missWeight(slo, group);
+  const within = countUpTo(series.toData(), slo.limit * 1000);
+  return { sum: series.count - within + slower, weight: series.count + slower };
+}
+
+/** Whether the SLO would be shown to hold by `factor` times as much data of the same kind. */
+function enoughDataTest(slo: Slo, window: WindowMetrics): (factor: number) => boolean {
+  const allowed = allowedShare(slo);
+  const batches = window.batchGroups.map((group, index): Batch => {
+    if (allowed !== null) return overLimit(slo, group, window.batchUnsent[index] ?? 0);
+    const { sum, count } = group.series[sloMetric(slo)];
+    return { sum: sum / 1000, weight: count };
+  });
+  const { value = 0, high = Number.POSITIVE_INFINITY } = ratioEstimate(batches, CONFIDENCE) ?? {};
+  const byBatches = (factor: number): number => value + (high - value) / Math.sqrt(factor);
+  if (allowed === null) return (factor) => byBatches(factor) <= slo.limit;
+
+  // Batches show slow requests that come in clusters. Wilson's bound holds where batches agree by
+  // chance, and alone where all requests were due at once.
+  const samples = sumBy(batches, ({ weight }) => weight);
+  return (factor) => {
+    const independent = wilsonEstimate(value * samples * factor, samples * factor, CONFIDENCE);
+    const clustered = Number.isFinite(high) ? byBatches(factor) : 0;
+    return Math.max(independent?.high ?? 1, clustered) <= (allowed || SHARE_FOR_NONE);
+  };
+}
+
+/** Undefined when the run shows that the SLO holds. The window needs `groupsPerBatch`. */
+export function sloDoubt(slo: Slo, window: WindowMetrics): string | undefined {
+  const factor = dataFactorFor(enoughDataTest(slo, window));
+  if (factor === 1) return undefined;
+
+  const requests = window.group.recorded + window.unrecorded;
+  const doubt = `${sloName(slo)} was met, but with ${counted(requests, 'request')} that may be chance`;
+  if (factor === null) return `${doubt}: they are too few, or it is too near its limit.`;
+  return `${doubt}: about ${formatNumber(Number((requests * factor).toPrecision(2)))} would show it.`;
+}

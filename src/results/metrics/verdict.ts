@@ -1,0 +1,77 @@
+/** The parts of a summary that follow from the rest: each finding's severity, and the gate. */
+import { type FindingCode, severityOf } from '../../core/codes.js';
+import type { Finding } from '../../core/finding.js';
+import { decideGate, type Gate } from '../../core/gate.js';
+import type { SloResult, Summary } from '../../core/summary.js';
+import { sumBy } from '../stats/statistics.js';
+import { allowedShare } from './slo.js';
+
+/** With one of these findings, figures that meet their limits do not show that the server would. */
+const DOUBTS: Partial<Record<FindingCode, string>> = {
+  'one-shard': 'This is one shard of the load: merge the shards, and judge the whole.',
+  'records-damaged': 'Some records could not be read.',
+};
+
+/** Why a run cannot pass a gate, whatever its figures are. */
+function runDoubts({ verdict, status }: Summary): string[] {
+  const doubts = new Set(verdict.findings.flatMap(({ code }) => DOUBTS[code] ?? []));
+  if (!verdict.trustworthy) doubts.add('The client distorted the run.');
+  if (status === 'partial') doubts.add('The run is partial.');
+  return [...doubts];
+}
+
+/** The most that a distorted client can have added to any one latency. */
+function clientDelayMs({ verdict, client, latency_ms }: Summary): number {
+  if (verdict.trustworthy) return 0;
+  const delays = [latency_ms.send_lag, client.ttft_error_bound_ms, client.loop_delay_ms];
+  return sumBy(delays, (delay) => delay?.max ?? 0);
+}
+
+/** The share of requests that did not succeed, less those that the client or an early end cost. */
+function serverFailureShare({ requests, errors, status }: Summary): number {
+  const clientErrors = errors.filter(({ kind }) => kind.startsWith('client-'));
+  const failures = status === 'partial' ? requests.failed : requests.due - requests.succeeded;
+  return (failures - sumBy(clientErrors, ({ count }) => count)) / requests.due;
+}
+
+/** Whether a miss stands even if the client and an early end did all the harm that they could. */
+function isServersMiss({ metric, value, limit }: SloResult, summary: Summary): boolean {
+  if (metric !== 'errors' && value !== null) return value - clientDelayMs(summary) > limit;
+  const statistic = metric === 'errors' ? null : metric.slice(metric.indexOf('.') + 1);
+  return serverFailureShare(summary) > (allowedShare({ statistic, limit }) ?? 0);
+}
+
+function missDoubt({ metric, value, reason }: SloResult): string {
+  return value === null
+    ? `${metric} cannot be judged. ${reason}.`
+    : `${metric} missed its limit, but the server may not be the cause.`;
+}
+
+export function gateOf(summary: Summary): Gate {
+  const failures: string[] = [];
+  const doubts = runDoubts(summary);
+  for (const slo of summary.slo) {
+    if (slo.met) doubts.push(...(slo.doubt === undefined ? [] : [slo.doubt]));
+    else if (isServersMiss(slo, summary)) failures.push(`${slo.metric} missed its limit.`);
+    else doubts.push(missDoubt(slo));
+  }
+
+  if (summary.slo.length > 0 && summary.steady_state === undefined) {
+    doubts.push('The records were not analysed, so the noise of the figures is unknown.');
+  }
+  return decideGate(failures, doubts);
+}
+
+function withSeverity<Code extends string>(finding: Finding<Code>): Finding<Code> {
+  return { ...finding, severity: severityOf(finding.code) };
+}
+
+export function withSeverities(summary: Summary): Summary {
+  const findings = summary.verdict.findings.map(withSeverity);
+  return { ...summary, verdict: { ...summary.verdict, findings } };
+}
+
+/** Call it after any change to a summary's findings, status or SLOs. */
+export function withVerdict(summary: Summary): Summary {
+  return { ...withSeverities(summary), ...(summary.slo.length > 0 && { gate: gateOf(summary) }) };
+}
