@@ -75,3 +75,28 @@ test('counts past 32 bits', () => {
   });
   expect([series.percentileUs(99), series.percentileUs(100)]).toEqual([5, 9]);
 });
+
+test('gives the same buckets and percentiles before and after it outgrows its list', () => {
+  const values = fc.sample(fc.noBias(fc.nat(2 ** 24)), { seed: 5, numRuns: 20_000 });
+  const [series, plain] = [new LatencyHistogram(), build()];
+  for (const [index, value] of values.entries()) {
+    series.record(value);
+    plain.recordValue(value);
+    if (index % 2000 !== 1999) continue;
+
+    const copy = new LatencyHistogram();
+    copy.merge(filled(new SparseHistogram(), values.slice(0, index + 1)).toData());
+    expect(series.toData()).toEqual(copy.toData());
+    expect(series.percentileUs(50)).toBe(plain.getValueAtPercentile(50));
+  }
+  expect(series.toData().buckets.length / 2).toBeGreaterThan(4096);
+});
+
+test('takes memory for its samples, and none for its range', () => {
+  const used = () => process.memoryUsage().heapUsed + process.memoryUsage().arrayBuffers;
+  const before = used();
+  const many = Array.from({ length: 9000 }, () => filled(new LatencyHistogram(), [7, 3e6, 3e9]));
+
+  expect(used() - before).toBeLessThan(50e6);
+  expect(many[8999].percentileUs(100)).toBe(3e9);
+});

@@ -1,38 +1,7 @@
-import { createRequire } from 'node:module';
-import type { Histogram } from 'hdr-histogram-js';
 import type { HistogramData } from '../../core/run-data.js';
 import type { Statistics } from '../../core/summary.js';
+import { BucketArray, type BucketCounts, BucketList, bucketWidth, EXACT_BITS } from './buckets.js';
 import { nearestRank } from './statistics.js';
-
-/** The part of the JavaScript histogram that its public type leaves out. A test pins it. */
-interface Buckets extends Histogram {
-  countsArrayIndex(value: number): number;
-  getCountAtIndex(index: number): number;
-  valueFromIndex(index: number): number;
-  highestEquivalentValue(value: number): number;
-}
-
-// The package's index also loads a WebAssembly build and a compressor, in every thread.
-const Float64Histogram: new (lowest: number, highest: number, digits: number) => Buckets =
-  createRequire(import.meta.url)('hdr-histogram-js/dist/Float64Histogram.js').default;
-
-const HOUR_US = 3_600_000_000;
-/** Below this, a bucket is one microsecond wide; each doubling after it doubles the width. */
-const EXACT_BITS = 11;
-
-/** The library finds a bucket with `log2` and three calls of `pow`. Shifts give the same one. */
-class MicrosecondHistogram extends Float64Histogram {
-  constructor() {
-    super(1, HOUR_US, 3);
-    this.autoResize = true;
-  }
-
-  override countsArrayIndex(us: number): number {
-    if (us >= 2 ** 31) return super.countsArrayIndex(us);
-    const shift = Math.max(0, 32 - EXACT_BITS - Math.clz32(us));
-    return (shift << (EXACT_BITS - 1)) + (us >> shift);
-  }
-}
 
 /** To the six decimals that results are stored with. */
 export function rounded(value: number): number {
@@ -55,12 +24,14 @@ export class LatencyHistogram {
   sum = 0;
   min = Number.POSITIVE_INFINITY;
   max = 0;
-  private readonly histogram = new MicrosecondHistogram();
+  /** A list until it is full, so that a run with many small groups takes little memory. */
+  private buckets: BucketCounts = new BucketList();
 
   /** Ignores invalid durations: the library would accept NaN and then report zeros. */
   record(us: number | null): void {
     if (us === null || !(us >= 0 && us <= Number.MAX_SAFE_INTEGER)) return;
-    this.histogram.recordValue(Math.round(us));
+    this.buckets.add(Math.round(us), 1);
+    this.growIfFull();
     this.count++;
     this.samples++;
     this.sum += us;
@@ -70,12 +41,7 @@ export class LatencyHistogram {
 
   merge(data: HistogramData): void {
     if (data.count === 0) return;
-    for (let at = 0; at < data.buckets.length; at += 2) {
-      this.histogram.recordValueWithCount(
-        data.buckets[at] as number,
-        data.buckets[at + 1] as number,
-      );
-    }
+    this.addPairs(data.buckets);
     this.count += data.count;
     this.samples += data.samples ?? data.count;
     this.sum += data.sum;
@@ -84,13 +50,8 @@ export class LatencyHistogram {
   }
 
   toData(): HistogramData {
-    const { count, samples, sum, max, histogram } = this;
-    const buckets: number[] = [];
-    const last = histogram.countsArrayIndex(Math.round(max));
-    for (let index = 0; index <= last; index++) {
-      const inBucket = histogram.getCountAtIndex(index);
-      if (inBucket > 0) buckets.push(histogram.valueFromIndex(index), inBucket);
-    }
+    const { count, samples, sum, max } = this;
+    const buckets = this.buckets.toPairs();
     return { count, sum, min: count === 0 ? 0 : this.min, max, buckets, samples };
   }
 
@@ -104,9 +65,8 @@ export class LatencyHistogram {
     const rank = nearestRank(total, percent);
     if (rank > this.count) return Number.POSITIVE_INFINITY;
 
-    let index = -1;
-    for (let seen = 0; seen < rank; ) seen += this.histogram.getCountAtIndex(++index);
-    const top = this.histogram.highestEquivalentValue(this.histogram.valueFromIndex(index));
+    const bucket = this.buckets.bucketAt(rank);
+    const top = bucket + bucketWidth(bucket) - 1;
     return Math.min(this.max, Math.max(this.min, top));
   }
 
@@ -124,9 +84,23 @@ export class LatencyHistogram {
       max: toMs(this.max),
     };
   }
+
+  private addPairs(pairs: readonly number[]): void {
+    for (let at = 0; at < pairs.length; at += 2) {
+      this.buckets.add(pairs[at] as number, pairs[at + 1] as number);
+      this.growIfFull();
+    }
+  }
+
+  private growIfFull(): void {
+    if (!this.buckets.isFull) return;
+    const pairs = this.buckets.toPairs();
+    this.buckets = new BucketArray();
+    this.addPairs(pairs);
+  }
 }
 
-/** A block's few durations, in the buckets of `LatencyHistogram`, exported without a full scan. */
+/** A block's few durations, in the buckets of `LatencyHistogram`, kept unsorted for speed. */
 export class SparseHistogram {
   private readonly counts = new Map<number, number>();
   private count = 0;
