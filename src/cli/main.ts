@@ -3,6 +3,7 @@ import { type Command, CommanderError } from 'commander';
 import { EXIT, UserError, userError } from '../core/errors.js';
 import { claimProcess } from '../engine/runtime.js';
 import { alignColumns, closest } from '../io/text.js';
+import { handleOutputErrors } from '../terminal/output-errors.js';
 import { printError } from '../terminal/print.js';
 
 /** Each is `commands/<name>.ts`, which exports `command(): Command`. */
@@ -67,8 +68,7 @@ async function main(args: readonly string[]): Promise<void> {
   await command.parseAsync(isNamed ? rest : args, { from: 'user' });
 }
 
-// A closed pipe (`| head`) must not crash a run.
-for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+handleOutputErrors();
 
 try {
   await main(process.argv.slice(2));

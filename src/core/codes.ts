@@ -83,6 +83,7 @@ export const ERROR_CODES = {
   'simulator-busy': 'The simulator of a calibration is serving other requests',
   'simulator-failed': 'The built-in simulator did not start',
   'start-missed': 'This host was not ready at the agreed start',
+  'stdout-failed': 'The output could not be written, as on a full disk',
   'study-running': 'Another process is running the study in this folder',
   'sweep-too-large': 'A sweep has more trials than the limit',
   'tls-failed': 'No trusted TLS connection could be made',
