@@ -4,6 +4,7 @@ import type { Progress } from './core/runner.js';
 import type { Summary } from './core/summary.js';
 import type { RunOptions } from './options/parse.js';
 import { openSummary } from './run/finish.js';
+import { saveReport } from './run/report.js';
 import { runOnce, SILENT } from './run/run.js';
 
 export type { BackendOptions } from './backends/module.js';
@@ -22,7 +23,7 @@ export interface RunControls {
   readonly signal?: AbortSignal;
   /** Called twice a second on the thread that schedules arrivals, so it must be quick. */
   readonly onProgress?: (progress: Progress) => void;
-  /** Gets what the command line would print before the load. */
+  /** Gets what the command line would print before the load, and why a report was not written. */
   readonly onNotice?: (message: string) => void;
 }
 
@@ -36,12 +37,13 @@ export async function run(
     status: onNotice,
     warn: ({ message }: { message: string }) => onNotice(message),
   };
-  const { summary, folder } = await runOnce(options, {
+  const finished = await runOnce(options, {
     signal,
     onProgress,
     notifier: notifier ?? SILENT,
   });
-  return { summary, folder };
+  await saveReport(finished, notifier ?? SILENT);
+  return { summary: finished.summary, folder: finished.folder };
 }
 
 /** The summary of a run folder, rebuilt from its records if the run crashed. */

@@ -1,24 +1,23 @@
 /** Merges the run folders of hosts that each ran one `--shard` of a plan. */
 
 import { existsSync } from 'node:fs';
-import { cp, rm } from 'node:fs/promises';
+import { cp } from 'node:fs/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { userError } from '../core/errors.js';
-import { findingsIn } from '../core/finding.js';
+import { type Finding, findingsIn } from '../core/finding.js';
 import { isJsonObject } from '../core/json.js';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
 import { formatMs, printable } from '../io/text.js';
 import { planIdentity } from '../options/identity.js';
 import { scrapesFile } from '../results/store/blocks.js';
-import { planFile, shardFolder, shardsFolder } from '../results/store/layout.js';
-import { createRunFolder } from '../results/store/new-folder.js';
+import { unreadableShards } from '../results/store/damage.js';
+import { damagedFile } from '../results/store/json-file.js';
+import { shardFolder } from '../results/store/layout.js';
+import { createRunAtomically } from '../results/store/new-folder.js';
 import { listShards, readPlan, type StoredShard } from '../results/store/run-folder.js';
-import { rebuildRun, saveSummary } from '../run/finish.js';
+import { rebuildRun, startSpreadMs } from '../run/finish.js';
 import { NOTABLE_MISALIGNMENT_MS } from './record.js';
-
-/** A share of the run's duration. A wider spread of start times makes the result untrustworthy. */
-const TOLERATED_SPREAD = 0.05;
 
 interface SourceRun {
   readonly folder: string;
@@ -73,59 +72,63 @@ function checkDistinctShards(sources: readonly SourceRun[]): void {
   throw userError('not-a-run', { problem: 'None of these runs got as far as sending load.' });
 }
 
-/** The first plan, with the preflight findings of all hosts. */
+function startFindings(sources: readonly SourceRun[]): Finding[] {
+  const spreadMs = startSpreadMs(sources.flatMap(({ storedShards }) => storedShards));
+  const message =
+    `By their own clocks, the hosts started up to ${formatMs(spreadMs)} apart, yet rates and ` +
+    'throughput are added up as if they had started together. Give each the same --start-at.';
+  return findingsIn({ 'shards-not-together': spreadMs > NOTABLE_MISALIGNMENT_MS && message });
+}
+
+/** The first plan, with every host's findings. They are kept here for a rebuild of the summary. */
 function mergedPlan(first: SourceRun, sources: readonly SourceRun[]): Plan {
-  const findings = sources.flatMap(({ plan }) => plan.findings);
+  const findings = sources
+    .flatMap(({ plan }) => plan.findings)
+    .filter(({ code }) => code !== 'shards-not-together');
   const distinct = new Map(findings.map((finding) => [finding.message, finding]));
   const simulated = sources.some(({ plan }) => plan.target.simulated);
   const target = { ...first.plan.target, simulated };
   const scraping = sources.find(({ folder }) => existsSync(scrapesFile(folder)))?.plan.scraping;
-  return { ...first.plan, target, scraping, findings: [...distinct.values()] };
+  return {
+    ...first.plan,
+    target,
+    scraping,
+    findings: [...distinct.values(), ...startFindings(sources)],
+  };
 }
 
-async function mergeShards(out: string, storedShards: readonly StoredShard[]): Promise<Summary> {
-  for (const { path, host } of storedShards) {
+async function openSource(folder: string): Promise<SourceRun> {
+  const plan = await readPlan(folder);
+  const [fault] = await unreadableShards(folder);
+  if (fault !== undefined) throw damagedFile(folder, fault.replace(/\.$/, ''));
+  return { folder, plan, storedShards: await listShards(folder) };
+}
+
+async function copySources(sources: readonly SourceRun[], out: string): Promise<void> {
+  // Every host that scraped saw the same server, so one copy is kept.
+  const scrapes = sources.map(({ folder }) => scrapesFile(folder)).find((path) => existsSync(path));
+  if (scrapes !== undefined) await cp(scrapes, scrapesFile(out), { dereference: true });
+  for (const { path, host } of sources.flatMap(({ storedShards }) => storedShards)) {
     await cp(path, shardFolder(out, host.shard.index), { recursive: true, dereference: true });
   }
-  const starts = storedShards.map(({ host }) => Date.parse(host.startedAt));
-  const spreadMs = Math.max(...starts) - Math.min(...starts);
-  const message =
-    `By their own clocks, the hosts started up to ${formatMs(spreadMs)} apart, yet rates and ` +
-    'throughput are added up as if they had started together. Give each the same --start-at.';
-  const isApart = spreadMs > NOTABLE_MISALIGNMENT_MS;
-  const findings = findingsIn({ 'shards-not-together': isApart && message });
-
-  const summary = await rebuildRun(out, { isJoined: true, findings });
-  const isDistorted = spreadMs > (summary.duration_s ?? 0) * 1000 * TOLERATED_SPREAD;
-  if (!isApart || !isDistorted) return summary;
-  const untrusted = { ...summary, verdict: { ...summary.verdict, trustworthy: false } };
-  return saveSummary(out, untrusted);
 }
 
-/** Writes one ordinary run folder. The source folders are not changed. */
+/** Writes one ordinary run folder, whole or not at all. The source folders are not changed. */
 export async function mergeRuns(
   folders: readonly string[],
   out: string,
 ): Promise<{ plan: Plan; summary: Summary }> {
   const sources: SourceRun[] = [];
-  for (const folder of folders) {
-    sources.push({ folder, plan: await readPlan(folder), storedShards: await listShards(folder) });
-  }
+  for (const folder of folders) sources.push(await openSource(folder));
   const [first, ...others] = sources as [SourceRun, ...SourceRun[]];
   checkSamePlan(first, others);
   checkDistinctShards(sources);
 
   const plan = mergedPlan(first, sources);
-  await createRunFolder(out, plan);
-  try {
-    // Every host that scraped saw the same server, so one copy is kept.
-    const scrapes = folders.map(scrapesFile).find((path) => existsSync(path));
-    if (scrapes !== undefined) await cp(scrapes, scrapesFile(out));
-    const storedShards = sources.flatMap((source) => source.storedShards);
-    return { plan, summary: await mergeShards(out, storedShards) };
-  } catch (error) {
-    for (const path of [shardsFolder(out), scrapesFile(out), planFile(out)])
-      await rm(path, { recursive: true, force: true });
-    throw error;
-  }
+  const summary = await createRunAtomically(out, plan, async (staging) => {
+    await copySources(sources, staging);
+    return rebuildRun(staging, { isJoined: true });
+  });
+  // No preflight has shown the plan's findings, so the plan that is presented has none.
+  return { plan: { ...plan, findings: [] }, summary };
 }

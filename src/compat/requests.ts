@@ -1,7 +1,8 @@
 /** A run's requests, timed as the other tools do: from before the connection is opened. */
 
 import type { RequestRecord } from '../core/record.js';
-import { type FinishedRun, readRecords } from '../results/store/run-folder.js';
+import { readRecords } from '../results/store/damage.js';
+import type { FinishedRun } from '../results/store/run-folder.js';
 
 export type CompletedRun = Pick<FinishedRun, 'folder' | 'plan' | 'summary'>;
 

@@ -38,6 +38,8 @@ export interface RequestCounts {
   readonly failed: number;
   readonly cancelled: number;
   readonly unsent: number;
+  /** Requests whose outcome is unknown, because their records are gone. Absent when none are. */
+  readonly lost?: number;
 }
 
 export interface TokenTotals {

@@ -3,7 +3,8 @@ import type { RequestRecord } from '../core/record.js';
 import { METRICS } from '../core/summary.js';
 import { durationsOf, type RequestMetric } from '../results/metrics/durations.js';
 import { toMs } from '../results/stats/histogram.js';
-import { listShards, type OnDamage, readBlocks, readPlan } from '../results/store/run-folder.js';
+import { readWholeRun } from '../results/store/damage.js';
+import { readPlan } from '../results/store/run-folder.js';
 import { csvLine } from './csv.js';
 
 export const EXPORT_FORMATS = ['jsonl', 'csv'] as const;
@@ -67,7 +68,7 @@ function columnsOf(plan: Plan): readonly Column[] {
 export async function* exportRows(
   folder: string,
   format: (typeof EXPORT_FORMATS)[number],
-  onDamage: OnDamage,
+  onFault: (sentence: string) => void,
 ): AsyncGenerator<string> {
   const columns = columnsOf(await readPlan(folder));
   const line = (record: RequestRecord): string => {
@@ -78,7 +79,7 @@ export async function* exportRows(
   };
 
   if (format === 'csv') yield csvLine(columns.map(([name]) => name));
-  for await (const block of readBlocks(await listShards(folder), onDamage)) {
+  for await (const block of readWholeRun(folder, onFault)) {
     yield block.records.map(line).join('');
   }
 }

@@ -78,10 +78,10 @@ function costRows({ cost }: Summary): LabelledLine[] {
 }
 
 function requestRows({ requests, load, client, duration_s }: Summary): LabelledLine[] {
-  const counts = (['succeeded', 'failed', 'cancelled', 'unsent'] as const).map(
-    (name) =>
-      (requests[name] > 0 || name === 'succeeded') && `${formatNumber(requests[name])} ${name}`,
-  );
+  const counts = (['succeeded', 'failed', 'cancelled', 'unsent', 'lost'] as const).map((name) => {
+    const count = requests[name] ?? 0;
+    return (count > 0 || name === 'succeeded') && `${formatNumber(count)} ${name}`;
+  });
   return [
     ...row('Requests', [
       `${formatNumber(requests.due)} due`,

@@ -45,9 +45,9 @@ function toneOf({ verdict, requests, slo, status, steady_state: steady }: Summar
 }
 
 function describeUnsuccessful({ requests, errors: [topError] }: Summary): string | false {
-  const counts = (['failed', 'cancelled', 'unsent'] as const)
-    .filter((outcome) => requests[outcome] > 0)
-    .map((outcome) => `${formatNumber(requests[outcome])} ${outcome}`);
+  const counts = (['failed', 'cancelled', 'unsent', 'lost'] as const)
+    .filter((outcome) => requests[outcome])
+    .map((outcome) => `${formatNumber(requests[outcome] ?? 0)} ${outcome}`);
   if (counts.length === 0) return false;
   const cause =
     topError && ` The most common error is ${topError.kind}: ${printable(topError.message, 200)}`;

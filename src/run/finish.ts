@@ -1,20 +1,21 @@
 /** Builds and saves a summary, with its analysis and server metrics. A failure adds a finding. */
 
-import * as v from 'valibot';
+import { existsSync } from 'node:fs';
+import { copyFile } from 'node:fs/promises';
 import type { FindingCode } from '../core/codes.js';
 import { errorMessage } from '../core/errors.js';
-import type { Finding } from '../core/finding.js';
+import { type Finding, findingsIn } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
 import { loadShard } from '../engine/shard-files.js';
 import { printable } from '../io/text.js';
-import { MAPPING, mappingOf, validate } from '../io/validate.js';
 import { writeJson } from '../io/write-file.js';
 import type { ShardResult } from '../results/metrics/run-metrics.js';
 import { summarize } from '../results/metrics/summarize.js';
 import { withSeverities, withVerdict } from '../results/metrics/verdict.js';
-import { readRounds } from '../results/store/blocks.js';
-import { invalidField } from '../results/store/json-file.js';
+import { readRounds, scrapesFile } from '../results/store/blocks.js';
+import { describeFaults, unreadableShards } from '../results/store/damage.js';
+import { damagedFile, ignoreDamage } from '../results/store/json-file.js';
 import { summaryFile } from '../results/store/layout.js';
 import { listShards, readPlan, readSummary } from '../results/store/run-folder.js';
 import { calibrationFindings } from './calibration.js';
@@ -23,24 +24,8 @@ import { recountShards } from './recount.js';
 /** To exit promptly, a larger interrupted run leaves its analysis to `loadgen report`. */
 const MAX_ANALYZED_AFTER_SIGNAL = 500_000;
 
-const FIGURE = v.nullable(v.number());
-const FIGURES: v.GenericSchema = v.lazy(() => mappingOf(v.string(), v.union([FIGURE, FIGURES])));
-const MESSAGES = v.array(v.object({ message: v.string() }));
-
-/** Checked so that a damaged summary gives a clear error, and not a crash in a report. */
-const STORED_SUMMARY = v.object({
-  duration_s: FIGURE,
-  verdict: v.object({ findings: MESSAGES }),
-  requests: FIGURES,
-  load: FIGURES,
-  tokens: v.object({ input: FIGURE, output: FIGURE }),
-  throughput: FIGURES,
-  latency_ms: FIGURES,
-  not_measured: MAPPING,
-  slo: v.array(v.object({ metric: v.string() })),
-  errors: MESSAGES,
-  client: MAPPING,
-});
+/** A share of the run's duration. A wider spread of start times makes the result untrustworthy. */
+const TOLERATED_SPREAD = 0.05;
 
 interface FinishOptions {
   /** True when all the shards are expected, so that a missing one makes the result partial. */
@@ -77,7 +62,7 @@ export async function saveSummary(folder: string, given: Summary): Promise<Summa
 
 /** True for a summary whose run was stopped before the analysis. */
 function needsAnalysis({ steady_state, verdict }: Summary): boolean {
-  const reasons = ['analysis-failed', 'records-dropped'];
+  const reasons = ['analysis-failed', 'records-dropped', 'records-lost'];
   return steady_state === undefined && !verdict.findings.some(({ code }) => reasons.includes(code));
 }
 
@@ -100,7 +85,9 @@ export async function withServerMetrics(folder: string, earlier: Summary): Promi
     );
     const { openRun } = await import('../results/analysis/stored-run.js');
     const server = await summarizeServer(
-      readRounds(folder),
+      readRounds(folder, (damage) => {
+        if (damage === 'corrupt') throw damagedFile(scrapesFile(folder), 'it has a damaged block');
+      }),
       summary,
       (await openRun(folder)).endUs,
     );
@@ -134,32 +121,77 @@ export async function finishRun(
   return skipsAnalysis ? saved : saveSummary(folder, await withAnalysis(folder, summary));
 }
 
+/** How far apart the shards started, by their own clocks. */
+export function startSpreadMs(shards: readonly Pick<ShardResult, 'host'>[]): number {
+  const starts = shards.map(({ host }) => Date.parse(host.startedAt));
+  return Math.max(...starts) - Math.min(...starts);
+}
+
+/** Whether `merge` found that the shards started apart, and by enough to distort the sum. */
+function startedApart(plan: Plan, results: readonly ShardResult[], summary: Summary): boolean {
+  const toleratedMs = (summary.duration_s ?? 0) * 1000 * TOLERATED_SPREAD;
+  const isNoted = plan.findings.some(({ code }) => code === 'shards-not-together');
+  return isNoted && startSpreadMs(results) > toleratedMs;
+}
+
 /** Rebuilds the summary from the folder's shard files, after a crash or a merge. */
 export async function rebuildRun(folder: string, options: FinishOptions = {}): Promise<Summary> {
   const plan = await readPlan(folder);
-  const findings = [...(options.findings ?? [])];
+  const unreadable = await unreadableShards(folder);
+  const message = `${describeFaults(unreadable)} Such a shard is left out.`;
+  const findings = [
+    ...(options.findings ?? []),
+    ...findingsIn({ 'records-lost': unreadable.length > 0 && message }),
+  ];
   const results: ShardResult[] = [];
   for (const stored of await listShards(folder)) {
-    const result = await loadShard(plan, stored, (path, damage) => {
-      const how = damage === 'torn' ? 'ends in the middle of a block' : 'has a damaged block';
-      const message = `${path} ${how}. What came before it is kept.`;
-      findings.push({ code: 'records-damaged', message });
-    });
-    results.push(result);
+    const loaded = await loadShard(plan, stored);
+    results.push(loaded.result);
+    findings.push(...loaded.findings);
   }
-  const summary = await finishRun(folder, plan, results, { ...options, findings });
-  return plan.scraping ? saveSummary(folder, await withServerMetrics(folder, summary)) : summary;
+
+  let summary = await finishRun(folder, plan, results, { ...options, findings });
+  if (plan.scraping) summary = await withServerMetrics(folder, summary);
+  if (startedApart(plan, results, summary)) {
+    summary = { ...summary, verdict: { ...summary.verdict, trustworthy: false } };
+  }
+  return saveSummary(folder, summary);
 }
 
-/** A run's summary. It is rebuilt if missing, or if marked crashed: the run may have continued. */
+/** The damaged file is kept, as it may hold figures that the other files no longer give. */
+async function replaceDamagedSummary(folder: string): Promise<Summary> {
+  const path = summaryFile(folder);
+  if ((await listShards(folder)).length === 0) {
+    throw damagedFile(path, 'it cannot be read, and there are no records to rebuild it from');
+  }
+  const kept = await copyFile(path, `${path}.damaged`).then(
+    () => ' The old file is kept as summary.json.damaged.',
+    () => '',
+  );
+  const message = `summary.json was damaged, and is rebuilt from the run's other files.${kept}`;
+  return rebuildRun(folder, { findings: [{ code: 'summary-rebuilt', message }] });
+}
+
+/** False once record files were deleted, when the saved summary knows more than a new one would. */
+async function hasRecordFiles(folder: string): Promise<boolean> {
+  const shards = await listShards(folder);
+  return (
+    shards.length > 0 &&
+    shards.every(({ host, workerFiles }) => workerFiles.length === host.workers)
+  );
+}
+
+/** A run's summary. It is rebuilt if missing or damaged, or if the run crashed or is still going. */
 export async function openSummary(folder: string): Promise<Summary> {
   await readPlan(folder);
-  const saved = await readSummary(folder);
-  if (saved === null) return rebuildRun(folder);
-  validate(STORED_SUMMARY, saved, (field) => invalidField(summaryFile(folder), field));
-  const isFinal = saved.stop_cause !== 'crashed' || saved.client.hosts > 1;
-  if (!isFinal) return rebuildRun(folder);
-  return needsAnalysis(saved)
+  if (!existsSync(summaryFile(folder))) return rebuildRun(folder);
+  const saved = await readSummary(folder).catch(ignoreDamage);
+  if (saved === null) return replaceDamagedSummary(folder);
+
+  const mayHaveGrown = saved.stop_cause === 'crashed' && saved.client.hosts <= 1;
+  const mayBeRestored = saved.stop_cause === 'records-lost';
+  if ((mayHaveGrown || mayBeRestored) && (await hasRecordFiles(folder))) return rebuildRun(folder);
+  return needsAnalysis(saved) && (await hasRecordFiles(folder))
     ? saveSummary(folder, await withAnalysis(folder, saved))
     : withSeverities(saved);
 }

@@ -55,7 +55,8 @@ async function recountShard(
 }
 
 function needsCount(result: ShardResult): boolean {
-  return result.metrics.evidence.awaitingCount > 0 && !result.last?.end?.diskTrouble;
+  const hasAllRecords = result.lost === undefined && !result.last?.end?.diskTrouble;
+  return result.metrics.evidence.awaitingCount > 0 && hasAllRecords;
 }
 
 /** Runs after the load, when tokenizing can no longer delay a timestamp. */

@@ -12,6 +12,7 @@ import { callout, link } from '../report/html/blocks.js';
 import type { Content } from '../report/html/markup.js';
 import { renderPage } from '../report/html/page.js';
 import { sumBy } from '../results/stats/statistics.js';
+import { ignoreDamage } from '../results/store/json-file.js';
 import { readSummary } from '../results/store/run-folder.js';
 import { openCheckpoint, type StudyKind } from './checkpoint.js';
 import type { StudyContext } from './context.js';
@@ -103,7 +104,9 @@ async function writeStudyPage(folder: string, result: StudyResult, body: Content
 async function writeTrialPages(folder: string, trials: Trials): Promise<void> {
   const { reportFile, writeRunPage } = await import('../report/run-page.js');
   for (const path of trials.finished().map((trial) => join(folder, trial.folder))) {
-    const summary = existsSync(reportFile(path)) ? null : await readSummary(path);
+    const summary = existsSync(reportFile(path))
+      ? null
+      : await readSummary(path).catch(ignoreDamage);
     if (summary !== null) await writeRunPage(path, summary);
   }
 }

@@ -4,6 +4,13 @@ import { printError } from './print.js';
 
 const FIRST_SIGNAL_CODE = 129;
 
+const reported = new WeakSet<object>();
+
+/** For a command that explains a failed write itself, so that it is not explained twice. */
+export function markReported(error: unknown): void {
+  if (error instanceof Error) reported.add(error);
+}
+
 /** Node ignores a short write to a file, which is how a disk that fills first shows itself. */
 function writeWhole(chunk: Uint8Array, _: BufferEncoding, done: (error?: Error) => void): void {
   try {
@@ -15,7 +22,8 @@ function writeWhole(chunk: Uint8Array, _: BufferEncoding, done: (error?: Error) 
   done();
 }
 
-function failAtExit(error: unknown): void {
+function failAtExit(error: Error): void {
+  if (reported.has(error)) return;
   const explanation = {
     problem: 'The output could not all be written to stdout.',
     evidence: errorMessage(error),

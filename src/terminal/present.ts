@@ -1,16 +1,15 @@
-import { EXIT, errorMessage } from '../core/errors.js';
+import { EXIT } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import { gateExitCode } from '../core/gate.js';
 import type { Plan } from '../core/plan.js';
 import type { Progress } from '../core/runner.js';
-import { printable } from '../io/text.js';
-import { shellLine } from '../options/command.js';
 import type { RunOptions } from '../options/parse.js';
 import { LiveFigures } from '../report/live.js';
 import { describeLoad, describeTarget } from '../report/plan-text.js';
 import { describeGate, renderSummary } from '../report/text.js';
 import { gateOf } from '../results/metrics/verdict.js';
 import type { FinishedRun } from '../results/store/run-folder.js';
+import { saveReport } from '../run/report.js';
 import { type RunHooks, runOnce } from '../run/run.js';
 import { printJson, printNotice, printResult, terminalNotifier } from './print.js';
 
@@ -121,20 +120,7 @@ export function presentRun(finished: FinishedRun, asJson: boolean): void {
   process.exitCode = exitCodeOf(finished);
 }
 
-/** A longer run's page takes a second or more, so it is left to `loadgen report`. */
-const MAX_AUTO_REPORT_REQUESTS = 200_000;
-
-/** Writes `report.html` if that is quick. A failure only warns, as the summary is printed. */
-export async function offerReport({ folder, summary }: FinishedRun): Promise<void> {
-  if (summary.requests.due > MAX_AUTO_REPORT_REQUESTS) {
-    return printNotice(`For charts, run: ${shellLine(['loadgen', 'report', folder])}`);
-  }
-  try {
-    const { reportFile, writeRunPage } = await import('../report/run-page.js');
-    await writeRunPage(folder, summary);
-    printNotice(`Report in ${reportFile(folder)}`);
-  } catch (error) {
-    const message = `report.html was not written: ${printable(errorMessage(error))}`;
-    terminalNotifier.warn({ code: 'report-not-saved', message });
-  }
+export async function offerReport(finished: FinishedRun): Promise<void> {
+  const path = await saveReport(finished, terminalNotifier);
+  if (path !== null) printNotice(`Report in ${path}`);
 }

@@ -1,7 +1,9 @@
-import { cpSync, existsSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { mergeRuns } from '../../src/cluster/merge.js';
+import { openSummary } from '../../src/run/finish.js';
+import { released } from '../release/fixtures.js';
 import { cli, runJson, scratch } from '../support/cli.js';
 import { startSim } from '../support/sim.js';
 import { findingOf, readJson } from './cluster.js';
@@ -68,6 +70,11 @@ test('merge joins the shards of one plan, and only those', async () => {
   expect(apart.verdict.trustworthy).toBe(false);
   expect(findingOf(apart, 'shards-not-together')).toContain('60.0 s apart');
 
+  const apartFolder = join(scratch(), 'out');
+  await mergeRuns([first.folder, late], apartFolder);
+  writeFileSync(join(apartFolder, 'summary.json'), '{"form');
+  expect((await openSummary(apartFolder)).verdict.trustworthy).toBe(false);
+
   const faster = editedCopy(second.folder, 'plan.json', (plan) => ({
     ...plan,
     load: { ...plan.load, rate: 9 },
@@ -85,4 +92,28 @@ test('merge joins the shards of one plan, and only those', async () => {
   const out = join(scratch(), 'out');
   await expect(mergeRuns([first.folder, newer], out)).rejects.toThrow('format 99');
   expect(existsSync(join(out, 'plan.json'))).toBe(false);
+});
+
+test('a merge that is killed leaves no run, and can be made again', async () => {
+  const source = released('run');
+  const out = join(scratch(), 'out');
+  const killer = join(import.meta.dirname, '../support/kill-before-plan.cjs');
+  const env = { NODE_OPTIONS: `--require ${killer}` };
+
+  expect((await cli(['merge', source, '--out', out], { env })).signal).toBe('SIGKILL');
+  await expect(openSummary(out)).rejects.toThrow('not a run folder');
+
+  const { summary } = await mergeRuns([source], out);
+  expect(summary.requests).toEqual(readJson(source, 'summary.json').requests);
+  expect(readdirSync(out).sort()).toEqual(['parts', 'plan.json', 'summary.json']);
+});
+
+test("a merge leaves a running merge's folder alone, and one with other files", async () => {
+  for (const names of [[`.unfinished-${process.ppid}`], [`.unfinished-${process.pid}`, 'notes']]) {
+    const out = scratch();
+    for (const name of names) writeFileSync(join(out, name), '');
+
+    await expect(mergeRuns([released('run')], out)).rejects.toThrow('is not empty');
+    expect(readdirSync(out).sort()).toEqual(names);
+  }
 });

@@ -120,7 +120,7 @@ test('serves its own metrics on loopback while it runs', async () => {
   expect((await exited).code).toBe(130);
 });
 
-test('warns of lost records, and leaves a newer or damaged summary alone', async () => {
+test('warns of lost records, and leaves a newer summary alone', async () => {
   const { folder } = await runJson([...SMALL, '--requests', 8]);
   const part = join(folder, 'parts', '0');
   for (const name of readdirSync(part).filter((one) => one.startsWith('worker')))
@@ -131,16 +131,12 @@ test('warns of lost records, and leaves a newer or damaged summary alone', async
   });
 
   const path = join(folder, 'summary.json');
-  const whole = JSON.parse(readFileSync(path, 'utf8'));
-  const cases = { 'newer-format': { format: 99 }, 'damaged-file': { ...whole, tokens: undefined } };
-  for (const [code, content] of Object.entries(cases)) {
-    writeFileSync(path, JSON.stringify(content));
-    expect(await cli(['report', folder])).toMatchObject({
-      code: 2,
-      stderr: expect.stringContaining(code),
-    });
-    expect(readFileSync(path, 'utf8')).toBe(JSON.stringify(content));
-  }
+  writeFileSync(path, '{"format":99}');
+  expect(await cli(['report', folder])).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('newer-format'),
+  });
+  expect(readFileSync(path, 'utf8')).toBe('{"format":99}');
 });
 
 test.each([

@@ -8,6 +8,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { openSummary } from '../../src/run/finish.js';
 import { cli, exportedRows, runJson, scratch, startCli } from '../support/cli.js';
 import { DONE, mockServer, sendJson, sendStream, token, usage } from '../support/mock-server.js';
 
@@ -183,13 +184,19 @@ test('reports a worker that dies at start-up', async () => {
 test('still counts every request when the disk fills during the run', async () => {
   const server = await answering();
   const smallFiles = { prefix: ['bash', '-c', 'trap "" XFSZ; ulimit -f 24; exec "$@"', 'bash'] };
-  const { summary } = await runJson(
+  const { summary, folder } = await runJson(
     ['--url', server.url, ...DIRECT, '--max-concurrency', 50, '--requests', 600],
     smallFiles,
   );
 
   expect(summary.requests.succeeded).toBe(600);
   expect(summary.verdict.findings.map(({ code }) => code)).toContain('records-dropped');
+
+  for (const name of ['summary.json', 'parts/0/histograms.json'])
+    rmSync(join(folder, name), { force: true });
+  const { requests, errors } = await openSummary(folder);
+  expect(requests).toMatchObject({ due: 600, cancelled: 0, lost: 600 - requests.succeeded });
+  expect(errors).toEqual([]);
 });
 
 test('blames the client for running out of descriptors', async () => {

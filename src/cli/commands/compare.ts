@@ -11,6 +11,7 @@ import { openSummary } from '../../run/finish.js';
 import { addOptions } from '../../terminal/add-flags.js';
 import { printJson, printResult } from '../../terminal/print.js';
 import { JSON_FLAG } from '../../terminal/run-flags.js';
+import { warnOfStrays, withoutCopies } from '../stored-runs.js';
 
 const MAX_SIDES = 26;
 
@@ -34,8 +35,9 @@ async function openSide(name: string): Promise<Side> {
   const runs: FinishedRun[] = [];
   for (const folder of inside.length > 0 ? inside : [name]) {
     runs.push({ folder, plan: await readPlan(folder), summary: await openSummary(folder) });
+    await warnOfStrays(folder);
   }
-  return { name, runs };
+  return { name, runs: withoutCopies(runs) };
 }
 
 async function compare(folders: readonly string[], given: JsonObject): Promise<void> {

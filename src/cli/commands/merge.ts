@@ -7,6 +7,7 @@ import { defaultFolder } from '../../results/store/new-folder.js';
 import { addOptions } from '../../terminal/add-flags.js';
 import { offerReport, presentRun } from '../../terminal/present.js';
 import { JSON_FLAG } from '../../terminal/run-flags.js';
+import { warnOfStrays } from '../stored-runs.js';
 
 const DESCRIPTION = `Join the runs of hosts that each ran one shard of one schedule.
 
@@ -29,6 +30,7 @@ export function command(): Command {
     .action(async (folders: string[], given: JsonObject) => {
       const { out, json } = parseOptions(OPTIONS, given);
       const folder = out ?? defaultFolder();
+      for (const source of folders) await warnOfStrays(source);
       const merged = { ...(await mergeRuns(folders, folder)), folder };
       presentRun(merged, json);
       await offerReport(merged);

@@ -5,11 +5,12 @@ import type { Summary } from '../../core/summary.js';
 import { type OptionTable, parseOptions } from '../../io/flags.js';
 import { reportFile, writeRunPage } from '../../report/run-page.js';
 import { renderSummary } from '../../report/text.js';
-import { readPlan, runsInside } from '../../results/store/run-folder.js';
+import { readPlan } from '../../results/store/run-folder.js';
 import { openSummary } from '../../run/finish.js';
 import { addOptions } from '../../terminal/add-flags.js';
 import { printJson, printNotice, printResult, terminalNotifier } from '../../terminal/print.js';
 import { JSON_FLAG } from '../../terminal/run-flags.js';
+import { refuseGroup, warnOfStrays } from '../stored-runs.js';
 
 const OPTIONS = { json: JSON_FLAG } as const satisfies OptionTable;
 
@@ -28,21 +29,13 @@ async function writeReport(folder: string, summary: Summary): Promise<void> {
   }
 }
 
-async function refuseGroup(folder: string): Promise<void> {
-  const [first] = await runsInside(folder);
-  if (first === undefined) return;
-  throw userError('not-a-run', {
-    problem: `${folder} is not a run folder: it holds runs.`,
-    fix: `Name one of them, such as ${first}. loadgen compare takes the whole group.`,
-  });
-}
-
 export function command(): Command {
   return addOptions(new Command(), OPTIONS)
     .argument('<run>', 'a run folder')
     .action(async (folder: string, given: JsonObject) => {
       await refuseGroup(folder);
       const summary = await openSummary(folder);
+      await warnOfStrays(folder);
       if (parseOptions(OPTIONS, given).json) printJson(summary);
       else printResult(renderSummary(summary, await readPlan(folder)));
       await writeReport(folder, summary);

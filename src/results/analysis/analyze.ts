@@ -139,7 +139,11 @@ async function slosWithDoubts(run: StoredRun, { slo }: Summary): Promise<Summary
 export async function analyze(run: StoredRun, measured: Summary): Promise<Summary> {
   const { goodput, hardware } = run.plan;
   const summary = hardware ? { ...measured, cost: summarizeCost(hardware, measured) } : measured;
-  if (summary.verdict.findings.some(({ code }) => code === 'records-dropped')) {
+  if (
+    summary.verdict.findings.some(
+      ({ code }) => code === 'records-dropped' || code === 'records-lost',
+    )
+  ) {
     return goodput ? withoutGoodput(summary, RECORDS_LOST) : summary;
   }
   const whole = goodput ? await withGoodput(run, goodput, summary) : summary;

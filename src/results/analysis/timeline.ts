@@ -56,7 +56,7 @@ export class Bin {
 
 /** More bins when the drain is long, so that an overloaded run's arrivals keep their resolution. */
 function binCount(run: StoredRun, due: number): number {
-  const drainFactor = Math.min(4, run.endUs / Math.max(1, run.lastDueUs));
+  const drainFactor = Math.min(4, Math.max(1, run.endUs / Math.max(1, run.lastDueUs)));
   const wanted = Math.max(MIN_BINS, Math.sqrt(due), due / REQUESTS_PER_BIN) * drainFactor;
   return Math.ceil(Math.min(MAX_BINS, wanted));
 }

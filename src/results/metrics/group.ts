@@ -127,16 +127,18 @@ function tokenTotals(counts: GroupCounts): GroupSummary['tokens'] {
 /** Requests that were due but have no record. */
 export interface Unrecorded {
   /** Admitted, and still open when their worker or process died. */
+  readonly open?: number;
+  /** Ended, in a way that is unknown because the record is gone. */
   readonly lost: number;
   readonly unsent: number | null;
 }
 
-export function summarizeGroup(group: Group, { lost, unsent }: Unrecorded): GroupSummary {
+export function summarizeGroup(group: Group, { open = 0, lost, unsent }: Unrecorded): GroupSummary {
   const { succeeded, failed } = group.counts;
-  const cancelled = group.counts.cancelled + lost;
-  const due = succeeded + failed + cancelled + (unsent ?? 0);
+  const cancelled = group.counts.cancelled + open;
+  const due = succeeded + failed + cancelled + lost + (unsent ?? 0);
   return {
-    requests: { due, succeeded, failed, cancelled, unsent },
+    requests: { due, succeeded, failed, cancelled, unsent, ...(lost > 0 && { lost }) },
     tokens: tokenTotals(group.counts),
     latency_ms: recordOf(METRICS, (metric) => group.series[metric].statistics()),
   };

@@ -266,6 +266,8 @@ export interface ShardResult {
   /** The last journal entry. It has no `end` after a crash, and is null after an early crash. */
   readonly last: JournalEntry | null;
   readonly metrics: RunMetrics;
+  /** Present when stored records are lost: how many requests `metrics` lacks for that reason. */
+  readonly lost?: number;
 }
 
 /** What a worker's task returns. */

@@ -17,8 +17,9 @@ function rateOf(count: number, firstUs = 0, lastUs = 0): number | null {
   return count > 1 && lastUs > firstUs ? rounded(((count - 1) * 1e6) / (lastUs - firstUs)) : null;
 }
 
-function lostRequests({ last, metrics }: ShardResult): number {
-  return Math.max(0, (last?.started ?? 0) - metrics.all.recorded);
+/** The requests that were open when their worker or process died. */
+function leftOpen({ last, metrics, lost = 0 }: ShardResult): number {
+  return Math.max(0, (last?.started ?? 0) - metrics.all.recorded - lost);
 }
 
 function mergedMetrics(plan: Plan, shards: readonly ShardResult[]): RunMetrics {
@@ -36,13 +37,19 @@ function stopReasons(
   const count = shards[0]?.host.shard.count;
   if (count === undefined) return [{ cause: 'crashed', message: 'The run ended before any load.' }];
 
-  const reasons = shards.flatMap((shard) => {
+  const reasons: { cause: string; message: string }[] = shards.flatMap((shard) => {
     const prefix = count > 1 ? `Shard ${shard.host.shard.index}: ` : '';
-    const open = `${counted(lostRequests(shard), 'request')} with no recorded end count as cancelled`;
-    const message = `The run has no proper end: it was killed, or is still going. ${open}.`;
+    const open = `${counted(leftOpen(shard), 'request')} with no recorded end count as cancelled`;
+    const message = `The run has no proper end: it was killed, its disk filled, or it is still going. ${open}.`;
     const { stop } = shard.last?.end ?? { stop: { cause: 'crashed', message } };
     return stop ? [{ ...stop, message: prefix + stop.message }] : [];
   });
+
+  const lost = sumBy(shards, (shard) => shard.lost ?? 0);
+  if (lost > 0) {
+    const message = `The records of ${counted(lost, 'request')} are lost, and no figure includes them.`;
+    reasons.push({ cause: 'records-lost', message });
+  }
 
   const present = new Set(shards.map(({ host }) => host.shard.index));
   const missing = [...Array(count).keys()].filter((index) => !present.has(index));
@@ -52,8 +59,8 @@ function stopReasons(
 }
 
 function diskFindings(shards: readonly ShardResult[]): Finding[] {
-  return shards.flatMap(({ last }) => {
-    const error = last?.end?.diskTrouble;
+  return shards.flatMap(({ last, lost }) => {
+    const error = !lost && last?.end?.diskTrouble;
     const message = `Some per-request records are not on disk (${error}). The summary counts them all.`;
     return error ? [{ code: 'records-dropped', message }] : [];
   });
@@ -90,12 +97,15 @@ function loadSummary(
   const isSampled = shards.some((shard) => shard.last !== null);
   return {
     offered_rps: plan.load.kind === 'closed' ? null : rateOf(due, metrics.dueSpan?.[0], lastDueUs),
-    sent_rps: rateOf(metrics.evidence.sent, ...(metrics.sentSpan ?? [])),
+    sent_rps: shards.some(({ lost }) => lost)
+      ? null
+      : rateOf(metrics.evidence.sent, ...(metrics.sentSpan ?? [])),
     peak_concurrency: isSampled ? sumBy(shards, (shard) => shard.last?.peakOpen ?? 0) : null,
   };
 }
 
 const SECTIONS = ['load', 'tokens', 'throughput', 'latency_ms', 'client'] as const;
+const NEEDS_ALL_RECORDS = /^throughput\.|^load\.sent_rps/;
 const NO_USAGE = 'The server did not report it for every request; --tokenizer would count it';
 
 function reasonFor(path: string, plan: Plan, metrics: RunMetrics): string {
@@ -132,7 +142,11 @@ function explainNulls(
       .map(([name]) => `${section}.${name}`),
   );
   if (figures.duration_s === null) paths.unshift('duration_s');
-  return Object.fromEntries(paths.map((path) => [path, reasonFor(path, plan, metrics)]));
+  const reasonAt = (path: string): string =>
+    figures.requests.lost && NEEDS_ALL_RECORDS.test(path)
+      ? 'Some records are lost'
+      : reasonFor(path, plan, metrics);
+  return Object.fromEntries(paths.map((path) => [path, reasonAt(path)]));
 }
 
 /** With `expectsAllShards`, a missing shard makes the run partial. */
@@ -144,14 +158,17 @@ export function summarize(
   const metrics = mergedMetrics(plan, shards);
   const stillQueued = sumBy(shards, (shard) => shard.last?.waiting ?? 0);
   const unsent = stillQueued + sumBy(shards, (shard) => shard.last?.unsent ?? 0);
-  const unrecorded = { lost: sumBy(shards, lostRequests), unsent };
+  const lost = sumBy(shards, (shard) => shard.lost ?? 0);
+  const unrecorded = { open: sumBy(shards, leftOpen), lost, unsent };
   const { tokens, latency_ms, ...whole } = summarizeGroup(metrics.all, unrecorded);
   const requests = { ...whole.requests, unsent };
 
   const durationS =
     metrics.dueSpan && metrics.endSpan && (metrics.endSpan[1] - metrics.dueSpan[0]) / 1e6;
   const perSecond = (count: number | null): number | null =>
-    durationS && count !== null && requests.succeeded > 0 ? rounded(count / durationS) : null;
+    durationS && count !== null && requests.succeeded > 0 && lost === 0
+      ? rounded(count / durationS)
+      : null;
 
   const client = clientSummary(shards, metrics);
   const stops = stopReasons(shards, expectsAllShards);
@@ -188,7 +205,7 @@ export function summarize(
       goodput_rps: null,
     },
     latency_ms,
-    slo: plan.slos.map((slo) => judgeSlo(slo, metrics.all, unrecorded.lost + unsent)),
+    slo: plan.slos.map((slo) => judgeSlo(slo, metrics.all, unrecorded.open + lost + unsent)),
     errors: metrics.errors.list().map(({ kind, count, message, replica }) => {
       const endpoint = plan.target.endpoints[replica];
       return { kind, count, message, url: endpoint ? endpointUrl(endpoint) : '' };

@@ -9,6 +9,7 @@ import { allowedShare } from './slo.js';
 /** With one of these findings, figures that meet their limits do not show that the server would. */
 const DOUBTS: Partial<Record<FindingCode, string>> = {
   'one-shard': 'This is one shard of the load: merge the shards, and judge the whole.',
+  'records-lost': 'Some records are lost.',
   'records-damaged': 'Some records could not be read.',
 };
 

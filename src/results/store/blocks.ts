@@ -53,10 +53,13 @@ export async function* readBlockFile(
 }
 
 /** Yields nothing for a shard without a journal. */
-export async function* readJournal(shard: { readonly path: string }): AsyncGenerator<JournalEntry> {
+export async function* readJournal(
+  shard: { readonly path: string },
+  onDamage?: (damage: Damage) => void,
+): AsyncGenerator<JournalEntry> {
   const path = journalFile(shard.path);
   if (!existsSync(path)) return;
-  for await (const value of readLog(path)) {
+  for await (const value of readLog(path, onDamage)) {
     yield checkFormat(path, value, BLOCK_FORMAT) as unknown as JournalEntry;
   }
 }
@@ -68,10 +71,13 @@ export function storedRound(readings: ScrapeRound): unknown {
 }
 
 /** Yields nothing for a run without scrapes. An incomplete last entry is dropped. */
-export async function* readRounds(folder: string): AsyncGenerator<ScrapeRound> {
+export async function* readRounds(
+  folder: string,
+  onDamage?: (damage: Damage) => void,
+): AsyncGenerator<ScrapeRound> {
   const path = scrapesFile(folder);
   if (!existsSync(path)) return;
-  for await (const value of readLog(path)) {
+  for await (const value of readLog(path, onDamage)) {
     yield checkFormat(path, value, SCRAPES_FORMAT).readings as ScrapeRound;
   }
 }

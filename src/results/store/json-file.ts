@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { errorCode, errorMessage, type UserError, userError } from '../../core/errors.js';
+import { errorCode, errorMessage, UserError, userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
 
 export function damagedFile(path: string, why: string): UserError {
@@ -11,6 +11,12 @@ export function damagedFile(path: string, why: string): UserError {
 
 export function invalidField(path: string, field: string): UserError {
   return damagedFile(path, `its "${field}" is missing or invalid`);
+}
+
+/** For `catch`: treats a damaged file as absent. A newer or an unreadable one stays an error. */
+export function ignoreDamage(error: unknown): null {
+  if (error instanceof UserError && error.code === 'damaged-file') return null;
+  throw error;
 }
 
 /** Checks the version that every stored value carries. */
@@ -42,7 +48,9 @@ export async function readVersioned<Stored>(
     });
   }
 
-  const value = checkFormat(path, tryParseJson(text.replace(/^\uFEFF/, '')), newest);
+  const parsed = tryParseJson(text.replace(/^\uFEFF/, ''));
+  if (parsed === undefined) throw damagedFile(path, 'it is cut short, or is not JSON');
+  const value = checkFormat(path, parsed, newest);
   const missing = fields.find((field) => value[field] === undefined || value[field] === null);
   if (missing !== undefined) throw invalidField(path, missing);
   return value as Stored;

@@ -14,4 +14,4 @@ export const histogramsFile = (shardFolder: string): string => join(shardFolder,
 export const journalFile = (shardFolder: string): string => join(shardFolder, 'schedule.msgpack');
 export const workerFile = (shardFolder: string, worker: number): string =>
   join(shardFolder, `worker-${worker}.msgpack`);
-export const isWorkerFile = (name: string): boolean => /^worker-\d+\.msgpack$/.test(name);
+export const isShardName = (name: string): boolean => /^(0|[1-9]\d*)$/.test(name);

@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { errorCode, errorMessage, UserError, userError } from '../../core/errors.js';
 import type { Plan } from '../../core/plan.js';
-import { hostFile, planFile, shardFolder, shardsFolder } from './layout.js';
+import { scrapesFile } from './blocks.js';
+import { hostFile, planFile, shardFolder, shardsFolder, summaryFile } from './layout.js';
 
 /** `loadgen-runs/<UTC time>`, with a suffix if that is taken. */
 export function defaultFolder(): string {
@@ -74,7 +75,66 @@ export async function createRunFolder(folder: string, plan: Plan): Promise<void>
   try {
     await writeFile(planFile(folder), `${JSON.stringify(plan, null, 2)}\n`, { flag: 'wx' });
   } catch (error) {
-    throw errorCode(error) === 'EEXIST' ? notEmpty(folder) : notWritable(folder, error);
+    if (errorCode(error) === 'EEXIST') throw notEmpty(folder);
+    await rm(planFile(folder), { force: true }).catch(() => {});
+    throw notWritable(folder, error);
+  }
+}
+
+/** In the order in which they are moved into place. The plan makes a folder a run, so it is last. */
+const RUN_FILES = [shardsFolder, scrapesFile, summaryFile, planFile];
+const STAGING_NAME = /^\.unfinished-([1-9]\d*)$/;
+
+const remove = (path: string): Promise<void> => rm(path, { recursive: true, force: true });
+
+/** In a container, each attempt can have the same process id. */
+function isAnotherProcess(pid: number): boolean {
+  try {
+    return pid !== process.pid && process.kill(pid, 0);
+  } catch (error) {
+    return errorCode(error) === 'EPERM';
+  }
+}
+
+/** Removes what a killed `createRunAtomically` left, if the folder holds nothing else. */
+async function removeAbandoned(folder: string): Promise<void> {
+  const names = (await readdir(folder).catch(() => [])).filter((name) => name !== 'lost+found');
+  const staging = names.find((name) => STAGING_NAME.test(name));
+  if (staging === undefined || existsSync(planFile(folder))) return;
+  if (isAnotherProcess(Number(STAGING_NAME.exec(staging)?.[1]))) return;
+
+  const paths = [...RUN_FILES.map((pathIn) => pathIn(folder)), join(folder, staging)];
+  if (!names.every((name) => paths.includes(join(folder, name)))) return;
+  for (const path of paths) await remove(path);
+}
+
+/**
+ * Makes a run folder that is whole or is no run at all, wherever the process is killed. It is built
+ * inside `folder`, which may be a mount point and so cannot be replaced by a rename.
+ */
+export async function createRunAtomically<Result>(
+  folder: string,
+  plan: Plan,
+  fill: (staging: string) => Promise<Result>,
+): Promise<Result> {
+  await removeAbandoned(folder);
+  await ensureEmpty(folder);
+  const staging = join(folder, `.unfinished-${process.pid}`);
+  const moved: string[] = [];
+  try {
+    await createRunFolder(staging, plan);
+    const result = await fill(staging);
+    for (const pathIn of RUN_FILES.filter((pathIn) => existsSync(pathIn(staging)))) {
+      await rename(pathIn(staging), pathIn(folder));
+      moved.push(pathIn(folder));
+    }
+    return result;
+  } catch (error) {
+    for (const path of moved) await remove(path);
+    const isSystemError = !(error instanceof UserError) && errorCode(error) !== null;
+    throw isSystemError ? notWritable(folder, error) : error;
+  } finally {
+    await remove(staging);
   }
 }
 

@@ -2,16 +2,16 @@
 import { existsSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { GenericSchema } from 'valibot';
 import { userError } from '../../core/errors.js';
-import { isJsonObject } from '../../core/json.js';
 import { PLAN_FORMAT, type Plan } from '../../core/plan.js';
-import type { RequestRecord } from '../../core/record.js';
 import type { Block, HostFacts } from '../../core/run-data.js';
 import { SUMMARY_FORMAT, type Summary } from '../../core/summary.js';
+import { validate } from '../../io/validate.js';
 import { readBlockFile } from './blocks.js';
-import { readVersioned } from './json-file.js';
+import { invalidField, readVersioned } from './json-file.js';
 import * as layout from './layout.js';
-import type { Damage } from './log-file.js';
+import { STORED_HOST, STORED_PLAN, STORED_SUMMARY } from './schemas.js';
 
 /** Defaults for summaries from before kernel timestamps, when events were timed at the read. */
 const BEFORE_KERNEL_TIMESTAMPS = {
@@ -19,8 +19,6 @@ const BEFORE_KERNEL_TIMESTAMPS = {
   itl_sampled_share: 1,
   itl_untimed_share: 0,
 } as const;
-
-export type OnDamage = (path: string, damage: Damage) => void;
 
 export interface FinishedRun {
   readonly plan: Plan;
@@ -31,7 +29,19 @@ export interface FinishedRun {
 export interface StoredShard {
   readonly path: string;
   readonly host: HostFacts;
+  /** Those that exist. */
   readonly workerFiles: readonly string[];
+}
+
+/** Null if the file is absent. */
+export async function readChecked<Stored>(
+  path: string,
+  newest: number,
+  schema: GenericSchema,
+): Promise<Stored | null> {
+  const stored = await readVersioned<Stored>(path, newest, []);
+  if (stored !== null) validate(schema, stored, (field) => invalidField(path, field));
+  return stored;
 }
 
 /** Adds the fields that an older plan lacks, with the values that its release used. */
@@ -42,8 +52,7 @@ function upgradePlan(stored: Plan): Plan {
 }
 
 export async function readPlan(folder: string): Promise<Plan> {
-  const fields = ['seed', 'target', 'load', 'workload', 'slos', 'findings'] as const;
-  const plan = await readVersioned<Plan>(layout.planFile(folder), PLAN_FORMAT, fields);
+  const plan = await readChecked<Plan>(layout.planFile(folder), PLAN_FORMAT, STORED_PLAN);
   if (plan !== null) return upgradePlan(plan);
   throw userError('not-a-run', {
     problem: existsSync(folder)
@@ -55,43 +64,39 @@ export async function readPlan(folder: string): Promise<Plan> {
 
 /** Null when the run did not get as far as its summary. */
 export async function readSummary(folder: string): Promise<Summary | null> {
-  const fields = ['status', 'verdict', 'requests', 'latency_ms'] as const;
-  const saved = await readVersioned<Summary>(layout.summaryFile(folder), SUMMARY_FORMAT, fields);
-  if (saved === null || !isJsonObject(saved.client)) return saved;
-  return { ...saved, client: { ...BEFORE_KERNEL_TIMESTAMPS, ...(saved as Summary).client } };
+  const saved = await readChecked<Summary>(
+    layout.summaryFile(folder),
+    SUMMARY_FORMAT,
+    STORED_SUMMARY,
+  );
+  if (saved === null) return null;
+  return { ...saved, client: { ...BEFORE_KERNEL_TIMESTAMPS, ...saved.client } };
 }
 
-/** The shards that started sending load, in index order. */
+/** The shards that started sending load, in index order. A copy under another name is not one. */
 export async function listShards(folder: string): Promise<StoredShard[]> {
   const root = layout.shardsFolder(folder);
   const shards: StoredShard[] = [];
-  for (const name of existsSync(root) ? await readdir(root) : []) {
+  const names = existsSync(root) ? await readdir(root) : [];
+  for (const name of names.filter(layout.isShardName)) {
     const path = join(root, name);
-    const fields = ['shard', 'workers'] as const;
-    const host = await readVersioned<HostFacts>(layout.hostFile(path), layout.SHARD_FORMAT, fields);
-    if (host === null) continue;
-    const names = (await readdir(path)).filter(layout.isWorkerFile).sort();
-    shards.push({ path, host, workerFiles: names.map((file) => join(path, file)) });
+    const host = await readChecked<HostFacts>(
+      layout.hostFile(path),
+      layout.SHARD_FORMAT,
+      STORED_HOST,
+    );
+    if (host?.shard.index !== Number(name)) continue;
+    const files = Array.from({ length: host.workers }, (_, index) =>
+      layout.workerFile(path, index),
+    );
+    shards.push({ path, host, workerFiles: files.filter((file) => existsSync(file)) });
   }
   return shards.sort((first, second) => first.host.shard.index - second.host.shard.index);
 }
 
 /** Reads each worker's file in turn, so blocks are in time order only within a file. */
-export async function* readBlocks(
-  shards: readonly StoredShard[],
-  onDamage?: OnDamage,
-): AsyncGenerator<Block> {
-  for (const path of shards.flatMap((shard) => shard.workerFiles)) {
-    yield* readBlockFile(path, (damage) => onDamage?.(path, damage));
-  }
-}
-
-/** Every record of a run, in the order of `readBlocks`. That is faster for long runs. */
-export async function* readRecords(
-  folder: string,
-  onDamage?: OnDamage,
-): AsyncGenerator<RequestRecord> {
-  for await (const block of readBlocks(await listShards(folder), onDamage)) yield* block.records;
+export async function* readBlocks(shards: readonly StoredShard[]): AsyncGenerator<Block> {
+  for (const path of shards.flatMap((shard) => shard.workerFiles)) yield* readBlockFile(path);
 }
 
 /** The folder of a repeat (from 1), zero-padded so that the names sort. */

@@ -15,7 +15,7 @@ import type { Window } from '../../results/analysis/stored-run.js';
 import { durationsOf } from '../../results/metrics/durations.js';
 import { LatencyHistogram } from '../../results/stats/histogram.js';
 import { sumBy } from '../../results/stats/statistics.js';
-import { readRecords } from '../../results/store/run-folder.js';
+import { readRecords } from '../../results/store/damage.js';
 import { type PreparedRun, prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
 import type { LoggedRequest } from '../../sim/accounting.js';
