@@ -13,6 +13,8 @@ import { ordinal, replicaOf, shareOf } from '../src/engine/schedule/shards.js';
 const WINDOW_BYTES = 64 * 1024 * 1024;
 const WINDOW_SECONDS = 0.25;
 const MIN_WINDOW = 32;
+/** A cap holds the real rate below the one asked for, so little more than the cap is needed. */
+const MAX_BEYOND_CAP = 1024;
 const BATCH_SIZE = 12;
 const SLICE_US = 500;
 
@@ -39,6 +41,8 @@ interface Cursor {
 /** Builds requests, and keeps a sliding window of first turns ready to send. */
 export class RequestPrefetcher {
   private readonly ready = new Map<number, PreparedRequest | Promise<PreparedRequest>>();
+  /** Requests that wait for a dataset's row. These promises never reject. */
+  private readonly building = new Set<Promise<unknown>>();
   private readonly measured: Cursor;
   private readonly warmup: Cursor;
   private readonly stride: number;
@@ -57,7 +61,9 @@ export class RequestPrefetcher {
     const unlimited = Number.POSITIVE_INFINITY;
     this.measured = { next: first, ahead: 0, end: load.requests ?? unlimited, sign: 1 };
     this.warmup = { next: first, ahead: 0, end: load.warmupMs > 0 ? unlimited : 0, sign: -1 };
-    this.window = Math.max(MIN_WINDOW, ((load.rate ?? 0) * WINDOW_SECONDS) / this.stride);
+    const arrivals = ((load.rate ?? 0) * WINDOW_SECONDS) / this.stride;
+    const capped = (load.maxConcurrency ?? unlimited) / this.stride + MAX_BEYOND_CAP;
+    this.window = Math.max(MIN_WINDOW, Math.min(arrivals, capped));
   }
 
   /** Fills the window before the load, with room for all of a closed loop's first requests. */
@@ -68,9 +74,10 @@ export class RequestPrefetcher {
       this.window += shareOf(maxConcurrency ?? 0, { index: 0, count: this.stride });
     }
     while (this.buildOne(this.warmup) || this.buildOne(this.measured)) {
-      if (this.ready.size % MIN_WINDOW === 0) await Promise.allSettled(this.ready.values());
+      // A request's bytes count towards the window only once it is built.
+      if (this.building.size >= MIN_WINDOW) await Promise.all(this.building);
     }
-    await Promise.allSettled(this.ready.values());
+    await Promise.all(this.building);
     this.window = steadyWindow;
   }
 
@@ -140,7 +147,11 @@ export class RequestPrefetcher {
       const prepared = this.buildFirst(index);
       if (prepared instanceof Promise) {
         this.ready.set(index, prepared);
-        prepared.then((built) => this.ready.has(index) && keep(built)).catch(() => {});
+        const building: Promise<unknown> = prepared.then(
+          (built) => this.building.delete(building) && this.ready.has(index) && keep(built),
+          () => this.building.delete(building),
+        );
+        this.building.add(building);
       } else {
         keep(prepared);
       }

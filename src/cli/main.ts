@@ -5,6 +5,7 @@ import { claimProcess } from '../engine/runtime.js';
 import { alignColumns, closest } from '../io/text.js';
 import { handleOutputErrors } from '../terminal/output-errors.js';
 import { printError } from '../terminal/print.js';
+import { handleUsageErrors } from './usage-errors.js';
 
 /** Each is `commands/<name>.ts`, which exports `command(): Command`. */
 const COMMANDS: Readonly<Record<string, string>> = {
@@ -39,11 +40,6 @@ function overview(): string {
   ].join('\n');
 }
 
-function throwOnExit(command: Command): void {
-  command.exitOverride().showHelpAfterError('Add --help to see every flag.');
-  command.commands.forEach(throwOnExit);
-}
-
 /** Loads only the command that was asked for, so that a run starts quickly. */
 async function main(args: readonly string[]): Promise<void> {
   const [first = '-', ...rest] = args;
@@ -64,7 +60,7 @@ async function main(args: readonly string[]): Promise<void> {
   const command = module.command().name(isNamed ? `loadgen ${name}` : 'loadgen');
   if (name === 'run') command.description(overview());
   if (command.description() === '') command.description(COMMANDS[name] ?? '');
-  throwOnExit(command);
+  handleUsageErrors(command);
   await command.parseAsync(isNamed ? rest : args, { from: 'user' });
 }
 

@@ -9,6 +9,7 @@ import type { Notifier } from '../core/finding.js';
 import { deriveSeed } from '../core/random.js';
 import { versionOf } from '../core/version.js';
 import { counted } from '../io/text.js';
+import { amountOf } from '../io/values.js';
 import { optionsToArguments, shellLine, withoutSecrets } from '../options/command.js';
 import { makePlan } from '../options/make-plan.js';
 import type { RunOptions } from '../options/parse.js';
@@ -160,7 +161,7 @@ async function warmUp(
     ...(options.dataset !== undefined && { tooLong: 'cut' }),
     requests,
     maxConcurrency: options.maxConcurrency ?? requests,
-    seed: deriveSeed(Number(options.seed), 'warm-up'),
+    seed: deriveSeed(amountOf(options.seed), 'warm-up'),
     out,
   };
   try {

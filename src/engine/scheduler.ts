@@ -19,6 +19,8 @@ const MAX_SLEEP_US = 100_000;
 const FEW_SLOTS_SHARE = 0.2;
 /** How long open requests may continue after an interrupt or an error. */
 const SHORT_DRAIN_US = 2_000_000;
+/** Time for a worker to report a request that has reached its deadline. */
+const DEADLINE_GRACE_US = 5_000_000;
 
 /** How this host runs its shard. These settings do not affect the requests that are sent. */
 export interface HostSettings {
@@ -39,7 +41,8 @@ export interface HostSettings {
 export class Scheduler implements WorkerPoolListener {
   readonly counters = new LiveCounters();
   stop: Stop | null = null;
-  private stopDrainEndUs = Number.POSITIVE_INFINITY;
+  /** When open requests are cancelled. It is set when sending stops. */
+  private cancelUs = Number.POSITIVE_INFINITY;
   private timer: NodeJS.Timeout | undefined;
   private onEnd: (() => void) | null = null;
 
@@ -70,8 +73,7 @@ export class Scheduler implements WorkerPoolListener {
   stopEarly(stop: Stop): void {
     if (this.stop !== null || this.onEnd === null) return;
     this.stop = stop;
-    this.admission.stop(this.atUs);
-    this.stopDrainEndUs = this.atUs + Math.min(SHORT_DRAIN_US, this.load.drainMs * 1000);
+    this.stopSending(this.atUs, Math.min(SHORT_DRAIN_US, this.load.drainMs * 1000));
     setImmediate(this.tick);
   }
 
@@ -101,6 +103,21 @@ export class Scheduler implements WorkerPoolListener {
     this.stop = { cause: 'broke', message };
   }
 
+  private stopSending(atUs: number, waitUs: number): void {
+    this.admission.stop(atUs);
+    this.cancelUs = Math.min(this.cancelUs, atUs + waitUs);
+  }
+
+  /**
+   * A request's deadline counts from its slot, so it falls after the end of a drain of the same
+   * length. Such a drain, the default, lets open requests end by themselves: a hung one is then a
+   * timeout, and not a cancellation without a cause.
+   */
+  private endDrain(atUs: number): void {
+    const { drainMs, timeoutMs } = this.load;
+    this.stopSending(atUs, drainMs === timeoutMs ? timeoutMs * 1000 + DEADLINE_GRACE_US : 0);
+  }
+
   private checkErrorRate(): void {
     const { maxErrorRate } = this.load;
     const { started } = this.admission;
@@ -119,15 +136,17 @@ export class Scheduler implements WorkerPoolListener {
     const { admission, atUs } = this;
     this.dispatch(atUs);
     const arrivalsEndUs = admission.arrivalsEndUs(atUs) ?? Number.POSITIVE_INFINITY;
-    const drainEndUs = Math.min(this.stopDrainEndUs, arrivalsEndUs + this.load.drainMs * 1000);
-    if (admission.isIdle(atUs) || atUs >= drainEndUs) {
+    const drainEndUs = arrivalsEndUs + this.load.drainMs * 1000;
+    if (atUs >= drainEndUs) this.endDrain(atUs);
+    if (admission.isIdle(atUs) || atUs >= this.cancelUs) {
       admission.stop(atUs);
       this.onEnd();
       this.onEnd = null;
       return;
     }
 
-    const waitUs = Math.min(admission.nextDeadlineUs(atUs, MIN_LEAD_US), drainEndUs) - atUs;
+    const endUs = atUs < drainEndUs ? Math.min(drainEndUs, this.cancelUs) : this.cancelUs;
+    const waitUs = Math.min(admission.nextDeadlineUs(atUs, MIN_LEAD_US), endUs) - atUs;
     const waitMs = Math.ceil(Math.min(waitUs, MAX_SLEEP_US) / 1000);
     this.timer = setTimeout(this.tick, Math.max(1, waitMs));
   };

@@ -96,6 +96,14 @@ export function takesValue(flag: Flag): boolean {
   return flag.usage.includes('<');
 }
 
+/** An amount has one meaning however it is spelled, and JSON has its own types. */
+const NOT_TEXT = /<(n|count|length|tokens|per-second|per-hour|duration|share|shape|factor|json)>/;
+
+/** Whether a value such as `3.10` is text to this flag. */
+export function takesText(flag: Flag): boolean {
+  return takesValue(flag) && !NOT_TEXT.test(flag.usage);
+}
+
 export function flagsOf(groups: readonly FlagGroup[]): Flag[] {
   return groups.flatMap((group) => group.flags);
 }

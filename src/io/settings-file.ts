@@ -1,7 +1,8 @@
 import { createReadStream } from 'node:fs';
-import { type Explanation, errorMessage, type UserError, userError } from '../core/errors.js';
+import { type Explanation, type UserError, userError } from '../core/errors.js';
 import { decoderFor, unreadableFile } from './read-file.js';
 import { printable } from './text.js';
+import type { Settings } from './yaml.js';
 
 const MAX_SETTINGS_BYTES = 1024 * 1024;
 
@@ -47,43 +48,17 @@ function rejectTypographicMarks(text: string, subject: string): void {
   });
 }
 
-/**
- * The content of a YAML or JSON file, however it was saved; null if it holds nothing. `what` is
- * like `config file`. An error names the line but never shows it, since it may hold a key.
- */
-export async function readSettingsFile(path: string, what: string): Promise<unknown> {
+/** A YAML or JSON file, however it was saved. `what` is like `config file`. */
+export async function readSettings(path: string, what: string): Promise<Settings> {
   const text = await readSettingsText(path, what);
   const subject = `The ${what} ${printable(path)}`;
   rejectTypographicMarks(text, subject);
 
-  // JSON is YAML too, and this parser, unlike JSON.parse, refuses a key that is given twice.
-  const { LineCounter, parseDocument } = await import('yaml');
-  const lineCounter = new LineCounter();
-  const document = parseDocument(text, {
-    lineCounter,
-    prettyErrors: false,
-    merge: true,
-    logLevel: 'error',
-  });
-  const [error] = document.errors;
-  if (error !== undefined) {
-    const { line, col } = lineCounter.linePos(error.pos[0]);
-    throw badFile({
-      problem: `${subject} is not valid YAML or JSON at line ${line}, column ${col}.`,
-      evidence:
-        error.code === 'MULTIPLE_DOCS'
-          ? 'A second document starts there'
-          : printable(error.message.replace(/: .*/s, '')),
-      fix: 'Correct that line.',
-    });
-  }
-  try {
-    return document.toJS();
-  } catch (cause) {
-    throw badFile({
-      problem: `${subject} has an alias that cannot be followed.`,
-      evidence: printable(errorMessage(cause).replace(/: .*/s, '')),
-      fix: 'Put quotes around a value that starts with *.',
-    });
-  }
+  const { parseSettings } = await import('./yaml.js');
+  return parseSettings(text, subject);
+}
+
+/** The content of a file whose values are passed on as JSON; null if it holds nothing. */
+export async function readSettingsFile(path: string, what: string): Promise<unknown> {
+  return (await readSettings(path, what)).asTyped(() => false);
 }

@@ -50,6 +50,17 @@ export function scalar(message: string) {
   return v.custom<string | number | boolean>((value) => typeof value !== 'object', message);
 }
 
+/** A spelling of a key that an earlier spelling has already given, such as `A-B` after `a-b`. */
+function repeatedKey(mapping: JsonObject, key: v.GenericSchema<string>): string | undefined {
+  const seen = new Set<unknown>();
+  return Object.keys(mapping).find((typed) => {
+    const { output } = v.safeParse(key, typed);
+    const isRepeated = seen.has(output);
+    seen.add(output);
+    return isRepeated;
+  });
+}
+
 /** Goes through a Map, because `v.record` silently drops keys such as `constructor`. */
 export function mappingOf<Value>(
   key: v.GenericSchema<string>,
@@ -57,6 +68,10 @@ export function mappingOf<Value>(
 ) {
   return v.pipe(
     MAPPING,
+    v.check(
+      (mapping) => repeatedKey(mapping, key) === undefined,
+      ({ input }) => `gives "${printable(repeatedKey(input, key) ?? '', 60)}" twice\nKeep one.`,
+    ),
     v.transform((mapping) => new Map<string, unknown>(Object.entries(mapping))),
     v.map(key, value),
     v.transform((map) => Object.fromEntries(map)),

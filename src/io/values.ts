@@ -2,16 +2,20 @@
 import * as v from 'valibot';
 import { type UserError, userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
+import { hasInexactNumber, isTooDeep, MAX_DEPTH } from './exact-json.js';
 import type { Parser } from './flags.js';
 import { closest, printable } from './text.js';
 
 export function badValue(flag: string, value: unknown, wanted: string, fix?: string): UserError {
-  const shown = typeof value === 'object' ? JSON.stringify(value) : String(value);
+  const isJson = typeof value === 'object' && !isTooDeep(value);
+  const shown = isJson ? JSON.stringify(value) : String(value);
   return userError('bad-value', {
     problem: `${flag} needs ${wanted}, not "${printable(shown, 80)}".`,
     fix,
   });
 }
+
+const COMMA_FIX = 'Write a number without commas, as 1000 or 2.5. For several, use loadgen sweep.';
 
 /** A parser that checks a schema, and says in our words what is `wanted`. */
 function parser<Value>(
@@ -22,27 +26,62 @@ function parser<Value>(
   return (flag, value) => {
     const result = v.safeParse(schema, value);
     if (result.success) return result.output;
-    throw badValue(flag, value, wanted, fix);
+    const hasComma = typeof value === 'string' && /^\d+(,\d+)+$/.test(value);
+    throw badValue(flag, value, wanted, hasComma ? COMMA_FIX : fix);
   };
 }
 
-const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
-const UNIT_MS = { us: 0.001, ms: 1, s: 1000, min: 60_000, m: 60_000, h: 3_600_000 };
-const DURATION_TERM = /(\d+\.?\d*|\.\d+)(us|ms|s|min|m|h)/g;
+const DECIMAL = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
+/** A lower-case `m` is left out, since it may mean minutes. */
+const MULTIPLE = /^(\d+(?:\.\d*)?|\.\d+) ?([kKM])(i?)$/;
+const RATE_UNIT = /^(.+?) ?(?:(?:r|reqs?|requests?)? ?\/ ?([a-z]+)|[rq]p([sm]))$/i;
+const UNITS_MS: readonly (readonly [spelling: RegExp, ms: number])[] = [
+  [/^[uµμ]s$/, 0.001],
+  [/^(ms|msecs?)$/, 1],
+  [/^(s|secs?|seconds?)$/, 1000],
+  [/^(m|mins?|minutes?)$/, 60_000],
+  [/^(h|hrs?|hours?)$/, 3_600_000],
+  [/^(d|days?)$/, 86_400_000],
+];
+const DURATION_TERM = /(?<![\d.])(\d+(?:\.\d*)?|\.\d+)(\p{L}+)/gu;
 const ISO_INSTANT = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d([.,]\d+)?)?(Z|[+-]\d\d:?\d\d)$/i;
 /** Node fires a timer of more than 24.8 days at once. */
 const LONGEST_TIMER_MS = 24 * 24 * 3_600_000;
+
+function unitMs(unit: string): number {
+  return UNITS_MS.find(([spelling]) => spelling.test(unit))?.[1] ?? Number.NaN;
+}
+
+/** `4000`, `4_000`, `4k` or `1.5M`; `4Ki` is 4,096. NaN for any other text. */
+export function amountOf(typed: unknown): number {
+  const text = String(typed)
+    .trim()
+    .replace(/(?<=\d)_(?=\d{3})/g, '');
+  if (DECIMAL.test(text)) return Number(text);
+
+  const [, size, prefix, binary] = MULTIPLE.exec(text) ?? [];
+  const power = prefix === 'M' ? 2 : 1;
+  // An exponent keeps 1.1k a whole number, which a multiplication would not.
+  return binary ? Number(size) * 1024 ** power : Number(`${size}e${3 * power}`);
+}
+
+/** `5`, `5/s`, `5rps` or `300/min`, per second. NaN for any other text. */
+export function rateOf(typed: string): number {
+  const [, amount, unit, letter] = RATE_UNIT.exec(typed.trim()) ?? [];
+  if (amount === undefined) return amountOf(typed);
+  return (amountOf(amount) * 1000) / unitMs((unit ?? letter ?? '').toLowerCase());
+}
 
 function sumOfTermsMs(typed: string): number {
   const text = typed.toLowerCase().replaceAll(' ', '');
   const terms = [...text.matchAll(DURATION_TERM)];
   if (terms.length === 0 || terms.map(([term]) => term).join('') !== text) return Number.NaN;
-  const termMs = ([, size, unit]: string[]) => Number(size) * UNIT_MS[unit as keyof typeof UNIT_MS];
+  const termMs = ([, size, unit = '']: string[]) => Number(size) * unitMs(unit);
   return terms.reduce((sum, term) => sum + termMs(term), 0);
 }
 
 const TEXT = v.pipe(v.union([v.string(), v.number()]), v.transform(String), v.trim());
-const NUMBER = v.pipe(TEXT, v.regex(DECIMAL), v.transform(Number), v.finite());
+const NUMBER = v.pipe(TEXT, v.transform<string, number>(amountOf), v.finite());
 const PERCENT = v.pipe(
   TEXT,
   v.endsWith('%'),
@@ -136,9 +175,26 @@ export function oneOf<const Choice extends string>(choices: readonly Choice[]): 
   return (flag, value) => readChoice(flag, value, choices);
 }
 
+/** Parses text, and takes a program's value as it is. Undefined if the text is not JSON. */
+export function readJson(flag: string, value: unknown): unknown {
+  const parsed = typeof value === 'string' ? tryParseJson(value) : value;
+  if (isTooDeep(parsed)) {
+    throw userError('bad-value', {
+      problem: `${flag} is nested more than ${MAX_DEPTH} levels deep, which is the limit.`,
+    });
+  }
+  if (parsed !== undefined && typeof value === 'string' && hasInexactNumber(value)) {
+    throw userError('bad-value', {
+      problem: `${flag} has a number that cannot be kept exactly.`,
+      fix: 'Use one of up to 15 digits, or put quotes around it to make it text.',
+    });
+  }
+  return parsed;
+}
+
 /** The error never shows the value, which may hold a secret. */
 export function readJsonObject(flag: string, value: unknown): JsonObject {
-  const parsed = typeof value === 'string' ? tryParseJson(value) : value;
+  const parsed = readJson(flag, value);
   if (isJsonObject(parsed)) return parsed;
   throw userError('bad-value', {
     problem: `${flag} needs a JSON object.`,

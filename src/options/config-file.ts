@@ -3,12 +3,21 @@ import { dirname, resolve } from 'node:path';
 import { isBackendName } from '../backends/catalog.js';
 import { userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
-import { type Flag, findFlag, flagName, optionKey, takesValue } from '../io/flags.js';
-import { readSettingsFile } from '../io/settings-file.js';
+import {
+  type Flag,
+  findFlag,
+  flagName,
+  foldKey,
+  optionKey,
+  takesText,
+  takesValue,
+} from '../io/flags.js';
+import { readSettings } from '../io/settings-file.js';
 import { printable } from '../io/text.js';
 import { readSwitch } from '../io/values.js';
 import { checkFormat } from '../results/store/json-file.js';
 import { RUN_TABLE, unknownSetting } from './parse.js';
+import { ENTRY_FLAGS } from './workload.js';
 
 const CONFIG_FORMAT = 1;
 
@@ -63,8 +72,24 @@ export function settingsToOptions(
   });
 }
 
+/** Whether a file's value under these keys belongs to a flag that takes text. */
+export function isTextSetting(
+  [name = '', ...below]: readonly string[],
+  flags: readonly Flag[],
+): boolean {
+  if (foldKey(name) === 'workloads') return isTextSetting(below.slice(1), ENTRY_FLAGS);
+  if (foldKey(name) === 'vary')
+    return isTextSetting(
+      below.filter((key) => !/^\d+$/.test(key)),
+      flags,
+    );
+  const found = findFlag(flags, name);
+  return found !== null && takesText(found.flag);
+}
+
 export async function readConfigFile(path: string, flags: readonly Flag[]): Promise<JsonObject> {
-  const content = await readSettingsFile(path, 'config file');
+  const file = await readSettings(path, 'config file');
+  const content = file.asTyped((keys) => isTextSetting(keys, flags));
   if (!isJsonObject(content)) {
     throw userError('bad-settings-file', {
       problem: `The config file ${printable(path)} holds no settings.`,

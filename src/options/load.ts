@@ -1,11 +1,13 @@
 import { conflict, type UserError, userError } from '../core/errors.js';
 import type { Load, Stage } from '../core/plan.js';
 import type { Parsed } from '../io/flags.js';
-import { printable } from '../io/text.js';
+import { formatNumber, printable } from '../io/text.js';
 import { sumBy } from '../results/stats/statistics.js';
 import type { LOAD_OPTIONS } from './table.js';
 
 const DEFAULT_DURATION_MS = 30_000;
+/** Every gap is drawn once before the load, to find their sum. */
+const MOST_RESCALED_REQUESTS = 100_000_000;
 
 type LoadOptions = Parsed<typeof LOAD_OPTIONS>;
 
@@ -67,6 +69,12 @@ function refuseConflicts(options: LoadOptions, load: Load): void {
   }
   if (load.rescale && (options.rate === null || load.requests === null)) {
     throw conflict('--exact-rate needs --rate and --requests.', 'Add them.');
+  }
+  if (load.rescale && (load.requests ?? 0) > MOST_RESCALED_REQUESTS) {
+    throw conflict(
+      `--exact-rate has a limit of ${formatNumber(MOST_RESCALED_REQUESTS)} requests.`,
+      'Leave it out: over so many, the rate is exact to about 0.01% without it.',
+    );
   }
   if (load.kind === 'trace' && load.warmupMs > 0) {
     throw conflict('A trace has no rate to warm up at.', 'Warm the server with a run of its own.');

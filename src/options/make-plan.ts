@@ -3,8 +3,10 @@ import type { Notifier } from '../core/finding.js';
 import { userOutputLimit } from '../core/output-limit.js';
 import { PLAN_FORMAT, type Plan, type Secrets, type Shard, type Target } from '../core/plan.js';
 import { printable } from '../io/text.js';
+import { amountOf } from '../io/values.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
 import { loadOf } from './load.js';
+import { overriddenNotes } from './overridden.js';
 import { isGiven, omit, type ParsedOptions, parseRunOptions, type RunOptions } from './parse.js';
 import { targetOf } from './target.js';
 import { workloadOf } from './workload.js';
@@ -69,7 +71,7 @@ function withOneOutputLimit(
   const limit = userOutputLimit(target);
   if (limit === null || !Number.isInteger(limit)) return options;
   const { outputTokens } = options.given;
-  if (outputTokens !== undefined && Number(outputTokens) !== limit) {
+  if (outputTokens !== undefined && amountOf(outputTokens) !== limit) {
     const overridden = printable(String(outputTokens));
     notifier?.note(
       `The output limit of ${limit} in --extra-body wins over --output-tokens ${overridden}.`,
@@ -106,5 +108,6 @@ export async function makePlan(
     findings: [],
     command: optionsToArguments({ ...repeatable, seed }),
   };
+  for (const note of overriddenNotes(options, plan)) notifier?.note(note);
   return { plan, secrets, options };
 }

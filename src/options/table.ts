@@ -66,7 +66,7 @@ export interface RunOption extends OptionSpec {
   readonly perHost?: true;
 }
 
-export const MOST_WORKERS = 256;
+const MOST_WORKERS = 256;
 
 export const SERVER_OPTIONS = {
   url: {
@@ -281,7 +281,7 @@ export const LOAD_OPTIONS = {
   },
   drain: {
     usage: '--drain <duration>',
-    help: 'how long the run goes on after arrivals end (default: the timeout)',
+    help: 'how long the run goes on after arrivals end (default: the timeout, and then until open requests end)',
     parse: readDurationOrZeroMs,
   },
   maxErrorRate: {

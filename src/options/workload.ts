@@ -5,7 +5,8 @@ import { UserError, userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import type { DatasetSpec, WorkloadEntry, WorkloadSpec } from '../core/workload.js';
 import { type Flag, findFlag, flagName, optionKey } from '../io/flags.js';
-import { closest, printable } from '../io/text.js';
+import { suggestFlag } from '../io/suggest-flag.js';
+import { printable } from '../io/text.js';
 import { ifGiven, readPositive, readSwitch, readText } from '../io/values.js';
 import { sumBy } from '../results/stats/statistics.js';
 import { fixed, meanOf } from '../workload/distribution.js';
@@ -21,7 +22,7 @@ import {
 } from './parse.js';
 
 const MOST_ENTRIES = 100;
-const ENTRY_FLAGS: readonly Flag[] = [
+export const ENTRY_FLAGS: readonly Flag[] = [
   { usage: '--name <name>', help: 'names its results' },
   { usage: '--weight <n>', help: 'its share of the conversations' },
   ...Object.values(RUN_TABLE).filter((spec) => spec.perWorkload),
@@ -105,7 +106,9 @@ function withOptionKeys(entry: JsonObject): JsonObject {
   for (const [typed, value] of Object.entries(entry)) {
     const found = findFlag(ENTRY_FLAGS, typed);
     if (found === null) {
-      const guess = findFlag(RUN_FLAGS, typed) ? null : closest(typed, ENTRY_FLAGS.map(flagName));
+      const guess = findFlag(RUN_FLAGS, typed)
+        ? null
+        : suggestFlag(typed, ENTRY_FLAGS.map(flagName));
       const fix = guess ? `Try ${guess}` : 'Settings of the whole run go beside "workloads".';
       throw badMix(`A workload has no setting "${printable(typed, 60)}".`, fix);
     }

@@ -3,14 +3,13 @@ import { epochToClockUs, nowUs } from '../core/clock.js';
 import { userError } from '../core/errors.js';
 import type { Finding, Notifier } from '../core/finding.js';
 import type { Plan, Secrets } from '../core/plan.js';
-import { defaultWorkers } from '../engine/cgroup.js';
 import { shareOf } from '../engine/schedule/shards.js';
 import type { HostSettings } from '../engine/scheduler.js';
+import { checkWorkers, usefulWorkers } from '../engine/worker-count.js';
 import { formatMs } from '../io/text.js';
 import { makePlan, shardOf } from '../options/make-plan.js';
 import type { ParsedOptions, RunOptions } from '../options/parse.js';
 import { parseUrl } from '../options/parsers/urls.js';
-import { MOST_WORKERS } from '../options/table.js';
 import { checkHost } from '../preflight/host.js';
 import { chooseModel, probeWorkload, runPreflight } from '../preflight/preflight.js';
 import type { PreflightSettings } from '../preflight/settings.js';
@@ -61,11 +60,8 @@ function startAtBarrier(startMs: number | null): HostSettings['barrier'] {
 
 function hostOf(options: ParsedOptions, plan: Plan): HostSettings {
   const shard = shardOf(options, plan);
-  const { maxConcurrency, stages } = plan.load;
-  const usefulWorkers =
-    maxConcurrency === null || stages.length > 0 ? MOST_WORKERS : shareOf(maxConcurrency, shard);
   return {
-    workers: options.workers ?? Math.min(defaultWorkers(), usefulWorkers),
+    workers: options.workers ?? usefulWorkers(plan.load, shard),
     shard,
     barrier: startAtBarrier(options.startAt),
     isStartFixed: options.startAt !== null,
@@ -142,6 +138,7 @@ export async function prepareRun(
   const folder = options.out ?? defaultFolder();
   const { preflight: hasPreflight, wait: waitMs, verbose } = options;
 
+  if (!offline) checkWorkers(host.workers);
   if (!offline) await checkWritable(folder);
   const { proxy } = draft.target;
   if (proxy !== null)

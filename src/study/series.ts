@@ -2,7 +2,7 @@
 import { badValue, readNonNegative, readPositive } from '../io/values.js';
 
 const MAX_VALUES = 1000;
-const RANGE = /^([\d.]+?)\s*\.\.\s*([\d.]+)(?::(x?)(.+))?$/;
+const RANGE = /^([\d.]+?(?:[kKM]i?)?)\s*\.\.\s*([\d.]+(?:[kKM]i?)?)(?::(x?)(.+))?$/;
 
 function expandRange(name: string, text: string, match: RegExpExecArray): number[] {
   const [, from, to, times, by] = match;

@@ -12,6 +12,20 @@ const queryOf = ({ path }) => new URL(path, 'http://host').searchParams;
 
 describe('requests', () => {
   test.each([
+    ['application/json', '{"p":"a","v":3.1}'],
+    ['application/x-www-form-urlencoded', 'p=a&v=3.10'],
+  ])('sends a query, a header and a body of %s as they were typed', async (type, body) => {
+    const text = `query: {v: 3.10}\nheaders: {x-v: 007, content-type: ${type}}\nbody: {p: '{{prompt}}', v: 3.10}\ntext: text`;
+    const target = targetOf('http://127.0.0.1', { backend: fileWith('t.yaml', text) });
+    const request = (await loadBackend(target, NO_SECRETS)).encode(turnOf({ prompt: 'a' }));
+    expect([queryOf(request).get('v'), request.headers['x-v'], request.body]).toEqual([
+      '3.10',
+      '007',
+      body,
+    ]);
+  });
+
+  test.each([
     ['a JSON field', {}, ({ body }) => JSON.parse(body).p],
     ['a list', { body: [['<{{prompt}}>']] }, ({ body }) => JSON.parse(body)[0][0].slice(1, -1)],
     [

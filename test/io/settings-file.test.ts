@@ -1,14 +1,18 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { readSettingsFile } from '../../src/io/settings-file.js';
+import { readSettings, readSettingsFile } from '../../src/io/settings-file.js';
 import { scratch } from '../support/cli.js';
 
-function read(content) {
+function saved(content) {
   const path = join(scratch(), 'settings');
   writeFileSync(path, content);
-  return readSettingsFile(path, 'config file');
+  return path;
 }
+
+const read = (content) => readSettingsFile(saved(content), 'config file');
+const lines = (count, line) => Array.from({ length: count }, (_, index) => line(index)).join('\n');
 
 const SETTINGS = { rate: 2.5, model: ['café'], note: 'a “b” c' };
 const YAML = '# A comment: “quoted”\nrate: 2.5\nmodel:\n  - café\nnote: "a “b” c"\n';
@@ -42,10 +46,41 @@ test.each([
   ['rate:\u00a01\n', 'no-break space on line 1'],
   ['a: 1\n---\nb: 2\n', 'second document'],
   ['\0\0\0\0', 'not text'],
+  ['1: a\n"1": CANARY\n', 'second time on line 2'],
+  ['a: 1\nb: &b {c: [*b]}\n', 'contains it on line 2'],
+  ['a: &a\n  <<: *a\n', 'contains it on line 2'],
+  ['a: 1\napi-key: !secret CANARY\n', 'line 2'],
+  ['body: {seed: 18446744073709551615}', 'exactly, under body.seed'],
+  ['body: [.inf]', 'exactly, under body.0'],
 ])('refuses %j without showing its values', async (content, words) => {
   const error = await read(content).catch((thrown) => thrown);
   expect(error.message).toContain(words);
   expect(error.message).not.toContain('CANARY');
+});
+
+test.each([
+  ['keys', lines(50_001, (index) => `k${index}:`), 'limit of 50,000 values'],
+  ['aliases', lines(1001, (index) => `- [&a${index} 1, *a${index}]`), 'limit of 1,000 aliases'],
+  ['levels', `${'['.repeat(101)}${']'.repeat(101)}`, '100 levels'],
+  ['levels for the parser', `${'['.repeat(20_000)}${']'.repeat(20_000)}`, '100 levels'],
+  [
+    'expansions',
+    `- &a0 [1]\n${lines(30, (index) => `- &a${index + 1} [*a${index}, *a${index}]`)}`,
+    'cannot be expanded',
+  ],
+])('refuses too many %s', (_, content, words) => expect(read(content)).rejects.toThrow(words));
+
+test('keeps any plain word as typed where text is wanted, through aliases and as a key', async () => {
+  const word = fc.stringMatching(/^[+-]?(0x|0o)?\d{1,22}(\.\d{0,3})?(e\d)?$|^(True|FALSE|\.inf)$/);
+  const words = [...new Set(fc.sample(word, { seed: 1, numRuns: 300 }))];
+  const line = (index) =>
+    `- {text: &a${index} ${words[index]}, alias: *a${index}, ${words[index]}: 1}`;
+  const file = await readSettings(saved(lines(words.length, line)), 'config file');
+
+  const found = file
+    .asTyped(() => true)
+    .map(({ text, alias, ...rest }) => [text, alias, ...Object.keys(rest)].map(String));
+  expect(found).toEqual(words.map((typed) => [typed, typed, typed]));
 });
 
 test('names a file that is missing, a folder or too large', async () => {

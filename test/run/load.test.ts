@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { checkWorkers } from '../../src/engine/worker-count.js';
 import { cli, exportedRows, runJson, scratch } from '../support/cli.js';
 import { DONE, mockServer, sendJson, sendStream, token, usage } from '../support/mock-server.js';
 import { INSTANT, startSim } from '../support/sim.js';
@@ -175,6 +176,20 @@ test('cancels what is open and counts what waits as unsent when the drain ends',
 
   expect(summary.requests).toEqual({ due: 10, succeeded: 1, failed: 0, cancelled: 2, unsent: 7 });
   expect([summary.status, code]).toEqual(['complete', 0]);
+});
+
+test('lets hung requests time out in the default drain', async () => {
+  const server = await mockServer(() => {});
+  const load = ['--rate', '1k/s', '--max-concurrency', 3, '--requests', 3, '--timeout', '300ms'];
+  const { summary } = await runJson(['--url', server.url, ...DIRECT, ...load]);
+
+  expect(summary.requests).toEqual({ due: 3, succeeded: 0, failed: 3, cancelled: 0, unsent: 0 });
+  expect(JSON.stringify(summary.errors)).toContain('timeout');
+});
+
+test('refuses far more workers than the host has CPUs for', () => {
+  expect(() => checkWorkers(256, 2)).toThrow('limit of 32 on a host with 2 usable CPUs');
+  expect(() => checkWorkers(256, 64)).not.toThrow();
 });
 
 test('gives a light run a trusted verdict', async () => {

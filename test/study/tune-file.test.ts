@@ -7,6 +7,7 @@ import {
   tunedConfig,
   tunedEngine,
 } from '../../src/study/tune/servers/triton-config.js';
+import { numberOf } from '../../src/study/tune/space.js';
 import { checkRuns } from '../../src/study/tune/trial-options.js';
 import { readTuneFile } from '../../src/study/tune/tune-file.js';
 import { scratch } from '../support/cli.js';
@@ -37,6 +38,7 @@ test.each(readdirSync('examples').filter((name) => name.startsWith('tune-')))(
 test.each([
   [{ format: 2 }, 'reads formats up to 1'],
   [{ objectve: 1 }, 'Try objective'],
+  [{ Objective: 'cost' }, 'gives "Objective" twice'],
   [{ server: { start: 'serve --batch {batch}' } }, 'needs a list of words'],
   [{ server: { start: ['bash', '-lc', 'serve {batch}'] } }, "inside a shell's script"],
   [{ server: { start: ['serve', '{bach}'] } }, 'Try {batch}'],
@@ -109,4 +111,23 @@ test('writes enums bare and maps as entries', () => {
     'max_batch_size: 8 dynamic_batching { preferred_batch_size: [8] } instance_group { kind: KIND_GPU count: 1 } ' +
       'name: "m" parameters { key: "a" value { string_value: "b" } } ',
   );
+});
+
+test('passes words, variables and values as typed, under the identity of their numbers', async () => {
+  const path = join(scratch(), 'tune.yaml');
+  writeFileSync(
+    path,
+    `server: {start: [serve, 1.10, '{tag}', '{share}'], env: {DEVICE: 01, DEBUG: True}}
+space: {tag: [3.1, 3.10], share: [0.80, 0.90], run.model: [7.0]}
+baseline: {tag: 3.10, share: 0.9}
+run: {url: '127.0.0.1:1', max-concurrency: 2, tokenizer: 2.0}
+objective: throughput`,
+  );
+  const { server, space, baseline, run, identity } = await readTuneFile(path);
+
+  expect(fillArgv(server.start, baseline)).toEqual(['serve', '1.10', '3.10', '0.9']);
+  expect(server.env).toEqual({ DEVICE: '01', DEBUG: 'True' });
+  expect([baseline['run.model'], run.tokenizer]).toEqual(['7.0', '2.0']);
+  expect(numberOf(space, baseline)).toBe(3);
+  expect(identity.space[1].values).toEqual([0.8, 0.9]);
 });

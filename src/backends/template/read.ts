@@ -2,7 +2,7 @@
 import * as v from 'valibot';
 import { type UserError, userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
-import { readSettingsFile } from '../../io/settings-file.js';
+import { readSettings } from '../../io/settings-file.js';
 import { printable } from '../../io/text.js';
 import {
   fields,
@@ -158,8 +158,18 @@ function checkConflicts(file: string, template: Template, content: JsonObject): 
   }
 }
 
+const TEXT_KEYS = ['path', 'query', 'headers', 'done', ...REPLY_PATH_KEYS];
+
+/** A form's fields are text, like a query's. Any other body keeps the types of JSON. */
+async function readContent(file: string): Promise<unknown> {
+  const { plain, asTyped } = await readSettings(file, 'template');
+  const isForm =
+    isJsonObject(plain) && /form-urlencoded/i.test(JSON.stringify(plain.headers ?? ''));
+  return asTyped(([key = '']) => TEXT_KEYS.includes(key) || (isForm && key === 'body'));
+}
+
 export async function readTemplate(file: string): Promise<Template> {
-  const content = await readSettingsFile(file, 'template');
+  const content = await readContent(file);
   checkDocument(file, content);
   const toError = settingsError('bad-template', `template ${printable(file)}`);
   const template = validate(TEMPLATE, content, toError);

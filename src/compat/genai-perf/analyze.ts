@@ -2,7 +2,7 @@
 
 import { join } from 'node:path';
 import type { GpuReading } from '../../core/scrape.js';
-import { badValue, readInteger, readPositive } from '../../io/values.js';
+import { amountOf, badValue, readInteger, readPositive } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
 import { defaultFolder } from '../../results/store/new-folder.js';
 import { readPlan } from '../../results/store/run-folder.js';
@@ -160,7 +160,7 @@ export async function runAnalyze(job: GenaiJob): Promise<void> {
 
   const adjust = (options: RunOptions): RunOptions => ({
     ...options,
-    ...stopOptions(stop, options.rate === undefined ? Number(options.maxConcurrency) : 1),
+    ...stopOptions(stop, options.rate === undefined ? amountOf(options.maxConcurrency) : 1),
   });
   const path = join(artifacts.folder, CSV_NAME);
   const atPoint = ({ setting }: Point): Translation => ({

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { conflict } from '../../core/errors.js';
 import { deriveSeed } from '../../core/random.js';
 import { formatMs } from '../../io/text.js';
-import { badValue, integerIn } from '../../io/values.js';
+import { amountOf, badValue, integerIn } from '../../io/values.js';
 import type { FinishedRun } from '../../results/store/run-folder.js';
 import { offerReport } from '../../terminal/present.js';
 import { presentResults, runBenchmark, runTranslation, type Translation } from '../front-end.js';
@@ -99,7 +99,7 @@ function levelRunner(job: GenaiJob, signal: AbortSignal): LevelRunner {
     const { options, aliases } = translationAt(job, level, stop);
     const index = runs++;
     const overrides = index > 0 && {
-      seed: deriveSeed(Number(options.seed), 'level', index),
+      seed: deriveSeed(amountOf(options.seed), 'level', index),
       out: options.out?.replace(/\/*$/, `-${index + 1}`),
     };
     const run = await runTranslation({ options: { ...options, ...overrides }, aliases }, signal);

@@ -5,7 +5,7 @@ import { conflict, userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { isJsonObject, tryParseJson } from '../../core/json.js';
 import { printable } from '../../io/text.js';
-import { badValue, readChoice, readNonNegative, readPositive } from '../../io/values.js';
+import { amountOf, badValue, readChoice, readNonNegative, readPositive } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
 import type { CommandLine } from '../command-line.js';
 import { tokenizerOf } from '../common-settings.js';
@@ -51,8 +51,8 @@ async function sampled(
   const { options, notifier } = context;
   const sampling = {
     path: readPath(context),
-    requests: Number(options.requests),
-    seed: Number(options.seed),
+    requests: amountOf(options.requests),
+    seed: amountOf(options.seed),
     tokenizer: await tokenizerOf(options),
     isTemplated: isTemplated && options.backend === 'openai-completions',
     notifier,

@@ -2,6 +2,7 @@
 
 import type { Notifier } from '../../core/finding.js';
 import { counted } from '../../io/text.js';
+import { amountOf } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
 import { prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
@@ -51,7 +52,7 @@ function aliasesOf(line: CommandLine, dataset: DatasetName): FlagAliases {
 async function withoutRepeats(options: RunOptions, notifier: Notifier): Promise<RunOptions> {
   const { plan } = await prepareRun(options, { notifier: SILENT, offline: true });
   const distinct = plan.workload.reusedAfter ?? Number.POSITIVE_INFINITY;
-  if (distinct >= Number(options.requests)) return options;
+  if (distinct >= amountOf(options.requests)) return options;
   notifier.note(`--no-oversample wins over --num-prompts: ${counted(distinct, 'request')}.`);
   return { ...options, requests: distinct };
 }

@@ -35,16 +35,27 @@ function gapSource(load: Load, seed: number, purpose: string): () => number {
   return () => drawGamma(random, load.burstiness) / load.burstiness;
 }
 
+/** The last sum is kept, because a run reads its schedule several times before it starts. */
+let lastGapSum = { key: '', sum: 0 };
+
+function sumOfGaps(load: Load, seed: number, count: number): number {
+  const key = [load.arrival, load.burstiness, seed, count].join();
+  if (lastGapSum.key === key) return lastGapSum.sum;
+
+  const nextGap = gapSource(load, seed, 'gap');
+  let sum = 0;
+  for (let gap = 0; gap < count; gap++) sum += nextGap();
+  lastGapSum = { key, sum };
+  return sum;
+}
+
 /** Yields each conversation's position in a unit-rate arrival process, skipping its later turns. */
 function positionSource(load: Load, seed: number, purpose: string): (turns: number) => number {
   const nextGap = gapSource(load, seed, purpose);
   let scale = 1;
   let position = 0;
   if (load.rescale && load.requests !== null && purpose === 'gap') {
-    const sameGaps = gapSource(load, seed, purpose);
-    let total = 0;
-    for (let request = 0; request < load.requests; request++) total += sameGaps();
-    scale = load.requests / total;
+    scale = load.requests / sumOfGaps(load, seed, load.requests);
     position = nextGap();
   }
 

@@ -37,6 +37,9 @@ function readHeaderLine(line: string): [name: string, value: string] {
 
 /** One `name: value` line, or an object of several. */
 export function readHeaders(_: string, value: unknown): [name: string, value: string][] {
+  if (isJsonObject(value) && Object.values(value).some(isJsonObject)) {
+    throw badHeader("A header's value is a mapping. In YAML, a value in braces needs quotes.");
+  }
   const lines = isJsonObject(value)
     ? Object.entries(value).map((pair) => pair.join(':'))
     : [String(value)];

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { isJsonObject, tryParseJson } from '../../core/json.js';
+import { isJsonObject } from '../../core/json.js';
 import type { Bounds, Distribution, ModelChoice } from '../../core/workload.js';
 import type { Parser } from '../../io/flags.js';
 import {
@@ -7,6 +7,7 @@ import {
   readChoice,
   readDurationOrZeroMs,
   readInteger,
+  readJson,
   readNonNegative,
   readPositive,
   readText,
@@ -98,8 +99,7 @@ export function readDatasetPath(flag: string, value: unknown): string {
 
 /** On a command line a mix is JSON text. `options/workload.ts` checks its entries. */
 export function readMix(flag: string, value: unknown): unknown {
-  if (typeof value !== 'string') return value;
-  const mix = tryParseJson(value);
-  if (Array.isArray(mix) || isJsonObject(mix)) return mix;
+  const mix = readJson(flag, value);
+  if (typeof value !== 'string' || Array.isArray(mix) || isJsonObject(mix)) return mix;
   throw badValue(flag, value, 'a JSON list or object of workloads');
 }

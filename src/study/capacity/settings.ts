@@ -9,12 +9,12 @@ import {
   oneOf,
   readDurationMs,
   readInteger,
-  readPositive,
   readShare,
   readTimerMs,
 } from '../../io/values.js';
 import { makePlan } from '../../options/make-plan.js';
 import { flagNameOf, parseRunOptions, type RunOptions } from '../../options/parse.js';
+import { readRate } from '../../options/parsers/load.js';
 import { usesSimulator } from '../../run/simulator.js';
 import type { SearchPhase } from './boundary.js';
 
@@ -50,12 +50,12 @@ const SEARCH_OPTIONS = {
   minRate: {
     usage: '--min-rate <per-second>',
     help: 'start here, and try nothing lower',
-    parse: readPositive,
+    parse: readRate,
   },
   maxRate: {
     usage: '--max-rate <per-second>',
     help: `try nothing higher (default: ${DEFAULT_MAX_RATE})`,
-    parse: readPositive,
+    parse: readRate,
   },
   precision: {
     usage: '--precision <share>',
@@ -75,7 +75,7 @@ const COMMAND_OPTIONS = {
   targetRate: {
     usage: '--target-rate <per-second>',
     help: 'estimate how many replicas this traffic needs',
-    parse: readPositive,
+    parse: readRate,
   },
   replicas: {
     usage: '--replicas <n>',

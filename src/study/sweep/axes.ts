@@ -2,7 +2,7 @@
 
 import { conflict, userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
-import { badValue } from '../../io/values.js';
+import { amountOf, badValue, rateOf } from '../../io/values.js';
 import { settingsToOptions } from '../../options/config-file.js';
 import {
   flagNameOf,
@@ -34,6 +34,16 @@ export function variableKey(name: string, where: string): keyof RunOptions {
   return key as keyof RunOptions;
 }
 
+/** An amount such as `4k` or `5/s` becomes its number, which a chart and a program can order. */
+function readAxis(key: keyof RunOptions, flag: string, given: unknown): SweepAxis {
+  const toNumber = (value: unknown): unknown => {
+    const hasUnit = typeof value === 'string' && Number.isNaN(Number(value));
+    const read = /rate$/i.test(key) ? rateOf : amountOf;
+    return (hasUnit && rankOf(key) > 0 && read(value)) || value;
+  };
+  return { key, values: readSeries(flag, given).map(toNumber) };
+}
+
 function variedAxes(vary: unknown): SweepAxis[] {
   const entries = listOf(vary).flatMap((item): [string, unknown][] => {
     if (isJsonObject(item)) return Object.entries(item);
@@ -43,7 +53,7 @@ function variedAxes(vary: unknown): SweepAxis[] {
   });
   return entries.map(([name, given]) => {
     const key = variableKey(name, '--vary');
-    return { key, values: readSeries(`--vary ${flagNameOf(key)}`, given) };
+    return readAxis(key, `--vary ${flagNameOf(key)}`, given);
   });
 }
 
@@ -60,7 +70,7 @@ export function readAxes(
   );
   const axes = [
     ...variedAxes(vary),
-    ...listed.map((key) => ({ key, values: readSeries(`--${flagNameOf(key)}`, given[key]) })),
+    ...listed.map((key) => readAxis(key, `--${flagNameOf(key)}`, given[key])),
   ].sort((one, other) => rankOf(one.key) - rankOf(other.key));
 
   // A fixed URL may come from the environment, and a list of URLs overrides it.

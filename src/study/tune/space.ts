@@ -52,11 +52,19 @@ export function settingAt(space: Space, number: number): JsonObject {
   );
 }
 
+/** `0.9` finds `0.90`, unless the list also has it as typed. */
+function indexOf(values: readonly unknown[], wanted: unknown): number {
+  const texts = values.map(asArgument);
+  const text = asArgument(wanted);
+  if (texts.includes(text)) return texts.indexOf(text);
+  return texts.findIndex((other) => other !== '' && text !== '' && Number(other) === Number(text));
+}
+
 /** Null for a setting outside the space. */
 export function numberOf(space: Space, setting: JsonObject): number | null {
   let number = 0;
   for (const { name, values } of space) {
-    const index = values.findIndex((value) => asArgument(value) === asArgument(setting[name]));
+    const index = indexOf(values, setting[name]);
     if (index === -1) return null;
     number = number * values.length + index;
   }

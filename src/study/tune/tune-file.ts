@@ -3,11 +3,11 @@ import * as v from 'valibot';
 import { type UserError, userError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
 import { foldKey } from '../../io/flags.js';
-import { readSettingsFile } from '../../io/settings-file.js';
+import { readSettings } from '../../io/settings-file.js';
 import { closest, counted, printable } from '../../io/text.js';
 import { fields, MAPPING, settingsError, validate } from '../../io/validate.js';
 import { ifGiven, integerIn, readChoice, readInteger, readTimerMs } from '../../io/values.js';
-import { settingsToOptions } from '../../options/config-file.js';
+import { isTextSetting, settingsToOptions } from '../../options/config-file.js';
 import { RUN_FLAGS, type RunOptions } from '../../options/parse.js';
 import { checkFormat } from '../../results/store/json-file.js';
 import { SEARCH_FLAGS } from '../capacity/settings.js';
@@ -62,6 +62,8 @@ export interface TuneFile {
   /** The values of a capacity search's flags. */
   readonly capacity: JsonObject;
   readonly strategy: Strategy;
+  /** With numbers as YAML reads them, so that a stored study is found by `0.9` and by `0.90`. */
+  readonly identity: Pick<TuneFile, 'server' | 'space' | 'baseline'>;
 }
 
 export function badTuneFile(problem: string, fix: string): UserError {
@@ -137,25 +139,55 @@ function checkPlaceholders({ server, space, run, baseline }: TuneFile): void {
   }
 }
 
-export async function readTuneFile(path: string): Promise<TuneFile> {
-  const content = await readSettingsFile(path, 'tune file');
-  const format = isJsonObject(content) ? (content.format ?? TUNE_FORMAT) : TUNE_FORMAT;
-  checkFormat(path, { format: Number(format) || format }, TUNE_FORMAT);
-  const toError = settingsError('bad-tune-file', `tune file ${printable(path)}`, EXAMPLE);
-  const given = validate(TUNE_FILE, content, toError);
+/** Commands and their variables take text. Triton's config, but for its parameters, takes JSON. */
+function isText([section = '', ...keys]: readonly string[], isTriton: boolean): boolean {
+  const [name = '', ...below] = keys;
+  switch (foldKey(section)) {
+    case 'server':
+      return below.length > 0;
+    case 'run':
+      return isTextSetting(keys, RUN_FLAGS);
+    case 'space':
+    case 'baseline':
+      if (name.startsWith(RUN_PREFIX))
+        return isTextSetting([name.slice(RUN_PREFIX.length)], RUN_FLAGS);
+      return (
+        (!isTriton || name.startsWith('parameters.')) && below.every((key) => /^\d+$/.test(key))
+      );
+    default:
+      return false;
+  }
+}
 
+function readTuned(given: v.InferOutput<typeof TUNE_FILE>, path: string): TuneFile['identity'] {
   const server = serverSection(given.server, path);
   const space = readSpace(given.space);
-  const { slo, ...run }: RunOptions = settingsToOptions(given.run, RUN_FLAGS, path);
   const hasBaseline = given.baseline !== undefined || server.kind === 'start';
-  const file: TuneFile = {
+  return {
     server,
     space,
     baseline: hasBaseline ? readBaseline(given.baseline ?? {}, space) : null,
+  };
+}
+
+export async function readTuneFile(path: string): Promise<TuneFile> {
+  const { plain: content, asTyped } = await readSettings(path, 'tune file');
+  const format = isJsonObject(content) ? (content.format ?? TUNE_FORMAT) : TUNE_FORMAT;
+  checkFormat(path, { format: Number(format) || format }, TUNE_FORMAT);
+  const toError = settingsError('bad-tune-file', `tune file ${printable(path)}`, EXAMPLE);
+  const identity = readTuned(validate(TUNE_FILE, content, toError), path);
+  const typed = asTyped((keys) => isText(keys, identity.server.kind === 'triton'));
+  const given = validate(TUNE_FILE, typed, toError);
+
+  const tuned = readTuned(given, path);
+  const { slo, ...run }: RunOptions = settingsToOptions(given.run, RUN_FLAGS, path);
+  const file: TuneFile = {
+    ...tuned,
+    identity,
     run,
     goal: readGoal(given.objective, [...listOf(given.constraints), ...listOf(slo)]),
     capacity: settingsToOptions(given.capacity, SEARCH_FLAGS, path),
-    strategy: readStrategy(given, sizeOf(space)),
+    strategy: readStrategy(given, sizeOf(tuned.space)),
   };
   checkPlaceholders(file);
   return file;

@@ -46,8 +46,9 @@ async function openServer({ server, run, space }: TuneFile): Promise<TunedServer
 }
 
 function identityOf(file: TuneFile, sample: RunOptions): JsonObject {
-  const { startMs, folder, ...server } = file.server;
-  const { goal, space, baseline, capacity, strategy } = file;
+  const { startMs, folder, ...server } = file.identity.server;
+  const { space, baseline } = file.identity;
+  const { goal, capacity, strategy } = file;
   return {
     ...runIdentity(sample),
     ...Object.fromEntries(space.map(({ name, values }) => [`space.${name}`, values])),
