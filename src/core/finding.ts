@@ -25,3 +25,10 @@ export function findingsIn(
   const codes = Object.keys(messages) as FindingCode[];
   return codes.flatMap((code) => (messages[code] ? [{ code, message: messages[code] }] : []));
 }
+
+export function hasFinding(
+  { verdict }: { readonly verdict: { readonly findings: readonly Finding[] } },
+  code: FindingCode,
+): boolean {
+  return verdict.findings.some((finding) => finding.code === code);
+}

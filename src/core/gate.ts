@@ -19,3 +19,9 @@ export function gateExitCode({ outcome }: Gate, isStrict: boolean): number {
   if (outcome === 'fail') return EXIT.sloMissed;
   return outcome === 'inconclusive' && isStrict ? EXIT.inconclusive : EXIT.done;
 }
+
+export function withDoubts<Given extends Gate>(gate: Given, doubts: readonly string[]): Given {
+  return gate.outcome === 'fail'
+    ? gate
+    : { ...gate, ...decideGate([], [...doubts, ...gate.reasons]) };
+}

@@ -113,6 +113,8 @@ export interface SteadySummary extends GroupSummary {
   readonly from_s: number;
   readonly to_s: number;
   readonly throughput: Summary['throughput'];
+  /** Present with `--gpus`. */
+  readonly cost?: CostSummary;
   readonly interval_ms: Readonly<Partial<Record<Metric, PercentileIntervals>>>;
 }
 
@@ -133,7 +135,7 @@ export interface CostSummary {
   readonly gpus: number;
   readonly gpu_price_per_hour: number | null;
   readonly output_tokens_per_s_per_gpu: number | null;
-  /** Each of these three is the whole cost of the run, divided by its unit. */
+  /** Each of these three is the whole cost of the run or window, divided by its unit. */
   readonly per_million_output_tokens: number | null;
   readonly per_million_tokens: number | null;
   readonly per_thousand_requests: number | null;

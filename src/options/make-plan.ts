@@ -8,6 +8,7 @@ import { optionsToArguments, withoutSecrets } from './command.js';
 import { loadOf } from './load.js';
 import { overriddenNotes } from './overridden.js';
 import { isGiven, omit, type ParsedOptions, parseRunOptions, type RunOptions } from './parse.js';
+import { suspiciousLimits } from './suspicious-limits.js';
 import { targetOf } from './target.js';
 import { workloadOf } from './workload.js';
 
@@ -88,6 +89,7 @@ export async function makePlan(
   const parsed = parseRunOptions(given);
   const { target, secrets } = targetOf(parsed);
   const options = withOneOutputLimit(parsed, target, notifier);
+  for (const finding of suspiciousLimits(options.given)) notifier?.warn(finding);
   const seed = options.seed ?? freshSeed();
   const workload = await workloadOf(options);
   const repeatable = omit(withoutSecrets(options.given, target), (spec) => spec.perHost);

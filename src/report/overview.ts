@@ -1,4 +1,5 @@
 /** A summary as labelled lines of text, shared by the terminal and the HTML report. */
+import { hasFinding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { Level, NoSteadyState, SteadySummary, Summary } from '../core/summary.js';
 import { counted, formatFigure, formatMs, formatNumber, formatShare } from '../io/text.js';
@@ -31,6 +32,25 @@ export function smallFigure(value: number): string {
   return value > 0 && value < 1 ? value.toPrecision(3) : formatFigure(value);
 }
 
+interface LeadingRates extends Pick<Summary, 'throughput' | 'cost'> {
+  readonly isSteady: boolean;
+}
+
+/** The rates to show first: the whole run's, unless a few late requests stretched it. */
+export function leadingRates(summary: Summary): LeadingRates {
+  const steady = summary.steady_state;
+  const leading = steady?.found && hasFinding(summary, 'stragglers') ? steady : summary;
+  return { throughput: leading.throughput, cost: leading.cost, isSteady: leading !== summary };
+}
+
+function throughputRows(summary: Summary): LabelledLine[] {
+  const describe = ({ requests_per_s, output_tokens_per_s }: Summary['throughput']): string =>
+    `${figure(requests_per_s)} requests/s, ${figure(output_tokens_per_s)} output tokens/s`;
+  const { throughput, isSteady } = leadingRates(summary);
+  const whole = isSteady ? ` in steady state (whole run: ${describe(summary.throughput)})` : '';
+  return [['Throughput', describe(throughput) + whole]];
+}
+
 function tokenRows({ tokens }: Summary): LabelledLine[] {
   const side = (name: string, count: number | null, source: string | null): string =>
     count === null
@@ -53,19 +73,22 @@ function tokenRows({ tokens }: Summary): LabelledLine[] {
   ];
 }
 
-function goodputRows({ goodput, throughput, not_measured }: Summary, plan: Plan): LabelledLine[] {
+function goodputRows(summary: Summary, plan: Plan): LabelledLine[] {
+  const { goodput, not_measured } = summary;
+  const { throughput, isSteady } = leadingRates(summary);
   if (plan.goodput === undefined) return [];
   if (goodput === undefined) {
     return row('Goodput', [`not measured. ${not_measured['throughput.goodput_rps']}`]);
   }
   const limits = plan.goodput.map(({ metric, limitMs }) => `${metric} <= ${formatMs(limitMs)}`);
   return row('Goodput', [
-    `${figure(throughput.goodput_rps)} requests/s`,
+    `${figure(throughput.goodput_rps)} requests/s${isSteady ? ' in steady state' : ''}`,
     `${formatShare(goodput.attainment)} of those due met ${limits.join(' and ')}`,
   ]);
 }
 
-function costRows({ cost }: Summary): LabelledLine[] {
+function costRows(summary: Summary): LabelledLine[] {
+  const { cost, isSteady } = leadingRates(summary);
   if (cost === undefined) return [];
   const price = (value: number | null, unit: string): string | false =>
     value !== null && `${smallFigure(value)} per ${unit}`;
@@ -74,6 +97,7 @@ function costRows({ cost }: Summary): LabelledLine[] {
     price(cost.per_million_tokens, 'million tokens in and out'),
     price(cost.per_thousand_requests, '1,000 requests'),
     `${figure(cost.output_tokens_per_s_per_gpu)} output tokens/s per GPU`,
+    isSteady && 'in steady state',
   ]);
 }
 
@@ -100,17 +124,14 @@ function requestRows({ requests, load, client, duration_s }: Summary): LabelledL
 }
 
 export function overviewRows(summary: Summary, plan: Plan): LabelledLine[] {
-  const { requests, throughput, client } = summary;
+  const { requests, client } = summary;
   const bound = client.ttft_error_bound_ms;
   return [
     ...row('Server', [describeTarget(plan)]),
     ...row('Asked', [describeLoad(plan.load), `seed ${summary.seed}`]),
     ...requestRows(summary),
     ...(requests.succeeded === 0 ? [] : tokenRows(summary)),
-    ...row('Throughput', [
-      `${figure(throughput.requests_per_s)} requests/s`,
-      `${figure(throughput.output_tokens_per_s)} output tokens/s`,
-    ]),
+    ...throughputRows(summary),
     ...goodputRows(summary, plan),
     ...costRows(summary),
     ...row('Client', [

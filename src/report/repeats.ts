@@ -2,11 +2,12 @@ import type { Summary } from '../core/summary.js';
 import { alignColumns, counted, formatNumber } from '../io/text.js';
 import { CONFIDENCE } from '../results/analysis/window.js';
 import { meanOf, studentT, varianceOf } from '../results/stats/statistics.js';
+import { leadingRates } from './overview.js';
 import { figure } from './tables.js';
 
 const COLUMNS: Readonly<Record<string, (summary: Summary) => number | null | undefined>> = {
-  'requests/s': ({ throughput }) => throughput.requests_per_s,
-  'tokens/s': ({ throughput }) => throughput.output_tokens_per_s,
+  'requests/s': (summary) => leadingRates(summary).throughput.requests_per_s,
+  'tokens/s': (summary) => leadingRates(summary).throughput.output_tokens_per_s,
   'ttft p50': ({ latency_ms }) => latency_ms.ttft?.p50,
   'ttft p99': ({ latency_ms }) => latency_ms.ttft?.p99,
   'tpot p50': ({ latency_ms }) => latency_ms.tpot?.p50,
@@ -22,7 +23,7 @@ export function renderRepeats(summaries: readonly Summary[]): string {
   const readers = Object.values(COLUMNS);
   const columns = readers.map((read) => summaries.flatMap((summary) => read(summary) ?? []));
   const rows = summaries.map((summary, index) => [
-    `${index + 1}`,
+    `${index + 1}${leadingRates(summary).isSteady ? ' (steady rates)' : ''}`,
     ...readers.map((read) => figure(read(summary))),
     formatNumber(summary.requests.due - summary.requests.succeeded),
   ]);

@@ -1,9 +1,10 @@
 /** `report.html`: the verdict and the key figures, and then what explains them. */
 
 import { join } from 'node:path';
+import { severityOf } from '../core/codes.js';
 import type { Finding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
-import { METRICS, type Statistics, type Summary } from '../core/summary.js';
+import { METRICS, type SloResult, type Statistics, type Summary } from '../core/summary.js';
 import { counted, formatMs, formatNumber, formatShare, printable } from '../io/text.js';
 import { writeAtomically } from '../io/write-file.js';
 import { shellLine } from '../options/command.js';
@@ -26,22 +27,36 @@ import {
 import { chartGrid } from './html/chart.js';
 import { type Content, type Html, html } from './html/markup.js';
 import { renderPage } from './html/page.js';
-import { describeSteadyState, overviewRows, serverRows, smallFigure } from './overview.js';
+import {
+  describeSteadyState,
+  leadingRates,
+  overviewRows,
+  serverRows,
+  smallFigure,
+} from './overview.js';
 import { describeLoad, describeTarget } from './plan-text.js';
 import { distributionCharts, timelineCharts } from './run-charts.js';
 import { breakdownsOf, figure, groupRows, latencyRows, steadyRows } from './tables.js';
-import { describeSlo, headline } from './text.js';
+import { bySeverity, describeGate, describeSlo, headline } from './text.js';
 
 const GLOSSARY =
   'ttft is the time to the first token and e2e to the last, from when the request was sent. ' +
   '"From due" adds any wait in the client, as a user would have felt it. tpot is the time per ' +
   'output token, and itl each gap between token events. Only successes are counted.';
 
-function toneOf({ verdict, requests, slo, status, steady_state: steady }: Summary): Tone {
+function toneOf({ verdict, requests, slo, gate, status, steady_state: steady }: Summary): Tone {
   if (!verdict.trustworthy || requests.succeeded === 0 || slo.some(({ met }) => !met)) return 'bad';
   const isGrowing = steady?.found === false && steady.reason === 'queue-grew';
   const isClean = status === 'complete' && requests.succeeded === requests.due && !isGrowing;
-  return isClean && verdict.findings.length === 0 ? 'good' : 'warn';
+  const hasCaveat =
+    gate?.outcome === 'inconclusive' ||
+    verdict.findings.some(({ severity }) => severity !== 'info');
+  return isClean && !hasCaveat ? 'good' : 'warn';
+}
+
+function sloTone({ met, doubt }: SloResult): Tone {
+  if (!met) return 'bad';
+  return doubt === undefined ? 'good' : 'warn';
 }
 
 function describeUnsuccessful({ requests, errors: [topError] }: Summary): string | false {
@@ -54,7 +69,7 @@ function describeUnsuccessful({ requests, errors: [topError] }: Summary): string
   return `Of ${counted(requests.due, 'request')}: ${counts.join(', ')}.${cause ?? ''}`;
 }
 
-function verdictBox(summary: Summary, caveats: readonly Finding[]): Html {
+function verdictBox(summary: Summary, plan: Plan, caveats: readonly Finding[]): Html {
   const { steady_state: steady, slo, verdict } = summary;
   const growth = steady?.found === false && steady.reason === 'queue-grew' && steady.message;
   const isOverloaded = growth || verdict.findings.some(({ code }) => code === 'server-saturated');
@@ -63,12 +78,14 @@ function verdictBox(summary: Summary, caveats: readonly Finding[]): Html {
     isOverloaded && 'Requests came faster than they were served.',
     headline({ ...summary, simulated: false }),
   ];
+  const gate = describeGate(summary, plan);
   const reasons = [
-    ...slo.map((one) => toned(one.met ? 'good' : 'bad', `SLO ${describeSlo(one)}`)),
+    gate && `Gate: ${gate}`,
+    ...slo.map((one) => toned(sloTone(one), `SLO ${describeSlo(one)}`)),
     describeUnsuccessful(summary),
     growth,
-    ...[...verdict.findings, ...caveats].map(
-      ({ code, message }) => html`<b>${code}:</b> ${message}`,
+    ...bySeverity([...verdict.findings, ...caveats]).map(
+      ({ code, message }) => html`<b>${code}</b> (${severityOf(code)}): ${message}`,
     ),
   ];
   return callout(toneOf(summary), sentences.filter(Boolean).join(' '), reasons.filter(Boolean));
@@ -82,7 +99,9 @@ function latencyFigure(label: string, sent: Statistics | null, due?: Statistics 
 }
 
 function headlineFigures(summary: Summary): KeyFigure[] {
-  const { requests, throughput, load, latency_ms, goodput, cost } = summary;
+  const { requests, load, latency_ms, goodput } = summary;
+  const { throughput, cost, isSteady } = leadingRates(summary);
+  const basis = isSteady ? 'steady state' : 'whole run';
   const price = cost?.per_million_output_tokens;
   const outcomes = {
     label: 'Succeeded',
@@ -103,12 +122,12 @@ function headlineFigures(summary: Summary): KeyFigure[] {
     {
       label: 'Requests/s',
       value: figure(throughput.requests_per_s),
-      detail: `whole run${offered}`,
+      detail: `${basis}${offered}`,
     },
     {
       label: 'Output tokens/s',
       value: figure(throughput.output_tokens_per_s),
-      detail: 'whole run',
+      detail: basis,
     },
     latencyFigure('Median TTFT', latency_ms.ttft, latency_ms.ttft_from_due),
     latencyFigure('Median TPOT', latency_ms.tpot),
@@ -118,7 +137,11 @@ function headlineFigures(summary: Summary): KeyFigure[] {
       value: figure(throughput.goodput_rps),
       detail: `requests/s; ${formatShare(goodput.attainment)} met the limits`,
     },
-    price && { label: 'Cost', value: smallFigure(price), detail: 'per million output tokens' },
+    price && {
+      label: 'Cost',
+      value: smallFigure(price),
+      detail: `per million output tokens; ${basis}`,
+    },
   ];
   return figures.filter((one) => typeof one === 'object' && one !== null);
 }
@@ -206,7 +229,7 @@ export async function writeRunPage(folder: string, summary: Summary): Promise<Fi
     subtitle: [describeLoad(plan.load), started].filter(Boolean).join(' · '),
     simulated: summary.simulated,
     body: [
-      verdictBox(summary, caveats),
+      verdictBox(summary, plan, caveats),
       keyFigures(headlineFigures(summary)),
       summary.requests.succeeded === 0
         ? [errorSection(summary), overTime]

@@ -1,4 +1,6 @@
 /** The summary as a person reads it in a terminal. */
+import { type Severity, severityOf } from '../core/codes.js';
+import { type Finding, hasFinding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import { type Groups, METRICS, type SloResult, type Summary } from '../core/summary.js';
 import { alignColumns, formatMs, formatNumber, formatShare, printable } from '../io/text.js';
@@ -79,19 +81,29 @@ export function describeGate(summary: Summary, { strict }: Plan): string | null 
 }
 
 /** The verdict in one sentence. */
-export function headline({ verdict, requests, status, simulated }: Summary): string {
+export function headline(summary: Summary): string {
+  const { verdict, requests, status, simulated } = summary;
+  const shard = hasFinding(summary, 'one-shard') && 'ONE SHARD of the load.';
   let judgement = 'Trustworthy: the client did not distort this run.';
   if (!verdict.trustworthy)
     judgement = 'NOT TRUSTWORTHY: these figures hold delays or faults of the client.';
   else if (requests.succeeded === 0) judgement = 'No request succeeded.';
-  return [simulated && 'SIMULATED.', status === 'partial' && 'PARTIAL.', judgement]
+  return [simulated && 'SIMULATED.', status === 'partial' && 'PARTIAL.', shard, judgement]
     .filter(Boolean)
     .join(' ');
 }
 
+const SEVERITY_ORDER: readonly Severity[] = ['error', 'warning', 'info'];
+
+export function bySeverity(findings: readonly Finding[]): Finding[] {
+  return SEVERITY_ORDER.flatMap((severity) =>
+    findings.filter(({ code }) => severityOf(code) === severity),
+  );
+}
+
 export function renderSummary(summary: Summary, plan: Plan): string {
-  const findings = summary.verdict.findings.flatMap(({ code, message }) =>
-    wrapped('  - ', `${code}: ${printable(message, 1000)}`),
+  const findings = bySeverity(summary.verdict.findings).flatMap(({ code, message }) =>
+    wrapped('  - ', `${code} (${severityOf(code)}): ${printable(message, 1000)}`),
   );
   const gate = describeGate(summary, plan);
   return joinSections([

@@ -1,5 +1,5 @@
 import { EXIT } from '../core/errors.js';
-import type { Notifier } from '../core/finding.js';
+import { hasFinding, type Notifier } from '../core/finding.js';
 import { gateExitCode } from '../core/gate.js';
 import type { Plan } from '../core/plan.js';
 import type { Progress } from '../core/runner.js';
@@ -15,7 +15,7 @@ import { printJson, printNotice, printResult, terminalNotifier } from './print.j
 
 /** The exit code of a run that was not interrupted. */
 export function exitCodeOf({ plan, summary }: Pick<FinishedRun, 'plan' | 'summary'>): number {
-  const isUnsaved = summary.verdict.findings.some(({ code }) => code === 'summary-not-saved');
+  const isUnsaved = hasFinding(summary, 'summary-not-saved');
   if (summary.requests.succeeded === 0 || isUnsaved) return EXIT.failed;
   if (plan.strict) return gateExitCode(gateOf(summary), true);
 

@@ -37,13 +37,19 @@ test('compares a group of repeats with a slower run, and fails the gate', async 
   expect(gate.regressions).toContain('B: ttft.p50');
   expect(warnings).toContainEqual({
     code: 'workloads-differ',
+    severity: 'warning',
     message: expect.stringContaining('input.mean is 9 against 8'),
   });
 
   const same = await cli(['compare', 'slow', 'slow', '--max-regression', '0%'], { cwd });
   expect(same).toMatchObject({
     code: 0,
-    stdout: expect.stringMatching(/^SIMULATED[\s\S]*No regression/),
+    stdout: expect.stringMatching(/^SIMULATED[\s\S]*INCONCLUSIVE. No regression/),
+  });
+  const strict = await cli(['compare', 'slow', 'slow', '--max-regression', 1, '--strict'], { cwd });
+  expect(strict).toMatchObject({
+    code: 4,
+    stderr: expect.stringContaining('Did you mean --max-regression 1%?'),
   });
 });
 

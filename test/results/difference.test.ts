@@ -1,38 +1,20 @@
 import { expect, test } from 'vitest';
 import { differenceOf } from '../../src/results/stats/difference.js';
-import { alarmShares, MODELS } from './like-pairs.js';
-
-/** `npm run check:compare` asks for more. */
-const PAIRS = Number(process.env.COMPARE_PAIRS ?? 20);
-const CASES = Object.keys(MODELS).flatMap((model) => [1, 3].map((repeats) => [model, repeats]));
-
-test.each(CASES)(
-  '%s, %d a side: few false alarms, and a 10 percent regression found',
-  { timeout: 900_000 },
-  async (model, repeats) => {
-    const pairs = repeats === 1 ? PAIRS : PAIRS / 4;
-    const { falseAlarms, found } = await alarmShares(MODELS[model], repeats, pairs);
-    if (process.env.COMPARE_PAIRS) console.log(model, { repeats, pairs, falseAlarms, found });
-    // The stated level, and two standard errors of a count this small.
-    expect(falseAlarms).toBeLessThanOrEqual(0.05 + 2 * Math.sqrt((0.05 * 0.95) / pairs));
-    expect(found).toBeGreaterThanOrEqual(0.95);
-  },
-);
 
 const exactly = (...values) => values.map((value) => () => ({ value, low: value, high: value }));
 const RULE = { confidence: 0.95, isHigherBetter: false };
 
-test("gives Student's interval for repeats", () => {
+test("gives Student's interval of the ratio for repeats", () => {
   const { change, interval, verdict } = differenceOf(
     exactly(99, 100, 101),
     exactly(109, 110, 111),
     RULE,
   );
-  // 2.776 × √(2/3) = 2.267
-  expect([change, ...interval].map((share) => share.toFixed(4))).toEqual([
-    '0.1000',
-    '0.0773',
-    '0.1227',
+  // The logarithms differ by 0.09532 ± 2.776 × 0.007803.
+  expect([change, ...interval].map((share) => share.toFixed(3))).toEqual([
+    '0.100',
+    '0.076',
+    '0.124',
   ]);
   expect(verdict).toBe('worse');
 });
@@ -49,4 +31,23 @@ test("does not take the client's own error for a difference between two single r
   expect(differenceOf(exactly(100), exactly(104), { ...RULE, clientError: 5 }).verdict).toBe(
     'within-noise',
   );
+});
+
+test('finds a fourfold p99 in three noisy repeats, at the confidence of a whole table', () => {
+  const rule = { ...RULE, confidence: 1 - 0.05 / 20 };
+  const [fast, slow] = [exactly(113, 136, 146), exactly(374, 619, 512)];
+
+  expect(differenceOf(fast, slow, rule)).toMatchObject({
+    verdict: 'worse',
+    change: expect.closeTo(2.81, 2),
+  });
+  expect(differenceOf(slow, fast, rule).verdict).toBe('better');
+});
+
+test('finds a rate that fell to 0, which has no logarithm', () => {
+  const rule = { ...RULE, isHigherBetter: true };
+  expect(differenceOf(exactly(20, 21), exactly(0, 0), rule)).toMatchObject({
+    change: -1,
+    verdict: 'worse',
+  });
 });

@@ -1,7 +1,14 @@
 import { drawGamma, keyedRandom } from '../../src/core/random.js';
+import { makePlan } from '../../src/options/make-plan.js';
+import { analyze } from '../../src/results/analysis/analyze.js';
+import { RunMetrics } from '../../src/results/metrics/run-metrics.js';
+import { summarize } from '../../src/results/metrics/summarize.js';
+import { withVerdict } from '../../src/results/metrics/verdict.js';
 import { SparseHistogram } from '../../src/results/stats/histogram.js';
 
 const NO_SERIES = new SparseHistogram().toData();
+
+export const FAILED = { outcome: 'failed', failure: { kind: 'http-500', message: 'down' } };
 
 export function record(dueUs, startUs, serviceUs, more = {}) {
   const endUs = Math.round(startUs + serviceUs);
@@ -52,11 +59,45 @@ export function runOf(records, { load = {}, plan = {}, journals = [] } = {}) {
   };
 }
 
+/** The plan and whole summary that a modelled run would have had with these options. */
+export async function summarized(
+  modelled,
+  options = {},
+  { stop = null, shard = { index: 0, count: 1 } } = {},
+) {
+  const load = modelled.plan.load.kind === 'open' ? { rate: 10 } : { maxConcurrency: 16 };
+  const { plan } = await makePlan({ url: 'h', ...load, ...options });
+  const run = { ...modelled, plan };
+  const metrics = new RunMetrics(plan);
+  for (const block of run.blocks()) metrics.addBlock(block);
+
+  const { endUs: atUs, lastDueUs } = run;
+  const last = {
+    atUs,
+    lastDueUs,
+    started: metrics.all.recorded,
+    unsent: 0,
+    waiting: 0,
+    end: { stop },
+  };
+  const summary = summarize(plan, [{ host: { workers: 1, shard }, last, metrics }]);
+  return { run, plan, summary: withVerdict(await analyze(run, summary)) };
+}
+
 /**
  * A first-come queue before `slots` servers, computed without a clock. Arrivals are Poisson at
  * `rate`, or a closed loop of `clients`. Service times are gamma, with a spread of a quarter.
+ * The first `outageShare` of the requests fail.
  */
-export function queueRun({ seed = 1, rate = 0, clients = 0, requests, slots, serviceMs }) {
+export function queueRun({
+  seed = 1,
+  rate = 0,
+  clients = 0,
+  requests,
+  slots,
+  serviceMs,
+  outageShare = 0,
+}) {
   const random = keyedRandom(seed, 'queue');
   const freeUs = new Array(slots).fill(0);
   const readyUs = new Array(clients).fill(0);
@@ -67,7 +108,14 @@ export function queueRun({ seed = 1, rate = 0, clients = 0, requests, slots, ser
     const [slot, client] = [earliest(freeUs), earliest(readyUs)];
     dueUs = rate ? dueUs + Math.round((drawGamma(random, 1) * 1e6) / rate) : readyUs[client];
     const serviceUs = (drawGamma(random, 16) / 16) * serviceMs * 1000;
-    records.push(record(dueUs, Math.max(dueUs, freeUs[slot]), serviceUs));
+    records.push(
+      record(
+        dueUs,
+        Math.max(dueUs, freeUs[slot]),
+        serviceUs,
+        index < requests * outageShare && FAILED,
+      ),
+    );
     freeUs[slot] = records[index].endUs;
     if (clients) readyUs[client] = records[index].endUs;
   }

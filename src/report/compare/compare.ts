@@ -1,6 +1,7 @@
 /** Compares each later side with the first. `Comparison` is what `compare --json` prints. */
 
-import type { Finding } from '../../core/finding.js';
+import { type Finding, hasFinding } from '../../core/finding.js';
+import { withDoubts } from '../../core/gate.js';
 import type { Summary } from '../../core/summary.js';
 import {
   BREAKDOWNS,
@@ -13,6 +14,7 @@ import {
 } from '../../results/analysis/run-figures.js';
 import { reportedWindow } from '../../results/analysis/steady-state.js';
 import { missingRecords, openRun } from '../../results/analysis/stored-run.js';
+import { withSeverity } from '../../results/metrics/verdict.js';
 import {
   type Difference,
   type DifferenceRule,
@@ -23,7 +25,8 @@ import {
 import { meanOf } from '../../results/stats/statistics.js';
 import type { FinishedRun } from '../../results/store/run-folder.js';
 import { cachedShare } from '../tables.js';
-import { hasGrowingQueue, letterOf, type Side, warningsOf } from './sides.js';
+import { type ComparisonGate, comparisonGate, type GateInputs } from './gate.js';
+import { type Side, warningsOf } from './sides.js';
 
 const COMPARISON_FORMAT = 1;
 /** The significance level of a whole table: how often identical runs may show any difference. */
@@ -44,11 +47,6 @@ export interface ComparedGroup extends ComparedFigure {
   readonly cached_share: readonly (number | null)[];
 }
 
-interface Gate {
-  readonly max_regression: number;
-  readonly regressions: readonly string[];
-}
-
 export interface Comparison {
   readonly format: typeof COMPARISON_FORMAT;
   readonly simulated: boolean;
@@ -59,7 +57,7 @@ export interface Comparison {
   readonly figures: readonly ComparedFigure[];
   readonly by: Readonly<Partial<Record<Breakdown, readonly ComparedGroup[]>>>;
   /** Null without `--max-regression`. */
-  readonly gate: Gate | null;
+  readonly gate: ComparisonGate | null;
 }
 
 /** A list of runs for each side. */
@@ -93,20 +91,23 @@ function compareMeasures(
   };
 }
 
-export function compareFigures(
-  figures: readonly FigureSpec[],
-  measured: MeasuredSides,
-): ComparedFigure[] {
-  const confidence = confidenceOfEach(figures.length * (measured.length - 1));
-  return figures.map(({ name, unit, isHigherBetter, of, clientError: errorOf }) => {
-    const clientError = Math.max(...measured.flat().map((run) => errorOf?.(run) ?? 0));
-    const measures = measured.map((runs) => runs.map(of));
-    return {
-      name,
-      unit,
-      ...compareMeasures(measures, { confidence, isHigherBetter, clientError }),
-    };
-  });
+/** The table of overall figures and, with a limit, the gate on it. */
+export function judgeFigures(
+  inputs: Pick<GateInputs, 'sides' | 'measured' | 'figures'>,
+  limit: number | null,
+): Pick<Comparison, 'figures' | 'gate'> {
+  const { figures, measured } = inputs;
+  const [baseline = [], ...others] = measured;
+  const confidence = confidenceOfEach(figures.length * others.length);
+  return {
+    figures: figures.map((figure) => ({
+      name: figure.name,
+      unit: figure.unit,
+      values: measured.map(figure.valueOver),
+      differences: others.map((other) => figure.compare(baseline, other, confidence)),
+    })),
+    gate: limit === null ? null : comparisonGate({ ...inputs, confidence, limit }),
+  };
 }
 
 async function compareGroups(
@@ -140,22 +141,6 @@ async function compareGroups(
   });
 }
 
-function gateOf(sides: readonly Side[], figures: readonly ComparedFigure[], limit: number): Gate {
-  const regressions = sides.slice(1).flatMap(({ runs }, index) => {
-    const worse = figures.filter(({ differences }) => {
-      const { verdict, change = null } = differences[index] ?? {};
-      return verdict === 'worse' && (change === null || Math.abs(change) > limit);
-    });
-    const names = worse.map(({ name }) => name);
-    // A run without a success fails the gate, even if it is too small for a significant result.
-    if (runs.some(({ summary }) => summary.requests.succeeded === 0)) names.push('errors');
-    const isBaselineSteady = sides[0]?.runs.every(({ summary }) => summary.steady_state?.found);
-    if (isBaselineSteady && runs.every(hasGrowingQueue)) names.push('queue-grew');
-    return [...new Set(names)].map((name) => `${letterOf(index + 1)}: ${name}`);
-  });
-  return { max_regression: limit, regressions };
-}
-
 function unjudgedWarning(figures: readonly ComparedFigure[]): Finding[] {
   const latencies = figures.filter(({ unit }) => unit === 'ms').flatMap((one) => one.differences);
   const isUnjudged = latencies.every(
@@ -182,13 +167,12 @@ export async function compareSides(
     return run;
   });
 
-  const hasWaits = runs.some(({ summary }) =>
-    summary.verdict.findings.some(({ code }) => code === 'cap-limited'),
-  );
+  const hasWaits = runs.some(({ summary }) => hasFinding(summary, 'cap-limited'));
   const limits = new Set(runs.map(({ plan }) => JSON.stringify(plan.goodput)));
-  const figures = compareFigures(
-    figuresToCompare(hasWaits, limits.size === 1 && runs[0]?.plan.goodput !== undefined),
-    measured,
+  const hasGoodput = limits.size === 1 && runs[0]?.plan.goodput !== undefined;
+  const { figures, gate } = judgeFigures(
+    { sides, measured, figures: figuresToCompare(hasWaits, hasGoodput) },
+    maxRegression,
   );
   const by: Partial<Record<Breakdown, ComparedGroup[]>> = {};
   for (const breakdown of BREAKDOWNS) {
@@ -202,10 +186,17 @@ export async function compareSides(
     level: LEVEL,
     basis: isSteady ? 'steady-state' : 'whole-run',
     sides: sides.map((side) => ({ name: side.name, runs: side.runs.map(({ folder }) => folder) })),
-    warnings: [...warningsOf(sides), ...damageWarnings, ...unjudgedWarning(figures)],
+    warnings: [...warningsOf(sides), ...damageWarnings, ...unjudgedWarning(figures)].map(
+      withSeverity,
+    ),
     figures,
     by,
-    gate: maxRegression === null ? null : gateOf(sides, figures, maxRegression),
+    gate:
+      gate &&
+      withDoubts(
+        gate,
+        damageWarnings.map(({ message }) => message),
+      ),
   };
   return { comparison, measured };
 }

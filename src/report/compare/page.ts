@@ -22,10 +22,11 @@ function colouredVerdict(cell: string): Content {
   return cell === VERDICT_WORDS.better ? toned('good', cell) : cell;
 }
 
-function toneOf({ figures, warnings }: Comparison): Tone {
+function toneOf({ figures, warnings, gate }: Comparison): Tone {
+  if (gate?.outcome === 'fail') return 'bad';
   if (figures.some(({ differences }) => differences.some(({ verdict }) => verdict === 'worse')))
     return 'bad';
-  return warnings.length > 0 ? 'warn' : 'good';
+  return warnings.length > 0 || gate?.outcome === 'inconclusive' ? 'warn' : 'good';
 }
 
 function curveCharts(names: readonly string[], measured: MeasuredSides): Content {

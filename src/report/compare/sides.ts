@@ -1,10 +1,11 @@
 /** The runs on each side of a comparison, and the warnings about comparing them. */
 
-import { type Finding, findingsIn } from '../../core/finding.js';
+import { type Finding, findingsIn, hasFinding } from '../../core/finding.js';
 import { isJsonObject } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
 import { printable } from '../../io/text.js';
 import { planIdentity } from '../../options/identity.js';
+import { runDoubts } from '../../results/metrics/verdict.js';
 import type { FinishedRun } from '../../results/store/run-folder.js';
 
 /** One run, or a group of repeats. */
@@ -66,6 +67,10 @@ function runWarnings(base: FinishedRun, run: FinishedRun): Finding[] {
       hasGrowingQueue(run) &&
       "had a queue that kept growing, so its latencies depend on the run's length.",
     'partial-run': status === 'partial' && 'ended early.',
+    'one-shard': hasFinding(run.summary, 'one-shard') && 'is one shard of a larger load.',
+    stragglers:
+      hasFinding(run.summary, 'stragglers') &&
+      'was stretched by a few late requests, which lowers its whole-run throughput.',
     'no-successes': requests.succeeded === 0 && 'has no successful request.',
     'simulated-and-real':
       simulated !== base.summary.simulated &&
@@ -89,4 +94,41 @@ export function warningsOf(sides: readonly Side[]): Finding[] {
     );
     return found.filter(({ code }, at) => found.findIndex((other) => other.code === code) === at);
   });
+}
+
+/** What makes a run's latencies and rates what they are, apart from the server and its length. */
+function demandOf({ plan }: FinishedRun): string {
+  const { requests, durationMs, warmupMs, timeoutMs, drainMs, maxErrorRate, ...load } = plan.load;
+  return JSON.stringify([load, planIdentity(plan).workload]);
+}
+
+/** The share of a run's requests that its steady state leaves out. */
+function unsteadyShare({ summary: { steady_state: steady, requests } }: FinishedRun): number {
+  return steady?.found ? 1 - steady.requests.due / requests.due : 0;
+}
+
+/** A side whose steady state leaves out this much more than the baseline's may hide a slow start. */
+const MAX_EXTRA_UNSTEADY_SHARE = 0.15;
+
+/** Why no pass can be claimed from these runs, whatever their figures are. */
+export function sideDoubts(sides: readonly Side[]): string[] {
+  const baseline = sides[0]?.runs ?? [];
+  const [base] = baseline;
+  if (base === undefined) return [];
+  const isSteady = sides.every(({ runs }) => runs.every((run) => run.summary.steady_state?.found));
+  const mostUnsteady = Math.max(...baseline.map(unsteadyShare)) + MAX_EXTRA_UNSTEADY_SHARE;
+
+  const doubtsOf = (run: FinishedRun): (string | false)[] => [
+    ...runDoubts(run.summary),
+    demandOf(run) !== demandOf(base) && "Its load or workload differs from the baseline's.",
+    run.summary.simulated !== base.summary.simulated && 'Only one side is simulated.',
+    isSteady &&
+      unsteadyShare(run) > mostUnsteady &&
+      'It took longer than the baseline to settle, and its latencies until then are not compared.',
+  ];
+  return sides.flatMap(({ runs }, side) =>
+    [...new Set(runs.flatMap(doubtsOf))].flatMap((doubt) =>
+      doubt ? [`${letterOf(side)}: ${doubt}`] : [],
+    ),
+  );
 }

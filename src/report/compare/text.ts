@@ -72,7 +72,9 @@ export function comparisonTables({ sides, figures, by, basis }: Comparison): Tit
     ],
   }));
   const title =
-    basis === 'steady-state' ? 'Steady state' : 'Whole runs, as not all have a steady state';
+    basis === 'steady-state'
+      ? 'Steady state, with errors over the whole run'
+      : 'Whole runs, as not all have a steady state';
   return [{ title, rows: [['figure', ...header], ...main] }, ...breakdowns];
 }
 
@@ -83,7 +85,7 @@ export function sideLines({ sides }: Comparison): string[] {
   );
 }
 
-/** One sentence for each side after the baseline, and one for the gate. */
+/** One sentence for each side after the baseline, then the gate's outcome and its doubts. */
 export function conclusions({ sides, figures, gate }: Comparison): string[] {
   const lines = sides.slice(1).map((_, index) => {
     const found = (['worse', 'better'] as const).flatMap((verdict) => {
@@ -99,11 +101,15 @@ export function conclusions({ sides, figures, gate }: Comparison): string[] {
   });
   if (gate === null) return lines;
   const limit = formatShare(gate.max_regression);
-  const outcome =
-    gate.regressions.length === 0
-      ? `No regression of more than ${limit} was shown.`
-      : `REGRESSION of more than ${limit} in ${gate.regressions.join(', ')}.`;
-  return [...lines, outcome];
+  const outcomes = {
+    pass: [`PASS. No regression of more than ${limit}: the data rule it out.`],
+    fail: [`REGRESSION of more than ${limit} in ${gate.regressions.join(', ')}.`],
+    inconclusive: [
+      `INCONCLUSIVE. No regression of more than ${limit} was shown, nor ruled out.`,
+      ...gate.reasons,
+    ],
+  };
+  return [...lines, ...outcomes[gate.outcome]];
 }
 
 export function methodNote({ sides, level }: Comparison): string {

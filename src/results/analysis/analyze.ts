@@ -1,5 +1,5 @@
 /** Adds to a summary the parts that are computed after the load: steady state, goodput and cost. */
-import { findingsIn } from '../../core/finding.js';
+import { findingsIn, hasFinding } from '../../core/finding.js';
 import type { Hardware, RequestLimit } from '../../core/plan.js';
 import type {
   Bounds95,
@@ -16,6 +16,7 @@ import { rounded } from '../stats/histogram.js';
 import { sloDoubt } from './slo-noise.js';
 import { findSteadyState } from './steady-state.js';
 import { type StoredRun, wholeRun } from './stored-run.js';
+import { stragglerFindings } from './stragglers.js';
 import {
   type Flow,
   INTERVAL_METRICS,
@@ -46,7 +47,7 @@ async function summarizeSteadyState(
   const window = await readWindow(run, state.window);
   const rate = (flow: Flow): number => rounded(window.rate(flow)?.value ?? 0);
   const measured = INTERVAL_METRICS.filter((metric) => window.group.series[metric].count > 0);
-  return {
+  return withCost(run, {
     found: true,
     from_s: state.window.fromUs / 1e6,
     to_s: state.window.toUs / 1e6,
@@ -59,7 +60,7 @@ async function summarizeSteadyState(
     interval_ms: Object.fromEntries(
       measured.map((metric) => [metric, intervalsOf(window, metric)]),
     ),
-  };
+  } satisfies SteadySummary);
 }
 
 function withoutGoodput(summary: Summary, reason: string): Summary {
@@ -105,24 +106,35 @@ async function withGoodput(
   };
 }
 
-/** Over the whole run. Failed requests add to the time but not to the tokens or requests. */
-function summarizeCost({ gpus, gpuPrice }: Hardware, summary: Summary): CostSummary {
-  const { duration_s, tokens, requests, throughput } = summary;
-  const cost =
-    gpuPrice === null || duration_s === null ? null : (gpuPrice * gpus * duration_s) / 3600;
-  const priceOf = (unit: number, delivered: number | null): number | null =>
-    cost === null || !delivered ? null : Number(((cost * unit) / delivered).toPrecision(6));
-  const allTokens =
-    tokens.input === null || tokens.output === null ? null : tokens.input + tokens.output;
-  const tokensPerS = throughput.output_tokens_per_s;
+/** Failed requests add to the time but not to the tokens or requests. */
+function summarizeCost(
+  { gpus, gpuPrice }: Hardware,
+  { tokens, requests, throughput }: Summary | SteadySummary,
+): CostSummary {
+  const { requests_per_s: requestsPerS, output_tokens_per_s: tokensPerS } = throughput;
+  const priceOf = (unit: number, perS: number | null): number | null =>
+    gpuPrice === null || !perS
+      ? null
+      : Number(((gpuPrice * gpus * unit) / 3600 / perS).toPrecision(6));
+  const allTokensPerS =
+    tokens.input === null || tokensPerS === null || requestsPerS === null
+      ? null
+      : tokensPerS + (tokens.input / requests.succeeded) * requestsPerS;
   return {
     gpus,
     gpu_price_per_hour: gpuPrice,
     output_tokens_per_s_per_gpu: tokensPerS === null ? null : tokensPerS / gpus,
-    per_million_output_tokens: priceOf(1e6, tokens.output),
-    per_million_tokens: priceOf(1e6, allTokens),
-    per_thousand_requests: priceOf(1000, requests.succeeded),
+    per_million_output_tokens: priceOf(1e6, tokensPerS),
+    per_million_tokens: priceOf(1e6, allTokensPerS),
+    per_thousand_requests: priceOf(1000, requestsPerS),
   };
+}
+
+function withCost<Figures extends Summary | SteadySummary>(
+  { plan }: StoredRun,
+  figures: Figures,
+): Figures {
+  return plan.hardware ? { ...figures, cost: summarizeCost(plan.hardware, figures) } : figures;
 }
 
 async function slosWithDoubts(run: StoredRun, { slo }: Summary): Promise<Summary['slo']> {
@@ -137,16 +149,17 @@ async function slosWithDoubts(run: StoredRun, { slo }: Summary): Promise<Summary
 
 /** The summary with its steady state, and with goodput and cost if the plan asks for them. */
 export async function analyze(run: StoredRun, measured: Summary): Promise<Summary> {
-  const { goodput, hardware } = run.plan;
-  const summary = hardware ? { ...measured, cost: summarizeCost(hardware, measured) } : measured;
-  if (
-    summary.verdict.findings.some(
-      ({ code }) => code === 'records-dropped' || code === 'records-lost',
-    )
-  ) {
+  const { goodput } = run.plan;
+  const summary = withCost(run, measured);
+  if (hasFinding(summary, 'records-dropped') || hasFinding(summary, 'records-lost')) {
     return goodput ? withoutGoodput(summary, RECORDS_LOST) : summary;
   }
   const whole = goodput ? await withGoodput(run, goodput, summary) : summary;
-  const slo = await slosWithDoubts(run, whole);
-  return { ...whole, slo, steady_state: await summarizeSteadyState(run, whole) };
+  const findings = [...whole.verdict.findings, ...(await stragglerFindings(run, whole))];
+  return {
+    ...whole,
+    verdict: { ...whole.verdict, findings },
+    slo: await slosWithDoubts(run, whole),
+    steady_state: await summarizeSteadyState(run, whole),
+  };
 }

@@ -2,16 +2,23 @@
 import type { Slo } from '../../core/plan.js';
 import { counted, formatNumber } from '../../io/text.js';
 import type { Group } from '../metrics/group.js';
-import { allowedShare, missWeight, sloMetric, sloName } from '../metrics/slo.js';
+import { allowedShare, judgeSlo, missWeight, sloMetric, sloName } from '../metrics/slo.js';
 import { countUpTo } from '../stats/batched-histogram.js';
 import { dataFactorFor } from '../stats/difference.js';
-import { type Batch, ratioEstimate, sumBy, wilsonEstimate } from '../stats/statistics.js';
+import {
+  type Batch,
+  designEffect,
+  ratioEstimate,
+  sumBy,
+  wilsonEstimate,
+} from '../stats/statistics.js';
 import type { WindowMetrics } from './window.js';
 
 /** Only the upper end of the interval is used, so this is 95% on one side. */
 const CONFIDENCE = 0.9;
 /** No run shows that nothing ever exceeds a limit, so `max` and `errors=0` need a p99's samples. */
 const SHARE_FOR_NONE = 0.01;
+const AMPLE_HEADROOM = 2;
 
 /** How many of a batch's samples were over the limit, with unsuccessful requests among them. */
 function overLimit(slo: Slo, group: Group, unsent: number): Batch {
@@ -23,6 +30,21 @@ function overLimit(slo: Slo, group: Group, unsent: number): Batch {
   const slower = misses * missWeight(slo, group);
   const within = countUpTo(series.toData(), slo.limit * 1000);
   return { sum: series.count - within + slower, weight: series.count + slower };
+}
+
+/**
+ * How many requests are worth one independent sample of the tail. A queue's rare swings hold its
+ * slowest requests, and a run can miss them all, so this is read from the commoner ones past p90.
+ * It is not applied when the limit is far above the figure.
+ */
+function clusterSize(slo: Slo, window: WindowMetrics): number {
+  if (slo.statistic === null) return 1;
+  const { value } = judgeSlo(slo, window.group, window.unrecorded);
+  if (value !== null && value * AMPLE_HEADROOM <= slo.limit) return 1;
+
+  const p90Ms = (window.group.series[sloMetric(slo)].percentileUs(90) ?? 0) / 1000;
+  const batches = window.batchGroups.map((group) => overLimit({ ...slo, limit: p90Ms }, group, 0));
+  return designEffect(batches);
 }
 
 /** Whether the SLO would be shown to hold by `factor` times as much data of the same kind. */
@@ -39,7 +61,7 @@ function enoughDataTest(slo: Slo, window: WindowMetrics): (factor: number) => bo
 
   // Batches show slow requests that come in clusters. Wilson's bound holds where batches agree by
   // chance, and alone where all requests were due at once.
-  const samples = sumBy(batches, ({ weight }) => weight);
+  const samples = sumBy(batches, ({ weight }) => weight) / clusterSize(slo, window);
   return (factor) => {
     const independent = wilsonEstimate(value * samples * factor, samples * factor, CONFIDENCE);
     const clustered = Number.isFinite(high) ? byBatches(factor) : 0;

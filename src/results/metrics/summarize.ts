@@ -58,6 +58,16 @@ function stopReasons(
   return [...reasons, { cause: 'missing-shards', message }];
 }
 
+function loneShardFindings(shards: readonly ShardResult[], expectsAllShards: boolean): Finding[] {
+  const shard = shards[0]?.host.shard;
+  if (expectsAllShards || shard === undefined || shard.count === 1) return [];
+  const message =
+    `This is shard ${shard.index}/${shard.count}: its counts and rates cover about ` +
+    `1/${shard.count} of the load that was asked for, and it cannot show that the other hosts ran. ` +
+    'Join the shards with loadgen merge.';
+  return [{ code: 'one-shard', message }];
+}
+
 function diskFindings(shards: readonly ShardResult[]): Finding[] {
   return shards.flatMap(({ last, lost }) => {
     const error = !lost && last?.end?.diskTrouble;
@@ -178,6 +188,7 @@ export function summarize(
   const findings: Finding[] = [
     ...distortions,
     ...stops.map(({ message }) => ({ code: 'partial-run' as const, message })),
+    ...loneShardFindings(shards, expectsAllShards),
     ...diskFindings(shards),
     ...timestampFindings(shards),
     ...gapFindings(plan, client, metrics),

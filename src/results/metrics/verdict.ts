@@ -14,7 +14,7 @@ const DOUBTS: Partial<Record<FindingCode, string>> = {
 };
 
 /** Why a run cannot pass a gate, whatever its figures are. */
-function runDoubts({ verdict, status }: Summary): string[] {
+export function runDoubts({ verdict, status }: Summary): string[] {
   const doubts = new Set(verdict.findings.flatMap(({ code }) => DOUBTS[code] ?? []));
   if (!verdict.trustworthy) doubts.add('The client distorted the run.');
   if (status === 'partial') doubts.add('The run is partial.');
@@ -63,7 +63,7 @@ export function gateOf(summary: Summary): Gate {
   return decideGate(failures, doubts);
 }
 
-function withSeverity<Code extends string>(finding: Finding<Code>): Finding<Code> {
+export function withSeverity<Code extends string>(finding: Finding<Code>): Finding<Code> {
   return { ...finding, severity: severityOf(finding.code) };
 }
 

@@ -98,6 +98,16 @@ export function ratioEstimate(all: readonly Batch[], confidence: number): Estima
   return { value, low: Math.max(0, value - margin), high: value + margin };
 }
 
+/** A share's variance between batches, over that of independent samples. At least 1. */
+export function designEffect(all: readonly Batch[]): number {
+  const batches = all.filter((batch) => batch.weight > 0);
+  const samples = sumBy(batches, (batch) => batch.weight);
+  const share = sumBy(batches, (batch) => batch.sum) / samples;
+  const residuals = batches.map((batch) => batch.sum - share * batch.weight);
+  const effect = (varianceOf(residuals) * batches.length) / (samples * share * (1 - share));
+  return Math.max(1, effect || 1);
+}
+
 /** Half the interval of a figure, from the spread of its per-batch values around it (sectioning). */
 export function marginAround(
   centre: number,

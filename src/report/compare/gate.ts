@@ -1,0 +1,118 @@
+/** The gate of `compare --max-regression`: a regression is shown, ruled out, or neither. */
+import { decideGate, type Gate } from '../../core/gate.js';
+import { formatNumber, formatShare } from '../../io/text.js';
+import type { FigureSpec, MeasuredRun } from '../../results/analysis/run-figures.js';
+import { dataFactorFor } from '../../results/stats/difference.js';
+import { hasGrowingQueue, letterOf, type Side, sideDoubts } from './sides.js';
+
+/**
+ * One end of this interval is used, so it is 95% on one side. A pass needs every figure to be
+ * within the limit, which is only harder with more figures, so the level is not divided among them.
+ */
+const PASS_CONFIDENCE = 0.9;
+/** With fewer, a p99 is only the slowest request, however well repeats agree on it. */
+const MIN_SUCCESSES = 100;
+
+export interface ComparisonGate extends Gate {
+  readonly max_regression: number;
+  readonly regressions: readonly string[];
+  /** Figures whose interval reaches past the limit, and how many times the data would decide. */
+  readonly undecided: readonly { readonly name: string; readonly data_factor: number | null }[];
+}
+
+export interface GateInputs {
+  readonly sides: readonly Side[];
+  /** A list of runs for each side. */
+  readonly measured: readonly (readonly MeasuredRun[])[];
+  readonly figures: readonly FigureSpec[];
+  /** That of the table's verdicts. */
+  readonly confidence: number;
+  readonly limit: number;
+}
+
+type FigureOutcome =
+  | { readonly kind: 'within-limit' | 'regression' | 'partly-measured' }
+  | { readonly kind: 'undecided'; readonly dataFactor: number | null };
+
+function judgeFigure(figure: FigureSpec, side: number, inputs: GateInputs): FigureOutcome {
+  const { limit, confidence, measured } = inputs;
+  const [baseline = [], other = []] = [measured[0], measured[side]];
+  const shown = figure.compare(baseline, other, confidence);
+  if (shown.verdict === 'worse' && (shown.change === null || Math.abs(shown.change) > limit)) {
+    return { kind: 'regression' };
+  }
+
+  const missing = [...baseline, ...other].filter((run) => figure.valueOver([run]) === null);
+  if (missing.length === baseline.length + other.length) return { kind: 'within-limit' };
+  if (missing.length > 0) return { kind: 'partly-measured' };
+
+  const { value, high, allowed } = figure.worsening(baseline, other, PASS_CONFIDENCE, limit);
+  if (high <= allowed) return { kind: 'within-limit' };
+
+  // More data would either rule the regression out or, if it looks to be over the limit, show it.
+  const { low } = figure.worsening(baseline, other, confidence, limit);
+  const [margin, room] = value < allowed ? [high - value, allowed - value] : [value - low, value];
+  const factor = dataFactorFor((times) => margin / Math.sqrt(times) <= room);
+  return { kind: 'undecided', dataFactor: factor && Math.max(2, Math.ceil(factor)) };
+}
+
+/** Failures that need no statistics. */
+function plainRegressions([baseline]: readonly Side[], { runs }: Side): string[] {
+  const hasNoSuccess = runs.some(({ summary }) => summary.requests.succeeded === 0);
+  const isBaselineSteady = baseline?.runs.every(({ summary }) => summary.steady_state?.found);
+  return [
+    ...(hasNoSuccess ? ['errors'] : []),
+    ...(isBaselineSteady && runs.every(hasGrowingQueue) ? ['queue-grew'] : []),
+  ];
+}
+
+function sampleDoubts({ measured }: GateInputs): string[] {
+  return measured.flatMap((runs, side) => {
+    const fewest = Math.min(...runs.map(({ metrics }) => metrics.group.counts.succeeded));
+    const doubt = `${letterOf(side)}: a p99 needs ${MIN_SUCCESSES} successful requests in each run, not ${fewest}.`;
+    return fewest < MIN_SUCCESSES ? [doubt] : [];
+  });
+}
+
+function undecidedDoubts(undecided: ComparisonGate['undecided'], limit: number): string[] {
+  if (undecided.length === 0) return [];
+  const needs = undecided.map(
+    ({ name, data_factor: factor }) => `${name}${factor ? ` (${formatNumber(factor)}×)` : ''}`,
+  );
+  const unknown = undecided.some(({ data_factor }) => data_factor === null)
+    ? ' The others have too few samples to tell, or are at the limit.'
+    : '';
+  const advice = undecided.some(({ data_factor }) => data_factor !== null)
+    ? `In brackets is about how much data would decide, from longer runs or --repeat.${unknown}`
+    : 'Use longer runs or --repeat: a p99 needs about 1,000 requests in each run.';
+  return [
+    `A regression of more than ${formatShare(limit)} is not ruled out in ${needs.join(', ')}. ${advice}`,
+  ];
+}
+
+export function comparisonGate(inputs: GateInputs): ComparisonGate {
+  const { sides, figures, limit } = inputs;
+  const regressions = new Set<string>();
+  const undecided: ComparisonGate['undecided'][number][] = [];
+  const doubts = [...sideDoubts(sides), ...sampleDoubts(inputs)];
+
+  for (const [index, side] of [...sides.entries()].slice(1)) {
+    const letter = letterOf(index);
+    for (const figure of figures) {
+      const name = `${letter}: ${figure.name}`;
+      const outcome = judgeFigure(figure, index, inputs);
+      if (outcome.kind === 'regression') regressions.add(name);
+      if (outcome.kind === 'undecided') undecided.push({ name, data_factor: outcome.dataFactor });
+      if (outcome.kind === 'partly-measured') doubts.push(`${name} was not measured in every run.`);
+    }
+    for (const name of plainRegressions(sides, side)) regressions.add(`${letter}: ${name}`);
+  }
+
+  const failures = [...regressions].map((name) => `${name} regressed.`);
+  return {
+    ...decideGate(failures, [...doubts, ...undecidedDoubts(undecided, limit)]),
+    max_regression: limit,
+    regressions: [...regressions],
+    undecided,
+  };
+}
