@@ -31,6 +31,8 @@ export interface DatasetSpec {
   readonly container: Container;
   /** The column or field that holds the prompt; null to guess. */
   readonly column: string | null;
+  /** The encoding of its text; absent to detect it. */
+  readonly encoding?: string;
   readonly order: 'shuffled' | 'file';
   readonly filters: Readonly<Partial<Record<'input' | 'output' | 'total' | 'turns', Bounds>>>;
   /** Null unless the file's times are the arrivals. */

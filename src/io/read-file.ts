@@ -20,15 +20,20 @@ export function unreadableFile(path: string, what: string, error: unknown): User
   });
 }
 
+export async function isEncoding(name: string): Promise<boolean> {
+  return (await import('iconv-lite')).default.encodingExists(name);
+}
+
 /** Short texts are too often mistaken for other legacy encodings, so those are not candidates. */
 const ENCODINGS = ['ascii', 'utf-8', 'utf-16', 'utf-16-le', 'utf-16-be', 'windows-1252'];
 
-/** The encoding of a user's file, judged by some of its bytes, and a decoder for it. */
+/** The encoding of a user's file, as named or else judged by some of its bytes, and a decoder for it. */
 export async function decoderFor(
   bytes: Buffer,
+  named?: string,
 ): Promise<{ encoding: string; decoder: DecoderStream }> {
   const [{ chardet }, iconv] = await Promise.all([import('jschardet'), import('iconv-lite')]);
   const options = { includeEncodings: ENCODINGS, maxBytes: bytes.length + 1 };
-  const encoding = chardet.detect(bytes, options).encoding ?? 'utf-8';
+  const encoding = named ?? chardet.detect(bytes, options).encoding ?? 'utf-8';
   return { encoding, decoder: iconv.default.getDecoder(encoding) };
 }

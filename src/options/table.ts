@@ -422,6 +422,13 @@ const DATASET_OPTIONS = {
     parse: readText,
     perWorkload: true,
   },
+  datasetEncoding: {
+    usage: '--dataset-encoding <name>',
+    help: "the encoding of the dataset's text, such as shift_jis or windows-1251 (default: detected)",
+    type: 'text',
+    parse: readText,
+    perWorkload: true,
+  },
   datasetOrder: {
     usage: '--dataset-order <order>',
     help: 'the order of rows: shuffled or file',
@@ -439,7 +446,7 @@ const DATASET_OPTIONS = {
   },
   traceSpeed: {
     usage: '--trace-speed <factor>',
-    help: 'replay this many times as fast',
+    help: 'replay this many times as fast; given, it replays any rows that have times',
     parse: readPositive,
     default: 1,
     perWorkload: true,

@@ -5,14 +5,16 @@ import { UserError, userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import type { DatasetSpec, WorkloadEntry, WorkloadSpec } from '../core/workload.js';
 import { type Flag, findFlag, flagName, optionKey } from '../io/flags.js';
+import { isEncoding } from '../io/read-file.js';
 import { suggestFlag } from '../io/suggest-flag.js';
 import { printable } from '../io/text.js';
-import { ifGiven, readPositive, readSwitch, readText } from '../io/values.js';
+import { badValue, ifGiven, readPositive, readSwitch, readText } from '../io/values.js';
 import { sumBy } from '../results/stats/statistics.js';
 import { fixed, meanOf } from '../workload/distribution.js';
 import { DEFAULT_INPUT_TOKENS, DEFAULT_OUTPUT_TOKENS } from '../workload/sessions/script.js';
 import { resolveTokenizer } from '../workload/tokenizer/reference.js';
 import {
+  isGiven,
   type ParsedOptions,
   parseRunOptions,
   RUN_FLAGS,
@@ -31,6 +33,7 @@ const DEFAULT_TURNS = 4;
 const TRACE_KEYS = ['traceSpeed', 'traceWindow', 'traceUnit'] as const;
 const DATASET_KEYS = [
   'datasetColumn',
+  'datasetEncoding',
   'datasetOrder',
   'datasetFilter',
   'traceBlockTokens',
@@ -44,9 +47,16 @@ async function datasetOf(options: ParsedOptions): Promise<DatasetSpec | null> {
     return null;
   }
 
+  const encoding = options.datasetEncoding ?? undefined;
+  if (encoding !== undefined && !(await isEncoding(encoding))) {
+    throw badValue('--dataset-encoding', encoding, 'an encoding, such as utf-8, shift_jis or gbk');
+  }
+
   const { sniffDataset } = await import('../workload/dataset/container.js');
-  const { container, hasTimes } = await sniffDataset(path, column);
-  const isTimed = hasTimes && options.traceTimes;
+  const { container, hasTimes, isTrace } = await sniffDataset(path, column, encoding);
+  if (container === 'parquet') refuseUnused(options, ['datasetEncoding'], 'a text file');
+  const isReplayAsked = TRACE_KEYS.some((key) => isGiven(options.given, key));
+  const isTimed = options.traceTimes && (isTrace || (hasTimes && isReplayAsked));
   if (!isTimed) refuseUnused(options, TRACE_KEYS, "a trace's times");
   if (isTimed && order === 'shuffled') refuseUnused(options, ['datasetOrder'], '--no-trace-times');
   if (container !== 'text' && options.inputTokens !== null) {
@@ -61,6 +71,7 @@ async function datasetOf(options: ParsedOptions): Promise<DatasetSpec | null> {
     path,
     container,
     column,
+    ...(encoding !== undefined && { encoding }),
     filters: Object.fromEntries(options.datasetFilter),
     blockTokens: options.traceBlockTokens,
     digest: null,

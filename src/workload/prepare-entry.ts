@@ -1,9 +1,8 @@
-import { basename } from 'node:path';
 import { userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { DatasetSpec, WorkloadEntry } from '../core/workload.js';
-import { counted, formatNumber, printable } from '../io/text.js';
+import { counted, formatNumber } from '../io/text.js';
 import type { Demand } from './demand.js';
 import { type ContextBudget, contextBudget, type FitCount } from './fit.js';
 import type { ScriptSource } from './sessions/script.js';
@@ -120,7 +119,7 @@ async function prepareSynthetic(
   if (part.dataset === null) return { part, source, distinct };
 
   const { path } = part.dataset;
-  notifier.note(`Dataset ${printable(basename(path))}: text, cut to the length of --input-tokens.`);
+  await (await import('./dataset/corpus.js')).describeCorpus(part.dataset, notifier);
   const digest = await (await import('./dataset/bytes.js')).fileDigest(path);
   return { part: { ...part, dataset: { ...part.dataset, digest } }, source, distinct };
 }

@@ -37,6 +37,11 @@ test.each([
   ['a wrapped list', JSON.stringify({ version: 1, data: shareGpt(CHATS) }, null, 1)],
   ['indented objects', PROMPTS.map((text) => JSON.stringify({ text }, null, 2)).join('\n')],
   ['one column', csv([['Prompt'], ...PROMPTS.map((it) => [it])])],
+  [
+    'typed parts',
+    jsonl(PROMPTS.map((value) => [{ role: 'user', content: [{ type: 'text', value }] }])),
+  ],
+  ['AIPerf turns', jsonl(PROMPTS.map((text) => ({ session_id: 's', turns: [{ texts: [text] }] })))],
   ['Parquet', parquet({ id: [1n, 2n, 3n], question: PROMPTS })],
   ['gzipped Parquet', gzipSync(parquet({ messages: CHATS.map(withRoles) }))],
 ])('detects %s by its content', async (_, content) => {
@@ -93,6 +98,40 @@ test("conversations are sent in order, with the server's replies or their own", 
     askedAgain,
   ]);
   expect(await contents({ turns: 1 })).toEqual([[asked], rest]);
+});
+
+test("AIPerf's turns are the user's unless they name a role", async () => {
+  const turns = [{ role: 'system', text: 'a' }, { text: 'b' }, { text: 'c' }];
+  const played = await play(
+    inOrder('a', jsonl([{ session_id: 's', turns }]), { multiTurn: true }),
+    1,
+  );
+  expect(played.findings).toEqual([]);
+  expect(played.turns.at(-1).messages).toEqual([
+    { role: 'system', content: 'a' },
+    { role: 'user', content: 'b' },
+    { role: 'assistant', content: 'reply 0 0' },
+    { role: 'user', content: 'c' },
+  ]);
+});
+
+test('a row is left out from one level past the limit on nesting', async () => {
+  const nested = (levels) => `${'['.repeat(levels)}${']'.repeat(levels)}`;
+  const rows = [199, 200, 20_000].map(
+    (levels) => `{"body":{"prompt":"a"},"x":${nested(levels)}}\n`,
+  );
+  const inText = jsonl([{ messages: `[{"role":"user","content":${nested(20_000)}}]` }]);
+  const { findings } = await prepare(inOrder('a', [...rows, inText, numbered(3)].join('')));
+  expect(findings[0].message).toBe(
+    'Left out 3 of 7 rows of a: line 2: it is nested more than 200 levels deep, the limit (and 2 more).',
+  );
+});
+
+test('a gzip that unzips to hundreds of times its size is refused, and leaves nothing in the cache', async () => {
+  const member = gzipSync(jsonl([{ text: 'a'.repeat(1000) }]).repeat(1000));
+  const dataset = save('a.jsonl.gz', Buffer.concat(Array(200).fill(member)));
+  await expect(prepare({ dataset })).rejects.toThrow('over 200 times its size, the limit');
+  expect(readdirSync(process.env.LOADGEN_CACHE, { recursive: true })).toEqual([]);
 });
 
 test('untidy conversations become ones that a chat template accepts', async () => {
@@ -196,7 +235,10 @@ test.each([
   ['prompt,Prompt\na,b\n', 'two columns named'],
   ['PK\x03\x04....', 'Excel workbook'],
   ['version https://git-lfs.github.com/spec/v1\n', 'git lfs pull'],
-  [jsonl([{ messages: [{ role: 'user', content: [{ image_url: {} }] }] }]), 'such as an image'],
+  [
+    jsonl([{ messages: [{ role: 'user', content: [{ image_url: {} }] }] }]),
+    'not text: "image_url"',
+  ],
 ])('refuses a file with its cause: %#', async (content, words) => {
   await expect(prepare({ dataset: save('data', content) })).rejects.toThrow(words);
 });
@@ -205,7 +247,7 @@ test('a cache that is stale, damaged or read-only changes nothing', async () => 
   const options = inOrder('a.csv', SAMPLES['prompts.csv'], {
     tokenizer: writeTokenizer(scratch()),
   });
-  const folder = join(process.env.LOADGEN_CACHE, 'workload-2');
+  const folder = join(process.env.LOADGEN_CACHE, 'workload-3');
   const cached = () => readdirSync(folder).map((name) => join(folder, name));
   const { turns, plan } = await play(options, 3);
 

@@ -1,5 +1,6 @@
 import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
+import iconv from 'iconv-lite';
 import { describe, expect, test } from 'vitest';
 import { decoderFor } from '../../src/io/read-file.js';
 import { shuffled } from '../../src/workload/dataset/shuffle.js';
@@ -53,7 +54,7 @@ const TABLE_FORMS = {
 
 async function workloadOf(content) {
   const { turns, findings } = await play({ dataset: save('data', content), multiTurn: true }, 3);
-  return { turns, findings };
+  return { turns, findings: findings.filter(({ code }) => code !== 'encoding-uncertain') };
 }
 
 describe.each(Object.keys(SAMPLES))('%s', (name) => {
@@ -100,6 +101,84 @@ test('valid UTF-8 is never decoded as anything else', async () => {
 
 test.each(['mañana', 'José', 'Perché è così?'])('reads %s in Windows-1252', async (text) => {
   expect(await promptsOf(Buffer.from(`${text}\n`, 'latin1'), 1)).toEqual([text]);
+});
+
+const readAs = async (name, content, options = {}) => {
+  const dataset = save(name, content);
+  const { turns, findings } = await play({ dataset, datasetOrder: 'file', ...options }, 3);
+  const warnings = findings.map(({ code, message }) => `${code}: ${message}`).join('\n');
+  return { prompts: turns.map((turn) => turn.prompt), warnings };
+};
+
+test.each([
+  ['shift_jis', ['東京の天気を教えて', '表の内容を要約して', 'ありがとう']],
+  ['windows-1251', ['Какая погода в Москве?', 'Переведи это', 'Спасибо']],
+  ['gbk', ['今天天气怎么样', '请总结这篇文章', '谢谢']],
+  ['utf-32le', ['Where is the café?', 'Why?', 'Thanks']],
+])('%s is read when it is named, and never garbled in silence', async (encoding, prompts) => {
+  const content = iconv.encode(csv([['prompt'], ...prompts.map((it) => [it])]), encoding);
+  const named = await readAs('a.csv', content, { datasetEncoding: encoding });
+  expect(named).toEqual({ prompts, warnings: '' });
+
+  const guessed = await readAs('a.csv', content).then((it) => it.warnings, String);
+  expect(guessed).toMatch(/(read as \S+|UTF-32).*--dataset-encoding/is);
+});
+
+test('bytes that are invalid in the encoding are reported, wherever they come', async () => {
+  const text = Buffer.from(`café ${'and the rest of it '.repeat(20_000)}\n`);
+  const mixed = Buffer.concat([text, Buffer.from('mañana\n', 'latin1')]);
+  const invalid =
+    /encoding-uncertain.*utf-8, in which some of its bytes are invalid: ".*ma\ufffdana/i;
+  expect((await readAs('a.txt', mixed)).warnings).toMatch(invalid);
+  const asCorpus = { inputTokens: 20, datasetEncoding: 'utf-8' };
+  expect((await readAs('a.txt', mixed.subarray(-99), asCorpus)).warnings).toMatch(invalid);
+
+  expect((await readAs('a.txt', '\ufeffA real \ufffd is text\n')).warnings).toBe('');
+  await expect(readAs('a.txt', 'a', { datasetEncoding: 'klingon' })).rejects.toThrow('klingon');
+});
+
+test.each([
+  ['sentences', 'What is it?\nWhy so?\nHow\n', ['What is it?', 'Why so?', 'How']],
+  ['bare commas', 'Hi, who is it?\nWhy\nGo on, do\n', ['Hi, who is it?', 'Why', 'Go on, do']],
+  ['quotes', '"Hi, you"\n"two\nlines"\n"a ""b"""\n', ['Hi, you', 'two\nlines', 'a "b"']],
+  ['a column of numbers', '1,apple pie\n2,plum\n3,fig\n', ['apple pie', 'plum', 'fig']],
+  ['a long first row', `${'a'.repeat(99)};1\nplum;2\nfig;3\n`, ['a'.repeat(99), 'plum', 'fig']],
+])('a table with no header keeps its first row: %s', async (_, content, prompts) => {
+  expect((await readAs('a.csv', content)).prompts).toEqual(prompts);
+});
+
+test('a line that may be a header or a row is named', async () => {
+  const lone = 'Hello\nWhat is it?\nWhy?\n';
+  expect((await readAs('a.csv', lone)).warnings).toMatch(/header-uncertain.*line 1, "Hello"/);
+  expect((await readAs('a.csv', lone, { datasetColumn: 'hello' })).warnings).toBe('');
+  const late = await readAs('a.csv', 'What is it?\nQuestion\nWhy?\n');
+  expect(late.warnings).toMatch(/line 2, "Question".*from "What is it\?", are not sent/);
+
+  const pairs = 'Who is it?,Me.\nWhy?,So.\nHow?,Thus.\n';
+  await expect(readAs('a.csv', pairs)).rejects.toThrow(/column 1, column 2.*--dataset-column/s);
+  const chosen = await readAs('a.csv', pairs, { datasetColumn: 'column 1' });
+  expect(chosen.prompts).toEqual(['Who is it?', 'Why?', 'How?']);
+});
+
+test.each([
+  'id,prompt\n1,fine\n2,"open\n3,lost\n4,"closes, it"\n',
+  'prompt\r\nfine\r\n"open\r\nlost\r\nsay "hi" now\r\n',
+  'prompt\nfine\n"say "hi"\nand go"\n',
+])('a quote that joins or splits rows is refused with its line: %j', async (content) => {
+  await expect(readAs('a.csv', content)).rejects.toThrow('never closed, on line 3');
+});
+
+test('any cell that is quoted by the rules is read, and so is a harmless stray quote', async () => {
+  const cell = fc.string({ unit: fc.constantFrom('"', ',', '\n', 'é', 'a'), maxLength: 8 });
+  const check = async (cells) => {
+    const prompts = cells.map((text) => `${text}z`.trim());
+    const content = csv([['id', 'prompt'], ...prompts.map((text, at) => [at, text])]);
+    expect((await readAs('a.csv', content)).prompts).toEqual(prompts);
+  };
+  await fc.assert(fc.asyncProperty(fc.tuple(cell, cell, cell), check), { seed: 1, numRuns: 40 });
+
+  const stray = ['"Hi" he said', 'a 5" disk', 'fine'];
+  expect((await readAs('a.csv', `prompt\n${stray.join('\n')}`)).prompts).toEqual(stray);
 });
 
 test('refuses UTF-32 by name', async () => {

@@ -1,3 +1,4 @@
+import { parquetWriteBuffer } from 'hyparquet-writer';
 import { expect, test } from 'vitest';
 import { isolateCaches, jsonl, play, prepare, save, words } from './harness.js';
 import { csv, SAMPLES } from './samples.js';
@@ -31,6 +32,47 @@ test('equal hash ids give equal text, and the saving is predicted', async () => 
   expect(third).toEqual(first.slice(0, 1030));
   expect(plan.workload.predictedCachedShare).toBeCloseTo((512 + 1030) / 2730, 6);
   expect(notes[0]).toContain('milliseconds (as in Mooncake)');
+});
+
+test('ids stay distinct, however large they are and wherever they are stored', async () => {
+  const ids = [2n ** 60n, 2n ** 60n + 1n, -(2n ** 60n), -(2n ** 60n) - 1n, 2n ** 60n];
+  const names = ['time_s', 'input_length'];
+  const asJson = (field) =>
+    ids.map((id, at) => `{"time_s":${at},"input_length":20,${field(id)}}\n`);
+  const columnData = [
+    { name: 'time_s', data: [0, 1, 2, 3, 4] },
+    { name: 'input_length', data: ids.map(() => 20) },
+    { name: 'session_id', data: ids },
+  ];
+  // The first two have the same CRC-32.
+  const texts = ['plumless', 'buckeroo', 'c', 'd', 'plumless'];
+  const files = [
+    asJson((id) => `"hash_ids":[${id}]`).join(''),
+    asJson((id) => `"session_id":${id}`).join(''),
+    csv([[...names, 'hash_ids'], ...ids.map((id, at) => [at, 20, `[${id}]`])]),
+    csv([[...names, 'session_id'], ...texts.map((id, at) => [at, 20, id])]),
+    Buffer.from(parquetWriteBuffer({ columnData })),
+  ];
+  for (const file of files) {
+    const prompts = (await replay(file)).turns.map((turn) => turn.prompt);
+    expect(prompts.map((prompt) => prompts.indexOf(prompt))).toEqual([0, 1, 2, 3, 0]);
+  }
+
+  const rounded = csv([
+    [...names, 'session_id'],
+    [0, 20, '1.15292E+18'],
+  ]);
+  await expect(replay(rounded)).rejects.toThrow(/line 2.*has lost digits/);
+});
+
+test('times of rows that are no trace are named, and replayed on request', async () => {
+  const content = jsonl([0, 1.5].map((at) => ({ timestamp: 1.7e9 + at, body: { prompt: 'a' } })));
+  const { plan, findings } = await prepare({ dataset: save('log', content) });
+  expect(plan.workload.timed).toBe(false);
+  expect(findings[0].message).toContain('"timestamp" in 2 rows: not replayed (--trace-speed 1');
+
+  const replayed = await replay(content, { traceSpeed: 1 });
+  expect(replayed).toMatchObject({ times: [0, 1500], findings: [] });
 });
 
 test('a wrong block size is refused with the likely one', async () => {

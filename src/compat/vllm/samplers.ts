@@ -15,6 +15,7 @@ import { cacheFolders, digestOf } from '../../workload/cache-file.js';
 import { BadRows } from '../../workload/dataset/bad-rows.js';
 import { openDatasetFile } from '../../workload/dataset/bytes.js';
 import { detectContainer, openTable } from '../../workload/dataset/container.js';
+import { warnOfReading } from '../../workload/dataset/describe.js';
 import { estimateTokens } from '../../workload/dataset/entry.js';
 import { textTable } from '../../workload/dataset/json-table.js';
 import { asList } from '../../workload/dataset/messages.js';
@@ -68,11 +69,12 @@ async function collectRows<Item>(
     if (items.length >= max) break;
   }
 
-  if (good === 0 || bad.count > good) throw bad.refusal(good);
+  if (good === 0 || bad.count > good) throw bad.refusal(good, file.encodingDoubt);
   if (bad.count > 0) {
     const message = `Left out ${counted(bad.count, 'bad row')}: ${bad.examples().join('; ')}`;
     notifier.warn({ code: 'bad-rows', message });
   }
+  warnOfReading(path, { encodingDoubt: file.encodingDoubt }, notifier);
   return items.slice(0, max);
 }
 

@@ -27,12 +27,11 @@ export class BadRows {
     const inList = this.container === 'json' && row !== undefined ? ` (row ${row})` : '';
     const place = `${this.container === 'parquet' ? 'row' : 'line'} ${line}${inList}`;
     if (error instanceof AmbiguousValue) throw ambiguousDataset(this.path, error, ` on ${place}`);
-    const isTooDeep = error instanceof RangeError && error.message.includes('call stack');
-    if (!(error instanceof BadRow) && !isTooDeep) throw error;
+    if (!(error instanceof BadRow)) throw error;
 
     this.count++;
     this.lacksPrompt ||= error instanceof NoPrompt;
-    const message = isTooDeep ? 'it is nested too deeply' : error.message;
+    const { message } = error;
     const kind = message.replace(/"[^"]*"|\d+/g, '');
     const reason = this.reasons.get(kind);
     if (reason !== undefined) reason.count++;
@@ -48,7 +47,7 @@ export class BadRows {
   }
 
   /** The error for a file with so few good rows that its format was probably misdetected. */
-  refusal(good: number): UserError {
+  refusal(good: number, encodingDoubt: string | null = null): UserError {
     if (this.count === 0) {
       return badDataset(this.path, {
         problem: 'has no rows',
@@ -59,7 +58,7 @@ export class BadRows {
     const rest = good === 0 ? 'no good one' : `only ${formatNumber(good)} good`;
     return badDataset(this.path, {
       problem: `has ${bad} and ${rest}`,
-      evidence: this.examples().join('\n'),
+      evidence: [...this.examples(), ...(encodingDoubt === null ? [] : [encodingDoubt])].join('\n'),
       fix: this.lacksPrompt
         ? 'Name the column or field that holds the prompt with --dataset-column. A table needs a header line.'
         : 'Correct or remove those rows.',

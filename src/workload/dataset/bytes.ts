@@ -1,22 +1,32 @@
 /** Streams a dataset's content, decompressed and decoded. */
-import { isAscii } from 'node:buffer';
+import { isAscii, isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
-import { errorCode, errorMessage, type UserError } from '../../core/errors.js';
+import { errorCode, errorMessage, UserError } from '../../core/errors.js';
 import { decoderFor, unreadableFile } from '../../io/read-file.js';
-import { printable } from '../../io/text.js';
+import { formatNumber, printable } from '../../io/text.js';
 import { badDataset, MAX_ROW_BYTES } from './table.js';
 
 const CHUNK_BYTES = 256 * 1024;
+const MAX_LINES = 100_000_000;
+/** Real datasets unzip to 3 to 20 times their size. Up to `FREE_UNZIPPED_BYTES`, any ratio is allowed. */
+const MAX_UNZIP_RATIO = 200;
+const FREE_UNZIPPED_BYTES = 128 * 1024 * 1024;
+const LF = 0x0a;
+const REPLACEMENT_CHARACTER = '\ufffd';
 
 export interface DatasetFile {
   readonly path: string;
   readonly isGzipped: boolean;
   /** Its first bytes, unzipped. */
   readonly sample: Buffer;
+  /** As the user named it; undefined to detect it. */
+  readonly encoding: string | undefined;
+  /** Why the text that has been read so far may be garbled. Set by `readText`. */
+  encodingDoubt: string | null;
 }
 
 /** A chunk of a dataset's text, as UTF-8. */
@@ -38,6 +48,13 @@ export async function fileStamp(path: string): Promise<string> {
   });
 }
 
+function unzipsTooFar(path: string): UserError {
+  return badDataset(path, {
+    problem: `unzips to over 128 MiB and over ${MAX_UNZIP_RATIO} times its size, the limit`,
+    fix: 'Check that it is the right file. If so, unzip it, or keep only the rows that the run needs.',
+  });
+}
+
 export async function* readBytes(path: string, isGzipped: boolean): AsyncGenerator<Buffer> {
   const file = createReadStream(path, { highWaterMark: CHUNK_BYTES });
   // The pipeline destroys its last stream with any error, so iteration throws it.
@@ -45,13 +62,34 @@ export async function* readBytes(path: string, isGzipped: boolean): AsyncGenerat
     ? pipeline(file, createGunzip({ chunkSize: CHUNK_BYTES }), () => {})
     : file;
   try {
-    yield* stream;
+    const maxBytes = Math.max(FREE_UNZIPPED_BYTES, (await stat(path)).size * MAX_UNZIP_RATIO);
+    let bytes = 0;
+    for await (const chunk of stream) {
+      bytes += chunk.length;
+      if (bytes > maxBytes) throw unzipsTooFar(path);
+      yield chunk;
+    }
   } catch (error) {
+    if (error instanceof UserError) throw error;
     if (!errorCode(error)?.startsWith('Z_')) throw unreadableFile(path, 'dataset', error);
     throw badDataset(path, {
       problem: 'is a gzip file that is damaged or cut short',
       evidence: printable(errorMessage(error)),
       fix: 'Download or copy it again.',
+    });
+  }
+}
+
+/** Refuses a file past a limit. Parsing is far slower than this pass, and would get there late. */
+export async function checkSize(file: DatasetFile, signal?: AbortSignal): Promise<void> {
+  let lines = 0;
+  for await (const chunk of readBytes(file.path, file.isGzipped)) {
+    signal?.throwIfAborted();
+    for (let at = chunk.indexOf(LF); at !== -1; at = chunk.indexOf(LF, at + 1)) lines++;
+    if (lines <= MAX_LINES) continue;
+    throw badDataset(file.path, {
+      problem: `has more than ${formatNumber(MAX_LINES)} lines, the limit`,
+      fix: 'Keep only the rows that the run needs.',
     });
   }
 }
@@ -71,17 +109,18 @@ async function readSample(path: string, isGzipped: boolean): Promise<Buffer> {
   return sample.subarray(0, CHUNK_BYTES);
 }
 
-export async function openDatasetFile(path: string): Promise<DatasetFile> {
+export async function openDatasetFile(path: string, encoding?: string): Promise<DatasetFile> {
   await fileStamp(path);
   const start = await readSample(path, false);
   const isGzipped = start[0] === 0x1f && start[1] === 0x8b;
-  return { path, isGzipped, sample: isGzipped ? await readSample(path, true) : start };
+  const sample = isGzipped ? await readSample(path, true) : start;
+  return { path, isGzipped, sample, encoding, encodingDoubt: null };
 }
 
 export function notText(path: string): UserError {
   return badDataset(path, {
     problem: 'is neither Parquet nor text, or is UTF-32',
-    fix: 'Give Parquet, or JSON, JSONL, CSV or plain text saved as UTF-8.',
+    fix: 'Give Parquet, or JSON, JSONL, CSV or plain text saved as UTF-8, or name its encoding with --dataset-encoding.',
   });
 }
 
@@ -98,22 +137,44 @@ async function* readWholeCharacters({ path, isGzipped }: DatasetFile): AsyncGene
   yield tail;
 }
 
+/** Why a chunk's text may not be what its author wrote; null if nothing suggests it. */
+function doubtAbout(
+  chunk: Buffer,
+  decoded: Buffer,
+  encoding: string,
+  isNamed: boolean,
+): string | null {
+  const isGuess = !isNamed && !/^(utf|ascii)/i.test(encoding);
+  if (!isGuess && isUtf8(chunk)) return null;
+  const text = decoded.toString();
+  const at = isGuess ? text.search(/\P{ASCII}/u) : text.indexOf(REPLACEMENT_CHARACTER);
+  if (at === -1) return null;
+
+  const example = printable(text.slice(Math.max(0, at - 15), at + 25));
+  const problem = isGuess
+    ? `It is not UTF-8, so it was read as ${encoding}`
+    : `It was read as ${encoding}, in which some of its bytes are invalid`;
+  return `${problem}: "${example}". If that is garbled, name the encoding with --dataset-encoding, such as shift_jis, gbk or windows-1251.`;
+}
+
 /**
  * The content as UTF-8. In a large file the first non-ASCII byte may come late, and only that chunk
  * shows the encoding. From there, the file is transcoded unless that changes nothing.
  */
 export async function* readText(file: DatasetFile): AsyncGenerator<TextChunk> {
   let source: Awaited<ReturnType<typeof decoderFor>> | null = null;
+  const isNamed = file.encoding !== undefined;
   let isTranscoded = false;
   for await (const chunk of readWholeCharacters(file)) {
     let bytes = chunk;
-    if (source === null || (source.encoding === 'ascii' && !isAscii(chunk))) {
-      source = await decoderFor(chunk);
+    if (source === null || (!isNamed && source.encoding === 'ascii' && !isAscii(chunk))) {
+      source = await decoderFor(chunk, file.encoding);
       bytes = Buffer.from(source.decoder.write(chunk));
-      isTranscoded = !bytes.equals(chunk);
+      isTranscoded = isNamed || !bytes.equals(chunk);
     } else if (isTranscoded) {
       bytes = Buffer.from(source.decoder.write(chunk));
     }
+    file.encodingDoubt ??= doubtAbout(chunk, bytes, source.encoding, isNamed);
     yield { bytes, isInPlace: !file.isGzipped && !isTranscoded };
   }
   if (isTranscoded) yield { bytes: Buffer.from(source?.decoder.end() ?? ''), isInPlace: false };

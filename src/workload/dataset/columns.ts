@@ -6,6 +6,7 @@ const NAMES = {
   prompt: [
     ...['prompt', 'prompts', 'prompttext', 'textinput', 'instruction', 'question', 'query'],
     ...['text', 'input', 'inputs', 'inputtext', 'userprompt', 'problem', 'content', 'message'],
+    'texts',
   ],
   system: ['system', 'systemprompt', 'instructions'],
   reply: ['completion', 'response', 'output', 'answer', 'reply'],
@@ -66,8 +67,15 @@ function rankOf(role: Role, name: string): number {
   );
 }
 
+/** Rows repeat their names, and matching one against every role is slow. */
+const knownRoles = new Map<string, Role | null>();
+
 export function columnRole(name: string): Role | null {
-  return ROLES.find((role) => rankOf(role, name) !== -1) ?? null;
+  const known = knownRoles.get(name);
+  if (known !== undefined) return known;
+  const role = ROLES.find((candidate) => rankOf(candidate, name) !== -1) ?? null;
+  if (knownRoles.size < 1000 && name.length < 100) knownRoles.set(name, role);
+  return role;
 }
 
 export function findColumns(names: readonly string[]): Columns {

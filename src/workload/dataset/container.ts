@@ -5,7 +5,7 @@ import type { Container } from '../../core/workload.js';
 import { BadRows } from './bad-rows.js';
 import { type DatasetFile, notText, openDatasetFile, sampleText } from './bytes.js';
 import { jsonTable, textTable } from './json-table.js';
-import { rowReader } from './row.js';
+import { type Row, rowReader } from './row.js';
 import { badDataset, type Table } from './table.js';
 
 const SAMPLE_LINES = 20;
@@ -93,12 +93,21 @@ export async function openTable(
   throw badDataset(file.path, { problem: 'has no header line', fix: 'Add one.' });
 }
 
+export interface DatasetKind {
+  readonly container: Container;
+  /** Whether most rows have a time. */
+  readonly hasTimes: boolean;
+  /** Whether most have a time and a length, which makes the time an arrival. */
+  readonly isTrace: boolean;
+}
+
 /** Detects the kind of dataset from its first good rows. */
 export async function sniffDataset(
   path: string,
   column: string | null,
-): Promise<{ container: Container; hasTimes: boolean }> {
-  const file = await openDatasetFile(path);
+  encoding?: string,
+): Promise<DatasetKind> {
+  const file = await openDatasetFile(path, encoding);
   const container = await detectContainer(file, column);
   const table = await openTable(file, container, column);
   const read = rowReader({ column, decimalMark: table.decimalMark });
@@ -114,10 +123,12 @@ export async function sniffDataset(
       }
     });
     if (rows.length > 0) {
-      const hasTimes = rows.filter((row) => row.time !== null).length * 2 >= rows.length;
-      return { container, hasTimes };
+      const timed = rows.filter((row) => row.time !== null);
+      const areMost = (some: readonly Row[]): boolean => some.length * 2 >= rows.length;
+      const isTrace = areMost(timed.filter((row) => row.isTrace));
+      return { container, hasTimes: areMost(timed), isTrace };
     }
     if (bad.count >= MAX_ROWS_TRIED) break;
   }
-  throw bad.refusal(0);
+  throw bad.refusal(0, file.encodingDoubt);
 }

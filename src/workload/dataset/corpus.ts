@@ -1,11 +1,15 @@
 /** Prompts of a given length, built from excerpts of a plain text such as a book or vLLM's sonnets. */
+import { basename } from 'node:path';
+import type { Notifier } from '../../core/finding.js';
 import { keyedRandom } from '../../core/random.js';
 import type { DatasetSpec } from '../../core/workload.js';
+import { formatNumber, printable } from '../../io/text.js';
 import { cacheName, digestOf, readCached, writeCached } from '../cache-file.js';
 import type { TextSegment } from '../sessions/script.js';
 import { HEAD_WORDS, type TextWriter } from '../synthetic/text-writer.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { openDatasetFile } from './bytes.js';
+import { warnOfReading } from './describe.js';
 import { estimateTokens } from './entry.js';
 import { textTable } from './json-table.js';
 import { badDataset } from './table.js';
@@ -22,14 +26,34 @@ export interface Corpus {
   readonly tokensBefore: Float64Array;
 }
 
-async function readCorpusText(path: string): Promise<string> {
+interface CorpusText {
+  readonly text: string;
+  /** Whether the file has more than is used. */
+  readonly isCut: boolean;
+  readonly encodingDoubt: string | null;
+}
+
+async function readCorpusText({ path, encoding }: DatasetSpec): Promise<CorpusText> {
+  const file = await openDatasetFile(path, encoding);
   let text = '';
-  for await (const batch of textTable(await openDatasetFile(path)).batches) {
+  for await (const batch of textTable(file).batches) {
     for (const { value } of batch) text += `${text === '' ? ' ' : '\n'}${value}`;
-    if (text.length >= MAX_CHARACTERS)
-      return text.slice(0, text.lastIndexOf(' ', MAX_CHARACTERS)).trimEnd();
+    if (text.length >= MAX_CHARACTERS) break;
   }
-  return text;
+
+  const isCut = text.length >= MAX_CHARACTERS;
+  if (isCut) text = text.slice(0, text.lastIndexOf(' ', MAX_CHARACTERS)).trimEnd();
+  return { text, isCut, encodingDoubt: file.encodingDoubt };
+}
+
+export async function describeCorpus(dataset: DatasetSpec, notifier: Notifier): Promise<void> {
+  const { isCut, encodingDoubt } = await readCorpusText(dataset);
+  const name = printable(basename(dataset.path));
+  const extent = isCut
+    ? ` Only its first ${formatNumber(MAX_CHARACTERS)} characters are used.`
+    : '';
+  notifier.note(`Dataset ${name}: text, cut to the length of --input-tokens.${extent}`);
+  warnOfReading(dataset.path, { encodingDoubt }, notifier);
 }
 
 async function countWords(
@@ -55,11 +79,11 @@ async function countWords(
   return tokensBefore;
 }
 
-export async function openCorpus({ path }: DatasetSpec, sizer: Sizer | null): Promise<Corpus> {
-  const text = await readCorpusText(path);
+export async function openCorpus(dataset: DatasetSpec, sizer: Sizer | null): Promise<Corpus> {
+  const { text } = await readCorpusText(dataset);
   const gaps = [...text.matchAll(/(?<=\S) (?=\S)/g)].map((gap) => gap.index);
   if (gaps.length === 0 || text.length / gaps.length > MAX_CHARACTERS_PER_WORD) {
-    throw badDataset(path, {
+    throw badDataset(dataset.path, {
       problem: 'has too few spaces to be cut into prompts of a set length',
       fix: 'Leave out --input-tokens, to send each line as a prompt.',
     });

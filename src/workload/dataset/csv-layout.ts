@@ -1,7 +1,7 @@
 /** Detects a table's delimiter, header and decimal mark from a sample. */
 import { parse } from 'csv-parse/sync';
 import { columnRole, plainName } from './columns.js';
-import type { DecimalMark } from './table.js';
+import { type DecimalMark, quoted } from './table.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const SAMPLE_RECORDS = 300;
@@ -11,9 +11,12 @@ const NO_DELIMITER = '\x1f';
 
 export interface CsvLayout {
   readonly delimiter: string;
-  /** How many records precede the header. */
+  /** How many records precede the header; -1 if there is none. */
   readonly above: number;
+  /** The header's cells as they stand. */
   readonly header: readonly string[];
+  /** Why the header, or the lines above it, may be rows. */
+  readonly doubt: string | null;
   /** Whether the sample is certainly a table, and not prose with commas. */
   readonly isSure: boolean;
   readonly decimalMark: DecimalMark | null;
@@ -84,6 +87,8 @@ interface Candidate {
   readonly above: number;
   readonly header: string[];
   readonly rows: string[][];
+  /** The records above the header that are not empty. */
+  readonly titles: string[][];
   readonly known: number;
   /** The share of the following rows whose cell count is consistent with the header. */
   readonly regularity: number;
@@ -91,8 +96,10 @@ interface Candidate {
 
 function candidates(text: string, delimiter: string, column: string | null): Candidate[] {
   const records = sampleRecords(text, delimiter);
+  // Prose can have "Question" or "time" between commas, but column names do not end in punctuation.
   const isKnown = (cell: string): boolean =>
-    columnRole(cell) !== null || (column !== null && plainName(cell) === plainName(column));
+    (columnRole(cell) !== null && !/[.!?:]$/.test(cell)) ||
+    (column !== null && plainName(cell) === plainName(column));
 
   return records.slice(0, MAX_TITLE_RECORDS).flatMap((header, above) => {
     if (filled(header) === 0 || header.some((cell) => cell.length > 80)) return [];
@@ -100,9 +107,9 @@ function candidates(text: string, delimiter: string, column: string | null): Can
     const isRegular = (cells: string[]): boolean =>
       cells.length >= filled(header) && filled(cells) <= header.length;
     const regularity = rows.length === 0 ? 1 : rows.filter(isRegular).length / rows.length;
-    // Prose can have "Question" or "time" between commas, but column names do not end in punctuation.
-    const known = header.filter((cell) => isKnown(cell) && !/[.!?:]$/.test(cell)).length;
-    return [{ delimiter, above, header, rows, known, regularity }];
+    const known = header.filter(isKnown).length;
+    const titles = records.slice(0, above).filter((cells) => filled(cells) > 0);
+    return [{ delimiter, above, header, rows, titles, known, regularity }];
   });
 }
 
@@ -124,23 +131,67 @@ function isCertainTable({ known, header, rows, regularity, above }: Candidate): 
   return above === 0 && areNames && regularity === 1 && rows.length >= 3;
 }
 
-/** The most likely layout; null if no line could be a header. */
+function isNumeric(cell = ''): boolean {
+  return /^[+-]?\d[\d.,:/ TZ+-]*$/.test(cell);
+}
+
+/** Whether a line without a known name can still be a header: it has no number and no sentence. */
+function mayBeHeader({ header, rows }: Candidate): boolean {
+  if (header.length === 1) return /^[\w-]+$/.test(header[0] ?? '') && !isNumeric(header[0]);
+  const isName = (cell: string): boolean => !isNumeric(cell) && !/[.!?。？！]$/.test(cell);
+  const isShort = (cell: string): boolean => cell.split(' ').length < 4;
+  return header.every(isName) && (header.every(isShort) || headsNumbers(header, rows));
+}
+
+/** Whether some name stands above a column of numbers, so that its line is unlike the rows. */
+function headsNumbers(header: readonly string[], rows: readonly string[][]): boolean {
+  return header.some((name, at) => name !== '' && rows.every((cells) => isNumeric(cells[at])));
+}
+
+function doubtAbout({ header, rows, titles, known, above, delimiter }: Candidate): string | null {
+  const line = `line ${above + 1}, ${quoted(header.join(delimiter))}`;
+  const fix = 'add a first line that names the columns, such as "prompt".';
+  // A title has fewer cells than the table has columns.
+  const rowLike = titles.filter((cells) => filled(cells) >= filled(header));
+  if (rowLike.length > 0 || (known === 0 && titles.length > 0)) {
+    const first = quoted(titles[0]?.join(delimiter));
+    return `The header was taken to be ${line}, and the lines above it, from ${first}, are not sent. If they are rows, ${fix}`;
+  }
+  if (known > 0 || headsNumbers(header, rows)) return null;
+  return `The header was taken to be ${line}, which is not sent. If it is a row, ${fix}`;
+}
+
+/** The layout of a table that starts with a row; null if it is better read as lines of text. */
+function headerlessLayout(text: string, delimiters: readonly string[]): CsvLayout | null {
+  const layout = { above: -1, doubt: null, isSure: false };
+  for (const delimiter of delimiters) {
+    const rows = sampleRecords(text, delimiter).filter((cells) => filled(cells) > 0);
+    const width = rows[0]?.length ?? 0;
+    if (width < 2 || rows.some((cells) => cells.length !== width)) continue;
+    const header = Array<string>(width).fill('');
+    return { ...layout, delimiter, header, decimalMark: findDecimalMark(header, rows, delimiter) };
+  }
+  const isQuoted = /^"/m.test(text);
+  return isQuoted ? { ...layout, delimiter: NO_DELIMITER, header: [''], decimalMark: null } : null;
+}
+
+/** The most likely layout; null if the text is no table. */
 export function findCsvLayout(text: string, column: string | null): CsvLayout | null {
   const [, declared] = /^"?sep=(.)"?\n/i.exec(text) ?? [];
-  const all = (declared ? [declared] : DELIMITERS).flatMap((delimiter) =>
-    candidates(text, delimiter, column),
-  );
+  const delimiters = declared ? [declared] : DELIMITERS;
+  const all = delimiters.flatMap((delimiter) => candidates(text, delimiter, column));
   const [best] = all.sort((one, other) => rank(other) - rank(one));
-  if (best === undefined) return null;
+  if (best === undefined) return headerlessLayout(text, delimiters);
 
-  const { above, header, rows } = best;
+  const { above, header, rows, known, titles } = best;
   const isLone = header.length === 1;
-  const isSentence = isLone && best.known === 0 && (above > 0 || !/^[\w-]+$/.test(header[0] ?? ''));
-  if (isSentence) return null;
+  const isBelowRows = titles.some((cells) => filled(cells) >= filled(header));
+  if (known === 0 && (isBelowRows || !mayBeHeader(best))) return headerlessLayout(text, delimiters);
   return {
     delimiter: isLone ? NO_DELIMITER : best.delimiter,
     above,
     header,
+    doubt: doubtAbout(best),
     isSure: declared !== undefined || isCertainTable(best),
     decimalMark: findDecimalMark(header, rows, best.delimiter),
   };

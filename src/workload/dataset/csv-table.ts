@@ -1,4 +1,5 @@
 import { CsvError, Parser } from 'csv-parse';
+import type { UserError } from '../../core/errors.js';
 import { type DatasetFile, readText } from './bytes.js';
 import { columnRole, plainName } from './columns.js';
 import { type CsvLayout, csvOptions } from './csv-layout.js';
@@ -12,63 +13,93 @@ import {
   type Table,
 } from './table.js';
 
+const QUOTE_FIX = 'Close the quote, and double any quote inside a value.';
+
 function lineBreaks(cell: string): number {
   let breaks = 0;
   for (let at = cell.indexOf('\n'); at !== -1; at = cell.indexOf('\n', at + 1)) breaks++;
   return breaks;
 }
 
-function rowOf(cells: readonly string[], header: readonly string[]): unknown {
-  if (cells.length > header.length && cells.slice(header.length).some((cell) => cell !== '')) {
-    const counts = `${cells.length} cells where the header has ${header.length}`;
+/** A column whose name is missing or taken is known by its number. */
+function columnNames(header: readonly string[]): string[] {
+  const names = header.map((name, at) =>
+    name === '' || header.indexOf(name) !== at ? `column ${at + 1}` : name,
+  );
+  // pandas and R write their row numbers first, under no name.
+  const hasIndex = header[0] === '' && Boolean(header[1]) && !header.includes('index');
+  return hasIndex ? ['index', ...names.slice(1)] : names;
+}
+
+function rowOf(cells: readonly string[], names: readonly string[]): unknown {
+  if (cells.length > names.length && cells.slice(names.length).some((cell) => cell !== '')) {
+    const counts = `${cells.length} cells where the first line has ${names.length}`;
     return new BadRow(`it has ${counts}; a value that holds the delimiter needs quotes`);
   }
   const row: Record<string, string> = {};
-  for (const [column, name] of header.entries()) {
-    if (name !== '') row[name] = cells[column] ?? '';
-  }
+  for (const [column, name] of names.entries()) row[name] = cells[column] ?? '';
   return row;
+}
+
+/**
+ * The parser lets a stray quote stand, as in `"Hi" he said`, and then keeps the opening one. If such
+ * a cell spans lines or leaves a quote open, rows have been joined or split.
+ */
+function hasBrokenQuote(cell: string, raw: string): boolean {
+  if (!cell.startsWith('"') || raw.includes(`"${cell.replaceAll('"', '""')}"`)) return false;
+  return /[\r\n]/.test(cell) || cell.split('"').length % 2 === 0;
+}
+
+function unclosedQuote(path: string, line: number): UserError {
+  return badDataset(path, {
+    problem: `has a quote that is never closed, on line ${line}`,
+    fix: QUOTE_FIX,
+  });
 }
 
 function explain(path: string, line: number, error: unknown): unknown {
   if (!(error instanceof CsvError)) return error;
   if (error.code === 'CSV_MAX_RECORD_SIZE') return rowTooLarge(path, line);
-  const isUnclosed = error.code === 'CSV_QUOTE_NOT_CLOSED';
-  return badDataset(path, {
-    problem: `${isUnclosed ? 'has a quote that is never closed' : 'is not valid CSV'}, on line ${line}`,
-    fix: 'Close the quote, and double any quote inside a value.',
-  });
+  if (error.code === 'CSV_QUOTE_NOT_CLOSED') return unclosedQuote(path, line);
+  return badDataset(path, { problem: `is not valid CSV, on line ${line}`, fix: QUOTE_FIX });
 }
 
 async function* csvRows(file: DatasetFile, layout: CsvLayout): AsyncGenerator<RawRow[]> {
   const { header, above, delimiter } = layout;
-  const parser = new Parser({ ...csvOptions(delimiter), max_record_size: MAX_ROW_BYTES });
+  const names = columnNames(header);
+  const parser = new Parser({
+    ...csvOptions(delimiter),
+    raw: true,
+    max_record_size: MAX_ROW_BYTES,
+  });
   let batch: RawRow[] = [];
   let records = 0;
   let nextLine = 1;
+  let brokenQuote: UserError | null = null;
 
-  parser.on('data', (raw: string[]) => {
+  parser.on('data', ({ record, raw }: { record: string[]; raw: string }) => {
     const line = nextLine++;
-    const cells = raw.map((cell) => {
+    const cells = record.map((cell) => {
+      if (hasBrokenQuote(cell, raw)) brokenQuote ??= unclosedQuote(file.path, nextLine - 1);
       const text = cell.includes('\r') ? cell.replace(/\r\n?/g, '\n') : cell;
       nextLine += lineBreaks(text);
       return text.trim();
     });
     // Concatenated files repeat their header.
     const isData = cells.some((cell, column) => cell !== '' && cell !== header[column]);
-    if (records++ > above && isData) batch.push({ line, value: rowOf(cells, header) });
+    if (records++ > above && isData) batch.push({ line, value: rowOf(cells, names) });
   });
   const ended = new Promise((resolve) => parser.on('end', resolve).on('error', resolve));
 
   for await (const { bytes } of readText(file)) {
     const error = await new Promise((resolve) => parser.write(bytes, resolve));
-    if (error) throw explain(file.path, nextLine, error);
+    if (brokenQuote || error) throw brokenQuote ?? explain(file.path, nextLine, error);
     yield batch;
     batch = [];
   }
   parser.end();
   const error = await ended;
-  if (error) throw explain(file.path, nextLine, error);
+  if (brokenQuote || error) throw brokenQuote ?? explain(file.path, nextLine, error);
   yield batch;
 }
 
@@ -81,6 +112,7 @@ export function csvTable(file: DatasetFile, layout: CsvLayout): Table {
       fix: 'Rename or remove one of them.',
     });
   }
-  const { decimalMark, above } = layout;
-  return { decimalMark, titleLines: above, batches: csvRows(file, layout) };
+  const { decimalMark, above, doubt } = layout;
+  const titleLines = Math.max(0, above);
+  return { decimalMark, titleLines, headerDoubt: doubt, batches: csvRows(file, layout) };
 }

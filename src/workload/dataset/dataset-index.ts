@@ -1,7 +1,6 @@
 import { closeSync, openSync, read, readSync } from 'node:fs';
 import { basename } from 'node:path';
 import { promisify } from 'node:util';
-import { tryParseJson } from '../../core/json.js';
 import type { DatasetSpec } from '../../core/workload.js';
 import { printable } from '../../io/text.js';
 import { type CachedFile, cacheName, openCached, readAt } from '../cache-file.js';
@@ -9,6 +8,7 @@ import { fileStamp } from './bytes.js';
 import { decodeEntry, type IndexEntry, type TextLocation } from './entry.js';
 import { type IndexFacts, NUMBER_BYTES, writeIndex } from './index-writer.js';
 import { type Row, rowReader } from './row.js';
+import { parseRowJson } from './row-json.js';
 import { badDataset } from './table.js';
 
 const PAGE_BYTES = 4096;
@@ -79,7 +79,7 @@ export class DatasetIndex {
   }
 
   private parse(location: TextLocation, bytes: Buffer): RowContent {
-    const value = tryParseJson(bytes.toString());
+    const value = parseRowJson(bytes.toString());
     if (value === undefined) throw changed(this.dataset.path);
     if (!location.isCopy) return this.readRow(value);
     const [messages, body] = value as [Row['messages'], Row['body']];
@@ -105,8 +105,9 @@ function changed(path: string): Error {
 }
 
 /** The settings that affect how a file is parsed into rows. */
-export function readingKey({ container, column, replay, blockTokens }: DatasetSpec): unknown[] {
-  return [container, column, replay !== null, blockTokens];
+export function readingKey(dataset: DatasetSpec): unknown[] {
+  const { container, column, replay, blockTokens, encoding } = dataset;
+  return [container, column, replay !== null, blockTokens, encoding];
 }
 
 /** Opens the cached index, or builds it if it is missing or stale. */

@@ -1,13 +1,14 @@
 /** Reports how a dataset was read, and rejects one that leaves nothing to send. */
 import { basename } from 'node:path';
-import type { Notifier } from '../../core/finding.js';
+import { findingsIn, type Notifier } from '../../core/finding.js';
 import type { DatasetSpec } from '../../core/workload.js';
 import { counted, formatMs, formatNumber, printable } from '../../io/text.js';
-import { DEFAULT_OUTPUT_TOKENS } from '../sessions/script.js';
+import { DEFAULT_OUTPUT_TOKENS, MAX_TURNS } from '../sessions/script.js';
 import type { IndexFacts } from './index-writer.js';
 import type { DatasetRequest, OpenDataset } from './source.js';
 import { badDataset, quoted } from './table.js';
 import { UNIT_MS } from './times.js';
+import { describeUnsent, listParts } from './unsent.js';
 
 const CONTAINERS = { json: 'JSON', jsonl: 'JSONL', csv: 'CSV', parquet: 'Parquet', text: 'text' };
 const UNITS = { s: 'seconds', ms: 'milliseconds', us: 'microseconds', ns: 'nanoseconds' };
@@ -52,6 +53,36 @@ function noteModels(facts: IndexFacts, { plan }: DatasetRequest, notifier: Notif
   );
 }
 
+/** Warns of each way in which the text that is sent may differ from what the file holds. */
+export function warnOfReading(
+  path: string,
+  doubts: Partial<Pick<IndexFacts, 'encodingDoubt' | 'headerDoubt' | 'unsent'>>,
+  notifier: Notifier,
+): void {
+  const findings = findingsIn({
+    'encoding-uncertain': doubts.encodingDoubt,
+    'header-uncertain': doubts.headerDoubt,
+    'input-not-sent': describeUnsent(doubts.unsent ?? []),
+  });
+  for (const { code, message } of findings) {
+    notifier.warn({ code, message: `Dataset ${printable(basename(path))}: ${message}` });
+  }
+}
+
+function noteLeftOut(facts: IndexFacts, { part }: DatasetRequest, notifier: Notifier): void {
+  const labels = facts.unsent.filter(({ kind }) => kind === 'label');
+  if (labels.length > 0) notifier.note(`Fields that are not sent: ${listParts(labels)}.`);
+  if (!part.multiTurn && facts.withLaterTurns > 0) {
+    notifier.note(
+      `Only the first turn of ${counted(facts.withLaterTurns, 'conversation')} is sent; --multi-turn sends the rest.`,
+    );
+  }
+  if (part.turns === null && facts.mostTurns > MAX_TURNS) {
+    const message = `Turns after the first ${formatNumber(MAX_TURNS)} of a conversation, the limit, are not sent. The longest has ${formatNumber(facts.mostTurns)}.`;
+    notifier.warn({ code: 'input-not-sent', message });
+  }
+}
+
 export function rejectIfAllFiltered({ selection }: OpenDataset, dataset: DatasetSpec): void {
   if (selection.filtered < selection.seen) return;
   throw badDataset(dataset.path, {
@@ -78,6 +109,8 @@ export function describeDataset(
     const message = `Left out ${share} of ${name}: ${facts.badExamples.join('; ')}.`;
     notifier.warn({ code: 'bad-rows', message });
   }
+  warnOfReading(dataset.path, facts, notifier);
+  noteLeftOut(facts, request, notifier);
   if (selection.filtered > 0) {
     const share = `${formatNumber(selection.filtered)} of the ${counted(selection.seen, 'row')}`;
     notifier.note(`${filtersOf(dataset)} left out ${share} that were examined.`);

@@ -5,13 +5,14 @@
 import type { DatasetSpec } from '../../core/workload.js';
 import { type CachedFile, CacheWriter } from '../cache-file.js';
 import { ambiguousDataset, BadRows } from './bad-rows.js';
-import { fileDigest, openDatasetFile } from './bytes.js';
+import { checkSize, fileDigest, openDatasetFile } from './bytes.js';
 import { openTable } from './container.js';
 import { encodeEntry, type TextLocation } from './entry.js';
 import { NumberList } from './number-list.js';
 import { type Row, rowReader } from './row.js';
 import { AmbiguousValue, BadRow, type RawRow, type Table } from './table.js';
 import { TimeColumn, type TimeFacts } from './times.js';
+import { kindByName, type UnsentCount, type UnsentPart, UnsentTally } from './unsent.js';
 
 export const NUMBER_BYTES = 8;
 const BUFFER_BYTES = 1024 * 1024;
@@ -24,10 +25,15 @@ export interface IndexFacts {
   readonly format: string;
   readonly column: string | null;
   readonly titleLines: number;
+  readonly headerDoubt: string | null;
+  readonly encodingDoubt: string | null;
   readonly rows: number;
   readonly messages: number;
   /** The most turns in a row. */
   readonly mostTurns: number;
+  /** Rows of which only the first turn is sent without `--multi-turn`. */
+  readonly withLaterTurns: number;
+  readonly unsent: readonly UnsentCount[];
   /** The largest input plus output length; null if any row has text or lacks a length. */
   readonly longest: number | null;
   /** Rows with neither an output length nor a reply. */
@@ -88,9 +94,11 @@ class Indexer {
   private readonly times: TimeColumn | null;
   private readonly read: (value: unknown) => Row;
   private readonly bad: BadRows;
+  private readonly unsent = new UnsentTally();
   private first: Row | null = null;
   private messages = 0;
   private mostTurns = 1;
+  private withLaterTurns = 0;
   private withoutOutput = 0;
   private longest: number | null = 0;
 
@@ -112,27 +120,41 @@ class Indexer {
         row.sendMode === 'lengths' || raw.span ? null : JSON.stringify([row.messages, row.body]);
       this.times?.add(row, raw.line);
       this.write(row, this.placeText(raw, copy));
+      this.unsent.addRow(this.unsentParts(raw, row));
     } catch (error) {
       this.bad.add(error, raw.line, this.entries.length + this.bad.count + 1);
     }
   }
 
-  finish(): Omit<IndexFacts, 'stamp' | 'digest'> {
+  finish(encodingDoubt: string | null): Omit<IndexFacts, 'stamp' | 'digest'> {
     const { first, bad, messages, mostTurns, longest } = this;
     const rows = this.entries.length;
-    if (first === null || bad.count > rows) throw bad.refusal(rows);
+    if (first === null || bad.count > rows) throw bad.refusal(rows, encodingDoubt);
 
     const tableAt = this.output.position / NUMBER_BYTES;
     const time = this.writeTable();
     const { format, column } = first;
     return {
       ...{ format, column, rows, messages, mostTurns, longest, time, tableAt },
+      withLaterTurns: this.withLaterTurns,
       withoutOutput: this.withoutOutput,
+      unsent: this.unsent.counts(),
+      encodingDoubt,
+      headerDoubt: this.table.headerDoubt ?? null,
       titleLines: this.table.titleLines ?? 0,
       models: [...this.models.keys()],
       badRows: bad.count,
       badExamples: bad.examples(),
     };
+  }
+
+  private unsentParts({ outerFields = [] }: RawRow, { unsent, time, isTrace }: Row): UnsentPart[] {
+    const parts = [...unsent, ...outerFields.map((name) => ({ kind: kindByName(name), name }))];
+    // A trace is replayed unless the user chose otherwise.
+    if (time !== null && this.times === null) {
+      parts.push({ kind: isTrace ? 'label' : 'time', name: time.column });
+    }
+    return parts;
   }
 
   private placeText({ span }: RawRow, copy: string | null): TextLocation | null {
@@ -157,6 +179,7 @@ class Indexer {
     const isAnswered =
       row.sendMode === 'conversation' && row.messages.some((it) => it.role === 'assistant');
     if (row.outputTokens === null && !isAnswered) this.withoutOutput++;
+    if (row.sendMode === 'conversation' && turns > 1) this.withLaterTurns++;
     if (row.sendMode !== 'request') this.mostTurns = Math.max(this.mostTurns, turns);
     this.longest =
       this.longest === null || row.inputTokens === null || row.outputTokens === null
@@ -188,8 +211,10 @@ export async function writeIndex(
   stamp: string,
   signal?: AbortSignal,
 ): Promise<CachedFile<IndexFacts>> {
-  const { path, container, column } = dataset;
-  const table = await openTable(await openDatasetFile(path), container, column);
+  const { path, container, column, encoding } = dataset;
+  const source = await openDatasetFile(path, encoding);
+  if (container !== 'parquet') await checkSize(source, signal);
+  const table = await openTable(source, container, column);
   const file = new CacheWriter(name);
   try {
     const indexer = new Indexer(dataset, table, new IndexOutput(file));
@@ -197,7 +222,8 @@ export async function writeIndex(
       signal?.throwIfAborted();
       for (const raw of batch) indexer.add(raw);
     }
-    return file.commit({ ...indexer.finish(), stamp, digest: await fileDigest(path) });
+    const facts = indexer.finish(source.encodingDoubt);
+    return file.commit({ ...facts, stamp, digest: await fileDigest(path) });
   } catch (error) {
     file.abandon();
     throw error instanceof AmbiguousValue ? ambiguousDataset(path, error) : error;

@@ -1,10 +1,12 @@
 /** The formats that are split into rows without a library: JSON, JSONL and plain text. */
 
-import { isJsonObject, tryParseJson } from '../../core/json.js';
+import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { type DatasetFile, readText } from './bytes.js';
 import { columnRole } from './columns.js';
+import { parseRowJson } from './row-json.js';
 import { LineSplitter, type RowBytes, type Splitter, ValueSplitter } from './splitters.js';
 import { BadRow, badDataset, type RawRow, type Table } from './table.js';
+import { unusedFields } from './unsent.js';
 
 async function* splitRows(
   file: DatasetFile,
@@ -27,22 +29,39 @@ async function* splitRows(
   yield splitter.end().flatMap((row) => read(row, isInPlace));
 }
 
-/** The rows inside an object that only wraps them, as in `{"data": [...]}`. */
-function wrappedRows(value: unknown): unknown[] | null {
-  if (!isJsonObject(value)) return null;
+/** The field that holds the rows, in an object that only wraps them, as in `{"data": [...]}`. */
+function wrappingField(value: JsonObject): string | null {
   const entries = Object.entries(value);
   const lists = entries.filter(([, inner]) => Array.isArray(inner));
   const [name, list] = lists[0] ?? [];
   if (lists.length !== 1 || name === undefined || !Array.isArray(list)) return null;
   if (list.some((item) => isJsonObject(item) && Object.values(item).some(Array.isArray))) {
-    return list.some((item) => isJsonObject(item) && ('role' in item || 'from' in item))
-      ? null
-      : list;
+    const hasMessages = list.some((it) => isJsonObject(it) && ('role' in it || 'from' in it));
+    return hasMessages || name === 'turns' ? null : name;
   }
   return /^(data|rows|items|prompts|requests|examples|samples|records)$/i.test(name) &&
     !entries.some(([other]) => other !== name && columnRole(other) === 'prompt')
-    ? list
+    ? name
     : null;
+}
+
+function unwrap(value: unknown, line: number): RawRow[] | null {
+  if (!isJsonObject(value)) return null;
+  const field = wrappingField(value);
+  if (field === null) return null;
+  const outerFields = unusedFields(value, [field]);
+  return (value[field] as unknown[]).map((inner) => ({ line, value: inner, outerFields }));
+}
+
+/** A `BadRow` for text that cannot be a row. */
+function parsed(text: string): unknown {
+  try {
+    const value = parseRowJson(text);
+    return value === undefined ? new BadRow('it is not valid JSON') : value;
+  } catch (error) {
+    if (error instanceof BadRow) return error;
+    throw error;
+  }
 }
 
 function jsonRows(
@@ -51,12 +70,10 @@ function jsonRows(
   mayWrap: boolean,
 ): RawRow[] {
   const text = bytes.toString();
-  const value = tryParseJson(text);
-  if (value === undefined) {
-    return text.trim() === '' ? [] : [{ line, value: new BadRow('it is not valid JSON') }];
-  }
-  const wrapped = mayWrap ? wrappedRows(value) : null;
-  if (wrapped !== null) return wrapped.map((inner) => ({ line, value: inner }));
+  if (text.trim() === '') return [];
+  const value = parsed(text);
+  const wrapped = mayWrap ? unwrap(value, line) : null;
+  if (wrapped !== null) return wrapped;
   return [{ line, value, span: isInPlace ? { offset, length: bytes.length } : undefined }];
 }
 

@@ -14,6 +14,7 @@ function withMark(text: string, mark: string): number {
 
 /** NaN if the value is not a number. */
 export function toNumber(value: unknown, mark: DecimalMark | null, isWhole: boolean): number {
+  if (typeof value === 'bigint') return Number(value);
   if (typeof value !== 'string') return typeof value === 'number' ? value : Number.NaN;
   if (/^\d+$/.test(value)) return Number(value);
 

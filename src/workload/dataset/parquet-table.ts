@@ -35,13 +35,13 @@ const parsers = {
   timestampFromNanoseconds: (time: bigint) => instantText(time / 1000n),
 };
 
-/** Converts a Parquet value to its JSON equivalent. */
+/** Converts a Parquet value to what `parseRowJson` would give. */
 function plainValue(value: unknown): unknown {
-  if (typeof value === 'bigint') return Number(value);
+  if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : value;
   if (typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) return value.map(plainValue);
   if (value instanceof Date) return value.toISOString();
-  if (ArrayBuffer.isView(value)) return null;
+  if (ArrayBuffer.isView(value)) return { bytes: value.byteLength };
   return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, plainValue(inner)]));
 }
 

@@ -1,13 +1,16 @@
 /** Interprets a row's fields, whichever file format it came from. */
-import { crc32 } from 'node:zlib';
+import { stringify } from 'lossless-json';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import type { Message } from '../../core/turn.js';
 import { closest, printable } from '../../io/text.js';
 import { MAX_TOKENS } from '../sessions/script.js';
 import { type Columns, columnRole, findColumns, plainName } from './columns.js';
-import { asList, readMessages } from './messages.js';
+import { idNumber } from './ids.js';
+import { asList, type ReportUnsent, readMessages } from './messages.js';
 import { readCount } from './numbers.js';
+import { hasLargeInteger } from './row-json.js';
 import { BadRow, type DecimalMark, quoted } from './table.js';
+import { kindByName, type UnsentKind, type UnsentPart, unusedFields } from './unsent.js';
 
 /**
  * How a row is sent.
@@ -31,8 +34,11 @@ export interface Row {
   readonly hashIds: readonly number[];
   readonly model: string | null;
   readonly session: number | null;
-  /** Null unless the row is from a trace: a prompt's creation date is not an arrival time. */
+  /** Whether it has lengths. Otherwise its time may be a creation date, and not an arrival. */
+  readonly isTrace: boolean;
   readonly time: { readonly column: string; readonly value: unknown } | null;
+  /** Whatever it holds that is not sent as it stands, its time aside. */
+  readonly unsent: readonly UnsentPart[];
 }
 
 export interface RowSettings {
@@ -52,7 +58,9 @@ const EMPTY_ROW = {
   hashIds: [],
   model: null,
   session: null,
+  isTrace: false,
   time: null,
+  unsent: [],
 } as const;
 
 /** Trace formats, by their name for the input length. */
@@ -76,12 +84,8 @@ function firstGiven(row: JsonObject, names: readonly string[]): string | undefin
   return names.find((name) => isGiven(row[name]));
 }
 
-/** Maps an id, which may be text, to a number. */
-function idNumber(id: unknown): number {
-  const number = typeof id === 'string' && /^\d+$/.test(id) ? Number(id) : id;
-  if (typeof number === 'number' && Number.isSafeInteger(number) && number >= 0) return number;
-  const text = String(id);
-  return (crc32(`${text}${text}`) % 2 ** 21) * 2 ** 32 + crc32(text);
+function isExport(columns: Columns): boolean {
+  return columns.time.some((name) => plainName(name) === 'duems');
 }
 
 function missingPrompt(row: JsonObject, wanted: string | null): NoPrompt {
@@ -96,12 +100,14 @@ function missingPrompt(row: JsonObject, wanted: string | null): NoPrompt {
 function textColumn(row: JsonObject, columns: Columns, wanted: string | null): string | undefined {
   if (wanted !== null) {
     const names = Object.keys(row);
-    const found = wanted in row ? wanted : names.find((it) => plainName(it) === plainName(wanted));
+    const found = Object.hasOwn(row, wanted)
+      ? wanted
+      : names.find((it) => plainName(it) === plainName(wanted));
     if (found === undefined) throw missingPrompt(row, wanted);
     return found;
   }
   // The text in a run's export is the reply.
-  if (columns.time.some((name) => plainName(name) === 'duems')) return undefined;
+  if (isExport(columns)) return undefined;
   const named =
     columns.messages.find((name) => asList(row[name]) !== null) ??
     columns.prompt.find((name) => row[name] !== undefined && row[name] !== null);
@@ -116,42 +122,74 @@ function textColumn(row: JsonObject, columns: Columns, wanted: string | null): s
   return others[0];
 }
 
-function promptMessages(row: JsonObject, columns: Columns, column: string): Message[] {
-  const text = (name: string | undefined): string => {
-    const value = name === undefined || name === column ? '' : row[name];
-    return typeof value === 'string' ? value : '';
+type Content = Pick<Row, 'format' | 'column' | 'sendMode'> &
+  Partial<Row> & {
+    /** The fields that it was read from. */
+    readonly used: readonly (string | undefined)[];
   };
+
+function reportUnder(column: string, unsent: UnsentPart[]): ReportUnsent {
+  return (kind, path) => unsent.push({ kind, name: `${column}[].${path}` });
+}
+
+/** The field with the system prompt, as text or as a list of parts. */
+function systemColumn(row: JsonObject, columns: Columns, column: string): string | undefined {
+  const isText = (value: unknown): boolean => typeof value === 'string' || Array.isArray(value);
+  return columns.system.find((name) => name !== column && isText(row[name]));
+}
+
+function promptContent(row: JsonObject, columns: Columns, column: string): Content {
   const prompt = row[column] ?? '';
   if (typeof prompt === 'object') throw new BadRow(`${quoted(column)} is not text`);
   if (!/\S/.test(String(prompt))) throw new BadRow(`${quoted(column)} is empty`);
+
+  const hasText = (name: string): boolean => name !== column && typeof row[name] === 'string';
+  const system = systemColumn(row, columns, column);
+  const reply = columns.reply.find(hasText);
   // Alpaca has the instruction and its input in separate fields.
   const isTask = plainName(column) === 'instruction';
-  const material = isTask ? text(columns.prompt.find((name) => plainName(name) === 'input')) : '';
-  return readMessages([
-    { role: 'system', content: text(columns.system[0]) },
+  const input = columns.prompt.find((it) => isTask && plainName(it) === 'input' && hasText(it));
+  const material = input === undefined ? '' : row[input];
+
+  const unsent: UnsentPart[] = [];
+  const list = [
+    { role: 'system', content: system && row[system] },
     { role: 'user', content: material === '' ? prompt : `${prompt}\n\n${material}` },
-    { role: 'assistant', content: text(columns.reply[0]) },
-  ]);
+    { role: 'assistant', content: reply && row[reply] },
+  ];
+  const messages = readMessages(list, reportUnder(system ?? column, unsent));
+  const used = [column, system, reply, input];
+  return { format: 'prompts', column, sendMode: 'conversation', messages, used, unsent };
 }
 
-type Content = Pick<Row, 'format' | 'column' | 'sendMode'> & Partial<Row>;
+function listContent(row: JsonObject, columns: Columns, column: string, list: unknown[]): Content {
+  const system = systemColumn(row, columns, column);
+  const opening = system === undefined ? [] : [{ role: 'system', content: row[system] }];
+  const unsent: UnsentPart[] = [];
+  const report = reportUnder(column, unsent);
+  const messages = readMessages([...opening, ...list], report);
+
+  const isBatch = list.length > 1 && list.every((item) => typeof item === 'string');
+  if (isBatch && columns.prompt.includes(column)) unsent.push({ kind: 'turns', name: column });
+  const lastAsked = messages.findLastIndex((message) => message.role === 'user');
+  const late = messages.slice(lastAsked + 1).find((message) => message.role !== 'assistant');
+  if (late !== undefined) report('unasked', `role=${late.role}`);
+
+  const isShareGpt = /^conversations?$/.test(plainName(column));
+  const isAnswered = messages.some((message) => message.role === 'assistant');
+  const isQuestion = !isShareGpt && isAnswered && lastAsked === messages.length - 1;
+  const sendMode = isQuestion ? 'question' : 'conversation';
+  const format = isShareGpt ? 'ShareGPT' : 'messages';
+  return { format, column, sendMode, messages, used: [column, system], unsent };
+}
 
 function textContent(row: JsonObject, columns: Columns, column: string): Content {
   const value = row[column];
   const isPromptText = typeof value === 'string' && !columns.messages.includes(column);
   const list = isPromptText && !/^\s*\[\s*\{\s*"(role|from)"/.test(value) ? null : asList(value);
-  if (list === null) {
-    const messages = promptMessages(row, columns, column);
-    return { format: 'prompts', column, sendMode: 'conversation', messages };
-  }
-  const system = row[columns.system[0] ?? ''];
-  const opening = typeof system === 'string' ? [{ role: 'system', content: system }] : [];
-  const messages = readMessages([...opening, ...list]);
-  const isShareGpt = /^conversations?$/.test(plainName(column));
-  const isAnswered = messages.some((message) => message.role === 'assistant');
-  const isQuestion = !isShareGpt && isAnswered && messages.at(-1)?.role === 'user';
-  const sendMode = isQuestion ? 'question' : 'conversation';
-  return { format: isShareGpt ? 'ShareGPT' : 'messages', column, sendMode, messages };
+  return list === null
+    ? promptContent(row, columns, column)
+    : listContent(row, columns, column, list);
 }
 
 function lengthsContent(row: JsonObject, columns: Columns, mark: DecimalMark | null): Content {
@@ -163,9 +201,8 @@ function lengthsContent(row: JsonObject, columns: Columns, mark: DecimalMark | n
   const ids = firstGiven(row, columns.hashIds);
   const hashIds = ids === undefined ? [] : asList(row[ids])?.map(idNumber);
   if (hashIds === undefined) throw new BadRow(`${quoted(ids)} is not a list`);
-  const isExport = columns.time.some((name) => plainName(name) === 'duems');
-  const format = isExport ? 'loadgen' : (TRACES[plainName(column)] ?? 'lengths');
-  return { format, column, sendMode: 'lengths', inputTokens, hashIds };
+  const format = isExport(columns) ? 'loadgen' : (TRACES[plainName(column)] ?? 'lengths');
+  return { format, column, sendMode: 'lengths', inputTokens, hashIds, used: [column, ids] };
 }
 
 function readOutputTokens(
@@ -180,6 +217,20 @@ function readOutputTokens(
   return tokens;
 }
 
+/** The kind of a field that a row's content was not read from. */
+function unusedKind(name: string, columns: Columns, content: Content): UnsentKind {
+  // A row that is a whole conversation has its session's id as a label.
+  if (columns.session.includes(name)) return content.format === 'prompts' ? 'session' : 'label';
+  const { reply, inputTokens, outputTokens, time } = columns;
+  const isResult = [reply, inputTokens, outputTokens, time].some((names) => names.includes(name));
+  return isResult || content.format === 'loadgen' ? 'label' : kindByName(name);
+}
+
+function readTime(row: JsonObject, columns: Columns, text?: string): Row['time'] {
+  const column = firstGiven(row, columns.time);
+  return column === undefined || column === text ? null : { column, value: row[column] };
+}
+
 function readFields(row: JsonObject, columns: Columns, settings: RowSettings): Row {
   const text = textColumn(row, columns, settings.column);
   const content =
@@ -192,9 +243,21 @@ function readFields(row: JsonObject, columns: Columns, settings: RowSettings): R
   }
 
   const isTrace = text === undefined || outputTokens !== null;
-  const time = isTrace ? firstGiven(row, columns.time) : undefined;
+  const time = readTime(row, columns, text);
   const session = isTrace ? firstGiven(row, columns.session) : undefined;
-  const model = row[columns.model[0] ?? ''];
+  const model = columns.model.find((name) => typeof row[name] === 'string' && row[name] !== '');
+
+  const used = [
+    ...content.used,
+    firstGiven(row, columns.outputTokens),
+    time?.column,
+    session,
+    model,
+  ];
+  const unused = unusedFields(row, used).map((name) => ({
+    kind: unusedKind(name, columns, content),
+    name,
+  }));
   return {
     format: content.format,
     column: content.column,
@@ -204,18 +267,49 @@ function readFields(row: JsonObject, columns: Columns, settings: RowSettings): R
     inputTokens: content.inputTokens ?? null,
     outputTokens,
     hashIds: content.hashIds ?? EMPTY_ROW.hashIds,
-    model: typeof model === 'string' && model !== '' ? model : null,
+    model: model === undefined ? null : String(row[model]),
     session: session === undefined || session === text ? null : idNumber(row[session]),
-    time: time === undefined ? null : { column: time, value: row[time] },
+    isTrace,
+    time,
+    unsent: unused.concat(content.unsent ?? []),
   };
 }
 
-function readBatchRequest(request: JsonObject, read: (value: unknown) => Row): Row {
-  const entries = Object.entries(request);
+/** A request is sent whole, so no message is left out and a list of inputs becomes one. */
+function withinRequest(field: string, { kind, name }: UnsentPart): UnsentPart[] {
+  if (kind === 'unasked' && !name.endsWith('assistant')) return [];
+  const path = `${field}.${name}`;
+  if (name.startsWith('stream')) return [{ kind: 'label', name: path }];
+  return [{ kind: kind === 'turns' ? 'joined' : kind, name: path }];
+}
+
+/** Reads a row that holds a request's body in `field`, as in a batch file or a gateway's log. */
+function readRequestRow(
+  outer: JsonObject,
+  columns: Columns,
+  field: string,
+  read: (value: unknown) => Row,
+): Row {
+  const entries = Object.entries(outer[field] as JsonObject);
   const row = read(Object.fromEntries(entries.filter(([name]) => SET_BY_RUN.test(name))));
   const rest = entries.filter(([name]) => !SET_BY_RUN.test(name));
-  const body = rest.length === 0 ? null : Object.fromEntries(rest);
-  return { ...row, format: 'OpenAI batch', column: null, sendMode: 'request', body };
+  const time = readTime(outer, columns);
+
+  const unsent = row.unsent.flatMap((part) => withinRequest(field, part));
+  for (const name of unusedFields(outer, [field, time?.column])) {
+    const isLabel = /^(method|url)$/i.test(name) || columns.reply.includes(name);
+    const kind = isLabel ? 'label' : kindByName(name);
+    unsent.push({ kind: columns.session.includes(name) ? 'session' : kind, name });
+  }
+
+  // Back ends serialise a body with JSON.stringify, which has no form for a bigint.
+  const large = rest.filter(([, value]) => hasLargeInteger(value));
+  for (const [name] of large) unsent.push({ kind: 'rounded', name: `${field}.${name}` });
+  const exact = rest.length === 0 ? null : Object.fromEntries(rest);
+  const body: JsonObject | null = large.length === 0 ? exact : JSON.parse(stringify(exact) ?? '');
+
+  const request = { format: 'OpenAI batch', column: null, sendMode: 'request' } as const;
+  return { ...row, ...request, body, isTrace: false, time, unsent };
 }
 
 /** Creates the reader for one file's rows. It throws `BadRow` for an unusable row. */
@@ -227,7 +321,7 @@ export function rowReader(settings: RowSettings): (value: unknown) => Row {
   const read = (value: unknown): Row => {
     if (value instanceof BadRow) throw value;
     if (typeof value === 'string' && settings.column === null) {
-      const messages = readMessages([{ role: 'user', content: value }]);
+      const messages = readMessages([{ role: 'user', content: value }], () => {});
       return { ...EMPTY_ROW, format: 'prompts', sendMode: 'conversation', messages };
     }
     if (Array.isArray(value)) return read({ messages: value });
@@ -240,9 +334,11 @@ export function rowReader(settings: RowSettings): (value: unknown) => Row {
       lastNames = names;
       if (known.size < 100) known.set(key, columns);
     }
-    const request = settings.column === null ? value[columns.batch[0] ?? ''] : null;
-    const isBatch = isJsonObject(request) && columns.prompt.length + columns.messages.length === 0;
-    return isBatch ? readBatchRequest(request, read) : readFields(value, columns, settings);
+    const isPlain = settings.column !== null || columns.prompt.length + columns.messages.length > 0;
+    const request = isPlain ? undefined : columns.batch.find((name) => isJsonObject(value[name]));
+    return request === undefined
+      ? readFields(value, columns, settings)
+      : readRequestRow(value, columns, request, read);
   };
   return read;
 }

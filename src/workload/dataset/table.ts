@@ -1,4 +1,5 @@
 /** A dataset's rows as parsed from the file, before their fields are interpreted. */
+import { stringify } from 'lossless-json';
 import { type Explanation, type UserError, userError } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
 
@@ -16,6 +17,8 @@ export interface RawRow {
   /** A `BadRow` if it could not be parsed. */
   readonly value: unknown;
   readonly span?: ByteRange;
+  /** The other fields of the object that wraps the list of rows. */
+  readonly outerFields?: readonly string[];
 }
 
 export type DecimalMark = '.' | ',';
@@ -25,6 +28,8 @@ export interface Table {
   readonly decimalMark: DecimalMark | null;
   /** The number of lines skipped above the header. */
   readonly titleLines?: number;
+  /** Why lines that were taken for a header or a title may be rows. */
+  readonly headerDoubt?: string | null;
   readonly batches: AsyncIterable<readonly RawRow[]>;
 }
 
@@ -55,5 +60,5 @@ export function rowTooLarge(path: string, line: number): UserError {
 }
 
 export function quoted(value: unknown): string {
-  return `"${printable(typeof value === 'object' ? JSON.stringify(value) : String(value), 60)}"`;
+  return `"${printable(typeof value === 'object' ? (stringify(value) ?? '') : String(value), 60)}"`;
 }
