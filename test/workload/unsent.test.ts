@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { rowReader } from '../../src/workload/dataset/row.js';
+import { rowReader } from '../../src/workload/dataset/row-reader.js';
 import { isolateCaches, jsonl, play, prepare, save } from './harness.js';
 import { SAMPLES } from './samples.js';
 

@@ -19,7 +19,7 @@ import { warnOfReading } from '../../workload/dataset/describe.js';
 import { estimateTokens } from '../../workload/dataset/entry.js';
 import { textTable } from '../../workload/dataset/json-table.js';
 import { asList } from '../../workload/dataset/messages.js';
-import { rowReader } from '../../workload/dataset/row.js';
+import { rowReader } from '../../workload/dataset/row-reader.js';
 import { shuffled } from '../../workload/dataset/shuffle.js';
 import { BadRow, badDataset } from '../../workload/dataset/table.js';
 import type { Tokenizer } from '../../workload/tokenizer/tokenizer.js';

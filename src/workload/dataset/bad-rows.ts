@@ -1,7 +1,7 @@
 import type { UserError } from '../../core/errors.js';
 import type { Container } from '../../core/workload.js';
 import { counted, formatNumber } from '../../io/text.js';
-import { NoPrompt } from './row.js';
+import { NoPrompt } from './row-content.js';
 import { AmbiguousValue, BadRow, badDataset } from './table.js';
 
 const MAX_REASONS = 4;

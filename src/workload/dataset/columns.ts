@@ -1,4 +1,5 @@
 /** Maps the columns of a table, or the fields of a JSON row, to their roles. */
+import type { JsonObject } from '../../core/json.js';
 
 /** In order of preference, in lower case and without spaces or punctuation. */
 const NAMES = {
@@ -84,4 +85,27 @@ export function findColumns(names: readonly string[]): Columns {
       .filter((name) => rankOf(role, name) !== -1)
       .sort((one, other) => rankOf(role, one) - rankOf(role, other));
   return Object.fromEntries(ROLES.map((role) => [role, namesOf(role)])) as Record<Role, string[]>;
+}
+
+function isGiven(value: unknown): boolean {
+  return value !== undefined && value !== null && value !== '';
+}
+
+export function firstGiven(row: JsonObject, names: readonly string[]): string | undefined {
+  return names.find((name) => isGiven(row[name]));
+}
+
+export function isExport(columns: Columns): boolean {
+  return columns.time.some((name) => plainName(name) === 'duems');
+}
+
+export interface RowTime {
+  readonly column: string;
+  readonly value: unknown;
+}
+
+/** The row's time, unless that field is the one with its `text`. */
+export function readTime(row: JsonObject, columns: Columns, text?: string): RowTime | null {
+  const column = firstGiven(row, columns.time);
+  return column === undefined || column === text ? null : { column, value: row[column] };
 }

@@ -5,7 +5,8 @@ import type { Container } from '../../core/workload.js';
 import { BadRows } from './bad-rows.js';
 import { type DatasetFile, notText, openDatasetFile, sampleText } from './bytes.js';
 import { jsonTable, textTable } from './json-table.js';
-import { type Row, rowReader } from './row.js';
+import type { Row } from './row.js';
+import { rowReader } from './row-reader.js';
 import { badDataset, type Table } from './table.js';
 
 const SAMPLE_LINES = 20;

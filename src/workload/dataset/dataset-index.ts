@@ -7,8 +7,9 @@ import { type CachedFile, cacheName, openCached, readAt } from '../cache-file.js
 import { fileStamp } from './bytes.js';
 import { decodeEntry, type IndexEntry, type TextLocation } from './entry.js';
 import { type IndexFacts, NUMBER_BYTES, writeIndex } from './index-writer.js';
-import { type Row, rowReader } from './row.js';
+import type { Row } from './row.js';
 import { parseRowJson } from './row-json.js';
+import { rowReader } from './row-reader.js';
 import { badDataset } from './table.js';
 
 const PAGE_BYTES = 4096;

@@ -1,0 +1,128 @@
+/** Interprets a row's fields, whichever file format it came from. */
+
+import { isJsonObject, type JsonObject } from '../../core/json.js';
+import { MAX_TOKENS } from '../sessions/script.js';
+import { type Columns, findColumns, firstGiven, readTime } from './columns.js';
+import { idNumber } from './ids.js';
+import { readMessages } from './messages.js';
+import { readCount } from './numbers.js';
+import { readRequestRow } from './request-row.js';
+import type { Row } from './row.js';
+import { type Content, lengthsContent, textColumn, textContent } from './row-content.js';
+import { BadRow, type DecimalMark, quoted } from './table.js';
+import { kindByName, type UnsentKind, unusedFields } from './unsent.js';
+
+export interface RowSettings {
+  readonly column: string | null;
+  readonly decimalMark: DecimalMark | null;
+}
+
+const EMPTY_ROW = {
+  column: null,
+  messages: [],
+  body: null,
+  inputTokens: null,
+  outputTokens: null,
+  hashIds: [],
+  model: null,
+  session: null,
+  isTrace: false,
+  time: null,
+  unsent: [],
+} as const;
+
+function readOutputTokens(
+  row: JsonObject,
+  columns: Columns,
+  mark: DecimalMark | null,
+): number | null {
+  const column = firstGiven(row, columns.outputTokens);
+  if (column === undefined) return null;
+  const tokens = readCount(column, row[column], mark, MAX_TOKENS);
+  if (tokens === 0) throw new BadRow(`${quoted(column)} is 0, as for a request that failed`);
+  return tokens;
+}
+
+/** The kind of a field that a row's content was not read from. */
+function unusedKind(name: string, columns: Columns, content: Content): UnsentKind {
+  // A row that is a whole conversation has its session's id as a label.
+  if (columns.session.includes(name)) return content.format === 'prompts' ? 'session' : 'label';
+  const { reply, inputTokens, outputTokens, time } = columns;
+  const isResult = [reply, inputTokens, outputTokens, time].some((names) => names.includes(name));
+  return isResult || content.format === 'loadgen' ? 'label' : kindByName(name);
+}
+
+function readFields(row: JsonObject, columns: Columns, settings: RowSettings): Row {
+  const text = textColumn(row, columns, settings.column);
+  const content =
+    text === undefined
+      ? lengthsContent(row, columns, settings.decimalMark)
+      : textContent(row, columns, text);
+  const outputTokens = readOutputTokens(row, columns, settings.decimalMark);
+  if (text === undefined && outputTokens === null && columns.outputTokens.length > 0) {
+    throw new BadRow('it has no output length');
+  }
+
+  const isTrace = text === undefined || outputTokens !== null;
+  const time = readTime(row, columns, text);
+  const session = isTrace ? firstGiven(row, columns.session) : undefined;
+  const model = columns.model.find((name) => typeof row[name] === 'string' && row[name] !== '');
+
+  const used = [
+    ...content.used,
+    firstGiven(row, columns.outputTokens),
+    time?.column,
+    session,
+    model,
+  ];
+  const unused = unusedFields(row, used).map((name) => ({
+    kind: unusedKind(name, columns, content),
+    name,
+  }));
+  return {
+    format: content.format,
+    column: content.column,
+    sendMode: content.sendMode,
+    messages: content.messages ?? EMPTY_ROW.messages,
+    body: null,
+    inputTokens: content.inputTokens ?? null,
+    outputTokens,
+    hashIds: content.hashIds ?? EMPTY_ROW.hashIds,
+    model: model === undefined ? null : String(row[model]),
+    session: session === undefined || session === text ? null : idNumber(row[session]),
+    isTrace,
+    time,
+    unsent: unused.concat(content.unsent ?? []),
+  };
+}
+
+/** Creates the reader for one file's rows. It throws `BadRow` for an unusable row. */
+export function rowReader(settings: RowSettings): (value: unknown) => Row {
+  let lastNames: readonly string[] = [];
+  let columns = findColumns(lastNames);
+  const known = new Map<string, Columns>();
+
+  const read = (value: unknown): Row => {
+    if (value instanceof BadRow) throw value;
+    if (typeof value === 'string' && settings.column === null) {
+      const messages = readMessages([{ role: 'user', content: value }], () => {});
+      return { ...EMPTY_ROW, format: 'prompts', sendMode: 'conversation', messages };
+    }
+    if (Array.isArray(value)) return read({ messages: value });
+    if (!isJsonObject(value)) throw new BadRow('it is not an object with fields');
+
+    const names = Object.keys(value);
+    if (names.length !== lastNames.length || names.some((name, at) => name !== lastNames[at])) {
+      const key = names.join('\n');
+      columns = known.get(key) ?? findColumns(names);
+      lastNames = names;
+      if (known.size < 100) known.set(key, columns);
+    }
+    const isPlain = settings.column !== null || columns.prompt.length + columns.messages.length > 0;
+    const request = isPlain ? undefined : columns.batch.find((name) => isJsonObject(value[name]));
+    return request === undefined
+      ? readFields(value, columns, settings)
+      : readRequestRow(value, columns, request, read);
+  };
+  return read;
+}
