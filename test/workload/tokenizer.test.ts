@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PreTrainedTokenizer } from '@huggingface/transformers';
 import fc from 'fast-check';
@@ -51,7 +51,8 @@ function reference(folder) {
 async function hub(handle) {
   const server = await mockServer(handle);
   vi.stubEnv('HF_ENDPOINT', server.url);
-  for (const name of ['HF_HUB_CACHE', 'HF_HUB_OFFLINE', 'HF_TOKEN']) vi.stubEnv(name, '');
+  for (const name of ['HF_HUB_CACHE', 'HF_HUB_OFFLINE', 'TRANSFORMERS_OFFLINE', 'HF_TOKEN'])
+    vi.stubEnv(name, '');
   for (const name of ['no_proxy', 'NO_PROXY']) vi.stubEnv(name, '*');
   return server;
 }
@@ -151,6 +152,73 @@ test('what Python has cached is used without the network', async () => {
 
   expect((await loadTokenizer('org/model')).count('able')).toBe(1);
   await expect(loadTokenizer('org/other')).rejects.toThrow('HF_HUB_OFFLINE');
+});
+
+/** The 256 bytes, then tokens that only the right split and the right order of merges reach. */
+const TIKTOKEN = [
+  ...Array.from({ length: 256 }, (_, byte) => [byte]),
+  ...['bc', 'ab', 'cd', ' a', '12', '123', '1234', 'aB', "'s", 'xyz', '中', 'a中'],
+]
+  .map((token, rank) => `${Buffer.from(token).toString('base64')} ${rank}\n`)
+  .join('');
+
+test('a repository with only a tiktoken.model is read, at a revision with slashes', async () => {
+  const files = {
+    'tiktoken.model': TIKTOKEN,
+    'tokenizer_config.json': JSON.stringify({
+      added_tokens_decoder: { 300: { content: '<|im_end|>' } },
+      chat_template: '{{ messages[0].content }}<|im_end|>',
+    }),
+  };
+  await hub(({ url }, response) => {
+    const file = files[url.replace('/org/kimi/resolve/refs%2Fpr%2F1/', '')];
+    response.writeHead(file ? 200 : 404, { 'x-repo-commit': COMMIT }).end(file);
+  });
+  await loadTokenizer('org/kimi@refs/pr/1');
+  vi.stubEnv('HF_HUB_OFFLINE', '1');
+  const tokenizer = await loadTokenizer('org/kimi@refs/pr/1');
+
+  const counts = { abcd: 3, '1234': 2, aB: 2, "a's a": 3, xyz: 1, xyzz: 4, a中: 2, é: 2 };
+  for (const count of [tokenizer.count, wordCounter(tokenizer)]) {
+    expect(Object.keys(counts).map((text) => count(text))).toEqual(Object.values(counts));
+  }
+  expect(tokenizer.countChat(withRoles(['ab']))).toBe(2);
+  const ref = join(process.env.HF_HOME, 'hub/models--org--kimi/refs/refs/pr/1');
+  expect(readFileSync(ref, 'utf8')).toBe(COMMIT);
+});
+
+test.each([
+  [`${TIKTOKEN}<html>`, 'Line 269 is not a token'],
+  ['YQ== 0\n', 'each of the 256 bytes'],
+])('a damaged tiktoken.model is explained', async (content, words) => {
+  await expect(loadTokenizer(save('tiktoken.model', content))).rejects.toThrow(words);
+});
+
+test("the hub's variables mean what they do in Python", async () => {
+  const [folder, home] = [writeTokenizer(scratch()), scratch()];
+  const keys = new Set();
+  await hub(({ url, headers }, response) => {
+    keys.add(headers.authorization);
+    if (!url.endsWith('/tokenizer.json')) return response.writeHead(404).end();
+    response.writeHead(200, { 'x-repo-commit': COMMIT });
+    response.end(readFileSync(join(folder, 'tokenizer.json')));
+  });
+  const variables = {
+    HOME: home,
+    TEAM: 'red',
+    HF_HOME: '~/$TEAM',
+    HF_TOKEN: 'hf_CANARY',
+    HF_HUB_DISABLE_IMPLICIT_TOKEN: '1',
+    TRANSFORMERS_OFFLINE: '1',
+  };
+  for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
+
+  await expect(loadTokenizer('org/model')).rejects.toThrow('Unset TRANSFORMERS_OFFLINE');
+  vi.stubEnv('HF_HUB_OFFLINE', '0');
+  await loadTokenizer('org/model');
+
+  expect(existsSync(join(home, 'red/hub/models--org--model/refs/main'))).toBe(true);
+  expect([...keys]).toEqual([undefined]);
 });
 
 test.each([

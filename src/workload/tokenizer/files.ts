@@ -1,11 +1,11 @@
 import { readFile, stat } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
 import { type UserError, userError } from '../../core/errors.js';
-import { isJsonObject, tryParseJson } from '../../core/json.js';
+import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
 import { unreadableFile } from '../../io/read-file.js';
 import { printable } from '../../io/text.js';
 import { cacheName, digestOf } from '../cache-file.js';
-import { localTokenizerFile, resolveTokenizer } from './reference.js';
+import { localTokenizerFile, resolveTokenizer, TIKTOKEN_FILE } from './reference.js';
 
 const MAX_TOKENIZER_BYTES = 256 * 1024 * 1024;
 
@@ -16,8 +16,11 @@ export interface ChatTemplate {
 }
 
 export interface TokenizerFiles {
-  /** The path of `tokenizer.json`. */
+  /** The path of `tokenizer.json` or `tiktoken.model`. */
   readonly path: string;
+  readonly isTiktoken: boolean;
+  /** The special tokens of a `tiktoken.model`, which has only the ordinary ones itself. */
+  readonly addedTokens: readonly { readonly id: number; readonly content: string }[];
   readonly bytes: Buffer;
   readonly digest: string;
   /** A cache key for the tokenizer and its template together. */
@@ -27,7 +30,7 @@ export interface TokenizerFiles {
 
 export function notATokenizer(path: string, evidence: string): UserError {
   return userError('bad-tokenizer', {
-    problem: `${printable(path)} is not a tokenizer.json that loadgen can use.`,
+    problem: `${printable(path)} is not a ${path.endsWith(TIKTOKEN_FILE) ? TIKTOKEN_FILE : 'tokenizer.json'} that loadgen can use.`,
     evidence: printable(evidence, 200),
     fix: "Download it again, or leave out --tokenizer to rely on the server's counts.",
   });
@@ -46,9 +49,15 @@ function defaultTemplate(templates: unknown): unknown {
   return templates.filter(isJsonObject).find((entry) => entry.name === 'default')?.template;
 }
 
-async function readChatTemplate(path: string): Promise<ChatTemplate | null> {
-  const parsed = tryParseJson((await readSibling(path, 'tokenizer_config.json')) ?? '');
-  const config = isJsonObject(parsed) ? parsed : {};
+function addedTokensOf({ added_tokens_decoder: byId }: JsonObject): TokenizerFiles['addedTokens'] {
+  return Object.entries(isJsonObject(byId) ? byId : {}).flatMap(([id, token]) =>
+    isJsonObject(token) && typeof token.content === 'string'
+      ? [{ id: Number(id), content: token.content }]
+      : [],
+  );
+}
+
+async function readChatTemplate(path: string, config: JsonObject): Promise<ChatTemplate | null> {
   const source =
     (await readSibling(path, 'chat_template.jinja')) ?? defaultTemplate(config.chat_template);
   if (typeof source !== 'string') return null;
@@ -73,7 +82,13 @@ export async function readTokenizerFiles(given: string): Promise<TokenizerFiles>
   const bytes = await readFile(path).catch((error: unknown) => {
     throw unreadableFile(path, 'tokenizer', error);
   });
+
+  const parsed = tryParseJson((await readSibling(path, 'tokenizer_config.json')) ?? '');
+  const config = isJsonObject(parsed) ? parsed : {};
+  const isTiktoken = path.endsWith(TIKTOKEN_FILE);
+  const addedTokens = isTiktoken ? addedTokensOf(config) : [];
+  const template = await readChatTemplate(path, config);
   const digest = digestOf(bytes);
-  const template = await readChatTemplate(path);
-  return { path, bytes, digest, template, identity: cacheName('tokenizer', [digest, template]) };
+  const identity = cacheName('tokenizer', [digest, template, ...addedTokens]);
+  return { path, isTiktoken, addedTokens, bytes, digest, template, identity };
 }

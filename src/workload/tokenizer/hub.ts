@@ -5,18 +5,25 @@
 
 import { existsSync } from 'node:fs';
 import { mkdir, readFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import type { Dispatcher, Response } from 'undici';
 import { EXIT, errorMessage, UserError, userError } from '../../core/errors.js';
+import { trustedCertificates } from '../../io/certificates.js';
 import { printable } from '../../io/text.js';
 import { writeAtomically } from '../../io/write-file.js';
 import { cacheFolders } from '../cache-file.js';
-import { HUB_ID } from './reference.js';
+import {
+  hubEndpoint,
+  idleTimeoutMs,
+  isTokenDisabled,
+  offlineVariable,
+  pythonCache,
+  tokenPath,
+} from './hub-settings.js';
+import { DEFINITION_FILES, definitionIn, HUB_ID, TIKTOKEN_FILE } from './reference.js';
 
 const COMMIT = /^[0-9a-f]{40}$/;
 const MAX_REDIRECTS = 5;
-const IDLE_TIMEOUT_MS = 15_000;
 const MAX_FILE_BYTES = 256 * 1024 * 1024;
 const OPTIONAL_FILES = ['tokenizer_config.json', 'chat_template.jinja'];
 const ALTERNATIVES = 'give --tokenizer a folder or tokenizer.json, or leave it out';
@@ -33,16 +40,6 @@ interface HubFile {
   readonly commit: string | null;
 }
 
-function hubEndpoint(): URL {
-  const endpoint = process.env.HF_ENDPOINT || 'https://huggingface.co';
-  const url = URL.canParse(endpoint) ? new URL(endpoint.replace(/\/*$/, '/')) : null;
-  if (url?.protocol.startsWith('http') && url.username === '' && url.password === '') return url;
-  throw userError('bad-value', {
-    problem: 'HF_ENDPOINT is not an http or https URL without a password.',
-    fix: 'Correct or unset it. An access token goes in HF_TOKEN.',
-  });
-}
-
 function unavailable(source: HubSource, evidence: string, fix: string, exit?: number): UserError {
   const problem = `The tokenizer "${source.repository}" could not be fetched from the hub.`;
   const safe = source.token === null ? evidence : evidence.replaceAll(source.token, '[hidden]');
@@ -53,12 +50,14 @@ function refusal(source: HubSource, url: URL, response: Response): UserError {
   const { status, headers } = response;
   const evidence = `GET ${url} gave ${status} ${headers.get('x-error-message') ?? ''}`;
   if (status === 401 || status === 403) {
-    const access = source.token === null ? 'set HF_TOKEN' : 'check that HF_TOKEN has access';
+    const giveToken = isTokenDisabled() ? 'unset HF_HUB_DISABLE_IMPLICIT_TOKEN' : 'set HF_TOKEN';
+    const access = source.token === null ? giveToken : 'check that HF_TOKEN has access';
     const fix = `Check the name, ${access} if it is gated, ${ALTERNATIVES}.`;
     return unavailable(source, evidence, fix);
   }
   if (status !== 404) return unavailable(source, evidence, `Retry, ${ALTERNATIVES}.`, EXIT.failed);
-  return unavailable(source, evidence, `Name a model that has a tokenizer.json, ${ALTERNATIVES}.`);
+  const fix = `Name a model that has a ${DEFINITION_FILES.join(' or a ')}, ${ALTERNATIVES}.`;
+  return unavailable(source, evidence, fix);
 }
 
 /**
@@ -85,19 +84,24 @@ async function follow(
   }
 }
 
+/** Gives no file if the hub answers with one of `absentStatuses`. */
 async function download(
   source: HubSource,
   name: string,
+  absentStatuses: readonly number[],
   dispatcher: Dispatcher,
 ): Promise<HubFile[]> {
-  const url = new URL(`${source.repository}/resolve/${source.revision}/${name}`, hubEndpoint());
+  const revision = encodeURIComponent(source.revision);
+  const url = new URL(`${source.repository}/resolve/${revision}/${name}`, hubEndpoint());
   try {
     const { response, commit } = await follow(url, source.token, dispatcher);
-    if (OPTIONAL_FILES.includes(name) && [403, 404].includes(response.status)) return [];
+    if (absentStatuses.includes(response.status)) return [];
     if (!response.ok) throw refusal(source, url, response);
     const bytes = Buffer.from(await response.arrayBuffer());
     // A proxy's sign-in page must not be cached as the tokenizer.
     if (name.endsWith('.json')) JSON.parse(bytes.toString());
+    else if (/^\s*<(!doctype|html)/i.test(bytes.toString('latin1', 0, 100)))
+      throw new Error('the response is a web page');
     return [{ name, bytes, commit }];
   } catch (error) {
     if (error instanceof UserError) throw error;
@@ -107,22 +111,28 @@ async function download(
   }
 }
 
-/** The files that the repository has, with `tokenizer.json` last. */
+/** The files that the repository has, with the tokenizer's definition last. */
 async function downloadFromHub(source: HubSource): Promise<HubFile[]> {
-  if (/^(1|true|yes|on)$/i.test(process.env.HF_HUB_OFFLINE ?? '')) {
-    const evidence = 'It is not in the cache, and HF_HUB_OFFLINE is set.';
-    throw unavailable(source, evidence, `Unset HF_HUB_OFFLINE, ${ALTERNATIVES}.`);
+  const offline = offlineVariable();
+  if (offline !== null) {
+    const evidence = `It is not in the cache, and ${offline} is set.`;
+    throw unavailable(source, evidence, `Unset ${offline}, ${ALTERNATIVES}.`);
   }
   const { EnvHttpProxyAgent } = await import('undici');
+  const trust = { ca: trustedCertificates() };
   const dispatcher = new EnvHttpProxyAgent({
-    headersTimeout: IDLE_TIMEOUT_MS,
-    bodyTimeout: IDLE_TIMEOUT_MS,
+    headersTimeout: idleTimeoutMs(),
+    bodyTimeout: idleTimeoutMs(),
     maxResponseSize: MAX_FILE_BYTES,
+    connect: trust,
+    requestTls: trust,
+    proxyTls: trust,
   });
   try {
-    const main = await download(source, 'tokenizer.json', dispatcher);
+    const json = await download(source, 'tokenizer.json', [404], dispatcher);
+    const main = json.length > 0 ? json : await download(source, TIKTOKEN_FILE, [], dispatcher);
     const rest = await Promise.all(
-      OPTIONAL_FILES.map((name) => download(source, name, dispatcher)),
+      OPTIONAL_FILES.map((name) => download(source, name, [403, 404], dispatcher)),
     );
     return [...rest.flat(), ...main];
   } finally {
@@ -130,23 +140,15 @@ async function downloadFromHub(source: HubSource): Promise<HubFile[]> {
   }
 }
 
-function hubHome(): string {
-  const { HF_HOME, XDG_CACHE_HOME } = process.env;
-  return HF_HOME || join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'huggingface');
-}
-
-function pythonCache(): string {
-  return process.env.HF_HUB_CACHE || process.env.HUGGINGFACE_HUB_CACHE || join(hubHome(), 'hub');
-}
-
 async function readLine(path: string): Promise<string | null> {
   return (await readFile(path, 'utf8').catch(() => '')).trim() || null;
 }
 
 async function hubToken(): Promise<string | null> {
-  const { HF_TOKEN, HUGGING_FACE_HUB_TOKEN, HF_TOKEN_PATH } = process.env;
+  if (isTokenDisabled()) return null;
+  const { HF_TOKEN, HUGGING_FACE_HUB_TOKEN } = process.env;
   const given = (HF_TOKEN || HUGGING_FACE_HUB_TOKEN)?.trim();
-  return given || readLine(HF_TOKEN_PATH || join(hubHome(), 'token'));
+  return given || readLine(tokenPath());
 }
 
 async function cachedCommit(folder: string, revision: string): Promise<string | null> {
@@ -185,7 +187,7 @@ async function store(
   });
 }
 
-/** The folder that holds a hub id's `tokenizer.json`. The hub is asked only if no cache has it. */
+/** The folder that holds a hub id's tokenizer. The hub is asked only if no cache has it. */
 export async function hubFolder(id: string): Promise<string> {
   const [, repository = '', revision = 'main'] = HUB_ID.exec(id) ?? [];
   const name = `models--${repository.replace('/', '--')}`;
@@ -194,7 +196,7 @@ export async function hubFolder(id: string): Promise<string> {
   for (const folder of [shared, ...own]) {
     const commit = await cachedCommit(folder, revision);
     const snapshot = join(folder, 'snapshots', commit ?? '');
-    if (commit !== null && existsSync(join(snapshot, 'tokenizer.json'))) return snapshot;
+    if (commit !== null && definitionIn(snapshot) !== undefined) return snapshot;
   }
 
   // Updating a ref would hide the weights cached under its old commit from offline tools.

@@ -77,7 +77,7 @@ function measureProfile(tokenizer: Tokenizer): TokenizerProfile {
 
 /** A tokenizer that is loaded only on a cache miss. Release it before the load starts. */
 export interface Sizer {
-  /** The path of `tokenizer.json`. */
+  /** The path of the file that defines it. */
   readonly path: string;
   readonly digest: string;
   readonly profile: TokenizerProfile;

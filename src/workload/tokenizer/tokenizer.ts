@@ -8,6 +8,7 @@ import {
   type TokenizerFiles,
 } from './files.js';
 import { mergeTableOf } from './merge-table.js';
+import { tiktokenDefinition } from './tiktoken.js';
 
 export type TokenCounter = (text: string) => number;
 
@@ -21,14 +22,22 @@ interface Encoder {
   tokenize(text: string, options?: { add_special_tokens: boolean }): readonly string[];
 }
 
-async function buildEncoder({ path, bytes }: TokenizerFiles): Promise<Encoder> {
-  const text = new TextDecoder().decode(bytes);
-  const definition = tryParseJson(text);
-  if (!isJsonObject(definition) || !isJsonObject(definition.model)) {
-    const isPointer = text.startsWith('version https://git-lfs');
-    const fault = definition === undefined ? 'It is not valid JSON.' : 'It has no "model".';
-    throw notATokenizer(path, isPointer ? 'It is a Git LFS pointer: run git lfs pull.' : fault);
+function readDefinition(files: TokenizerFiles): JsonObject {
+  const text = new TextDecoder().decode(files.bytes);
+  if (text.startsWith('version https://git-lfs')) {
+    throw notATokenizer(files.path, 'It is a Git LFS pointer: run git lfs pull.');
   }
+  if (files.isTiktoken) return tiktokenDefinition(files, text);
+
+  const definition = tryParseJson(text);
+  if (isJsonObject(definition) && isJsonObject(definition.model)) return definition;
+  const fault = definition === undefined ? 'It is not valid JSON.' : 'It has no "model".';
+  throw notATokenizer(files.path, fault);
+}
+
+async function buildEncoder(files: TokenizerFiles): Promise<Encoder> {
+  const { path } = files;
+  const definition = readDefinition(files);
   const library = await import('@huggingface/tokenizers');
   const absent = { normalizer: null, pre_tokenizer: null, post_processor: null, decoder: null };
   try {
