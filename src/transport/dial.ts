@@ -4,6 +4,7 @@ import { nowUs } from '../core/clock.js';
 import { errorCode } from '../core/errors.js';
 import { type Stamp, TransportError, type TransportSettings } from '../core/transport.js';
 import { AddressRotation } from './addresses.js';
+import type { TlsSocket } from './internals/tls-socket.js';
 import { NO_LISTENER, type SocketReader, type StampedSocket } from './socket/socket.js';
 
 /** How long one address is tried while others remain. Node's 250 ms is too short on a busy network. */
@@ -33,8 +34,7 @@ export class Dialer {
   private readonly firstHop: { host: string; port: number };
   private readonly cancels = new Set<(error: Error) => void>();
   private isClosed = false;
-  private tlsModule: typeof import('./internals/tls-socket.js') | null = null;
-  private context: SecureContext | null = null;
+  private tls: { TlsSocket: typeof TlsSocket; context: SecureContext } | null = null;
   private session: Buffer | undefined;
   private dialed = 0;
   private readonly localAddresses = new Map<string, string | undefined>();
@@ -55,9 +55,17 @@ export class Dialer {
     return this.settings.target.proxy !== null && !this.isSecure && this.protocol === 'http/1.1';
   }
 
+  /** Loads what an `https` endpoint needs. It is slow, so call it before the load. */
+  async loadTls(): Promise<void> {
+    if (!this.isSecure || this.tls !== null) return;
+    const { TlsSocket } = await import('./internals/tls-socket.js');
+    const { secureContextFor } = await import('./trust.js');
+    this.tls ??= { TlsSocket, context: secureContextFor(this.settings.target) };
+  }
+
   /** Connects to `preferred` or, failing that, to another address of the name. */
   async dial<Result>(preferred: string, attach: Attach<Result>): Promise<Result> {
-    if (this.isSecure) this.tlsModule ??= await import('./internals/tls-socket.js');
+    if (this.isSecure) await this.loadTls();
     const { connectTimeoutMs } = this.settings.target;
     const deadlineUs = nowUs() + connectTimeoutMs * 1000;
     const candidates = await this.step<string[]>(connectTimeoutMs, (resolve, reject) => {
@@ -202,17 +210,14 @@ export class Dialer {
     onOpen: () => void,
     fail: (error: Error) => void,
   ): StampedSocket {
-    const { TlsSocket, createSecureContext } = this.tlsModule as NonNullable<Dialer['tlsModule']>;
-    const { caCertificates, insecure } = this.settings.target;
-    this.context ??= createSecureContext({ ca: caCertificates ?? undefined });
-
+    const { TlsSocket, context } = this.tls as NonNullable<Dialer['tls']>;
     const { host } = this.server;
     const socket = new TlsSocket(plain, {
       host,
       servername: isIP(host) === 0 ? host : undefined,
-      secureContext: this.context,
+      secureContext: context,
       session: this.session,
-      rejectUnauthorized: !insecure,
+      rejectUnauthorized: !this.settings.target.insecure,
       ALPNProtocols: [this.protocol],
     });
     socket.listener = { ...NO_LISTENER, onClose: (error) => fail(error ?? handshakeInterrupted()) };

@@ -167,7 +167,7 @@ test.each([
   ['truncated', [CHUNKED, chunk(token('a'))]],
   ['connection-reset', []],
   ['http-302', ['HTTP/1.1 302 Found\r\nlocation: /login\r\ncontent-length: 0\r\n\r\n']],
-  ['bad-frame', ['HTTP/1.1 200 OK\r\ncontent-encoding: gzip\r\n\r\n']],
+  ['bad-frame', ['HTTP/1.1 200 OK\r\ncontent-encoding: compress\r\n\r\n']],
 ])('classifies broken HTTP as %s', async (kind, pieces) => {
   const server = await rawServer(pieces, { close: true });
   expect((await (await openSender(server.url))()).failure.kind).toBe(kind);

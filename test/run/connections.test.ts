@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import http from 'node:http';
 import net from 'node:net';
@@ -26,7 +27,7 @@ const codes = ({ verdict }) => verdict.findings.map(({ code }) => code);
 
 async function secureIdentity() {
   const extensions = [{ name: 'subjectAltName', altNames: [{ type: 7, ip: '127.0.0.1' }] }];
-  const made = await generate([{ name: 'commonName', value: 'test' }], {
+  const made = await generate([{ name: 'commonName', value: randomUUID() }], {
     keyType: 'ec',
     algorithm: 'sha256',
     extensions,
@@ -177,4 +178,14 @@ test.each([
     stdout: '',
     stderr: expect.stringMatching(message),
   });
+});
+
+test("trusts an authority in the system's store, beside those that Node is given", async () => {
+  const [system, extra] = await Promise.all([secureServer(), secureServer()]);
+  const urls = ['--url', system.server.url, '--url', extra.server.url];
+  const env = { SSL_CERT_FILE: system.caFile, NODE_EXTRA_CA_CERTS: extra.caFile };
+  const { summary } = await runJson([...urls, ...DIRECT, '--requests', 4], { env });
+
+  expect(summary.requests.succeeded).toBe(4);
+  expect([system.server.requests.length, extra.server.requests.length]).toEqual([2, 2]);
 });

@@ -76,13 +76,9 @@ export class Exchange implements Receiver {
   onHead(status: number, headers: ResponseHeaders): void {
     this.status = status;
     this.reply.hasLength = headers['content-length'] !== undefined;
-    const encoding = headers['content-encoding'];
     if (status >= 300) {
       const hint = headers.location === undefined ? '' : `Redirected to ${headers.location} `;
       this.errorBody = { chunks: [], size: 0, hint };
-    } else if (encoding !== undefined && encoding !== 'identity') {
-      const message = `The reply is compressed (${encoding}), which hides when its tokens arrived`;
-      this.abort({ kind: 'bad-frame', message });
     }
   }
 

@@ -21,6 +21,8 @@ export function addSecrets(
   const { apiKey } = secrets.options;
   const body = typeof wire.body === 'string' ? Buffer.from(wire.body) : (wire.body ?? null);
   const headers: Record<string, string> = { 'user-agent': 'loadgen' };
+  // Without this a proxy may compress the stream, and hold tokens back to do so.
+  if (backend?.framing !== 'grpc') headers['accept-encoding'] = 'identity';
   if (body !== null) headers['content-type'] = 'application/json';
   addLowerCased(headers, wire.headers);
   if (apiKey !== undefined) {

@@ -41,6 +41,7 @@ class GrpcTransport implements Transport {
   }
 
   async preconnect(requests: number): Promise<void> {
+    await this.dialer.loadTls();
     if (!this.isReused || requests < 1) return;
     // The first connection reveals the server's limit on calls per connection.
     if (this.available.size === 0 && !(await this.open())) return;

@@ -1,8 +1,9 @@
 import { nowUs } from '../../core/clock.js';
-import type { Receiver, Stamp } from '../../core/transport.js';
+import type { Stamp } from '../../core/transport.js';
 import { type PooledConnection, PooledSocket } from '../internals/undici-pool.js';
 import type { SocketListener, StampedSocket } from '../socket/socket.js';
 import { ChunkReader, type ChunkSink } from './chunks.js';
+import type { BodyReceiver } from './decompressor.js';
 
 const LF = 0x0a;
 const CR = 0x0d;
@@ -13,7 +14,7 @@ const NO_STAMP: Stamp = { atUs: 0, windowUs: 0, isExact: false, isKernel: false 
 
 /** The request that is using a connection. */
 export interface ConnectionUser {
-  readonly receiver: Receiver;
+  readonly body: BodyReceiver;
   onWritten(connection: HttpConnection, atUs: number, writeUs: number): void;
 }
 
@@ -29,7 +30,7 @@ export class HttpConnection implements SocketListener, ChunkSink, PooledConnecti
   /** Called when the server closes it, or writes to it, before its first request. */
   onUnusedClose: (() => void) | null = null;
 
-  private receiver: Receiver | null = null;
+  private receiver: BodyReceiver | null = null;
   private writer: ConnectionUser | null = null;
   private part: 'head' | 'chunks' | 'rest' = 'head';
   private headLineLength = 0;
@@ -64,7 +65,7 @@ export class HttpConnection implements SocketListener, ChunkSink, PooledConnecti
     const { writer } = this;
     if (writer === null) return;
     this.writer = null;
-    this.receiver = writer.receiver;
+    this.receiver = writer.body;
     writer.onWritten(this, atUs, writeUs);
     this.connectUs = 0;
   }
@@ -92,7 +93,8 @@ export class HttpConnection implements SocketListener, ChunkSink, PooledConnecti
   }
 
   /** Called by undici, while it parses the end of a head. */
-  startBody(isChunked: boolean): void {
+  startBody(isChunked: boolean, receiver: BodyReceiver): void {
+    this.receiver = receiver;
     this.part = isChunked ? 'chunks' : 'rest';
   }
 

@@ -15,6 +15,7 @@ import { Dialer } from '../dial.js';
 import { AddressPool } from '../internals/undici-pool.js';
 import type { SocketReader } from '../socket/socket.js';
 import { type ConnectionUser, HttpConnection } from './connection.js';
+import { type BodyReceiver, contentCoding, Decompressor } from './decompressor.js';
 import { KEEP_ALIVE_MS, SpareConnections } from './spare-connections.js';
 
 /** Connections that are being opened at once before the load: few enough for a small accept queue. */
@@ -38,8 +39,11 @@ class Call implements Dispatcher.DispatchHandler, ConnectionUser, RequestHandle 
   private controller: Dispatcher.DispatchController | null = null;
   /** Null before the write, and after the reply's end. */
   private connection: HttpConnection | null = null;
+  body: BodyReceiver;
 
-  constructor(readonly receiver: Receiver) {}
+  constructor(private readonly receiver: Receiver) {
+    this.body = receiver;
+  }
 
   abort(): void {
     this.controller?.abort(ABANDONED);
@@ -67,8 +71,12 @@ class Call implements Dispatcher.DispatchHandler, ConnectionUser, RequestHandle 
 
   onResponseStart(_controller: unknown, status: number, headers: ResponseHeaders): void {
     if (status < 200) return;
-    this.connection?.startBody(/chunked\s*$/i.test(String(headers['transfer-encoding'])));
     this.receiver.onHead(status, headers);
+
+    const coding = contentCoding(headers);
+    if (coding !== null) this.body = new Decompressor(coding, this.receiver, this);
+    const isChunked = /chunked\s*$/i.test(String(headers['transfer-encoding']));
+    this.connection?.startBody(isChunked, this.body);
   }
 
   onResponseData(_controller: unknown, bytes: Buffer): void {
@@ -78,12 +86,12 @@ class Call implements Dispatcher.DispatchHandler, ConnectionUser, RequestHandle 
   onResponseEnd(): void {
     const atUs = this.connection?.atUs ?? nowUs();
     this.release();
-    this.receiver.onEnd(atUs);
+    this.body.onEnd(atUs);
   }
 
   onResponseError(_controller: unknown, error: Error): void {
     this.release();
-    this.receiver.onError(error);
+    this.body.onError(error);
   }
 
   private release(): void {
@@ -121,6 +129,7 @@ class HttpTransport implements Transport {
   }
 
   async preconnect(requests: number, withinMs: number): Promise<void> {
+    await this.dialer.loadTls();
     if (!this.isReused || requests < 1) return;
     const { addresses } = this.dialer;
     const deadlineUs = nowUs() + withinMs * 1000;

@@ -3,8 +3,6 @@ import type { ReadPriority } from '../../core/transport.js';
 import { NO_LISTENER, READ_BYTES, type StampedSocket } from '../socket/socket.js';
 import { SocketStream, type StreamObserver } from '../socket/socket-stream.js';
 
-export { createSecureContext } from 'node:tls';
-
 /** The largest TLS record. */
 const RECORD_BYTES = 16 * 1024;
 const record = Buffer.allocUnsafeSlow(RECORD_BYTES);
