@@ -29,6 +29,9 @@ export interface SideRequest {
   /** GET unless given. */
   readonly method?: string;
   readonly body?: string | Uint8Array;
+  readonly headers?: Readonly<Record<string, string>>;
+  /** The back end whose way of sending the API key is used, if not as a bearer token. */
+  readonly backend?: Backend;
   /** Sends the body as one gRPC message. The reply's `bytes` keep their length prefixes. */
   readonly grpc?: boolean;
   readonly timeoutMs: number;

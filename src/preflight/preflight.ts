@@ -5,12 +5,9 @@ import { UserError } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import type { Plan, Secrets } from '../core/plan.js';
 import type { ServerFacts } from '../core/server-facts.js';
-import type { Turn } from '../core/turn.js';
 import { formatMs, printable } from '../io/text.js';
 import { waitUntil } from '../io/wait.js';
-import { explainProbe } from './diagnose/explain.js';
-import { findContext, smallestLimit } from './probes/context-limit.js';
-import { hasFailed, isTooLong, isTransient } from './probes/failure.js';
+import { findContext, smallestLimits } from './probes/context-limit.js';
 import { ignoredFieldFallbacks, withFallbacks } from './probes/field-fallbacks.js';
 import { isOverrun, outputLength } from './probes/handshake.js';
 import { initialProbes, type ProbedReplica } from './probes/initial-probes.js';
@@ -18,13 +15,12 @@ import { listModels, requireAnswer, withTritonTensors } from './probes/list-mode
 import { lacksModel, nameFinding, withOnlyModel } from './probes/model-choice.js';
 import { allListed, SIMULATOR_KIND } from './probes/model-list.js';
 import { measureSizing } from './probes/sizing.js';
-import { type Replica, type Replicas, withReplicas } from './replica.js';
+import { type Replicas, withReplicas } from './replica.js';
 import { type PreflightSettings, preflightError } from './settings.js';
 
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
 const STATUS_EVERY_US = 15e6;
-const MAX_WORKLOAD_PROBES = 4;
 
 /** The errors of a server that is starting: no address or port yet, or no model loaded. */
 const STARTING_CODES = ['server-unreachable', 'server-not-ready', 'no-models'] as const;
@@ -102,7 +98,11 @@ async function probeReplicas(replicas: Replicas): Promise<Plan> {
   const chosen = needsModel ? withOnlyModel(asked, listings) : asked;
   const described = await withTritonTensors(chosen, listed);
 
-  const { probed, fallbacks, short, long } = await initialProbes(first, listed, described.target);
+  const { probed, fallbacks, short, long, probeOutputTokens } = await initialProbes(
+    first,
+    listed,
+    described.target,
+  );
   const target = withFallbacks(described.target, fallbacks);
   const contexts = await Promise.all(probed.map((each) => findContext(each, target)));
   const { finding, ...sizing } = await measureSizing(asked, short, long);
@@ -110,7 +110,8 @@ async function probeReplicas(replicas: Replicas): Promise<Plan> {
   const server: ServerFacts = {
     kind: kinds.find((kind) => kind !== null) ?? null,
     models: allListed(probed.map(({ listing }) => listing)),
-    contextLimit: smallestLimit(contexts.map(({ limit }) => limit)),
+    ...smallestLimits(contexts),
+    probeOutputTokens,
     ...sizing,
   };
   const ignored = await ignoredFieldFallbacks(target, secrets, kinds);
@@ -159,41 +160,4 @@ export function chooseModel(
   settings: PreflightSettings,
 ): Promise<Plan> {
   return waitForServer(settings, () => withReplicas(plan, secrets, settings, choose));
-}
-
-/**
- * Synthetic prompts differ from the initial probes only in length, which is checked already if the
- * context limit is known.
- */
-function needsWorkloadProbe({ server, workload }: Plan): boolean {
-  const isPlain = workload.parts.every(
-    (part) => part.dataset === null && part.sessionHeader === null,
-  );
-  return !isPlain || (server?.contextLimit ?? null) === null;
-}
-
-async function sendWorkloadProbe(replica: Replica, turn: Turn): Promise<void> {
-  const { plan } = replica;
-  for (let attempt = 1; ; attempt++) {
-    const result = await replica.probe(plan.target, turn, { stopAfterEvents: 1 });
-    // One prompt may get an empty reply. The run counts how often that happens.
-    if (!hasFailed(result) || result.failure.kind === 'empty') return;
-    if (isTooLong(result) && plan.workload.parts.some((part) => part.tooLong === 'send')) return;
-    if (!isTransient(result) || attempt === MAX_WORKLOAD_PROBES) {
-      throw await explainProbe({ replica, listing: null, turn, result });
-    }
-  }
-}
-
-/** Sends one request of the real workload to each replica, and cancels it at its first token. */
-export async function probeWorkload(
-  plan: Plan,
-  secrets: Secrets,
-  turn: Turn,
-  settings: PreflightSettings,
-): Promise<void> {
-  if (!needsWorkloadProbe(plan)) return;
-  await withReplicas(plan, secrets, settings, (replicas) =>
-    Promise.all(replicas.map((replica) => sendWorkloadProbe(replica, turn))),
-  );
 }

@@ -11,9 +11,11 @@ import { makePlan, shardOf } from '../options/make-plan.js';
 import type { ParsedOptions, RunOptions } from '../options/parse.js';
 import { parseUrl } from '../options/parsers/urls.js';
 import { checkHost } from '../preflight/host.js';
-import { chooseModel, probeWorkload, runPreflight } from '../preflight/preflight.js';
+import { chooseModel, runPreflight } from '../preflight/preflight.js';
+import { needsWorkloadProbe, probeWorkload } from '../preflight/probes/workload-probes.js';
 import type { PreflightSettings } from '../preflight/settings.js';
 import { checkWritable, defaultFolder } from '../results/store/new-folder.js';
+import { extremeTurns } from '../workload/extremes.js';
 import { openWorkload } from '../workload/open.js';
 import { prepareWorkload } from '../workload/prepare.js';
 import { startSimulatorFor, usesSimulator } from './simulator.js';
@@ -113,12 +115,13 @@ async function completePlan(
   if (mode === 'model-only') plan = await chooseModel(plan, secrets, settings);
   plan = await prepareWorkload(plan, settings.notifier, settings.signal);
   settings.signal?.throwIfAborted();
-  if (mode !== 'preflight') return plan;
+  if (mode !== 'preflight' || !needsWorkloadProbe(plan)) return plan;
 
   const workload = await openWorkload(plan);
   try {
-    const turn = (await workload.conversation(PROBE_CONVERSATION)).turn(0, []);
-    await probeWorkload(plan, secrets, turn, settings);
+    const typical = (await workload.conversation(PROBE_CONVERSATION)).turn(0, []);
+    const extremes = await extremeTurns(plan, workload);
+    await probeWorkload(plan, secrets, { typical, extremes }, settings);
   } finally {
     await workload.close();
   }

@@ -1,11 +1,12 @@
 /** Fits conversations to the context limit, as `--too-long` specifies. */
 import type { Plan } from '../core/plan.js';
-import type { WorkloadEntry } from '../core/workload.js';
+import type { WorkloadEntry, WorkloadSpec } from '../core/workload.js';
 import { type ConversationScript, eachSent, isSystem, type ScriptTurn } from './sessions/script.js';
 
 export interface ContextBudget {
-  /** Null if unknown. */
-  readonly limit: number | null;
+  /** The most tokens in a request, and in its input alone. Infinite if unknown. */
+  readonly limit: number;
+  readonly inputLimit: number;
   readonly tooLong: WorkloadEntry['tooLong'];
   /** Tokens that the chat template adds to the first turn, and to each later one. */
   readonly first: number;
@@ -19,15 +20,38 @@ export interface Fitted {
   readonly tooLong: number;
   /** The most context that any of those turns needs. */
   readonly longest: number;
+  /** The longest input that is over the input limit, else 0. */
+  readonly longestInput: number;
 }
 
+export function hasVariedLengths({ multiTurn, parts }: WorkloadSpec): boolean {
+  const isFixed = ({ input, output }: WorkloadEntry): boolean =>
+    input?.kind === 'fixed' && output?.kind === 'fixed';
+  return multiTurn || parts.length > 1 || !parts.every(isFixed);
+}
+
+/** `--context-limit` replaces both of the server's limits, since either may be listed wrongly. */
 export function contextBudget(plan: Plan, part: WorkloadEntry): ContextBudget {
+  const server = part.contextLimit === null ? plan.server : null;
+  const limit = part.contextLimit ?? server?.contextLimit ?? Number.POSITIVE_INFINITY;
+  const inputLimit = server?.inputLimit ?? Number.POSITIVE_INFINITY;
+  const hasOutput = plan.target.backend !== 'openai-embeddings';
   return {
-    limit: part.contextLimit ?? plan.server?.contextLimit ?? null,
+    limit: hasOutput ? limit : Number.POSITIVE_INFINITY,
+    inputLimit: hasOutput ? inputLimit : Math.min(limit, inputLimit),
     tooLong: part.tooLong,
     first: plan.workload.templateTokens?.first ?? 0,
     later: plan.workload.templateTokens?.later ?? 0,
   };
+}
+
+export function hasLimit({ limit, inputLimit }: ContextBudget): boolean {
+  return Number.isFinite(Math.min(limit, inputLimit));
+}
+
+/** The most context that a turn may take, by both limits. */
+function limitFor(step: ScriptTurn, budget: ContextBudget): number {
+  return Math.min(budget.limit, budget.inputLimit + step.outputTokens);
 }
 
 function templateOf(messages: number, budget: ContextBudget): number {
@@ -62,8 +86,8 @@ function cutStep(
   script: ConversationScript,
   step: ScriptTurn,
   budget: ContextBudget,
-  limit: number,
 ): ScriptTurn | null {
+  const limit = limitFor(step, budget);
   const { messages } = script;
   let cut = step;
   let excess = contextOf(script, cut, budget) - limit;
@@ -80,23 +104,28 @@ function cutStep(
 
 /** A turn that is dropped, or cannot be truncated enough, ends its conversation. */
 export function fit(script: ConversationScript, budget: ContextBudget): Fitted {
-  const { limit } = budget;
-  if (limit === null) return { script, tooLong: 0, longest: 0 };
+  if (!hasLimit(budget)) return { script, tooLong: 0, longest: 0, longestInput: 0 };
 
   const needs = originalContexts(script, budget);
-  const over = needs.filter((tokens) => tokens > limit);
-  const counts = { tooLong: over.length, longest: Math.max(0, ...over) };
+  const fitting = script.steps.map((step, turn) => (needs[turn] ?? 0) <= limitFor(step, budget));
+  const over = needs.filter((_, turn) => !fitting[turn]);
+  const inputs = script.steps.map((step, turn) => (needs[turn] ?? 0) - step.outputTokens);
+  const counts = {
+    tooLong: over.length,
+    longest: Math.max(0, ...over),
+    longestInput: Math.max(0, ...inputs.filter((tokens) => tokens > budget.inputLimit)),
+  };
   if (over.length === 0 || budget.tooLong === 'refuse' || budget.tooLong === 'send') {
     return { script, ...counts };
   }
 
   const steps: ScriptTurn[] = [];
   for (const [turn, step] of script.steps.entries()) {
-    const fits = (needs[turn] ?? 0) <= limit;
+    const fits = fitting[turn];
     if (!fits && budget.tooLong === 'drop') break;
     // History that was dropped for an earlier turn stays dropped.
     const from = steps.at(-1)?.from ?? 0;
-    const kept = fits ? step : cutStep(script, { ...step, from }, budget, limit);
+    const kept = fits ? step : cutStep(script, { ...step, from }, budget);
     if (kept === null) break;
     steps.push(kept);
   }
@@ -109,11 +138,13 @@ export class FitCount {
   tooLong = 0;
   dropped = 0;
   longest = 0;
+  longestInput = 0;
 
   add(written: ConversationScript, fitted: Fitted): void {
     this.requests += written.steps.length;
     this.tooLong += fitted.tooLong;
     this.dropped += written.steps.length - fitted.script.steps.length;
     this.longest = Math.max(this.longest, fitted.longest);
+    this.longestInput = Math.max(this.longestInput, fitted.longestInput);
   }
 }

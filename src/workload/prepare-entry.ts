@@ -4,7 +4,7 @@ import type { Plan } from '../core/plan.js';
 import type { DatasetSpec, WorkloadEntry } from '../core/workload.js';
 import { counted, formatNumber } from '../io/text.js';
 import type { Demand } from './demand.js';
-import { type ContextBudget, contextBudget, type FitCount } from './fit.js';
+import { type ContextBudget, contextBudget, type FitCount, hasLimit } from './fit.js';
 import type { ScriptSource } from './sessions/script.js';
 import { drawnSource } from './sessions/sources.js';
 import { countSyntheticFit } from './synthetic/source.js';
@@ -24,6 +24,26 @@ interface FitSubject {
   readonly isSample: boolean;
 }
 
+/** Names the limit that prompts are over. The input's comes first, since less output cannot meet it. */
+function exceededLimit(
+  count: FitCount,
+  budget: ContextBudget,
+  { isDrawn }: FitSubject,
+): Record<'name' | 'need' | 'shorten', string> {
+  if (count.longestInput > 0) {
+    return {
+      name: `input limit of ${formatNumber(budget.inputLimit)} tokens`,
+      need: `${counted(count.longestInput, 'token')} with its chat template`,
+      shorten: isDrawn ? '--input-tokens' : '--prefix-tokens, or use shorter rows',
+    };
+  }
+  return {
+    name: `context of ${formatNumber(budget.limit)} tokens`,
+    need: `${counted(count.longest, 'token')} with its output and chat template`,
+    shorten: isDrawn ? '--input-tokens or --output-tokens' : '--output-tokens',
+  };
+}
+
 /** Rejects the run, or warns of what happens to the prompts that do not fit. */
 function reportFit(
   count: FitCount,
@@ -31,17 +51,17 @@ function reportFit(
   subject: FitSubject,
   notifier: Notifier,
 ): void {
-  if (count.tooLong === 0 || budget.limit === null) return;
+  if (count.tooLong === 0) return;
 
+  const { name, need, shorten } = exceededLimit(count, budget, subject);
   const isAll = count.tooLong === count.requests;
   const some = `${formatNumber(count.tooLong)} of ${formatNumber(count.requests)} ${subject.noun}`;
   const each = isAll ? `The ${subject.noun}` : `In each conversation, ${some}`;
-  const problem = `${subject.isSample ? each : some} cannot fit the context of ${formatNumber(budget.limit)} tokens`;
+  const problem = `${subject.isSample ? each : some} cannot fit the ${name}`;
   const about = subject.isCounted ? '' : 'about ';
   const evidence =
-    `The longest needs ${about}${counted(count.longest, 'token')} with its output and chat template.` +
+    `The longest needs ${about}${need}.` +
     (subject.isCounted ? '' : ' Lengths are estimates without --tokenizer.');
-  const shorten = subject.isDrawn ? '--input-tokens or --output-tokens' : '--output-tokens';
 
   if (budget.tooLong === 'refuse') {
     const choices = isAll ? '--too-long cut' : '--too-long drop or --too-long cut';
@@ -106,7 +126,7 @@ async function prepareSynthetic(
   { plan, sizer, notifier }: PrepareContext,
 ): Promise<PreparedEntry> {
   const budget = contextBudget(plan, part);
-  if (budget.limit !== null) {
+  if (hasLimit(budget)) {
     const draws = isUniform(part)
       ? 1
       : Math.min(demand.requests, demand.conversations, MAX_SAMPLE_DRAWS);

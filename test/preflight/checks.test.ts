@@ -1,8 +1,10 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { createGzip } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { diagnose } from '../../src/preflight/diagnose/checks.js';
 import { DONE, mockServer, sendJson, sendStream, token } from '../support/mock-server.js';
 import { preflight } from './harness.js';
-import { answer, limitedTo, limitOf, promptOf, wordsOf } from './servers.js';
+import { answer, limitedTo, limitOf, promptOf, refuse, wordsOf } from './servers.js';
 
 /** Returns the value of each check, and the codes of the warnings. */
 async function diagnosisOf(handle, options = {}, models = ['demo']) {
@@ -41,6 +43,27 @@ test('distinguishes a buffered stream from an unbuffered one', async () => {
     buffered: true,
     warnings: ['buffered-stream'],
   });
+});
+
+test('notices compression that holds a stream back, though a run does not ask for it', async () => {
+  const diagnosis = await diagnosisOf(async (request, response) => {
+    if (!request.headers['accept-encoding'].includes('gzip'))
+      return answer(request, response, { gapMs: 10 });
+    const gzip = createGzip();
+    gzip.pipe(response.writeHead(200, { 'content-encoding': 'gzip' }));
+    await delay(100);
+    gzip.end(token(' word').repeat(32) + DONE);
+  });
+  expect(diagnosis).toMatchObject({ bufferedIfCompressed: true, warnings: ['buffered-stream'] });
+});
+
+test("probes with an output limit above the server's minimum", async () => {
+  const diagnosis = await diagnosisOf((request, response) =>
+    limitOf(request.body) < 4
+      ? refuse(response, 400, 'max_tokens must be at least 4')
+      : answer(request, response),
+  );
+  expect(diagnosis).toMatchObject({ truncatesPrompts: false, bufferedIfCompressed: false });
 });
 
 test('notices a server that does not stream', async () => {

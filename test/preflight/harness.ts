@@ -1,9 +1,13 @@
 /** Runs preflight in this process, from the options of a run. */
 import { once } from 'node:events';
 import { createServer } from 'node:net';
+import { join } from 'node:path';
 import { makePlan } from '../../src/options/make-plan.js';
-import { chooseModel, probeWorkload, runPreflight } from '../../src/preflight/preflight.js';
+import { chooseModel, runPreflight } from '../../src/preflight/preflight.js';
 import { probeTurn } from '../../src/preflight/probes/probe-turn.js';
+import { probeWorkload } from '../../src/preflight/probes/workload-probes.js';
+import { prepareRun } from '../../src/run/prepare.js';
+import { scratch } from '../support/cli.js';
 
 export function recordingNotifier(statuses = []) {
   const notified = { notes: [], findings: [], statuses };
@@ -42,7 +46,24 @@ export async function choose(options, waitMs = 0) {
 export async function probeWith(options, words, outputTokens) {
   const { plan, secrets, settings } = await preflight(options);
   const turn = probeTurn('demo', 'word '.repeat(words), outputTokens);
-  await probeWorkload(plan, secrets, { ...turn, inputTokens: words }, settings);
+  await probeWorkload(
+    plan,
+    secrets,
+    { typical: { ...turn, inputTokens: words }, extremes: [] },
+    settings,
+  );
+}
+
+/** Everything that a run does before its load. Returns the `plan` and `findings`, or the error. */
+export function prepare(options) {
+  const { notifier, findings } = recordingNotifier();
+  return prepareRun(
+    { seed: 1, requests: 50, out: join(scratch(), 'run'), ...options },
+    { notifier },
+  ).then(
+    ({ plan }) => ({ plan, findings }),
+    (error) => error,
+  );
 }
 
 /** The URL of a loopback port that has just been closed. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { statedContextLimit } from '../../src/preflight/probes/failure.js';
+import { statedLimits } from '../../src/preflight/probes/failure.js';
 import { loadTokenizer } from '../../src/workload/tokenizer/tokenizer.js';
 import { scratch } from '../support/cli.js';
 import { mockServer } from '../support/mock-server.js';
@@ -14,12 +14,15 @@ test.each([
   ["Requested token count exceeds the model's maximum context length of 2048 tokens", 2048],
   ['request (731 tokens) exceeds the available context size (512 tokens)', 512],
   ['`inputs` tokens + `max_new_tokens` must be <= 4096. Given: 9 `inputs` tokens', 4096],
-  ['Prompt length (9000) exceeds maximum input length (1024)', 1024],
-  ['prompt is too long: 200,051 tokens > 200,000 maximum', 200_000],
+  ['Prompt length (9000) exceeds maximum input length (1024)', null, 1024],
+  ['Input length (900 tokens) exceeds the maximum allowed length (506 tokens).', null, 506],
+  ['`inputs` must have less than 1024 tokens. Given: 2233', null, 1024],
+  ['Context Window exceeded for given call. Model=a, Max Input Tokens=10, Got=306', null, 10],
+  ['prompt is too long: 200,051 tokens > 200,000 maximum', null, 200_000],
   ['max_tokens is too large: 262144. This model supports at most 16384 completion tokens', null],
   ['`max_new_tokens` must be <= 2048. Given: 262144', null],
-])('finds the context limit in "%s"', (words, limit) => {
-  expect(statedContextLimit(words)).toBe(limit);
+])('finds the limits in "%s"', (words, contextLimit, inputLimit = null) => {
+  expect(statedLimits(words)).toEqual({ contextLimit, inputLimit });
 });
 
 test.each([
@@ -84,14 +87,14 @@ test.each([false, true])(
   },
 );
 
-test('cancels the workload probe at its first token, and skips it when the limit is known', async () => {
+test('cancels the workload probe at its first token, whether or not a limit is listed', async () => {
   const slowly = (request, response) =>
     answer(request, response, { gapMs: request.body.max_tokens > 2 ? 120_000 : 0 });
   const withoutLimit = await mockServer(slowly, { models: ['demo'] });
   const withLimit = await mockServer(slowly, { models: [{ id: 'demo', max_model_len: 4096 }] });
   for (const { url } of [withoutLimit, withLimit]) await probeWith({ url }, 100, 128);
 
-  expect([withoutLimit.requests.length, withLimit.requests.length]).toEqual([3, 2]);
+  expect([withoutLimit.requests.length, withLimit.requests.length]).toEqual([3, 3]);
 });
 
 const countingServer = (count) =>

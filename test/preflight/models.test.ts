@@ -137,7 +137,7 @@ test('reads each listed name and context limit, and skips entries without a name
   const invalidLimit = fc.constantFrom(0, -1, 1.5, '4096', null, {}).map((limit) => [limit, null]);
   const model = fc.record({
     name: fc.string({ minLength: 1 }),
-    field: fc.constantFrom('max_model_len', 'max_input_tokens', 'context_length', 'context_window'),
+    field: fc.constantFrom('max_model_len', 'context_length', 'context_window'),
     limit: fc.oneof(validLimit, invalidLimit),
   });
   const models = fc.uniqueArray(model, { selector: ({ name }) => name });

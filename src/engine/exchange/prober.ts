@@ -136,11 +136,12 @@ class EndpointProber implements Prober {
     const wire: WireRequest = {
       method: side.method ?? (side.grpc ? 'POST' : 'GET'),
       path: sidePath(endpoint, side.route),
+      headers: side.headers,
       body: side.body,
     };
     const { observation, headers, bytes } = await capture(
       await this.transport(side.grpc === true),
-      addSecrets(wire, settings.secrets),
+      addSecrets(wire, settings.secrets, side.backend),
       new Reply(RAW_BACKEND, NO_TURN, false),
       { timeoutMs: side.timeoutMs, redact: this.redact, keepBytes: LIMITS.bodyBytes },
     );

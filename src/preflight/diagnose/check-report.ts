@@ -11,6 +11,7 @@ const CHECK_FORMAT = 1;
 const QUESTIONS = [
   { key: 'streams', field: 'streams', label: 'Streams' },
   { key: 'buffered', field: 'buffered', label: 'Stream is buffered' },
+  { key: 'bufferedIfCompressed', field: 'buffered_if_compressed', label: 'Buffered with gzip' },
   { key: 'countsTokens', field: 'counts_tokens', label: 'Counts tokens' },
   { key: 'keepsOutputLimit', field: 'keeps_output_limit', label: 'Stops at the output limit' },
   { key: 'reachesOutputLimit', field: 'reaches_output_limit', label: 'Reaches the output limit' },
@@ -26,10 +27,11 @@ export interface CheckResult {
 /** The field names are a stable interface for users' scripts. */
 export function checkJson({ plan, diagnoses, findings }: CheckResult): object {
   const { server, target } = plan;
-  const model = ({ name, parent, contextLimit }: ServedModel) => ({
+  const model = ({ name, parent, contextLimit, inputLimit }: ServedModel) => ({
     name,
     parent,
     context_limit: contextLimit,
+    input_limit: inputLimit ?? null,
   });
   const replica = (diagnosis: Diagnosis) => ({
     url: diagnosis.url,
@@ -44,6 +46,7 @@ export function checkJson({ plan, diagnoses, findings }: CheckResult): object {
       kind: server?.kind ?? null,
       models: server?.models.map(model) ?? [],
       context_limit: server?.contextLimit ?? null,
+      input_limit: server?.inputLimit ?? null,
       template_tokens: server?.templateTokens ?? null,
       tokens_per_word: server?.tokensPerWord ?? null,
     },
@@ -68,6 +71,7 @@ function serverRows({ server, target }: Plan): string[][] {
     ...(adapters.length > 0 ? [['Adapters', listNames(adapters)]] : []),
     ...(probed === '' ? [] : [['Models probed', probed]]),
     ['Context limit', tokens(server?.contextLimit)],
+    ...(server?.inputLimit ? [['Input limit', tokens(server.inputLimit)]] : []),
     ['Added to each prompt', tokens(server?.templateTokens)],
     ...(perWord === null ? [] : [['Tokens per word', formatFigure(perWord)]]),
   ];

@@ -5,6 +5,7 @@ import { type Finding, findingsIn } from '../../core/finding.js';
 import type { Plan, Secrets } from '../../core/plan.js';
 import type { ProbeResult } from '../../core/probe.js';
 import { counted, formatMs, formatNumber, printable } from '../../io/text.js';
+import { contentCoding } from '../../transport/http/decompressor.js';
 import { hasFailed, isTooLong } from '../probes/failure.js';
 import { exceedsLimit, LONG_ANSWER_PROMPT, outputLength } from '../probes/handshake.js';
 import { probeLimit, probeTurn, uniquePrompt } from '../probes/probe-turn.js';
@@ -12,6 +13,8 @@ import { type Replica, withReplicas } from '../replica.js';
 import type { PreflightSettings } from '../settings.js';
 
 const STREAM_TOKENS = 32;
+/** What browsers and most SDKs send, unlike a run. */
+const ACCEPT_COMPRESSION = { 'accept-encoding': 'gzip, deflate, br' };
 const SHORT_ANSWER_PROMPT = 'Reply with the one word yes, and nothing else.';
 /** Below this many events, a burst is no evidence of buffering. */
 const MIN_EVENTS = 8;
@@ -34,6 +37,7 @@ export interface Diagnosis {
   readonly url: string;
   readonly streams: CheckAnswer;
   readonly buffered: CheckAnswer;
+  readonly bufferedIfCompressed: CheckAnswer;
   readonly countsTokens: CheckAnswer;
   readonly keepsOutputLimit: CheckAnswer;
   readonly reachesOutputLimit: CheckAnswer;
@@ -77,6 +81,13 @@ function judgeBuffering(result: ProbeResult): CheckAnswer {
   return isInstant ? unknown('the reply was too quick to tell') : { value: true, evidence };
 }
 
+function judgeCompression(result: ProbeResult): CheckAnswer {
+  const coding = contentCoding(result.responseHeaders);
+  if (coding === null) return { value: false, evidence: 'the reply is not compressed' };
+  const { value, evidence } = judgeBuffering(result);
+  return { value, evidence: `compressed with ${printable(coding, 40)}, ${evidence}` };
+}
+
 function judgeCounts({ inputTokens, outputTokens, outcome }: ProbeResult): CheckAnswer {
   const counts = [];
   if (inputTokens) counts.push(`${inputTokens} input`);
@@ -108,17 +119,27 @@ function judgeReach(result: ProbeResult, limit: number): CheckAnswer {
   return { value: length >= limit || result.finishReason === 'length', evidence };
 }
 
+/** The longest prompt that the server is known to take, else null. */
+function promptLimit({ server }: Plan): number | null {
+  return server?.inputLimit ?? server?.contextLimit ?? null;
+}
+
+/** An output limit of at least `wanted` that the server accepts. */
+function acceptedLimit({ server, target }: Plan, wanted: number): number {
+  return probeLimit(target, Math.max(wanted, server?.probeOutputTokens ?? 0));
+}
+
 /** Sends a prompt longer than the context or, if the limit is unknown, as long as the run's. */
 async function testTruncation(replica: Replica, model: string): Promise<CheckAnswer> {
   const { server, target, workload } = replica.plan;
-  const limit = server?.contextLimit ?? null;
+  const limit = promptLimit(replica.plan);
   const tooLong = limit === null ? null : Math.ceil(limit * (1 + 2 * COUNT_TOLERANCE)) + 16;
   const wanted = tooLong ?? workload.inputTokens;
   if (wanted > LONGEST_PROBE_TOKENS) return unknown('the probe would need too long a prompt');
 
   const words = Math.ceil(wanted / (server?.tokensPerWord ?? 1));
   const prompt = uniquePrompt(replica.plan, 'truncation', words);
-  const turn = probeTurn(model, prompt, probeLimit(target, 1));
+  const turn = probeTurn(model, prompt, acceptedLimit(replica.plan, 1));
   const result = await replica.probe(target, turn, { stopAfterEvents: STREAM_TOKENS });
   const subject = `a prompt of about ${formatNumber(wanted)} tokens`;
 
@@ -138,20 +159,29 @@ async function testTruncation(replica: Replica, model: string): Promise<CheckAns
 async function diagnoseReplica(replica: Replica): Promise<Diagnosis> {
   const { target } = replica.plan;
   const model = target.models[0]?.name ?? '';
-  const limit = probeLimit(target, STREAM_TOKENS);
-  const ask = (prompt: string): Promise<ProbeResult> =>
-    replica.probe(target, probeTurn(model, prompt, limit), { stopAfterEvents: 2 * STREAM_TOKENS });
+  const limit = acceptedLimit(replica.plan, STREAM_TOKENS);
+  const ask = (prompt: string, headers?: Record<string, string>): Promise<ProbeResult> =>
+    replica.probe(
+      target,
+      { ...probeTurn(model, prompt, limit), headers },
+      { stopAfterEvents: 2 * STREAM_TOKENS },
+    );
 
   // One at a time, so that no probe disturbs the timing of another.
   const longReply = await ask(LONG_ANSWER_PROMPT);
   const judged = (judge: typeof judgeLimit, result = longReply): CheckAnswer =>
     hasFailed(result) ? failedProbe(result) : judge(result, limit);
-  const generates = (await loadBackend(target, replica.secrets)).generates !== false;
+  const backend = await loadBackend(target, replica.secrets);
+  const generates = backend.generates !== false;
+  const mayCompress = longReply.firstUs !== null && backend.framing !== 'grpc';
   const noText = unknown('it generates no text');
   return {
     url: longReply.url.split('?')[0] ?? '',
     streams: judged(judgeStreaming),
     buffered: judged(judgeBuffering),
+    bufferedIfCompressed: mayCompress
+      ? judged(judgeCompression, await ask(LONG_ANSWER_PROMPT, ACCEPT_COMPRESSION))
+      : unknown('it does not stream over HTTP/1.1'),
     countsTokens: judged(judgeCounts),
     keepsOutputLimit: generates ? judged(judgeLimit) : noText,
     reachesOutputLimit: generates ? judged(judgeReach, await ask(SHORT_ANSWER_PROMPT)) : noText,
@@ -159,16 +189,28 @@ async function diagnoseReplica(replica: Replica): Promise<Diagnosis> {
   };
 }
 
-function diagnosisFindings({ url, buffered, truncatesPrompts }: Diagnosis, plan: Plan): Finding[] {
-  return findingsIn({
-    'buffered-stream':
-      buffered.value &&
+function bufferingMessage({ url, buffered, bufferedIfCompressed }: Diagnosis): string | null {
+  if (buffered.value) {
+    return (
       `The stream from ${url} is buffered: ${buffered.evidence}. TTFT and ITL would measure the buffer, not the model. ` +
-        'Turn off buffering and compression in any proxy (in nginx, proxy_buffering off), or bypass it.',
+      'Turn off buffering and compression in any proxy (in nginx, proxy_buffering off), or bypass it.'
+    );
+  }
+  if (!bufferedIfCompressed.value) return null;
+  return (
+    `The stream from ${url} is buffered for clients that accept compression, as most do: ${bufferedIfCompressed.evidence}. ` +
+    "A run does not see this delay unless you add --header 'Accept-Encoding: gzip'. Turn off the compression of streams in the proxy."
+  );
+}
+
+function diagnosisFindings(diagnosis: Diagnosis, plan: Plan): Finding[] {
+  const { url, truncatesPrompts } = diagnosis;
+  return findingsIn({
+    'buffered-stream': bufferingMessage(diagnosis),
     // When the context limit is known, the run's prompts have already been checked against it.
     'prompts-truncated':
       truncatesPrompts.value &&
-      (plan.server?.contextLimit ?? null) === null &&
+      promptLimit(plan) === null &&
       `${url} silently truncates prompts: ${truncatesPrompts.evidence}. Raise its context limit, or lower --input-tokens.`,
   });
 }

@@ -1,14 +1,16 @@
 /** Turns a failed probe into an error with the problem, the server's message and a fix. */
 import type { UserError } from '../../core/errors.js';
+import { userOutputLimit } from '../../core/output-limit.js';
 import type { Target } from '../../core/plan.js';
 import { formatMs, formatNumber, printable } from '../../io/text.js';
 import {
   evidenceOf,
   type FailureContext,
+  isLimitTooLow,
   isNotReady,
   isTooLong,
   requestLine,
-  statedContextLimit,
+  statedLimits,
 } from '../probes/failure.js';
 import { preflightError } from '../settings.js';
 import { commandWith } from './command-hint.js';
@@ -21,9 +23,12 @@ const SEND_ANYWAY = '--no-preflight sends the load anyway.';
 function lengthAdvice({ replica, result }: FailureContext): string {
   if (result.status === 413)
     return 'Send shorter prompts, or raise the limit on body size in the server or its proxy.';
-  const limit = statedContextLimit(result.failure.message);
+  const { contextLimit: limit, inputLimit } = statedLimits(result.failure.message);
   if (replica.plan.workload.parts.some((part) => part.dataset !== null)) {
-    return `Add --context-limit ${limit ?? 'TOKENS'} --too-long drop, and --tokenizer so that lengths are exact.`;
+    return `Add --context-limit ${limit ?? inputLimit ?? 'TOKENS'} --too-long drop, and --tokenizer so that lengths are exact.`;
+  }
+  if (limit === null && inputLimit !== null) {
+    return `Keep --input-tokens under ${formatNumber(inputLimit)}, chat template included, or give the server a higher input limit.`;
   }
   const maximum =
     limit === null ? 'less' : `at most ${formatNumber(limit)}, chat template included`;
@@ -63,6 +68,10 @@ async function refusalAdvice(context: FailureContext): Promise<string> {
   const { replica, result } = context;
   const { plan } = replica;
   const message = result.failure.message;
+  if (isLimitTooLow(result)) {
+    const flag = userOutputLimit(plan.target) === null ? '--output-tokens' : 'it in --extra-body';
+    return `The server wants an output limit above ${formatNumber(context.turn.outputTokens)}. Raise ${flag}.`;
+  }
   if (plan.target.backend === 'openai-chat' && /chat.template/i.test(message)) {
     const urls = plan.target.endpoints.map(({ origin, base }) => origin + base);
     const changes = { '--url': urls, '--backend': ['openai-completions'], '--endpoint': [] };

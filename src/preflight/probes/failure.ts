@@ -4,6 +4,7 @@ import { asList, asObject } from '../../backends/frame.js';
 import { isJsonObject, tryParseJson } from '../../core/json.js';
 import type { ProbeResult } from '../../core/probe.js';
 import type { Failure } from '../../core/record.js';
+import type { LengthLimits } from '../../core/server-facts.js';
 import type { Turn } from '../../core/turn.js';
 import { printable } from '../../io/text.js';
 import type { Replica } from '../replica.js';
@@ -23,35 +24,56 @@ export function hasFailed(result: ProbeResult): result is FailedProbe {
   return result.failure !== null && result.outcome === 'failed';
 }
 
-/** The wordings of vLLM and OpenAI, SGLang, llama.cpp, TGI, TensorRT-LLM, Anthropic and MII. */
-const LIMIT_PATTERNS = [
+/** The wordings of vLLM and OpenAI, SGLang, llama.cpp, TGI and MII. */
+const CONTEXT_LIMIT_PATTERNS = [
   /maximum context length (?:is|of) (?:only )?(\d+)/i,
   /max_(?:model_len|total_tokens)=(\d+)/i,
   /maximum model length (?:of|is) (\d+)/i,
   /context (?:length|size|window|limit) (?:\(|is (?:only )?|of )(\d+)/i,
   /`max_new_tokens` must be <= (\d+)\. Given: \d+ `inputs`/i,
-  /`inputs` must have less than (\d+) tokens/i,
-  /maximum input length \((\d+)\)/i,
-  /tokens > (\d+) maximum/i,
   /max_length \((\d+)\) must be greater than prompt_length/i,
 ];
 
-/** The context limit that an error message states, else null. */
-export function statedContextLimit(message: string): number | null {
+/** The wordings of TGI, TensorRT-LLM and SGLang, Anthropic, and LiteLLM. */
+const INPUT_LIMIT_PATTERNS = [
+  /`inputs` must have less than (\d+) tokens/i,
+  /maximum (?:input|allowed) length \((\d+)/i,
+  /tokens > (\d+) maximum/i,
+  /Max Input Tokens=(\d+)/i,
+];
+
+function firstNumber(message: string, patterns: readonly RegExp[]): number | null {
   const plain = message.replace(/(?<=\d),(?=\d{3}\b)/g, '');
-  for (const pattern of LIMIT_PATTERNS) {
+  for (const pattern of patterns) {
     const limit = Number(pattern.exec(plain)?.[1]);
     if (Number.isSafeInteger(limit) && limit > 0) return limit;
   }
   return null;
 }
 
+/** The limits that an error message states. */
+export function statedLimits(message: string): LengthLimits {
+  return {
+    contextLimit: firstNumber(message, CONTEXT_LIMIT_PATTERNS),
+    inputLimit: firstNumber(message, INPUT_LIMIT_PATTERNS),
+  };
+}
+
 export function isTooLong({ failure, status }: FailedProbe): boolean {
   const pattern =
     /context[ _](length|size|window|limit)|too long|too many tokens|too large to process/i;
-  return (
-    status === 413 || statedContextLimit(failure.message) !== null || pattern.test(failure.message)
-  );
+  const { contextLimit, inputLimit } = statedLimits(failure.message);
+  return status === 413 || (contextLimit ?? inputLimit) !== null || pattern.test(failure.message);
+}
+
+/** Whether the server asks for a higher output limit. */
+export function isLimitTooLow(result: FailedProbe): boolean {
+  const field = /max_(\w+_)?tokens|output limit/i;
+  const tooLow =
+    /at least|be greater|greater than or equal|higher|minimum|>=|too (small|low)|was reached/i;
+  const { message } = result.failure;
+  const isTooHigh = isTooLong(result) || /not be greater/i.test(message);
+  return isRefusal(result) && field.test(message) && tooLow.test(message) && !isTooHigh;
 }
 
 export function isModelError({ failure }: FailedProbe): boolean {

@@ -7,6 +7,7 @@ import type { Replica } from '../replica.js';
 import {
   type FailedProbe,
   hasFailed,
+  isLimitTooLow,
   isModelError,
   isRefusal,
   isTooLong,
@@ -88,23 +89,37 @@ function mayBeDialect(result: FailedProbe): boolean {
 /** Applies the fallback for each field that an error names. If it names none, tries each subset. */
 async function negotiate(start: Handshake): Promise<Handshake> {
   const { result } = start;
-  if (!hasFailed(result) || !mayBeDialect(result)) return start;
+  if (!hasFailed(result) || !mayBeDialect(result) || isLimitTooLow(result)) return start;
 
   const untried = await untriedFallbacks(start);
   const named = fallbackNamedIn(result.failure.message, untried);
   if (named) {
     const end = await negotiate(await attempt(start, named));
     // The error may have been about the limit's value, which renaming the field cannot fix.
-    return named === NEWER_LIMIT_FIELD && hasFailed(end.result) ? start : end;
+    const isGuess = named === NEWER_LIMIT_FIELD && !named.field.test(result.failure.message);
+    return isGuess && hasFailed(end.result) && !isLimitTooLow(end.result) ? start : end;
   }
   // A mid-stream error may be transient, so a guess that then succeeded would prove nothing.
   if (result.failure.kind === 'stream-error') return start;
 
   for (const guess of combinations(untried)) {
     const next = await attempt(start, ...guess);
-    if (!hasFailed(next.result)) return next;
+    if (!hasFailed(next.result) || isLimitTooLow(next.result)) return next;
   }
   return start;
+}
+
+/** Whether a request may have failed only because a probe asks for so few tokens. */
+function mayNeedMoreTokens({ result }: Handshake): boolean {
+  if (!hasFailed(result)) return false;
+  return isLimitTooLow(result) || (mayBeDialect(result) && result.failure.kind !== 'stream-error');
+}
+
+/** Negotiates again with a higher output limit, unless the request already has it. */
+async function raiseLimit(last: Handshake, wanted: number): Promise<Handshake> {
+  const outputTokens = probeLimit(last.target, wanted);
+  if (outputTokens <= last.turn.outputTokens) return last;
+  return negotiate(await attempt({ ...last, turn: { ...last.turn, outputTokens } }));
 }
 
 /** Retries empty replies and transient failures: a server that fails at times can be measured. */
@@ -125,12 +140,25 @@ async function retryFailures(start: Handshake): Promise<Handshake> {
       settings.notifier.status(`A probe failed, then succeeded (${kind}: ${printable(message)}).`);
     }
   }
-  return last;
+  const isStillEmpty = last.result.failure?.kind === 'empty';
+  return isStillEmpty ? raiseLimit(last, plan.workload.outputTokens) : last;
 }
 
-/** Sends one request, applying fallbacks until the server accepts it. */
-export function negotiateDialect(replica: Replica, target: Target, turn: Turn): Promise<Handshake> {
-  return attempt({ replica, target, turn, fallbacks: [] }).then(negotiate);
+/**
+ * Sends one request, applying fallbacks until the server accepts it. A refusal stands only at the
+ * workload's own output limit, since the run never sends a probe's.
+ */
+export async function negotiateDialect(
+  replica: Replica,
+  target: Target,
+  turn: Turn,
+): Promise<Handshake> {
+  const own = replica.plan.workload.outputTokens;
+  let last = await negotiate(await attempt({ replica, target, turn, fallbacks: [] }));
+  for (const limit of [Math.min(MAX_READ_TOKENS, own), own]) {
+    if (mayNeedMoreTokens(last)) last = await raiseLimit(last, limit);
+  }
+  return last;
 }
 
 /** Retries, where that can help, until a reply has text and respects its output limit. */

@@ -1,5 +1,6 @@
 /** The one round of probes that every run sends. */
 import type { UserError } from '../../core/errors.js';
+import { userOutputLimit } from '../../core/output-limit.js';
 import type { Target } from '../../core/plan.js';
 import { endpointUrl } from '../../core/url.js';
 import { explainProbe } from '../diagnose/explain.js';
@@ -19,6 +20,14 @@ export interface ProbedReplica extends ReplicaListing {
   readonly handshakes: readonly Handshake[];
   /** The first model's prompt with the server's count of it, if the server gave one. */
   readonly counted: CountedPrompt | null;
+  /** The lowest output limit that it was seen to accept for every model. */
+  readonly acceptedTokens: number;
+}
+
+interface ProbedModel {
+  readonly handshake: Handshake;
+  readonly counted: CountedPrompt | null;
+  readonly acceptedTokens: number;
 }
 
 export interface InitialProbes {
@@ -27,6 +36,8 @@ export interface InitialProbes {
   readonly fallbacks: readonly FieldFallback[];
   readonly short: CountedPrompt | null;
   readonly long: CountedPrompt | null;
+  /** The output limit that probes needed, if the server has a minimum. */
+  readonly probeOutputTokens: number | null;
 }
 
 function modelNames(target: Target): string[] {
@@ -51,7 +62,7 @@ async function probeModels(
   target: Target,
   explain: typeof explainProbe,
 ): Promise<ProbedReplica> {
-  const probeModel = async (model: string): Promise<[Handshake, CountedPrompt | null]> => {
+  const probeModel = async (model: string): Promise<ProbedModel> => {
     const purpose = `${endpointUrl(replica.endpoint)} ${model}`;
     const prompt = uniquePrompt(replica.plan, purpose, SHORT_PROMPT_WORDS);
     const firstTurn = probeTurn(model, prompt, probeLimit(target, SHORT_REPLY_TOKENS));
@@ -59,14 +70,16 @@ async function probeModels(
     const handshake = await retryUntilUsable(negotiated);
     const { turn, result } = handshake;
     if (hasFailed(result)) throw await explain({ replica, listing, turn, result });
-    return [handshake, countedPrompt(handshake.turn === negotiated.turn ? handshake : negotiated)];
+    const counted = countedPrompt(handshake.turn === negotiated.turn ? handshake : negotiated);
+    return { handshake, counted, acceptedTokens: negotiated.turn.outputTokens };
   };
   const results = await Promise.all(modelNames(target).map(probeModel));
   return {
     replica,
     listing: await latestListing({ replica, listing }),
-    handshakes: results.map(([handshake]) => handshake),
-    counted: results[0]?.[1] ?? null,
+    handshakes: results.map(({ handshake }) => handshake),
+    counted: results[0]?.counted ?? null,
+    acceptedTokens: Math.max(...results.map(({ acceptedTokens }) => acceptedTokens)),
   };
 }
 
@@ -90,5 +103,9 @@ export async function initialProbes(
   // The longer prompt may have failed transiently, or because it was sent along with the others.
   const shouldRetry = short !== null && firstLong === null;
   const long = shouldRetry ? await countLong(first, withFallbacks(target, fallbacks)) : firstLong;
-  return { probed, fallbacks, short, long };
+
+  const accepted = Math.max(...probed.map(({ acceptedTokens }) => acceptedTokens));
+  const hasMinimum = accepted > SHORT_REPLY_TOKENS && userOutputLimit(target) === null;
+  const probeOutputTokens = hasMinimum ? accepted : null;
+  return { probed, fallbacks, short, long, probeOutputTokens };
 }

@@ -1,12 +1,15 @@
 import { asCount, asObject } from '../../backends/frame.js';
+import { loadBackend } from '../../backends/load.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import type { Endpoint } from '../../core/plan.js';
-import type { SideReply } from '../../core/probe.js';
+import type { SideReply, SideRequest } from '../../core/probe.js';
 import type { ServedModel } from '../../core/server-facts.js';
 import type { ResponseHeaders } from '../../core/transport.js';
 import { type Replica, replyJson, sideTimeoutMs } from '../replica.js';
+import { probeTurn } from './probe-turn.js';
 
 export const SIMULATOR_KIND = 'loadgen-sim';
+const MAX_PAGES = 100;
 
 /** One replica's model list. */
 export interface Listing {
@@ -27,8 +30,8 @@ const KIND_BY_OWNER = new Map([
   ['Triton Inference Server', 'triton'],
 ]);
 
-/** Where vLLM and SGLang, Anthropic, and several hosted services give the context limit. */
-const LIMIT_FIELDS = ['max_model_len', 'max_input_tokens', 'context_length', 'context_window'];
+/** Where vLLM, SGLang and several hosted services give the context limit. */
+const LIMIT_FIELDS = ['max_model_len', 'context_length', 'context_window'];
 
 export function tokenCount(value: unknown): number | null {
   return asCount(value) || null;
@@ -73,7 +76,9 @@ export function readModelList(body: unknown): ServedModel[] | null {
   return [...byName.values()].map((entry) => {
     const parent = parentOf(entry, names);
     const contextLimit = listedLimit(entry) ?? listedLimit(byName.get(parent) ?? {});
-    return { name: String(entry.id), parent, contextLimit };
+    // Anthropic and LiteLLM list a limit that the output does not count towards.
+    const inputLimit = tokenCount(entry.max_input_tokens ?? byName.get(parent)?.max_input_tokens);
+    return { name: String(entry.id), parent, contextLimit, ...(inputLimit && { inputLimit }) };
   });
 }
 
@@ -98,15 +103,43 @@ function listRoute({ route }: Endpoint): string {
   return isBare ? '/models' : '/v1/models';
 }
 
+/** Anthropic wants its version header and its own key header on every route. */
+async function listAccess({ plan, secrets }: Replica): Promise<Partial<SideRequest>> {
+  if (plan.target.backend !== 'anthropic') return {};
+  const backend = await loadBackend(plan.target, secrets);
+  return { backend, headers: backend.encode(probeTurn('', '', 1)).headers };
+}
+
+/** The id after which Anthropic's list goes on, or null on its last page. */
+function nextPage(reply: SideReply): string | null {
+  const { has_more: hasMore, last_id: lastId } = asObject(replyJson(reply));
+  return hasMore === true && typeof lastId === 'string' ? lastId : null;
+}
+
+/** Reads every page. Part of a list counts as none, since it would show served models as missing. */
+async function fetchPages(replica: Replica, route: string): Promise<Listing> {
+  const request = { ...(await listAccess(replica)), timeoutMs: sideTimeoutMs(replica.plan) };
+  const first = await replica.prober.fetch({ ...request, route });
+  const pages = [readListing(first)];
+
+  for (let after = nextPage(first); after !== null; ) {
+    const query = new URLSearchParams({ after_id: after });
+    const reply = await replica.prober.fetch({ ...request, route: `${route}?${query}` });
+    const page = readListing(reply);
+    if (page.models === null || pages.push(page) > MAX_PAGES) return { ...page, models: null };
+    after = nextPage(reply);
+  }
+  const [listing] = pages as [Listing];
+  return pages.length === 1 ? listing : { ...listing, models: allListed(pages) };
+}
+
 export async function fetchListing(replica: Replica): Promise<Listing> {
-  const { plan, prober, endpoint } = replica;
-  const timeoutMs = sideTimeoutMs(plan);
-  const listing = readListing(await prober.fetch({ route: listRoute(endpoint), timeoutMs }));
+  const { plan, endpoint } = replica;
+  const listing = await fetchPages(replica, listRoute(endpoint));
   if (listing.kind !== 'kubeai' || plan.target.backend !== 'openai-embeddings') return listing;
 
   // KubeAI lists only the models that generate text, unless it is asked for others.
-  const route = `${listRoute(endpoint)}?feature=TextEmbedding`;
-  return readListing(await prober.fetch({ route, timeoutMs }));
+  return fetchPages(replica, `${listRoute(endpoint)}?feature=TextEmbedding`);
 }
 
 /** The listed model that a name selects. Ollama adds a tag, and SGLang takes `base:adapter`. */

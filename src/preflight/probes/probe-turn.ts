@@ -6,6 +6,7 @@ import type { Turn } from '../../core/turn.js';
 import { COMMON_WORDS } from '../../workload/synthetic/words.js';
 
 const MIN_TOKENS_FIELDS = /^min_(new_)?tokens$/;
+const THINKING_BUDGET_FIELD = /^budget_tokens$/;
 /** OpenAI refuses a lower limit on its Responses route. */
 const MIN_RESPONSES_TOKENS = 16;
 
@@ -13,9 +14,16 @@ const MIN_RESPONSES_TOKENS = 16;
 export function probeLimit(target: Target, wanted: number): number {
   const least = target.backend === 'openai-responses' ? MIN_RESPONSES_TOKENS : 1;
   const userMin = findNumber(target.extraBody, MIN_TOKENS_FIELDS) ?? 0;
+  // Anthropic wants an output limit above the thinking budget.
+  const budget = findNumber(target.extraBody, THINKING_BUDGET_FIELD) ?? 0;
   const userLimit = userOutputLimit(target);
   if (userLimit !== null) return Math.min(userLimit, Number.MAX_SAFE_INTEGER);
-  return Math.max(wanted, least, userMin);
+  return Math.max(wanted, least, userMin, budget + 1);
+}
+
+/** Without `ignore_eos`, a server that misses a probe's disconnect still stops early. */
+export function stoppable(target: Target): Target {
+  return { ...target, dialect: { ...target.dialect, ignoreEos: false } };
 }
 
 /** Synthetic text as generated without a tokenizer, to measure the server's tokens per word. */

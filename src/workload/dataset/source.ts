@@ -1,7 +1,7 @@
 import type { Plan } from '../../core/plan.js';
 import type { DatasetSpec, Replay, TimeUnit, WorkloadEntry } from '../../core/workload.js';
 import { formatMs, formatNumber } from '../../io/text.js';
-import { type ContextBudget, contextBudget, fit } from '../fit.js';
+import { type ContextBudget, contextBudget, fit, hasLimit } from '../fit.js';
 import type { ScriptSource } from '../sessions/script.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { type DatasetIndex, type DatasetProgress, openIndex } from './dataset-index.js';
@@ -104,7 +104,10 @@ function isAllUsable(
   if (dataset.taken !== null) return needsNoCounts && !dataset.taken.hasGaps;
   if (longest === null || Object.keys(dataset.filters).length > 0) return false;
   const needed = longest + budget.first + (part.prefix?.tokens ?? 0);
-  return budget.limit === null || (part.output === null && needed <= budget.limit);
+  return (
+    !hasLimit(budget) ||
+    (part.output === null && needed <= Math.min(budget.limit, budget.inputLimit))
+  );
 }
 
 function sourceOf(

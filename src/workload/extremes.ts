@@ -1,0 +1,61 @@
+/** Finds the requests of a run that a server's limits are most likely to refuse. */
+import type { Plan } from '../core/plan.js';
+import type { Turn } from '../core/turn.js';
+import type { Workload } from '../core/workload.js';
+import { hasVariedLengths } from './fit.js';
+import { openMix, sizerFor } from './sessions/sources.js';
+import { type WorkloadStats, workloadStats } from './stats.js';
+
+const STATS_LIMIT = { requests: 5000, work: 200_000 };
+
+function indexOfMost(values: readonly number[]): number {
+  return values.indexOf(Math.max(...values));
+}
+
+function extremeRequests({ input, output }: WorkloadStats, plan: Plan): Set<number> {
+  const totals = input.map((tokens, at) => tokens + (output[at] ?? 0));
+  const requests = new Set([indexOfMost(input), indexOfMost(totals)]);
+  if (plan.server?.probeOutputTokens) requests.add(output.indexOf(Math.min(...output)));
+  return requests;
+}
+
+/**
+ * Replaces the first word with one of a single token, so that the prompt is no longer but leaves
+ * nothing in a prefix cache for the run to find.
+ */
+function withOtherStart(turn: Turn): Turn {
+  const restart = (text: string): string =>
+    text.replace(/^\s*(\p{Script=Latin}+|.)/su, (word) => (word === 'A' ? 'I' : 'A'));
+  const messages = turn.messages.map((message, at) =>
+    at === 0 ? { ...message, content: restart(message.content) } : message,
+  );
+  return { ...turn, messages, prompt: restart(turn.prompt) };
+}
+
+async function turnAt(
+  workload: Workload,
+  turns: readonly number[],
+  request: number,
+): Promise<Turn> {
+  let conversation = 0;
+  let turn = request;
+  while (turn >= (turns[conversation] ?? Number.POSITIVE_INFINITY)) {
+    turn -= turns[conversation++] ?? 0;
+  }
+  return (await workload.conversation(conversation)).turn(turn, []);
+}
+
+/**
+ * Among the run's first requests, those with the longest input, the longest total and, if the
+ * server has a minimum, the lowest output limit. None when all requests are alike.
+ */
+export async function extremeTurns(plan: Plan, workload: Workload): Promise<Turn[]> {
+  if (!hasVariedLengths(plan.workload)) return [];
+
+  const mix = await openMix(plan, await sizerFor(plan.workload));
+  const stats = workloadStats(plan, mix, STATS_LIMIT);
+  await mix.close();
+
+  const turns = [...extremeRequests(stats, plan)].map((at) => turnAt(workload, stats.turns, at));
+  return (await Promise.all(turns)).map(withOtherStart);
+}
