@@ -6,6 +6,7 @@ import type { EventTimes } from '../src/engine/exchange/event-times.js';
 import type { Reply } from '../src/engine/exchange/reply.js';
 import type { ScheduledRequest } from '../src/engine/schedule/admission.js';
 import { stageAt } from '../src/engine/schedule/rate-curve.js';
+import { precedingEvents } from '../src/results/metrics/durations.js';
 import { RunMetrics } from '../src/results/metrics/run-metrics.js';
 import { SparseHistogram } from '../src/results/stats/histogram.js';
 import { sumOf } from '../src/results/stats/statistics.js';
@@ -86,6 +87,10 @@ export function makeRecord(
     outputTokens,
     outputSource,
     cachedTokens: observation.cachedTokens,
+    reasoningTokens: observation.reasoningTokens,
+    tpotBasis: observation.tpotBasis,
+    choices: observation.choices,
+    resends: observation.resends,
     promptTokens: prepared.turn.inputTokens,
     askedTokens: prepared.turn.outputTokens,
     finishReason: observation.finishReason,
@@ -96,6 +101,7 @@ export function makeRecord(
           .slice(0, observation.events)
           .map((atUs) => (Number.isNaN(atUs) ? null : sinceZero(atUs)))
       : null,
+    eventChoices: plan.recordEvents ? reply.times.choices : null,
     text: plan.recordEvents || needsCount ? redact(reply.asideText + reply.replyText) : null,
   };
 }
@@ -128,8 +134,11 @@ export class Recorder {
 
     const histogram = this.gapHistogram(record);
     const timesUs = times.timedUs();
+    const preceding = times.choices && precedingEvents(times.choices);
     for (let event = 1; event < events; event++) {
-      const gapUs = (timesUs[event] as number) - (timesUs[event - 1] as number);
+      const before = preceding === null ? event - 1 : (preceding[event] as number);
+      if (before === -1) continue;
+      const gapUs = (timesUs[event] as number) - (timesUs[before] as number);
       if (gapUs >= 0) histogram.record(Math.round(gapUs), gapWeight);
     }
   }

@@ -8,6 +8,7 @@ import {
   asText,
   isDone,
   readEvent,
+  reasoningCount,
   reportFinish,
   unexpectedFrame,
 } from './frame.js';
@@ -33,13 +34,15 @@ function readUsage(usage: JsonObject, outputTokens: number | null, reply: ReplyS
 
   const { uncached, cacheRead, cacheWrite } = counts;
   const inputTokens = uncached === null ? null : uncached + (cacheRead ?? 0) + (cacheWrite ?? 0);
-  reply.usage(inputTokens, outputTokens, cacheRead);
+  reply.usage(inputTokens, outputTokens, cacheRead, reasoningCount(usage));
 }
 
 /** A content block, or a delta of one. A signature is not output. */
 function readBlock(block: JsonObject, reply: ReplySink): void {
   reply.text(asText(block.text));
-  reply.aside(asText(block.thinking ?? block.partial_json ?? block.name));
+  reply.aside(asText(block.thinking), 'reasoning');
+  reply.aside(asText(block.partial_json ?? block.name));
+  if (block.type === 'redacted_thinking') reply.hiddenReasoning?.();
 }
 
 function readFinish(reason: unknown, usage: JsonObject, reply: ReplySink): void {
@@ -55,6 +58,7 @@ function decode(frame: Buffer, reply: ReplySink): void {
   switch (asText(event.type) || reply.event) {
     case 'content_block_delta':
       readBlock(asObject(event.delta), reply);
+      if (asObject(event.delta).text === '') reply.token?.();
       break;
     case 'content_block_start':
       readBlock(asObject(event.content_block), reply);

@@ -5,19 +5,8 @@ import { errorText } from '../io/error-body.js';
 
 const NO_FIELDS: JsonObject = {};
 const NO_ITEMS: readonly unknown[] = [];
-const OPEN_BRACKET = 0x5b;
+export const OPEN_BRACKET = 0x5b;
 const REPLACEMENT_CHARACTER = 0xfffd;
-
-const FAILURE_REASONS = new Set(['abort', 'error', 'cancelled', 'timeout']);
-
-/** Maps other protocols' finish reasons to OpenAI's, so that runs compare across servers. */
-const FINISH_REASONS = new Map([
-  ['max_tokens', 'length'],
-  ['max_output_tokens', 'length'],
-  ['end_turn', 'stop'],
-  ['eos_token', 'stop'],
-  ['stop_sequence', 'stop'],
-]);
 
 // A server may omit any field, or send null or another type, so fields are read through these.
 
@@ -48,12 +37,15 @@ export function unexpectedFrame(wanted: string): Error {
 }
 
 /** The message of an error inside a 200 reply, or null. */
-function reportedError(event: JsonObject): string | null {
+export function reportedError(event: JsonObject): string | null {
   const { error } = event;
   if (error) return errorText(error) ?? errorText(event) ?? JSON.stringify(error);
   if (event.object === 'error' || event.type === 'error') {
     return errorText(event) ?? JSON.stringify(event);
   }
+  // MiniMax reports a failure as a status beside the reply.
+  const status = asObject(event.base_resp);
+  if (status.status_code) return asText(status.status_msg) || JSON.stringify(status);
   return event.detail ? errorText(event) : null;
 }
 
@@ -71,14 +63,16 @@ export function readEvent(frame: Buffer, reply: ReplySink): JsonObject | null {
   return null;
 }
 
-/** Reports the finish reason, or a failure if the server aborted the request. */
+/** Reports a finish reason, if there is one. Dynamo gives a failure as `{"error": message}`. */
 export function reportFinish(reason: unknown, reply: ReplySink): void {
-  if (typeof reason !== 'string' || reason === '') return;
-  if (FAILURE_REASONS.has(reason)) {
-    reply.fail(`The server ended the reply with finish_reason "${reason}".`);
-  } else {
-    reply.finish(FINISH_REASONS.get(reason) ?? reason);
-  }
+  if (typeof reason === 'string' && reason !== '') reply.finish(reason);
+  else if (isJsonObject(reason) && reason.error) reply.fail(reportedError(reason) ?? '');
+}
+
+/** The reasoning count in a usage object, under any protocol's name for it. */
+export function reasoningCount(usage: JsonObject): number | null {
+  const details = asObject(usage.completion_tokens_details ?? usage.output_tokens_details);
+  return asCount(details.reasoning_tokens ?? details.thinking_tokens ?? usage.reasoning_tokens);
 }
 
 /** Extracts the new text from frames that each repeat all the output so far. */

@@ -77,6 +77,8 @@ export async function loadModule(path: string, settings: BackendSettings): Promi
     marksEnd: backend.marksEnd,
     streams: settings.stream && backend.streams,
     generates: backend.generates,
+    stateless: backend.stateless,
+    ignoredFields: backend.ignoredFields,
     authorize: backend.authorize?.bind(backend),
     encode(turn) {
       const request = encodeChecked(backend, turn, path);

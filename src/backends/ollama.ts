@@ -10,18 +10,23 @@ import {
 } from './frame.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 
-function decode(frame: Buffer, reply: ReplySink): void {
+function decode(frame: Buffer, reply: ReplySink, stream: boolean): void {
   const line = readEvent(frame, reply);
   if (line === null) return;
   if (typeof line.done !== 'boolean') throw unexpectedFrame('an object with "done"');
 
   const message = asObject(line.message);
-  reply.aside(asText(message.thinking ?? line.thinking));
+  reply.aside(asText(message.thinking ?? line.thinking), 'reasoning');
   reply.text(asText(message.content ?? line.response));
   for (const call of asList(message.tool_calls)) reply.aside(JSON.stringify(call));
-  if (!line.done) return;
+  reply.token?.(line.done);
+  if (!line.done) {
+    if (!stream) reply.fail('The server ended the reply with "done": false.');
+    return;
+  }
 
-  reply.usage(asCount(line.prompt_eval_count), asCount(line.eval_count));
+  const cached = asCount(line.prompt_eval_cached_count);
+  reply.usage(asCount(line.prompt_eval_count), asCount(line.eval_count), cached);
   reportFinish(line.done_reason, reply);
   reply.end();
 }
@@ -42,6 +47,6 @@ export function ollama(settings: BackendSettings): Backend {
       };
       return { path: chat ? '/api/chat' : '/api/generate', body: jsonBody(fields, turn, settings) };
     },
-    decode,
+    decode: (frame, reply) => decode(frame, reply, stream),
   };
 }

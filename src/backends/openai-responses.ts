@@ -8,28 +8,40 @@ import {
   asText,
   isDone,
   readEvent,
+  reasoningCount,
   reportFinish,
   unexpectedFrame,
 } from './frame.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 
 const REPLY_DELTAS = new Set(['response.output_text.delta', 'response.refusal.delta']);
-const ASIDE_DELTAS = new Set([
-  'response.reasoning_text.delta',
-  'response.reasoning_summary_text.delta',
+const SUMMARY_DELTA = 'response.reasoning_summary_text.delta';
+const REASONING_DELTAS = new Set(['response.reasoning_text.delta', SUMMARY_DELTA]);
+const TOOL_DELTAS = new Set([
   'response.function_call_arguments.delta',
   'response.custom_tool_call_input.delta',
 ]);
-const TERMINAL_EVENTS = new Set(['response.completed', 'response.incomplete', 'response.failed']);
+const TERMINAL_EVENTS = new Set([
+  'response.completed',
+  'response.incomplete',
+  'response.failed',
+  'response.cancelled',
+]);
+const UNFINISHED_STATUSES = new Set(['failed', 'cancelled', 'queued', 'in_progress']);
 
 function readFinish(response: JsonObject, status: string, reply: ReplySink): void {
-  if (status === 'failed' || status === 'cancelled') {
+  if (UNFINISHED_STATUSES.has(status) || errorText(response.error) !== null) {
     reply.fail(errorText(response.error) ?? `The response ended with status "${status}".`);
     return;
   }
   const usage = asObject(response.usage);
-  const cached = asObject(usage.input_tokens_details).cached_tokens;
-  reply.usage(asCount(usage.input_tokens), asCount(usage.output_tokens), asCount(cached));
+  const cached = asCount(asObject(usage.input_tokens_details).cached_tokens);
+  reply.usage(
+    asCount(usage.input_tokens),
+    asCount(usage.output_tokens),
+    cached,
+    reasoningCount(usage),
+  );
 
   const reason = asText(asObject(response.incomplete_details).reason);
   reportFinish(reason || (status === 'incomplete' ? status : 'stop'), reply);
@@ -39,7 +51,7 @@ function readUnstreamed(response: JsonObject, reply: ReplySink): void {
   for (const item of asList(response.output).map(asObject)) {
     reply.aside(asText(item.arguments));
     for (const part of [...asList(item.summary), ...asList(item.content)].map(asObject)) {
-      if (item.type === 'reasoning') reply.aside(asText(part.text));
+      if (item.type === 'reasoning') reply.aside(asText(part.text), 'reasoning');
       else reply.text(asText(part.text ?? part.refusal));
     }
   }
@@ -55,12 +67,18 @@ function decode(frame: Buffer, reply: ReplySink): void {
   const type = asText(event.type) || reply.event;
   if (REPLY_DELTAS.has(type)) {
     reply.text(asText(event.delta));
-  } else if (ASIDE_DELTAS.has(type)) {
+    reply.token?.();
+  } else if (REASONING_DELTAS.has(type)) {
+    reply.aside(asText(event.delta), 'reasoning');
+    if (type === SUMMARY_DELTA) reply.hiddenReasoning?.();
+  } else if (TOOL_DELTAS.has(type)) {
     reply.aside(asText(event.delta));
   } else if (TERMINAL_EVENTS.has(type)) {
     // vLLM names the terminal event `completed` even when the response's status differs.
     const response = asObject(event.response);
     readFinish(response, asText(response.status) || type.slice('response.'.length), reply);
+  } else if (type === 'response.error') {
+    reply.fail(errorText(event) ?? JSON.stringify(event));
   } else if (Array.isArray(event.output)) {
     readUnstreamed(event, reply);
   } else if (type === '') {
@@ -82,6 +100,8 @@ export function openAiResponses(settings: BackendSettings): Backend {
         max_output_tokens: turn.outputTokens,
         stream,
         store: false,
+        // vLLM takes this field, and OpenAI refuses it.
+        ignore_eos: settings.requiresIgnoreEos || undefined,
       };
       return { path: '/v1/responses', body: jsonBody(fields, turn, settings) };
     },

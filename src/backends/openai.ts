@@ -8,6 +8,8 @@ import {
   asText,
   isDone,
   readEvent,
+  reasoningCount,
+  reportedError,
   reportFinish,
   unexpectedFrame,
 } from './frame.js';
@@ -22,8 +24,9 @@ function readContent(content: unknown, reply: ReplySink): void {
   for (const part of asList(content)) {
     const { text, thinking } = asObject(part);
     reply.text(asText(text));
-    reply.aside(asText(thinking));
-    for (const thought of asList(thinking)) reply.aside(asText(asObject(thought).text));
+    reply.aside(asText(thinking), 'reasoning');
+    for (const thought of asList(thinking))
+      reply.aside(asText(asObject(thought).text), 'reasoning');
   }
 }
 
@@ -35,7 +38,7 @@ function readToolCall(call: unknown, reply: ReplySink): void {
 function readMessage(message: JsonObject, reply: ReplySink): void {
   // Some releases of vLLM send the same reasoning under both names.
   const reasoning = message.reasoning || message.reasoning_content;
-  if (reasoning) reply.aside(asText(reasoning));
+  if (reasoning) reply.aside(asText(reasoning), 'reasoning');
   if (message.content) readContent(message.content, reply);
   if (message.refusal) reply.text(asText(message.refusal));
   if (message.function_call) readToolCall(message.function_call, reply);
@@ -43,20 +46,32 @@ function readMessage(message: JsonObject, reply: ReplySink): void {
 }
 
 function readChoice(choice: JsonObject, reply: ReplySink): void {
+  reply.choice?.(asCount(choice.index) ?? 0);
   const message = choice.delta ?? choice.message;
   if (isJsonObject(message)) readMessage(message, reply);
   else reply.text(asText(choice.text));
+
+  // Some servers repeat the role in every chunk, so an opener is known by coming before any text.
+  const isEmpty = isJsonObject(message) ? message.content === '' : choice.text === '';
+  if (isEmpty) reply.token?.(Boolean(choice.finish_reason));
+
+  // Gateways put a provider's error in the choice.
+  if (choice.error) reply.fail(reportedError(choice) ?? '');
   reportFinish(choice.finish_reason, reply);
 }
 
 function readUsage(usage: JsonObject, reply: ReplySink): void {
   // Ollama puts an all-zero usage on chunks that come before the real one.
   if (usage.prompt_tokens === 0 && usage.completion_tokens === 0) return;
-  reply.usage(
-    asCount(usage.prompt_tokens),
-    asCount(usage.completion_tokens),
-    asCount(asObject(usage.prompt_tokens_details).cached_tokens),
-  );
+  const input = asCount(usage.prompt_tokens);
+  const completion = asCount(usage.completion_tokens);
+  const cached = asObject(usage.prompt_tokens_details).cached_tokens;
+  const reasoning = reasoningCount(usage);
+
+  // xAI counts reasoning beside the completion and not within it, which the total shows.
+  const sum = (completion ?? Number.NaN) + (reasoning ?? 0);
+  const output = usage.total_tokens === (input ?? 0) + sum ? sum : completion;
+  reply.usage(input, output, asCount(cached), reasoning);
 }
 
 /** Reads a chunk, or a whole reply, of the chat or the completions route. */

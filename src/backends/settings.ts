@@ -7,6 +7,8 @@ export interface BackendSettings {
   /** False with `--no-stream`. */
   readonly stream: boolean;
   readonly dialect: Dialect;
+  /** True when the user gave `--ignore-eos`, so that it is sent even where it is not the default. */
+  readonly requiresIgnoreEos: boolean;
   /** The route that `--url` ends in, else null. */
   readonly route: string | null;
   /** `--extra-body`. */
@@ -19,6 +21,7 @@ export function backendSettings(target: Target, secrets: Secrets): BackendSettin
     // `stream` in --extra-body overrides --no-stream in the request, so the decoder follows it.
     stream: extraBody.stream === undefined ? target.stream : extraBody.stream === true,
     dialect: { ...target.dialect, ignoreEos: target.ignoreEos ?? target.dialect.ignoreEos },
+    requiresIgnoreEos: target.ignoreEos === true,
     route: target.endpoints[0]?.route ?? null,
     extraBody,
   };

@@ -11,6 +11,7 @@ function decode(frame: Buffer, reply: ReplySink): void {
 
   if (isJsonObject(token)) {
     if (token.special !== true) reply.text(asText(token.text));
+    reply.token?.();
   } else if (typeof fullText === 'string') {
     reply.text(fullText);
   } else {

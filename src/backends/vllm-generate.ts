@@ -2,15 +2,25 @@ import type { Backend, ReplySink } from '../core/backend.js';
 import { CumulativeText, readEvent, unexpectedFrame } from './frame.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 
-/** Each frame holds the prompt and all output so far. Some derived servers send a bare string. */
+/**
+ * Each frame holds the prompt and all output so far, once for each choice. Some derived servers
+ * send a bare string.
+ */
 function decode(frame: Buffer, reply: ReplySink): void {
   const event = readEvent(frame, reply);
   if (event === null) return;
-  const whole: unknown = Array.isArray(event.text) ? (event.text[0] ?? '') : event.text;
-  if (typeof whole !== 'string') throw unexpectedFrame('an object with "text"');
+  const texts: unknown[] = Array.isArray(event.text) ? event.text : [event.text];
+  reply.state ??= [];
+  const choices = reply.state as CumulativeText[];
 
-  reply.state ??= new CumulativeText(reply.turn.prompt);
-  reply.text((reply.state as CumulativeText).next(whole));
+  for (const [index, whole] of texts.entries()) {
+    if (typeof whole !== 'string') throw unexpectedFrame('an object with "text"');
+    choices[index] ??= new CumulativeText(reply.turn.prompt);
+    reply.choice?.(index);
+    reply.text(choices[index].next(whole));
+    // A frame is one step of the engine, but among several choices it may be another's.
+    if (texts.length === 1) reply.token?.();
+  }
 }
 
 /** vLLM's demo server. It treats unknown fields as sampling parameters, so no model is sent. */

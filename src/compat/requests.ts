@@ -1,8 +1,12 @@
 /** A run's requests, timed as the other tools do: from before the connection is opened. */
 
 import type { RequestRecord } from '../core/record.js';
+
+import { precedingEvents, timePerOutputToken } from '../results/metrics/durations.js';
+
 import { readRecords } from '../results/store/damage.js';
 import type { FinishedRun } from '../results/store/run-folder.js';
+
 
 export type CompletedRun = Pick<FinishedRun, 'folder' | 'plan' | 'summary'>;
 
@@ -25,12 +29,14 @@ export interface CountedRequest extends TimedRequest {
   readonly outputTokens: number | null;
 }
 
-/** The gap before each event but the first, or null where it was not timed. */
-function timedGapsMs({ eventsUs, gapWeight }: RequestRecord): (number | null)[] {
+/** The gap before each event but a choice's first, or null where it was not timed. */
+function timedGapsMs({ eventsUs, eventChoices, gapWeight }: RequestRecord): (number | null)[] {
   if (eventsUs === null || gapWeight === 0) return [];
-  return eventsUs.slice(1).map((atUs, at) => {
-    const beforeUs = eventsUs[at] ?? null;
-    return atUs === null || beforeUs === null ? null : (atUs - beforeUs) / 1000;
+  const preceding = precedingEvents(eventChoices ?? eventsUs.map(() => 0));
+  return eventsUs.flatMap((atUs, event) => {
+    const beforeUs = eventsUs[preceding[event] ?? -1];
+    if (beforeUs === undefined) return [];
+    return [atUs === null || beforeUs === null ? null : (atUs - beforeUs) / 1000];
   });
 }
 
@@ -72,10 +78,9 @@ export async function readRequests(folder: string): Promise<TimedRequest[]> {
 }
 
 /** Mean time per token after the first: vLLM's TPOT, and GenAI-Perf's ITL. */
-export function timePerTokenMs(request: CountedRequest): number | null {
-  const { ttftMs, latencyMs, outputTokens: tokens } = request;
-  if (ttftMs === null || latencyMs === null || tokens === null || tokens < 2) return null;
-  return (latencyMs - ttftMs) / (tokens - 1);
+export function timePerTokenMs({ record, succeeded, outputTokens }: CountedRequest): number | null {
+  const us = succeeded ? timePerOutputToken({ ...record, outputTokens }) : null;
+  return us === null ? null : us / 1000;
 }
 
 /** When the last token of a successful request arrived. */

@@ -21,7 +21,7 @@ export interface WireRequest {
   readonly body?: string | Uint8Array;
 }
 
-/** Receives the decoded content of one reply. */
+/** Receives the decoded content of one reply. loadgen's own has every optional member. */
 export interface ReplySink {
   /** The request that this reply answers. */
   readonly turn: Turn;
@@ -32,14 +32,25 @@ export interface ReplySink {
   /** New reply text. Empty text is ignored, and one frame is at most one token event. */
   text(piece: string): void;
   /** Reasoning or tool-call text: timed like reply text, but left out of a conversation's history. */
-  aside(piece: string): void;
+  aside(piece: string, kind?: 'reasoning'): void;
+  /**
+   * The frame stands for a token even if it has no text, as with a special token. With `isClosing`
+   * it may be a bare finish chunk instead, and counts only if the server's count needs it.
+   */
+  token?(isClosing?: boolean): void;
+  /** The server has withheld reasoning, or sent a summary in its place. */
+  hiddenReasoning?(): void;
+  /** What follows in this frame belongs to this one of several choices. The default is 0. */
+  choice?(index: number): void;
   /** The server's counts so far. Each replaces the last; null or undefined leaves it as it was. */
   usage(
     inputTokens?: number | null,
     outputTokens?: number | null,
     cachedTokens?: number | null,
+    /** The part of `outputTokens` that is reasoning. */
+    reasoningTokens?: number | null,
   ): void;
-  /** Why generation stopped: `length` at the output limit. It marks the reply as complete. */
+  /** Why generation stopped, such as `length`. It completes the reply; `abort` and the like fail it. */
   finish(reason: string): void;
   /** The protocol's end marker. It also marks the reply as complete. */
   end(): void;

@@ -14,6 +14,18 @@ export interface Failure {
   readonly message: string;
 }
 
+/**
+ * Why a reply's span and token count cannot be matched.
+ * - `fewer-tokens`: the server counted fewer tokens than it sent events.
+ * - `hidden-tokens`: an unknown number of its tokens are in no event.
+ * - `uncounted`: events hold several tokens each, and the server gave no count.
+ */
+export type TpotObstacle = 'fewer-tokens' | 'hidden-tokens' | 'uncounted';
+
+/** A span, with the tokens that were generated in it and the gaps between its events. */
+export type TpotBasis =
+  { readonly spanUs: number; readonly tokens: number; readonly gaps: number } | TpotObstacle;
+
 /** The measurements of one exchange with the server. Instants are in microseconds. */
 export interface Observation {
   readonly outcome: Outcome;
@@ -43,6 +55,14 @@ export interface Observation {
   readonly outputTokens: number | null;
   readonly cachedTokens: number | null;
   readonly finishReason: string | null;
+  /** The part of `outputTokens` that the server counts as reasoning. Older records lack these four. */
+  readonly reasoningTokens?: number | null;
+  /** Null when `firstUs` to `lastUs` spans every output token but the first. */
+  readonly tpotBasis?: TpotBasis | null;
+  /** How many choices the reply held. The counts cover them all. */
+  readonly choices?: number;
+  /** How often it was sent again because the server closed a connection without starting it. */
+  readonly resends?: number;
 }
 
 /** One request that got a slot. Its instants are whole microseconds from the run's start. */
@@ -60,11 +80,14 @@ export interface RequestRecord extends Observation {
   readonly outputSource: CountSource | null;
   /** The client's count or estimate of the prompt's text. */
   readonly promptTokens: number | null;
+  /** The output limit of each choice. */
   readonly askedTokens: number;
   /** The CRC-32 of the request's body. */
   readonly bodyChecksum: number;
   /** With `--record-events`: each token event's instant, or null for one that is untimed. */
   readonly eventsUs: readonly (number | null)[] | null;
+  /** With `--record-events` and several choices: the choice of each token event. */
+  readonly eventChoices?: readonly number[] | null;
   /** With `--record-events`, or until the tokenizer has counted it. */
   readonly text: string | null;
 }

@@ -54,6 +54,8 @@ export interface Receiver {
   readonly abandoned: boolean;
   /** The write of the request began at `atUs`, and took `writeUs`. */
   onSent(atUs: number, writeUs: number, handle: RequestHandle): void;
+  /** The server closed the connection without starting the request, which will be written again. */
+  onResend?(): void;
   onHead(status: number, headers: ResponseHeaders): void;
   /** Body bytes, valid only during the call. For gRPC they keep their length prefixes. */
   onData(bytes: Buffer, start: number, end: number, stamp: Stamp): void;
@@ -71,7 +73,7 @@ export class TransportError extends Error {
   }
 }
 
-/** Moves bytes to and from one endpoint. It never queues, retries or sets a deadline on a reply. */
+/** Moves bytes to and from one endpoint. It never queues, sets a deadline or repeats started work. */
 export interface Transport {
   readonly connectionsOpened: number;
   /** Opens connections for this many requests ahead of need. A failure here is ignored. */

@@ -3,7 +3,14 @@ import type { Backend, ReplySink, WireRequest } from '../../core/backend.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
 import type { Turn } from '../../core/turn.js';
 import { errorText } from '../../io/error-body.js';
-import { asCount, asObject, CumulativeText, reportFinish, unexpectedFrame } from '../frame.js';
+import {
+  asCount,
+  asObject,
+  CumulativeText,
+  reasoningCount,
+  reportFinish,
+  unexpectedFrame,
+} from '../frame.js';
 import { type BackendSettings, withUserFields } from '../settings.js';
 import {
   fillStructure,
@@ -49,10 +56,34 @@ class EchoStripper {
   }
 }
 
-function readText(text: string, reply: ReplySink, template: Template): void {
+function readText(text: string, reply: ReplySink, template: Template, choice = 0): void {
   const echo = template.echoes_prompt ? reply.turn.prompt : '';
-  reply.state ??= template.cumulative ? new CumulativeText(echo) : new EchoStripper(echo);
-  reply.text((reply.state as CumulativeText | EchoStripper).next(text));
+  reply.state ??= new Map();
+  const readers = reply.state as Map<number, CumulativeText | EchoStripper>;
+  const reader =
+    readers.get(choice) ??
+    (template.cumulative ? new CumulativeText(echo) : new EchoStripper(echo));
+  readers.set(choice, reader);
+  reply.text(reader.next(text));
+}
+
+/** Text under `choices` has its choice's number where OpenAI's format puts it, unless one is given. */
+function withChoicePath(template: Template): Template {
+  const { text, choice } = template;
+  const hasChoices = text.some(([first]) => first === 'choices');
+  return choice.length === 0 && hasChoices
+    ? { ...template, choice: [['choices', '0', 'index']] }
+    : template;
+}
+
+function readUsage(root: unknown, reply: ReplySink, template: Template): void {
+  const output = asCount(valueAt(root, template.output_tokens));
+  let reasoning = asCount(valueAt(root, template.reasoning_tokens));
+  if (output !== null && reasoning === null) {
+    const parents = template.output_tokens.map((keys) => keys.slice(0, -1));
+    reasoning = reasoningCount(asObject(valueAt(root, parents)));
+  }
+  reply.usage(asCount(valueAt(root, template.input_tokens)), output, null, reasoning);
 }
 
 /** An empty list or object means no error. */
@@ -71,18 +102,18 @@ function readJson(root: unknown, reply: ReplySink, template: Template): void {
 
   const found = valueAt(root, template.text);
   const text: unknown = Array.isArray(found) ? found[0] : found;
+  const reason = valueAt(root, template.finish_reason);
+  const choice = asCount(valueAt(root, template.choice)) ?? 0;
+  reply.choice?.(choice);
   if (typeof text === 'string') {
-    readText(text, reply, template);
+    readText(text, reply, template, choice);
+    reply.token?.(Boolean(reason) || reply.event === template.done);
   } else if (template.framing === 'json' || text !== undefined) {
     const paths = template.text.map((keys) => `"${keys.join('.')}"`);
     throw unexpectedFrame(`text at ${paths.join(' or ')}`);
   }
 
-  reply.usage(
-    asCount(valueAt(root, template.input_tokens)),
-    asCount(valueAt(root, template.output_tokens)),
-  );
-  const reason = valueAt(root, template.finish_reason);
+  readUsage(root, reply, template);
   if (reason === true) reply.end();
   else reportFinish(reason, reply);
 }
@@ -204,7 +235,7 @@ function templateEncoder(
 }
 
 export async function loadTemplate(file: string, settings: BackendSettings): Promise<Backend> {
-  const template = await readTemplate(file);
+  const template = withChoicePath(await readTemplate(file));
   return {
     framing: template.framing,
     streams: settings.stream,

@@ -17,7 +17,15 @@ import { PLACEHOLDER_NAMES, placeholdersIn } from './placeholders.js';
 
 const TEMPLATE_FORMAT = 1;
 const REQUEST_KEYS = ['method', 'path', 'query', 'headers', 'body'];
-const REPLY_PATH_KEYS = ['text', 'input_tokens', 'output_tokens', 'finish_reason', 'error'];
+const REPLY_PATH_KEYS = [
+  'text',
+  'input_tokens',
+  'output_tokens',
+  'reasoning_tokens',
+  'choice',
+  'finish_reason',
+  'error',
+];
 
 const BAD_HEADER = 'needs a plain name and one line of ASCII text';
 const BAD_REPLY_PATH = 'needs a path in the reply, such as choices.0.text, or a list of paths';
@@ -86,6 +94,8 @@ const TEMPLATE = fields({
   text: v.optional(REPLY_PATHS, []),
   input_tokens: v.optional(REPLY_PATHS, []),
   output_tokens: v.optional(REPLY_PATHS, []),
+  reasoning_tokens: v.optional(REPLY_PATHS, []),
+  choice: v.optional(REPLY_PATHS, []),
   finish_reason: v.optional(REPLY_PATHS, []),
   error: v.optional(REPLY_PATHS, 'error'),
   done: v.optional(END_MARKER, ''),

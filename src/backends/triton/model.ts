@@ -44,11 +44,14 @@ export class OutputReader {
   readonly model: TritonModel;
   readonly #reply: ReplySink;
   readonly #cumulative: CumulativeText | null;
+  /** Whether each response says how many tokens it holds, so that an empty one can be judged. */
+  readonly #countsTokens: boolean;
   #outputTokens = 0;
 
   constructor(reply: ReplySink, settings: BackendSettings) {
     this.#reply = reply;
     this.model = modelOf(reply.turn, settings);
+    this.#countsTokens = hasInput(this.model, 'return_num_output_tokens');
 
     // TensorRT-LLM's LLM-API model sends cumulative text. An unstreamed reply may start with the
     // prompt, because not every model has an input that disables the echo.
@@ -60,12 +63,15 @@ export class OutputReader {
   /** Takes the first element of an output tensor. */
   read(name: string, value: unknown): void {
     if (name === this.model.textOutput) {
-      if (typeof value === 'string') this.#reply.text(this.#cumulative?.next(value) ?? value);
+      if (typeof value !== 'string') return;
+      this.#reply.text(this.#cumulative?.next(value) ?? value);
+      if (!this.#countsTokens) this.#reply.token?.();
     } else if (name === 'num_input_tokens') {
       this.#reply.usage(asCount(value));
     } else if (name === 'num_output_tokens') {
       // The count is per response, not cumulative.
       this.#outputTokens += asCount(value) ?? 0;
+      if (asCount(value)) this.#reply.token?.();
       if (this.#outputTokens > 0) this.#reply.usage(null, this.#outputTokens);
     } else if (name === 'finish_reason' && value !== 'None') {
       reportFinish(value, this.#reply);

@@ -69,7 +69,6 @@ export interface GenaiResults extends GenaiMetrics {
 
 type Sample = (request: CountedRequest) => number | null;
 
-const itlMs: Sample = (request) => (request.record.events < 2 ? null : timePerTokenMs(request));
 const ratePerSecond = (count: number | null, ms: number | null): number | null =>
   perSecond(count, ms && ms / 1000);
 
@@ -78,8 +77,11 @@ const METRICS: Readonly<Record<string, readonly [unit: string, read: Sample]>> =
   time_to_first_token: ['ms', (request) => request.ttftMs],
   time_to_second_token: ['ms', (request) => request.secondGapMs],
   request_latency: ['ms', (request) => request.latencyMs],
-  inter_token_latency: ['ms', itlMs],
-  output_token_throughput_per_user: ['tokens/sec/user', (it) => ratePerSecond(1, itlMs(it))],
+  inter_token_latency: ['ms', timePerTokenMs],
+  output_token_throughput_per_user: [
+    'tokens/sec/user',
+    (it) => ratePerSecond(1, timePerTokenMs(it)),
+  ],
   output_token_throughput_per_request: [
     'tokens/sec',
     (it) => ratePerSecond(it.outputTokens, it.latencyMs),

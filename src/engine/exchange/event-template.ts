@@ -2,6 +2,8 @@
  * Most of a server's events differ only in their text and in metadata such as an id. An event that
  * matches the template of an earlier one needs no framing, JSON parse or allocation.
  */
+import type { EventKind } from './token-events.js';
+
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
 const SPACE = 0x20;
@@ -11,11 +13,11 @@ const LETTER_U = 0x75;
 const WORD_BYTES = 8;
 const SIMPLE_ESCAPES = [...Buffer.from('"\\/bfnrt')];
 
-export type TextKind = 'text' | 'aside';
-
 /** What a back end reports for an event. */
 export interface EventEffect {
-  readonly textKind: TextKind | null;
+  /** Null when it is no token event. */
+  readonly kind: EventKind | null;
+  readonly choice: number;
   readonly finishReason: string | null;
   readonly isEnd: boolean;
 }
@@ -146,6 +148,11 @@ export class EventTemplate {
       this.textEnd = at;
     }
     return -1;
+  }
+
+  /** The size of the text that has just matched, with its escapes. */
+  get matchedBytes(): number {
+    return this.textEnd - this.textStart;
   }
 
   /** The text of the event that has just matched. */

@@ -1,4 +1,5 @@
 import type { Stamp } from '../../core/transport.js';
+import type { EventRun } from './token-events.js';
 
 /** Events that arrived at most this far apart count as simultaneous. */
 const RESOLUTION_US = 2000;
@@ -10,10 +11,12 @@ export class EventTimes {
   readonly atUs: number[] = [];
   /** The number of reads that delivered token events. */
   reads = 0;
+  /** Each event's choice, once a reply with several has ended. */
+  choices: number[] | null = null;
   /** Flat pairs: the index of an event that shared a late read with the next, and its window. */
   private shared: number[] | null = null;
 
-  add({ atUs, windowUs }: Stamp): void {
+  add({ atUs, windowUs }: Pick<Stamp, 'atUs' | 'windowUs'>): void {
     const count = this.atUs.length;
     if (count === 0 || atUs !== this.atUs[count - 1]) {
       this.reads++;
@@ -22,6 +25,25 @@ export class EventTimes {
       this.shared.push(count - 1, windowUs);
     }
     this.atUs.push(atUs);
+  }
+
+  /** The times of these runs' events alone. */
+  select(runs: readonly EventRun[], hasChoices: boolean): EventTimes {
+    const windowsUs = new Map<number | undefined, number | undefined>();
+    const shared = this.shared ?? [];
+    for (let at = 0; at < shared.length; at += 2) {
+      windowsUs.set(this.atUs[shared[at] as number], shared[at + 1]);
+    }
+
+    const selected = new EventTimes();
+    if (hasChoices) selected.choices = [];
+    for (const { start, events, choice } of runs) {
+      for (const atUs of this.atUs.slice(start, start + events)) {
+        selected.add({ atUs, windowUs: windowsUs.get(atUs) ?? 0 });
+        selected.choices?.push(choice);
+      }
+    }
+    return selected;
   }
 
   /** NaN before the second event. */

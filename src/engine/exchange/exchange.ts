@@ -39,6 +39,7 @@ export class Exchange implements Receiver {
   /** The body of a response with status 300 or above. */
   private errorBody: { chunks: Buffer[]; size: number; hint: string } | null = null;
   private isLingering = false;
+  private resends = 0;
 
   /** `onSettled` is called exactly once, whatever happens. */
   constructor(
@@ -73,6 +74,12 @@ export class Exchange implements Receiver {
     this.handle = handle;
   }
 
+  onResend(): void {
+    this.resends++;
+    this.sentUs = null;
+    this.handle = null;
+  }
+
   onHead(status: number, headers: ResponseHeaders): void {
     this.status = status;
     this.reply.hasLength = headers['content-length'] !== undefined;
@@ -98,7 +105,7 @@ export class Exchange implements Receiver {
 
     const priority = reply.isMarkedComplete
       ? 'urgent'
-      : this.sample?.priority(reply.events, reply.times);
+      : this.sample?.priority(reply.events, reply.times, reply.choices);
     if (priority === undefined || priority === this.priority) return;
     this.priority = priority;
     this.handle?.setPriority(priority);
@@ -172,6 +179,7 @@ export class Exchange implements Receiver {
 
     const { reply } = this;
     const { redact } = this.settings;
+    const tpotBasis = reply.settleEvents();
     const isTimed = reply.isStreamed && reply.events > 0;
     const firstUs = isTimed ? (reply.times.atUs[0] as number) : null;
     const completedUs = failure === null && outcome === undefined ? reply.atUs || endUs : null;
@@ -193,6 +201,10 @@ export class Exchange implements Receiver {
       inputTokens: reply.inputTokens,
       outputTokens: reply.outputTokens,
       cachedTokens: reply.cachedTokens,
+      reasoningTokens: reply.reasoningTokens,
+      tpotBasis: isTimed ? tpotBasis : null,
+      choices: reply.choices,
+      resends: this.resends,
       finishReason: reply.finishReason === null ? null : printableWord(redact(reply.finishReason)),
     });
   }

@@ -97,8 +97,8 @@ export class StreamSample {
   ) {}
 
   /** The first token sets TTFT and the last one frees a slot, so both are read urgently. */
-  priority(events: number, times: EventTimes): ReadPriority {
-    const left = this.outputTokens - events;
+  priority(events: number, times: EventTimes, choices = 1): ReadPriority {
+    const left = this.outputTokens * choices - events;
     if (events === 0 || (left <= 1 && left >= 0)) return 'urgent';
     if (this.outputTokens < MIN_DEFERRED_TOKENS) return 'normal';
 

@@ -70,6 +70,7 @@ function capture(
         return exchange.abandoned;
       },
       onSent: (atUs, writeUs, handle) => exchange.onSent(atUs, writeUs, handle),
+      onResend: () => exchange.onResend(),
       onHead(status, received) {
         headers = received;
         exchange.onHead(status, received);
@@ -78,7 +79,7 @@ function capture(
         if (size < options.keepBytes) chunks.push(Buffer.from(bytes.subarray(start, end)));
         size += end - start;
         exchange.onData(bytes, start, end, stamp);
-        if (reply.events >= (options.stopAfterEvents ?? Number.POSITIVE_INFINITY))
+        if (reply.events >= (options.stopAfterEvents ?? Number.POSITIVE_INFINITY) * reply.choices)
           exchange.cancel();
       },
       onEnd: (atUs) => exchange.onEnd(atUs),

@@ -1,19 +1,30 @@
 import type { Backend, ReplySink } from '../../core/backend.js';
 import { errorMessage } from '../../core/errors.js';
+import { tryParseJson } from '../../core/json.js';
 import { LIMITS } from '../../core/limits.js';
-import type { Failure } from '../../core/record.js';
+import type { Failure, TpotBasis } from '../../core/record.js';
 import type { Stamp } from '../../core/transport.js';
 import type { Turn } from '../../core/turn.js';
-import { errorBodyText } from '../../io/error-body.js';
+import { errorBodyText, errorText } from '../../io/error-body.js';
 import type { Framer, FrameSink } from '../../transport/framing/framer.js';
 import { createFramer } from '../../transport/framing/framing.js';
 import type { EventTemplate } from './event-template.js';
 import { EventTimes } from './event-times.js';
 import { describeError } from './failures.js';
+import { commonReason, isFailureReason } from './finish-reasons.js';
 import { TemplateCache } from './template-cache.js';
+import {
+  type EventKind,
+  type EventRun,
+  eventsIn,
+  findTokenRuns,
+  type TextKind,
+} from './token-events.js';
+import { findTpotBasis, type ServerCounts, streamedTokens } from './tpot-basis.js';
 
 /** Far more than is displayed, so that truncation cannot split a secret before it is redacted. */
 const SAMPLE_BYTES = 8192;
+const MAX_CHOICES = 16_384;
 
 /** Some servers send zeros before their real counts, or instead of any. */
 function countOr(count: unknown, earlier: number | null, minimum: number): number | null {
@@ -21,17 +32,19 @@ function countOr(count: unknown, earlier: number | null, minimum: number): numbe
 }
 
 /** Decodes the timestamped body of a 2xx response into token times, counts and any failure. */
-export class Reply implements ReplySink, FrameSink {
+export class Reply implements Required<ReplySink>, FrameSink {
   event = '';
   state: unknown;
 
+  /** Until `settleEvents`, these include events without text that may prove not to be tokens. */
   events = 0;
-  readonly times = new EventTimes();
+  times = new EventTimes();
   /** How much earlier than its recorded time the first token event can have arrived. */
   firstWindowUs = 0;
   inputTokens: number | null = null;
   outputTokens: number | null = null;
   cachedTokens: number | null = null;
+  reasoningTokens: number | null = null;
   finishReason: string | null = null;
   /** Empty unless the text is kept. */
   replyText = '';
@@ -45,7 +58,18 @@ export class Reply implements ReplySink, FrameSink {
   private readonly framer: Framer;
   /** A copy, since the body's end may complete a frame after the read. */
   private readonly stamp: Stamp = { atUs: 0, windowUs: 0, isExact: false, isKernel: false };
-  private hasText = false;
+  /** The token event that the current frame has reported so far. */
+  private pendingKind: EventKind | null = null;
+  private pendingBytes = 0;
+  private endsWithEvent = false;
+  private readonly runs: EventRun[] = [];
+  private run: EventRun | null = null;
+  private leadingEmpty = 0;
+  private tokensAtFirstEvent: number | null = null;
+  private hidesReasoning = false;
+  private currentChoice = 0;
+  /** Whether each choice has finished. Null while choice 0 is the only one. */
+  private finishedChoices: Map<number, boolean> | null = null;
   private isClosing = false;
   private isBetweenFrames = true;
   private hasUsage = false;
@@ -75,7 +99,12 @@ export class Reply implements ReplySink, FrameSink {
 
   /** Whether the server has sent an end marker or a finish reason. */
   get isMarkedComplete(): boolean {
-    return this.isOver || this.finishReason !== null;
+    if (this.isOver || this.finishReason === null) return this.isOver;
+    return this.finishedChoices === null || ![...this.finishedChoices.values()].includes(false);
+  }
+
+  get choices(): number {
+    return this.finishedChoices?.size ?? 1;
   }
 
   push(bytes: Buffer, start: number, end: number, stamp: Stamp): void {
@@ -101,6 +130,10 @@ export class Reply implements ReplySink, FrameSink {
     }
     if (this.failure !== null) return this.failure;
 
+    // Some servers write an error into the stream as bare JSON, without the `data:` of an event.
+    const strayError = this.framer.stray && errorText(tryParseJson(this.framer.stray));
+    if (strayError) return { kind: 'stream-error', message: strayError };
+
     if (this.backend.generates === false ? !this.isOver : this.events === 0)
       return this.emptyFailure();
     if (this.isStreamed && this.backend.marksEnd && !this.isMarkedComplete) {
@@ -109,15 +142,35 @@ export class Reply implements ReplySink, FrameSink {
     return null;
   }
 
+  /** Drops the events that were not tokens, and gives what TPOT is taken from. Call it once. */
+  settleEvents(): TpotBasis | null {
+    const counts: ServerCounts = {
+      output: this.outputTokens,
+      reasoning: this.reasoningTokens,
+      atFirstEvent: this.tokensAtFirstEvent,
+      hidesReasoning: this.hidesReasoning,
+    };
+    const found = findTokenRuns(this.runs, this.leadingEmpty, streamedTokens(this.runs, counts));
+    const basis = findTpotBasis(found, this.times.atUs, counts);
+
+    const events = eventsIn(found.runs);
+    const hasChoices = this.choices > 1;
+    if (events < this.events || hasChoices) this.times = this.times.select(found.runs, hasChoices);
+    this.events = events;
+    return basis;
+  }
+
   onFrame(bytes: Buffer, start: number, end: number, event: string): void {
     if (this.isOver) return;
     if (event === 'error') {
-      this.fail(errorBodyText(bytes.toString('utf8', start, end)));
+      const message = errorBodyText(bytes.toString('utf8', start, end));
+      this.fail(message || 'The server sent an error event without a message');
       return;
     }
 
     this.event = event;
-    this.hasText = false;
+    this.currentChoice = 0;
+    this.endsWithEvent = false;
     try {
       this.backend.decode(bytes.subarray(start, end), this);
     } catch (error) {
@@ -131,30 +184,52 @@ export class Reply implements ReplySink, FrameSink {
           : { kind: 'bad-frame', message },
       );
     }
-    if (this.hasText) this.addEvent(this.stamp);
+    this.flushEvent();
+    if (this.events === 1 && this.endsWithEvent) this.tokensAtFirstEvent = this.outputTokens;
   }
 
   text(piece: string): void {
-    if (typeof piece !== 'string' || piece === '') return;
-    this.hasText = true;
-    if (this.keepsText) this.replyText = this.appendText(this.replyText, piece);
+    this.takeText(piece, 'text');
   }
 
-  aside(piece: string): void {
-    if (typeof piece !== 'string' || piece === '') return;
-    this.hasText = true;
-    if (this.keepsText) this.asideText = this.appendText(this.asideText, piece);
+  aside(piece: string, kind?: 'reasoning'): void {
+    this.takeText(piece, kind === 'reasoning' ? kind : 'aside');
   }
 
-  usage(input?: number | null, output?: number | null, cached?: number | null): void {
+  token(isClosing = false): void {
+    if (!this.isChoiceFinished()) this.pendingKind ??= isClosing ? 'closing' : 'empty';
+  }
+
+  hiddenReasoning(): void {
+    this.hidesReasoning = true;
+  }
+
+  choice(index: number): void {
+    this.flushEvent();
+    this.selectChoice(index);
+  }
+
+  usage(
+    input?: number | null,
+    output?: number | null,
+    cached?: number | null,
+    reasoning?: number | null,
+  ): void {
     this.hasUsage = true;
     this.inputTokens = countOr(input, this.inputTokens, 1);
     this.outputTokens = countOr(output, this.outputTokens, 1);
     this.cachedTokens = countOr(cached, this.cachedTokens, 0);
+    this.reasoningTokens = countOr(reasoning, this.reasoningTokens, 0);
   }
 
   finish(reason: string): void {
-    this.finishReason = String(reason);
+    const word = String(reason);
+    if (isFailureReason(word)) {
+      this.fail(`The server ended the reply with finish_reason "${word}".`);
+      return;
+    }
+    this.finishReason = commonReason(word);
+    this.finishedChoices?.set(this.currentChoice, true);
   }
 
   end(): void {
@@ -182,14 +257,16 @@ export class Reply implements ReplySink, FrameSink {
 
   private applyTemplate(bytes: Buffer, stamp: Stamp, isLast: boolean): void {
     const template = this.template as EventTemplate;
-    const { textKind, finishReason, isEnd } = template.effect;
+    const { kind, choice, finishReason, isEnd } = template.effect;
     this.cache?.countMatch();
-    if (textKind !== null) {
-      if (this.keepsText) this[textKind](template.matchedText(bytes));
-      this.addEvent(stamp);
-      if (this.events === 1 && isLast && stamp.isExact) this.firstWindowUs = 0;
+    this.selectChoice(choice);
+    const size = template.matchedBytes;
+    if (kind !== null && (size > 0 || !this.isChoiceFinished())) {
+      if (this.keepsText && size > 0) this.keepText(template.matchedText(bytes), kind);
+      const isAdded = this.addEvent(stamp, kind, size);
+      if (isAdded && this.events === 1 && isLast && stamp.isExact) this.firstWindowUs = 0;
     }
-    if (finishReason !== null) this.finishReason = finishReason;
+    if (finishReason !== null) this.finish(finishReason);
     if (isEnd) this.isOver = true;
   }
 
@@ -205,7 +282,10 @@ export class Reply implements ReplySink, FrameSink {
     }
     this.isBetweenFrames = this.framer.isBetweenFrames === true;
     const endsWithFirstEvent =
-      events === 0 && this.events === 1 && this.hasText && this.framer.isBetweenFrames !== false;
+      events === 0 &&
+      this.events === 1 &&
+      this.endsWithEvent &&
+      this.framer.isBetweenFrames !== false;
     if (stamp.isExact && endsWithFirstEvent) this.firstWindowUs = 0;
 
     const isWhole = isBetweenFrames && this.isBetweenFrames && this.failure === null;
@@ -224,16 +304,64 @@ export class Reply implements ReplySink, FrameSink {
     return text;
   }
 
-  private addEvent(stamp: Stamp): void {
+  private takeText(piece: string, kind: TextKind): void {
+    if (typeof piece !== 'string' || piece === '') return;
+    if (this.pendingBytes === 0 || kind !== 'reasoning') this.pendingKind = kind;
+    this.pendingBytes += Buffer.byteLength(piece);
+    if (this.keepsText) this.keepText(piece, kind);
+  }
+
+  /** A conversation continues from the first choice. */
+  private keepText(piece: string, kind: EventKind): void {
+    const isReply = kind === 'text' && this.currentChoice === 0;
+    if (isReply) this.replyText = this.appendText(this.replyText, piece);
+    else this.asideText = this.appendText(this.asideText, piece);
+  }
+
+  private selectChoice(index: number): void {
+    this.currentChoice = index;
+    if (index === 0 || this.finishedChoices?.has(index)) return;
+    this.finishedChoices ??= new Map([[0, this.finishReason !== null]]);
+    this.finishedChoices.set(index, false);
+    if (this.choices > MAX_CHOICES) {
+      this.stop({ kind: 'too-large', message: `The reply exceeded ${MAX_CHOICES} choices` });
+    }
+  }
+
+  private isChoiceFinished(): boolean {
+    return this.finishedChoices?.get(this.currentChoice) ?? this.finishReason !== null;
+  }
+
+  private flushEvent(): void {
+    if (this.pendingKind === null) return;
+    this.endsWithEvent = this.addEvent(this.stamp, this.pendingKind, this.pendingBytes);
+    this.pendingKind = null;
+    this.pendingBytes = 0;
+  }
+
+  /** Returns false for an event without text that comes before any text. */
+  private addEvent(stamp: Stamp, kind: EventKind, bytes: number): boolean {
+    const { currentChoice: choice } = this;
+    let { run } = this;
+    if (run === null || run.kind !== kind || run.choice !== choice) {
+      if (run === null && bytes === 0) {
+        this.leadingEmpty++;
+        return false;
+      }
+      run = { kind, choice, start: this.events, events: 0, bytes: 0, firstBytes: bytes };
+      this.runs.push(run);
+      this.run = run;
+    }
+    run.events++;
+    run.bytes += bytes;
+
     if (this.events++ === 0) this.firstWindowUs = stamp.windowUs;
     this.times.add(stamp);
-
     if (this.events > LIMITS.eventsPerReply) {
-      this.stop({
-        kind: 'too-large',
-        message: `The reply exceeded ${LIMITS.eventsPerReply} events`,
-      });
+      const message = `The reply exceeded ${LIMITS.eventsPerReply} events`;
+      this.stop({ kind: 'too-large', message });
     }
+    return true;
   }
 
   private emptyFailure(): Failure {
@@ -245,6 +373,8 @@ export class Reply implements ReplySink, FrameSink {
       };
     }
     const reason = this.finishReason === null ? '' : ` (finish reason: ${this.finishReason})`;
-    return { kind: 'empty', message: `The server answered with success but no output${reason}` };
+    const cause = this.reasoningTokens ? `, after ${this.reasoningTokens} reasoning tokens` : '';
+    const message = `The server answered with success but no output${cause}${reason}`;
+    return { kind: 'empty', message };
   }
 }

@@ -1,12 +1,8 @@
 import type { Backend, ReplySink } from '../../core/backend.js';
 import type { Turn } from '../../core/turn.js';
 import { createFramer } from '../../transport/framing/framing.js';
-import {
-  type EventEffect,
-  EventTemplate,
-  type TemplateSlot,
-  type TextKind,
-} from './event-template.js';
+import { type EventEffect, EventTemplate, type TemplateSlot } from './event-template.js';
+import type { TextKind } from './token-events.js';
 
 const MAX_EVENT_BYTES = 2048;
 const MAX_TEMPLATES = 8;
@@ -34,22 +30,30 @@ interface Decoded extends EventEffect {
  * Decodes complete events. Returns null if they have an effect that a template cannot represent.
  */
 function decode(backend: Backend, turn: Turn, bytes: Buffer): Decoded | null {
-  const found: Decoded = { textKind: null, piece: null, finishReason: null, isEnd: false };
+  const found: Decoded = { kind: null, choice: 0, piece: null, finishReason: null, isEnd: false };
   let isSupported = true;
   const reject = (): void => {
     isSupported = false;
   };
-  const takeText = (kind: TextKind) => (piece: string) => {
+  const takeText = (piece: string, kind: TextKind): void => {
     if (typeof piece !== 'string' || piece === '') return;
     if (found.piece !== null) reject();
-    Object.assign(found, { textKind: kind, piece });
+    Object.assign(found, { kind, piece });
   };
-  const sink: ReplySink & { event: string } = {
+  const sink: Required<ReplySink> & { event: string } = {
     turn,
     event: '',
     state: undefined,
-    text: takeText('text'),
-    aside: takeText('aside'),
+    text: (piece) => takeText(piece, 'text'),
+    aside: (piece, kind) => takeText(piece, kind === 'reasoning' ? kind : 'aside'),
+    token(isClosing) {
+      if (found.kind === null) Object.assign(found, { kind: isClosing ? 'closing' : 'empty' });
+    },
+    choice(choice) {
+      if (found.kind !== null || found.finishReason !== null) reject();
+      Object.assign(found, { choice });
+    },
+    hiddenReasoning: reject,
     usage: reject,
     fail: reject,
     finish: (reason) => void Object.assign(found, { finishReason: String(reason) }),
@@ -59,8 +63,11 @@ function decode(backend: Backend, turn: Turn, bytes: Buffer): Decoded | null {
   const framer = createFramer(backend.framing, {
     onFrame(frame, start, end, event) {
       if (event === 'error' || found.isEnd) reject();
+      // A template stands for one event of one choice, so only the end marker may follow it.
+      const isFollowing = found.kind !== null || found.choice !== 0;
       sink.event = event;
       backend.decode(frame.subarray(start, end), sink);
+      if (isFollowing && !found.isEnd) reject();
     },
   });
   try {

@@ -52,7 +52,7 @@ export function isReadToEnd(outputTokens: number): boolean {
 }
 
 export function exceedsLimit(result: ProbeResult, limit: number): boolean {
-  return (result.outputTokens ?? result.events) > limit + SLACK_TOKENS;
+  return (result.outputTokens ?? result.events) / (result.choices ?? 1) > limit + SLACK_TOKENS;
 }
 
 export function isOverrun({ turn, result }: Handshake): boolean {

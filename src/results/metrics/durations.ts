@@ -1,4 +1,4 @@
-import type { RequestRecord } from '../../core/record.js';
+import type { RequestRecord, TpotObstacle } from '../../core/record.js';
 import type { Metric } from '../../core/summary.js';
 
 /** Every metric but `itl`, whose samples are not requests. */
@@ -8,12 +8,44 @@ function between(fromUs: number | null, toUs: number | null): number | null {
   return fromUs === null || toUs === null ? null : Math.max(0, toUs - fromUs);
 }
 
+/** Why the request has no TPOT although it has several token events, or null. */
+export function tpotObstacle({ tpotBasis, outputSource }: RequestRecord): TpotObstacle | null {
+  if (tpotBasis === 'uncounted' && outputSource === 'tokenizer') return null;
+  return typeof tpotBasis === 'string' ? tpotBasis : null;
+}
+
 /** Null for a single event, however many tokens it holds: there is no interval to divide. */
-function timePerOutputToken(record: RequestRecord): number | null {
-  const { firstUs, lastUs, events, outputTokens } = record;
+export function timePerOutputToken(record: RequestRecord): number | null {
+  const { firstUs, lastUs, events, outputTokens, tpotBasis } = record;
+  if (tpotObstacle(record) !== null) return null;
+  if (tpotBasis && typeof tpotBasis === 'object') {
+    const { spanUs, tokens, gaps } = tpotBasis;
+    return gaps > 0 && tokens > 0 ? spanUs / tokens : null;
+  }
+
   const spanUs = between(firstUs, lastUs);
   if (spanUs === null || events < 2 || outputTokens === null || outputTokens < 2) return null;
   return spanUs / (outputTokens - 1);
+}
+
+/** The tokens that a request's events held, without any that the server counted and kept back. */
+export function tokensInEvents(record: RequestRecord): number {
+  const { events, outputTokens, tpotBasis } = record;
+  if (tpotObstacle(record) !== null) return events;
+  if (tpotBasis && typeof tpotBasis === 'object') {
+    return tpotBasis.gaps > 0 ? (events * tpotBasis.tokens) / tpotBasis.gaps : events;
+  }
+  return Math.max(0, (outputTokens ?? 0) - (events === 1 ? (record.reasoningTokens ?? 0) : 0));
+}
+
+/** For each event, the index of the one before it in the same choice, or -1. A gap spans the two. */
+export function precedingEvents(choices: readonly number[]): number[] {
+  const latest = new Map<number, number>();
+  return choices.map((choice, event) => {
+    const preceding = latest.get(choice) ?? -1;
+    latest.set(choice, event);
+    return preceding;
+  });
 }
 
 /** The definition of each metric, in microseconds. Null is not measured. */

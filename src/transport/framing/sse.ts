@@ -32,6 +32,8 @@ export class SseFramer implements Framer {
   private hasBegun = false;
   private isAfterCr = false;
   private event = '';
+  /** The event's last comment. Dynamo sends an error's message as one. */
+  private comment = '';
   /** The event's only data line so far, as a range of the read buffer. */
   private held: Buffer | null = null;
   private heldStart = 0;
@@ -120,7 +122,9 @@ export class SseFramer implements Framer {
       // Older llama.cpp reports errors in a field of its own, which the standard would drop.
       this.event = 'error';
       this.addData(bytes, start + 6, end);
-    } else if (!/^(:|id\b|retry\b|data$|event$)/.test(line)) {
+    } else if (line.startsWith(':')) {
+      this.comment = line.slice(1).trim();
+    } else if (!/^(id\b|retry\b|data$|event$)/.test(line)) {
       this.stray ??= line;
     }
   }
@@ -145,14 +149,19 @@ export class SseFramer implements Framer {
   }
 
   private dispatch(): void {
-    const { held, heldStart, heldEnd, event } = this;
+    const { held, heldStart, heldEnd, event, comment } = this;
     this.held = null;
     this.event = '';
-    if (held !== null) {
-      if (heldEnd > heldStart) this.sink.onFrame(held, heldStart, heldEnd, event);
+    this.comment = '';
+    if (held !== null && heldEnd > heldStart) {
+      this.sink.onFrame(held, heldStart, heldEnd, event);
     } else if (this.data.length > 0) {
       const data = this.data.take();
       this.sink.onFrame(data, 0, data.length, event);
+    } else if (event === 'error') {
+      // The standard drops an event without data, which would turn this failure into a success.
+      const message = Buffer.from(comment);
+      this.sink.onFrame(message, 0, message.length, event);
     }
   }
 }

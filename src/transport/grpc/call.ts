@@ -49,6 +49,7 @@ export class GrpcCall implements RequestHandle, DataSink {
   forwardedBytes = 0;
   private isUrgent = true;
   private isOpenEnded = false;
+  private isResent = false;
   private readonly stream: ClientHttp2Stream;
   private head: IncomingHttpHeaders | null = null;
   /** Node reports a head on the next tick, so data of the same read comes before it. */
@@ -71,8 +72,11 @@ export class GrpcCall implements RequestHandle, DataSink {
     return this.isOpenEnded && this.forwardedBytes === 0;
   }
 
-  /** `onClosed` is called when the stream's place on the connection is free again. */
-  start(onClosed: () => void): void {
+  /**
+   * `onClosed` is called when the stream's place on the connection is free again. `resend` is called
+   * if the server never started the call, and returns whether it has taken the call over.
+   */
+  start(onClosed: () => void, resend: () => boolean): void {
     const { stream, connection, receiver } = this;
     const id = stream.id as number;
     stream.on('response', (head) => this.onHead(head));
@@ -93,12 +97,16 @@ export class GrpcCall implements RequestHandle, DataSink {
       this.setPriority('idle');
       connection.endCall(id);
       onClosed();
+      this.isResent = this.head === null && id > connection.lastStartedId && resend();
+      if (this.isResent) return;
+
       const failure = this.failure(stream.rstCode);
       if (failure === null) receiver.onEnd(this.trailersUs ?? nowUs());
       else receiver.onError(failure);
     });
 
     connection.beginCall(id, this, (atUs, writeUs) => {
+      if (this.isResent) return;
       if (receiver.abandoned) this.abort();
       else receiver.onSent(atUs, writeUs, this);
     });

@@ -23,6 +23,8 @@ export class GrpcConnection implements StreamObserver {
   readonly session: ClientHttp2Session;
   private readonly splitter: DataFrameSplitter;
   private readonly stream: SocketStream;
+  /** The server's GOAWAY promises that it has not started, and will not start, any later stream. */
+  lastStartedId = Number.POSITIVE_INFINITY;
   private urgentCalls = 0;
   private unwritten: WriteListener[] = [];
 
@@ -38,6 +40,9 @@ export class GrpcConnection implements StreamObserver {
       createConnection: () => this.stream as unknown as Socket,
       maxSessionMemory: SESSION_MEGABYTES,
       settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
+    });
+    this.session.on('goaway', (_code, lastStreamId) => {
+      this.lastStartedId = lastStreamId;
     });
   }
 

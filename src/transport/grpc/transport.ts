@@ -11,10 +11,15 @@ import type { SocketReader } from '../socket/socket.js';
 import { GrpcCall } from './call.js';
 import { CALLS_PER_CONNECTION, GrpcConnection } from './connection.js';
 
+/** Enough for each call of a full connection, even if the server takes one call a connection. */
+const MAX_RESENDS = CALLS_PER_CONNECTION;
+
 interface Waiting {
   readonly request: OutgoingRequest;
   readonly receiver: Receiver;
+  /** When it was first handed to the transport. */
   readonly sinceUs: number;
+  readonly resends: number;
 }
 
 /** gRPC over `node:http2`. It opens another connection before HTTP/2 would queue a call. */
@@ -53,13 +58,14 @@ class GrpcTransport implements Transport {
   }
 
   send(request: OutgoingRequest, receiver: Receiver): void {
+    const waiting = { request, receiver, sinceUs: nowUs(), resends: 0 };
     const connection = this.leastBusy();
     if (connection !== null) {
-      this.call(connection, request, receiver, 0);
+      this.call(connection, waiting, 0);
       this.dialer.addresses.refresh();
       if (this.dialer.addresses.size !== this.knownAddresses) void this.coverAddresses();
     } else {
-      this.waiting.push({ request, receiver, sinceUs: nowUs() });
+      this.waiting.push(waiting);
       this.openForWaiting();
     }
   }
@@ -92,21 +98,30 @@ class GrpcTransport implements Transport {
     return best;
   }
 
-  private call(
-    connection: GrpcConnection,
-    request: OutgoingRequest,
-    receiver: Receiver,
-    connectUs: number,
-  ): void {
+  private call(connection: GrpcConnection, waiting: Waiting, connectUs: number): void {
+    const { request, receiver } = waiting;
     this.available.delete(connection);
     if (this.isReused) this.available.add(connection);
     try {
-      new GrpcCall(connection, request, receiver, connectUs).start(() => {
+      const onClosed = (): void => {
         if (!this.isReused) connection.destroy();
-      });
+      };
+      const call = new GrpcCall(connection, request, receiver, connectUs);
+      call.start(onClosed, () => this.resend(waiting));
     } catch (error) {
       receiver.onError(error);
     }
+  }
+
+  /** The time that the refused attempts took counts as waiting for a connection. */
+  private resend(refused: Waiting): boolean {
+    const { receiver, resends } = refused;
+    if (this.isClosed || receiver.abandoned || resends >= MAX_RESENDS) return false;
+    receiver.onResend?.();
+    this.waiting.push({ ...refused, resends: resends + 1 });
+    this.sendWaiting();
+    this.openForWaiting();
+    return true;
   }
 
   private openForWaiting(): void {
@@ -125,7 +140,7 @@ class GrpcTransport implements Transport {
       if (next.receiver.abandoned) continue;
       const connection = this.leastBusy();
       if (connection === null) this.waiting.push(next);
-      else this.call(connection, next.request, next.receiver, nowUs() - next.sinceUs);
+      else this.call(connection, next, nowUs() - next.sinceUs);
     }
   }
 
