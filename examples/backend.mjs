@@ -18,6 +18,7 @@ export default {
     const { token, stats, problem } = JSON.parse(frame.toString());
     if (problem) reply.fail(problem);
     if (token) reply.text(token);
+    if (token === '') reply.token?.();
     if (stats) {
       reply.usage(stats.read, stats.written);
       reply.end();

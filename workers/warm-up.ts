@@ -26,7 +26,13 @@ const TIMEOUT_MS = 5000;
 const BATCH_SIZE = 50;
 const SPACING_US = 250;
 
-const STUB_FORMAT = { stream: true, dialect: DEFAULT_DIALECT, route: null, extraBody: {} };
+const STUB_FORMAT = {
+  stream: true,
+  dialect: DEFAULT_DIALECT,
+  route: null,
+  requiresIgnoreEos: false,
+  extraBody: {},
+};
 const CONVERSATION: Conversation = {
   workload: null,
   usesReplies: false,

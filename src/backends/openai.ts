@@ -51,9 +51,9 @@ function readChoice(choice: JsonObject, reply: ReplySink): void {
   if (isJsonObject(message)) readMessage(message, reply);
   else reply.text(asText(choice.text));
 
-  // Some servers repeat the role in every chunk, so an opener is known by coming before any text.
+  // Some servers put the role, and most the finish reason, in the chunk of a token.
   const isEmpty = isJsonObject(message) ? message.content === '' : choice.text === '';
-  if (isEmpty) reply.token?.(Boolean(choice.finish_reason));
+  if (isEmpty) reply.token?.(Boolean(asObject(message).role || choice.finish_reason));
 
   // Gateways put a provider's error in the choice.
   if (choice.error) reply.fail(reportedError(choice) ?? '');

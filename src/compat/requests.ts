@@ -7,7 +7,6 @@ import { precedingEvents, timePerOutputToken } from '../results/metrics/duration
 import { readRecords } from '../results/store/damage.js';
 import type { FinishedRun } from '../results/store/run-folder.js';
 
-
 export type CompletedRun = Pick<FinishedRun, 'folder' | 'plan' | 'summary'>;
 
 export interface TimedRequest {

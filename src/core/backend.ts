@@ -34,10 +34,10 @@ export interface ReplySink {
   /** Reasoning or tool-call text: timed like reply text, but left out of a conversation's history. */
   aside(piece: string, kind?: 'reasoning'): void;
   /**
-   * The frame stands for a token even if it has no text, as with a special token. With `isClosing`
-   * it may be a bare finish chunk instead, and counts only if the server's count needs it.
+   * The frame stands for a token even if it has no text, as with a special token. With `isMarker`
+   * it may be a bare role or finish chunk instead, and counts only if the server's count needs it.
    */
-  token?(isClosing?: boolean): void;
+  token?(isMarker?: boolean): void;
   /** The server has withheld reasoning, or sent a summary in its place. */
   hiddenReasoning?(): void;
   /** What follows in this frame belongs to this one of several choices. The default is 0. */

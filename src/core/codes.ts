@@ -132,6 +132,7 @@ export const FINDING_CODES = {
   'goodput-unjudged': 'Some requests lack a figure that `--goodput` limits',
   'header-uncertain': "Lines that were taken for a table's header or title may be rows",
   'input-not-sent': "Fields or parts of a dataset's rows are not sent, or not as they stand",
+  'ignore-eos-not-sent': '`--ignore-eos` was given, but the back end has no field for it',
   'job-not-removed': 'A Kubernetes Job could not be removed',
   'lone-request-failed': 'A capacity search saw a request fail on an idle server',
   'long-outputs': 'Many replies were longer than the length asked for',
@@ -155,6 +156,7 @@ export const FINDING_CODES = {
   'recount-failed': 'Replies could not be counted with the tokenizer',
   'report-not-saved': '`report.html` could not be written',
   'requests-failed': "Requests failed in a calibration's trial",
+  'requests-resent': 'gRPC calls that a GOAWAY refused were sent again',
   'restore-failed': "A tuned server's original config could not be restored",
   'same-seed': 'Compared runs sent the same prompts to the same address',
   'scrape-failed': "The server's metrics could not be read",
@@ -170,6 +172,8 @@ export const FINDING_CODES = {
   'summary-rebuilt': 'A summary or its histograms were damaged, and were rebuilt',
   'tokenizer-mismatch':
     "The server counts prompts differently from `--tokenizer`; results use the server's counts",
+  'tpot-unmeasured':
+    'Some streams have no `tpot`, because their token count does not fit their events',
   'trial-failed': "A calibration's trial gave no result",
   'user-timestamps': 'The host could not give kernel timestamps',
   'within-calibration': "The event rate was within this host's calibration",
@@ -200,6 +204,7 @@ const SEVERITIES: Partial<Record<FindingCode, Severity>> = {
   'trial-failed': 'error',
   'gaps-sampled': 'info',
   'packed-events': 'info',
+  'requests-resent': 'info',
   'user-timestamps': 'info',
   'within-calibration': 'info',
 };

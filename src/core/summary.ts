@@ -49,6 +49,8 @@ export interface TokenTotals {
   readonly output_source: CountSource | 'mixed' | null;
   /** Input tokens that the server says it took from its prefix cache. */
   readonly cached: number | null;
+  /** The part of `output` that the server counts as reasoning. Older summaries lack it. */
+  readonly reasoning?: number | null;
   /** The output limits of the successes, added up. */
   readonly asked: number;
 }
@@ -97,6 +99,8 @@ export interface ClientSummary {
   readonly workers: number;
   readonly hosts: number;
   readonly connections_opened: number;
+  /** gRPC calls sent again after a GOAWAY showed that they never started. Older summaries lack it. */
+  readonly resends?: number;
   readonly token_events: number;
 }
 

@@ -81,6 +81,22 @@ function withOneOutputLimit(
   return parseRunOptions({ ...options.given, outputTokens: limit });
 }
 
+/** Back ends whose protocol cannot ask for a fixed length. */
+const WITHOUT_IGNORE_EOS = /^(anthropic|ollama|tgi)$|\.(ya?ml|json)$/i;
+
+function warnOfUnsentIgnoreEos(
+  { backend, ignoreEos, extraBody }: Target,
+  notifier?: Notifier,
+): void {
+  if (ignoreEos !== true || 'ignore_eos' in extraBody || !WITHOUT_IGNORE_EOS.test(backend)) return;
+  notifier?.warn({
+    code: 'ignore-eos-not-sent',
+    message:
+      `--ignore-eos is not sent: ${printable(backend)} has no field for it, so replies may end ` +
+      'before the output limit. If this server has one, give it in --extra-body.',
+  });
+}
+
 /** Checks every option and fills the defaults. It contacts no server: preflight does that later. */
 export async function makePlan(
   given: RunOptions,
@@ -90,6 +106,7 @@ export async function makePlan(
   const { target, secrets } = targetOf(parsed);
   const options = withOneOutputLimit(parsed, target, notifier);
   for (const finding of suspiciousLimits(options.given)) notifier?.warn(finding);
+  warnOfUnsentIgnoreEos(target, notifier);
   const seed = options.seed ?? freshSeed();
   const workload = await workloadOf(options);
   const repeatable = omit(withoutSecrets(options.given, target), (spec) => spec.perHost);

@@ -1,7 +1,7 @@
 import type { Plan } from '../core/plan.js';
 import type { RequestRecord } from '../core/record.js';
 import { METRICS } from '../core/summary.js';
-import { durationsOf, type RequestMetric } from '../results/metrics/durations.js';
+import { durationsOf, type RequestMetric, tpotObstacle } from '../results/metrics/durations.js';
 import { toMs } from '../results/stats/histogram.js';
 import { readWholeRun } from '../results/store/damage.js';
 import { readPlan } from '../results/store/run-folder.js';
@@ -61,6 +61,10 @@ function columnsOf(plan: Plan): readonly Column[] {
     ...(plan.recordEvents ? EVENT_COLUMNS : []),
     ['simulated', () => plan.target.simulated],
     ['format', () => ROW_FORMAT],
+    // Later columns go last, since a script may read the others by position.
+    ['reasoning_tokens', (record) => record.reasoningTokens ?? null],
+    ['choices', (record) => record.choices ?? null],
+    ['tpot_not_measured', (record) => tpotObstacle(record)],
   ];
 }
 

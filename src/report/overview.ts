@@ -68,6 +68,7 @@ function tokenRows({ tokens }: Summary): LabelledLine[] {
     ...row('Tokens', [
       side('in', tokens.input, tokens.input_source),
       side('out', tokens.output, tokens.output_source),
+      Boolean(tokens.reasoning) && `${formatNumber(tokens.reasoning ?? 0)} of those reasoning`,
     ]),
     ...(served || predicted ? row('Cached', cache) : []),
   ];

@@ -24,14 +24,14 @@ test('vllm-generate reads a reply whose text is a string without the prompt', as
   expect(result).toMatchObject({ failure: null, text: 'hello' });
 });
 
-test('SGLang: a repeated piece is a token, but repeated cumulative text is not', async () => {
+test('SGLang: a repeated piece is new text, but repeated cumulative text is an empty token', async () => {
   const step = (text, ids, count) =>
     event({ text, output_ids: ids, meta_info: { completion_tokens: count } });
   const pieces = [step(' a', [5], 1), step(' a', [5], 2), step(' a', [5], 3), DONE];
   const cumulative = [step(' a', [5], 1), step(' a', [5, 6], 2), step(' aé', [5, 6, 7], 3), DONE];
 
   expect(await replay(pieces, { backend: 'sglang' })).toMatchObject({ text: ' a a a', events: 3 });
-  expect(await replay(cumulative, { backend: 'sglang' })).toMatchObject({ text: ' aé', events: 2 });
+  expect(await replay(cumulative, { backend: 'sglang' })).toMatchObject({ text: ' aé', events: 3 });
 });
 
 test("SGLang: an abort fails with the server's reason", async () => {

@@ -47,6 +47,7 @@ for (const route of ROUTES) {
       assert.deepEqual(counts, Array(2).fill([await promptTokens(), OUTPUT]));
       assert.equal(summary.tokens.output_source, 'server');
       assert.equal(summary.latency_ms.ttft === null, mode.length > 0);
+      assert.equal(summary.latency_ms.tpot?.count, mode.length > 0 ? undefined : 2);
     });
   }
 }

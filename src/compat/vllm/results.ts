@@ -1,6 +1,7 @@
 /** A run's results by the definitions of vLLM's benchmark. Null means not measured. */
 
 import type { Plan } from '../../core/plan.js';
+import { isSingleToken } from '../../results/metrics/durations.js';
 import { perSecond, type SampleStatistics, statisticsOf, totalOf } from '../numpy-statistics.js';
 import {
   type CompletedRun,
@@ -92,7 +93,7 @@ function meetsGoodput(
 ): boolean {
   return [...limits].every(([metric, limit]) => {
     const [value = null] = SAMPLES[metric](request);
-    return value === null ? metric === 'tpot' && request.outputTokens === 1 : value <= limit;
+    return value === null ? metric === 'tpot' && isSingleToken(request.record) : value <= limit;
   });
 }
 

@@ -196,8 +196,8 @@ export class Reply implements Required<ReplySink>, FrameSink {
     this.takeText(piece, kind === 'reasoning' ? kind : 'aside');
   }
 
-  token(isClosing = false): void {
-    if (!this.isChoiceFinished()) this.pendingKind ??= isClosing ? 'closing' : 'empty';
+  token(isMarker = false): void {
+    if (!this.isChoiceFinished()) this.pendingKind ??= isMarker ? 'marker' : 'empty';
   }
 
   hiddenReasoning(): void {
@@ -345,7 +345,7 @@ export class Reply implements Required<ReplySink>, FrameSink {
     let { run } = this;
     if (run === null || run.kind !== kind || run.choice !== choice) {
       if (run === null && bytes === 0) {
-        this.leadingEmpty++;
+        if (kind === 'empty') this.leadingEmpty++;
         return false;
       }
       run = { kind, choice, start: this.events, events: 0, bytes: 0, firstBytes: bytes };

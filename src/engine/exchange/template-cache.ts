@@ -46,8 +46,8 @@ function decode(backend: Backend, turn: Turn, bytes: Buffer): Decoded | null {
     state: undefined,
     text: (piece) => takeText(piece, 'text'),
     aside: (piece, kind) => takeText(piece, kind === 'reasoning' ? kind : 'aside'),
-    token(isClosing) {
-      if (found.kind === null) Object.assign(found, { kind: isClosing ? 'closing' : 'empty' });
+    token(isMarker) {
+      if (found.kind === null) Object.assign(found, { kind: isMarker ? 'marker' : 'empty' });
     },
     choice(choice) {
       if (found.kind !== null || found.finishReason !== null) reject();

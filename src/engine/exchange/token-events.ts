@@ -4,9 +4,9 @@
  * - `aside`: a tool call, or other output that the history leaves out.
  * - `reasoning`: reasoning text, or a summary of it.
  * - `empty`: no text. It is a token, such as a special one, unless the server's count rules it out.
- * - `closing`: no text, beside a finish reason. It is a token only if the server's count needs it.
+ * - `marker`: no text, beside a role or a finish reason. It is a token only if the server's count needs it.
  */
-export type EventKind = TextKind | 'empty' | 'closing';
+export type EventKind = TextKind | 'empty' | 'marker';
 export type TextKind = 'text' | 'aside' | 'reasoning';
 
 /** Consecutive events of one kind and one choice. A plain reply is a single run. */
@@ -22,7 +22,7 @@ export interface EventRun {
 }
 
 export function hasText({ kind }: EventRun): boolean {
-  return kind !== 'empty' && kind !== 'closing';
+  return kind !== 'empty' && kind !== 'marker';
 }
 
 export function eventsIn(runs: readonly EventRun[]): number {
@@ -36,6 +36,10 @@ export interface TokenRuns {
   readonly leading: number;
   /** True when only some of the empty events are tokens, and the last token could be any of them. */
   readonly isEndUnknown: boolean;
+}
+
+function emptyEventsIn(runs: readonly EventRun[]): number {
+  return eventsIn(runs.filter((run) => run.kind === 'empty'));
 }
 
 function withoutLeading(all: readonly EventRun[]): EventRun[] {
@@ -69,16 +73,16 @@ export function findTokenRuns(
   if (all.every(hasText)) return { runs: all, leading: unlistedLeading, isEndUnknown: false };
 
   const begun = withoutLeading(all);
-  const leading = unlistedLeading + eventsIn(all) - eventsIn(begun);
-  const open = begun.filter((run) => run.kind !== 'closing');
+  const leading = unlistedLeading + emptyEventsIn(all) - emptyEventsIn(begun);
+  const open = begun.filter((run) => run.kind !== 'marker');
   if (tokens === null) return { runs: open, leading, isEndUnknown: false };
 
   const spare = tokens - eventsIn(open);
   if (spare >= 0) {
-    const closing = eventsIn(begun) - eventsIn(open);
-    const continuesEmptyRun = spare >= closing && open.at(-1)?.kind === 'empty';
-    const needsClosing = spare === closing || spare === closing + leading || continuesEmptyRun;
-    return { runs: needsClosing ? begun : open, leading, isEndUnknown: false };
+    const markers = eventsIn(begun) - eventsIn(open);
+    const continuesEmptyRun = spare >= markers && open.at(-1)?.kind === 'empty';
+    const needsMarkers = spare === markers || spare === markers + leading || continuesEmptyRun;
+    return { runs: needsMarkers ? begun : open, leading, isEndUnknown: false };
   }
 
   const limit = Math.max(0, tokens - eventsIn(open.filter(hasText)));

@@ -70,7 +70,7 @@ function basisOf(
   const held = tokens - Math.max(0, Math.min(leading, tokens - events));
   const isPacked = held >= events * PACKED_TOKENS_PER_EVENT;
   // Beside packed events, the count cannot show how many tokens the leading ones held.
-  if (isPacked && exceeds(tokens, held - 1) && leading > 0) return 'hidden-tokens';
+  if (isPacked && exceeds(tokens, held)) return 'hidden-tokens';
 
   // A token with text has at least one byte.
   const bytes = bytesIn(runs);

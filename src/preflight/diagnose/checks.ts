@@ -7,7 +7,12 @@ import type { ProbeResult } from '../../core/probe.js';
 import { counted, formatMs, formatNumber, printable } from '../../io/text.js';
 import { contentCoding } from '../../transport/http/decompressor.js';
 import { hasFailed, isTooLong } from '../probes/failure.js';
-import { exceedsLimit, LONG_ANSWER_PROMPT, outputLength } from '../probes/handshake.js';
+import {
+  exceedsLimit,
+  LONG_ANSWER_PROMPT,
+  outputLength,
+  tokensPerChoice,
+} from '../probes/handshake.js';
 import { probeLimit, probeTurn, uniquePrompt } from '../probes/probe-turn.js';
 import { type Replica, withReplicas } from '../replica.js';
 import type { PreflightSettings } from '../settings.js';
@@ -67,7 +72,7 @@ function judgeStreaming(result: ProbeResult): CheckAnswer {
 function judgeBuffering(result: ProbeResult): CheckAnswer {
   const { events, reads, eventsUs, outputTokens } = result;
   if (result.firstUs === null) return unknown('it does not stream');
-  if (events === 1 && (outputTokens ?? 0) >= MIN_EVENTS) {
+  if (events === 1 && (outputTokens ?? 0) - (result.reasoningTokens ?? 0) >= MIN_EVENTS) {
     return { value: true, evidence: `all ${outputTokens} tokens came in one event` };
   }
   if (events < MIN_EVENTS) return unknown('the reply was too short to tell');
@@ -99,7 +104,7 @@ function judgeCounts({ inputTokens, outputTokens, outcome }: ProbeResult): Check
 }
 
 function judgeLimit(result: ProbeResult, limit: number): CheckAnswer {
-  const length = result.outputTokens ?? result.events;
+  const length = tokensPerChoice(result);
   const evidence = `asked for ${formatNumber(limit)}, it sent ${outputLength(result)}`;
   if (exceedsLimit(result, limit)) return { value: false, evidence };
   if (length === 0) return unknown('it reports no output token count');
@@ -112,7 +117,7 @@ function judgeLimit(result: ProbeResult, limit: number): CheckAnswer {
 
 /** If a one-word answer runs to the output limit, the server most likely honours `ignore_eos`. */
 function judgeReach(result: ProbeResult, limit: number): CheckAnswer {
-  const length = result.outputTokens ?? result.events;
+  const length = tokensPerChoice(result);
   if (length === 0) return unknown('it reports no output token count');
   const evidence = `asked for one word within ${formatNumber(limit)} tokens, it sent ${outputLength(result)}`;
   if (result.outcome === 'cancelled') return unknown(evidence);

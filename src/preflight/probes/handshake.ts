@@ -51,8 +51,13 @@ export function isReadToEnd(outputTokens: number): boolean {
   return outputTokens <= MAX_READ_TOKENS;
 }
 
+/** The output limit applies to each choice. */
+export function tokensPerChoice({ outputTokens, events, choices = 1 }: ProbeResult): number {
+  return (outputTokens ?? events) / choices;
+}
+
 export function exceedsLimit(result: ProbeResult, limit: number): boolean {
-  return (result.outputTokens ?? result.events) / (result.choices ?? 1) > limit + SLACK_TOKENS;
+  return tokensPerChoice(result) > limit + SLACK_TOKENS;
 }
 
 export function isOverrun({ turn, result }: Handshake): boolean {

@@ -2,7 +2,7 @@
 import type { RequestLimit } from '../../core/plan.js';
 import type { RequestRecord } from '../../core/record.js';
 import type { Block } from '../../core/run-data.js';
-import { durationsOf, type RequestMetric } from '../metrics/durations.js';
+import { durationsOf, isSingleToken, type RequestMetric } from '../metrics/durations.js';
 import { Group } from '../metrics/group.js';
 import { BATCHES, BatchedHistogram, batchAt } from '../stats/batched-histogram.js';
 import {
@@ -34,7 +34,7 @@ function addTo(counts: number[], batch: number, amount: number): void {
 
 /**
  * Whether a request succeeded within every limit; null when a limited metric was not measured for
- * it. A one-token reply has no TPOT, and so cannot miss a limit on it.
+ * it.
  */
 export function isGood(
   limits: readonly RequestLimit[],
@@ -46,7 +46,7 @@ export function isGood(
   for (const { metric, limitMs } of limits) {
     const us = durations[metric];
     if (us !== null && us > limitMs * 1000) return false;
-    if (us === null && !(metric === 'tpot' && record.outputTokens === 1)) isJudged = false;
+    if (us === null && !(metric === 'tpot' && isSingleToken(record))) isJudged = false;
   }
   return isJudged ? true : null;
 }

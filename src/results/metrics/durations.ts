@@ -28,6 +28,11 @@ export function timePerOutputToken(record: RequestRecord): number | null {
   return spanUs / (outputTokens - 1);
 }
 
+/** A reply of one token for each choice has no TPOT, and so cannot miss a limit on it. */
+export function isSingleToken(record: RequestRecord): boolean {
+  return record.outputTokens === (record.choices ?? 1) && tpotObstacle(record) === null;
+}
+
 /** The tokens that a request's events held, without any that the server counted and kept back. */
 export function tokensInEvents(record: RequestRecord): number {
   const { events, outputTokens, tpotBasis } = record;

@@ -3,6 +3,7 @@
 import { type Finding, findingsIn } from '../../core/finding.js';
 import { userOutputLimit } from '../../core/output-limit.js';
 import type { Plan } from '../../core/plan.js';
+import type { TpotObstacle } from '../../core/record.js';
 import type { RequestCounts } from '../../core/summary.js';
 import { counted, formatFigure, formatMs, formatNumber, formatShare } from '../../io/text.js';
 import { fitLine } from '../stats/statistics.js';
@@ -137,6 +138,37 @@ function packedEvents({ metrics: { evidence } }: FindingInputs): string | null {
   );
 }
 
+const TPOT_OBSTACLES: readonly (readonly [TpotObstacle, string])[] = [
+  ['fewer-tokens', 'the server counted fewer tokens than it sent events'],
+  [
+    'hidden-tokens',
+    'an unknown number of tokens, such as hidden reasoning, had no event of their own',
+  ],
+  ['uncounted', 'events held several tokens and the server gave no count, which --tokenizer would'],
+];
+
+/** Why streams with several token events have no TPOT, or null if all have one. */
+export function tpotObstacles({ evidence }: RunMetrics): string | null {
+  const causes = TPOT_OBSTACLES.filter(([obstacle]) => evidence[obstacle] > 0).map(
+    ([obstacle, cause]) => `in ${counted(evidence[obstacle], 'stream')}, ${cause}`,
+  );
+  if (causes.length === 0) return null;
+  return `The time span and the token count do not describe the same tokens: ${causes.join('; ')}`;
+}
+
+function tpotUnmeasured({ metrics }: FindingInputs): string | null {
+  const obstacles = tpotObstacles(metrics);
+  return obstacles && `${obstacles}. tpot leaves those out; itl has the gaps between their events.`;
+}
+
+function requestsResent({ metrics: { evidence } }: FindingInputs): string | null {
+  if (evidence.resends === 0) return null;
+  return (
+    `The server closed connections (GOAWAY) before starting some calls, which took ` +
+    `${counted(evidence.resends, 'resend')}. The delay is in connect and in the times from due.`
+  );
+}
+
 /** Up to this many tokens of a prompt may be a chat template that preflight did not measure. */
 const UNKNOWN_TEMPLATE_TOKENS = 64;
 
@@ -174,6 +206,8 @@ export function findingsOf(run: FindingInputs): Finding[] {
     'long-outputs': longOutputs(run),
     'buffered-stream': bufferedStream(run),
     'packed-events': packedEvents(run),
+    'tpot-unmeasured': tpotUnmeasured(run),
+    'requests-resent': requestsResent(run),
     'tokenizer-mismatch': inputMismatch(run),
     'prompts-reused': promptsReused(run),
     'few-samples': fewSamples(run),

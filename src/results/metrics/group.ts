@@ -25,6 +25,8 @@ const ZERO_COUNTS = {
   outputFromTokenizer: 0,
   outputFromEvents: 0,
   cachedReported: 0,
+  reasoningTokens: 0,
+  reasoningReported: 0,
 };
 
 type GroupCounts = typeof ZERO_COUNTS;
@@ -71,7 +73,9 @@ export class Group {
     counts.inputTokens += record.inputTokens ?? 0;
     counts.outputTokens += record.outputTokens ?? 0;
     counts.cachedTokens += record.cachedTokens ?? 0;
-    counts.askedTokens += record.askedTokens;
+    counts.askedTokens += record.askedTokens * (record.choices ?? 1);
+    counts.reasoningTokens += record.reasoningTokens ?? 0;
+    if (typeof record.reasoningTokens === 'number') counts.reasoningReported++;
     if (record.cachedTokens !== null) counts.cachedReported++;
     if (record.inputSource === 'server') counts.inputFromServer++;
     if (record.inputSource === 'tokenizer') counts.inputFromTokenizer++;
@@ -118,8 +122,9 @@ function tokenTotals(counts: GroupCounts): GroupSummary['tokens'] {
     output: outputSource === null ? null : counts.outputTokens,
     input_source: inputSource,
     output_source: outputSource,
-    // Some servers leave the field out when it is 0.
+    // Some servers leave these two fields out when they are 0.
     cached: counts.cachedReported > 0 ? counts.cachedTokens : null,
+    reasoning: counts.reasoningReported > 0 ? counts.reasoningTokens : null,
     asked: counts.askedTokens,
   };
 }

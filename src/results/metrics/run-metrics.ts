@@ -3,7 +3,7 @@ import type { RequestRecord } from '../../core/record.js';
 import type { Block, HistogramData, HostFacts, JournalEntry, Labels } from '../../core/run-data.js';
 import { LatencyHistogram } from '../stats/histogram.js';
 import { sumBy } from '../stats/statistics.js';
-import { durationsOf } from './durations.js';
+import { durationsOf, tokensInEvents, tpotObstacle } from './durations.js';
 import { addCounts, Group, type GroupData, type GroupDimension } from './group.js';
 
 /** Later turns share a group, which bounds memory. */
@@ -23,6 +23,7 @@ const ZERO_COUNTERS = {
   stalledUs: 0,
   /** Requests with a read that has no kernel timestamp. */
   userStamped: 0,
+  resends: 0,
   // The remaining counters cover successes only.
   events: 0,
   streamedTokens: 0,
@@ -34,6 +35,10 @@ const ZERO_COUNTERS = {
   unsampledEvents: 0,
   /** Events of the sampled streams that have no individual timestamp. */
   untimedEvents: 0,
+  /** Streams that have no TPOT, by `TpotObstacle`. */
+  'fewer-tokens': 0,
+  'hidden-tokens': 0,
+  uncounted: 0,
   short: 0,
   long: 0,
   awaitingCount: 0,
@@ -150,6 +155,7 @@ export class RunMetrics {
       evidence.sent++;
     }
     if (record.isKernelStamped === false) evidence.userStamped++;
+    evidence.resends += record.resends ?? 0;
     if (record.clearedUs > dueUs) evidence.waitedForSlot++;
     evidence.checksum = (evidence.checksum + record.bodyChecksum) % 2 ** 48;
 
@@ -220,10 +226,13 @@ export class RunMetrics {
 
   private countSuccess(record: RequestRecord): void {
     const { evidence } = this;
-    const { events, outputTokens, outputSource, askedTokens } = record;
+    const { events, outputTokens, outputSource } = record;
+    const askedTokens = record.askedTokens * (record.choices ?? 1);
+    const obstacle = tpotObstacle(record);
+    if (obstacle !== null) evidence[obstacle]++;
     evidence.events += events;
     if (events === 0) evidence.unstreamed++;
-    else evidence.streamedTokens += outputTokens ?? 0;
+    else evidence.streamedTokens += tokensInEvents(record);
     // A late read makes any stream look buffered.
     if (events >= 4 && !record.untimedEvents) {
       evidence.severalEvents++;

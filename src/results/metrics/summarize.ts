@@ -6,7 +6,7 @@ import { counted } from '../../io/text.js';
 import { rounded } from '../stats/histogram.js';
 import { sumBy } from '../stats/statistics.js';
 import { auditClient, gapFindings, summarizeTiming, timestampFindings } from './client-audit.js';
-import { findingsOf } from './findings.js';
+import { findingsOf, tpotObstacles } from './findings.js';
 import { type GroupDimension, summarizeGroup, summarizeGroups } from './group.js';
 import type { ShardResult } from './run-metrics.js';
 import { RunMetrics } from './run-metrics.js';
@@ -90,6 +90,7 @@ function clientSummary(shards: readonly ShardResult[], metrics: RunMetrics): Cli
     workers: sumBy(shards, (shard) => shard.host.workers),
     hosts: shards.length,
     connections_opened: metrics.evidence.connectionsOpened,
+    resends: metrics.evidence.resends,
     token_events: metrics.evidence.events,
   };
 }
@@ -131,13 +132,15 @@ function reasonFor(path: string, plan: Plan, metrics: RunMetrics): string {
   const { succeeded } = metrics.all.counts;
   if (succeeded === 0) return 'No request succeeded';
   if (path === 'tokens.cached') return 'The server did not report cached tokens';
+  if (path === 'tokens.reasoning') return 'The server did not report reasoning tokens';
   if (/^tokens\.|^throughput\.output/.test(path)) return NO_USAGE;
   if (metrics.evidence.unstreamed === succeeded) return 'The replies were not streamed';
   const { unsampled, untimedEvents } = metrics.evidence;
   if (path === 'latency_ms.itl' && unsampled + untimedEvents > 0) {
     return 'No two token events were read early enough to have individual timestamps';
   }
-  return 'No reply had more than one token event';
+  const obstacles = path === 'latency_ms.tpot' ? tpotObstacles(metrics) : null;
+  return obstacles ?? 'No reply had more than one token event';
 }
 
 /** A reason for each null figure, by its path. */

@@ -57,6 +57,10 @@ export function gateOf(summary: Summary): Gate {
     else doubts.push(missDoubt(slo));
   }
 
+  const limitsTpot = summary.slo.some(({ metric, met }) => met && metric.startsWith('tpot.'));
+  if (limitsTpot && summary.verdict.findings.some(({ code }) => code === 'tpot-unmeasured')) {
+    doubts.push('tpot could not be measured for some streams.');
+  }
   if (summary.slo.length > 0 && summary.steady_state === undefined) {
     doubts.push('The records were not analysed, so the noise of the figures is unknown.');
   }
