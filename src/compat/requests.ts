@@ -1,9 +1,7 @@
 /** A run's requests, timed as the other tools do: from before the connection is opened. */
 
 import type { RequestRecord } from '../core/record.js';
-
 import { precedingEvents, timePerOutputToken } from '../results/metrics/durations.js';
-
 import { readRecords } from '../results/store/damage.js';
 import type { FinishedRun } from '../results/store/run-folder.js';
 

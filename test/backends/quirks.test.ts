@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { CumulativeText } from '../../src/backends/frame.js';
+import { makePlan } from '../../src/options/make-plan.js';
 import { DONE, event } from '../support/mock-server.js';
 import { encoded, replay } from './probe.js';
 
@@ -112,4 +113,29 @@ test('MII sends a list of prompts, and nested extra fields join those of SGLang'
 test('MII: reads JSON that was encoded twice', async () => {
   const twice = JSON.stringify(JSON.stringify([{ generated_text: 'hi', generated_length: 1 }]));
   expect(await replay([twice], { backend: 'mii' })).toMatchObject({ text: 'hi', outputTokens: 1 });
+});
+
+test("Ollama's cached count is part of its prompt count", async () => {
+  const last = { response: 'a', done: true, prompt_eval_count: 12, prompt_eval_cached_count: 5 };
+  const result = await replay([`${JSON.stringify(last)}\n`], { backend: 'ollama' });
+  expect(result).toMatchObject({ inputTokens: 12, cachedTokens: 5 });
+});
+
+test('--ignore-eos is sent on Responses, and named in a warning where no field can carry it', async () => {
+  const { json } = await encoded({ backend: 'openai-responses', ignoreEos: true });
+  expect(json.ignore_eos).toBe(true);
+
+  const warnings = [];
+  const notifier = { note() {}, status() {}, warn: ({ code }) => warnings.push(code) };
+  for (const backend of ['openai-responses', 'anthropic']) {
+    await makePlan({ url: '127.0.0.1', backend, ignoreEos: true }, notifier);
+  }
+  expect(warnings).toEqual(['ignore-eos-not-sent']);
+});
+
+test('SGLang: unstreamed choices come as a list, and their counts add up', async () => {
+  const choice = (text) => ({ text, meta_info: { completion_tokens: 3 } });
+  const body = JSON.stringify([choice('a'), choice('b')]);
+  const result = await replay([body], { backend: 'sglang', stream: false });
+  expect(result).toMatchObject({ failure: null, choices: 2, outputTokens: 6 });
 });

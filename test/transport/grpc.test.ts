@@ -1,11 +1,12 @@
 import { once } from 'node:events';
-import { constants } from 'node:http2';
+import { constants, createServer } from 'node:http2';
 import net from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadBackend } from '../../src/backends/load.js';
 import { NO_SECRETS } from '../../src/core/secrets.js';
 import { openGrpcTransport } from '../../src/transport/grpc/transport.js';
 import { probe, proberOf, targetOf, turnOf } from '../backends/probe.js';
+import { runJson } from '../support/cli.js';
 import { mockServer } from '../support/mock-server.js';
 import { reader } from '../support/reader.js';
 import { generate, mockTriton, refuseCall, sendFrames, VLLM_MODEL } from '../support/triton.js';
@@ -194,4 +195,47 @@ test("tunnels through a proxy whose answer comes with the server's first bytes",
     failure: null,
     events: 3,
   });
+});
+
+/** A server that starts `accepted` calls on each connection, and refuses the rest by GOAWAY. */
+async function retiringServer(accepted) {
+  const ran = [];
+  const server = createServer();
+  server.on('session', (session) => {
+    onTestFinished(() => session.destroy());
+    let calls = 0;
+    session.on('error', () => {});
+    session.on('stream', (stream) => {
+      stream.on('error', () => {}).resume();
+      if (++calls > accepted) return;
+      if (calls === accepted) session.goaway(constants.NGHTTP2_NO_ERROR, stream.id);
+      ran.push(stream.id);
+      sendFrames(stream, [[5, streamed({ text_output: 'a' }, true)]]);
+    });
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  return { ran, url: `http://127.0.0.1:${server.address().port}` };
+}
+
+test('resends the calls that a GOAWAY refused, so that each runs once', async () => {
+  const { ran, url } = await retiringServer(3);
+  const { send } = await sender(url);
+
+  const results = await Promise.all(Array.from({ length: 10 }, () => send()));
+
+  expect(results.map(({ failure }) => failure)).toEqual(Array(10).fill(null));
+  expect(ran).toHaveLength(10);
+  expect(results.map(({ resends }) => resends)).toEqual([0, 0, 0, 1, 1, 1, 2, 2, 2, 3]);
+  expect(results[9].connectUs).toBeGreaterThan(results[0].connectUs);
+});
+
+test('a run counts its resends, and fails no request', async () => {
+  const { ran, url } = await retiringServer(5);
+  const load = '--no-preflight --model m --requests 40 --max-concurrency 8 --workers 1';
+  const { summary } = await runJson(['--url', url, '--backend', 'triton-grpc', ...load.split(' ')]);
+
+  expect([summary.requests.succeeded, ran.length]).toEqual([40, 40]);
+  expect(summary.client.resends).toBeGreaterThan(0);
+  expect(summary.verdict.findings.map(({ code }) => code)).toContain('requests-resent');
 });
