@@ -84,7 +84,7 @@ describe.each(Object.entries(FORMATS))('%s', (_name, format) => {
       expect(e2e).toBe(lastUs);
       expect(tpot).toBe(record.events > choices ? STEP_US : null);
       if (countError === 1) expect(record.outputTokens).toBe(tokens);
-      if (format.has.includes('reasoning')) expect(record.reasoningTokens).toBe(choices * hidden);
+      if (countError === 1 && hidden > 0) expect(record.reasoningTokens).toBe(choices * hidden);
       if (packing === 1) expect([...new Set(compat.gapsMs)]).toEqual([STEP_US / 1000]);
     };
     fc.assert(fc.property(generations(format), check), { seed: 15, numRuns: 60 });

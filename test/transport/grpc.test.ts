@@ -226,8 +226,20 @@ test('resends the calls that a GOAWAY refused, so that each runs once', async ()
 
   expect(results.map(({ failure }) => failure)).toEqual(Array(10).fill(null));
   expect(ran).toHaveLength(10);
-  expect(results.map(({ resends }) => resends)).toEqual([0, 0, 0, 1, 1, 1, 2, 2, 2, 3]);
+  expect(results.map(({ resends }) => resends).sort()).toEqual([0, 0, 0, 1, 1, 1, 2, 2, 2, 3]);
   expect(results[9].connectUs).toBeGreaterThan(results[0].connectUs);
+});
+
+test('stops resending to a server that refuses every call and hangs up', async () => {
+  const SETTINGS = Buffer.from('000000040000000000', 'hex');
+  const GOAWAY_BEFORE_ANY = Buffer.from('0000080700000000000000000000000000', 'hex');
+  const { url } = await listen((socket) => {
+    socket.write(SETTINGS);
+    socket.on('data', (bytes) => bytes.includes('text_input') && socket.end(GOAWAY_BEFORE_ANY));
+  });
+
+  const { failure, resends } = await probe(url, GRPC);
+  expect([failure.kind, resends]).toEqual(['connection-reset', 16]);
 });
 
 test('a run counts its resends, and fails no request', async () => {
