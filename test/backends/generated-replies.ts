@@ -9,7 +9,7 @@ import { PROMPT } from './probe.js';
 import { STREAMS } from './wire-samples.js';
 
 export const STEP_US = 20_000;
-export const PREFILL_US = 100_000;
+const PREFILL_US = 100_000;
 
 const line = (value) => `${JSON.stringify(value)}\n`;
 const named = (type, fields) => `event: ${type}\n${event({ type, ...fields })}`;
