@@ -6,6 +6,7 @@ import { timePerTokenMs, toTimedRequest } from '../../src/compat/requests.js';
 import { NO_SECRETS } from '../../src/core/secrets.js';
 import { Exchange } from '../../src/engine/exchange/exchange.js';
 import { Reply } from '../../src/engine/exchange/reply.js';
+import { isGood } from '../../src/results/analysis/window.js';
 import { durationsOf, tpotObstacle } from '../../src/results/metrics/durations.js';
 import { DONE, delta, event, token, usage } from '../support/mock-server.js';
 import { FORMATS, STEP_US, writeReply } from './generated-replies.js';
@@ -185,4 +186,16 @@ test.each([
     tpot: tpot === null ? tpotObstacle(record) : tpot / 1000,
     tokens: record.outputTokens,
   }).toMatchObject(expected);
+});
+
+test('a wrong count of one token does not excuse a stream from a TPOT limit', async () => {
+  const backend = await backendOf({});
+  const judge = (pieces) => {
+    const record = recordOf(
+      backend,
+      [...pieces, usage(1), DONE].map((piece, at) => [at, piece]),
+    );
+    return isGood([{ metric: 'tpot', limitMs: 1 }], record, durationsOf(record));
+  };
+  expect([judge([token('a')]), judge(ANSWER)]).toEqual([true, null]);
 });
