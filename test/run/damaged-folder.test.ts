@@ -109,6 +109,15 @@ test('rebuilds a cut summary and cut histograms, and keeps the old summary', asy
   expect(readText(folder, 'summary.json.damaged')).toBe(cut);
 });
 
+test('gives no server metrics from a corrupt file of scrapes', async () => {
+  const folder = released('run-metrics');
+  rmSync(join(folder, 'summary.json'));
+  edit(join(folder, 'server-metrics.msgpack'), (bytes) => bytes.fill(0, bytes.length - 20));
+
+  const summary = await openSummary(folder);
+  expect([summary.server_metrics, codesOf(summary).at(-1)]).toEqual([undefined, 'scrape-failed']);
+});
+
 test('never replaces a summary when the records are gone', async () => {
   const damaged = runWithout('parts');
   DAMAGES.cut(join(damaged, 'summary.json'));
