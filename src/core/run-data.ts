@@ -59,6 +59,8 @@ export interface JournalEntry {
     readonly stop: Stop | null;
     /** Why some records are not on disk, if so. */
     readonly diskTrouble: string | null;
+    /** How many records were made. Older journals lack it. */
+    readonly recorded?: number;
   };
 }
 

@@ -129,7 +129,8 @@ export async function runShard(
     const diskErrors = [...results.map((result) => result?.writeError), await hostSaved];
     diskErrors.push(await errorOf(saveHistograms(path, metrics)));
     const diskTrouble = diskErrors.find(Boolean) ?? null;
-    const last = await journal.close(endUs, { stop: scheduler.stop, diskTrouble });
+    const { recorded } = metrics.all;
+    const last = await journal.close(endUs, { stop: scheduler.stop, diskTrouble, recorded });
     return { host, metrics, last };
   } finally {
     await pool.destroy();

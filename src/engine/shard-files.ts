@@ -16,13 +16,6 @@ export function saveHistograms(shardPath: string, metrics: RunMetrics): Promise<
   return writeJson(histogramsFile(shardPath), { format: SHARD_FORMAT, ...metrics.toData() }, 0);
 }
 
-/** The started requests that are not counted, less those that were open when a thread died. */
-function lostCount({ last }: ShardReader, metrics: RunMetrics): number {
-  if (last === null) return 0;
-  const isDrained = last.end !== undefined && last.end.stop?.cause !== 'broke';
-  return Math.max(0, last.started - metrics.all.recorded - (isDrained ? 0 : last.open));
-}
-
 function damageFindings(
   { faults, hasLostRecords }: ShardReader,
   hasHistograms: boolean,
@@ -58,6 +51,7 @@ export async function loadShard(
     ...findingsIn({ 'summary-rebuilt': saved === null && existsSync(path) && rebuilt }),
     ...damageFindings(reader, saved !== null),
   ];
-  const lost = reader.hasLostRecords ? lostCount(reader, metrics) : undefined;
+  const uncounted = Math.max(0, reader.expectedRecords - metrics.all.recorded);
+  const lost = reader.hasLostRecords ? uncounted : undefined;
   return { result: { host: stored.host, last: reader.last, metrics, lost }, findings };
 }

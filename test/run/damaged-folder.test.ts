@@ -27,6 +27,12 @@ function runWithout(...names) {
   return folder;
 }
 
+async function editJournal(folder, change) {
+  let last = {};
+  for await (const entry of readJournal({ path: join(folder, 'parts/0') })) last = entry;
+  writeFileSync(join(folder, JOURNAL), encodeEntry(storedJournalEntry(change(last))));
+}
+
 const DAMAGES = {
   deleted: (path) => rmSync(path),
   emptied: (path) => truncateSync(path),
@@ -75,13 +81,7 @@ test('counts the requests of lost records as lost, until the records are restore
 
 test("tells a killed run's open requests from those whose records a full disk lost", async () => {
   const folder = runWithout('summary.json', HISTOGRAMS);
-  let last = {};
-  for await (const entry of readJournal({ path: join(folder, 'parts/0') })) last = entry;
-  const later = { ...last, end: undefined, atUs: 60e6, started: 116, open: 7 };
-  writeFileSync(
-    join(folder, JOURNAL),
-    encodeEntry(storedJournalEntry(JSON.parse(JSON.stringify(later)))),
-  );
+  await editJournal(folder, ({ end, ...last }) => ({ ...last, atUs: 60e6, started: 116, open: 7 }));
 
   expect((await openSummary(folder)).requests).toEqual({
     ...WHOLE,
@@ -89,6 +89,19 @@ test("tells a killed run's open requests from those whose records a full disk lo
     cancelled: 7,
     lost: 93,
   });
+});
+
+test('takes no request that the end of the drain overtook for a lost record', async () => {
+  for (const change of [
+    { open: 3, end: { stop: null, diskTrouble: null } },
+    { end: { stop: null, diskTrouble: null, recorded: 16 } },
+  ]) {
+    const folder = runWithout('summary.json', HISTOGRAMS);
+    await editJournal(folder, (last) => ({ ...last, started: 19, ...change }));
+
+    expect(await readRequests(folder)).toHaveLength(16);
+    expect((await openSummary(folder)).requests).toEqual({ ...WHOLE, due: 19, cancelled: 3 });
+  }
 });
 
 test('counts from the histograms when only records are gone, and analyses nothing', async () => {

@@ -39,13 +39,19 @@ export class ShardReader {
       yield* this.workerBlocks(layout.workerFile(this.shard.path, worker));
     }
 
-    const { started = 0, end } = this.last ?? {};
-    if (end === undefined || this.records >= started) return;
+    const end = this.last?.end;
+    if (end === undefined || this.records >= this.expectedRecords) return;
     if (end.diskTrouble !== null) {
       this.noteLoss(this.shard.path, `could not all be written (${printable(end.diskTrouble)})`);
-    } else if (end.stop === null) {
+    } else if (end.recorded !== undefined || end.stop === null) {
       this.noteShortfall();
     }
+  }
+
+  /** A request that was open at a crash, or unwritten when the drain ended, never had a record. */
+  get expectedRecords(): number {
+    const { started = 0, open = 0, end } = this.last ?? {};
+    return end?.recorded ?? started - open;
   }
 
   /** For a file that was cut between two blocks, which shows only in a count. */
