@@ -21,6 +21,8 @@ const MAX_VALUES = 50_000;
 const MAX_ALIASES = 1000;
 const TOO_DEEP = `is nested more than ${MAX_DEPTH} levels deep, which is the limit`;
 const CHECK_FILE = 'Check that it is the file you meant.';
+const SCRIPT_COMMENT = 'has a // or /* comment';
+const COMMENT_FIX = 'Remove it, or start it with #.';
 
 /** Whether the value under these keys is text. A list's items have their index as a key. */
 type IsText = (keys: readonly string[]) => boolean;
@@ -37,15 +39,29 @@ type Refuse = (fault: string, fix: string, at?: Node) => UserError;
 /** Keys are text. The parser's own search for a repeated key takes quadratic time. */
 function checkKeys(map: YAMLMap, refuse: Refuse): void {
   const seen = new Set<string>();
-  for (const { key } of map.items) {
+  for (const { key, value } of map.items) {
     if (!isScalar(key) || key.source === undefined || typeof key.value === 'symbol') continue;
     if (seen.has(key.source)) throw refuse('has a key for the second time', 'Keep one.', key);
+    // `{a:1}` and `{a: 1,5}` are valid YAML, with the keys "a:1" and "5".
+    if (map.flow && value === null && /:|^\d+$/.test(key.source)) {
+      throw refuse(
+        'has a key without a value',
+        'Put a space after a colon, and no comma in a number.',
+        key,
+      );
+    }
     seen.add(key.source);
     key.value = key.source;
   }
 }
 
+/** YAML would read a JavaScript comment as a part of the key or value beside it. */
+function isScriptComment(node: Node): boolean {
+  return isScalar(node) && node.type === 'PLAIN' && /(^|\s)\/[/*]/.test(node.source ?? '');
+}
+
 function checkNodes(document: Document, refuse: Refuse): void {
+  const isJson = isMap(document.contents) && document.contents.flow === true;
   let values = 0;
   let aliases = 0;
   visit(document, {
@@ -55,6 +71,7 @@ function checkNodes(document: Document, refuse: Refuse): void {
       }
       // A level of a mapping is two ancestors: the mapping and its pair.
       if (ancestors.length > 2 * MAX_DEPTH + 1) throw refuse(TOO_DEEP, CHECK_FILE);
+      if (isJson && isScriptComment(node)) throw refuse(SCRIPT_COMMENT, COMMENT_FIX, node);
       if (isMap(node)) checkKeys(node, refuse);
       if (!isAlias(node)) return;
 
@@ -152,6 +169,9 @@ export function parseSettings(text: string, subject: string): Settings {
     uniqueKeys: false,
     logLevel: 'error',
   });
+  if (/^\s*```/.test(text)) throw refuse('starts with a Markdown fence', 'Remove its ``` lines.');
+  if (document.errors.length > 0 && /^\s*\/[/*]/.test(text))
+    throw refuse(SCRIPT_COMMENT, COMMENT_FIX);
   checkSyntax(document, lineCounter, subject);
   checkNodes(document, refuse);
 

@@ -51,6 +51,12 @@ test.each([
   ['a: &a\n  <<: *a\n', 'contains it on line 2'],
   ['a: 1\napi-key: !secret CANARY\n', 'line 2'],
   ['body: {seed: 18446744073709551615}', 'exactly, under body.seed'],
+  ['body: {top_p:0.5}', 'key without a value on line 1'],
+  ['body: {top_p: 0,5}', 'key without a value on line 1'],
+  ['{"body": {\n// CANARY\n"a": 1}}', 'comment on line 2'],
+  ['{"model": 1 /* CANARY */}', 'comment on line 1'],
+  ['// CANARY\n{\n"rate": 1\n}', 'comment'],
+  ['```yaml\nrate: 1\n```\n', 'Markdown fence'],
   ['body: [.inf]', 'exactly, under body.0'],
 ])('refuses %j without showing its values', async (content, words) => {
   const error = await read(content).catch((thrown) => thrown);

@@ -180,7 +180,7 @@ test('cancels what is open and counts what waits as unsent when the drain ends',
 
 test('lets hung requests time out in the default drain', async () => {
   const server = await mockServer(() => {});
-  const load = ['--rate', '1k/s', '--max-concurrency', 3, '--requests', 3, '--timeout', '300ms'];
+  const load = ['--max-concurrency', 3, '--requests', 3, '--timeout', '300ms'];
   const { summary } = await runJson(['--url', server.url, ...DIRECT, ...load]);
 
   expect(summary.requests).toEqual({ due: 3, succeeded: 0, failed: 3, cancelled: 0, unsent: 0 });

@@ -172,6 +172,7 @@ function readTuned(given: v.InferOutput<typeof TUNE_FILE>, path: string): TuneFi
 
 export async function readTuneFile(path: string): Promise<TuneFile> {
   const { plain: content, asTyped } = await readSettings(path, 'tune file');
+  if (content === null) throw badTuneFile(`The tune file ${printable(path)} is empty.`, EXAMPLE);
   const format = isJsonObject(content) ? (content.format ?? TUNE_FORMAT) : TUNE_FORMAT;
   checkFormat(path, { format: Number(format) || format }, TUNE_FORMAT);
   const toError = settingsError('bad-tune-file', `tune file ${printable(path)}`, EXAMPLE);
