@@ -126,7 +126,10 @@ function requestsFor({ plan: { load }, workers, shard }: WorkerTask): number {
   const allWorkers = workers * shard.count;
   const firstRate = load.rate ?? load.stages[0]?.rate?.from ?? 0;
   const isLong = (load.requests ?? Number.POSITIVE_INFINITY) / allWorkers > REQUESTS.highRate;
-  return isLong && firstRate / allWorkers >= HIGH_RATE ? REQUESTS.highRate : REQUESTS.usual;
+  // A rate that is high for each slot stays at the cap, and runs like a closed loop.
+  const isHeldByCap = firstRate / (load.maxConcurrency ?? Number.POSITIVE_INFINITY) > HIGH_RATE;
+  const isHighRate = firstRate / allWorkers >= HIGH_RATE && !isHeldByCap;
+  return isLong && isHighRate ? REQUESTS.highRate : REQUESTS.usual;
 }
 
 /** Skipped on a host without loopback. */
