@@ -4,19 +4,22 @@ import type { Turn } from '../core/turn.js';
 import type { Workload } from '../core/workload.js';
 import { hasVariedLengths } from './fit.js';
 import { openMix, sizerFor } from './sessions/sources.js';
-import { type WorkloadStats, workloadStats } from './stats.js';
+import { workloadStats } from './stats.js';
 
 const STATS_LIMIT = { requests: 5000, work: 200_000 };
+
+export interface ExtremeTurns {
+  readonly shortest: Turn;
+  /** The longest input, the longest total and, if the server has a minimum, the least output. */
+  readonly atLimits: readonly Turn[];
+}
 
 function indexOfMost(values: readonly number[]): number {
   return values.indexOf(Math.max(...values));
 }
 
-function extremeRequests({ input, output }: WorkloadStats, plan: Plan): Set<number> {
-  const totals = input.map((tokens, at) => tokens + (output[at] ?? 0));
-  const requests = new Set([indexOfMost(input), indexOfMost(totals)]);
-  if (plan.server?.probeOutputTokens) requests.add(output.indexOf(Math.min(...output)));
-  return requests;
+function indexOfLeast(values: readonly number[]): number {
+  return values.indexOf(Math.min(...values));
 }
 
 /**
@@ -45,17 +48,22 @@ async function turnAt(
   return (await workload.conversation(conversation)).turn(turn, []);
 }
 
-/**
- * Among the run's first requests, those with the longest input, the longest total and, if the
- * server has a minimum, the lowest output limit. None when all requests are alike.
- */
-export async function extremeTurns(plan: Plan, workload: Workload): Promise<Turn[]> {
-  if (!hasVariedLengths(plan.workload)) return [];
+/** The extremes of the run's first requests. Null when all requests are alike. */
+export async function extremeTurns(plan: Plan, workload: Workload): Promise<ExtremeTurns | null> {
+  if (!hasVariedLengths(plan.workload)) return null;
 
   const mix = await openMix(plan, await sizerFor(plan.workload));
-  const stats = workloadStats(plan, mix, STATS_LIMIT);
+  const { input, output, turns } = workloadStats(plan, mix, STATS_LIMIT);
   await mix.close();
 
-  const turns = [...extremeRequests(stats, plan)].map((at) => turnAt(workload, stats.turns, at));
-  return (await Promise.all(turns)).map(withOtherStart);
+  const totals = input.map((tokens, at) => tokens + (output[at] ?? 0));
+  const atLimits = new Set([indexOfMost(input), indexOfMost(totals)]);
+  if (plan.server?.probeOutputTokens) atLimits.add(indexOfLeast(output));
+
+  const probeFor = (request: number): Promise<Turn> =>
+    turnAt(workload, turns, request).then(withOtherStart);
+  return {
+    shortest: await probeFor(indexOfLeast(totals)),
+    atLimits: await Promise.all([...atLimits].map(probeFor)),
+  };
 }

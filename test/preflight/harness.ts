@@ -49,7 +49,7 @@ export async function probeWith(options, words, outputTokens) {
   await probeWorkload(
     plan,
     secrets,
-    { typical: { ...turn, inputTokens: words }, extremes: [] },
+    { typical: { ...turn, inputTokens: words }, extremes: null },
     settings,
   );
 }

@@ -121,11 +121,14 @@ describe('an input limit', () => {
     }
   });
 
-  test('that only the longest prompts are over is a warning with --too-long', async () => {
+  test('is a warning with --too-long, unless no prompt fits', async () => {
     const { url } = await inputLimited(SGLANG);
-    const shape = { inputTokens: 'uniform:1:320', requests: 500, tooLong: 'drop' };
-    const { findings } = await prepare({ url, ...shape });
-    expect(findings).toMatchObject([{ message: expect.stringContaining('about 320 input') }]);
+    const dropping = (inputTokens) => prepare({ url, inputTokens, requests: 500, tooLong: 'drop' });
+
+    expect((await dropping('uniform:280:400')).findings).toMatchObject([
+      { message: expect.stringContaining('about 400 input') },
+    ]);
+    expect((await dropping('uniform:300:400')).code).toBe('context-too-long');
   });
 });
 

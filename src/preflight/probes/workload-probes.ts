@@ -2,6 +2,7 @@
 import type { Plan, Secrets } from '../../core/plan.js';
 import type { Turn } from '../../core/turn.js';
 import { formatNumber, printable } from '../../io/text.js';
+import type { ExtremeTurns } from '../../workload/extremes.js';
 import { explainProbe } from '../diagnose/explain.js';
 import { type Replica, withReplicas } from '../replica.js';
 import type { PreflightSettings } from '../settings.js';
@@ -19,20 +20,18 @@ export function needsWorkloadProbe({ server, workload }: Plan): boolean {
   return !isPlain || server?.kind !== SIMULATOR_KIND;
 }
 
-function mustFit({ workload }: Plan): boolean {
-  return workload.parts.every((part) => part.tooLong === 'refuse');
-}
-
-async function probeTypical(replica: Replica, turn: Turn, isVaried: boolean): Promise<void> {
+/**
+ * The typical request is not one of the run's, and where lengths vary it may be longer than any of
+ * them. If it is too long, the run's `shortest` shows whether anything fits.
+ */
+async function probeTypical(replica: Replica, turn: Turn, shortest?: Turn): Promise<void> {
   const { plan } = replica;
-  // This request is not one of the run's, so if lengths vary it may be longer than any of them.
-  const mayBeTooLong =
-    (isVaried && mustFit(plan)) || plan.workload.parts.some((part) => part.tooLong === 'send');
   for (let attempt = 1; ; attempt++) {
     const result = await replica.probe(plan.target, turn, { stopAfterEvents: 1 });
     // One prompt may get an empty reply. The run counts how often that happens.
     if (!hasFailed(result) || result.failure.kind === 'empty') return;
-    if (isTooLong(result) && mayBeTooLong) return;
+    if (isTooLong(result) && plan.workload.parts.some((part) => part.tooLong === 'send')) return;
+    if (isTooLong(result) && shortest) return probeTypical(replica, shortest);
     if (!isTransient(result) || attempt === MAX_ATTEMPTS) {
       throw await explainProbe({ replica, listing: null, turn, result });
     }
@@ -53,10 +52,11 @@ function tooLongMessage({ inputTokens, outputTokens }: Turn, { failure }: Failed
  */
 async function probeExtremes(replica: Replica, turns: readonly Turn[]): Promise<string | null> {
   const { plan } = replica;
+  const mustFit = plan.workload.parts.every((part) => part.tooLong === 'refuse');
   for (const turn of turns) {
     const result = await replica.probe(stoppable(plan.target), turn, { stopAfterEvents: 1 });
     if (!hasFailed(result)) continue;
-    if (isTooLong(result) && !mustFit(plan)) return tooLongMessage(turn, result);
+    if (isTooLong(result) && !mustFit) return tooLongMessage(turn, result);
     if (isTooLong(result) || isLimitTooLow(result)) {
       throw await explainProbe({ replica, listing: null, turn, result });
     }
@@ -68,12 +68,12 @@ async function probeExtremes(replica: Replica, turns: readonly Turn[]): Promise<
 export async function probeWorkload(
   plan: Plan,
   secrets: Secrets,
-  { typical, extremes }: { readonly typical: Turn; readonly extremes: readonly Turn[] },
+  { typical, extremes }: { readonly typical: Turn; readonly extremes: ExtremeTurns | null },
   settings: PreflightSettings,
 ): Promise<void> {
   const probe = async (replica: Replica): Promise<string | null> => {
-    await probeTypical(replica, typical, extremes.length > 0);
-    return probeExtremes(replica, extremes);
+    await probeTypical(replica, typical, extremes?.shortest);
+    return probeExtremes(replica, extremes?.atLimits ?? []);
   };
   const warnings = await withReplicas(plan, secrets, settings, (replicas) =>
     Promise.all(replicas.map(probe)),

@@ -37,7 +37,7 @@ function byteLetters(): string[] {
 function readRanks(path: string, text: string): Map<string, number> {
   const letters = byteLetters();
   const ranks: [string, number][] = [];
-  for (const [at, line] of text.split('\n').entries()) {
+  for (const [at, line] of text.split(/\r\n?|\n/).entries()) {
     if (line.trim() === '') continue;
     const [, base64, rank] = LINE.exec(line.trim()) ?? [];
     if (base64 === undefined) {
