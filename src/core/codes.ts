@@ -64,7 +64,7 @@ export const ERROR_CODES = {
   'probe-timeout': 'One request outlasted `--timeout` in preflight',
   'prompts-too-long': 'Prompts do not fit the context',
   'proxy-failed': 'The proxy opened no tunnel',
-  'records-lost': 'Records of a run are gone, so an export or a result file would be incomplete',
+  'records-lost': 'Records of a run are gone, so an export, a result file or a gate would be wrong',
   redirected: 'The server answers with a redirect, which is never followed',
   'repeated-shard': 'A shard is given twice to `merge`',
   'repeated-value': 'A URL or a model is given twice',

@@ -5,9 +5,11 @@ import { run } from '../../dist/src/index.js';
 import { mergeRuns } from '../../src/cluster/merge.js';
 import { readRequests } from '../../src/compat/requests.js';
 import { UserError } from '../../src/core/errors.js';
+import { compareSides } from '../../src/report/compare/compare.js';
 import { writeRunPage } from '../../src/report/run-page.js';
 import { readJournal, storedJournalEntry } from '../../src/results/store/blocks.js';
 import { encodeEntry } from '../../src/results/store/log-file.js';
+import { readPlan } from '../../src/results/store/run-folder.js';
 import { openSummary } from '../../src/run/finish.js';
 import { FIXTURES, readJson, readText, released } from '../release/fixtures.js';
 import { cli, scratch } from '../support/cli.js';
@@ -160,6 +162,18 @@ test('ignores copies of a shard, a worker file and a repeat, and names them', as
     expect(stderr).toContain(`${name} is ignored`);
   }
   expect(stderr).not.toContain('.DS_Store');
+});
+
+test('a comparison is not gated on a run whose records are lost', async () => {
+  const sideOf = async (folder) => ({
+    name: folder,
+    runs: [{ folder, plan: await readPlan(folder), summary: await openSummary(folder) }],
+  });
+  const whole = await sideOf(released('run'));
+  for (const gone of [[WORKER], [WORKER, HISTOGRAMS, 'summary.json']]) {
+    const damaged = await sideOf(runWithout(...gone));
+    await expect(compareSides([damaged, whole], 0.05)).rejects.toThrow('cannot be judged');
+  }
 });
 
 test('an export fails when a worker file is missing', async () => {

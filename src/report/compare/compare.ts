@@ -1,5 +1,6 @@
 /** Compares each later side with the first. `Comparison` is what `compare --json` prints. */
 
+import { EXIT, type UserError, userError } from '../../core/errors.js';
 import { type Finding, hasFinding } from '../../core/finding.js';
 import { withDoubts } from '../../core/gate.js';
 import type { Summary } from '../../core/summary.js';
@@ -151,6 +152,15 @@ function unjudgedWarning(figures: readonly ComparedFigure[]): Finding[] {
   return isUnjudged ? [{ code: 'few-samples', message }] : [];
 }
 
+/** Lost records lower a side's throughput, which would fail a good run or flatter a bad one. */
+function cannotJudge(folder: string): UserError {
+  const explanation = {
+    problem: `Records of ${folder} are lost, so a regression cannot be judged.`,
+    fix: 'Restore its files from a copy, or repeat the run. loadgen report shows what is left.',
+  };
+  return userError('records-lost', explanation, EXIT.failed);
+}
+
 export async function compareSides(
   sides: readonly Side[],
   maxRegression: number | null,
@@ -163,7 +173,11 @@ export async function compareSides(
     const steady = summary.steady_state;
     const window = isSteady && steady?.found ? await reportedWindow(stored, steady) : null;
     const run = await measureRun(stored, summary, window);
-    damageWarnings.push(...missingRecords(folder, run.metrics.recordsRead, summary));
+    const missing = missingRecords(folder, run.metrics.recordsRead, summary);
+    if (maxRegression !== null && (missing.length > 0 || summary.requests.lost)) {
+      throw cannotJudge(folder);
+    }
+    damageWarnings.push(...missing);
     return run;
   });
 
