@@ -5,7 +5,7 @@ import { defaultWorkers, usableCpus } from './cgroup.js';
 import { shareOf } from './schedule/shards.js';
 
 /** Each thread takes a core for a moment to start, and holds tens of megabytes. */
-const WORKER_LIMIT = { onAnyHost: 32, perCpu: 4 };
+const WORKER_LIMIT = { onAnyHost: 128, perCpu: 4 };
 
 /** The default number of workers, without those that could have no request to send. */
 export function usefulWorkers(load: Load, shard: Shard): number {

@@ -188,7 +188,7 @@ test('lets hung requests time out in the default drain', async () => {
 });
 
 test('refuses far more workers than the host has CPUs for', () => {
-  expect(() => checkWorkers(256, 2)).toThrow('limit of 32 on a host with 2 usable CPUs');
+  expect(() => checkWorkers(256, 2)).toThrow('limit of 128 on a host with 2 usable CPUs');
   expect(() => checkWorkers(256, 64)).not.toThrow();
 });
 

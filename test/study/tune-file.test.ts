@@ -2,12 +2,13 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { fillArgv } from '../../src/study/tune/placeholders.js';
+import { tuneOutcome } from '../../src/study/tune/result.js';
 import {
   configText,
   tunedConfig,
   tunedEngine,
 } from '../../src/study/tune/servers/triton-config.js';
-import { numberOf } from '../../src/study/tune/space.js';
+import { numberOf, settingAt } from '../../src/study/tune/space.js';
 import { checkRuns } from '../../src/study/tune/trial-options.js';
 import { readTuneFile } from '../../src/study/tune/tune-file.js';
 import { scratch } from '../support/cli.js';
@@ -123,11 +124,24 @@ baseline: {tag: 3.10, share: 0.9}
 run: {url: '127.0.0.1:1', max-concurrency: 2, tokenizer: 2.0}
 objective: throughput`,
   );
-  const { server, space, baseline, run, identity } = await readTuneFile(path);
+  const file = await readTuneFile(path);
+  const { server, space, baseline, run, identity } = file;
 
   expect(fillArgv(server.start, baseline)).toEqual(['serve', '1.10', '3.10', '0.9']);
   expect(server.env).toEqual({ DEVICE: '01', DEBUG: 'True' });
   expect([baseline['run.model'], run.tokenizer]).toEqual(['7.0', '2.0']);
   expect(numberOf(space, baseline)).toBe(3);
   expect(identity.space[1].values).toEqual([0.8, 0.9]);
+
+  const trial = {
+    number: 3,
+    stage: 'screen',
+    settings: settingAt(space, 3),
+    misses: [],
+    value: null,
+  };
+  expect(tuneOutcome(file, [trial], []).trials[0].settings).toMatchObject({
+    tag: '3.10',
+    share: 0.9,
+  });
 });

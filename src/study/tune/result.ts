@@ -5,7 +5,7 @@ import { counted } from '../../io/text.js';
 import type { StudyResult } from '../study.js';
 import { bestFirst, type Evaluation, isFeasible, winnerOf } from './evaluation.js';
 import type { Goal, Quantity } from './goal.js';
-import { sizeOf } from './space.js';
+import { settingAt, sizeOf } from './space.js';
 import type { TuneFile } from './tune-file.js';
 
 export interface RankedSetting extends Evaluation {
@@ -92,11 +92,27 @@ function gainOf(done: readonly Evaluation[], winner: Evaluation, maximize: boole
   return { baseline: baseline.value, winner: confirmation.value, share, noise, confirmed };
 }
 
+/**
+ * The server gets `0.90` as typed, but scripts read a number here. Only values that the number
+ * would not tell apart, such as `3.1` and `3.10`, stay text.
+ */
+function withNumbers({ identity }: TuneFile, evaluation: Evaluation): Evaluation {
+  const { number, settings } = evaluation;
+  if (settings === null) return evaluation;
+
+  const parsed = number === null ? identity.baseline : settingAt(identity.space, number);
+  const numbers = identity.space
+    .filter(({ values }) => new Set(values).size === values.length)
+    .map(({ name }) => [name, parsed?.[name] ?? settings[name]]);
+  return { ...evaluation, settings: { ...settings, ...Object.fromEntries(numbers) } };
+}
+
 export function tuneOutcome(
   file: TuneFile,
-  done: readonly Evaluation[],
+  evaluations: readonly Evaluation[],
   files: readonly string[],
 ): TuneOutcome {
+  const done = evaluations.map((evaluation) => withNumbers(file, evaluation));
   const { name, unit, maximize } = file.goal.objective;
   const winner = winnerOf(done, maximize);
   const isBaseline = winner?.stage === 'baseline';
