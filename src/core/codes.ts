@@ -159,6 +159,7 @@ export const FINDING_CODES = {
   'requests-resent': 'gRPC calls that a GOAWAY refused were sent again',
   'restore-failed': "A tuned server's original config could not be restored",
   'same-seed': 'Compared runs sent the same prompts to the same address',
+  'queue-not-visible': "The server's metrics may not show where requests wait",
   'scrape-failed': "The server's metrics could not be read",
   'server-count-differs': 'The server counted other requests than those that were sent',
   'server-saturated': 'The server was offered more load than it could serve',
@@ -205,6 +206,7 @@ const SEVERITIES: Partial<Record<FindingCode, Severity>> = {
   'gaps-sampled': 'info',
   'packed-events': 'info',
   'requests-resent': 'info',
+  'queue-not-visible': 'info',
   'user-timestamps': 'info',
   'within-calibration': 'info',
 };

@@ -36,6 +36,12 @@ export interface Reading {
   /** Whether a counter of the page decreased since the previous scrape. */
   readonly wasReset: boolean;
   readonly isDcgm: boolean;
+  /** A gateway, such as Dynamo's front end, whose requests the engines' pages count again. */
+  readonly isFrontEnd?: boolean;
+  /** Triton with its vLLM back end, which queues requests inside vLLM. */
+  readonly hidesQueue?: boolean;
+  /** Triton's part of `values`, for each model that was used. An ensemble's request uses several. */
+  readonly models?: Readonly<Record<string, Readonly<Partial<Record<Counter, number>>>>>;
   /** By UUID, where the page names its GPUs. */
   readonly gpus?: Readonly<Record<string, GpuReading>>;
 }

@@ -172,6 +172,10 @@ export interface ServerMetricsSummary {
   /** The client's mean TTFT minus the server's: the share of the network and of any gateway. */
   readonly ttft_outside_server_ms: number | null;
   readonly queue_time_mean_ms: number | null;
+  /** Only from Triton. */
+  readonly queue_time_mean_ms_by_model?: Readonly<Record<string, number>>;
+  /** True when requests queue where the scraped pages do not show it. */
+  readonly is_queue_hidden?: boolean;
   readonly energy_j: number | null;
   readonly joules_per_output_token: number | null;
 }

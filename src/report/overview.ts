@@ -162,6 +162,7 @@ export function serverRows({ server_metrics: server, latency_ms }: Summary): Lab
   const gauge = (name: string, value: Level | null, format = formatFigure): string | null =>
     value && `${name} ${format(value.mean)} (peak ${format(value.max)})`;
   const { ttft_mean_ms: ttft, ttft_outside_server_ms: outside } = server;
+  const queues = Object.entries(server.queue_time_mean_ms_by_model ?? {});
   const joules = server.joules_per_output_token;
   return [
     ...row('Scraped', [
@@ -174,6 +175,10 @@ export function serverRows({ server_metrics: server, latency_ms }: Summary): Lab
         `mean time queued ${formatMs(server.queue_time_mean_ms)}`,
       server.output_tokens !== null && counted(server.output_tokens, 'output token'),
     ]),
+    ...row(
+      'Queued',
+      queues.length > 1 ? queues.map(([model, ms]) => `${model} ${formatMs(ms)}`) : [],
+    ),
     ...row('Mean TTFT', [
       ttft !== null && `${formatMs(ttft)} by the server`,
       outside !== null && `${formatMs(latency_ms.ttft?.mean ?? 0)} by the client`,

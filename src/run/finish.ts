@@ -34,7 +34,12 @@ interface FinishOptions {
   readonly findings?: readonly Finding[];
 }
 
-const SERVER_CODES = ['scrape-failed', 'counter-reset', 'server-count-differs'] as const;
+const SERVER_CODES = [
+  'scrape-failed',
+  'counter-reset',
+  'server-count-differs',
+  'queue-not-visible',
+] as const;
 
 export function withFindings(summary: Summary, more: readonly Finding[]): Summary {
   const findings = [...summary.verdict.findings, ...more];

@@ -146,3 +146,106 @@ test('gives no total that a failed last scrape has cut short, and no level that 
     { code: 'scrape-failed', message: '2 of 4 scrapes of u failed: timeout' },
   ]);
 });
+
+const lines = (items, line) => items.map(line).join('\n');
+
+/** Scrapes pages, each a function of the time in seconds, around a run from 1 s to 5 s. */
+function scraped(...pages) {
+  const readers = pages.map(() => new PageReader());
+  const rounds = [0, 2, 4, 6].map((atS) =>
+    pages.map((page, index) => reading(atS, {}, readers[index].read(page(atS)))),
+  );
+  return summarizeServer(rounds, SUMMARY, 4e6);
+}
+
+test("counts a card's power and energy once over its MIG instances, and adds their memory", async () => {
+  const page = (atS) =>
+    lines(['1', '2', '3', '4', '4'], (instance, pod) => {
+      const labels = `{UUID="GPU-a",GPU_I_ID="${instance}",pod="p${pod}"}`;
+      return `DCGM_FI_DEV_BOARD_POWER_WATTS${labels} 300
+DCGM_FI_DEV_GPU_ENERGY_JOULES_TOTAL${labels} ${300 * atS}
+DCGM_FI_DEV_GPU_UTIL_RATIO${labels} 0.5
+DCGM_FI_DEV_FB_USED_BYTES${labels} 10`;
+    });
+  expect(new PageReader().read(page(0)).gpus['GPU-a'].memoryUsedBytes).toBe(40);
+  expect(await scraped(page)).toMatchObject({
+    power_w: { max: 300 },
+    energy_j: 1200,
+    gpu_utilization: { mean: 0.5 },
+  });
+});
+
+test('counts a GPU on two pages once, and weighs pages by their GPUs', async () => {
+  const triton = (gpus, use) => () =>
+    lines(
+      gpus,
+      (id) =>
+        `nv_gpu_power_usage{gpu_uuid="${id}"} 100\nnv_gpu_utilization{gpu_uuid="${id}"} ${use}`,
+    );
+  const server = await scraped(triton(['a'], 1), triton(['a', 'b', 'c'], 1), triton(['d'], 0));
+  expect(server).toMatchObject({ power_w: { max: 400 }, gpu_utilization: { mean: 0.75 } });
+});
+
+test("counts SGLang's requests once over priorities and ranks", async () => {
+  const ranks = ['dp_rank="0",tp_rank="0"', 'dp_rank="0",tp_rank="1"', 'dp_rank="1",tp_rank="2"'];
+  const gauges = lines(
+    ranks,
+    (rank) => `sglang:num_queue_reqs{priority="",${rank}} 5
+sglang:num_queue_reqs{priority="1",${rank}} 2
+sglang:num_queue_reqs{priority="2",${rank}} 3`,
+  );
+  const page = (atS) => `${gauges}
+sglang:generation_tokens_total{priority=""} ${atS}
+sglang:generation_tokens_total{priority="1"} ${atS}`;
+  expect(await scraped(page)).toMatchObject({ waiting_requests: { max: 10 }, output_tokens: 12 });
+});
+
+const tritonModel = (model, requests, queueMs) =>
+  `nv_inference_request_success{model="${model}",version="1"} ${requests}
+nv_inference_queue_duration_us{model="${model}",version="1"} ${requests * queueMs * 1000}
+nv_inference_pending_request_count{model="${model}",version="1"} 0`;
+
+test("gives a Triton ensemble's queue time by model", async () => {
+  const server = await scraped(
+    (atS) =>
+      `${tritonModel('llm', atS, 100)}\n${tritonModel('post', 128 * atS, 0.05)}\n${tritonModel('idle', 7, 900)}`,
+  );
+  expect(server.queue_time_mean_ms).toBe(100);
+  expect(server.queue_time_mean_ms_by_model).toEqual({ llm: 100, post: 0.05 });
+});
+
+test("reports no queue for Triton's vLLM back end, and says why", async () => {
+  const server = await scraped(
+    (atS) => `${tritonModel('m', atS, 0.1)}\nvllm:prompt_tokens_total ${atS}`,
+  );
+  expect(server).toMatchObject({ queue_time_mean_ms: null, waiting_requests: null });
+  expect(serverFindings(server, SUMMARY).map(({ code }) => code)).toEqual(['queue-not-visible']);
+});
+
+test("reads a fresh Dynamo front end, and does not add its engines' figures to it", async () => {
+  const frontEnd = (atS) =>
+    atS === 0
+      ? 'dynamo_frontend_disconnected_clients 0'
+      : `dynamo_frontend_inflight_requests{model="m"} 9
+dynamo_frontend_queued_requests{model="m"} 4
+dynamo_frontend_output_tokens_total{model="m"} ${10 * atS}
+dynamo_frontend_time_to_first_token_seconds_sum{model="m"} ${0.05 * atS}
+dynamo_frontend_time_to_first_token_seconds_count{model="m"} ${atS}`;
+  const engine = (atS) => `trtllm_num_requests_running 8
+trtllm_num_requests_waiting 1
+trtllm_kv_cache_utilization 0.5
+trtllm_generation_tokens_total ${10 * atS}`;
+
+  const totals = { output_tokens: 60, ttft_mean_ms: 50 };
+  expect(await scraped(frontEnd)).toMatchObject({
+    ...totals,
+    running_requests: { max: 5 },
+    waiting_requests: { max: 4 },
+  });
+  expect(await scraped(frontEnd, engine)).toMatchObject({
+    ...totals,
+    running_requests: { max: 8 },
+    waiting_requests: { max: 1 },
+    kv_cache_usage: { max: 0.5 },
+  });
+});

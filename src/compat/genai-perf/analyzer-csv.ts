@@ -2,6 +2,7 @@
 
 import type { Counter, GpuReading } from '../../core/scrape.js';
 import { csvLine } from '../../report/csv.js';
+import { meansByModel } from '../../results/analysis/overlapping-pages.js';
 import { durationsOf } from '../../results/metrics/durations.js';
 import { sumBy } from '../../results/stats/statistics.js';
 import { perSecond, statisticsOf } from '../numpy-statistics.js';
@@ -33,7 +34,10 @@ function serverCells({ latest }: Telemetry, waitUs: number): AnalyzerRow {
     const total = (name: Counter): number => sumBy(pages, ({ values }) => values[name] ?? 0);
     const requests = total('queueCount');
     if (requests === 0) return {};
-    stages.push([column, Math.round((total(counter) / requests) * 1e6)]);
+    // A mean over an ensemble's models would be that of the one that runs for every token.
+    const means = [...meansByModel(pages, counter, 'queueCount').values()];
+    const meanS = means.length > 0 ? Math.max(...means) : total(counter) / requests;
+    stages.push([column, Math.round(meanS * 1e6)]);
   }
   const serverUs = sumBy(stages, ([, meanUs]) => meanUs);
   return {

@@ -26,13 +26,18 @@ export async function readTelemetry(folder: string): Promise<Telemetry> {
   const gpus = new Map<string, GpuReading[]>();
   const latest: Reading[] = [];
   for await (const round of readRounds(folder)) {
+    const seen = new Map<string, GpuReading>();
     for (const [page, reading] of round.entries()) {
       if (reading.error !== null) continue;
       latest[page] = reading;
       for (const [gpu, values] of Object.entries(reading.gpus ?? {})) {
-        if (!gpus.has(gpu)) gpus.set(gpu, []);
-        gpus.get(gpu)?.push(values);
+        // Two pages may describe one GPU, and their energy counters start from different times.
+        seen.set(gpu, { ...values, ...seen.get(gpu) });
       }
+    }
+    for (const [gpu, values] of seen) {
+      if (!gpus.has(gpu)) gpus.set(gpu, []);
+      gpus.get(gpu)?.push(values);
     }
   }
   return { gpus, latest };

@@ -5,17 +5,9 @@ import type { Counter, Gauge, Reading, ScrapeRound } from '../../core/scrape.js'
 import type { Level, ServerMetricsSummary, Summary } from '../../core/summary.js';
 import { counted, formatNumber } from '../../io/text.js';
 import { rounded } from '../stats/histogram.js';
-import { meanOf, sumOf } from '../stats/statistics.js';
+import { sumBy, sumOf } from '../stats/statistics.js';
 import { GAUGE_NAMES, SHARES } from './metric-names.js';
-
-const GPU_QUANTITIES: readonly (Gauge | Counter)[] = ['gpuUse', 'powerW', 'energyJ'];
-
-/** The readings that have a quantity. Triton and DCGM report the same GPUs, so DCGM is preferred. */
-function readingsWith(readings: readonly Reading[], quantity: Gauge | Counter): Reading[] {
-  const all = readings.filter(({ values }) => values[quantity] !== undefined);
-  const dcgm = all.filter(({ isDcgm }) => isDcgm);
-  return GPU_QUANTITIES.includes(quantity) && dcgm.length > 0 ? dcgm : all;
-}
+import { gpusOf, meansByModel, readingsWith } from './overlapping-pages.js';
 
 /** Combines the pages of a scrape round. A sum that lacks a page would look like a dip, so is null. */
 export class RoundCombiner {
@@ -33,8 +25,13 @@ export class RoundCombiner {
   value(quantity: Gauge | Counter): number | null {
     const readings = readingsWith(this.latest, quantity);
     if (readings.length === 0 || readings.some((one) => !this.round.includes(one))) return null;
-    const values = readings.map((reading) => reading.values[quantity] ?? 0);
-    return SHARES.includes(quantity as Gauge) ? meanOf(values) : sumOf(values);
+    if (quantity === 'waiting' && readings.some(({ hidesQueue }) => hidesQueue)) return null;
+    const amountOf = ({ values }: Reading): number => values[quantity] ?? 0;
+    if (!SHARES.includes(quantity as Gauge)) return sumBy(readings, amountOf);
+
+    const weightOf = (reading: Reading): number =>
+      (quantity === 'gpuUse' && gpusOf(reading).length) || 1;
+    return sumBy(readings, (one) => amountOf(one) * weightOf(one)) / sumBy(readings, weightOf);
   }
 }
 
@@ -129,6 +126,42 @@ function ratio(part: number | null, whole: number | null, scale = 1): number | n
   return part === null || !whole ? null : rounded((part / whole) * scale);
 }
 
+type MeanTimes = Pick<
+  ServerMetricsSummary,
+  'ttft_mean_ms' | 'queue_time_mean_ms' | 'queue_time_mean_ms_by_model' | 'is_queue_hidden'
+>;
+
+/**
+ * One request to an ensemble passes several models, some once for each token, so a mean over them
+ * all describes nothing. The slowest model stands for it, unless the run itself asked for each.
+ */
+function meanTimes(pages: readonly Page[], span: Span, { by_model = {} }: Summary): MeanTimes {
+  const lasts = pages.flatMap((page) => page.last ?? []);
+  const meanMs = (sum: Counter, count: Counter): number | null => {
+    const pooled = ratio(increaseOf(pages, sum, span), increaseOf(pages, count, span), 1000);
+    const means = meansByModel(lasts, sum, count);
+    const isMix = [...means.keys()].every((model) => Object.hasOwn(by_model, model));
+    return pooled === null || isMix ? pooled : rounded(Math.max(...means.values()) * 1000);
+  };
+
+  const ttft_mean_ms = meanMs('ttftSumS', 'ttftCount');
+  if (lasts.some(({ hidesQueue }) => hidesQueue)) {
+    return { ttft_mean_ms, queue_time_mean_ms: null, is_queue_hidden: true };
+  }
+  const queue_time_mean_ms = meanMs('queueSumS', 'queueCount');
+  const byModel = [...meansByModel(lasts, 'queueSumS', 'queueCount')].map(([model, meanS]) => [
+    model,
+    rounded(meanS * 1000),
+  ]);
+  if (queue_time_mean_ms === null || byModel.length === 0)
+    return { ttft_mean_ms, queue_time_mean_ms };
+  return {
+    ttft_mean_ms,
+    queue_time_mean_ms,
+    queue_time_mean_ms_by_model: Object.fromEntries(byModel),
+  };
+}
+
 /** Null when nothing was scraped, or no load was sent. */
 export async function summarizeServer(
   rounds: AsyncIterable<ScrapeRound> | Iterable<ScrapeRound>,
@@ -145,7 +178,7 @@ export async function summarizeServer(
     const total = totals.get(gauge);
     return total ? { mean: rounded(total.sum / total.count), max: rounded(total.max) } : null;
   };
-  const ttftMs = ratio(increase('ttftSumS'), increase('ttftCount'), 1000);
+  const { ttft_mean_ms: ttftMs, ...queueTimes } = meanTimes(pages, span, summary);
   const clientTtftMs = summary.latency_ms.ttft?.mean;
   // A GPU always uses energy, so 0 means that the counter was not updated in so short a run.
   const energyJ = increase('energyJ') || null;
@@ -166,7 +199,7 @@ export async function summarizeServer(
     ttft_mean_ms: ttftMs,
     ttft_outside_server_ms:
       ttftMs === null || clientTtftMs === undefined ? null : rounded(clientTtftMs - ttftMs),
-    queue_time_mean_ms: ratio(increase('queueSumS'), increase('queueCount'), 1000),
+    ...queueTimes,
     energy_j: energyJ && rounded(energyJ),
     joules_per_output_token: ratio(energyJ, summary.tokens.output),
   };
@@ -195,10 +228,20 @@ function scrapeFindings({ url, scrapes, failures, counter_resets, last_error }: 
   });
 }
 
+function queueCaveat(server: ServerMetricsSummary): string | null {
+  const reason =
+    "Triton's vLLM back end queues requests inside vLLM, where Triton does not see them";
+  if (server.is_queue_hidden) return `${reason}, so no queue is reported.`;
+  // Only TensorRT-LLM reports running requests, and its page has the engine's queue too.
+  if (server.queue_time_mean_ms_by_model === undefined || server.running_requests !== null)
+    return null;
+  return `The queue figures are those of Triton's scheduler alone. ${reason}.`;
+}
+
 export function serverFindings(server: ServerMetricsSummary, summary: Summary): Finding[] {
   const mismatch = countMismatch(server.output_tokens, summary);
   return [
     ...server.sources.flatMap(scrapeFindings),
-    ...findingsIn({ 'server-count-differs': mismatch }),
+    ...findingsIn({ 'server-count-differs': mismatch, 'queue-not-visible': queueCaveat(server) }),
   ];
 }
