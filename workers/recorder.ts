@@ -27,7 +27,7 @@ export interface RecordContext {
   readonly plan: Plan;
   /** The value of `nowUs` at the run's time 0. */
   readonly zeroUs: number;
-  readonly redact: (text: string) => string;
+  readonly redactReply: (text: string) => string;
 }
 
 type TokenCount = readonly [tokens: number | null, source: CountSource | null];
@@ -45,7 +45,7 @@ function outputCount(observation: Observation): TokenCount {
 }
 
 export function makeRecord(
-  { plan, zeroUs, redact }: RecordContext,
+  { plan, zeroUs, redactReply }: RecordContext,
   scheduled: ScheduledRequest,
   prepared: PreparedRequest,
   reply: Reply,
@@ -102,7 +102,7 @@ export function makeRecord(
           .map((atUs) => (Number.isNaN(atUs) ? null : sinceZero(atUs)))
       : null,
     eventChoices: plan.recordEvents ? reply.times.choices : null,
-    text: plan.recordEvents || needsCount ? redact(reply.asideText + reply.replyText) : null,
+    text: plan.recordEvents || needsCount ? redactReply(reply.asideText + reply.replyText) : null,
   };
 }
 

@@ -1,7 +1,7 @@
 import type { Backend } from '../src/core/backend.js';
 import { nowUs } from '../src/core/clock.js';
 import type { Observation, RequestRecord } from '../src/core/record.js';
-import { redactor } from '../src/core/secrets.js';
+import { redactor, replyRedactor } from '../src/core/secrets.js';
 import { type Transport, TransportError } from '../src/core/transport.js';
 import { type FromWorker, OUTCOMES, SLOTS, type WorkerTask } from '../src/core/worker-messages.js';
 import type { Conversation } from '../src/core/workload.js';
@@ -55,7 +55,13 @@ export class RequestSender implements HeartbeatListener {
     zeroUs: number,
   ) {
     const { plan, secrets } = context.task;
-    this.settings = { plan, zeroUs, timeoutMs: plan.load.timeoutMs, redact: redactor(secrets) };
+    this.settings = {
+      plan,
+      zeroUs,
+      timeoutMs: plan.load.timeoutMs,
+      redact: redactor(secrets, context.backend),
+      redactReply: replyRedactor(secrets, context.backend),
+    };
     this.keepsAllText = plan.recordEvents || plan.workload.tokenizer !== null;
     this.queue = new SendQueue(context.reader, zeroUs, (due) => this.prepareAndSend(due));
     this.sampler = new GapSampler(plan.target.dialect.ignoreEos);

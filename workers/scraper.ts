@@ -30,9 +30,9 @@ function pageUrls({ target }: Plan, { urls }: Scraping): string[] {
 function openPage(url: string, { plan, secrets }: Task): () => Promise<Reading> {
   const { origin, pathname, search } = new URL(url);
   const isLoadTarget = plan.target.endpoints.some((endpoint) => endpoint.origin === origin);
-  const pageSecrets = isLoadTarget
-    ? secrets
-    : { ...NO_SECRETS, proxyAuthorization: secrets.proxyAuthorization };
+  // Withheld text is sent only where the page's own URL has its marker.
+  const { proxyAuthorization, withheld } = secrets;
+  const pageSecrets = isLoadTarget ? secrets : { ...NO_SECRETS, proxyAuthorization, withheld };
   const prober = openProber(plan.target, pageSecrets, { origin, base: '', route: null, query: '' });
   const reader = new PageReader();
 

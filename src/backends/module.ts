@@ -2,7 +2,7 @@ import { pathToFileURL } from 'node:url';
 import { types } from 'node:util';
 import type { Backend, Framing, WireRequest } from '../core/backend.js';
 import { errorMessage, type UserError, userError } from '../core/errors.js';
-import { isJsonObject, tryParseJson } from '../core/json.js';
+import { isJsonObject, listOf, tryParseJson } from '../core/json.js';
 import type { Turn } from '../core/turn.js';
 import { printable } from '../io/text.js';
 import { asObject } from './frame.js';
@@ -79,6 +79,7 @@ export async function loadModule(path: string, settings: BackendSettings): Promi
     generates: backend.generates,
     stateless: backend.stateless,
     ignoredFields: backend.ignoredFields,
+    secrets: listOf(backend.secrets).map(String),
     authorize: backend.authorize?.bind(backend),
     encode(turn) {
       const request = encodeChecked(backend, turn, path);

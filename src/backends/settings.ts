@@ -1,6 +1,7 @@
 import type { Dialect } from '../core/dialect.js';
 import { isJsonObject, type JsonObject, mergeJson } from '../core/json.js';
 import type { Secrets, Target } from '../core/plan.js';
+import { revealed } from '../core/secrets.js';
 import type { Turn } from '../core/turn.js';
 
 export interface BackendSettings {
@@ -16,7 +17,7 @@ export interface BackendSettings {
 }
 
 export function backendSettings(target: Target, secrets: Secrets): BackendSettings {
-  const extraBody = mergeJson(target.extraBody, secrets.body);
+  const extraBody = mergeJson(revealed(target.extraBody, secrets), secrets.body);
   return {
     // `stream` in --extra-body overrides --no-stream in the request, so the decoder follows it.
     stream: extraBody.stream === undefined ? target.stream : extraBody.stream === true,

@@ -1,7 +1,7 @@
 import { loadBackend } from '../backends/load.js';
-import { tryParseJson } from '../core/json.js';
+import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
 import type { Plan, Secrets } from '../core/plan.js';
-import { REDACTED, redactor } from '../core/secrets.js';
+import { NO_SECRETS, REDACTED, redactor, redactQuery, shownHeaders } from '../core/secrets.js';
 import { encodeTurn } from '../engine/exchange/request.js';
 import {
   alignColumns,
@@ -35,26 +35,30 @@ function redacted(names: readonly string[]): Record<string, string> {
   return Object.fromEntries(names.map((name) => [name, REDACTED]));
 }
 
+function redactedFields(fields: JsonObject): JsonObject {
+  const hide = (value: unknown): unknown =>
+    isJsonObject(value) ? redactedFields(value) : REDACTED;
+  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, hide(value)]));
+}
+
 /** The run's first request. */
 async function sampleRequest(plan: Plan, secrets: Secrets): Promise<SampleRequest> {
   const { target } = plan;
-  const backend = await loadBackend(target, {
-    ...secrets,
-    body: redacted(Object.keys(secrets.body)),
-  });
+  // Without the withheld text, the body keeps its markers.
+  const body = redactedFields(secrets.body);
+  const backend = await loadBackend(target, { ...NO_SECRETS, body });
   const workload = await openWorkload(plan);
   const turn = (await workload.conversation(0)).turn(0, []);
   await workload.close();
 
   const [endpoint = { origin: '', base: '', route: null, query: '' }] = target.endpoints;
-  const { method = 'POST', path, headers, body } = encodeTurn(backend, endpoint, turn);
-  const redact = redactor(secrets);
-  const text = typeof body === 'string' ? redact(body) : null;
-  const shown = Object.entries(headers ?? {}).map(([name, value]) => [name, redact(value)]);
+  const wire = encodeTurn(backend, endpoint, turn);
+  const redact = redactor(secrets, backend);
+  const text = typeof wire.body === 'string' ? redact(wire.body) : null;
   return {
-    method,
-    url: redact(endpoint.origin + path),
-    headers: { ...Object.fromEntries(shown), ...redacted(target.headerNames) },
+    method: wire.method ?? 'POST',
+    url: endpoint.origin + redactQuery(wire.path, redact),
+    headers: { ...shownHeaders(wire.headers ?? {}, secrets), ...redacted(target.headerNames) },
     body: text === null ? null : (tryParseJson(text) ?? text),
   };
 }

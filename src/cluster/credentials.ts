@@ -1,9 +1,11 @@
 /** Secrets reach the pods only through environment variables, never through the coordinator. */
 
 import { userError } from '../core/errors.js';
-import { isJsonObject, type JsonObject, listOf, tryParseJson } from '../core/json.js';
+import { isJsonObject, type JsonObject, listOf, mergeJson, tryParseJson } from '../core/json.js';
 import type { Secrets } from '../core/plan.js';
-import { readJsonObject } from '../io/values.js';
+import { revealed } from '../core/secrets.js';
+import { markerOf } from '../core/withhold.js';
+import { ifGiven, readJsonObject } from '../io/values.js';
 import { withoutSecrets } from '../options/command.js';
 import type { RunOptions } from '../options/parse.js';
 import { readTarget } from '../options/target.js';
@@ -34,12 +36,21 @@ export function splitSecrets(options: RunOptions): { publicOptions: RunOptions; 
 
 function readCredentials(text: string): JsonObject {
   const value = tryParseJson(text);
-  const fields = ['headers', 'query', 'body', 'proxyAuthorization', 'options'];
+  const fields = ['headers', 'query', 'body', 'withheld', 'proxyAuthorization', 'options'];
   if (isJsonObject(value) && Object.keys(value).every((key) => fields.includes(key))) return value;
   throw userError('bad-credentials', {
     problem: `${CREDENTIALS_VARIABLE} must be a JSON object with any of ${fields.join(', ')}.`,
     fix: `Correct it in the Secret, as in {"headers": {"x-api-key": "..."}}`,
   });
+}
+
+/** A value that was changed in the Secret has one marker in the manifest, and another in the plan. */
+function readWithheld(given: unknown): Record<string, string> {
+  const entries = Object.entries(readJsonObject('"withheld"', given)).flatMap(([marker, value]) => [
+    [marker, String(value)],
+    [markerOf(String(value)), String(value)],
+  ]);
+  return Object.fromEntries(entries);
 }
 
 export function secretsFrom(environment: NodeJS.ProcessEnv): Secrets {
@@ -53,6 +64,7 @@ export function secretsFrom(environment: NodeJS.ProcessEnv): Secrets {
     ...secrets,
     query: String(given.query ?? ''),
     body: readJsonObject('"body"', given.body ?? {}),
+    withheld: readWithheld(given.withheld ?? {}),
     proxyAuthorization: given.proxyAuthorization ? String(given.proxyAuthorization) : null,
   };
 }
@@ -64,9 +76,12 @@ function withUser(proxy: string, authorization: string): string {
 }
 
 /** Undoes `splitSecrets`. */
-export function joinSecrets(publicOptions: RunOptions, secrets: Secrets): RunOptions {
+export function joinSecrets(marked: RunOptions, secrets: Secrets): RunOptions {
   const { options, headers, query, body, proxyAuthorization } = secrets;
-  const { extraBody, proxy } = publicOptions;
+  const { proxy } = marked;
+  // The body is parsed first, so that withheld text needs no escaping.
+  const extraBody = ifGiven('--extra-body', marked.extraBody, readJsonObject) ?? undefined;
+  const publicOptions = revealed({ ...marked, extraBody }, secrets);
   const withQuery = (url: string): string =>
     query === '' ? url : `${url}${url.includes('?') ? '&' : '?'}${query}`;
   const hasBody = Object.keys(body).length > 0;
@@ -76,9 +91,7 @@ export function joinSecrets(publicOptions: RunOptions, secrets: Secrets): RunOpt
     apiKey: undefined,
     ...options,
     header: headers,
-    extraBody: hasBody
-      ? { ...readJsonObject('--extra-body', extraBody ?? {}), ...body }
-      : extraBody,
+    extraBody: hasBody ? mergeJson(publicOptions.extraBody ?? {}, body) : publicOptions.extraBody,
     proxy: proxy && proxyAuthorization ? withUser(proxy, proxyAuthorization) : proxy,
   };
 }

@@ -2,7 +2,7 @@
 
 import { type UserError, userError } from '../core/errors.js';
 import type { Parser } from '../io/flags.js';
-import { closest, printable } from '../io/text.js';
+import { closest, printable, withoutValue } from '../io/text.js';
 import { integerIn, oneOf, readText } from '../io/values.js';
 import { mainName, namesOf, type ToolFlag, unsupportedFlag } from './flag-table.js';
 
@@ -30,7 +30,7 @@ function findFlag(typedName: string, flags: readonly ToolFlag[]): ToolFlag {
 
   const [only, ...others] = new Set(flags.flatMap(namesOf).filter((it) => it.startsWith(name)));
   if (only !== undefined && others.length === 0) return findFlag(only, flags);
-  const shown = printable(typedName, 60);
+  const shown = printable(withoutValue(typedName), 60);
   if (only !== undefined) throw badFlag(`${shown} could be ${[only, ...others].join(' or ')}.`);
   const guess = closest(name, flags.flatMap(namesOf));
   throw badFlag(`There is no flag named ${shown}.`, guess ? `Try ${guess}` : undefined);

@@ -71,6 +71,8 @@ export interface Backend {
   readonly stateless?: boolean;
   /** With `stateless`: JSON fields that `decode` never reads, in which such events may differ too. */
   readonly ignoredFields?: readonly string[];
+  /** Values of its own, such as a fixed key, that are removed from everything printed or stored. */
+  readonly secrets?: readonly string[];
   /** The headers that carry `--api-key`. A bearer token unless given. */
   authorize?(apiKey: string): Readonly<Record<string, string>>;
   encode(turn: Turn): WireRequest;

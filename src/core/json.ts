@@ -35,3 +35,18 @@ export function recordOf<Key extends string, Value>(
 ): Record<Key, Value> {
   return Object.fromEntries(keys.map((key) => [key, make(key)])) as Record<Key, Value>;
 }
+
+/** Every text, number, boolean and null in a value, at any depth. */
+export function leavesOf(value: unknown): unknown[] {
+  const isNested = typeof value === 'object' && value !== null;
+  return isNested ? Object.values(value).flatMap(leavesOf) : [value];
+}
+
+/** A copy in which each text, at any depth, is changed. */
+export function mapStrings<Value>(value: Value, change: (text: string) => string): Value {
+  if (typeof value === 'string') return change(value) as Value;
+  if (Array.isArray(value)) return value.map((item) => mapStrings(item, change)) as Value;
+  if (!isJsonObject(value)) return value;
+  const entries = Object.entries(value).map(([key, item]) => [key, mapStrings(item, change)]);
+  return Object.fromEntries(entries);
+}

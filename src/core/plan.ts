@@ -70,6 +70,8 @@ export interface Secrets {
   /** Fields of `--extra-body` that look like keys. */
   readonly body: JsonObject;
   readonly proxyAuthorization: string | null;
+  /** The text behind each marker in the plan's queries and `extraBody`. Absent if there is none. */
+  readonly withheld?: Readonly<Record<string, string>>;
 }
 
 /** A period of the run with its own load and its own results. */

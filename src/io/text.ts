@@ -14,6 +14,11 @@ export function printable(text: string, limit = 400): string {
   return line.length <= limit ? line : `${[...line].slice(0, limit - 1).join('')}…`;
 }
 
+/** The name in a mistyped `--name=value`, `name:value` or `-xVALUE`. The value may be a key. */
+export function withoutValue(word: string): string {
+  return word.replace(/(?<=^-[a-z])[^-].{7,}|(?<=[=:]|^-\S* ).+/is, '…');
+}
+
 /** The candidate that `asked` most likely meant, or null when none is near. */
 export function closest(asked: string, candidates: readonly string[]): string | null {
   let best: string | null = null;

@@ -2,13 +2,17 @@
 import * as v from 'valibot';
 import { type UserError, userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
+import { secretsInText } from '../core/secret-names.js';
+import { redactorOf } from '../core/secrets.js';
 import { hasInexactNumber, isTooDeep, MAX_DEPTH } from './exact-json.js';
 import type { Parser } from './flags.js';
 import { closest, printable } from './text.js';
 
 export function badValue(flag: string, value: unknown, wanted: string, fix?: string): UserError {
   const isJson = typeof value === 'object' && !isTooDeep(value);
-  const shown = isJson ? JSON.stringify(value) : String(value);
+  const text = (isJson ? JSON.stringify(value) : String(value)).slice(0, 1000);
+  // A flag that lacks its value takes the next word, which may be `--api-key=KEY`.
+  const shown = redactorOf(secretsInText(text))(text);
   return userError('bad-value', {
     problem: `${flag} needs ${wanted}, not "${printable(shown, 80)}".`,
     fix,

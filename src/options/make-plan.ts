@@ -1,13 +1,23 @@
-import { conflict } from '../core/errors.js';
+import { conflict, userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
+import { leavesOf } from '../core/json.js';
 import { userOutputLimit } from '../core/output-limit.js';
 import { PLAN_FORMAT, type Plan, type Secrets, type Shard, type Target } from '../core/plan.js';
+import { hasMarker } from '../core/secrets.js';
 import { printable } from '../io/text.js';
 import { amountOf } from '../io/values.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
 import { loadOf } from './load.js';
 import { overriddenNotes } from './overridden.js';
-import { isGiven, omit, type ParsedOptions, parseRunOptions, type RunOptions } from './parse.js';
+import {
+  flagNameOf,
+  isGiven,
+  keysWhere,
+  omit,
+  type ParsedOptions,
+  parseRunOptions,
+  type RunOptions,
+} from './parse.js';
 import { suspiciousLimits } from './suspicious-limits.js';
 import { targetOf } from './target.js';
 import { workloadOf } from './workload.js';
@@ -97,6 +107,18 @@ function warnOfUnsentIgnoreEos(
   });
 }
 
+/** A saved command has markers in place of its secrets, and the server would get them as values. */
+function refuseMarkers(given: RunOptions): void {
+  const key = keysWhere((spec) => spec.publicPart).find((name) =>
+    leavesOf(given[name]).some((value) => hasMarker(String(value))),
+  );
+  if (key === undefined) return;
+  throw userError('bad-value', {
+    problem: `--${flagNameOf(key)} holds a [redacted-…] marker, which stands for a value that was not saved.`,
+    fix: 'Put the value in its place. In a pod, give it under "withheld" in LOADGEN_CREDENTIALS.',
+  });
+}
+
 /** Checks every option and fills the defaults. It contacts no server: preflight does that later. */
 export async function makePlan(
   given: RunOptions,
@@ -104,6 +126,7 @@ export async function makePlan(
 ): Promise<{ plan: Plan; secrets: Secrets; options: ParsedOptions }> {
   const parsed = parseRunOptions(given);
   const { target, secrets } = targetOf(parsed);
+  refuseMarkers(parsed.given);
   const options = withOneOutputLimit(parsed, target, notifier);
   for (const finding of suspiciousLimits(options.given)) notifier?.warn(finding);
   warnOfUnsentIgnoreEos(target, notifier);

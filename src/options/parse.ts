@@ -12,7 +12,7 @@ import {
   tableFlags,
 } from '../io/flags.js';
 import { suggestFlag } from '../io/suggest-flag.js';
-import { printable } from '../io/text.js';
+import { printable, withoutValue } from '../io/text.js';
 import { OPTION_GROUPS, RUN_OPTIONS, type RunOption } from './table.js';
 
 /** What a program may pass for an option, by the `type` of its entry. */
@@ -78,7 +78,7 @@ export function isGiven(given: RunOptions, key: OptionKey): boolean {
 export function unknownSetting(name: string, known: readonly string[], where = ''): UserError {
   const guess = suggestFlag(name, known);
   return userError('unknown-setting', {
-    problem: `There is no setting named "${printable(name, 60)}"${where}.`,
+    problem: `There is no setting named "${printable(withoutValue(name), 60)}"${where}.`,
     fix: guess ? `Try ${guess}` : 'loadgen --help lists them.',
   });
 }

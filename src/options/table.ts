@@ -2,9 +2,11 @@
 
 import { BODY_STYLES } from '../core/dialect.js';
 import type { JsonObject } from '../core/json.js';
+import { mapStrings } from '../core/json.js';
 import { CONNECTION_REUSES, type Target, TIMESTAMP_CHOICES } from '../core/plan.js';
 import { REDACTED } from '../core/secrets.js';
 import { endpointUrl } from '../core/url.js';
+import { withoutUrlSecrets } from '../core/withhold.js';
 import type { OptionSpec, OptionTable } from '../io/flags.js';
 import {
   integerIn,
@@ -520,6 +522,7 @@ const RESULT_OPTIONS = {
     help: 'a Prometheus page to scrape, or a path on each --url, such as /metrics; repeatable',
     parse: readMetricsUrl,
     repeatable: true,
+    publicPart: (_, { serverMetrics }) => mapStrings(serverMetrics, withoutUrlSecrets),
   },
   scrapeInterval: {
     usage: '--scrape-interval <duration>',

@@ -2,20 +2,18 @@ import { readFileSync } from 'node:fs';
 import { resolveBackend } from '../backends/catalog.js';
 import { DEFAULT_DIALECT, type Dialect } from '../core/dialect.js';
 import { userError } from '../core/errors.js';
-import type { JsonObject } from '../core/json.js';
+import { listOf } from '../core/json.js';
 import type { Secrets, Target } from '../core/plan.js';
 import { endpointUrl } from '../core/url.js';
+import { separateBody } from '../core/withhold.js';
 import { type Parsed, parseOptions } from '../io/flags.js';
 import { unreadableFile } from '../io/read-file.js';
 import { printable } from '../io/text.js';
 import { isGiven, keysWhere, type RunOptions } from './parse.js';
-import { type ParsedUrl, parseUrl } from './parsers/urls.js';
+import { type ParsedUrl, parseMetricsUrl, parseUrl } from './parsers/urls.js';
 import { SERVER_OPTIONS } from './table.js';
 
 type ServerOptions = Parsed<typeof SERVER_OPTIONS> & { readonly given: RunOptions };
-
-/** Narrower than for headers: `stop_token` and `prompt_cache_key` are ordinary fields. */
-const SECRET_FIELD = /^(api[-_]?key|(access|auth)[-_]?token|token|password|secret|authorization)$/i;
 
 function refuseRepeats(flag: string, values: readonly string[]): void {
   const repeated = values.find((value, index) => values.indexOf(value) !== index);
@@ -56,14 +54,8 @@ function shared<Value>(
   });
 }
 
-function splitBody(body: JsonObject): [open: JsonObject, secret: JsonObject] {
-  const fields = Object.entries(body);
-  const isSecret = ([name, value]: [string, unknown]): boolean =>
-    SECRET_FIELD.test(name) && typeof value === 'string';
-  return [
-    Object.fromEntries(fields.filter((field) => !isSecret(field))),
-    Object.fromEntries(fields.filter(isSecret)),
-  ];
+function withheldInPages({ serverMetrics }: RunOptions): Record<string, string>[] {
+  return listOf(serverMetrics).map((page) => parseMetricsUrl('--server-metrics', page).withheld);
 }
 
 function dialectOf({ bodyStyle, ignoreEos }: ServerOptions): Dialect {
@@ -81,7 +73,7 @@ export function targetOf(options: ServerOptions): { target: Target; secrets: Sec
   const modelNames = options.model.map((model) => model.name);
   refuseRepeats('--url', addresses);
   refuseRepeats('--model', modelNames);
-  const [extraBody, secretBody] = splitBody(options.extraBody ?? {});
+  const body = separateBody(options.extraBody ?? {});
   const authorization = shared(urls, 'user and password', (url) => url.authorization);
   const headers = {
     ...(authorization && { authorization }),
@@ -97,7 +89,7 @@ export function targetOf(options: ServerOptions): { target: Target; secrets: Sec
     stream: options.stream,
     ignoreEos: options.ignoreEos,
     dialect: dialectOf(options),
-    extraBody,
+    extraBody: body.open,
     headerNames: Object.keys(headers),
     requestIdHeader: options.requestIdHeader,
     caCertificates: options.caFile === null ? null : readCertificates(options.caFile),
@@ -107,12 +99,18 @@ export function targetOf(options: ServerOptions): { target: Target; secrets: Sec
     connectionReuse: options.connectionReuse,
   };
   const secretKeys = keysWhere((spec) => spec.secret).filter((key) => isGiven(given, key));
+  const withheld: Record<string, string> = Object.assign(
+    { ...body.withheld },
+    ...urls.map((url) => url.withheld),
+    ...withheldInPages(given),
+  );
   const secrets: Secrets = {
     options: Object.fromEntries(secretKeys.map((key) => [key, String(given[key]).trim()])),
     headers,
     query: shared(urls, 'key', (url) => url.secretQuery) ?? '',
-    body: secretBody,
+    body: body.keys,
     proxyAuthorization: proxy?.authorization ?? null,
+    ...(Object.keys(withheld).length > 0 && { withheld }),
   };
   return { target, secrets };
 }

@@ -13,7 +13,7 @@ import type { RunOptions } from '../options/parse.js';
 import { RUN_OPTIONS } from '../options/table.js';
 import { damagedFile, readVersioned } from '../results/store/json-file.js';
 import { checkWritable } from '../results/store/new-folder.js';
-import { digestOf } from './identity.js';
+import { digestOf, upgradeIdentity } from './identity.js';
 import { LOCK_FILE, lockFolder } from './lock.js';
 
 const STUDY_FORMAT = 1;
@@ -39,7 +39,9 @@ async function readStudyFile(folder: string): Promise<StudyFile | null> {
   const fields = ['kind', 'seed', 'plan', 'steps', 'digest'] as const;
   const stored = await readVersioned<StudyFile>(path, STUDY_FORMAT, fields);
   if (stored === null) return null;
-  if (isJsonObject(stored.plan) && stored.digest === digestOf(stored.steps)) return stored;
+  if (isJsonObject(stored.plan) && stored.digest === digestOf(stored.steps)) {
+    return { ...stored, plan: upgradeIdentity(stored.plan) };
+  }
   throw damagedFile(path, 'its trials do not match their digest');
 }
 

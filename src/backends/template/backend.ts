@@ -20,6 +20,7 @@ import {
   valuesOf,
 } from './placeholders.js';
 import { badTemplate, readTemplate, type Template } from './read.js';
+import { templateSecrets } from './secrets.js';
 
 /** Alternative paths to one value in a reply, each as a list of keys. */
 type ReplyPaths = Template['text'];
@@ -240,6 +241,7 @@ export async function loadTemplate(file: string, settings: BackendSettings): Pro
     framing: template.framing,
     streams: settings.stream,
     marksEnd: template.done !== null || template.finish_reason.length > 0,
+    secrets: templateSecrets(template),
     encode: templateEncoder(template, file, settings),
     decode: (frame, reply) => decode(frame, reply, template),
   };

@@ -21,6 +21,11 @@ export function placeholdersIn(node: unknown): string[] {
     : [];
 }
 
+/** The text around the placeholders. */
+export function literalParts(text: string): string[] {
+  return text.replace(PLACEHOLDER, '\0').split('\0');
+}
+
 export function toText(value: unknown): string {
   return typeof value === 'string' ? value : JSON.stringify(value);
 }

@@ -3,7 +3,7 @@
 import { join } from 'node:path';
 import { loadBackend } from '../../backends/load.js';
 import { type JsonObject, tryParseJson } from '../../core/json.js';
-import { NO_SECRETS } from '../../core/secrets.js';
+import { NO_SECRETS, redactor } from '../../core/secrets.js';
 import type { Turn } from '../../core/turn.js';
 import { openWorkload } from '../../workload/open.js';
 import { type CountedRequest, eventTimesUs, finishUs, lastFinishUs } from '../requests.js';
@@ -27,6 +27,7 @@ async function* sentRequests({
   settings,
 }: GenaiResults): AsyncGenerator<SentRequest> {
   const backend = await loadBackend(run.plan.target, NO_SECRETS);
+  const redact = redactor(NO_SECRETS, backend);
   const workload = await openWorkload(run.plan);
   let replies: string[] = [];
   try {
@@ -36,7 +37,7 @@ async function* sentRequests({
       const turn = (await workload.conversation(record.conversation)).turn(record.turn, replies);
       replies.push(record.text ?? '');
       const body = settings.service.kind === 'triton' ? null : backend.encode(turn).body;
-      yield { request, turn, payload: typeof body === 'string' ? body : null };
+      yield { request, turn, payload: typeof body === 'string' ? redact(body) : null };
     }
   } finally {
     await workload.close();

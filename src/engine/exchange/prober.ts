@@ -9,7 +9,14 @@ import type {
   SideRequest,
 } from '../../core/probe.js';
 import type { Observation } from '../../core/record.js';
-import { looksSecret, REDACTED, redactor } from '../../core/secrets.js';
+import {
+  REDACTED,
+  type Redact,
+  redactor,
+  redactQuery,
+  replyRedactor,
+  shownHeaders,
+} from '../../core/secrets.js';
 import type {
   OutgoingRequest,
   Receiver,
@@ -91,18 +98,21 @@ function capture(
 
 class EndpointProber implements Prober {
   private readonly transports = new Map<'grpc' | 'json', Promise<Transport>>();
-  private readonly redact: (text: string) => string;
+  private readonly redact: Redact;
 
   constructor(
-    private readonly settings: TransportSettings & { readonly secrets: Secrets },
+    private readonly settings: TransportSettings & {
+      readonly target: Target;
+      readonly secrets: Secrets;
+    },
     private readonly reader: SocketReader,
   ) {
     this.redact = redactor(settings.secrets);
   }
 
   async probe(backend: Backend, turn: Turn, options: ProbeOptions): Promise<ProbeResult> {
-    const { redact } = this;
     const { endpoint, secrets } = this.settings;
+    const redact = redactor(secrets, backend);
     const wire = encodeTurn(backend, endpoint, turn);
     const request = addSecrets(wire, secrets, backend);
     const reply = new Reply(backend, turn, true);
@@ -110,24 +120,17 @@ class EndpointProber implements Prober {
     const limits = { ...options, redact, keepBytes: LIMITS.errorBodyBytes };
     const { observation, headers, bytes } = await capture(transport, request, reply, limits);
 
-    const secretValues = Object.values(secrets.options);
-    const redactedHeaders = Object.entries(request.headers).map(([name, value]) => {
-      const isSecret =
-        looksSecret(name) ||
-        name in secrets.headers ||
-        secretValues.some((secret) => value.includes(secret));
-      return [name, isSecret ? REDACTED : redact(value)];
-    });
+    const redactBody = this.bodyRedactor(observation, backend);
     return {
       ...observation,
-      url: endpoint.origin + wire.path,
+      url: endpoint.origin + redactQuery(wire.path, redact),
       method: request.method,
-      requestHeaders: Object.fromEntries(redactedHeaders),
+      requestHeaders: shownHeaders(request.headers, secrets),
       requestBody: redact(Buffer.from(request.body ?? []).toString()),
-      responseHeaders: this.redactHeaders(headers),
-      responseBody: redact(bytes.toString()),
+      responseHeaders: this.redactHeaders(headers, redact),
+      responseBody: redactBody(bytes.toString()),
       eventsUs: reply.times.atUs.slice(0, observation.events),
-      text: redact(reply.asideText + reply.replyText),
+      text: redactBody(reply.asideText + reply.replyText),
     };
   }
 
@@ -151,7 +154,7 @@ class EndpointProber implements Prober {
       status: observation.status,
       headers: this.redactHeaders(headers),
       bytes,
-      text: this.redact(bytes.toString()),
+      text: this.bodyRedactor(observation)(bytes.toString()),
       failure: observation.failure?.kind === 'empty' ? null : observation.failure,
     };
   }
@@ -168,10 +171,17 @@ class EndpointProber implements Prober {
     return opened;
   }
 
-  private redactHeaders(headers: ResponseHeaders): ResponseHeaders {
+  private bodyRedactor({ failure }: Observation, backend?: Backend): Redact {
+    const { secrets, target } = this.settings;
+    if (failure !== null) return redactor(secrets, backend);
+    const modelNames = target.models.map(({ name }) => name);
+    return replyRedactor(secrets, backend, modelNames);
+  }
+
+  private redactHeaders(headers: ResponseHeaders, redact = this.redact): ResponseHeaders {
     const entries = Object.entries(headers).map(([name, value]) => [
       name,
-      name === 'set-cookie' ? REDACTED : this.redact(String(value)),
+      name === 'set-cookie' ? REDACTED : redact(String(value)),
     ]);
     return Object.fromEntries(entries);
   }

@@ -1,5 +1,6 @@
 import type { Backend, Framing, WireRequest } from '../../core/backend.js';
 import type { Endpoint, Secrets } from '../../core/plan.js';
+import { revealed } from '../../core/secrets.js';
 import type { OutgoingRequest, Transport, TransportSettings } from '../../core/transport.js';
 import type { Turn } from '../../core/turn.js';
 import { requestPath } from '../../core/url.js';
@@ -18,6 +19,7 @@ export function addSecrets(
   backend?: Backend,
 ): OutgoingRequest {
   const { query } = secrets;
+  const path = revealed(wire.path, secrets);
   const { apiKey } = secrets.options;
   const body = typeof wire.body === 'string' ? Buffer.from(wire.body) : (wire.body ?? null);
   const headers: Record<string, string> = { 'user-agent': 'loadgen' };
@@ -31,7 +33,7 @@ export function addSecrets(
   addLowerCased(headers, secrets.headers);
   return {
     method: wire.method ?? 'POST',
-    path: query === '' ? wire.path : `${wire.path}${wire.path.includes('?') ? '&' : '?'}${query}`,
+    path: query === '' ? path : `${path}${path.includes('?') ? '&' : '?'}${query}`,
     headers,
     body,
   };

@@ -10,7 +10,7 @@ import {
   readText,
   readTimerMs,
 } from '../../io/values.js';
-import { parseUrl } from './urls.js';
+import { parseMetricsUrl } from './urls.js';
 
 const NAMES = [...METRICS, 'ttft_from_sent', 'e2e_from_sent', 'errors'];
 const SHORTEST_SCRAPE_MS = 100;
@@ -74,18 +74,16 @@ export function readGoodput(flag: string, value: unknown): RequestLimit[] {
 }
 
 export function readMetricsUrl(flag: string, typed: unknown): string {
-  const text = readText(flag, typed);
-  const isPath = /^\/(?!\/)/.test(text);
-  const page = parseUrl(flag, isPath ? `http://replica${text}` : text);
+  const page = parseMetricsUrl(flag, typed);
   if (page.authorization !== null || page.secretQuery !== '') {
     throw userError('bad-url', {
       problem: '--server-metrics holds a password or a key, which would be saved with the run.',
       fix: 'Take it out. A page on the same origin as --url gets --api-key and --header.',
     });
   }
-  const { origin, base, route } = page.endpoint;
+  const { base, route } = page.endpoint;
   const path = base + (route ?? '') || '/metrics';
-  return endpointUrl({ ...page.endpoint, origin: isPath ? '' : origin, base: path, route: null });
+  return endpointUrl({ ...page.endpoint, base: path, route: null });
 }
 
 export function readScrapeInterval(flag: string, value: unknown): number {

@@ -1,8 +1,8 @@
 import { splitRoute } from '../../backends/catalog.js';
 import { type UserError, userError } from '../../core/errors.js';
 import type { Endpoint } from '../../core/plan.js';
-import { looksSecret } from '../../core/secrets.js';
 import { percentDecoded } from '../../core/url.js';
+import { separateQuery } from '../../core/withhold.js';
 import { printable } from '../../io/text.js';
 import { readText } from '../../io/values.js';
 
@@ -14,6 +14,8 @@ export interface ParsedUrl {
   /** Its user and password, as the value of an authorization header. */
   readonly authorization: string | null;
   readonly secretQuery: string;
+  /** The text behind each marker in the endpoint's query. */
+  readonly withheld: Readonly<Record<string, string>>;
 }
 
 const SCHEMES: Readonly<Record<string, string>> = {
@@ -52,8 +54,7 @@ function toUrl(flag: string, typed: unknown): URL {
 export function parseUrl(flag: string, typed: unknown, route: string | null = null): ParsedUrl {
   const url = toUrl(flag, typed);
   const [routePath, routeQuery = ''] = route?.split(/\?(.*)/s) ?? [];
-  const pairs = `${url.search.slice(1)}&${routeQuery}`.split('&').filter(Boolean);
-  const isSecret = (pair: string): boolean => looksSecret(percentDecoded(pair.split('=')[0] ?? ''));
+  const query = separateQuery(`${url.search.slice(1)}&${routeQuery}`);
 
   const base = url.pathname.replace(/\/{2,}/g, '/');
   const own = routePath === undefined ? null : `/${routePath.replace(/^\/+/, '')}`;
@@ -65,12 +66,13 @@ export function parseUrl(flag: string, typed: unknown, route: string | null = nu
       origin: url.origin,
       base: split.base,
       route: split.route,
-      query: pairs.filter((pair) => !isSecret(pair)).join('&'),
+      query: query.open,
     },
     backend: /^grpcs?:/i.test(String(typed)) ? 'triton-grpc' : split.backend,
     authorization:
       credentials === ':' ? null : `Basic ${Buffer.from(credentials).toString('base64')}`,
-    secretQuery: pairs.filter(isSecret).join('&'),
+    secretQuery: query.keys,
+    withheld: query.withheld,
   };
 }
 
@@ -78,6 +80,14 @@ function splitOwnRoute(base: string, route: string): ReturnType<typeof splitRout
   const shortBase = route.startsWith('/v1/') ? base.replace(/\/v1$/, '') : base;
   const known = splitRoute(shortBase + route);
   return known.route === null ? { base: shortBase, route, backend: null } : known;
+}
+
+/** A page that is only a path gets an empty origin. */
+export function parseMetricsUrl(flag: string, typed: unknown): ParsedUrl {
+  const text = readText(flag, typed);
+  if (!/^\/(?!\/)/.test(text)) return parseUrl(flag, text);
+  const page = parseUrl(flag, `http://replica${text}`);
+  return { ...page, endpoint: { ...page.endpoint, origin: '' } };
 }
 
 export function readProxy(flag: string, value: unknown): ParsedUrl {

@@ -1,6 +1,7 @@
 import { userError } from '../../core/errors.js';
 import type { Finding } from '../../core/finding.js';
 import { type JsonObject, listOf } from '../../core/json.js';
+import { withoutUrlSecrets } from '../../core/withhold.js';
 import { counted, formatNumber } from '../../io/text.js';
 import { withoutSecrets } from '../../options/command.js';
 import { makePlan } from '../../options/make-plan.js';
@@ -41,7 +42,9 @@ type RunMeasurement = Omit<SweepRun, 'folder'>;
 function storedValue(key: keyof RunOptions, options: RunOptions): unknown {
   const publicOptions = withoutSecrets(options);
   if (key === 'url') return listOf(publicOptions.url).join(' ');
-  return key === 'extraBody' ? publicOptions[key] : options[key];
+  // The public endpoint has no query, which may be all that is varied.
+  if (key === 'endpoint') return withoutUrlSecrets(String(options.endpoint));
+  return key === 'backend' ? options.backend : publicOptions[key];
 }
 
 /** Checks every point before the first is run. */

@@ -1,12 +1,14 @@
 /** Builds and validates the options of the run that measures a setting. */
 import { type JsonObject, listOf } from '../../core/json.js';
+import { secretsInText } from '../../core/secret-names.js';
+import { printable } from '../../io/text.js';
 import { readDurationMs, readInteger } from '../../io/values.js';
 import { makePlan } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/parse.js';
 import { readCapacitySettings } from '../capacity/settings.js';
 import { hourlyPrice } from '../figures.js';
 import { variableKey } from '../sweep/axes.js';
-import { fillValues } from './placeholders.js';
+import { asArgument, fillValues } from './placeholders.js';
 import { settingAt } from './space.js';
 import { badTuneFile, RUN_PREFIX, type TuneFile } from './tune-file.js';
 
@@ -98,8 +100,21 @@ async function checkRun(file: TuneFile, options: RunOptions): Promise<void> {
   }
 }
 
+/** A dimension's values name the trials, their folders and the winner, so they cannot be hidden. */
+function refuseSecretsInSpace({ space }: TuneFile): void {
+  const dimension = space.find(({ values }) =>
+    values.some((value) => secretsInText(asArgument(value)).length > 0),
+  );
+  if (dimension === undefined) return;
+  throw badTuneFile(
+    `A value of ${printable(dimension.name)} in the space holds a key or a password, which would be saved.`,
+    'Put the secret under run or server.env, and vary only the rest, with a "{name}" placeholder.',
+  );
+}
+
 /** Checks the run with every value of every dimension, so that no mistake surfaces hours later. */
 export async function checkRuns(file: TuneFile): Promise<void> {
+  refuseSecretsInSpace(file);
   const first = settingAt(file.space, 0);
   const settings = file.space.flatMap(({ name, values }) =>
     values.map((value) => ({ ...first, [name]: value })),

@@ -4,9 +4,10 @@ import { closeSync, createReadStream, existsSync, openSync } from 'node:fs';
 import { stat, writeFile } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import type { JsonObject } from '../../../core/json.js';
-import { looksSecret, REDACTED } from '../../../core/secrets.js';
+import { isHarmless, looksSecret, secretsInText } from '../../../core/secret-names.js';
+import { redactorOf } from '../../../core/secrets.js';
 import { shellLine } from '../../../options/command.js';
-import { fillArgv, fillValues } from '../placeholders.js';
+import { fillArgv, fillValues, placeholdersIn } from '../placeholders.js';
 import type { Argv, ServerSection } from '../server-section.js';
 
 const SUPERVISOR = fileURLToPath(new URL('supervisor.js', import.meta.url));
@@ -59,20 +60,42 @@ export function launch(
   };
 }
 
-/** The values of the variables and flags whose names look like secrets. */
+/** Random letters and digits, as in a token. A model's name or a path has shorter runs. */
+const TOKEN = /(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{24,}/gi;
+const USER_FLAG = /^(-u|--user)$/;
+
+/** `flag` is the argument before this one. */
+function secretsInArgument(argument: string, flag: string): string[] {
+  const isValue = flag.startsWith('-') && !flag.includes('=');
+  if (isValue && looksSecret(flag) && !argument.startsWith('--')) return [argument];
+  if (USER_FLAG.test(flag)) return argument.split(/:(.*)/s).slice(1, 2);
+
+  const name = /^([\w.-]+)=/.exec(argument)?.[1] ?? (isValue ? flag : '');
+  const tokens = isHarmless(name, argument) ? [] : (argument.match(TOKEN) ?? []);
+  return [...secretsInText(argument), ...tokens];
+}
+
+/** A variable that takes a setting's value is part of the result, and so is a number. */
+function isPublicVariable(name: string, value: string): boolean {
+  const isSetting = placeholdersIn(value).length > 0 || /^\d{1,6}$/.test(value);
+  return (
+    isHarmless(name, value) ||
+    (isSetting && !looksSecret(name) && secretsInText(value).length === 0)
+  );
+}
+
+/** The secrets in the commands, in the tune file's variables and in those that are inherited. */
 export function secretsIn(server: ServerSection, commands: readonly Argv[]): string[] {
   const fromArguments = commands.flatMap((argv) =>
-    argv.flatMap((arg, at) => {
-      const [, name = '', value = argv[at + 1]] = /^([\w.-]+)(?:=(.*))?$/s.exec(arg) ?? [];
-      const isNamed = arg.startsWith('-') || arg.includes('=');
-      return isNamed && looksSecret(name.replaceAll('.', '-')) && value ? [value] : [];
-    }),
+    argv.flatMap((argument, at) => secretsInArgument(argument, argv[at - 1] ?? '')),
   );
-  const variables = Object.entries({ ...process.env, ...server.env });
-  const fromVariables = variables.flatMap(([name, value = '']) =>
-    looksSecret(name) && value.length >= 8 ? [value] : [],
+  const own = Object.entries(server.env).flatMap(([name, value]) =>
+    isPublicVariable(name, value) ? [] : [value, ...secretsInText(value)],
   );
-  return [...fromArguments, ...fromVariables];
+  const inherited = Object.entries(process.env).flatMap(([name, value = '']) =>
+    looksSecret(name) && value.length >= 8 ? [value] : secretsInText(value),
+  );
+  return [...fromArguments, ...own, ...inherited];
 }
 
 /** Redacts a log in place, keeps only its last 8 MiB, and returns that text. */
@@ -92,11 +115,11 @@ export function scriptOf(
   values: JsonObject,
 ): string {
   const variables = Object.entries(fillValues(server.env, values)).map(([name, value]) =>
-    looksSecret(name) ? `# Set ${name} yourself.` : `export ${shellLine([`${name}=${value}`])}`,
+    isPublicVariable(name, server.env[name] ?? '')
+      ? `export ${shellLine([`${name}=${value}`])}`
+      : `# Set ${name} yourself.`,
   );
-  const secrets = secretsIn(server, commands);
-  const redact = (arg: string): string =>
-    secrets.reduce((clean, secret) => clean.replaceAll(secret, REDACTED), arg);
+  const redact = redactorOf(secretsIn(server, commands));
   const lines = commands.map((argv) => shellLine(fillArgv(argv, values).map(redact)));
   const header = ['#!/bin/sh', 'set -e', shellLine(['cd', server.folder])];
   return [...header, ...variables, ...lines, ''].join('\n');

@@ -3,7 +3,8 @@ import { readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../../core/json.js';
-import { looksSecret, REDACTED } from '../../../core/secrets.js';
+import { looksSecret, secretsInText } from '../../../core/secret-names.js';
+import { REDACTED, redactorOf } from '../../../core/secrets.js';
 import { endpointUrl } from '../../../core/url.js';
 import { unreadableFile } from '../../../io/read-file.js';
 import { readSettingsFile } from '../../../io/settings-file.js';
@@ -97,8 +98,10 @@ async function readOriginal(folder: string): Promise<JsonObject> {
 }
 
 function engineText({ engine }: ModelFiles, setting: JsonObject, redactsSecrets = false): string {
-  const redact = (name: string, value: unknown): unknown =>
-    redactsSecrets && looksSecret(name) && typeof value === 'string' ? REDACTED : value;
+  const redact = (name: string, value: unknown): unknown => {
+    if (!redactsSecrets || typeof value !== 'string') return value;
+    return looksSecret(name) ? REDACTED : redactorOf(secretsInText(value))(value);
+  };
   return `${JSON.stringify(tunedEngine(engine, setting), redact, 2)}\n`;
 }
 
