@@ -23,8 +23,9 @@ const HARMLESS_LAST_WORDS = wordSet(`
   text think threads tier timeout tokens truncate truncation type user verbosity version voice words
 `);
 
-/** Too few possibilities to be a secret. */
-const PLAIN_VALUE = /^(|-?\d{1,3}(\.\d{1,3})?|true|false|on|off|yes|no|none|null|auto|default)$/i;
+/** Too few possibilities to be a secret. Finish reasons are among them, and must survive redaction. */
+const PLAIN_VALUE =
+  /^(|-?\d{1,3}(\.\d{1,3})?|true|false|on|off|yes|no|none|null|auto|default|stop|length)$/i;
 
 const URL_PASSWORD = /:\/\/(?:[^\s/:@"']*:([^\s/"']+)|([^\s/:@"']+))@/g;
 const URL_QUERY = /:\/\/[^\s?"']+\?([^\s#"']+)/g;

@@ -17,8 +17,8 @@ export const NO_SECRETS: Secrets = {
 
 const MARKER = /\[redacted-[\da-f]{8}\]/g;
 
-/** Text this long does not occur by chance, so it is removed wherever it stands. */
-const UNMISTAKABLE_LENGTH = 12;
+/** A word, a number or a few characters: text that a reply may hold by chance. */
+const ORDINARY_TEXT = /^(.{0,5}|[A-Z]?[a-z]{1,11}|[\d.]{1,11})$/s;
 const SHORTEST_SECRET = 3;
 /** Longer values are matched in pieces, which bounds the size of a pattern. */
 const LONGEST_PIECE = 200;
@@ -50,7 +50,7 @@ function partsOf(value: string): string[] {
 /** Matches a character as it is, or escaped for JSON (even repeatedly), a URL or HTML. */
 function characterPattern(character: string): string {
   if (/[a-z\d]/i.test(character)) return character;
-  if (character.startsWith('\\')) return String.raw`(?:\\|%5c){1,64}`;
+  if (character.startsWith('\\')) return String.raw`(?:\\u005c|\\|%5c){1,64}`;
 
   const hex = (code: number, digits: number): string => code.toString(16).padStart(digits, '0');
   const units = character.split('').map((unit) => hex(unit.charCodeAt(0), 4));
@@ -129,7 +129,7 @@ export function replyRedactor(
 ): Redact {
   const { keys, others } = valuesOf(secrets, backend);
   const isUnmistakable = (value: string): boolean =>
-    value.length >= UNMISTAKABLE_LENGTH && !publicNames.some((name) => name.includes(value));
+    !ORDINARY_TEXT.test(value) && !publicNames.some((name) => name.includes(value));
   return redactorOf([...keys, ...others.filter(isUnmistakable)]);
 }
 

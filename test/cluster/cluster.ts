@@ -51,7 +51,11 @@ function answer(cluster, [verb, kinds, name], input) {
     return 'deleted';
   }
   if (kinds === 'pods') {
-    return { items: [...kubelet.pods.values()].map(({ pod, status }) => ({ ...pod, status })) };
+    const job = name.split('=').at(-1);
+    const selected = [...kubelet.pods.values()].filter(({ pod }) =>
+      pod.metadata.name.startsWith(job),
+    );
+    return { items: selected.map(({ pod, status }) => ({ ...pod, status })) };
   }
   const found = objects.get(`${kinds}/${name}`);
   if (found === undefined) throw new Error(`Error from server (NotFound): ${kinds} "${name}"`);

@@ -119,3 +119,16 @@ test('a sweep runs all its trials on one Job, with fewer pods where a cap is sma
   expect(cluster.kubelet.pods.size).toBe(3);
   expect(cluster.objects.size).toBe(0);
 });
+
+test('a sweep of withheld text gives the pods of each trial their own', async () => {
+  const [server, cluster] = [await keyedServer(), await startCluster()];
+  const { code, stderr } = await cluster.cli([
+    ...['sweep', '--pods', 1, '--image', IMAGE, '--url', server.url, '--no-preflight'],
+    ...['--api-key', KEY, '--header', `X-Tenant: ${HEADER}`, '--requests', 1],
+    ...['--vary', 'extra-body={"pool":"east"},{"pool":"west"}', '--out', 'study'],
+  ]).exited;
+
+  expect(code, stderr).toBe(0);
+  expect(server.requests.map(({ body }) => body.pool)).toEqual(['east', 'west']);
+  expect(cluster.objects.size).toBe(0);
+});

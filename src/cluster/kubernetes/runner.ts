@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { conflict, UserError } from '../../core/errors.js';
+import { UserError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import type { JsonObject } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
@@ -26,9 +26,8 @@ import { checkRun, fitToPods } from './render.js';
 /** Prepares and executes runs in a cluster. One Job, created for the first run, serves all. */
 export class PodRunner implements Runner {
   readonly reachesServer = false;
-  readonly settings: JobSettings;
-  readonly job: KubernetesJob;
-  private readonly uploader = new InputUploader();
+  job: KubernetesJob;
+  private uploader = new InputUploader();
   private deployed: { readonly remote: RemoteCoordinator; readonly env: SecretEnv } | null = null;
   /** Whether the coordinator may hold results that have not been fetched. */
   private hasUnfetchedResults = false;
@@ -41,14 +40,12 @@ export class PodRunner implements Runner {
   }
 
   private constructor(
-    settings: JobSettings,
-    access: ClusterAccess,
+    readonly settings: JobSettings,
+    private readonly access: ClusterAccess,
     private readonly keepMs: number,
     private readonly notifier: Notifier,
   ) {
-    // The random suffix keeps concurrent runs from using or deleting each other's objects.
-    this.settings = { ...settings, name: `${settings.name}-${randomBytes(4).toString('hex')}` };
-    this.job = new KubernetesJob(this.settings.name, access, notifier);
+    this.job = this.newJob();
   }
 
   /** Like `prepareRun`, but done in the cluster, from where the server is reachable. */
@@ -59,6 +56,9 @@ export class PodRunner implements Runner {
     const folder = ifGiven('--out', given.out, readText) ?? defaultFolder();
     await checkWritable(folder);
     const { publicOptions, env } = splitSecrets(fitToPods(given, this.settings));
+    // Pods read their secrets once, as they start.
+    if (this.deployed !== null && !isDeepStrictEqual(env, this.deployed.env))
+      await this.replaceJob();
     await this.uploader.add(publicOptions, hasVolume);
 
     const remote = await this.deploy(env, signal);
@@ -117,14 +117,22 @@ export class PodRunner implements Runner {
     );
   }
 
+  private newJob(): KubernetesJob {
+    // The random suffix keeps concurrent runs from using or deleting each other's objects.
+    const name = `${this.settings.name}-${randomBytes(4).toString('hex')}`;
+    return new KubernetesJob(name, this.access, this.notifier);
+  }
+
+  private async replaceJob(): Promise<void> {
+    await this.close();
+    this.job = this.newJob();
+    this.uploader = new InputUploader();
+    this.deployed = null;
+    this.hasUnfetchedResults = false;
+  }
+
   private async deploy(env: SecretEnv, signal?: AbortSignal): Promise<RemoteCoordinator> {
-    if (this.deployed !== null) {
-      if (isDeepStrictEqual(env, this.deployed.env)) return this.deployed.remote;
-      throw conflict(
-        'Pods get their keys and headers once, so these cannot differ between trials.',
-        'Make a study for each.',
-      );
-    }
+    if (this.deployed !== null) return this.deployed.remote;
 
     const { secret } = this.settings;
     const { [KEY_VARIABLE]: localKey, ...others } = env;
@@ -133,7 +141,8 @@ export class PodRunner implements Runner {
       this.notifier.status(message);
     }
     const secrets = secret === null ? env : others;
-    const remote = await this.job.create(this.settings, secrets, this.keepMs, signal);
+    const settings = { ...this.settings, name: this.job.name };
+    const remote = await this.job.create(settings, secrets, this.keepMs, signal);
     this.deployed = { remote, env };
     return remote;
   }
