@@ -16,7 +16,8 @@ import { printJson, printNotice, printResult, terminalNotifier } from './print.j
 /** The exit code of a run that was not interrupted. */
 export function exitCodeOf({ plan, summary }: Pick<FinishedRun, 'plan' | 'summary'>): number {
   const isUnsaved = hasFinding(summary, 'summary-not-saved');
-  if (summary.requests.succeeded === 0 || isUnsaved) return EXIT.failed;
+  const isRefused = summary.requests.succeeded === 0 || summary.stop_cause === 'error-rate';
+  if (isRefused || isUnsaved) return EXIT.failed;
   if (plan.strict) return gateExitCode(gateOf(summary), true);
 
   if (summary.status === 'partial') return EXIT.failed;

@@ -20,6 +20,7 @@ function evenRun(count, change = () => ({})) {
 }
 
 const PARTIAL = { stop: { cause: 'broke', message: 'It broke.' } };
+const ERROR_STOP = { stop: { cause: 'error-rate', message: 'Too many errors.' } };
 const SHARD = { shard: { index: 0, count: 2 } };
 const slowReads = () => ({ firstWaitUs: 15_000 });
 const unstreamed = () => ({ firstUs: null, events: 0 });
@@ -41,6 +42,7 @@ describe("a run's gate", () => {
     ['no figure', evenRun(400, unstreamed), 'tpot.p99=50ms', {}, 'inconclusive', [3, 4]],
     ['a partial run', evenRun(400), 'ttft.p99=50ms', PARTIAL, 'inconclusive', [1, 4]],
     ['a partial miss', evenRun(400), 'ttft.p99=10ms', PARTIAL, 'fail', [1, 3]],
+    ['a stop for errors', evenRun(400, everyTenthFails), 'errors=1%', ERROR_STOP, 'fail', [1, 1]],
     ['one shard', evenRun(400), 'ttft.p99=50ms', SHARD, 'inconclusive', [0, 4]],
     ['a slow client', evenRun(400, slowReads), 'ttft.p99=50ms', {}, 'inconclusive', [0, 4]],
     ['its own miss', evenRun(400, slowReads), 'ttft.p99=10ms', {}, 'inconclusive', [3, 4]],
@@ -160,6 +162,7 @@ describe("a comparison's gate", () => {
     ['a lighter load', [[good()], { rate: 5 }], 'B: Its load or workload differs'],
     ['a lost figure', [[evenRun(400, unstreamed)]], 'B: tpot.p50 was not measured'],
     ['few requests that agree', [[evenRun(40), evenRun(40)]], 'B: a p99 needs 100'],
+    ['a lone run too short for a p99', [[evenRun(200)]], 'Too few samples to bound'],
     ['a slow start', [[evenRun(400, slowStart)]], 'B: It took longer than the baseline to settle'],
   ])('does not pass %s', async (_, other, reason) => {
     expect(await gateOf([good()], ...other)).toMatchObject({

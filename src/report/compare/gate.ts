@@ -75,19 +75,18 @@ function sampleDoubts({ measured }: GateInputs): string[] {
 }
 
 function undecidedDoubts(undecided: ComparisonGate['undecided'], limit: number): string[] {
-  if (undecided.length === 0) return [];
-  const needs = undecided.map(
-    ({ name, data_factor: factor }) => `${name}${factor ? ` (${formatNumber(factor)}×)` : ''}`,
+  const sized = undecided.flatMap(({ name, data_factor: factor }) =>
+    factor === null ? [] : `${name} (${formatNumber(factor)}×)`,
   );
-  const unknown = undecided.some(({ data_factor }) => data_factor === null)
-    ? ' The others have too few samples to tell, or are at the limit.'
-    : '';
-  const advice = undecided.some(({ data_factor }) => data_factor !== null)
-    ? `In brackets is about how much data would decide, from longer runs or --repeat.${unknown}`
-    : 'Use longer runs or --repeat: a p99 needs about 1,000 requests in each run.';
+  const unsized = undecided.flatMap(({ name, data_factor: factor }) =>
+    factor === null ? name : [],
+  );
   return [
-    `A regression of more than ${formatShare(limit)} is not ruled out in ${needs.join(', ')}. ${advice}`,
-  ];
+    sized.length > 0 &&
+      `The interval reaches past ${formatShare(limit)}, and about this many times the data would decide: ${sized.join(', ')}.`,
+    unsized.length > 0 &&
+      `Too few samples to bound, or too near the limit: ${unsized.join(', ')}. A p99 needs about 1,000 requests in a lone run, or --repeat.`,
+  ].filter((doubt) => doubt !== false);
 }
 
 export function comparisonGate(inputs: GateInputs): ComparisonGate {

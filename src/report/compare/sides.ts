@@ -120,6 +120,7 @@ export function sideDoubts(sides: readonly Side[]): string[] {
 
   const doubtsOf = (run: FinishedRun): (string | false)[] => [
     ...runDoubts(run.summary),
+    hasFinding(run.summary, 'tpot-unmeasured') && 'tpot could not be measured for some streams.',
     demandOf(run) !== demandOf(base) && "Its load or workload differs from the baseline's.",
     run.summary.simulated !== base.summary.simulated && 'Only one side is simulated.',
     isSteady &&

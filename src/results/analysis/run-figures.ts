@@ -62,9 +62,10 @@ export async function measureRun(
 ): Promise<MeasuredRun> {
   const metrics = await readWindow(run, window ?? wholeRun(run));
   const completions = window ? metrics : await readWindow(run, { fromUs: 0, toUs: run.endUs + 1 });
+  const known = requests.due - (requests.lost ?? 0);
   return {
     metrics,
-    failures: { hits: requests.due - requests.succeeded, trials: requests.due },
+    failures: { hits: known - requests.succeeded, trials: known },
     clientErrorMs(metric, percent) {
       const { outputTokens, succeeded } = metrics.group.counts;
       const gaps = metric === 'tpot' ? Math.max(1, outputTokens / succeeded - 1) || 1 : 1;

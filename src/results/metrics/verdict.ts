@@ -1,6 +1,6 @@
 /** The parts of a summary that follow from the rest: each finding's severity, and the gate. */
 import { type FindingCode, severityOf } from '../../core/codes.js';
-import type { Finding } from '../../core/finding.js';
+import { type Finding, hasFinding } from '../../core/finding.js';
 import { decideGate, type Gate } from '../../core/gate.js';
 import type { SloResult, Summary } from '../../core/summary.js';
 import { sumBy } from '../stats/statistics.js';
@@ -58,7 +58,7 @@ export function gateOf(summary: Summary): Gate {
   }
 
   const limitsTpot = summary.slo.some(({ metric, met }) => met && metric.startsWith('tpot.'));
-  if (limitsTpot && summary.verdict.findings.some(({ code }) => code === 'tpot-unmeasured')) {
+  if (limitsTpot && hasFinding(summary, 'tpot-unmeasured')) {
     doubts.push('tpot could not be measured for some streams.');
   }
   if (summary.slo.length > 0 && summary.steady_state === undefined) {
