@@ -7,11 +7,11 @@ import { BatchedHistogram, batchAt } from '../stats/batched-histogram.js';
 import {
   type Difference,
   differenceOf,
+  type FailureCount,
   type Measure,
   pooledShare,
   shareDifference,
   shareRise,
-  type Trials,
   valueOver,
 } from '../stats/difference.js';
 import type { Estimate } from '../stats/statistics.js';
@@ -31,7 +31,7 @@ type Percent = (typeof PERCENTS)[number];
 export interface MeasuredRun {
   readonly metrics: WindowMetrics;
   /** Over the whole run, as in an SLO: an outage would otherwise be cut off as a ramp. */
-  readonly failures: Trials;
+  readonly failures: FailureCount;
   rate(flow: Flow): Measure;
   clientErrorMs(metric: IntervalMetric, percent: Percent): number;
 }
@@ -121,7 +121,7 @@ function ratioFigure(
 const ERROR_RISE_TO_RULE_OUT = 0.01;
 const UNBOUNDED: Estimate = { value: 0, low: -1, high: 1 };
 
-const failuresOf = (runs: Runs): Trials[] => runs.map(({ failures }) => failures);
+const failuresOf = (runs: Runs): FailureCount[] => runs.map(({ failures }) => failures);
 
 const ERRORS: FigureSpec = {
   name: 'errors',

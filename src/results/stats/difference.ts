@@ -31,7 +31,7 @@ export interface DifferenceRule {
 }
 
 /** One run's failures, among the requests that were due. */
-export interface Trials {
+export interface FailureCount {
   readonly hits: number;
   readonly trials: number;
 }
@@ -140,7 +140,7 @@ export function differenceOf(
  * Repeats are pooled, as a t-test would take an outage in one of them for noise. The interval
  * reaches up to the worst of them, so that a baseline's own outage is not held against others.
  */
-export function pooledShare(runs: readonly Trials[], confidence: number): Estimate | null {
+export function pooledShare(runs: readonly FailureCount[], confidence: number): Estimate | null {
   const hits = sumBy(runs, (run) => run.hits);
   const trials = sumBy(runs, (run) => run.trials);
   const pooled = wilsonEstimate(hits, trials, confidence);
@@ -150,8 +150,8 @@ export function pooledShare(runs: readonly Trials[], confidence: number): Estima
 
 /** How far a share of failures rose, by Newcombe's method. Null if a side had no trial. */
 export function shareRise(
-  baseline: readonly Trials[],
-  other: readonly Trials[],
+  baseline: readonly FailureCount[],
+  other: readonly FailureCount[],
   confidence: number,
 ): Estimate | null {
   const [before, after] = [pooledShare(baseline, confidence), pooledShare(other, confidence)];
@@ -159,8 +159,8 @@ export function shareRise(
 }
 
 export function shareDifference(
-  baseline: readonly Trials[],
-  other: readonly Trials[],
+  baseline: readonly FailureCount[],
+  other: readonly FailureCount[],
   confidence: number,
 ): Difference {
   const rise = shareRise(baseline, other, confidence);
