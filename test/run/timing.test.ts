@@ -69,6 +69,7 @@ describe.skipIf(!hasKernelTimestamps)('with kernel timestamps', () => {
     expect(summary.client.itl_sampled_share).toBeLessThan(0.7);
     expect(summary.verdict.findings).toContainEqual({
       code: 'gaps-sampled',
+      severity: 'info',
       message: expect.stringMatching(/sample of .*lack these times/),
     });
     expect(untimed.length).toBeGreaterThan(rows.length * 0.3);
