@@ -28,10 +28,10 @@ const PLAIN_VALUE =
   /^(|-?\d{1,3}(\.\d{1,3})?|true|false|on|off|yes|no|none|null|auto|default|stop|length)$/i;
 
 const URL_PASSWORD = /:\/\/(?:[^\s/:@"']*:([^\s/"']+)|([^\s/:@"']+))@/g;
-const URL_QUERY = /:\/\/[^\s?"']+\?([^\s#"']+)/g;
+const URL_QUERY = /:\/\/[^\s?"']{1,1000}\?([^\s#"']+)/g;
 /** `name=value`, `Name: Bearer value` or `"name": "value"`. */
-const ASSIGNMENT =
-  /(?<![\w.-])([\w.-]+)(?=["']?(?:=|: *)(?:"([^"]+)"|'([^']+)'|((?:\w+ )?[^\s,&"'}]+)))/g;
+const ASSIGNED_NAME = /(?<![\w.-])([\w.-]+)["']?(?:=|: *)/g;
+const ASSIGNED_VALUE = /^(?:"([^"]+)"|'([^']+)'|((?:\w+ )?[^\s,&"'}]+))/;
 
 /** `apiKey`, `API_KEY` and `api.key[]` all give `api-key`. */
 function hyphenated(name: string): string {
@@ -77,8 +77,10 @@ export function secretsInQuery(query: string): string[] {
 export function secretsInText(text: string): string[] {
   const passwords = [...text.matchAll(URL_PASSWORD)].map(([, password, user]) => password ?? user);
   const queries = [...text.matchAll(URL_QUERY)].flatMap(([, query = '']) => secretsInQuery(query));
-  const assigned = [...text.matchAll(ASSIGNMENT)]
+  const assigned = [...text.matchAll(ASSIGNED_NAME)]
     .filter(([, name = '']) => looksSecret(name))
-    .map(([, , doubleQuoted, singleQuoted, bare]) => doubleQuoted ?? singleQuoted ?? bare);
+    .flatMap(({ 0: head, index }) =>
+      ASSIGNED_VALUE.exec(text.slice(index + head.length))?.slice(1),
+    );
   return [...passwords, ...queries, ...assigned].filter((value) => value !== undefined);
 }

@@ -17,6 +17,7 @@ import { digestOf, upgradeIdentity } from './identity.js';
 import { LOCK_FILE, lockFolder } from './lock.js';
 
 const STUDY_FORMAT = 1;
+const RUNS_FOLDER = 'loadgen-runs';
 const STUDY_FILE = 'study.json';
 
 export type StudyKind = 'sweep' | 'capacity' | 'tune';
@@ -39,9 +40,7 @@ async function readStudyFile(folder: string): Promise<StudyFile | null> {
   const fields = ['kind', 'seed', 'plan', 'steps', 'digest'] as const;
   const stored = await readVersioned<StudyFile>(path, STUDY_FORMAT, fields);
   if (stored === null) return null;
-  if (isJsonObject(stored.plan) && stored.digest === digestOf(stored.steps)) {
-    return { ...stored, plan: upgradeIdentity(stored.plan) };
-  }
+  if (isJsonObject(stored.plan) && stored.digest === digestOf(stored.steps)) return stored;
   throw damagedFile(path, 'its trials do not match their digest');
 }
 
@@ -58,9 +57,32 @@ function checkSamePlan(folder: string, saved: JsonObject, now: JsonObject): void
   });
 }
 
-/** Named by a hash of the plan, so the same command resumes it. Finished studies are skipped. */
-async function defaultStudyFolder(kind: StudyKind, name: string): Promise<string> {
-  const stem = join('loadgen-runs', `${kind}-${name}`);
+/** A hash of the plan names the folder, so the same command resumes it. */
+function folderStem(kind: StudyKind, plan: JsonObject, seed: number | null): string {
+  return join(RUNS_FOLDER, `${kind}-${digestOf([plan, seed]).slice(0, 8)}`);
+}
+
+/** An unfinished study of this plan, which an earlier release named by text that is now withheld. */
+async function olderStudyFolder(
+  kind: StudyKind,
+  plan: JsonObject,
+  seed: number | null,
+): Promise<string | null> {
+  const names = await readdir(RUNS_FOLDER).catch(() => []);
+  for (const name of names.filter((candidate) => candidate.startsWith(`${kind}-`))) {
+    const folder = join(RUNS_FOLDER, name);
+    // Another study's damage must not stop this one.
+    const stored = await readStudyFile(folder).catch(() => null);
+    if (stored === null || stored.finished || digestOf(stored.plan) === digestOf(plan)) continue;
+
+    const isSamePlan = digestOf(upgradeIdentity(stored.plan)) === digestOf(plan);
+    if (isSamePlan && folder.startsWith(folderStem(kind, stored.plan, seed))) return folder;
+  }
+  return null;
+}
+
+/** Finished studies are skipped. */
+async function defaultStudyFolder(stem: string): Promise<string> {
   for (let attempt = 1; ; attempt++) {
     const folder = attempt === 1 ? stem : `${stem}-${attempt}`;
     if (!(await readStudyFile(folder))?.finished) return folder;
@@ -159,7 +181,8 @@ export async function openCheckpoint(
   const seed = ifGiven('--seed', options.seed, RUN_OPTIONS.seed.parse);
   const folder =
     ifGiven('--out', options.out, readText) ??
-    (await defaultStudyFolder(kind, digestOf([plan, seed]).slice(0, 8)));
+    (await olderStudyFolder(kind, plan, seed)) ??
+    (await defaultStudyFolder(folderStem(kind, plan, seed)));
   if (!existsSync(join(folder, STUDY_FILE)) && !(await hasOnlyLeftovers(folder))) {
     await checkWritable(folder);
     await mkdir(folder, { recursive: true });
@@ -180,7 +203,7 @@ export async function openCheckpoint(
     };
     checkSamePlan(
       folder,
-      { command: stored.kind, seed: stored.seed, ...stored.plan },
+      { command: stored.kind, seed: stored.seed, ...(saved ? upgradeIdentity(saved.plan) : plan) },
       { command: kind, seed: seed ?? stored.seed, ...plan },
     );
     return new Checkpoint(folder, stored, release);
