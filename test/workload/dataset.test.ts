@@ -233,6 +233,8 @@ test.each([
   [parquet({ text: PROMPTS }).subarray(0, -9), 'Parquet file that cannot be read'],
   ['id,prompt\n1,"two\nlines"\n2,"open\n3,x\n', 'never closed, on line 4'],
   ['prompt,Prompt\na,b\n', 'two columns named'],
+  [jsonl([{ scope: 'local', calls: [{ in: 5 }], models: [] }]), 'nothing is named like a prompt'],
+  [jsonl([{ role: 'tool', turn: 3 }]), 'nothing is named like a prompt'],
   ['PK\x03\x04....', 'Excel workbook'],
   ['version https://git-lfs.github.com/spec/v1\n', 'git lfs pull'],
   [

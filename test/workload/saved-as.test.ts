@@ -142,6 +142,7 @@ test.each([
   ['bare commas', 'Hi, who is it?\nWhy\nGo on, do\n', ['Hi, who is it?', 'Why', 'Go on, do']],
   ['quotes', '"Hi, you"\n"two\nlines"\n"a ""b"""\n', ['Hi, you', 'two\nlines', 'a "b"']],
   ['a column of numbers', '1,apple pie\n2,plum\n3,fig\n', ['apple pie', 'plum', 'fig']],
+  ['a comment and padding', '# Notes\n1,pear,\n2,plum,\n3,fig,\n', ['pear', 'plum', 'fig']],
   ['a long first row', `${'a'.repeat(99)};1\nplum;2\nfig;3\n`, ['a'.repeat(99), 'plum', 'fig']],
 ])('a table with no header keeps its first row: %s', async (_, content, prompts) => {
   expect((await readAs('a.csv', content)).prompts).toEqual(prompts);
@@ -151,6 +152,9 @@ test('a line that may be a header or a row is named', async () => {
   const lone = 'Hello\nWhat is it?\nWhy?\n';
   expect((await readAs('a.csv', lone)).warnings).toMatch(/header-uncertain.*line 1, "Hello"/);
   expect((await readAs('a.csv', lone, { datasetColumn: 'hello' })).warnings).toBe('');
+  expect((await readAs('a.csv', 'sep=,\nprompt\nWhy?\n')).warnings).toBe('');
+  const padded = await readAs('a.csv', 'id,ask,\n1,a,\n2,b,\n3,c,\n');
+  expect(padded).toEqual({ prompts: ['a', 'b', 'c'], warnings: '' });
   const late = await readAs('a.csv', 'What is it?\nQuestion\nWhy?\n');
   expect(late.warnings).toMatch(/line 2, "Question".*from "What is it\?", are not sent/);
 

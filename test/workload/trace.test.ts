@@ -149,6 +149,8 @@ test('ambiguous times are refused with a fix', async () => {
   await expect(replay(bare)).rejects.toThrow('Add --trace-unit');
   expect((await replay(bare, { traceUnit: 'ms' })).times).toEqual([0, 1500]);
 
+  await expect(replay(timed('time', [45246.9999, 45247.0001]))).rejects.toThrow('day numbers');
+
   const days = timed('time', ['03/04/2024 10:00', '04/04/2024 10:00']);
   await expect(replay(days)).rejects.toThrow(/on line 2 could have the day or the month first/);
   await expect(replay(timed('time_s', [1, '1,500'], ';'))).rejects.toThrow(/line 3.*1\.5 or 1500/);

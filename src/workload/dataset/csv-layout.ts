@@ -82,12 +82,16 @@ function findDecimalMark(
   return delimiter === ',' && !hasComma ? '.' : null;
 }
 
+function isTitle(cells: readonly string[]): boolean {
+  return filled(cells) > 0 && !/^sep=.?$/i.test(cells[0] ?? '');
+}
+
 interface Candidate {
   readonly delimiter: string;
   readonly above: number;
   readonly header: string[];
   readonly rows: string[][];
-  /** The records above the header that are not empty. */
+  /** The records above the header that hold text. */
   readonly titles: string[][];
   readonly known: number;
   /** The share of the following rows whose cell count is consistent with the header. */
@@ -108,7 +112,7 @@ function candidates(text: string, delimiter: string, column: string | null): Can
       cells.length >= filled(header) && filled(cells) <= header.length;
     const regularity = rows.length === 0 ? 1 : rows.filter(isRegular).length / rows.length;
     const known = header.filter(isKnown).length;
-    const titles = records.slice(0, above).filter((cells) => filled(cells) > 0);
+    const titles = records.slice(0, above).filter(isTitle);
     return [{ delimiter, above, header, rows, titles, known, regularity }];
   });
 }
@@ -161,13 +165,23 @@ function doubtAbout({ header, rows, titles, known, above, delimiter }: Candidate
   return `The header was taken to be ${line}, which is not sent. If it is a row, ${fix}`;
 }
 
+/** Null unless the rows are all equally wide, or most of them are and have a column of numbers. */
+function headerlessWidth(rows: readonly string[][]): number | null {
+  const { length } = rows[Math.floor(rows.length / 2)] ?? [];
+  const alike = rows.filter((cells) => cells.length === length);
+  const hasNumbers = alike[0]?.some((_, at) => alike.every((cells) => isNumeric(cells[at])));
+  const isTable = alike.length === rows.length || (hasNumbers && alike.length * 2 > rows.length);
+  if (length < 2 || !isTable) return null;
+  return Math.max(...alike.map((cells) => cells.findLastIndex((cell) => cell !== '') + 1));
+}
+
 /** The layout of a table that starts with a row; null if it is better read as lines of text. */
 function headerlessLayout(text: string, delimiters: readonly string[]): CsvLayout | null {
   const layout = { above: -1, doubt: null, isSure: false };
   for (const delimiter of delimiters) {
     const rows = sampleRecords(text, delimiter).filter((cells) => filled(cells) > 0);
-    const width = rows[0]?.length ?? 0;
-    if (width < 2 || rows.some((cells) => cells.length !== width)) continue;
+    const width = headerlessWidth(rows);
+    if (width === null) continue;
     const header = Array<string>(width).fill('');
     return { ...layout, delimiter, header, decimalMark: findDecimalMark(header, rows, delimiter) };
   }

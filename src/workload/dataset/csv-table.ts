@@ -31,13 +31,17 @@ function columnNames(header: readonly string[]): string[] {
   return hasIndex ? ['index', ...names.slice(1)] : names;
 }
 
-function rowOf(cells: readonly string[], names: readonly string[]): unknown {
+function rowOf(cells: readonly string[], names: readonly string[], layout: CsvLayout): unknown {
   if (cells.length > names.length && cells.slice(names.length).some((cell) => cell !== '')) {
-    const counts = `${cells.length} cells where the first line has ${names.length}`;
+    const counts = `${cells.length} cells where the table has ${names.length}`;
     return new BadRow(`it has ${counts}; a value that holds the delimiter needs quotes`);
   }
   const row: Record<string, string> = {};
-  for (const [column, name] of names.entries()) row[name] = cells[column] ?? '';
+  for (const [column, name] of names.entries()) {
+    const cell = cells[column] ?? '';
+    const isPadding = cell === '' && layout.above >= 0 && layout.header[column] === '';
+    if (!isPadding) row[name] = cell;
+  }
   return row;
 }
 
@@ -87,7 +91,7 @@ async function* csvRows(file: DatasetFile, layout: CsvLayout): AsyncGenerator<Ra
     });
     // Concatenated files repeat their header.
     const isData = cells.some((cell, column) => cell !== '' && cell !== header[column]);
-    if (records++ > above && isData) batch.push({ line, value: rowOf(cells, names) });
+    if (records++ > above && isData) batch.push({ line, value: rowOf(cells, names, layout) });
   });
   const ended = new Promise((resolve) => parser.on('end', resolve).on('error', resolve));
 

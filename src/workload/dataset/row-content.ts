@@ -1,6 +1,6 @@
 /** Finds what a row sends: a prompt, a list of messages, or only a length. */
 
-import type { JsonObject } from '../../core/json.js';
+import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { closest, printable } from '../../io/text.js';
 import { MAX_TOKENS } from '../sessions/script.js';
 import { type Columns, columnRole, firstGiven, isExport, plainName } from './columns.js';
@@ -21,7 +21,7 @@ const TRACES: Readonly<Record<string, string>> = {
   requesttokens: 'BurstGPT',
 };
 
-const NOT_A_PROMPT = /(^|[^a-z])(id|type|url)$/i;
+const NOT_A_PROMPT = /(^|[^a-z])(id|type|url|role)$/i;
 
 function missingPrompt(row: JsonObject, wanted: string | null): NoPrompt {
   const names = Object.keys(row);
@@ -57,8 +57,12 @@ export function textColumn(
   const others = Object.keys(row).filter(
     (name) => isText(row[name]) && !NOT_A_PROMPT.test(name) && columnRole(name) === null,
   );
-  if (others.length !== 1) throw missingPrompt(row, null);
-  return others[0];
+  const [only] = others;
+  if (only === undefined || others.length > 1) throw missingPrompt(row, null);
+  // A single word beside a list of objects is a setting of a format that is not read.
+  const hasObjects = Object.values(row).some((it) => Array.isArray(it) && isJsonObject(it[0]));
+  if (hasObjects && /^[\w-]+$/.test(String(row[only]))) throw missingPrompt(row, null);
+  return only;
 }
 
 export type Content = Pick<Row, 'format' | 'column' | 'sendMode'> &

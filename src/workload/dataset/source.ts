@@ -33,7 +33,9 @@ function unitOf(path: string, replay: Replay, time: TimeFacts): TimeUnit {
   throw badDataset(path, {
     problem: `does not show the unit of its times in ${quoted(time.column)}`,
     evidence: `It would last ${formatNumber(time.span, 1)} s if they are seconds, or ${formatMs(time.span)} if milliseconds.`,
-    fix: 'Add --trace-unit s, ms, us or ns.',
+    fix: time.mayBeDays
+      ? "If they are a spreadsheet's day numbers, save them as dates. Else add --trace-unit s, ms, us or ns."
+      : 'Add --trace-unit s, ms, us or ns.',
   });
 }
 

@@ -83,10 +83,15 @@ export interface TimeFacts {
   readonly reason: string;
   /** From the earliest row to the latest, in the file's own unit. */
   readonly span: number;
+  /** Whether the numbers look like dates that a spreadsheet saved as days since 1900. */
+  readonly mayBeDays: boolean;
 }
 
 /** From 2001 to 2096, in milliseconds. */
 const EPOCH_RANGE_MS = [1e12, 4e12] as const;
+
+/** From 2009 to 2036, in a spreadsheet's days. */
+const SPREADSHEET_DAYS = [40_000, 50_000] as const;
 
 function namedUnit(column: string): TimeUnit | null {
   const ending = unitInName(column);
@@ -147,7 +152,10 @@ export class TimeColumn {
       span = Math.max(span, time);
     }
     const column = this.first?.row.time?.column ?? '';
-    return { times, facts: { column, areDates: this.first?.isDate ?? false, ...unit, span } };
+    const areDates = this.first?.isDate ?? false;
+    const [firstDay, lastDay] = SPREADSHEET_DAYS;
+    const mayBeDays = this.hasFractions && earliest >= firstDay && earliest + span <= lastDay;
+    return { times, facts: { column, areDates, ...unit, span, mayBeDays } };
   }
 
   /** Chooses between day first and month first, where the choice changes any gap. */
