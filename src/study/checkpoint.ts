@@ -3,7 +3,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename, rm, rmdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { userError } from '../core/errors.js';
+import { UserError, userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import { printable } from '../io/text.js';
 import { ifGiven, readText } from '../io/values.js';
@@ -14,7 +14,7 @@ import { RUN_OPTIONS } from '../options/table.js';
 import { damagedFile, readVersioned } from '../results/store/json-file.js';
 import { checkWritable } from '../results/store/new-folder.js';
 import { digestOf, upgradeIdentity } from './identity.js';
-import { LOCK_FILE, lockFolder } from './lock.js';
+import { isLockFile, lockFolder } from './lock.js';
 
 const STUDY_FORMAT = 1;
 const RUNS_FOLDER = 'loadgen-runs';
@@ -35,13 +35,42 @@ interface StudyFile {
   readonly digest: string;
 }
 
+/** What is wrong with a checkpoint that is valid JSON, or null. */
+function faultIn({
+  kind,
+  seed,
+  started_at,
+  finished,
+  plan,
+  steps,
+  digest,
+}: StudyFile): string | null {
+  const isValid = {
+    kind: typeof kind === 'string',
+    seed: Number.isSafeInteger(seed) && seed >= 0,
+    started_at: typeof started_at === 'string' && !Number.isNaN(Date.parse(started_at)),
+    finished: typeof finished === 'boolean',
+    plan: isJsonObject(plan),
+    steps: isJsonObject(steps),
+  };
+  const [field] = Object.entries(isValid).find(([, valid]) => !valid) ?? [];
+  if (field !== undefined) return `its "${field}" is missing or invalid`;
+  return digest === digestOf(steps) ? null : 'its trials do not match their digest';
+}
+
 async function readStudyFile(folder: string): Promise<StudyFile | null> {
   const path = join(folder, STUDY_FILE);
-  const fields = ['kind', 'seed', 'plan', 'steps', 'digest'] as const;
-  const stored = await readVersioned<StudyFile>(path, STUDY_FORMAT, fields);
-  if (stored === null) return null;
-  if (isJsonObject(stored.plan) && stored.digest === digestOf(stored.steps)) return stored;
-  throw damagedFile(path, 'its trials do not match their digest');
+  try {
+    const stored = await readVersioned<StudyFile>(path, STUDY_FORMAT, []);
+    const fault = stored && faultIn(stored);
+    if (fault !== null) throw damagedFile(path, fault);
+    return stored;
+  } catch (error) {
+    if (!(error instanceof UserError) || error.code !== 'damaged-file') throw error;
+    const fix =
+      'Nothing was changed, and each folder in trials/ is still a run. To start again, give --out a new folder.';
+    throw userError('damaged-file', { problem: error.problem, fix });
+  }
 }
 
 function checkSamePlan(folder: string, saved: JsonObject, now: JsonObject): void {
@@ -93,7 +122,7 @@ async function defaultStudyFolder(stem: string): Promise<string> {
 async function hasOnlyLeftovers(folder: string): Promise<boolean> {
   const names = await readdir(folder).catch(() => []);
   const isLeftover = (name: string): boolean =>
-    name === LOCK_FILE || /^(study\.json\.[\da-f]+\.tmp|\.write-test-\d+|lost\+found)$/.test(name);
+    isLockFile(name) || /^(study\.json\.[\da-f]+\.tmp|\.write-test-\d+|lost\+found)$/.test(name);
   return names.length > 0 && names.every(isLeftover);
 }
 
@@ -161,7 +190,7 @@ export class Checkpoint {
   async discardIfEmpty(): Promise<void> {
     await rmdir(join(this.folder, 'trials')).catch(() => {});
     const names = await readdir(this.folder).catch(() => []);
-    const isEmpty = names.every((name) => name === STUDY_FILE || name === LOCK_FILE);
+    const isEmpty = names.every((name) => name === STUDY_FILE || isLockFile(name));
     if (isEmpty) await rm(join(this.folder, STUDY_FILE), { force: true });
   }
 

@@ -1,10 +1,22 @@
-import { readFile, rm, writeFile } from 'node:fs/promises';
+import { randomInt, randomUUID } from 'node:crypto';
+import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { errorCode, type UserError, userError } from '../core/errors.js';
 import { isJsonObject, tryParseJson } from '../core/json.js';
+import { writeJson } from '../io/write-file.js';
 
-export const LOCK_FILE = 'study.lock';
+const LOCK_FILE = 'study.lock';
+/** An empty file that announces an attempt to take the lock. It names a pid and its start time. */
+const CLAIM_FILE = /^study\.lock\.claim-(\d+)-(\d*)-/;
+const MAX_ATTEMPTS = 100;
+const MAX_BACKOFF_MS = 100;
+
+/** Whether the name is that of the lock, or of a file that was made while taking it. */
+export function isLockFile(name: string): boolean {
+  return name.startsWith(LOCK_FILE);
+}
 
 /** A process's start time, which detects a reused pid. Null if the process is not alive. */
 async function processStartTime(pid: number): Promise<string | null> {
@@ -32,23 +44,42 @@ export function studyRunningError(folder: string, pid: number | null): UserError
   });
 }
 
-/** Locks the folder and returns the unlock function. A dead process's lock is taken over. */
-export async function lockFolder(folder: string): Promise<() => Promise<void>> {
-  const path = join(folder, LOCK_FILE);
+/** Whether another live process has a claim in the folder. Dead processes' claims are removed. */
+async function hasRival(folder: string, ownClaim: string): Promise<boolean> {
+  for (const name of await readdir(folder)) {
+    const [, pid, birth] = CLAIM_FILE.exec(name) ?? [];
+    if (pid === undefined || name === ownClaim) continue;
+    if ((await processStartTime(Number(pid))) === birth) return true;
+    await rm(join(folder, name), { force: true });
+  }
+  return false;
+}
+
+/**
+ * Reading a dead process's lock and replacing it are two steps, so only a process that sees no
+ * claim but its own may take them. Each claims before it looks, so two never both see none.
+ */
+async function tryLock(folder: string): Promise<boolean> {
   const { pid } = process;
   const birth = await processStartTime(pid);
-  const content = JSON.stringify({ format: 1, host: hostname(), pid, birth });
-  const release = (): Promise<void> => rm(path, { force: true });
-
-  for (let isRetry = false; ; isRetry = true) {
-    try {
-      await writeFile(path, content, { flag: 'wx' });
-      return release;
-    } catch (error) {
-      if (errorCode(error) !== 'EEXIST') throw error;
-    }
+  const claim = `${LOCK_FILE}.claim-${pid}-${birth}-${randomUUID()}`;
+  await writeFile(join(folder, claim), '');
+  try {
+    if (await hasRival(folder, claim)) return false;
     const holder = await lockHolder(folder);
-    if (holder !== null || isRetry) throw studyRunningError(folder, holder);
-    await release();
+    if (holder !== null) throw studyRunningError(folder, holder);
+    await writeJson(join(folder, LOCK_FILE), { format: 1, host: hostname(), pid, birth }, 0);
+    return true;
+  } finally {
+    await rm(join(folder, claim), { force: true });
   }
+}
+
+/** Locks the folder and returns the unlock function. A dead process's lock is taken over. */
+export async function lockFolder(folder: string): Promise<() => Promise<void>> {
+  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+    if (await tryLock(folder)) return () => rm(join(folder, LOCK_FILE), { force: true });
+    await delay(randomInt(MAX_BACKOFF_MS));
+  }
+  throw studyRunningError(folder, null);
 }

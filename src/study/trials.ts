@@ -89,6 +89,14 @@ function invalidRunError(summary: Summary): UserError | null {
     const problem = 'The server has stopped answering.';
     return userError('server-lost', { problem, evidence, fix }, EXIT.failed);
   }
+  const damage = summary.verdict.findings.find(
+    ({ code }) => code === 'records-damaged' || code === 'records-lost',
+  );
+  if (damage !== undefined) {
+    const problem = 'A trial lost some of its records.';
+    return userError('trial-broke', { problem, evidence: damage.message, fix }, EXIT.failed);
+  }
+
   const isWhole = summary.status === 'complete' || summary.stop_cause === 'error-rate';
   if (isWhole || earlyStopReason(summary) !== null) return null;
   const explanation = { problem: 'A trial ended early.', evidence: stopMessage(summary), fix };
@@ -178,8 +186,8 @@ export class Trials {
     if (!existsSync(folder)) return null;
     this.mayBeBusy = true;
     const summary = await readSummary(folder).catch(() => null);
-    if (summary !== null) {
-      const plan = await readPlan(folder);
+    const plan = await readPlan(folder).catch(() => null);
+    if (summary !== null && plan !== null) {
       const isThisTrial = plan.seed === (await this.seedFor(key));
       if (isThisTrial && invalidRunError(summary) === null) return { plan, summary, folder };
     }
