@@ -1,14 +1,18 @@
+import type { Gate } from '../core/gate.js';
 import type { JsonObject } from '../core/json.js';
 import type { Plan } from '../core/plan.js';
 import type { Summary } from '../core/summary.js';
 import { printable } from '../io/text.js';
+import { leadingRates } from '../report/overview.js';
 
 const LATENCIES = ['ttft', 'ttft_from_due', 'tpot', 'itl', 'e2e', 'e2e_from_due'] as const;
 
 /** A run's headline numbers, by column name. Null means not measured. */
 export type Figures = Readonly<Record<string, number | null>>;
 
-export function figuresOf({ throughput, requests, latency_ms }: Summary): Figures {
+export function figuresOf(summary: Summary): Figures {
+  const { requests, latency_ms } = summary;
+  const { throughput } = leadingRates(summary);
   const latencies = LATENCIES.flatMap((metric) =>
     (['mean', 'p50', 'p90', 'p99'] as const).map((statistic) => [
       `${metric}_${statistic}_ms`,
@@ -32,6 +36,11 @@ export function hourlyPrice({ hardware }: Plan): number | null {
 export function costPerMillion(perHour: number | null, tokensPerS: number | null): number | null {
   if (perHour === null || !tokensPerS) return null;
   return Number(((perHour * 1e6) / (tokensPerS * 3600)).toPrecision(4));
+}
+
+/** One sentence for an inconclusive study, and none for any other. */
+export function describeDoubts({ outcome, reasons }: Gate): string[] {
+  return outcome === 'inconclusive' ? [`INCONCLUSIVE. ${reasons.join(' ')}`] : [];
 }
 
 export function shownValue(value: unknown): string {

@@ -11,6 +11,7 @@ import type { RunOptions } from '../options/parse.js';
 import { callout, link } from '../report/html/blocks.js';
 import type { Content } from '../report/html/markup.js';
 import { renderPage } from '../report/html/page.js';
+import { withSeverity } from '../results/metrics/verdict.js';
 import { sumBy } from '../results/stats/statistics.js';
 import { ignoreDamage } from '../results/store/json-file.js';
 import { readSummary } from '../results/store/run-folder.js';
@@ -78,7 +79,7 @@ function resultOf<Result extends StudyResult>(
     simulated: finished.some((trial) => trial.simulated),
     seed: trials.checkpoint.header.seed,
     load_s: Math.round(sumBy(finished, (trial) => trial.load_s) * 10) / 10,
-    findings: [...findings, ...datasetFindings(options)],
+    findings: [...findings, ...datasetFindings(options)].map(withSeverity),
   };
   return { ...common, ...(own as object) } as Result;
 }

@@ -3,10 +3,13 @@
 import { POD_RUNNER_FLAGS } from '../cluster/kubernetes/flags.js';
 import { EXIT } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
+import type { Gate } from '../core/gate.js';
 import type { JsonObject } from '../core/json.js';
 import { type OptionTable, optionKey, parseOptions, tableFlags } from '../io/flags.js';
 import { formatNumber, printable } from '../io/text.js';
 import { readDurationOrZeroMs } from '../io/values.js';
+import type { RunOptions } from '../options/parse.js';
+import { RUN_OPTIONS } from '../options/table.js';
 import {
   localStudyRunner,
   type StudyContext,
@@ -116,6 +119,16 @@ export function presentStudy<Result extends StudyResult>(
     printResult(`\n${result.simulated ? 'SIMULATED\n' : ''}${render(result)}\n\n${saved}`);
   }
   process.exitCode = exitCode;
+}
+
+/** Adds `--strict` to a study's exit code: an inconclusive result then exits with its own code. */
+export function withStrictness<Result extends { readonly gate: Gate }>(
+  options: RunOptions,
+  exitCodeOf: (result: Result) => number,
+): (result: Result) => number {
+  const isStrict = RUN_OPTIONS.strict.parse('--strict', options.strict ?? false);
+  return (result) =>
+    isStrict && result.gate.outcome === 'inconclusive' ? EXIT.inconclusive : exitCodeOf(result);
 }
 
 /** Runs a study that a signal can stop, and prints its result. */

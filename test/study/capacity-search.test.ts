@@ -1,12 +1,13 @@
 import { expect, test } from 'vitest';
 import { readSlo } from '../../src/options/parsers/results.js';
-import { fleetFor } from '../../src/study/capacity/result.js';
+import { renderCapacity } from '../../src/study/capacity/report.js';
+import { capacityGate, capacityOf, fleetFor } from '../../src/study/capacity/result.js';
 import { nextStep } from '../../src/study/capacity/search.js';
 import { earlyStopWatch } from '../../src/study/capacity/watch.js';
-import { judgeQueue, searchQueue } from './queue-model.js';
+import { answerAfter, judgeQueue, searchQueue } from './queue-model.js';
 
 /** It serves 40 requests a second. */
-const EVEN = { slots: 8, serviceS: 0.2, ttftS: 0.1, isRandom: false };
+const EVEN = { slots: 8, serviceS: 0.2, ttftS: 0.1 };
 const TIGHT = ['ttft.p99=500ms'];
 
 test('a growing queue is a miss long before it breaks the SLO', async () => {
@@ -46,7 +47,7 @@ test('finds slots over service time in a few trials', async () => {
 test('under random arrivals it runs longer at the boundary, and the interval contains the true capacity', async () => {
   // Found by simulating long runs of arrivals at this queue.
   const truth = 13.8;
-  const server = { slots: 4, serviceS: 0.25, ttftS: 0.05, isRandom: true };
+  const server = { slots: 4, serviceS: 0.25, ttftS: 0.05, burstiness: 1 };
   for (const seed of [1, 2]) {
     const { rate, low, high, points } = await searchQueue(server, ['ttft.p90=500ms'], seed);
     expect(Math.abs(rate / truth - 1)).toBeLessThan(0.05);
@@ -92,6 +93,7 @@ test('a search of concurrency ends on adjacent values', () => {
       served_rps: 9,
       service_s: 1,
       queue_growth: null,
+      chance_share: 0,
     });
   }
   expect(points.map(({ load }) => load)).toEqual(expect.arrayContaining([13, 14]));
@@ -112,13 +114,63 @@ test('stops a hopeless trial, but not for one burst', () => {
   expect(watch()(progress(20, 20))).toBe('ttft_from_due.p99');
 });
 
-test('rounds replicas up, and prices them', () => {
+test("sizes replicas from the interval's low end, and prices them", () => {
   const capacity = { capacity_rps: 40, interval_rps: [36, 42] };
   expect(fleetFor(capacity, 200, 2, 2.5)).toEqual({
     target_rps: 200,
-    replicas: 10,
+    replicas: 12,
     interval_replicas: [10, 12],
-    cost_per_hour: 25,
+    cost_per_hour: 30,
   });
-  expect(fleetFor({ capacity_rps: null, interval_rps: [null, null] }, 200, 1, null)).toBeNull();
+  expect(fleetFor({ capacity_rps: 40, interval_rps: [null, 42] }, 200, 1, null)).toBeNull();
+});
+
+test('replies of varied lengths at a light load are not a growing queue', async () => {
+  const server = { slots: 8, serviceS: 0.5, ttftS: 0.05, spread: 0.7 };
+  let growing = 0;
+  for (let seed = 1; seed <= 40; seed++) {
+    if (!(await judgeQueue(server, TIGHT, 4, 7.5, seed)).met) growing++;
+  }
+  expect(growing).toBeLessThan(3);
+});
+
+test('"at least" is the low end, and clear misses bound a search that the client cut short', async () => {
+  const trial = async (load, verdict) => {
+    const judged = await judgeQueue(EVEN, TIGHT, load, 6, 1);
+    return {
+      ...judged,
+      load,
+      stage: 'narrow',
+      planned_s: 6,
+      backlog_share: 0,
+      figures: {},
+      ...verdict,
+    };
+  };
+  const points = [
+    await trial(2.6, {}),
+    await trial(9.6, { sure: false }),
+    await trial(9.9, { met: false, sure: false, client_limited: true }),
+    await trial(10.3, { met: false }),
+    await trial(11, { met: false }),
+  ];
+  const trials = points.map((result) => ({ result, load_s: 6 }));
+  const found = { boundary: answerAfter(points, TIGHT), trials, idle: null, end: 'done' };
+  const capacity = capacityOf(found, { search: 'rate', maxLoad: 100 });
+  const gate = capacityGate(found, capacity);
+  const text = renderCapacity({
+    ...capacity,
+    gate,
+    fleet: null,
+    cost_per_million_output_tokens: null,
+  });
+
+  expect(capacity).toMatchObject({
+    capacity_rps: 2.6,
+    interval_rps: [2.6, 10.3],
+    binding: 'ttft_from_due.p99',
+  });
+  expect(text).toContain('at least 2.60 requests/s (interval 2.60 to 10.3)');
+  expect(text).toContain('it is at most 10.3');
+  expect(text).toContain('INCONCLUSIVE. The client reached its limit');
 });

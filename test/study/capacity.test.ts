@@ -35,11 +35,13 @@ test('stops at its budget, resumes with a larger one, keeps under --max-rate and
       1.5,
     ],
   ];
-  const short = JSON.parse((await cli([...args, '--budget', '100ms'], { cwd })).stdout);
+  const cut = await cli([...args, '--budget', '100ms', '--strict'], { cwd });
+  const short = JSON.parse(cut.stdout);
+  expect([cut.code, short.gate.outcome]).toEqual([4, 'inconclusive']);
   expect(short).toMatchObject({
     status: 'partial',
     capacity_rps: null,
-    findings: [{ code: 'budget-spent' }],
+    findings: [{ code: 'budget-spent', severity: 'warning' }],
   });
 
   const result = JSON.parse((await cli(args, { cwd })).stdout);
@@ -47,7 +49,11 @@ test('stops at its budget, resumes with a larger one, keeps under --max-rate and
   expect(new Set(result.trials.map(({ load }) => load))).toEqual(new Set([40]));
   // On a busy machine the client may reach its limit first, and then there is no answer.
   if (result.limited_by !== 'maximum') return;
-  expect(result).toMatchObject({ capacity_rps: 40, fleet: { replicas: 3, cost_per_hour: 9 } });
+  const replicas = Math.ceil(100 / result.interval_rps[0]);
+  expect(result).toMatchObject({
+    capacity_rps: 40,
+    fleet: { replicas, cost_per_hour: replicas * 3 },
+  });
   expect(result.interval_rps[1]).toBeNull();
 });
 
@@ -60,6 +66,7 @@ test('says so when no rate passes', async () => {
     ...SMALL,
     '--slo',
     'ttft.p99=10ms',
+    '--strict',
   ]);
   expect(stdout).toContain('No rate passes. Even one request at a time misses: ttft_from_due.p99');
   expect(code).toBe(3);

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readSeries } from '../../src/study/series.js';
 import { readAxes } from '../../src/study/sweep/axes.js';
-import { curvesOf, pointOf } from '../../src/study/sweep/result.js';
+import { curvesOf, pointOf, sweepGate } from '../../src/study/sweep/result.js';
 
 test.each([
   ['1..8', [1, 2, 4, 8]],
@@ -64,4 +64,19 @@ test('repeats give a mean and a deviation, and one run gives no deviation', () =
   expect(point.mean).toEqual({ requests_per_s: 12, e2e_from_due_mean_ms: null });
   expect(point.deviation.requests_per_s).toBe(2);
   expect(pointOf({}, [run(10, 1)], null).deviation.requests_per_s).toBeNull();
+});
+
+test('a load at which the server sheds requests is not the knee', () => {
+  const shedding = { figures: { ...run(45, 100).figures, error_share: 0.4 }, trustworthy: true };
+  expect(kneeOf(run(10, 100), run(20, 100), run(40, 110), shedding).knee).toBe(2);
+});
+
+test.each([
+  ['pass', [['pass', 'pass'], ['fail']], true],
+  ['inconclusive', [['pass', 'inconclusive'], ['fail']], true],
+  ['inconclusive', [['pass'], []], false],
+  ['fail', [['pass', 'fail'], ['fail']], true],
+])('a sweep is %s with the runs %j', (expected, outcomes, isComplete) => {
+  const points = outcomes.map((runs) => ({ runs: runs.map((outcome) => ({ gate: { outcome } })) }));
+  expect(sweepGate(points, isComplete).outcome).toBe(expected);
 });

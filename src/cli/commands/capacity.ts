@@ -6,7 +6,7 @@ import { renderCapacity } from '../../study/capacity/report.js';
 import type { CapacityResult } from '../../study/capacity/result.js';
 import { CAPACITY_FLAGS, readCapacitySettings } from '../../study/capacity/settings.js';
 import { withRunFlags } from '../../terminal/run-flags.js';
-import { runStudyCommand, STUDY_FLAGS } from '../../terminal/study.js';
+import { runStudyCommand, STUDY_FLAGS, withStrictness } from '../../terminal/study.js';
 
 const OWN_FLAGS = [...CAPACITY_FLAGS, ...STUDY_FLAGS, ...POD_RUNNER_FLAGS];
 
@@ -33,7 +33,7 @@ export function command(): Command {
       own,
       (context) => runCapacity(settings, context),
       renderCapacity,
-      exitCodeOf,
+      withStrictness(options, exitCodeOf),
     );
   });
 }

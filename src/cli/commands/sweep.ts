@@ -8,7 +8,7 @@ import { renderSweep } from '../../study/sweep/report.js';
 import type { SweepResult } from '../../study/sweep/result.js';
 import { runSweep } from '../../study/sweep/sweep.js';
 import { withRunFlags } from '../../terminal/run-flags.js';
-import { runStudyCommand, STUDY_FLAGS } from '../../terminal/study.js';
+import { runStudyCommand, STUDY_FLAGS, withStrictness } from '../../terminal/study.js';
 
 const SWEEP_OPTIONS = {
   vary: {
@@ -41,6 +41,11 @@ export function command(): Command {
   return withRunFlags(sweep, OWN_FLAGS, async (options, own) => {
     const { vary, repeats } = parseOptions(SWEEP_OPTIONS, own);
     const request = { ...readAxes(options, vary), repeats };
-    await runStudyCommand(own, (context) => runSweep(request, context), renderSweep, exitCodeOf);
+    await runStudyCommand(
+      own,
+      (context) => runSweep(request, context),
+      renderSweep,
+      withStrictness(options, exitCodeOf),
+    );
   });
 }

@@ -8,7 +8,7 @@ import { runTuning } from '../../study/tune/tune.js';
 import { readTuneFile } from '../../study/tune/tune-file.js';
 import { addFlags } from '../../terminal/add-flags.js';
 import { typedFlags, withEnvironment } from '../../terminal/run-flags.js';
-import { runStudyCommand, STUDY_FLAGS } from '../../terminal/study.js';
+import { runStudyCommand, STUDY_FLAGS, withStrictness } from '../../terminal/study.js';
 
 const TUNE_OPTIONS = {
   out: {
@@ -50,7 +50,7 @@ export function command(): Command {
       own,
       (context) => runTuning(file, withEnvironment({}), context),
       (result) => renderTuning(result, file.goal),
-      exitCodeOf,
+      withStrictness(run, exitCodeOf),
     );
   });
 }

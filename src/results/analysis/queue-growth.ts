@@ -15,6 +15,8 @@ import { CONFIDENCE, type WindowMetrics } from './window.js';
 /** A queue delays even the fastest requests; long prompts and replies move only the others. */
 const LOW_QUARTILE = 25;
 const MIN_RISE_S = 0.02;
+/** The R² of a line through the batches. Independent batches rise this evenly once in 100. */
+const MIN_TREND_FIT = 0.5;
 /** Seconds of delay gained each second, which is also the share by which load exceeds service. */
 const MIN_SIGNIFICANT_SLOPE = 0.002;
 const MIN_NOISY_SLOPE = 0.01;
@@ -75,7 +77,8 @@ function metricGrowth(
   const steps = delays.slice(1).map((delay, index) => delay - (delays[index] as number));
   const step = meanOf(steps) || 0;
   const lateStep = meanOf(steps.slice(Math.floor(steps.length / 2))) || 0;
-  if (step * steps.length < MIN_RISE_S) return null;
+  // With few requests of varied lengths, the last batch is often slower than the first by chance.
+  if (step * steps.length < MIN_RISE_S || trendOf(delays).fit < MIN_TREND_FIT) return null;
 
   // A rise that levels off is a server settling, not a queue.
   const isSure = step > marginAround(step, steps, CONFIDENCE) && lateStep > step / 2;

@@ -5,7 +5,13 @@ import { type FinishedStudy, runStudy, type StudyOutcome } from '../study.js';
 import type { Trials } from '../trials.js';
 import { findCapacity } from './find.js';
 import { capacityPage } from './report.js';
-import { type CapacityResult, capacityFindings, capacityOf, fleetFor } from './result.js';
+import {
+  type CapacityResult,
+  capacityFindings,
+  capacityGate,
+  capacityOf,
+  fleetFor,
+} from './result.js';
 import type { CapacitySettings } from './settings.js';
 
 export async function runCapacity(
@@ -26,6 +32,7 @@ export async function runCapacity(
       isComplete: searched.end === 'done',
       findings: capacityFindings(searched, settings),
       ...capacity,
+      gate: capacityGate(searched, capacity),
       cost_per_million_output_tokens: costPerMillion(perHour, capacity.output_tokens_per_s),
       fleet,
     };

@@ -1,5 +1,5 @@
 /** One trial's verdict: whether it met the SLOs, and whether chance could change that. */
-import type { Plan, Slo } from '../../core/plan.js';
+import type { Slo } from '../../core/plan.js';
 import type { SloResult, Summary } from '../../core/summary.js';
 import { formatMs, formatShare } from '../../io/text.js';
 import { delayGrowth, finalWaitS } from '../../results/analysis/queue-growth.js';
@@ -8,11 +8,11 @@ import type { StoredRun } from '../../results/analysis/stored-run.js';
 import { CONFIDENCE, readWindow, type WindowMetrics } from '../../results/analysis/window.js';
 import { judgeSlo } from '../../results/metrics/slo.js';
 import { marginAround } from '../../results/stats/statistics.js';
+import { chanceShare, trafficVariation } from './chance.js';
 
 export const QUEUE_GROWTH = 'queue-growth';
 /** An infinite figure counts as this many times its limit, so that it can be averaged. */
 const MAX_RATIO = 10;
-const CHANCE_DEVIATIONS = 3;
 
 export interface TrialVerdict {
   readonly met: boolean;
@@ -28,18 +28,11 @@ export interface TrialVerdict {
   readonly queue_growth: number | null;
   /** The share by which the server may have fallen behind, even in a trial that passed. */
   readonly backlog_share: number;
-  /** The share of load by which random arrivals may have moved the verdict. */
+  /** The share of load by which random arrivals and lengths may have moved the verdict. */
   readonly chance_share: number;
   /** How long a request lasted once the server had begun it. */
   readonly service_s: number;
   readonly client_limited: boolean;
-}
-
-/** The share of requests that may be over an SLO's limit. Null for a mean. */
-export function allowedShare({ statistic, limit }: Slo): number | null {
-  if (statistic === null) return limit;
-  if (statistic === 'mean') return null;
-  return statistic === 'max' ? 0 : 1 - Number(statistic.slice(1)) / 100;
 }
 
 /** A figure divided by its limit. Up to 1 passes. */
@@ -54,12 +47,8 @@ function assessSlo(slo: Slo, { group, unrecorded, batchGroups, batchUnsent }: Wi
   const ratios = batchGroups.flatMap((batch, index) =>
     batch.recorded === 0 ? [] : ratioOf(judgeSlo(slo, batch, batchUnsent[index] ?? 0)),
   );
-  return { result, ratio, isSure: Math.abs(ratio - 1) > marginAround(ratio, ratios, CONFIDENCE) };
-}
-
-/** The coefficient of variation of the gaps between arrivals. */
-function gapVariation({ kind, arrival, burstiness }: Plan['load']): number {
-  return kind === 'open' && arrival !== 'constant' ? burstiness ** -0.5 : 0;
+  const isSure = Math.abs(ratio - 1) > marginAround(ratio, ratios, CONFIDENCE);
+  return { slo, result, ratio, isSure };
 }
 
 interface TrialData {
@@ -93,6 +82,7 @@ export async function judgeTrial(trial: TrialData): Promise<TrialVerdict> {
   const isSureMiss = stoppedFor !== null || growth?.isSure || missed.some((slo) => slo.isSure);
   const isDistorted = !summary.verdict.trustworthy;
   const samples = window.group.recorded;
+  const variation = await trafficVariation(run, serviceS(latency));
   const minMs = (latency.ttft_from_due ?? latency.e2e_from_due)?.min ?? 0;
   return {
     met,
@@ -104,7 +94,7 @@ export async function judgeTrial(trial: TrialData): Promise<TrialVerdict> {
     served_rps: window.rate('requests')?.value ?? 0,
     queue_growth: growth?.slope ?? null,
     backlog_share: plan.load.kind === 'open' ? finalWaitS(window, minMs) / spanS : 0,
-    chance_share: (CHANCE_DEVIATIONS * gapVariation(plan.load)) / Math.sqrt(Math.max(1, samples)),
+    chance_share: chanceShare(worst.slo, variation, samples),
     service_s: serviceS(latency),
     client_limited: isDistorted,
   };

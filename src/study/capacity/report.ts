@@ -4,7 +4,7 @@ import { type ChartSeries, chart, chartGrid } from '../../report/html/chart.js';
 import type { Content } from '../../report/html/markup.js';
 import { GREEN, RED } from '../../report/run-charts.js';
 import { figure } from '../../report/tables.js';
-import { roughTime } from '../figures.js';
+import { describeDoubts, roughTime } from '../figures.js';
 import { describeBinding, describeSlo, QUEUE_GROWTH, verdictWord } from './judge.js';
 import type { CapacityInterval, CapacityResult, FleetEstimate } from './result.js';
 
@@ -26,7 +26,7 @@ function describeFleet(fleet: FleetEstimate): string {
   const { target_rps, replicas, interval_replicas, cost_per_hour } = fleet;
   const cost = cost_per_hour === null ? '' : `, at ${formatFigure(cost_per_hour)} an hour`;
   const range = describeInterval(interval_replicas, String);
-  return `${formatFigure(target_rps)} requests/s needs ${counted(replicas, 'replica')} (${range})${cost}. This is extrapolated, and has no headroom.`;
+  return `${formatFigure(target_rps)} requests/s needs ${counted(replicas, 'replica')} (${range})${cost}. This is sized from the interval's low end. It is extrapolated, and has no headroom.`;
 }
 
 function describeNone({ search, trials, slo, limited_by, status }: CapacityResult): string {
@@ -41,32 +41,59 @@ function describeNone({ search, trials, slo, limited_by, status }: CapacityResul
 
 const LIMITS: Readonly<Record<CapacityResult['limited_by'], string>> = {
   server: '',
-  client: "The client reached its limit first, so the server's limit is unknown.",
+  client: 'The client reached its limit, so the search could get no closer.',
   maximum: 'The highest allowed load passed.',
   unfinished: 'The search ended before any load missed.',
 };
 
+/** Such as `at least 2.60`. Only the interval's low end is shown to be within the capacity. */
+function describeLoad(
+  load: number,
+  interval: CapacityInterval,
+  isLowerBound: boolean,
+  show = formatFigure,
+): string {
+  const [low] = interval;
+  if (!isLowerBound) return show(load);
+  return low === null ? `perhaps ${show(load)}` : `at least ${show(low)}`;
+}
+
+function describeAnswer(result: CapacityResult, rate: number): string {
+  const {
+    interval_rps,
+    capacity_concurrency: concurrency,
+    interval_concurrency: interval,
+  } = result;
+  const isLowerBound = result.limited_by !== 'server';
+  const rates = `${describeLoad(rate, interval_rps, isLowerBound)} requests/s (interval ${describeInterval(interval_rps)})`;
+  if (concurrency === null || interval === null) return rates;
+  return `concurrency ${describeLoad(concurrency, interval, isLowerBound, String)} (interval ${describeInterval(interval, String)}), which serves ${rates}`;
+}
+
 /** The answer, in a few sentences. */
 function describeCapacity(result: CapacityResult): string[] {
   const { capacity_rps: rate, limited_by, binding, fleet } = result;
-  if (rate === null) return [describeNone(result)];
+  const doubts = describeDoubts(result.gate);
+  if (rate === null) return [describeNone(result), ...doubts];
 
-  const rates = `${formatFigure(rate)} requests/s (interval ${describeInterval(result.interval_rps)})`;
-  const answer = result.interval_concurrency
-    ? `concurrency ${result.capacity_concurrency} (interval ${describeInterval(result.interval_concurrency, String)}), which serves ${rates}`
-    : rates;
+  const high = (result.interval_concurrency ?? result.interval_rps)[1];
   const bound =
     binding === QUEUE_GROWTH
       ? 'Above it the queue keeps growing.'
       : `The limiting SLO is ${binding}.`;
   const cost = result.cost_per_million_output_tokens;
   return [
-    `Capacity: ${limited_by === 'server' ? '' : 'at least '}${answer}, and ${figure(result.output_tokens_per_s)} output tokens/s.`,
+    `Capacity: ${describeAnswer(result, rate)}, and ${figure(result.output_tokens_per_s)} output tokens/s.`,
     LIMITS[limited_by] || bound,
+    limited_by === 'client' &&
+      high !== null &&
+      `A clear miss shows that it is at most ${formatFigure(high)}. ${bound}`,
     result.interpolated && 'It is interpolated between the long trials.',
     `In the highest pass: ${result.slo.map(describeSlo).join('; ')}.`,
     cost !== null && `A million output tokens cost ${Number(cost.toPrecision(3))} at that load.`,
     fleet !== null && describeFleet(fleet),
+    result.interval_rps[0] === null && 'With no low end, no fleet can be sized.',
+    ...doubts,
   ].filter((sentence) => sentence !== false);
 }
 
@@ -102,7 +129,11 @@ function sloCharts(result: CapacityResult): Content[] {
 export function capacityPage(result: CapacityResult): Content {
   const [headline = '', ...details] = describeCapacity(result);
   const tone =
-    result.capacity_rps === null ? 'bad' : result.limited_by === 'server' ? 'good' : 'warn';
+    result.capacity_rps === null
+      ? 'bad'
+      : result.limited_by === 'server' && result.gate.outcome === 'pass'
+        ? 'good'
+        : 'warn';
   const links = result.trials.map(({ folder }) => runLink(folder));
   return [
     callout(tone, headline, details),

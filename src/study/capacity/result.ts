@@ -2,6 +2,7 @@
 
 import type { FindingCode } from '../../core/codes.js';
 import { type Finding, findingsIn } from '../../core/finding.js';
+import { decideGate, type Gate } from '../../core/gate.js';
 import type { SloResult } from '../../core/summary.js';
 import { formatFigure, formatNumber, formatShare } from '../../io/text.js';
 import { rounded } from '../../results/stats/histogram.js';
@@ -26,7 +27,7 @@ interface CapacityTrial extends ReportedVerdict {
 
 export interface Capacity {
   readonly search: 'rate' | 'concurrency';
-  /** Null when no load passed. */
+  /** Null when no load passed. It is the interval's low end if the search was cut short. */
   readonly capacity_rps: number | null;
   readonly interval_rps: CapacityInterval;
   /** True when the capacity is where several long trials together cross the limit. */
@@ -47,6 +48,7 @@ export interface Capacity {
 /** Extrapolated: it assumes identical replicas and evenly spread load. */
 export interface FleetEstimate {
   readonly target_rps: number;
+  /** For the low end of the capacity's interval. */
   readonly replicas: number;
   /** For the high and the low end of the capacity's interval. */
   readonly interval_replicas: CapacityInterval;
@@ -54,6 +56,9 @@ export interface FleetEstimate {
 }
 
 export interface CapacityResult extends StudyResult, Capacity {
+  /** Whether the interval can be relied on; `fail` when clearly no load meets the SLOs. */
+  readonly gate: Gate;
+  /** Null without a target rate, or if the interval has no low end. */
   readonly fleet: FleetEstimate | null;
   /** At capacity, and null without a price. */
   readonly cost_per_million_output_tokens: number | null;
@@ -106,7 +111,11 @@ export function capacityOf(found: SearchOutcome, { search, maxLoad }: CapacitySe
   const lost = found.idle?.result.lost ?? null;
   const points = found.trials.map((trial) => trial.result);
   const estimate = isRate ? estimateRate(points, boundary) : servedEstimate(boundary);
-  const rate = fourDigits(estimate?.rate);
+  const limited_by = limitOf(found, maxLoad);
+  // These answers are lower bounds, and the highest pass may have been luck.
+  const isCutShort = limited_by === 'client' || limited_by === 'unfinished';
+  const rate = fourDigits((isCutShort ? estimate?.low : null) ?? estimate?.rate);
+  const concurrency = ((isCutShort ? low : null) ?? below)?.load ?? null;
   const { output_tokens_per_s: tokens, requests_per_s: requests } =
     (below as MeasuredPoint | null)?.figures ?? {};
   return {
@@ -114,10 +123,10 @@ export function capacityOf(found: SearchOutcome, { search, maxLoad }: CapacitySe
     capacity_rps: rate,
     interval_rps: [fourDigits(estimate?.low), fourDigits(estimate?.high)],
     interpolated: estimate?.isFitted ?? false,
-    capacity_concurrency: isRate ? null : (below?.load ?? null),
+    capacity_concurrency: isRate ? null : concurrency,
     interval_concurrency: isRate ? null : [low?.load ?? null, high ? high.load - 1 : null],
-    limited_by: limitOf(found, maxLoad),
-    binding: above?.client_limited ? null : (above?.binding ?? lost?.metric ?? null),
+    limited_by,
+    binding: (above?.client_limited ? high : above)?.binding ?? lost?.metric ?? null,
     slo: (below ?? above)?.slo ?? (lost === null ? [] : [lost]),
     output_tokens_per_s: rate && tokens && requests ? fourDigits((rate * tokens) / requests) : null,
     trials: found.trials.map(reportedTrial),
@@ -140,7 +149,7 @@ export function capacityFindings(found: SearchOutcome, settings: CapacitySetting
       'The budget ended the search. To continue, give a larger --budget, and its folder as --out.',
     'client-limited':
       client &&
-      `At ${formatFigure(above?.load ?? 0)} the client reached its limit, so the server's limit is unknown. ${client.message}`,
+      `At ${formatFigure(above?.load ?? 0)} the client reached its limit, so that trial says nothing of the server. ${client.message}`,
     'cap-limited':
       findingIn(above, 'cap-limited') &&
       'Requests waited behind --max-concurrency at the first miss, so this is the capacity under that cap.',
@@ -161,6 +170,36 @@ export function capacityFindings(found: SearchOutcome, settings: CapacitySetting
   return [...own, ...inherited];
 }
 
+/** A slow client only adds to times from due, but it lightens a closed loop and blurs other times. */
+function mayOwePassToClient({ client_limited, slo }: TrialPoint, { search }: Capacity): boolean {
+  const isFromDue = slo.every(({ metric }) => metric === 'errors' || metric.includes('_from_due'));
+  return client_limited && (search === 'concurrency' || !isFromDue);
+}
+
+export function capacityGate({ boundary, end }: SearchOutcome, capacity: Capacity): Gate {
+  const { below, above, clearPasses, clearMisses, hasSamples } = boundary;
+  const [pass] = clearPasses;
+  const hasLowEnd = capacity.interval_rps[0] !== null;
+  const doubts = [
+    end !== 'done' && 'The search was stopped before it ended.',
+    capacity.limited_by === 'client' && 'The client reached its limit before the server did.',
+    below === null &&
+      above !== null &&
+      !clearMisses.includes(above) &&
+      'The lightest load missed, but not clearly.',
+    below !== null && !hasLowEnd && 'No trial passed by a clear margin.',
+    hasLowEnd &&
+      !hasSamples &&
+      !capacity.interpolated &&
+      'The passes hold too few requests for the SLOs.',
+    pass !== undefined &&
+      mayOwePassToClient(pass, capacity) &&
+      'The client distorted the highest clear pass.',
+  ].filter((doubt) => doubt !== false);
+  const hasFailed = below === null && doubts.length === 0;
+  return decideGate(hasFailed ? ['No load meets the SLOs.'] : [], doubts);
+}
+
 /** `measuredReplicas` is the number of replicas that served the search. */
 export function fleetFor(
   capacity: Capacity,
@@ -170,13 +209,13 @@ export function fleetFor(
 ): FleetEstimate | null {
   const replicasAt = (rps: number | null): number | null =>
     rps && Math.ceil((targetRps * measuredReplicas) / rps - 1e-9);
-  const replicas = replicasAt(capacity.capacity_rps);
   const [low, high] = capacity.interval_rps;
+  const replicas = replicasAt(low);
   if (!replicas) return null;
   return {
     target_rps: targetRps,
     replicas,
-    interval_replicas: [replicasAt(high), replicasAt(low)],
+    interval_replicas: [replicasAt(high), replicas],
     cost_per_hour: replicaPerHour && rounded(replicas * replicaPerHour),
   };
 }

@@ -42,6 +42,7 @@ const MAX_EXTENSION = 3;
 const MAX_GUESSES = 3;
 const MAX_TRIALS = 40;
 const MAX_CLIENT_MISSES = 4;
+const MAX_NOISY_GAP = 0.1;
 
 type Choice = readonly [load: number, stage: SearchPhase];
 
@@ -70,7 +71,9 @@ function stepAt(search: Search, below: TrialPoint | null, [wanted, stage]: Choic
 function isClose(search: Search, lower: TrialPoint | null, upper: TrialPoint | null): boolean {
   if (lower === null || upper === null) return false;
   const isNext = search.isConcurrency && upper.load - lower.load <= 1;
-  return isNext || upper.load <= lower.load * (1 + search.precision) * 1.001;
+  // Trials that are nearer than their own noise cannot be told apart, but longer ones can.
+  const noise = Math.min(MAX_NOISY_GAP, lower.chance_share / 3, upper.chance_share / 3);
+  return isNext || upper.load <= lower.load * (1 + Math.max(search.precision, noise || 0)) * 1.001;
 }
 
 /** An overloaded trial reveals the service rate, often the capacity: try either side of it. */
@@ -126,7 +129,14 @@ function narrow(
   const guess = guessBetween(search, points, below.load, above.load);
   const isFar = guess === null && above.load > below.load * 1.5;
   const latest = latestStage(points);
-  const stage = isFar ? 'bracket' : latest === 'bracket' ? 'narrow' : latest;
+  // `settle` trials are too few and too long to spend on a bisection.
+  const stages = {
+    bracket: 'narrow',
+    narrow: 'narrow',
+    confirm: 'confirm',
+    settle: 'confirm',
+  } as const;
+  const stage = isFar ? 'bracket' : stages[latest];
   return [guess ?? Math.sqrt(below.load * above.load), stage];
 }
 
@@ -139,7 +149,8 @@ function refine(search: Search, points: readonly TrialPoint[], below: TrialPoint
   const fitted = search.isConcurrency ? null : fitCrossing(points, below);
   const last = points.findLast((point) => point.stage === stage);
   if (fitted !== null || last === undefined) return [fitted?.rate ?? below.load, stage];
-  const stride = Math.max(last.load * search.precision, search.isConcurrency ? 1 : 0);
+  const share = Math.max(search.precision, Math.min(MAX_NOISY_GAP, last.chance_share / 3));
+  const stride = Math.max(last.load * share, search.isConcurrency ? 1 : 0);
   return [last.load + (last.met ? stride : -stride), stage];
 }
 
@@ -155,6 +166,23 @@ function isPrecise(search: Search, points: readonly TrialPoint[], boundary: Boun
   return (isFitted ? longest > 0 : hasSamples) && high <= low * (1 + search.precision) ** steps;
 }
 
+/** Short trials can miss by chance at any load, so a long pass far below any clear miss moves on. */
+function beyondChanceMisses(
+  points: readonly TrialPoint[],
+  { above, clearMisses }: Boundary,
+): Choice | null {
+  const last = points.at(-1);
+  const [miss] = clearMisses;
+  if (last?.stage !== 'confirm' || miss === undefined || above?.client_limited) return null;
+  const hasOnlyPassed = points.every(({ stage, met }) => met || stage !== 'confirm');
+  if (!hasOnlyPassed || miss.load < last.load * 2.5) return null;
+  return [Math.sqrt(last.load * miss.load), 'confirm'];
+}
+
+function endsBracketing({ met, sure, client_limited }: TrialPoint): boolean {
+  return !met && (sure || client_limited);
+}
+
 function choose(search: Search, points: readonly TrialPoint[], boundary: Boundary): Choice | null {
   const { below, above } = boundary;
   const last = points.at(-1);
@@ -163,7 +191,15 @@ function choose(search: Search, points: readonly TrialPoint[], boundary: Boundar
   const clientMisses = points.filter((point) => point.client_limited && !point.met).length;
   const isClientLimit = above?.client_limited === true && clientMisses >= MAX_CLIENT_MISSES;
   if (below === null && isClientLimit) return null;
+
+  // A near miss may be chance at any load, so only a clear one ends the bracketing.
+  const highest = Math.max(...points.map((point) => point.load));
+  const isOpenAbove = above !== null && !above.client_limited && !points.some(endsBracketing);
+  if (isOpenAbove && highest < search.maxLoad) return [highest * 2, 'bracket'];
   if (below === null || above === null) return bracket(search, points, boundary);
+
+  const higher = beyondChanceMisses(points, boundary);
+  if (higher !== null) return higher;
 
   const isFitting = !search.isConcurrency && fitCrossing(points, below) !== null;
   if (!isFitting && !isClose(search, below, above)) return narrow(search, points, below, above);

@@ -1,9 +1,9 @@
 /** Detects from a trial's progress that it cannot pass, so that it can be stopped early. */
 import type { Plan, Slo } from '../../core/plan.js';
 import type { RecentLatencies } from '../../core/runner.js';
-import { sloMetric, sloName } from '../../results/metrics/slo.js';
+import { allowedShare, sloMetric, sloName } from '../../results/metrics/slo.js';
 import type { EarlyStopCheck } from '../trials.js';
-import { allowedShare, QUEUE_GROWTH } from './judge.js';
+import { QUEUE_GROWTH } from './judge.js';
 
 const MIN_BREACHES = 10;
 /** Only latencies this many times the limit count, so a burst near the boundary stops nothing. */

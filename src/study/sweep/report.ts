@@ -4,7 +4,7 @@ import { link, note, runLink, section, table, withColumn } from '../../report/ht
 import { type ChartSeries, chart, chartGrid } from '../../report/html/chart.js';
 import type { Content } from '../../report/html/markup.js';
 import { figure } from '../../report/tables.js';
-import { describeSettings, shownValue } from '../figures.js';
+import { describeDoubts, describeSettings, shownValue } from '../figures.js';
 import type { SweepPoint, SweepResult, SweepRun } from './result.js';
 
 const COLUMNS: Readonly<Record<string, string>> = {
@@ -16,7 +16,7 @@ const COLUMNS: Readonly<Record<string, string>> = {
   e2e_from_due_p50_ms: 'e2e p50',
   e2e_from_due_p99_ms: 'e2e p99',
 };
-const MARKED_CODES = ['client-limited', 'cap-limited', 'server-saturated'] as const;
+const MARKED_CODES = ['client-limited', 'cap-limited', 'server-saturated', 'stragglers'] as const;
 
 const SWEEP_LEGEND =
   'Latencies are in ms, and ttft and e2e count from the due time. ± is the standard deviation over repeats.';
@@ -33,6 +33,7 @@ function remarks({ runs }: SweepPoint, isKnee: boolean): string {
     isKnee && 'knee',
     runs.length === 0 && 'not run',
     runs.some((run) => run.slo_met === false) && 'SLO missed',
+    runs.some((run) => run.slo_met && run.gate?.outcome === 'inconclusive') && 'SLO inconclusive',
     ...MARKED_CODES.filter((code) => codes.includes(code)),
   ]
     .filter(Boolean)
@@ -70,7 +71,13 @@ function describeKnees({ points, curves }: SweepResult): string[] {
 export function renderSweep(result: SweepResult): string {
   const settingColumns = Object.keys(result.points[0]?.settings ?? {}).length;
   const table = alignColumns(sweepRows(result), settingColumns);
-  return [...table, '', SWEEP_LEGEND, ...describeKnees(result)].join('\n');
+  return [
+    ...table,
+    '',
+    SWEEP_LEGEND,
+    ...describeKnees(result),
+    ...describeDoubts(result.gate),
+  ].join('\n');
 }
 
 /** One row for each run. */
@@ -128,6 +135,7 @@ export function sweepPage(result: SweepResult): Content {
   );
   const links = result.points.map(({ runs }) => runs.map(({ folder }) => runLink(folder)));
   return [
+    describeDoubts(result.gate).map(note),
     section('Latency against throughput', describeKnees(result).map(note), chartGrid(charts)),
     section(
       'Points',

@@ -1,6 +1,7 @@
 /** Turns a sweep's runs into its points and curves. */
 
 import type { Finding } from '../../core/finding.js';
+import { decideGate, type Gate } from '../../core/gate.js';
 import type { JsonObject } from '../../core/json.js';
 import { meanOf, varianceOf } from '../../results/stats/statistics.js';
 import type { Figures } from '../figures.js';
@@ -13,6 +14,8 @@ export interface SweepRun {
   readonly trustworthy: boolean;
   /** Null without an SLO. */
   readonly slo_met: boolean | null;
+  /** The run's own gate. Absent in a run that an earlier version measured. */
+  readonly gate?: Gate;
   readonly findings: readonly Finding[];
 }
 
@@ -38,10 +41,12 @@ export interface Curve {
 }
 
 export interface SweepResult extends StudyResult {
+  readonly gate: Gate;
   readonly points: readonly SweepPoint[];
   readonly curves: readonly Curve[];
 }
 
+const MAX_KNEE_ERROR_SHARE = 0.01;
 const LOAD_NAMES = ['rate', 'conversation-rate', 'trace-speed', 'max-concurrency'];
 
 export function pointOf(
@@ -60,11 +65,27 @@ export function pointOf(
   return { settings, mean: aggregate(1, meanOf), deviation, runs, problem };
 }
 
+/** It passes if all the runs of some point pass, and fails if each point has a run that fails. */
+export function sweepGate(points: readonly SweepPoint[], isComplete: boolean): Gate {
+  const outcomes = points.map(({ runs }) => runs.map(({ gate }) => gate?.outcome));
+  if (outcomes.every((runs) => runs.includes('fail')))
+    return decideGate(['No point meets the SLOs.'], []);
+  if (!isComplete) return decideGate([], ['Some runs are missing.']);
+
+  const hasPass = outcomes.some((runs) => runs.every((outcome) => outcome === 'pass'));
+  return decideGate(
+    [],
+    hasPass ? [] : ["No point passed beyond doubt; each run's report says why."],
+  );
+}
+
 /** Kleinrock's power: throughput over latency. It peaks at the knee of the curve. */
 function powerOf({ mean, runs }: SweepPoint): number | null {
   const { requests_per_s: throughput, e2e_from_due_mean_ms: latency } = mean;
   const isTrustworthy = runs.every((run) => run.trustworthy);
-  return throughput && latency && isTrustworthy ? throughput / latency : null;
+  // Latency covers successes only, so a server that sheds load would otherwise seem at its best.
+  const isServed = (mean.error_share ?? 0) <= MAX_KNEE_ERROR_SHARE;
+  return throughput && latency && isTrustworthy ? (isServed ? throughput / latency : 0) : null;
 }
 
 function kneeOf(

@@ -6,6 +6,7 @@ import { counted, formatNumber } from '../../io/text.js';
 import { withoutSecrets } from '../../options/command.js';
 import { makePlan } from '../../options/make-plan.js';
 import { flagNameOf, type RunOptions } from '../../options/parse.js';
+import { gateOf } from '../../results/metrics/verdict.js';
 import { meanOf } from '../../results/stats/statistics.js';
 import type { FinishedRun } from '../../results/store/run-folder.js';
 import { usesSimulator } from '../../run/simulator.js';
@@ -17,7 +18,7 @@ import { type FinishedStudy, runStudy, type StudyOutcome } from '../study.js';
 import { isTrialSpecificError, type Trials } from '../trials.js';
 import type { SweepAxis } from './axes.js';
 import { describeRun, sweepCsv, sweepPage } from './report.js';
-import { curvesOf, pointOf, type SweepResult, type SweepRun } from './result.js';
+import { curvesOf, pointOf, type SweepResult, type SweepRun, sweepGate } from './result.js';
 
 const MAX_TRIALS = 2000;
 
@@ -79,6 +80,7 @@ function measurementOf({ summary }: FinishedRun): RunMeasurement {
     figures: figuresOf(summary),
     trustworthy: summary.verdict.trustworthy,
     slo_met: summary.slo.length === 0 ? null : summary.slo.every((slo) => slo.met),
+    gate: gateOf(summary),
     findings: summary.verdict.findings,
   };
 }
@@ -149,7 +151,8 @@ export async function runSweep(
       return pointOf(settings, kept, problems.get(index) ?? null);
     });
     const isComplete = points.every((point) => point.runs.length >= repeats);
-    return { isComplete, findings: findingsOf(points), points, curves: curvesOf(points) };
+    const gate = sweepGate(points, isComplete);
+    return { isComplete, findings: findingsOf(points), gate, points, curves: curvesOf(points) };
   };
   const identity = { ...runIdentity(options), ...Object.fromEntries(varied) };
   const files = (result: SweepResult) => ({ 'sweep.csv': sweepCsv(result) });

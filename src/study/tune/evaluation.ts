@@ -24,6 +24,8 @@ export interface Measurement {
   readonly excess: number;
   readonly figures: Figures;
   readonly trustworthy: boolean;
+  /** Why the trial does not show that the constraints hold. Absent in earlier versions' trials. */
+  readonly doubts?: readonly string[];
   /** Run folders, relative to the study's folder. */
   readonly runs: readonly string[];
 }

@@ -1,8 +1,10 @@
 /** Measures a server that is up, by one run or by a capacity search. */
+import type { Gate } from '../../core/gate.js';
+import { gateOf } from '../../results/metrics/verdict.js';
 import type { FinishedRun } from '../../results/store/run-folder.js';
 import { findCapacity, type MeasuredPoint } from '../capacity/find.js';
 import { ratioOf } from '../capacity/judge.js';
-import { capacityOf } from '../capacity/result.js';
+import { capacityGate, capacityOf } from '../capacity/result.js';
 import { readCapacitySettings } from '../capacity/settings.js';
 import { earlyStopWatch } from '../capacity/watch.js';
 import { costPerMillion, type Figures, figuresOf, hourlyPrice } from '../figures.js';
@@ -37,6 +39,10 @@ function scoreAgainstGoal(
   };
 }
 
+function doubtsOf({ outcome, reasons }: Gate): readonly string[] {
+  return outcome === 'inconclusive' ? reasons : [];
+}
+
 function readRun(goal: Goal, { plan, summary }: FinishedRun) {
   const violations = summary.slo
     .filter(({ met }) => !met)
@@ -46,6 +52,7 @@ function readRun(goal: Goal, { plan, summary }: FinishedRun) {
   return {
     ...scoreAgainstGoal(goal, figuresOf(summary), hourlyPrice(plan), violations),
     trustworthy: summary.verdict.trustworthy,
+    doubts: doubtsOf(gateOf(summary)),
     // Stored in checkpoints under this name.
     silence: isHung ? (error?.message ?? 'No request ended.') : null,
   };
@@ -92,6 +99,7 @@ export async function measureCapacity(
   return {
     ...scoreAgainstGoal(file.goal, figures, hourlyPrice(given.plan), violations),
     trustworthy: limited_by !== 'client',
+    doubts: doubtsOf(capacityGate(found, capacity)),
     runs: trials.finished(`${key} `).map(({ folder }) => folder),
   };
 }

@@ -11,7 +11,7 @@ import {
 import { type ChartSeries, chart, chartGrid } from '../../report/html/chart.js';
 import type { Content } from '../../report/html/markup.js';
 import { figure } from '../../report/tables.js';
-import { describeSettings } from '../figures.js';
+import { describeDoubts, describeSettings } from '../figures.js';
 import type { Evaluation } from './evaluation.js';
 import type { Goal, Quantity } from './goal.js';
 import type { RankedSetting, TuneResult } from './result.js';
@@ -85,6 +85,7 @@ function describeTuning(result: TuneResult): string[] {
   return [
     `Best: ${labelOf(winner.settings)}, with ${formatValue(winner.value)} ${unit}.`,
     describeGain(result),
+    ...describeDoubts(result.gate),
     ...(fault === null ? [] : [`The baseline is ruled out: ${fault}.`]),
     effort,
     ...(files === '' ? [] : [`To use it: ${files} in the study's folder.`]),
@@ -137,7 +138,11 @@ export function tunePage(result: TuneResult, goal: Goal): Content {
     log !== null && link(log, 'log'),
   ]);
   return [
-    callout(winner === null ? 'bad' : gain?.confirmed ? 'good' : 'warn', headline, details),
+    callout(
+      winner === null ? 'bad' : gain?.confirmed && result.gate.outcome === 'pass' ? 'good' : 'warn',
+      headline,
+      details,
+    ),
     note(winner?.files.map((file) => link(file, file))),
     chartGrid([frontChart(result, work, latency), frontChart(result, work, cost)]),
     section('Ranking', table(rankingRows(ranking, goal), 2), note(TUNE_LEGEND)),

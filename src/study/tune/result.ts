@@ -1,5 +1,6 @@
 /** A tuning's result, as stored in `result.json`. */
 import { type Finding, findingsIn } from '../../core/finding.js';
+import { decideGate, type Gate } from '../../core/gate.js';
 import type { JsonObject } from '../../core/json.js';
 import { counted } from '../../io/text.js';
 import type { StudyResult } from '../study.js';
@@ -22,7 +23,7 @@ interface Gain {
   readonly share: number | null;
   /** The larger of the two settings' relative differences from their own earlier trials. */
   readonly noise: number;
-  /** Whether the winner met the constraints again, and won by more than the noise. */
+  /** Whether the winner met the constraints again, and won undistorted by more than the noise. */
   readonly confirmed: boolean;
 }
 
@@ -46,6 +47,7 @@ export interface TuneOutcome {
 }
 
 export interface TuneResult extends StudyResult, TuneOutcome {
+  readonly gate: Gate;
   /** False when the server's original config could not be restored. */
   readonly restored: boolean;
 }
@@ -88,7 +90,10 @@ function gainOf(done: readonly Evaluation[], winner: Evaluation, maximize: boole
     confirmation.value && baseline.value
       ? (confirmation.value / baseline.value - 1) * (maximize ? 1 : -1)
       : null;
-  const confirmed = isFeasible(confirmation) && (!isFeasible(baseline) || (share ?? 0) > noise);
+  // A client that held back the baseline would pass for a gain.
+  const isMeasured = baseline.trustworthy && confirmation.trustworthy;
+  const confirmed =
+    isMeasured && isFeasible(confirmation) && (!isFeasible(baseline) || (share ?? 0) > noise);
   return { baseline: baseline.value, winner: confirmation.value, share, noise, confirmed };
 }
 
@@ -131,6 +136,23 @@ export function tuneOutcome(
     ranking: rankingOf(done, file.goal),
     trials: done,
   };
+}
+
+/** Whether the winner is shown to meet the constraints, by its latest trial, and to be a gain. */
+export function tuneGate(
+  { winner, gain, ranking, trials }: TuneOutcome,
+  isFinished: boolean,
+): Gate {
+  const doubts = isFinished ? [] : ['The search was stopped before it ended.'];
+  if (winner === null) {
+    if (trials.some((one) => one.doubts?.length))
+      doubts.push('Some settings did not miss clearly.');
+    return decideGate(doubts.length === 0 ? ['No setting meets the constraints.'] : [], doubts);
+  }
+
+  const latest = trials.findLast(({ number }) => number === ranking[0]?.number);
+  if (!winner.is_baseline && !gain?.confirmed) doubts.push('The gain is not confirmed.');
+  return decideGate([], [...doubts, ...(latest?.doubts ?? [])]);
 }
 
 export function tuneFindings(

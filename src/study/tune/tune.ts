@@ -16,7 +16,7 @@ import { ConfigBackup, originalFolder } from './config-backup.js';
 import { type Evaluation, type TuneTask, winnerOf } from './evaluation.js';
 import { evaluate, evaluationsOf, STEP_PREFIX, type TuneSession } from './evaluator.js';
 import { describeEvaluation, labelOf, tunePage } from './report.js';
-import { type TuneResult, tuneFindings, tuneOutcome } from './result.js';
+import { type TuneResult, tuneFindings, tuneGate, tuneOutcome } from './result.js';
 import { commandsServer } from './servers/commands.js';
 import type { TunedServer } from './servers/server.js';
 import { choosesPort, startedServer } from './servers/started.js';
@@ -152,7 +152,8 @@ async function searchAndRestore(session: TuneSession): Promise<StudyOutcome<Tune
   const done = evaluationsOf(trials);
   const tuned = tuneOutcome(file, done, await writeWinner(session, done));
   const findings = [...tuneFindings(tuned, isFinished), ...restoreFailures];
-  return { isComplete: isFinished && restored, findings, ...tuned, restored };
+  const gate = tuneGate(tuned, isFinished);
+  return { isComplete: isFinished && restored, findings, ...tuned, gate, restored };
 }
 
 /** `environment` holds defaults for the file's `run` section. */
