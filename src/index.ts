@@ -8,9 +8,9 @@ import { saveReport } from './run/report.js';
 import { runOnce, SILENT } from './run/run.js';
 
 export type { BackendOptions } from './backends/module.js';
-export type { Backend, Framing, ReplySink, WireRequest } from './core/backend.js';
+export type { Backend, ContentKind, Framing, ReplySink, WireRequest } from './core/backend.js';
 export { UserError } from './core/errors.js';
-export type { Message, Turn } from './core/turn.js';
+export type { MediaPart, Message, ToolCall, ToolDefinition, Turn } from './core/turn.js';
 export type { Progress, RunOptions };
 
 /** Its finding codes are any string, since a later release may add some. */

@@ -77,6 +77,7 @@ export async function loadModule(path: string, settings: BackendSettings): Promi
     marksEnd: backend.marksEnd,
     streams: settings.stream && backend.streams,
     generates: backend.generates,
+    carries: listOf(backend.carries),
     stateless: backend.stateless,
     ignoredFields: backend.ignoredFields,
     secrets: listOf(backend.secrets).map(String),

@@ -1,4 +1,4 @@
-import type { Turn } from './turn.js';
+import type { MediaPart, Turn } from './turn.js';
 
 /**
  * How a reply's bytes are cut into frames.
@@ -9,6 +9,9 @@ import type { Turn } from './turn.js';
  * - `grpc`: one length-prefixed message, over HTTP/2.
  */
 export type Framing = 'sse' | 'ndjson' | 'json' | 'text' | 'grpc';
+
+/** What a request may hold besides text. `tools` is definitions, calls and results. */
+export type ContentKind = 'tools' | MediaPart['kind'];
 
 export interface WireRequest {
   /** POST unless given. */
@@ -67,6 +70,8 @@ export interface Backend {
   readonly streams?: boolean;
   /** False when a good reply holds no text, as with embeddings. It must then call `end`. */
   readonly generates?: boolean;
+  /** What `encode` sends besides text. Without `tools`, it is given them as plain messages. */
+  readonly carries?: readonly ContentKind[];
   /** True when `decode` depends on the frame alone. Events that differ only in text then skip it. */
   readonly stateless?: boolean;
   /** With `stateless`: JSON fields that `decode` never reads, in which such events may differ too. */

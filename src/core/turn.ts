@@ -1,8 +1,37 @@
 import type { JsonObject } from './json.js';
 
+/** A function that the model may call. */
+export interface ToolDefinition {
+  readonly name: string;
+  readonly description?: string;
+  /** The JSON Schema of its arguments. */
+  readonly parameters?: JsonObject;
+  readonly strict?: boolean;
+}
+
+export interface ToolCall {
+  readonly id: string;
+  readonly name: string;
+  /** The JSON text of an object. */
+  readonly arguments: string;
+}
+
+export interface MediaPart {
+  readonly kind: 'image' | 'audio' | 'video';
+  /** A `data:` URI, or an address that the server fetches. */
+  readonly url: string;
+}
+
 export interface Message {
+  /** `system`, `developer`, `user`, `assistant`, or `tool` for the result of one call. */
   readonly role: string;
+  /** May be empty beside tool calls or media. */
   readonly content: string;
+  /** The calls that an `assistant` message makes. Their results follow it. */
+  readonly toolCalls?: readonly ToolCall[];
+  /** The `id` of the call that a `tool` message answers. */
+  readonly toolCallId?: string;
+  readonly media?: readonly MediaPart[];
 }
 
 /** One request to make. A single request is a conversation of one turn. */
@@ -14,6 +43,7 @@ export interface Turn {
   /** Empty for a server that has no model names. */
   readonly model: string;
   readonly messages: readonly Message[];
+  readonly tools?: readonly ToolDefinition[];
   /** The messages as one text, for back ends without roles. */
   readonly prompt: string;
   /** The client's token count of the text, without a chat template; null if unknown. */
