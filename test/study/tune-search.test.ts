@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { keyedRandom } from '../../src/core/random.js';
 import { readGoal } from '../../src/study/tune/goal.js';
-import { tuneOutcome } from '../../src/study/tune/result.js';
+import { tuneGate, tuneOutcome } from '../../src/study/tune/result.js';
 import { readSpace, settingAt, sizeOf } from '../../src/study/tune/space.js';
 import { nextTask } from '../../src/study/tune/strategy.js';
 
@@ -22,6 +22,7 @@ function outcomeOf({ batch, step, memory }, noise = 0) {
     excess: Math.max(1, tpot / 50),
     figures,
     failure: null,
+    trustworthy: true,
   };
 }
 
@@ -44,7 +45,7 @@ function tune(strategy, seed = 1, noiseShare = 0) {
       ...outcomeOf(settings, (random() - 0.5) * noiseShare),
     });
   }
-  return tuneOutcome({ goal, space, strategy }, done, []);
+  return tuneOutcome({ goal, space, strategy, identity: { space } }, done, []);
 }
 
 const grid = tune({ search: 'grid', trials: 123 });
@@ -94,6 +95,7 @@ test('a gain within the noise is not confirmed', () => {
     excess: 1,
     figures: {},
     failure: null,
+    trustworthy: true,
   });
   const done = [
     trial('baseline', 0, 100),
@@ -101,6 +103,18 @@ test('a gain within the noise is not confirmed', () => {
     trial('confirm', 1, 105),
     trial('confirm', 0, 100),
   ];
-  const { gain } = tuneOutcome({ goal, space, strategy: {} }, done, []);
+  const { gain } = tuneOutcome({ goal, space, strategy: {}, identity: { space } }, done, []);
   expect([gain.winner, gain.baseline, gain.confirmed]).toEqual([105, 100, false]);
+});
+
+test('a winner is inconclusive if the search was stopped, or its trials are thin or distorted', () => {
+  const outcomeWith = (change) => {
+    const trials = grid.trials.map((one) => ({ ...one, trustworthy: true, ...change }));
+    return tuneOutcome({ goal, space, strategy: {}, identity: { space } }, trials, []);
+  };
+
+  expect(tuneGate(outcomeWith({}), true).outcome).toBe('pass');
+  expect(tuneGate(outcomeWith({}), false).outcome).toBe('inconclusive');
+  expect(tuneGate(outcomeWith({ doubts: ['Too few.'] }), true).reasons).toEqual(['Too few.']);
+  expect(outcomeWith({ trustworthy: false }).gain.confirmed).toBe(false);
 });
