@@ -10,6 +10,7 @@ export const ERROR_CODES = {
   'bad-header': 'A header or the API key is not valid in HTTP, or cannot be set',
   'bad-message': 'The coordinator received a malformed message',
   'bad-mix': '`workloads` is not a valid mix',
+  'bad-session': 'A session has a cycle or a missing parent, or is over a limit on its size',
   'bad-settings-file': 'A YAML or JSON file of settings is malformed or too large',
   'bad-stages': 'The stages mix open and closed loops, have no load, or share a name',
   'bad-template': 'A back-end template is not valid',

@@ -1,6 +1,8 @@
 /** A conversation's shape without its text: all that scheduling, fitting and predicting need. */
+import { crc32 } from 'node:zlib';
 import type { JsonObject } from '../../core/json.js';
 import { keyedRandom } from '../../core/random.js';
+import type { Message } from '../../core/turn.js';
 
 export const MAX_TOKENS = 10_000_000;
 export const MAX_TURNS = 1000;
@@ -13,12 +15,19 @@ export interface TextSegment {
   readonly tokens: number;
 }
 
-/** One message: synthetic text, then any text from a dataset. */
+/**
+ * One message: synthetic text, then any stored or inline text. A script's messages form a tree, so
+ * that steps share their history. One with the role `tools` holds tool definitions, as JSON.
+ */
 export interface MessageSpec {
   readonly role: string;
   readonly tokens: number;
   readonly synthetic: readonly TextSegment[];
   readonly stored: StoredText | null;
+  /** Text, tool calls or a call's id that the script itself holds. */
+  readonly inline?: { readonly message: Message; readonly segment: TextSegment };
+  /** The earlier message that it follows, or null if it starts a prompt. By default, the previous. */
+  readonly parent?: number | null;
 }
 
 interface StoredText {
@@ -28,14 +37,32 @@ interface StoredText {
   readonly segments: readonly TextSegment[];
 }
 
-/** One turn. It sends the messages before `upTo`; the message at `upTo` is its scripted reply. */
+/** One request. The optional fields default to a chat, in which each turn follows the last. */
 export interface ScriptTurn {
+  /** It sends the message before this index, after all of that message's ancestors. */
   readonly upTo: number;
   readonly outputTokens: number;
   /** Messages before this one, except system messages, are left out to fit the context. */
   readonly from: number;
   /** The tokens that its last message is cut to, else null. */
   readonly cutTo: number | null;
+  /** The earlier steps that must end first. By default, the previous one. */
+  readonly after?: readonly number[];
+  /**
+   * The pause after they end, or after the session's start if there are none. By default a draw of
+   * the think time. A session's first step has no pause.
+   */
+  readonly pauseMs?: number;
+  /** A recorded time from the session's start, before which it is not due. */
+  readonly notBeforeMs?: number;
+  /** The message that its live reply replaces, or null for none. By default, the one at `upTo`. */
+  readonly reply?: number | null;
+  /** 0 or absent for the main agent, 1 for its sub-agents, and so on. */
+  readonly depth?: number;
+  /** Replaces the session's model, if the run has one of this name. */
+  readonly model?: string;
+  /** Body fields of this request, over those of its row. */
+  readonly body?: JsonObject;
 }
 
 export interface ConversationScript {
@@ -49,11 +76,13 @@ export interface ConversationScript {
   readonly model: string | null;
   /** The session that a trace puts it in, else null. */
   readonly session: number | null;
+  /** The step whose reply is the first that the user sees. By default, the last. */
+  readonly answer?: number;
 }
 
 /** The text of a dataset's row. */
 export interface RowText {
-  readonly messages: readonly { readonly role: string; readonly content: string }[];
+  readonly messages: readonly Message[];
   readonly body: JsonObject | null;
   /** The message truncated to this many tokens. */
   cut(message: number, tokens: number): string;
@@ -65,6 +94,9 @@ export interface ScriptSource {
   readonly size: number | null;
   /** Overrides the default generator of synthetic text. */
   readonly write?: (segments: readonly TextSegment[]) => string;
+  /** Whether a script gets fresh text each time that it is reused, so that it misses any cache. */
+  readonly isFreshOnReuse?: boolean;
+  /** Called on timing threads under load, so a large script should be built once and kept. */
   script(rank: number): ConversationScript;
   /** Null past a trace's end, and without a trace. */
   startUs(rank: number): number | null;
@@ -87,6 +119,18 @@ export function syntheticMessage(role: string, segments: readonly TextSegment[])
   return { role, tokens: totalTokens(segments), synthetic: segments, stored: null };
 }
 
+/** A message that the script holds. `tokens` is its length, without the `synthetic` text before it. */
+export function inlineMessage(
+  message: Message,
+  tokens: number,
+  synthetic: readonly TextSegment[] = [],
+): MessageSpec {
+  const text = JSON.stringify(message);
+  const segment = { key: segmentKey('inline', crc32(text), text.length), tokens };
+  const spec = syntheticMessage(message.role, synthetic);
+  return { ...spec, tokens: spec.tokens + tokens, inline: { message, segment } };
+}
+
 /** The first segments, up to a number of tokens. */
 export function leadingSegments(segments: readonly TextSegment[], tokens: number): TextSegment[] {
   const kept: TextSegment[] = [];
@@ -103,13 +147,24 @@ export function isSystem(message: MessageSpec): boolean {
   return message.role === 'system' || message.role === 'developer';
 }
 
+/** The messages of a step's prompt before any fitting, as indexes in order. */
+function pathOf({ messages }: ConversationScript, step: ScriptTurn): number[] {
+  const path: number[] = [];
+  for (let place = step.upTo - 1; place >= 0; ) {
+    path.push(place);
+    const parent = messages[place]?.parent;
+    place = parent === undefined ? place - 1 : (parent ?? -1);
+  }
+  return path.reverse();
+}
+
 /** Calls `visit` for each message that a step sends, with the tokens that it keeps. */
 export function eachSent(
   script: ConversationScript,
   step: ScriptTurn,
   visit: (message: MessageSpec, tokens: number, place: number) => void,
 ): void {
-  for (let place = 0; place < step.upTo; place++) {
+  for (const place of pathOf(script, step)) {
     const message = script.messages[place];
     if (message === undefined || (place < step.from && !isSystem(message))) continue;
     const isLast = place === step.upTo - 1;
