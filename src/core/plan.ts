@@ -157,6 +157,8 @@ export interface Plan {
   readonly goodput?: readonly RequestLimit[];
   readonly hardware?: Hardware;
   readonly scraping?: Scraping;
+  /** The configuration's name in reports. Present with `--label`. */
+  readonly label?: string;
   /** Present with `--strict`. */
   readonly strict?: true;
   readonly recordEvents: boolean;

@@ -186,6 +186,8 @@ export interface Summary<Code extends string = FindingCode> {
   /** Why a partial run ended: `interrupted`, `error-rate`, `broke`, `crashed` or `missing-shards`. */
   readonly stop_cause: string | null;
   readonly simulated: boolean;
+  /** Present with `--label`. */
+  readonly label?: string;
   readonly seed: number;
   readonly started_at: string | null;
   /** From the first due time to the end of the last request. */
@@ -204,6 +206,8 @@ export interface Summary<Code extends string = FindingCode> {
   readonly throughput: {
     readonly requests_per_s: number | null;
     readonly output_tokens_per_s: number | null;
+    /** 1,000 divided by the median TPOT in ms. */
+    readonly output_tokens_per_s_per_user: number | null;
     readonly goodput_rps: number | null;
   };
   readonly latency_ms: Readonly<Record<Metric, Statistics | null>>;

@@ -142,6 +142,7 @@ export async function makePlan(
     workload,
     slos: options.slo,
     ...reportingOf(options),
+    ...(options.label !== null && { label: options.label }),
     ...(options.strict && { strict: true }),
     recordEvents: options.recordEvents,
     timestamps: options.timestamps,

@@ -30,7 +30,13 @@ import {
   readShard,
   readStage,
 } from './parsers/load.js';
-import { readGoodput, readMetricsUrl, readScrapeInterval, readSlo } from './parsers/results.js';
+import {
+  readGoodput,
+  readLabel,
+  readMetricsUrl,
+  readScrapeInterval,
+  readSlo,
+} from './parsers/results.js';
 import {
   readApiKey,
   readHeaderName,
@@ -529,6 +535,14 @@ const RESULT_OPTIONS = {
     help: 'time between scrapes',
     parse: readScrapeInterval,
     default: '1s',
+  },
+  label: {
+    usage: '--label <text>',
+    help: "this configuration's name in reports and legends",
+    type: 'text',
+    parse: readLabel,
+    varies: false,
+    inIdentity: false,
   },
   gpus: {
     usage: '--gpus <n>',

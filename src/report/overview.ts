@@ -2,7 +2,14 @@
 import { hasFinding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { Level, NoSteadyState, SteadySummary, Summary } from '../core/summary.js';
-import { counted, formatFigure, formatMs, formatNumber, formatShare } from '../io/text.js';
+import {
+  counted,
+  formatFigure,
+  formatMs,
+  formatNumber,
+  formatShare,
+  printable,
+} from '../io/text.js';
 import { describeLoad, describeTarget } from './plan-text.js';
 import { cachedShare, figure } from './tables.js';
 
@@ -48,7 +55,11 @@ function throughputRows(summary: Summary): LabelledLine[] {
     `${figure(requests_per_s)} requests/s, ${figure(output_tokens_per_s)} output tokens/s`;
   const { throughput, isSteady } = leadingRates(summary);
   const whole = isSteady ? ` in steady state (whole run: ${describe(summary.throughput)})` : '';
-  return [['Throughput', describe(throughput) + whole]];
+  const perUser = throughput.output_tokens_per_s_per_user;
+  return row('Throughput', [
+    describe(throughput) + whole,
+    perUser !== null && `${figure(perUser)} tokens/s per user`,
+  ]);
 }
 
 function tokenRows({ tokens }: Summary): LabelledLine[] {
@@ -128,6 +139,7 @@ export function overviewRows(summary: Summary, plan: Plan): LabelledLine[] {
   const { requests, client } = summary;
   const bound = client.ttft_error_bound_ms;
   return [
+    ...row('Label', [plan.label !== undefined && printable(plan.label)]),
     ...row('Server', [describeTarget(plan)]),
     ...row('Asked', [describeLoad(plan.load), `seed ${summary.seed}`]),
     ...requestRows(summary),

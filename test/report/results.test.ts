@@ -144,6 +144,8 @@ test.each([
   [{ goodput: 'ttft.p99=1s' }, 'is an --slo'],
   [{ goodput: ['ttft=1s', 'ttft_from_due=2s'] }, 'two limits'],
   [{ gpuPrice: 2 }, 'Add --gpus'],
+  [{ label: 'two\nlines' }, 'one line'],
+  [{ label: 'x'.repeat(101) }, '1 to 100'],
   [{ gpus: 0 }, 'above 0'],
   [{ scrapeInterval: '1s' }, 'Add --server-metrics'],
   [{ serverMetrics: 'http://user:pass@localhost:9400' }, 'holds a password'],

@@ -82,6 +82,7 @@ test('distinguishes the gap between chunks from the time per token', async () =>
 
   expect(summary.tokens.output).toBe(40);
   expect([summary.latency_ms.itl.mean, summary.latency_ms.tpot.mean]).toEqual([20, 4.615]);
+  expect(summary.throughput.output_tokens_per_s_per_user).toBeCloseTo(1000 / 4.615, 3);
   expect(codes(summary)).toContain('packed-events');
 });
 
@@ -90,6 +91,7 @@ test('has no time per token for one token, and a reason for every null', async (
 
   expect(summary.latency_ms).toMatchObject({ ttft: { p50: 100 }, tpot: null, itl: null });
   expect(summary.not_measured['latency_ms.tpot']).toMatch(/more than one token/);
+  expect(summary.not_measured['throughput.output_tokens_per_s_per_user']).toMatch(/more than one/);
   expect(summary.not_measured['throughput.goodput_rps']).toBeDefined();
 });
 

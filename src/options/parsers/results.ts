@@ -14,6 +14,7 @@ import { parseMetricsUrl } from './urls.js';
 
 const NAMES = [...METRICS, 'ttft_from_sent', 'e2e_from_sent', 'errors'];
 const SHORTEST_SCRAPE_MS = 100;
+const LONGEST_LABEL = 100;
 const EXAMPLES = 'a limit such as ttft.p99=500ms or errors=1%';
 
 /** Bare `ttft` and `e2e` are judged from due, so that the cap cannot hide a queue. */
@@ -71,6 +72,13 @@ function readLimit(text: string): RequestLimit {
 
 export function readGoodput(flag: string, value: unknown): RequestLimit[] {
   return readText(flag, value).split(',').map(readLimit);
+}
+
+export function readLabel(flag: string, value: unknown): string {
+  const label = readText(flag, value).trim();
+  const isOneLine = !/[\p{Cc}\u202a-\u202e\u2066-\u2069]/u.test(label);
+  if (isOneLine && label !== '' && label.length <= LONGEST_LABEL) return label;
+  throw badValue(flag, value, `one line of 1 to ${LONGEST_LABEL} characters`);
 }
 
 export function readMetricsUrl(flag: string, typed: unknown): string {

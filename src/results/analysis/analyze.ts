@@ -12,6 +12,7 @@ import type {
 import { counted } from '../../io/text.js';
 import { durationsOf } from '../metrics/durations.js';
 import { summarizeGroup } from '../metrics/group.js';
+import { tokensPerSPerUser } from '../metrics/interactivity.js';
 import { rounded } from '../stats/histogram.js';
 import { sloDoubt } from './slo-noise.js';
 import { findSteadyState } from './steady-state.js';
@@ -47,14 +48,16 @@ async function summarizeSteadyState(
   const window = await readWindow(run, state.window);
   const rate = (flow: Flow): number => rounded(window.rate(flow)?.value ?? 0);
   const measured = INTERVAL_METRICS.filter((metric) => window.group.series[metric].count > 0);
+  const group = summarizeGroup(window.group, { lost: 0, unsent: window.unrecorded });
   return withCost(run, {
     found: true,
     from_s: state.window.fromUs / 1e6,
     to_s: state.window.toUs / 1e6,
-    ...summarizeGroup(window.group, { lost: 0, unsent: window.unrecorded }),
+    ...group,
     throughput: {
       requests_per_s: rate('requests'),
       output_tokens_per_s: whole.tokens.output === null ? null : rate('outputTokens'),
+      output_tokens_per_s_per_user: tokensPerSPerUser(group.latency_ms.tpot?.p50),
       goodput_rps: whole.goodput === undefined ? null : rate('goodRequests'),
     },
     interval_ms: Object.fromEntries(

@@ -8,6 +8,7 @@ import { sumBy } from '../stats/statistics.js';
 import { auditClient, gapFindings, summarizeTiming, timestampFindings } from './client-audit.js';
 import { findingsOf, tpotObstacles } from './findings.js';
 import { type GroupDimension, summarizeGroup, summarizeGroups } from './group.js';
+import { PER_USER_PATH, perUserReason, tokensPerSPerUser } from './interactivity.js';
 import type { ShardResult } from './run-metrics.js';
 import { RunMetrics } from './run-metrics.js';
 import { judgeSlo } from './slo.js';
@@ -121,6 +122,10 @@ const NO_USAGE = 'The server did not report it for every request; --tokenizer wo
 
 function reasonFor(path: string, plan: Plan, metrics: RunMetrics): string {
   if (path === 'throughput.goodput_rps') return 'No --goodput limit was given';
+  if (path === PER_USER_PATH) {
+    const hasTpot = metrics.all.series.tpot.count > 0;
+    return perUserReason(hasTpot ? undefined : reasonFor('latency_ms.tpot', plan, metrics));
+  }
   if (path === 'tokens.predicted_cached_share') return 'It cannot be predicted for this workload';
   if (path === 'client.throttled_s') return 'No cgroup CPU quota applies';
   if (path === 'load.offered_rps' && plan.load.kind === 'closed') {
@@ -206,6 +211,7 @@ export function summarize(
     status: stops.length === 0 ? 'complete' : 'partial',
     stop_cause: stops[0]?.cause ?? null,
     simulated: plan.target.simulated,
+    ...(plan.label !== undefined && { label: plan.label }),
     seed: plan.seed,
     started_at: shards[0]?.host.startedAt ?? null,
     duration_s: durationS,
@@ -216,6 +222,7 @@ export function summarize(
     throughput: {
       requests_per_s: perSecond(requests.succeeded),
       output_tokens_per_s: perSecond(tokens.output),
+      output_tokens_per_s_per_user: tokensPerSPerUser(latency_ms.tpot?.p50),
       goodput_rps: null,
     },
     latency_ms,

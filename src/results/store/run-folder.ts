@@ -6,8 +6,9 @@ import type { GenericSchema } from 'valibot';
 import { userError } from '../../core/errors.js';
 import { PLAN_FORMAT, type Plan } from '../../core/plan.js';
 import type { Block, HostFacts } from '../../core/run-data.js';
-import { SUMMARY_FORMAT, type Summary } from '../../core/summary.js';
+import { type SteadySummary, SUMMARY_FORMAT, type Summary } from '../../core/summary.js';
 import { validate } from '../../io/validate.js';
+import { PER_USER_PATH, perUserReason, tokensPerSPerUser } from '../metrics/interactivity.js';
 import { readBlockFile } from './blocks.js';
 import { invalidField, readVersioned } from './json-file.js';
 import * as layout from './layout.js';
@@ -62,6 +63,23 @@ export async function readPlan(folder: string): Promise<Plan> {
   });
 }
 
+/** Derives tokens/s per user for a summary from before that field. */
+function withPerUserRate(saved: Summary): Summary {
+  if (saved.throughput.output_tokens_per_s_per_user !== undefined) return saved;
+  const withRate = <Part extends Summary | SteadySummary>(part: Part): Part => {
+    const rate = tokensPerSPerUser(part.latency_ms.tpot?.p50);
+    return { ...part, throughput: { ...part.throughput, output_tokens_per_s_per_user: rate } };
+  };
+
+  const { steady_state: steady, not_measured: reasons } = saved;
+  const reason = perUserReason(reasons['latency_ms.tpot']);
+  return {
+    ...withRate(saved),
+    ...(steady?.found && { steady_state: withRate(steady) }),
+    ...(!saved.latency_ms.tpot?.p50 && { not_measured: { ...reasons, [PER_USER_PATH]: reason } }),
+  };
+}
+
 /** Null when the run did not get as far as its summary. */
 export async function readSummary(folder: string): Promise<Summary | null> {
   const saved = await readChecked<Summary>(
@@ -70,7 +88,7 @@ export async function readSummary(folder: string): Promise<Summary | null> {
     STORED_SUMMARY,
   );
   if (saved === null) return null;
-  return { ...saved, client: { ...BEFORE_KERNEL_TIMESTAMPS, ...saved.client } };
+  return withPerUserRate({ ...saved, client: { ...BEFORE_KERNEL_TIMESTAMPS, ...saved.client } });
 }
 
 /** The shards that started sending load, in index order. A copy under another name is not one. */

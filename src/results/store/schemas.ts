@@ -10,6 +10,7 @@ const INDEX = v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(1_000_00
 
 export const STORED_PLAN = v.object({
   seed: v.number(),
+  label: v.optional(v.string()),
   target: v.object({
     endpoints: v.array(v.object({ origin: v.string() })),
     backend: v.string(),
