@@ -65,7 +65,7 @@ export function textColumn(
   return only;
 }
 
-export type Content = Pick<Row, 'format' | 'column' | 'sendMode'> &
+export type RowContent = Pick<Row, 'format' | 'column' | 'sendMode'> &
   Partial<Row> & {
     /** The fields that it was read from. */
     readonly used: readonly (string | undefined)[];
@@ -81,7 +81,7 @@ function systemColumn(row: JsonObject, columns: Columns, column: string): string
   return columns.system.find((name) => name !== column && isText(row[name]));
 }
 
-function promptContent(row: JsonObject, columns: Columns, column: string): Content {
+function promptContent(row: JsonObject, columns: Columns, column: string): RowContent {
   const prompt = row[column] ?? '';
   if (typeof prompt === 'object') throw new BadRow(`${quoted(column)} is not text`);
   if (!/\S/.test(String(prompt))) throw new BadRow(`${quoted(column)} is empty`);
@@ -105,7 +105,12 @@ function promptContent(row: JsonObject, columns: Columns, column: string): Conte
   return { format: 'prompts', column, sendMode: 'conversation', messages, used, unsent };
 }
 
-function listContent(row: JsonObject, columns: Columns, column: string, list: unknown[]): Content {
+function listContent(
+  row: JsonObject,
+  columns: Columns,
+  column: string,
+  list: unknown[],
+): RowContent {
   const system = systemColumn(row, columns, column);
   const opening = system === undefined ? [] : [{ role: 'system', content: row[system] }];
   const unsent: UnsentPart[] = [];
@@ -126,7 +131,7 @@ function listContent(row: JsonObject, columns: Columns, column: string, list: un
   return { format, column, sendMode, messages, used: [column, system], unsent };
 }
 
-export function textContent(row: JsonObject, columns: Columns, column: string): Content {
+export function textContent(row: JsonObject, columns: Columns, column: string): RowContent {
   const value = row[column];
   const isPromptText = typeof value === 'string' && !columns.messages.includes(column);
   const list = isPromptText && !/^\s*\[\s*\{\s*"(role|from)"/.test(value) ? null : asList(value);
@@ -139,7 +144,7 @@ export function lengthsContent(
   row: JsonObject,
   columns: Columns,
   mark: DecimalMark | null,
-): Content {
+): RowContent {
   const column = firstGiven(row, columns.inputTokens);
   if (column === undefined) throw new BadRow('it has no input length');
   const inputTokens = readCount(column, row[column], mark, MAX_TOKENS);

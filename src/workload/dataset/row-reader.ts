@@ -8,7 +8,7 @@ import { readMessages } from './messages.js';
 import { readCount } from './numbers.js';
 import { readRequestRow } from './request-row.js';
 import type { Row } from './row.js';
-import { type Content, lengthsContent, textColumn, textContent } from './row-content.js';
+import { lengthsContent, type RowContent, textColumn, textContent } from './row-content.js';
 import { BadRow, type DecimalMark, quoted } from './table.js';
 import { kindByName, type UnsentKind, unusedFields } from './unsent.js';
 
@@ -44,7 +44,7 @@ function readOutputTokens(
 }
 
 /** The kind of a field that a row's content was not read from. */
-function unusedKind(name: string, columns: Columns, content: Content): UnsentKind {
+function unusedKind(name: string, columns: Columns, content: RowContent): UnsentKind {
   // A row that is a whole conversation has its session's id as a label.
   if (columns.session.includes(name)) return content.format === 'prompts' ? 'session' : 'label';
   const { reply, inputTokens, outputTokens, time } = columns;
