@@ -74,6 +74,7 @@ export function makeRecord(
     sentUs: observation.sentUs === null ? null : sinceZero(observation.sentUs),
     connectUs: Math.round(observation.connectUs),
     firstUs: observation.firstUs === null ? null : sinceZero(observation.firstUs),
+    answerUs: typeof observation.answerUs === 'number' ? sinceZero(observation.answerUs) : null,
     lastUs: observation.lastUs === null ? null : sinceZero(observation.lastUs),
     endUs: sinceZero(observation.endUs),
     firstWaitUs: observation.firstWaitUs === null ? null : Math.round(observation.firstWaitUs),

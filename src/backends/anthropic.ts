@@ -1,6 +1,5 @@
 import type { Backend, ReplySink } from '../core/backend.js';
 import type { JsonObject } from '../core/json.js';
-import type { Message } from '../core/turn.js';
 import {
   asCount,
   asList,
@@ -10,8 +9,10 @@ import {
   readEvent,
   reasoningCount,
   reportFinish,
+  reportToolCall,
   unexpectedFrame,
 } from './frame.js';
+import { anthropicMessages, anthropicSystem, anthropicTool } from './messages/anthropic.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 
 const HEADERS = { 'anthropic-version': '2023-06-01' };
@@ -41,7 +42,9 @@ function readUsage(usage: JsonObject, outputTokens: number | null, reply: ReplyS
 function readBlock(block: JsonObject, reply: ReplySink): void {
   reply.text(asText(block.text));
   reply.aside(asText(block.thinking), 'reasoning');
-  reply.aside(asText(block.partial_json ?? block.name));
+  // A streamed call starts with an empty input, and its arguments follow as deltas.
+  const hasInput = block.input !== undefined && Object.keys(asObject(block.input)).length > 0;
+  reportToolCall(block.name, hasInput ? block.input : block.partial_json, reply);
   if (block.type === 'redacted_thinking') reply.hiddenReasoning?.();
 }
 
@@ -83,21 +86,20 @@ function decode(frame: Buffer, reply: ReplySink): void {
   }
 }
 
-const isSystem = ({ role }: Message): boolean => role === 'system' || role === 'developer';
-
 export function anthropic(settings: BackendSettings): Backend {
   const { stream } = settings;
   return {
     framing: stream ? 'sse' : 'json',
     marksEnd: true,
+    carries: ['tools'],
     // Anthropic reads x-api-key; vLLM and SGLang check the bearer token on this route.
     authorize: (apiKey) => ({ 'x-api-key': apiKey, authorization: `Bearer ${apiKey}` }),
     encode(turn) {
-      const system = turn.messages.filter(isSystem).map((message) => message.content);
       const fields = {
         model: turn.model || undefined,
-        system: system.join('\n\n') || undefined,
-        messages: turn.messages.filter((message) => !isSystem(message)),
+        system: anthropicSystem(turn.messages),
+        messages: anthropicMessages(turn.messages),
+        tools: turn.tools?.map(anthropicTool),
         max_tokens: turn.outputTokens,
         stream,
       };

@@ -69,6 +69,12 @@ export function reportFinish(reason: unknown, reply: ReplySink): void {
   else if (isJsonObject(reason) && reason.error) reply.fail(reportedError(reason) ?? '');
 }
 
+/** Reports a tool call or a piece of one. A name starts a call, and `args` is text or an object. */
+export function reportToolCall(name: unknown, args: unknown, reply: ReplySink): void {
+  if (typeof name === 'string' && name !== '') reply.toolCall?.(name);
+  reply.aside(isJsonObject(args) ? JSON.stringify(args) : asText(args));
+}
+
 /** The reasoning count in a usage object, under any protocol's name for it. */
 export function reasoningCount(usage: JsonObject): number | null {
   const details = asObject(usage.completion_tokens_details ?? usage.output_tokens_details);

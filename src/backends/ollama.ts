@@ -6,8 +6,11 @@ import {
   asText,
   readEvent,
   reportFinish,
+  reportToolCall,
   unexpectedFrame,
 } from './frame.js';
+import { chatTool } from './messages/chat.js';
+import { ollamaMessages } from './messages/ollama.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 
 function decode(frame: Buffer, reply: ReplySink, stream: boolean): void {
@@ -18,7 +21,10 @@ function decode(frame: Buffer, reply: ReplySink, stream: boolean): void {
   const message = asObject(line.message);
   reply.aside(asText(message.thinking ?? line.thinking), 'reasoning');
   reply.text(asText(message.content ?? line.response));
-  for (const call of asList(message.tool_calls)) reply.aside(JSON.stringify(call));
+  for (const call of asList(message.tool_calls)) {
+    const { name, arguments: args } = asObject(asObject(call).function);
+    reportToolCall(name, args, reply);
+  }
   reply.token?.(line.done);
   if (!line.done) {
     if (!stream) reply.fail('The server ended the reply with "done": false.');
@@ -38,10 +44,13 @@ export function ollama(settings: BackendSettings): Backend {
   return {
     framing: stream ? 'ndjson' : 'json',
     marksEnd: true,
+    carries: chat ? ['tools'] : [],
     encode(turn) {
       const fields = {
         model: turn.model || undefined,
-        ...(chat ? { messages: turn.messages } : { prompt: turn.prompt }),
+        ...(chat
+          ? { messages: ollamaMessages(turn.messages), tools: turn.tools?.map(chatTool) }
+          : { prompt: turn.prompt }),
         options: { num_predict: turn.outputTokens },
         stream,
       };

@@ -10,8 +10,10 @@ import {
   readEvent,
   reasoningCount,
   reportFinish,
+  reportToolCall,
   unexpectedFrame,
 } from './frame.js';
+import { responsesInput, responsesTool } from './messages/responses.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 
 const REPLY_DELTAS = new Set(['response.output_text.delta', 'response.refusal.delta']);
@@ -49,7 +51,7 @@ function readFinish(response: JsonObject, status: string, reply: ReplySink): voi
 
 function readUnstreamed(response: JsonObject, reply: ReplySink): void {
   for (const item of asList(response.output).map(asObject)) {
-    reply.aside(asText(item.arguments));
+    reportToolCall(item.name, item.arguments, reply);
     for (const part of [...asList(item.summary), ...asList(item.content)].map(asObject)) {
       if (item.type === 'reasoning') reply.aside(asText(part.text), 'reasoning');
       else reply.text(asText(part.text ?? part.refusal));
@@ -73,6 +75,8 @@ function decode(frame: Buffer, reply: ReplySink): void {
     if (type === SUMMARY_DELTA) reply.hiddenReasoning?.();
   } else if (TOOL_DELTAS.has(type)) {
     reply.aside(asText(event.delta));
+  } else if (type === 'response.output_item.added') {
+    reportToolCall(asObject(event.item).name, '', reply);
   } else if (TERMINAL_EVENTS.has(type)) {
     // vLLM names the terminal event `completed` even when the response's status differs.
     const response = asObject(event.response);
@@ -91,12 +95,12 @@ export function openAiResponses(settings: BackendSettings): Backend {
   return {
     framing: stream ? 'sse' : 'json',
     marksEnd: true,
+    carries: ['tools'],
     encode(turn) {
-      const { messages } = turn;
-      const [first] = messages;
       const fields = {
         model: turn.model || undefined,
-        input: messages.length === 1 && first?.role === 'user' ? first.content : messages,
+        input: responsesInput(turn.messages),
+        tools: turn.tools?.map(responsesTool),
         max_output_tokens: turn.outputTokens,
         stream,
         store: false,

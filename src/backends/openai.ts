@@ -1,6 +1,6 @@
 import type { Backend, ReplySink } from '../core/backend.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
-import type { Message, Turn } from '../core/turn.js';
+import type { Turn } from '../core/turn.js';
 import {
   asCount,
   asList,
@@ -11,8 +11,10 @@ import {
   reasoningCount,
   reportedError,
   reportFinish,
+  reportToolCall,
   unexpectedFrame,
 } from './frame.js';
+import { chatMessage, chatTool } from './messages/chat.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 
 /** Content is text or, from some servers, a list of typed parts. */
@@ -32,7 +34,7 @@ function readContent(content: unknown, reply: ReplySink): void {
 
 function readToolCall(call: unknown, reply: ReplySink): void {
   const { name, arguments: args } = asObject(call);
-  reply.aside(asText(name) + (isJsonObject(args) ? JSON.stringify(args) : asText(args)));
+  reportToolCall(name, args, reply);
 }
 
 function readMessage(message: JsonObject, reply: ReplySink): void {
@@ -130,18 +132,16 @@ function limitField(turn: Turn, { dialect, extraBody }: BackendSettings): string
   return dialect.maxTokensField;
 }
 
-function withContentParts({ role, content }: Message): JsonObject {
-  return { role, content: [{ type: 'text', text: content }] };
-}
-
 export function openAiChat(settings: BackendSettings): Backend {
-  const usesContentParts = settings.dialect.bodyStyle === 'vllm';
-  return openAiBackend(settings, '/v1/chat/completions', (turn) => {
-    const messages = usesContentParts ? turn.messages.map(withContentParts) : turn.messages;
+  const usesParts = settings.dialect.bodyStyle === 'vllm';
+  const backend = openAiBackend(settings, '/v1/chat/completions', (turn) => {
+    const messages = turn.messages.map((message) => chatMessage(message, usesParts));
+    const tools = turn.tools?.map(chatTool);
     return limitField(turn, settings) === 'max_tokens'
-      ? { messages, max_tokens: turn.outputTokens }
-      : { messages, max_completion_tokens: turn.outputTokens };
+      ? { messages, tools, max_tokens: turn.outputTokens }
+      : { messages, tools, max_completion_tokens: turn.outputTokens };
   });
+  return { ...backend, carries: ['tools'] };
 }
 
 export function openAiCompletions(settings: BackendSettings): Backend {

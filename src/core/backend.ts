@@ -34,8 +34,10 @@ export interface ReplySink {
   state: unknown;
   /** New reply text. Empty text is ignored, and one frame is at most one token event. */
   text(piece: string): void;
-  /** Reasoning or tool-call text: timed like reply text, but left out of a conversation's history. */
+  /** Reasoning or tool-call text: timed like reply text, but no part of it. */
   aside(piece: string, kind?: 'reasoning'): void;
+  /** Starts a tool call: its name is timed as `aside` text, and such text after it is its arguments. */
+  toolCall?(name: string): void;
   /**
    * The frame stands for a token even if it has no text, as with a special token. With `isMarker`
    * it may be a bare role or finish chunk instead, and counts only if the server's count needs it.

@@ -37,6 +37,8 @@ export interface Observation {
   readonly connectUs: number;
   /** The first token event; null without one, and for a reply that was not streamed. */
   readonly firstUs: number | null;
+  /** The first event of reply text or a tool call, after any reasoning. Older records lack it. */
+  readonly answerUs?: number | null;
   /** The last token event, or the end of a reply that was not streamed. */
   readonly lastUs: number | null;
   readonly endUs: number;

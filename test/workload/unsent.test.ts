@@ -13,9 +13,15 @@ const reply = (content, rest) => ({ role: 'assistant', content, ...rest });
 const sixteen = [...'abcdefghijklmnop'];
 
 test.each([
-  [{ ...chat(), tools: calls }, '"tools" in 2 rows: not sent (--extra-body'],
-  [chat(reply('b', { tool_calls: calls })), '"messages[].tool_calls" in 2 rows: not sent'],
-  [chat(reply(null, { tool_calls: calls })), '"messages[].tool_calls" in 2 rows: sent as plain'],
+  [{ ...chat(), tools: [{ type: 'web_search' }] }, '"tools[type=web_search]" in 2 rows: not sent'],
+  [{ ...chat(), tools: [{ name: 'f', cache_control: 'a' }] }, '"tools[].cache_control" in 2 rows'],
+  [{ ...chat(), tools: calls, tool_choice: 'auto' }, '"tool_choice" in 2 rows: not sent'],
+  [
+    chat(reply('b', { tool_calls: calls }), user),
+    '"messages[].tool_calls" in 2 rows: sent as plain',
+  ],
+  [chat(reply('b', { tool_calls: [{ id: 'x' }] })), 'tool_calls" in 2 rows: not sent as a tool'],
+  [chat(reply('', { tool_calls: [{ name: 'f', arguments: '{' }] })), 'sent as {"input": …}'],
   [chat({ role: 'tool', content: 'b' }), '"messages[].role=tool" in 2 rows: sent as plain'],
   [
     chat(reply([{ type: 'reasoning', value: 'b' }])),
@@ -51,7 +57,8 @@ test("a body's tools and system parts are sent, and a rounded number is named", 
   const body = { system: [{ type: 'text', text: 's' }], ...chat(), tools: calls, seed: 0 };
   const content = jsonl([{ body }]).replace('"seed":0', '"seed":9007199254740993');
   const { turns, findings } = await play({ dataset: save('a', content) }, 1);
-  expect(turns[0]).toMatchObject({ prompt: 's\na', body: { tools: calls, seed: 2 ** 53 } });
+  expect(turns[0]).toMatchObject({ body: { tools: calls, seed: 2 ** 53 } });
+  expect(turns[0].prompt).toMatch(/s\na$/);
   expect(findings[0].message).toMatch(/^Dataset a: "body.seed" in 1 row: sent rounded[^"]*$/);
 });
 

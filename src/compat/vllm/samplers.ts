@@ -6,6 +6,7 @@ import { errorMessage, userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { isJsonObject } from '../../core/json.js';
 import { keyedRandom } from '../../core/random.js';
+import { messageText, TOOLS_ROLE } from '../../core/tools.js';
 import { counted, formatNumber, printable } from '../../io/text.js';
 import { badValue } from '../../io/values.js';
 import { writeAtomically } from '../../io/write-file.js';
@@ -108,7 +109,8 @@ function textsReader(): (value: unknown) => string[] {
     const list = isJsonObject(value) ? asList(value.conversations) : null;
     const texts = list?.map((message) => (isJsonObject(message) ? message.value : null));
     if (texts?.every((text) => typeof text === 'string')) return texts;
-    return readRow(value).messages.map((message) => message.content);
+    const { messages } = readRow(value);
+    return messages.filter((message) => message.role !== TOOLS_ROLE).map(messageText);
   };
 }
 

@@ -190,6 +190,7 @@ export class Exchange implements Receiver {
       sentUs: this.sentUs,
       connectUs: this.handle?.connectUs ?? 0,
       firstUs,
+      answerUs: isTimed ? reply.answerUs : null,
       lastUs: isTimed ? (reply.times.atUs[reply.events - 1] as number) : completedUs,
       endUs,
       firstWaitUs: firstUs === null ? null : this.ttftErrorBoundUs(firstUs),

@@ -3,8 +3,9 @@ import { errorMessage } from '../../core/errors.js';
 import { tryParseJson } from '../../core/json.js';
 import { LIMITS } from '../../core/limits.js';
 import type { Failure, TpotBasis } from '../../core/record.js';
+import { callId, MAX_CALLS } from '../../core/tools.js';
 import type { Stamp } from '../../core/transport.js';
-import type { Turn } from '../../core/turn.js';
+import type { Message, Turn } from '../../core/turn.js';
 import { errorBodyText, errorText } from '../../io/error-body.js';
 import type { Framer, FrameSink } from '../../transport/framing/framer.js';
 import { createFramer } from '../../transport/framing/framing.js';
@@ -18,6 +19,7 @@ import {
   type EventRun,
   eventsIn,
   findTokenRuns,
+  isAnswer,
   type TextKind,
 } from './token-events.js';
 import { findTpotBasis, type ServerCounts, streamedTokens } from './tpot-basis.js';
@@ -41,6 +43,8 @@ export class Reply implements Required<ReplySink>, FrameSink {
   times = new EventTimes();
   /** How much earlier than its recorded time the first token event can have arrived. */
   firstWindowUs = 0;
+  /** The time of the answer's first event, after any reasoning. Set by `settleEvents`. */
+  answerUs: number | null = null;
   inputTokens: number | null = null;
   outputTokens: number | null = null;
   cachedTokens: number | null = null;
@@ -67,6 +71,8 @@ export class Reply implements Required<ReplySink>, FrameSink {
   private leadingEmpty = 0;
   private tokensAtFirstEvent: number | null = null;
   private hidesReasoning = false;
+  /** The first choice's tool calls. Null without any, and unless the text is kept. */
+  private calls: { readonly name: string; arguments: string }[] | null = null;
   private currentChoice = 0;
   /** Whether each choice has finished. Null while choice 0 is the only one. */
   private finishedChoices: Map<number, boolean> | null = null;
@@ -152,12 +158,25 @@ export class Reply implements Required<ReplySink>, FrameSink {
     };
     const found = findTokenRuns(this.runs, this.leadingEmpty, streamedTokens(this.runs, counts));
     const basis = findTpotBasis(found, this.times.atUs, counts);
+    this.answerUs = this.times.atUs[this.runs.find(isAnswer)?.start ?? -1] ?? null;
 
     const events = eventsIn(found.runs);
     const hasChoices = this.choices > 1;
     if (events < this.events || hasChoices) this.times = this.times.select(found.runs, hasChoices);
     this.events = events;
     return basis;
+  }
+
+  /** The first choice, for a conversation's history. Empty unless the text is kept. */
+  message(): Message {
+    const message = { role: 'assistant', content: this.replyText };
+    if (this.calls === null) return message;
+    const toolCalls = this.calls.map(({ name, arguments: args }, at) => ({
+      id: callId(at),
+      name,
+      arguments: args || '{}',
+    }));
+    return { ...message, toolCalls };
   }
 
   onFrame(bytes: Buffer, start: number, end: number, event: string): void {
@@ -194,6 +213,13 @@ export class Reply implements Required<ReplySink>, FrameSink {
 
   aside(piece: string, kind?: 'reasoning'): void {
     this.takeText(piece, kind === 'reasoning' ? kind : 'aside');
+  }
+
+  toolCall(name: string): void {
+    this.takeText(name, 'aside', false);
+    if (!this.keepsText || this.currentChoice !== 0) return;
+    this.calls ??= [];
+    if (this.calls.length < MAX_CALLS) this.calls.push({ name: String(name), arguments: '' });
   }
 
   token(isMarker = false): void {
@@ -304,18 +330,22 @@ export class Reply implements Required<ReplySink>, FrameSink {
     return text;
   }
 
-  private takeText(piece: string, kind: TextKind): void {
+  private takeText(piece: string, kind: TextKind, mayBeArguments = true): void {
     if (typeof piece !== 'string' || piece === '') return;
     if (this.pendingBytes === 0 || kind !== 'reasoning') this.pendingKind = kind;
     this.pendingBytes += Buffer.byteLength(piece);
-    if (this.keepsText) this.keepText(piece, kind);
+    if (this.keepsText) this.keepText(piece, kind, mayBeArguments);
   }
 
   /** A conversation continues from the first choice. */
-  private keepText(piece: string, kind: EventKind): void {
+  private keepText(piece: string, kind: EventKind, mayBeArguments = true): void {
     const isReply = kind === 'text' && this.currentChoice === 0;
     if (isReply) this.replyText = this.appendText(this.replyText, piece);
     else this.asideText = this.appendText(this.asideText, piece);
+
+    const isArguments = kind === 'aside' && mayBeArguments && this.currentChoice === 0;
+    const call = isArguments ? this.calls?.at(-1) : undefined;
+    if (call !== undefined) call.arguments = this.appendText(call.arguments, piece);
   }
 
   private selectChoice(index: number): void {

@@ -1,3 +1,4 @@
+import { carriedTurn } from '../../backends/messages/plain.js';
 import type { Backend, Framing, WireRequest } from '../../core/backend.js';
 import type { Endpoint, Secrets } from '../../core/plan.js';
 import { revealed } from '../../core/secrets.js';
@@ -41,7 +42,7 @@ export function addSecrets(
 
 /** Encodes a turn and resolves its path. The result contains no secrets. */
 export function encodeTurn(backend: Backend, endpoint: Endpoint, turn: Turn): WireRequest {
-  const wire = backend.encode(turn);
+  const wire = backend.encode(carriedTurn(backend, turn));
   return {
     method: wire.method,
     path: requestPath(endpoint, wire.path),

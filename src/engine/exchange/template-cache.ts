@@ -54,6 +54,7 @@ function decode(backend: Backend, turn: Turn, bytes: Buffer): Decoded | null {
       Object.assign(found, { choice });
     },
     hiddenReasoning: reject,
+    toolCall: reject,
     usage: reject,
     fail: reject,
     finish: (reason) => void Object.assign(found, { finishReason: String(reason) }),

@@ -1,7 +1,7 @@
 /**
  * What a token event holds.
  * - `text`: reply text, which a conversation's history keeps.
- * - `aside`: a tool call, or other output that the history leaves out.
+ * - `aside`: a tool call, or other output that is not reply text.
  * - `reasoning`: reasoning text, or a summary of it.
  * - `empty`: no text. It is a token, such as a special one, unless the server's count rules it out.
  * - `marker`: no text, beside a role or a finish reason. It is a token only if the server's count needs it.
@@ -23,6 +23,11 @@ export interface EventRun {
 
 export function hasText({ kind }: EventRun): boolean {
   return kind !== 'empty' && kind !== 'marker';
+}
+
+/** Whether the run is part of the answer: reply text or a tool call, and not reasoning. */
+export function isAnswer({ kind }: EventRun): boolean {
+  return kind === 'text' || kind === 'aside';
 }
 
 export function eventsIn(runs: readonly EventRun[]): number {

@@ -10,6 +10,7 @@ const NAMES = {
     'texts',
   ],
   system: ['system', 'systemprompt', 'instructions'],
+  tools: ['tools', 'functions', 'tooldefinitions'],
   reply: ['completion', 'response', 'output', 'answer', 'reply'],
   // An export has both the text's length and the server's count, which includes the chat template.
   inputTokens: [

@@ -1,5 +1,6 @@
 /** A row's index entry: everything but its text, encoded as a sequence of numbers. */
 import { crc32 } from 'node:zlib';
+import { messageText } from '../../core/tools.js';
 import type { Message } from '../../core/turn.js';
 import { ROLES } from './messages.js';
 import { type Row, SEND_MODES } from './row.js';
@@ -53,10 +54,11 @@ function fingerprintsOf(text: string): number[] {
   });
 }
 
-function encodeMessage({ role, content }: Message, isFingerprinted: boolean): number[] {
+function encodeMessage(message: Message, isFingerprinted: boolean): number[] {
+  const content = messageText(message);
   const fingerprints = isFingerprinted ? fingerprintsOf(content) : [];
   const estimate = Math.max(1, Math.round(estimateTokens(content)));
-  const code = (ROLES as readonly string[]).indexOf(role);
+  const code = (ROLES as readonly string[]).indexOf(message.role);
   return [code, content.length, estimate, fingerprints.length, ...fingerprints];
 }
 

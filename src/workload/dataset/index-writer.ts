@@ -8,6 +8,7 @@ import { ambiguousDataset, BadRows } from './bad-rows.js';
 import { checkSize, fileDigest, openDatasetFile } from './bytes.js';
 import { openTable } from './container.js';
 import { encodeEntry, type TextLocation } from './entry.js';
+import { requestsIn } from './messages.js';
 import { NumberList } from './number-list.js';
 import type { Row } from './row.js';
 import { rowReader } from './row-reader.js';
@@ -176,7 +177,7 @@ class Indexer {
 
     this.first ??= row;
     this.messages += row.messages.length;
-    const turns = row.messages.filter((message) => message.role === 'user').length;
+    const turns = requestsIn(row.messages);
     const isAnswered =
       row.sendMode === 'conversation' && row.messages.some((it) => it.role === 'assistant');
     if (row.outputTokens === null && !isAnswered) this.withoutOutput++;

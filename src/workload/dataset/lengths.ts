@@ -1,3 +1,4 @@
+import { messageText } from '../../core/tools.js';
 import type { DatasetSpec } from '../../core/workload.js';
 import { cacheName, readCached, writeCached } from '../cache-file.js';
 import type { Sizer } from '../tokenizer/sizer.js';
@@ -63,7 +64,7 @@ export class MessageLengths {
     const count = await this.sizer.counter();
     const content = this.index.contentSync(entry.text);
     for (const message of messages.filter((it) => this.tokens(entry, it) === 0)) {
-      const text = content.messages[message]?.content ?? '';
+      const text = messageText(content.messages[message] ?? { role: '', content: '' });
       this.counts[entry.text.firstMessage + message] = Math.max(1, count(text));
     }
     this.isChanged = true;

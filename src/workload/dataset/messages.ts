@@ -1,27 +1,30 @@
 /** Parses lists of chat messages in the formats that datasets use. */
-import { stringify } from 'lossless-json';
-import { isJsonObject, type JsonObject } from '../../core/json.js';
-import type { Message } from '../../core/turn.js';
+import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
+import { isToolMessage, TOOLS_ROLE } from '../../core/tools.js';
+import type { Message, ToolCall } from '../../core/turn.js';
 import { columnRole } from './columns.js';
 import { parseRowJson } from './row-json.js';
 import { BadRow, quoted } from './table.js';
-import { holdsSomething, kindByName, type UnsentKind, unusedFields } from './unsent.js';
+import { pairTools, withCallIds } from './tool-pairs.js';
+import { isCallPart, isResultPart, jsonText, readCalls, readResult } from './tools.js';
+import { holdsSomething, kindByName, type ReportUnsent, unusedFields } from './unsent.js';
 
-export const ROLES = ['user', 'assistant', 'system', 'developer'] as const;
+export const ROLES = ['user', 'assistant', 'system', 'developer', 'tool', TOOLS_ROLE] as const;
+
+/** ShareGPT's speaker for a message whose text is tool calls. */
+const CALLER = 'function_call';
 
 const SPEAKERS = {
-  // A tool's result is sent as the user's text, since a message here has only a role and text.
-  user: ['user', 'human', 'prompter', 'tool', 'function', 'observation'],
-  assistant: ['assistant', 'gpt', 'chatgpt', 'bing', 'bard', 'bot', 'model', 'ai', 'function_call'],
+  user: ['user', 'human', 'prompter'],
+  assistant: ['assistant', 'gpt', 'chatgpt', 'bing', 'bard', 'bot', 'model', 'ai', CALLER],
   system: ['system'],
   developer: ['developer'],
+  tool: ['tool', 'function', 'observation', 'ipython'],
 };
-const TOOL_SPEAKERS = ['tool', 'function', 'observation', 'function_call'];
 
-const ROLE_OF = new Map(ROLES.flatMap((role) => SPEAKERS[role].map((name) => [name, role])));
-
-/** Told of each part of a message that is not sent as it stands, by its path within the message. */
-export type ReportUnsent = (kind: UnsentKind, path: string) => void;
+const ROLE_OF = new Map(
+  Object.entries(SPEAKERS).flatMap(([role, names]) => names.map((name) => [name, role])),
+);
 
 /** The value as a list, parsing JSON text as found in a table's cell; else null. */
 export function asList(value: unknown): unknown[] | null {
@@ -30,22 +33,21 @@ export function asList(value: unknown): unknown[] | null {
   return Array.isArray(list) ? list : null;
 }
 
-/** Null for a part that is left out. LLaMA-Factory's parts have `value` in place of `text`. */
+/** Null for a part that is left out. In place of `text`, LLaMA-Factory has `value` and OpenTelemetry `content`. */
 function partText(part: JsonObject, report: ReportUnsent): string | null {
   const { type = 'text' } = part;
   if (type === 'reasoning' || type === 'thinking') {
     report('reasoning', `content[type=${type}]`);
     return null;
   }
-  const hasValue = (type === 'text' || type === 'tool_call') && typeof part.text !== 'string';
-  const field = hasValue ? 'value' : 'text';
+  const others = type === 'text' ? ['value', 'content'] : [];
+  const field = ['text', ...others].find((name) => typeof part[name] === 'string') ?? 'text';
   const text = part[field];
   if (typeof text !== 'string') {
     const kind = quoted(part.type ?? Object.keys(part).join(', '));
     throw new BadRow(`a message has a part that is not text: ${kind}`);
   }
 
-  if (type === 'tool_call') report('toolText', 'content[type=tool_call]');
   for (const name of unusedFields(part, ['type', field])) {
     report(kindByName(name), `content[].${name}`);
   }
@@ -89,27 +91,83 @@ function readPair(item: JsonObject, asked: string, report: ReportUnsent): Messag
   ];
 }
 
-function readRole(speaker: unknown, report: ReportUnsent): string {
-  const name = String(speaker).trim().toLowerCase();
+/** `part` is a result's own object, or the `tool` message that is one. */
+function resultMessage(part: JsonObject, report: ReportUnsent): Message {
+  const { id, output } = readResult(part, report);
+  // A result may be any JSON value. Only a list of typed parts is read as content.
+  const isParts = Array.isArray(output) && output.every((it) => isJsonObject(it) && isPart(it));
+  const isData = typeof output === 'object' && output !== null && !isParts;
+  const content = isData ? jsonText(output) : (textOf(output, report) ?? '');
+  return { role: 'tool', content, toolCallId: id };
+}
+
+function isPart({ type, source, text, value, content }: JsonObject): boolean {
+  return typeof type === 'string' && (source ?? text ?? value ?? content) !== undefined;
+}
+
+/** Anthropic and OpenTelemetry hold calls and results among a message's parts. */
+function readParts(
+  role: string,
+  content: unknown,
+  calls: ToolCall[],
+  report: ReportUnsent,
+): Message[] {
+  const parts = listOf(content);
+  const results = parts.filter(isResultPart).map((part) => resultMessage(part, report));
+  const toolCalls = [...calls, ...readCalls(parts.filter(isCallPart), report)];
+  if (toolCalls.length > 0 && role !== 'assistant') {
+    throw new BadRow(`a message with the role ${quoted(role)} has tool calls`);
+  }
+
+  const others = parts.filter((part) => !isResultPart(part) && !isCallPart(part));
+  if (results.length > 0 && others.length === 0) return results;
+  const message = { role, content: textOf(others, report) ?? '' };
+  return [...results, toolCalls.length === 0 ? message : { ...message, toolCalls }];
+}
+
+const TEXT_FIELDS = ['content', 'value', 'text', 'texts', 'parts'];
+const CALL_FIELDS = ['tool_calls', CALLER];
+
+function readSpoken(
+  item: JsonObject,
+  speaker: string | undefined,
+  report: ReportUnsent,
+): Message[] {
+  const name = speaker === undefined ? 'user' : String(item[speaker]).trim().toLowerCase();
   const role = ROLE_OF.get(name);
-  if (role === undefined) throw new BadRow(`a message has the unknown role ${quoted(speaker)}`);
-  if (TOOL_SPEAKERS.includes(name)) report('toolText', `role=${name}`);
-  return role;
-}
+  if (role === undefined)
+    throw new BadRow(`a message has the unknown role ${quoted(item[speaker ?? ''])}`);
+  if (![...TEXT_FIELDS, ...CALL_FIELDS, 'tool_results'].some((field) => field in item)) {
+    throw new BadRow('a message has no "content" or "value"');
+  }
 
-/** A message's text, or else its tool calls as JSON. */
-function readContent(item: JsonObject, field: string | undefined, report: ReportUnsent): string {
+  const field = firstOf(item, TEXT_FIELDS);
   const content = item[field ?? ''];
+  if (role === 'tool' && holdsSomething(item.tool_results)) {
+    reportUnused(item, [speaker, 'tool_results'], report);
+    return listOf(item.tool_results).map((it) =>
+      resultMessage(isJsonObject(it) ? it : { content: it }, report),
+    );
+  }
+  if (role === 'tool' && !listOf(content).some(isResultPart)) {
+    const { [speaker ?? '']: _, ...result } = item;
+    return [resultMessage(result, report)];
+  }
+
+  const callField = CALL_FIELDS.find((it) => holdsSomething(item[it]));
+  reportUnused(
+    item,
+    [speaker, field, callField, item.type === 'message' ? 'type' : undefined],
+    report,
+  );
+  if (name === CALLER) {
+    const calls = readCalls(content, (kind) => report(kind, `role=${CALLER}`));
+    if (calls.length > 0) return readParts(role, '', calls, report);
+  }
   if (field === 'texts' && Array.isArray(content) && content.length > 1) report('joined', field);
-  const text = textOf(content, report) ?? '';
-  if (!holdsSomething(item.tool_calls)) return text;
-
-  const hasText = /\S/.test(text);
-  report(hasText ? 'toolCalls' : 'toolText', 'tool_calls');
-  return hasText ? text : (stringify(item.tool_calls) ?? '');
+  const calls = callField ? readCalls(item[callField], (kind) => report(kind, callField)) : [];
+  return readParts(role, content, calls, report);
 }
-
-const TEXT_FIELDS = ['content', 'value', 'text', 'texts'];
 
 function readMessage(given: unknown, report: ReportUnsent): Message[] {
   const isJsonText = typeof given === 'string' && given.startsWith('{');
@@ -121,45 +179,68 @@ function readMessage(given: unknown, report: ReportUnsent): Message[] {
     ('from' in parsed && 'value' in parsed) || ('role' in parsed && 'content' in parsed);
   const item = isUsual ? parsed : withLowerCaseKeys(parsed);
   const speaker = firstOf(item, ['role', 'from', 'speaker']);
-  const field = firstOf(item, TEXT_FIELDS);
   if (speaker === undefined) {
+    // In the Responses API, calls and results are items beside the messages.
+    if (item.type === 'reasoning') {
+      report('reasoning', 'type=reasoning');
+      return [];
+    }
+    if ([isCallPart, isResultPart].some((is) => is(item)))
+      return readParts('assistant', item, [], report);
     const asked = firstOf(item, ['human', 'user']);
     if (asked !== undefined) return readPair(item, asked, report);
     // In AIPerf's turns, text without a role is the user's.
-    if (!field?.startsWith('text')) throw new BadRow('a message has neither "role" nor "from"');
+    if (!firstOf(item, TEXT_FIELDS)?.startsWith('text')) {
+      throw new BadRow('a message has neither "role" nor "from"');
+    }
   }
+  return readSpoken(item, speaker, report);
+}
 
-  const role = speaker === undefined ? 'user' : readRole(item[speaker], report);
-  if (!TEXT_FIELDS.some((name) => name in item) && !Array.isArray(item.tool_calls)) {
-    throw new BadRow('a message has no "content" or "value"');
-  }
-  reportUnused(item, [speaker, field, 'tool_calls'], report);
-  return [{ role, content: readContent(item, field, report) }];
+function joinReplies(first: Message, second: Message): Message {
+  const content = [first.content, second.content].filter((text) => text !== '').join('\n\n');
+  const toolCalls = [...(first.toolCalls ?? []), ...(second.toolCalls ?? [])];
+  return toolCalls.length === 0 ? { ...first, content } : { ...first, content, toolCalls };
 }
 
 /**
- * Drops empty messages and any reply before the first user message, and merges consecutive replies:
- * chat templates reject all three.
+ * Reads messages that may be only part of a conversation. Drops empty messages and merges
+ * consecutive replies, as chat templates reject both.
  */
-export function readMessages(list: readonly unknown[], report: ReportUnsent): Message[] {
+export function parseMessages(list: readonly unknown[], report: ReportUnsent): Message[] {
   const messages: Message[] = [];
-  let isAsked = false;
   for (const message of list.flatMap((item) => readMessage(item, report))) {
-    const isReply = message.role === 'assistant';
-    if (!/\S/.test(message.content)) continue;
-    if (isReply && !isAsked) {
-      report('unasked', 'role=assistant');
-      continue;
-    }
-
-    isAsked ||= message.role === 'user';
+    if (!/\S/.test(message.content) && !isToolMessage(message)) continue;
     const last = messages.at(-1);
-    if (isReply && last?.role === 'assistant') {
-      messages[messages.length - 1] = { ...last, content: `${last.content}\n\n${message.content}` };
+    if (message.role === 'assistant' && last?.role === 'assistant') {
+      messages[messages.length - 1] = joinReplies(last, message);
     } else {
       messages.push(message);
     }
   }
-  if (!isAsked) throw new BadRow('it has no message from a user');
-  return messages;
+  return messages.some(isToolMessage) ? withCallIds(messages) : messages;
+}
+
+/** Reads a whole conversation. Chat templates reject a reply before the first user message. */
+export function readMessages(list: readonly unknown[], report: ReportUnsent): Message[] {
+  const parsed = parseMessages(list, report);
+  const messages = parsed.some(isToolMessage) ? pairTools(parsed, report) : parsed;
+  const firstAsked = messages.findIndex((message) => message.role === 'user');
+  if (firstAsked === -1) throw new BadRow('it has no message from a user');
+
+  const isUnasked = ({ role }: Message, at: number): boolean =>
+    at < firstAsked && (role === 'assistant' || role === 'tool');
+  if (!messages.some(isUnasked)) return messages;
+  report('unasked', 'role=assistant');
+  return messages.filter((message, at) => !isUnasked(message, at));
+}
+
+/** Whether a request is sent after this message: a user's, or the last of a reply's results. */
+export function endsRequest(messages: readonly Pick<Message, 'role'>[], at: number): boolean {
+  const [role, next] = [messages[at]?.role, messages[at + 1]?.role];
+  return role === 'user' || (role === 'tool' && next !== 'tool' && next !== 'user');
+}
+
+export function requestsIn(messages: readonly Pick<Message, 'role'>[]): number {
+  return messages.filter((_, at) => endsRequest(messages, at)).length;
 }

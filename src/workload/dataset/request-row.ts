@@ -5,6 +5,7 @@ import type { JsonObject } from '../../core/json.js';
 import { type Columns, readTime } from './columns.js';
 import type { Row } from './row.js';
 import { hasLargeInteger } from './row-json.js';
+import { toolsMessage } from './tools.js';
 import { kindByName, type UnsentPart, unusedFields } from './unsent.js';
 
 /** The fields of a batch request that the run sets itself. */
@@ -44,6 +45,13 @@ export function readRequestRow(
   const exact = rest.length === 0 ? null : Object.fromEntries(rest);
   const body: JsonObject | null = large.length === 0 ? exact : JSON.parse(stringify(exact) ?? '');
 
+  // Tools stay in the body as they were written. If all can be translated, they are a message too.
+  let isTranslated = true;
+  const tools = toolsMessage(body?.tools, () => {
+    isTranslated = false;
+  });
+  const messages = isTranslated ? [...tools, ...row.messages] : row.messages;
+
   const request = { format: 'OpenAI batch', column: null, sendMode: 'request' } as const;
-  return { ...row, ...request, body, isTrace: false, time, unsent };
+  return { ...row, ...request, messages, body, isTrace: false, time, unsent };
 }

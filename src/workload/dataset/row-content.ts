@@ -5,11 +5,12 @@ import { closest, printable } from '../../io/text.js';
 import { MAX_TOKENS } from '../sessions/script.js';
 import { type Columns, columnRole, firstGiven, isExport, plainName } from './columns.js';
 import { idNumber } from './ids.js';
-import { asList, type ReportUnsent, readMessages } from './messages.js';
+import { asList, endsRequest, readMessages } from './messages.js';
 import { readCount } from './numbers.js';
 import type { Row } from './row.js';
 import { BadRow, type DecimalMark, quoted } from './table.js';
-import type { UnsentPart } from './unsent.js';
+import { toolsMessage } from './tools.js';
+import { holdsSomething, type ReportUnsent, type UnsentPart } from './unsent.js';
 
 /** The row has no field that could be the prompt. */
 export class NoPrompt extends BadRow {}
@@ -119,7 +120,7 @@ function listContent(
 
   const isBatch = list.length > 1 && list.every((item) => typeof item === 'string');
   if (isBatch && columns.prompt.includes(column)) unsent.push({ kind: 'turns', name: column });
-  const lastAsked = messages.findLastIndex((message) => message.role === 'user');
+  const lastAsked = messages.findLastIndex((_, at) => endsRequest(messages, at));
   const late = messages.slice(lastAsked + 1).find((message) => message.role !== 'assistant');
   if (late !== undefined) report('unasked', `role=${late.role}`);
 
@@ -135,9 +136,15 @@ export function textContent(row: JsonObject, columns: Columns, column: string): 
   const value = row[column];
   const isPromptText = typeof value === 'string' && !columns.messages.includes(column);
   const list = isPromptText && !/^\s*\[\s*\{\s*"(role|from)"/.test(value) ? null : asList(value);
-  return list === null
-    ? promptContent(row, columns, column)
-    : listContent(row, columns, column, list);
+  const content =
+    list === null ? promptContent(row, columns, column) : listContent(row, columns, column, list);
+
+  const field = columns.tools.find((name) => name !== column && holdsSomething(row[name]));
+  if (field === undefined) return content;
+  const unsent = [...(content.unsent ?? [])];
+  const tools = toolsMessage(row[field], (kind, path) => unsent.push({ kind, name: field + path }));
+  const messages = [...tools, ...(content.messages ?? [])];
+  return { ...content, messages, used: [...content.used, field], unsent };
 }
 
 export function lengthsContent(

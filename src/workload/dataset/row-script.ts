@@ -16,6 +16,7 @@ import {
 import { withPrefix } from '../synthetic/source.js';
 import { FINGERPRINT_CHARACTERS, type IndexEntry } from './entry.js';
 import type { MessageLengths } from './lengths.js';
+import { endsRequest, requestsIn } from './messages.js';
 
 export interface RowContext {
   readonly part: WorkloadEntry;
@@ -32,8 +33,7 @@ interface Exchange {
 }
 
 export function turnsIn(entry: IndexEntry): number {
-  const asked = entry.messages.filter((message) => message.role === 'user').length;
-  return entry.sendMode === 'request' ? 1 : Math.max(1, asked);
+  return entry.sendMode === 'request' ? 1 : Math.max(1, requestsIn(entry.messages));
 }
 
 export function exchangesOf(
@@ -53,7 +53,7 @@ export function exchangesOf(
   let asked: number[] = [];
   for (let at = 0; at < messages.length && exchanges.length < most; at++) {
     asked.push(at);
-    if (messages[at]?.role !== 'user') continue;
+    if (!endsRequest(messages, at)) continue;
     const isAnswered = messages[at + 1]?.role === 'assistant';
     exchanges.push({ asked, reply: isAnswered ? ++at : null });
     asked = [];

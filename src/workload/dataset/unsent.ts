@@ -9,9 +9,10 @@ import { quoted } from './table.js';
 
 /** What becomes of each kind of part, and the flag that would help. */
 const OUTCOMES = {
-  tools: 'not sent (--extra-body can give every request the same tools)',
-  toolCalls: 'not sent where the message also has text',
-  toolText: 'sent as plain text, not as tool calls and results',
+  tools: 'not sent, as it is not a function with a name (--extra-body can add it to every request)',
+  toolText: 'sent as plain text, as servers refuse a tool call or a result without the other',
+  toolCall: 'not sent as a tool call, as it does not name a function',
+  toolArguments: 'sent as {"input": …}, as servers refuse arguments that are not a JSON object',
   media: 'not sent, as requests hold only text',
   reasoning: "not sent, and not counted in the reply's length",
   joined: 'a batch of inputs, sent joined as one input',
@@ -28,6 +29,9 @@ const OUTCOMES = {
 
 export type UnsentKind = keyof typeof OUTCOMES;
 
+/** Told of each part of a message that is not sent as it stands, by its path within the message. */
+export type ReportUnsent = (kind: UnsentKind, path: string) => void;
+
 export interface UnsentPart {
   readonly kind: UnsentKind;
   /** Its path in the row, such as `tools` or `messages[].name`. */
@@ -39,7 +43,6 @@ export interface UnsentCount extends UnsentPart {
 }
 
 const KINDS_BY_NAME: readonly (readonly [RegExp, UnsentKind])[] = [
-  [/^(tools|functions|toolchoice)$/, 'tools'],
   [/^(input)?(image|audio|video)s?(url|path)?$/, 'media'],
   [/^(reasoning(content)?|thinking)$/, 'reasoning'],
   [/^(delay|thinktime)(ms|s|seconds)?$/, 'pause'],

@@ -1,0 +1,29 @@
+/** Messages and tools as OpenAI's Responses API takes them. */
+import type { JsonObject } from '../../core/json.js';
+import type { Message, ToolCall, ToolDefinition } from '../../core/turn.js';
+
+/** Unlike chat completions, this API requires `parameters` and is strict by default. */
+export function responsesTool(tool: ToolDefinition): JsonObject {
+  const { parameters = null, strict = false } = tool;
+  return { type: 'function', ...tool, parameters, strict };
+}
+
+function callItem({ id, name, arguments: args }: ToolCall): JsonObject {
+  return { type: 'function_call', call_id: id, name, arguments: args };
+}
+
+/** Calls and results are items of their own, beside the messages. */
+function itemsOf({ role, content, toolCalls, toolCallId }: Message): JsonObject[] {
+  if (role === 'tool') {
+    return [{ type: 'function_call_output', call_id: toolCallId, output: content }];
+  }
+  if (toolCalls === undefined) return [{ role, content }];
+  return [...(content === '' ? [] : [{ role, content }]), ...toolCalls.map(callItem)];
+}
+
+export function responsesInput(messages: readonly Message[]): unknown {
+  const items = messages.flatMap(itemsOf);
+  const [first] = items;
+  const isLoneText = items.length === 1 && typeof first?.content === 'string';
+  return isLoneText && first.role === 'user' ? first.content : items;
+}
