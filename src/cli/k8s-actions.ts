@@ -15,6 +15,8 @@ import type { Progress } from '../core/runner.js';
 import { parseOptions } from '../io/flags.js';
 import { planHash } from '../options/identity.js';
 import type { RunOptions } from '../options/parse.js';
+import { withCiFiles } from '../report/ci/files.js';
+import { runSource } from '../report/ci/run.js';
 import { renderSummary } from '../report/text.js';
 import { createRunFolder, defaultFolder } from '../results/store/new-folder.js';
 import { type FinishedRun, readPlan } from '../results/store/run-folder.js';
@@ -22,6 +24,7 @@ import type { StudyRunner } from '../study/context.js';
 import { withInterrupts } from '../terminal/interrupts.js';
 import { offerReport, presentRun, runInTerminal, showProgress } from '../terminal/present.js';
 import { terminalNotifier as notifier, printNotice, printResult } from '../terminal/print.js';
+import { isVerbose } from '../terminal/run-flags.js';
 
 const HANGUP_EXIT_CODE = 129;
 
@@ -34,12 +37,17 @@ async function withProgress<Result>(
   return work((progress) => view.update(progress)).finally(() => view.close());
 }
 
-async function present(finished: FinishedRun, own: JsonObject): Promise<void> {
+async function present(
+  finished: FinishedRun,
+  own: JsonObject,
+  options: RunOptions = {},
+): Promise<FinishedRun> {
   const record = await readRecord(finished.folder);
   const clocks = record && describeClocks(record);
   if (clocks) printNotice(clocks);
-  presentRun(finished, own.json === true);
+  presentRun(finished, own.json === true, isVerbose(options));
   await offerReport(finished);
+  return finished;
 }
 
 async function runOnPods(
@@ -70,7 +78,9 @@ export async function run(options: RunOptions, own: JsonObject): Promise<void> {
   };
   await withInterrupts(async (signal) => {
     try {
-      await present(await runOnPods(runner, options, signal, onPrepared), own);
+      await withCiFiles(runSource(options.out), own, async () =>
+        present(await runOnPods(runner, options, signal, onPrepared), own, options),
+      );
     } finally {
       await runner.close();
     }
@@ -120,8 +130,9 @@ export async function fetch(typedName: string, own: JsonObject): Promise<void> {
   const folder = out ?? defaultFolder();
   detachOnHangup();
   await withInterrupts(async (signal) => {
-    const finished = await fetchRun(job, folder, signal).finally(() => job.detach());
-    await present(finished, own);
+    await withCiFiles(runSource(folder), own, async () =>
+      present(await fetchRun(job, folder, signal).finally(() => job.detach()), own),
+    );
   });
 }
 
@@ -131,7 +142,8 @@ export async function pod(options: RunOptions, own: JsonObject): Promise<void> {
   await withInterrupts(async (signal) => {
     if (pods === 1 && given.keep === null) {
       const withSecrets = joinSecrets(options, secretsFrom(process.env));
-      return present(await runInTerminal(withSecrets, signal), own);
+      await present(await runInTerminal(withSecrets, signal), own, options);
+      return;
     }
     await runPod({
       pods,
@@ -139,8 +151,9 @@ export async function pod(options: RunOptions, own: JsonObject): Promise<void> {
       lostAfterMs: given.lostAfter,
       keepMs: given.keep,
       signal,
-      runUnattended: async (coordinator) =>
-        present(await runOnPods(coordinator, options, signal), own),
+      runUnattended: async (coordinator) => {
+        await present(await runOnPods(coordinator, options, signal), own, options);
+      },
       log: (plan, summary) => printResult(renderSummary(summary, plan)),
     });
   });

@@ -1,8 +1,7 @@
 /** Checks for the commands that are given run folders. */
 import { userError } from '../core/errors.js';
-import { printable } from '../io/text.js';
 import { strayFindings } from '../results/store/damage.js';
-import { type FinishedRun, runsInside } from '../results/store/run-folder.js';
+import { runsInside } from '../results/store/run-folder.js';
 import { terminalNotifier } from '../terminal/print.js';
 
 export async function refuseGroup(folder: string): Promise<void> {
@@ -16,20 +15,4 @@ export async function refuseGroup(folder: string): Promise<void> {
 
 export async function warnOfStrays(folder: string): Promise<void> {
   for (const finding of await strayFindings(folder)) terminalNotifier.warn(finding);
-}
-
-/** A copied folder in a group would count as one more repeat, and narrow its intervals. */
-export function withoutCopies(runs: readonly FinishedRun[]): FinishedRun[] {
-  const originals = new Map<string, FinishedRun>();
-  for (const run of runs) {
-    const { seed, started_at, bodies_digest, duration_s, latency_ms } = run.summary;
-    const key = JSON.stringify([seed, started_at, bodies_digest, duration_s, latency_ms]);
-    const original = originals.get(key) ?? run;
-    originals.set(key, original);
-    if (original === run) continue;
-
-    const message = `${printable(run.folder)} is ignored: it is a copy of ${printable(original.folder)}.`;
-    terminalNotifier.warn({ code: 'stray-files', message });
-  }
-  return [...originals.values()];
 }

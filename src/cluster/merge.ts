@@ -39,7 +39,11 @@ function differences(first: unknown, second: unknown, path = ''): string[] {
 }
 
 function checkSamePlan(first: SourceRun, others: readonly SourceRun[]): void {
-  const identity = ({ plan }: SourceRun): unknown => ({ ...planIdentity(plan), slos: plan.slos });
+  const identity = ({ plan }: SourceRun): unknown => ({
+    ...planIdentity(plan),
+    slos: plan.slos,
+    floors: plan.floors,
+  });
   for (const other of others) {
     const found = differences(identity(first), identity(other));
     if (found.length === 0) continue;

@@ -195,5 +195,5 @@ export async function runBenchmark(
 export function presentResults(table: string, run: FinishedRun, line: CommandLine): void {
   const asJson = line.isPresent('--json');
   (asJson ? printNotice : printResult)(table);
-  presentRun(run, asJson);
+  presentRun(run, asJson, line.isPresent('--verbose'));
 }

@@ -1,59 +1,15 @@
 /** Writers for the tools' result files, in chunks, since a file may exceed V8's string limit. */
 
-import { constants, createWriteStream, existsSync } from 'node:fs';
-import { access, mkdir, stat } from 'node:fs/promises';
-import { dirname } from 'node:path';
-import { pipeline } from 'node:stream/promises';
-import { EXIT, errorMessage, type UserError, userError } from '../core/errors.js';
 import type { JsonObject } from '../core/json.js';
 import type { Summary } from '../core/summary.js';
-import { printable } from '../io/text.js';
-import { writeAtomically } from '../io/write-file.js';
+import { checkWritable, writeChunks } from '../io/result-file.js';
 import { csvLine } from '../report/csv.js';
 import { headline } from '../report/text.js';
 
+export { checkWritable, writeChunks };
+
 type Sequence<Item> = Iterable<Item> | AsyncIterable<Item>;
 export type CsvRow = readonly (string | number | null)[];
-
-function notWritable(path: string, error: unknown, fix: string, exitCode: number): UserError {
-  const problem = `Cannot write ${printable(path)}.`;
-  const evidence = printable(errorMessage(error));
-  return userError('result-not-writable', { problem, evidence, fix }, exitCode);
-}
-
-/** Checks, without creating anything, that a file could be written. */
-export async function checkWritable(path: string): Promise<void> {
-  let nearest = path;
-  while (!existsSync(nearest)) nearest = dirname(nearest);
-  try {
-    const isFolder = (await stat(nearest)).isDirectory();
-    if (isFolder === (nearest === path)) {
-      throw new Error(`${nearest} is ${isFolder ? 'a folder' : 'not a folder'}`);
-    }
-    await access(nearest, constants.W_OK);
-  } catch (error) {
-    throw notWritable(path, error, 'Choose another place for the results.', EXIT.badInput);
-  }
-}
-
-/** Replaces a file atomically, or appends to it on a new line. */
-export async function writeChunks(
-  path: string,
-  chunks: Sequence<string>,
-  isAppended = false,
-): Promise<void> {
-  const existing = await stat(path).catch(() => null);
-  try {
-    await mkdir(dirname(path), { recursive: true });
-    // A device or a pipe, such as /dev/stdout, must not be replaced.
-    if (!isAppended && existing?.isFile() !== false) return await writeAtomically(path, chunks);
-    const stream = createWriteStream(path, { flags: isAppended ? 'a' : 'w' });
-    if (isAppended && existing?.size) stream.write('\n');
-    await pipeline(chunks, stream);
-  } catch (error) {
-    throw notWritable(path, error, "Every request is in loadgen's own run folder.", EXIT.failed);
-  }
-}
 
 async function* listChunks(items: Sequence<unknown>): AsyncGenerator<string> {
   let separator = '';

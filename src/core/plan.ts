@@ -113,7 +113,7 @@ export interface Load {
 export interface Slo {
   /** The figure that is judged: `ttft_from_due`, `ttft_from_sent`, `tpot` and so on, or `errors`. */
   readonly metric: string;
-  /** `mean`, `max`, `p99.9` and the like; null for `errors`. */
+  /** `mean`, `max`, `p99.9` and the like; null for `errors` and for a floor. */
   readonly statistic: string | null;
   /** Milliseconds, or a share for `errors`. */
   readonly limit: number;
@@ -153,6 +153,8 @@ export interface Plan {
   readonly load: Load;
   readonly workload: WorkloadSpec;
   readonly slos: readonly Slo[];
+  /** The SLOs on throughput and goodput, whose limits are minimums. Absent without any. */
+  readonly floors?: readonly Slo[];
   /** Each of these three is absent unless it was asked for. */
   readonly goodput?: readonly RequestLimit[];
   readonly hardware?: Hardware;

@@ -67,8 +67,10 @@ export type Groups = Readonly<Record<string, GroupSummary>>;
 export interface SloResult {
   /** The figure that was judged, such as `ttft_from_due.p99`, or `errors`. */
   readonly metric: string;
-  /** Milliseconds, or a share for `errors`. */
+  /** Milliseconds, a share for `errors` and `goodput`, or a rate per second. */
   readonly limit: number;
+  /** Present when the limit is a minimum, as for throughput and goodput. */
+  readonly at_least?: true;
   /** Null when it is infinite or was not measured, and `reason` then says which. */
   readonly value: number | null;
   readonly met: boolean;

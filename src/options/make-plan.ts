@@ -6,6 +6,7 @@ import { PLAN_FORMAT, type Plan, type Secrets, type Shard, type Target } from '.
 import { hasMarker } from '../core/secrets.js';
 import { printable } from '../io/text.js';
 import { amountOf } from '../io/values.js';
+import { isFloor } from '../results/metrics/floors.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
 import { loadOf } from './load.js';
 import { overriddenNotes } from './overridden.js';
@@ -54,11 +55,20 @@ export function shardOf({ shard, seed }: ParsedOptions, plan: Plan): Shard {
 }
 
 /** These change what is reported, and not what is sent. */
-function reportingOf(options: ParsedOptions): Pick<Plan, 'goodput' | 'hardware' | 'scraping'> {
+function reportingOf(
+  options: ParsedOptions,
+): Pick<Plan, 'floors' | 'goodput' | 'hardware' | 'scraping'> {
   const { gpus, gpuPrice, serverMetrics: urls } = options;
   const limits = options.goodput.flat();
   if (new Set(limits.map(({ metric }) => metric)).size < limits.length) {
     throw conflict('--goodput has two limits on one metric.', 'Keep one of them.');
+  }
+  const floors = options.slo.filter(isFloor);
+  if (limits.length === 0 && floors.some(({ metric }) => metric.startsWith('goodput'))) {
+    throw conflict(
+      'An SLO on goodput needs the limits that make a request good.',
+      'Add them, such as --goodput ttft=500ms,tpot=50ms.',
+    );
   }
   if (gpus === null && gpuPrice !== null) {
     throw conflict('--gpu-price is the price of one GPU, and needs their number.', 'Add --gpus.');
@@ -67,6 +77,7 @@ function reportingOf(options: ParsedOptions): Pick<Plan, 'goodput' | 'hardware' 
     throw conflict('--scrape-interval has no page to scrape.', 'Add --server-metrics /metrics.');
   }
   return {
+    floors: floors.length === 0 ? undefined : floors,
     goodput: limits.length === 0 ? undefined : limits,
     hardware: gpus === null ? undefined : { gpus, gpuPrice },
     scraping: urls.length === 0 ? undefined : { urls, intervalMs: options.scrapeInterval },
@@ -140,7 +151,7 @@ export async function makePlan(
     target,
     load: loadOf(options, workload.timed),
     workload,
-    slos: options.slo,
+    slos: options.slo.filter((slo) => !isFloor(slo)),
     ...reportingOf(options),
     ...(options.label !== null && { label: options.label }),
     ...(options.strict && { strict: true }),

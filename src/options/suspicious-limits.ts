@@ -17,6 +17,8 @@ function suspiciousSeconds(metric: string): number {
 export function suspiciousLimit(flag: string, typed: unknown): Finding[] {
   const text = String(typed).replaceAll(' ', '').toLowerCase();
   const [, metric = '', digits] = BARE_LIMIT.exec(text) ?? [];
+  if (/^(goodput|throughput|\w+_per_s)/.test(metric)) return [];
+
   const number = Number(digits);
   const isShare = metric === '' || metric.startsWith('errors');
   if (!(number >= (isShare ? SUSPICIOUS_SHARE : suspiciousSeconds(metric)))) return [];

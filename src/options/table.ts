@@ -503,7 +503,7 @@ const RESULT_OPTIONS = {
   },
   slo: {
     usage: '--slo <limit>',
-    help: 'such as ttft.p99=500ms or errors=1%; a miss exits with 3; repeatable',
+    help: 'such as ttft.p99=500ms, errors=1%, output_tokens_per_s>=1000 or goodput>=99%; a miss exits with 3; repeatable',
     parse: readSlo,
     repeatable: true,
     varies: false,
@@ -608,7 +608,7 @@ const CONTROL_OPTIONS = {
   },
   verbose: {
     usage: '-v, --verbose',
-    help: "show preflight's requests and replies, without secrets",
+    help: "show preflight's requests and replies, without secrets, and every row about the client",
     type: 'switch',
     parse: readSwitch,
     default: false,

@@ -1,8 +1,10 @@
 /** The live progress lines. They are computed on the scheduling thread, so the work is bounded. */
+
 import type { Plan } from '../core/plan.js';
 import type { Progress } from '../core/runner.js';
 import { formatFigure, formatMs, formatNumber, printable } from '../io/text.js';
 import { percentileOf } from '../results/stats/statistics.js';
+import { LiveSlos } from './live-slos.js';
 
 const ROLLING_S = 5;
 const MOST_PER_REPORT = 200;
@@ -22,16 +24,21 @@ export class LiveFigures {
   /** The reports of the last few seconds, oldest first. */
   private reports: Progress[] = [];
 
-  constructor(private readonly plan: Plan) {}
+  private readonly slos: LiveSlos;
+
+  constructor(private readonly plan: Plan) {
+    this.slos = new LiveSlos(plan);
+  }
 
   add(progress: Progress): void {
+    this.slos.add(progress);
     const recent = { ...progress.recent };
     for (const metric of SHOWN) recent[metric] = downsampled(recent[metric]);
     const kept = this.reports.filter(({ elapsedS }) => progress.elapsedS - elapsedS <= ROLLING_S);
     this.reports = [...kept, { ...progress, recent }];
   }
 
-  /** Counts, rates, percentiles and the last error, each omitted until it has a value. */
+  /** Counts, rates, percentiles, SLOs and the last error, each omitted until it has a value. */
   lines(): string[] {
     const now = this.reports.at(-1);
     if (now === undefined) return [];
@@ -47,11 +54,24 @@ export class LiveFigures {
     const mark = this.plan.target.simulated ? 'SIMULATED ' : '';
     const time = phase === 'warm-up' ? '' : ` ${formatSeconds(elapsedS)}`;
     return [
-      `${mark}${phase}${time}: ${counts.filter(Boolean).join(', ')}`,
+      `${mark}${phase}${time}${this.stage(now)}: ${counts.filter(Boolean).join(', ')}`,
       this.rates(),
       this.percentiles(),
+      this.slos.line(now),
       lastError === null ? '' : `last error ${printable(lastError, 120)}`,
     ].filter(Boolean);
+  }
+
+  private stage({ phase, elapsedS }: Progress): string {
+    if (phase !== 'load') return '';
+    const { stages } = this.plan.load;
+    let endMs = 0;
+    for (const [index, { name, durationMs }] of stages.entries()) {
+      endMs += durationMs;
+      if (elapsedS * 1000 >= endMs) continue;
+      return `, stage ${index + 1} of ${stages.length} (${printable(name, 40)})`;
+    }
+    return '';
   }
 
   private perSecond(count: 'started' | 'succeeded' | 'outputTokens'): number | null {

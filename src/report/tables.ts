@@ -11,6 +11,7 @@ import {
 import { formatFigure, formatNumber, formatShare, printable } from '../io/text.js';
 
 const STATISTICS = ['mean', 'min', 'p50', 'p90', 'p95', 'p99', 'max'] as const;
+const LEADING_METRICS = ['ttft', 'tpot', 'e2e'] as const;
 
 export function figure(value: number | null | undefined): string {
   return value === null || value === undefined ? 'n/a' : formatFigure(value);
@@ -21,7 +22,7 @@ export function cachedShare({ cached, input }: TokenTotals): number | null {
 }
 
 export function latencyRows({ latency_ms }: Summary): string[][] {
-  const rows = METRICS.map((metric) => {
+  const rows = [...new Set([...LEADING_METRICS, ...METRICS])].map((metric) => {
     const statistics = latency_ms[metric];
     if (statistics === null) return [metric, 'n/a'];
     const cells = STATISTICS.map((name) => figure(statistics[name]));

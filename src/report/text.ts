@@ -1,17 +1,24 @@
 /** The summary as a person reads it in a terminal. */
+
 import { type Severity, severityOf } from '../core/codes.js';
 import { type Finding, hasFinding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
-import { type Groups, METRICS, type SloResult, type Summary } from '../core/summary.js';
-import { alignColumns, formatMs, formatNumber, formatShare, printable } from '../io/text.js';
+import type { Groups, SloResult, Summary } from '../core/summary.js';
+import { alignColumns, formatMs, formatNumber, printable } from '../io/text.js';
 import { gateOf } from '../results/metrics/verdict.js';
 import { describeSteadyState, type LabelledLine, overviewRows, serverRows } from './overview.js';
+import { describeLimit, inSloUnits } from './slo-text.js';
 import { breakdownsOf, groupRows, latencyRows, steadyRows } from './tables.js';
 
 const WIDTH = 100;
 const LABEL_WIDTH = 12;
 const MAX_ERRORS = 8;
 const MAX_GROUPS = 40;
+/** What the client can add between a request's due time and its send. */
+const DELAYS = ['cap_wait', 'connect', 'send_lag'] as const;
+const NOTICEABLE_MS = 5;
+const NOTICEABLE_SHARE = 0.05;
+const LEADING_ROWS = ['Throughput', 'Goodput', 'Cost'];
 
 /** Wraps text at spaces. Continuation lines are indented by the length of `lead`. */
 export function wrapped(lead: string, text: string): string[] {
@@ -34,18 +41,40 @@ function row([label, text]: LabelledLine): string[] {
   return wrapped(label.padEnd(LABEL_WIDTH), text);
 }
 
-function latencyTable(summary: Summary): string[] {
+function isNoticeable(extraMs: number, latencyMs: number): boolean {
+  return extraMs > NOTICEABLE_MS && extraMs > latencyMs * NOTICEABLE_SHARE;
+}
+
+/** The rows about the client and its cap are shown only when they held requests up. */
+export function isLatencyShown(metric: string, summary: Summary): boolean {
+  const { latency_ms: latency, verdict } = summary;
+  const first = latency.ttft ?? latency.e2e;
+  const isDelay = (name: (typeof DELAYS)[number]): boolean =>
+    isNoticeable(latency[name]?.p99 ?? 0, first?.p99 ?? 0) ||
+    (name === 'cap_wait' && hasFinding(summary, 'cap-limited')) ||
+    (name === 'send_lag' && !verdict.trustworthy);
+
+  if (metric.endsWith('_from_due')) return DELAYS.some(isDelay);
+  const delay = DELAYS.find((name) => name === metric);
+  return delay === undefined || isDelay(delay);
+}
+
+function latencyTable(summary: Summary, isVerbose: boolean): string[] {
   if (summary.requests.succeeded === 0) return ['Latency     not measured: no request succeeded'];
-  const [header = '', ...lines] = alignColumns(latencyRows(summary));
-  const reasons = METRICS.map((metric) => summary.not_measured[`latency_ms.${metric}`]);
+  const [titles = [], ...all] = latencyRows(summary);
+  const rows = all.filter(([metric = '']) => isVerbose || isLatencyShown(metric, summary));
+  const [header = '', ...lines] = alignColumns([titles, ...rows]);
+  const reasons = rows.map(([metric]) => summary.not_measured[`latency_ms.${metric}`]);
   const explained = lines.map((line, at) => (reasons[at] ? `${line}  ${reasons[at]}` : line));
   return [header, ...explained];
 }
 
-function steadyLines({ steady_state: steady, requests }: Summary): string[] {
+function steadyLines(summary: Summary, isVerbose: boolean): string[] {
+  const { steady_state: steady, requests } = summary;
   if (steady === undefined || requests.succeeded === 0) return [];
-  const table = steady.found ? alignColumns(steadyRows(steady, ['p50', 'p99'])) : [];
-  return [...row(['Steady', describeSteadyState(steady)]), ...table];
+  const all = steady.found ? steadyRows(steady, ['p50', 'p99']) : [];
+  const rows = all.filter(([metric = '']) => isVerbose || isLatencyShown(metric, summary));
+  return [...row(['Steady', describeSteadyState(steady)]), ...alignColumns(rows)];
 }
 
 function groupTable([title, groups]: readonly [string, Groups]): string[] {
@@ -68,10 +97,9 @@ function errorLines({ errors }: Summary): string[] {
   return ['Errors', ...lines];
 }
 
-export function describeSlo({ metric, limit, value, met, reason }: SloResult): string {
-  const show = metric === 'errors' ? formatShare : formatMs;
-  const found = value === null ? `${reason}` : `it was ${show(value)}`;
-  return `${met ? 'met   ' : 'MISSED'}  ${metric} <= ${show(limit)}: ${found}`;
+export function describeSlo(slo: SloResult): string {
+  const found = slo.value === null ? `${slo.reason}` : `it was ${inSloUnits(slo, slo.value)}`;
+  return `${slo.met ? 'met   ' : 'MISSED'}  ${describeLimit(slo)}: ${found}`;
 }
 
 /** The gate's outcome and reasons. Null if no gate was asked for, or a stored summary has none. */
@@ -80,17 +108,30 @@ export function describeGate(summary: Summary, { strict }: Plan): string | null 
   return gate && [`${gate.outcome.toUpperCase()}.`, ...gate.reasons].join(' ');
 }
 
-/** The verdict in one sentence. */
+/** Bad news comes first, and is never followed by a word that could be read as a pass. */
 export function headline(summary: Summary): string {
-  const { verdict, requests, status, simulated } = summary;
-  const shard = hasFinding(summary, 'one-shard') && 'ONE SHARD of the load.';
-  let judgement = 'Trustworthy: the client did not distort this run.';
-  if (!verdict.trustworthy)
-    judgement = 'NOT TRUSTWORTHY: these figures hold delays or faults of the client.';
-  else if (requests.succeeded === 0) judgement = 'No request succeeded.';
-  return [simulated && 'SIMULATED.', status === 'partial' && 'PARTIAL.', shard, judgement]
-    .filter(Boolean)
-    .join(' ');
+  const { verdict, requests, status, simulated, slo } = summary;
+  const missed = slo.filter(({ met }) => !met).map(({ metric }) => metric);
+  const unserved = requests.due - requests.succeeded;
+  const problems = [
+    missed.length > 0 && `SLO MISSED: ${missed.join(', ')}.`,
+    requests.succeeded === 0 && 'No request succeeded.',
+    requests.succeeded > 0 &&
+      unserved > 0 &&
+      `${formatNumber(unserved)} of ${formatNumber(requests.due)} requests did not succeed.`,
+  ].filter(Boolean);
+
+  let client = 'Trustworthy: the client did not distort this run.';
+  if (problems.length > 0) client = 'The client did not distort this run.';
+  if (!verdict.trustworthy) {
+    client = 'NOT TRUSTWORTHY: these figures hold delays or faults of the client.';
+  }
+  const marks = [
+    simulated && 'SIMULATED.',
+    status === 'partial' && 'PARTIAL.',
+    hasFinding(summary, 'one-shard') && 'ONE SHARD of the load.',
+  ];
+  return [...marks, ...problems, client].filter(Boolean).join(' ');
 }
 
 const SEVERITY_ORDER: readonly Severity[] = ['error', 'warning', 'info'];
@@ -101,20 +142,47 @@ export function bySeverity(findings: readonly Finding[]): Finding[] {
   );
 }
 
-export function renderSummary(summary: Summary, plan: Plan): string {
-  const findings = bySeverity(summary.verdict.findings).flatMap(({ code, message }) =>
+function isClientShown({ verdict, client }: Summary): boolean {
+  return !verdict.trustworthy || client.timestamps !== 'kernel' || client.itl_sampled_share < 1;
+}
+
+/** Without the client's row, the verdict carries the evidence that the client kept up. */
+function verdictLines(summary: Summary, plan: Plan, hasClientRow: boolean): string[] {
+  const bound = summary.client.ttft_error_bound_ms;
+  const evidence =
+    hasClientRow || bound === null
+      ? ''
+      : ` Its share of mean TTFT is at most ${formatMs(bound.mean)}.`;
+  const gate = describeGate(summary, plan);
+  return [
+    ...row(['Verdict', headline(summary) + evidence]),
+    ...summary.slo.flatMap((slo, index) => row([index === 0 ? 'SLO' : '', describeSlo(slo)])),
+    ...(gate === null ? [] : row(['Gate', gate])),
+  ];
+}
+
+function findingLines({ verdict }: Summary): string[] {
+  const lines = bySeverity(verdict.findings).flatMap(({ code, message }) =>
     wrapped('  - ', `${code} (${severityOf(code)}): ${printable(message, 1000)}`),
   );
-  const gate = describeGate(summary, plan);
+  return lines.length === 0 ? [] : ['Findings', ...lines];
+}
+
+export function renderSummary(summary: Summary, plan: Plan, isVerbose = false): string {
+  const hasClientRow = isVerbose || isClientShown(summary);
+  const overview = overviewRows(summary, plan).filter(
+    ([label]) => hasClientRow || label !== 'Client',
+  );
+  const isLeading = ([label]: LabelledLine): boolean => LEADING_ROWS.includes(label);
   return joinSections([
-    overviewRows(summary, plan).flatMap(row),
-    latencyTable(summary),
-    steadyLines(summary),
+    verdictLines(summary, plan, hasClientRow),
+    latencyTable(summary, isVerbose),
+    overview.filter(isLeading).flatMap(row),
+    errorLines(summary),
+    findingLines(summary),
+    overview.filter((line) => !isLeading(line)).flatMap(row),
+    steadyLines(summary, isVerbose),
     serverRows(summary).flatMap(row),
     ...breakdownsOf(summary).map(groupTable),
-    errorLines(summary),
-    summary.slo.length === 0 ? [] : ['SLO', ...summary.slo.map((slo) => `  ${describeSlo(slo)}`)],
-    [...row(['Verdict', headline(summary)]), ...findings],
-    gate === null ? [] : row(['Gate', gate]),
   ]);
 }

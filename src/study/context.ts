@@ -1,9 +1,20 @@
 import type { Notifier } from '../core/finding.js';
 import type { Progress, Runner } from '../core/runner.js';
 import type { HostSettings } from '../engine/scheduler.js';
+import type { OptionTable } from '../io/flags.js';
+import { readDurationOrZeroMs } from '../io/values.js';
 import { prepareRun } from '../run/prepare.js';
 import { runLocally } from '../run/run.js';
 import { withScraping } from '../run/scraping.js';
+
+export const COOLDOWN_OPTIONS = {
+  cooldown: {
+    usage: '--cooldown <duration>',
+    help: 'a pause between trials',
+    parse: readDurationOrZeroMs,
+    default: 0,
+  },
+} as const satisfies OptionTable;
 
 /** A study's progress at the start of a trial. */
 export interface StudyPosition {

@@ -1,28 +1,15 @@
-import { EXIT } from '../core/errors.js';
-import { hasFinding, type Notifier } from '../core/finding.js';
-import { gateExitCode } from '../core/gate.js';
+import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { Progress } from '../core/runner.js';
 import type { RunOptions } from '../options/parse.js';
 import { LiveFigures } from '../report/live.js';
 import { describeLoad, describeTarget } from '../report/plan-text.js';
 import { describeGate, renderSummary } from '../report/text.js';
-import { gateOf } from '../results/metrics/verdict.js';
+import { exitCodeOf } from '../results/metrics/exit-code.js';
 import type { FinishedRun } from '../results/store/run-folder.js';
 import { saveReport } from '../run/report.js';
 import { type RunHooks, runOnce } from '../run/run.js';
 import { printJson, printNotice, printResult, terminalNotifier } from './print.js';
-
-/** The exit code of a run that was not interrupted. */
-export function exitCodeOf({ plan, summary }: Pick<FinishedRun, 'plan' | 'summary'>): number {
-  const isUnsaved = hasFinding(summary, 'summary-not-saved');
-  const isRefused = summary.requests.succeeded === 0 || summary.stop_cause === 'error-rate';
-  if (isRefused || isUnsaved) return EXIT.failed;
-  if (plan.strict) return gateExitCode(gateOf(summary), true);
-
-  if (summary.status === 'partial') return EXIT.failed;
-  return summary.slo.every((slo) => slo.met) ? EXIT.done : EXIT.sloMissed;
-}
 
 const PLAIN_LINE_INTERVAL_S = 5;
 const NO_WRAP = '\x1b[?7l';
@@ -110,13 +97,13 @@ export function printOutcomeNotices({ plan, summary, folder }: FinishedRun): voi
 }
 
 /** Prints a run's result and sets the exit code. */
-export function presentRun(finished: FinishedRun, asJson: boolean): void {
+export function presentRun(finished: FinishedRun, asJson: boolean, isVerbose = false): void {
   const { plan, summary, folder } = finished;
   if (asJson) {
     printJson(summary);
     printOutcomeNotices(finished);
   } else {
-    printResult(`\n${renderSummary(summary, plan)}\n\nSaved in ${folder}`);
+    printResult(`\n${renderSummary(summary, plan, isVerbose)}\n\nSaved in ${folder}`);
   }
   process.exitCode = exitCodeOf(finished);
 }

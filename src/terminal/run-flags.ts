@@ -17,6 +17,18 @@ export const JSON_FLAG = {
   default: false,
 } as const satisfies OptionSpec;
 
+/** For the commands that print a stored run. A run has its own `--verbose`. */
+export const VERBOSE_FLAG = {
+  usage: '-v, --verbose',
+  help: 'show every row about the client',
+  parse: readSwitch,
+  default: false,
+} as const satisfies OptionSpec;
+
+export function isVerbose({ verbose }: { readonly verbose?: unknown }): boolean {
+  return readSwitch('--verbose', verbose ?? false);
+}
+
 /** The flags given on the command line, by option key. */
 export function typedFlags(command: Command): JsonObject {
   const given = Object.entries(command.opts()).filter(

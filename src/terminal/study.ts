@@ -3,14 +3,12 @@
 import { POD_RUNNER_FLAGS } from '../cluster/kubernetes/flags.js';
 import { EXIT } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
-import type { Gate } from '../core/gate.js';
 import type { JsonObject } from '../core/json.js';
 import { type OptionTable, optionKey, parseOptions, tableFlags } from '../io/flags.js';
 import { formatNumber, printable } from '../io/text.js';
-import { readDurationOrZeroMs } from '../io/values.js';
-import type { RunOptions } from '../options/parse.js';
-import { RUN_OPTIONS } from '../options/table.js';
+import { type CiSource, withCiFiles } from '../report/ci/files.js';
 import {
+  COOLDOWN_OPTIONS,
   localStudyRunner,
   type StudyContext,
   type StudyProgress,
@@ -25,12 +23,7 @@ import { JSON_FLAG } from './run-flags.js';
 const PLAIN_LINE_INTERVAL_MS = 10_000;
 
 const STUDY_OPTIONS = {
-  cooldown: {
-    usage: '--cooldown <duration>',
-    help: 'a pause between trials',
-    parse: readDurationOrZeroMs,
-    default: 0,
-  },
+  ...COOLDOWN_OPTIONS,
   json: JSON_FLAG,
 } as const satisfies OptionTable;
 
@@ -121,25 +114,20 @@ export function presentStudy<Result extends StudyResult>(
   process.exitCode = exitCode;
 }
 
-/** Adds `--strict` to a study's exit code: an inconclusive result then exits with its own code. */
-export function withStrictness<Result extends { readonly gate: Gate }>(
-  options: RunOptions,
-  exitCodeOf: (result: Result) => number,
-): (result: Result) => number {
-  const isStrict = RUN_OPTIONS.strict.parse('--strict', options.strict ?? false);
-  return (result) =>
-    isStrict && result.gate.outcome === 'inconclusive' ? EXIT.inconclusive : exitCodeOf(result);
-}
-
-/** Runs a study that a signal can stop, and prints its result. */
+/** Runs a study that a signal can stop, and prints its result. `ci` is for `CI_FLAGS` in `own`. */
 export function runStudyCommand<Result extends StudyResult>(
   own: JsonObject,
   study: (context: StudyContext) => Promise<FinishedStudy<Result>>,
   render: (result: Result) => string,
   exitCodeOf: (result: Result) => number,
+  ci?: CiSource<FinishedStudy<Result>>,
 ): Promise<void> {
   return withInterrupts(async (signal) => {
-    const finished = await studyInTerminal(own, signal, study);
-    presentStudy(finished, own, render, exitCodeOf(finished.result));
+    const work = async (): Promise<FinishedStudy<Result>> => {
+      const finished = await studyInTerminal(own, signal, study);
+      presentStudy(finished, own, render, exitCodeOf(finished.result));
+      return finished;
+    };
+    await (ci ? withCiFiles(ci, own, work) : work());
   });
 }

@@ -2,8 +2,14 @@ import { expect, test } from 'vitest';
 import { LiveFigures } from '../../src/report/live.js';
 
 test('shows rates and percentiles of the last few seconds, and the time left', () => {
-  const load = { durationMs: 60_000, requests: 3000, rate: 100, rateCounts: 'requests' };
-  const figures = new LiveFigures({ target: { simulated: true }, load });
+  const load = {
+    durationMs: 60_000,
+    requests: 3000,
+    rate: 100,
+    rateCounts: 'requests',
+    stages: [],
+  };
+  const figures = new LiveFigures({ target: { simulated: true }, load, slos: [] });
   for (let second = 1; second <= 20; second++) {
     const ttft = second < 10 ? [9000] : [10, 10, 20];
     figures.add({

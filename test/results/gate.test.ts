@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { suspiciousLimits } from '../../src/options/suspicious-limits.js';
 import { renderSummary } from '../../src/report/text.js';
-import { exitCodeOf } from '../../src/terminal/present.js';
+import { exitCodeOf } from '../../src/results/metrics/exit-code.js';
 import { cli, runJson } from '../support/cli.js';
 import { DONE, mockServer, sendStream, token, usage } from '../support/mock-server.js';
 import { compared, sideOf } from './modelled-pairs.js';

@@ -1,29 +1,20 @@
 import { Command } from 'commander';
 import { POD_RUNNER_FLAGS } from '../../cluster/kubernetes/flags.js';
-import { EXIT } from '../../core/errors.js';
+import { CI_FLAGS } from '../../report/ci/files.js';
 import { runCapacity } from '../../study/capacity/capacity.js';
 import { renderCapacity } from '../../study/capacity/report.js';
-import type { CapacityResult } from '../../study/capacity/result.js';
 import { CAPACITY_FLAGS, readCapacitySettings } from '../../study/capacity/settings.js';
+import { capacityExitCode, capacitySource, withStrictness } from '../../study/ci.js';
 import { withRunFlags } from '../../terminal/run-flags.js';
-import { runStudyCommand, STUDY_FLAGS, withStrictness } from '../../terminal/study.js';
+import { runStudyCommand, STUDY_FLAGS } from '../../terminal/study.js';
 
-const OWN_FLAGS = [...CAPACITY_FLAGS, ...STUDY_FLAGS, ...POD_RUNNER_FLAGS];
+const OWN_FLAGS = [...CAPACITY_FLAGS, ...STUDY_FLAGS, ...CI_FLAGS, ...POD_RUNNER_FLAGS];
 
 const DESCRIPTION = `Find the highest load that meets every SLO in steady state.
 
   loadgen capacity --url localhost:8000 --slo ttft.p99=500ms --slo errors=1%
 
 The search sets --rate and --requests itself. --duration is the length of an ordinary trial (default: 10s); those near the boundary run up to nine times as long. The same command resumes a search that was stopped.`;
-
-function exitCodeOf(result: CapacityResult): number {
-  const { capacity_rps, limited_by, status, findings, trials } = result;
-  if (capacity_rps !== null) return EXIT.done;
-  const isBroken =
-    trials.length === 0 && findings.some(({ code }) => code === 'lone-request-failed');
-  const isMissed = limited_by === 'server' && status === 'complete' && !isBroken;
-  return isMissed ? EXIT.sloMissed : EXIT.failed;
-}
 
 export function command(): Command {
   const capacity = new Command().description(DESCRIPTION);
@@ -33,7 +24,8 @@ export function command(): Command {
       own,
       (context) => runCapacity(settings, context),
       renderCapacity,
-      withStrictness(options, exitCodeOf),
+      withStrictness(options, capacityExitCode),
+      capacitySource(options),
     );
   });
 }

@@ -1,10 +1,11 @@
 import { Command } from 'commander';
 import * as flags from '../../cluster/kubernetes/flags.js';
 import { type Flag, tableFlags } from '../../io/flags.js';
+import { CI_FLAGS, CI_OPTIONS } from '../../report/ci/files.js';
 import { addOptions } from '../../terminal/add-flags.js';
 import { JSON_FLAG, typedFlags, withRunFlags } from '../../terminal/run-flags.js';
 
-const JOB_RUN_FLAGS = [...flags.POD_RUNNER_FLAGS, JSON_FLAG];
+const JOB_RUN_FLAGS = [...flags.POD_RUNNER_FLAGS, JSON_FLAG, ...CI_FLAGS];
 const RENDER_FLAGS: readonly Flag[] = [
   ...tableFlags(flags.RENDER_OPTIONS),
   { usage: JSON_FLAG.usage, help: "put the summary into the Job's log as JSON" },
@@ -36,6 +37,7 @@ export function command(): Command {
   const fetch: Command = addOptions(new Command('fetch'), {
     ...flags.FETCH_OPTIONS,
     json: JSON_FLAG,
+    ...CI_OPTIONS,
   })
     .description('Bring back the run of a terminal that died, and remove its Job')
     .argument('<job>', 'the name that k8s run printed')

@@ -3,16 +3,22 @@ import { EXIT, errorCode, errorMessage, UserError, userError } from '../../core/
 import type { JsonObject } from '../../core/json.js';
 import type { Summary } from '../../core/summary.js';
 import { type OptionTable, parseOptions } from '../../io/flags.js';
+import { CI_OPTIONS, withCiFiles } from '../../report/ci/files.js';
+import { runSource } from '../../report/ci/run.js';
 import { reportFile, writeRunPage } from '../../report/run-page.js';
 import { renderSummary } from '../../report/text.js';
 import { readPlan } from '../../results/store/run-folder.js';
 import { openSummary } from '../../run/finish.js';
 import { addOptions } from '../../terminal/add-flags.js';
 import { printJson, printNotice, printResult, terminalNotifier } from '../../terminal/print.js';
-import { JSON_FLAG } from '../../terminal/run-flags.js';
+import { JSON_FLAG, VERBOSE_FLAG } from '../../terminal/run-flags.js';
 import { refuseGroup, warnOfStrays } from '../stored-runs.js';
 
-const OPTIONS = { json: JSON_FLAG } as const satisfies OptionTable;
+const OPTIONS = {
+  json: JSON_FLAG,
+  verbose: VERBOSE_FLAG,
+  ...CI_OPTIONS,
+} as const satisfies OptionTable;
 
 async function writeReport(folder: string, summary: Summary): Promise<void> {
   try {
@@ -33,11 +39,16 @@ export function command(): Command {
   return addOptions(new Command(), OPTIONS)
     .argument('<run>', 'a run folder')
     .action(async (folder: string, given: JsonObject) => {
-      await refuseGroup(folder);
-      const summary = await openSummary(folder);
-      await warnOfStrays(folder);
-      if (parseOptions(OPTIONS, given).json) printJson(summary);
-      else printResult(renderSummary(summary, await readPlan(folder)));
-      await writeReport(folder, summary);
+      const { json, verbose } = parseOptions(OPTIONS, given);
+      await withCiFiles(runSource(folder), given, async () => {
+        await refuseGroup(folder);
+        const summary = await openSummary(folder);
+        const plan = await readPlan(folder);
+        await warnOfStrays(folder);
+        if (json) printJson(summary);
+        else printResult(renderSummary(summary, plan, verbose));
+        await writeReport(folder, summary);
+        return { folder, plan, summary };
+      });
     });
 }

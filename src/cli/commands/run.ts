@@ -2,6 +2,8 @@ import { Command } from 'commander';
 import { versionOf } from '../../core/version.js';
 import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
 import { badValue, integerIn, readSwitch, readText } from '../../io/values.js';
+import { CI_OPTIONS } from '../../report/ci/files.js';
+import { printNotice } from '../../terminal/print.js';
 import { JSON_FLAG, withRunFlags } from '../../terminal/run-flags.js';
 
 const MAX_REPEATS = 1000;
@@ -14,6 +16,7 @@ function readAddress(flag: string, value: unknown): { host: string; port: number
 
 const OPTIONS = {
   json: JSON_FLAG,
+  ...CI_OPTIONS,
   repeat: {
     usage: '--repeat <n>',
     help: 'run this many times with fresh prompts, as one group for loadgen compare',
@@ -39,7 +42,10 @@ export function command(): Command {
 
   return withRunFlags(run, tableFlags(OPTIONS), async (options, own) => {
     const { dryRun, ...settings } = parseOptions(OPTIONS, own);
+    if (dryRun && (settings.junit ?? settings.markdown) !== null) {
+      printNotice('--dry-run has no result, so --junit and --markdown write nothing.');
+    }
     if (dryRun) await (await import('../dry-run.js')).dryRun(options, settings.json);
-    else await (await import('../send-load.js')).sendLoad(options, settings);
+    else await (await import('../send-load.js')).sendLoad(options, settings, own);
   });
 }

@@ -2,13 +2,14 @@ import { Command } from 'commander';
 import { EXIT } from '../../core/errors.js';
 import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
 import { integerIn, readText } from '../../io/values.js';
+import { withStrictness } from '../../study/ci.js';
 import { renderTuning } from '../../study/tune/report.js';
 import type { TuneResult } from '../../study/tune/result.js';
 import { runTuning } from '../../study/tune/tune.js';
 import { readTuneFile } from '../../study/tune/tune-file.js';
 import { addFlags } from '../../terminal/add-flags.js';
 import { typedFlags, withEnvironment } from '../../terminal/run-flags.js';
-import { runStudyCommand, STUDY_FLAGS, withStrictness } from '../../terminal/study.js';
+import { runStudyCommand, STUDY_FLAGS } from '../../terminal/study.js';
 
 const TUNE_OPTIONS = {
   out: {

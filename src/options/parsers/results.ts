@@ -4,27 +4,59 @@ import { METRICS } from '../../core/summary.js';
 import { endpointUrl } from '../../core/url.js';
 import {
   badValue,
+  rateOf,
   readChoice,
   readDurationMs,
   readShare,
   readText,
   readTimerMs,
 } from '../../io/values.js';
+import { FLOOR_METRICS, isFloor } from '../../results/metrics/floors.js';
 import { parseMetricsUrl } from './urls.js';
 
-const NAMES = [...METRICS, 'ttft_from_sent', 'e2e_from_sent', 'errors'];
+const NAMES = [...METRICS, 'ttft_from_sent', 'e2e_from_sent', 'errors', ...FLOOR_METRICS];
 const SHORTEST_SCRAPE_MS = 100;
 const LONGEST_LABEL = 100;
-const EXAMPLES = 'a limit such as ttft.p99=500ms or errors=1%';
+const EXAMPLES = 'a limit such as ttft.p99=500ms, errors=1% or output_tokens_per_s>=1000';
+
+/** `throughput` is the name in a tune file. `goodput` is a share, unless its limit is a rate. */
+function floorMetric(name: string, limit: string): string | undefined {
+  if (name === 'throughput') return 'output_tokens_per_s';
+  if (name === 'goodput' && (limit.includes('/') || rateOf(limit) > 1)) return 'goodput_rps';
+  return FLOOR_METRICS.find((metric) => metric === name);
+}
+
+/** Null for an SLO of another kind. `=` means `>=`, which a shell would take for a redirection. */
+function readFloor(flag: string, text: string): Slo | null {
+  const [, name = '', sign, limit = ''] = /^(\w+)(>=?|=|<=?|$)(.*)$/.exec(text) ?? [];
+  const metric = floorMetric(name.toLowerCase(), limit);
+  if (metric === undefined) return null;
+
+  const example = `--slo '${name}>=${metric === 'goodput' ? '99%' : '100'}'`;
+  if (limit === '' || sign?.startsWith('<')) {
+    throw badValue(flag, text, `a minimum for ${name}`, `Try ${example}, with the quotes.`);
+  }
+  if (metric === 'goodput' && Number(limit) === 1) {
+    throw badValue(flag, text, 'a unit', 'Write 100% for a share, or 1/s for a rate.');
+  }
+  const minimum = metric === 'goodput' ? readShare('--slo goodput', limit) : rateOf(limit);
+  if (!(minimum > 0 && Number.isFinite(minimum))) {
+    throw badValue(flag, text, 'a minimum above 0', `Try ${example}`);
+  }
+  return { metric, statistic: null, limit: minimum };
+}
 
 /** Bare `ttft` and `e2e` are judged from due, so that the cap cannot hide a queue. */
 export function readSlo(flag: string, typed: unknown): Slo {
   const text = readText(flag, typed).replaceAll(' ', '');
+  const floor = readFloor(flag, text);
+  if (floor !== null) return floor;
+
   const [, name, given, limit] = /^(\w+)(?:\.([\w.]+))?(?:<=|=|<)(.+)$/.exec(text) ?? [];
   if (name === undefined) throw badValue(flag, text, EXAMPLES);
 
   const metric = readChoice('The metric in --slo', name, NAMES);
-  if (metric === 'errors') {
+  if (metric === 'errors' || isFloor({ metric })) {
     if (given !== undefined) throw badValue(flag, text, EXAMPLES);
     return { metric, statistic: null, limit: readShare('--slo errors', limit) };
   }

@@ -1,6 +1,6 @@
 /** Compares each later side with the first. `Comparison` is what `compare --json` prints. */
 
-import { EXIT, type UserError, userError } from '../../core/errors.js';
+import { conflict, EXIT, type UserError, userError } from '../../core/errors.js';
 import { type Finding, hasFinding } from '../../core/finding.js';
 import { withDoubts } from '../../core/gate.js';
 import type { Summary } from '../../core/summary.js';
@@ -94,7 +94,7 @@ function compareMeasures(
 
 /** The table of overall figures and, with a limit, the gate on it. */
 export function judgeFigures(
-  inputs: Pick<GateInputs, 'sides' | 'measured' | 'figures'>,
+  inputs: Pick<GateInputs, 'sides' | 'measured' | 'figures' | 'gateOn'>,
   limit: number | null,
 ): Pick<Comparison, 'figures' | 'gate'> {
   const { figures, measured } = inputs;
@@ -164,6 +164,7 @@ function cannotJudge(folder: string): UserError {
 export async function compareSides(
   sides: readonly Side[],
   maxRegression: number | null,
+  gateOn: readonly string[] = [],
 ): Promise<{ comparison: Comparison; measured: MeasuredSides }> {
   const runs = sides.flatMap((side) => side.runs);
   const isSteady = runs.every(({ summary }) => summary.steady_state?.found);
@@ -181,11 +182,19 @@ export async function compareSides(
     return run;
   });
 
-  const hasWaits = runs.some(({ summary }) => hasFinding(summary, 'cap-limited'));
+  const hasWaits =
+    runs.some(({ summary }) => hasFinding(summary, 'cap-limited')) ||
+    gateOn.some((name) => name.includes('_from_due'));
   const limits = new Set(runs.map(({ plan }) => JSON.stringify(plan.goodput)));
   const hasGoodput = limits.size === 1 && runs[0]?.plan.goodput !== undefined;
+  if (!hasGoodput && gateOn.includes('goodput_rps')) {
+    throw conflict(
+      '--gate-on goodput_rps needs runs that all had the same --goodput limits.',
+      'Repeat the runs with them, or gate on another figure.',
+    );
+  }
   const { figures, gate } = judgeFigures(
-    { sides, measured, figures: figuresToCompare(hasWaits, hasGoodput) },
+    { sides, measured, figures: figuresToCompare(hasWaits, hasGoodput), gateOn },
     maxRegression,
   );
   const by: Partial<Record<Breakdown, ComparedGroup[]>> = {};

@@ -15,6 +15,10 @@ const MIN_SUCCESSES = 100;
 
 export interface ComparisonGate extends Gate {
   readonly max_regression: number;
+  /** The figures of `--gate-on`. Null when all are judged. */
+  readonly gated_on: readonly string[] | null;
+  /** The answer for each figure that was judged, by a name such as `B: ttft.p99`. */
+  readonly outcomes: Readonly<Record<string, Gate['outcome']>>;
   readonly regressions: readonly string[];
   /** Figures whose interval reaches past the limit, and how many times the data would decide. */
   readonly undecided: readonly { readonly name: string; readonly data_factor: number | null }[];
@@ -25,13 +29,15 @@ export interface GateInputs {
   /** A list of runs for each side. */
   readonly measured: readonly (readonly MeasuredRun[])[];
   readonly figures: readonly FigureSpec[];
+  /** The names of the figures to judge. Absent or empty for all. */
+  readonly gateOn?: readonly string[];
   /** That of the table's verdicts. */
   readonly confidence: number;
   readonly limit: number;
 }
 
 type FigureOutcome =
-  | { readonly kind: 'within-limit' | 'regression' | 'partly-measured' }
+  | { readonly kind: 'within-limit' | 'regression' | 'partly-measured' | 'unmeasured' }
   | { readonly kind: 'undecided'; readonly dataFactor: number | null };
 
 function judgeFigure(figure: FigureSpec, side: number, inputs: GateInputs): FigureOutcome {
@@ -43,7 +49,7 @@ function judgeFigure(figure: FigureSpec, side: number, inputs: GateInputs): Figu
   }
 
   const missing = [...baseline, ...other].filter((run) => figure.valueOver([run]) === null);
-  if (missing.length === baseline.length + other.length) return { kind: 'within-limit' };
+  if (missing.length === baseline.length + other.length) return { kind: 'unmeasured' };
   if (missing.length > 0) return { kind: 'partly-measured' };
 
   const { value, high, allowed } = figure.worsening(baseline, other, PASS_CONFIDENCE, limit);
@@ -89,28 +95,62 @@ function undecidedDoubts(undecided: ComparisonGate['undecided'], limit: number):
   ].filter((doubt) => doubt !== false);
 }
 
+/** A figure that no run has is left out, unless it was chosen by name. */
+function judgeSide(side: number, inputs: GateInputs): (readonly [string, FigureOutcome])[] {
+  const { figures, gateOn = [] } = inputs;
+  const isChosen = gateOn.length > 0;
+  return figures
+    .filter(({ name }) => !isChosen || gateOn.includes(name))
+    .map(
+      (figure) => [`${letterOf(side)}: ${figure.name}`, judgeFigure(figure, side, inputs)] as const,
+    )
+    .filter(([, { kind }]) => isChosen || kind !== 'unmeasured');
+}
+
+/** Latencies cover only successes, so a side that sheds load must not pass on them alone. */
+function sheddingDoubts(side: number, inputs: GateInputs): string[] {
+  const errors = inputs.figures.find(({ name }) => name === 'errors');
+  const hasRisen = errors && judgeFigure(errors, side, inputs).kind === 'regression';
+  return hasRisen
+    ? [`${letterOf(side)}: errors rose, and latencies cover only the successes.`]
+    : [];
+}
+
 export function comparisonGate(inputs: GateInputs): ComparisonGate {
-  const { sides, figures, limit } = inputs;
+  const { sides, limit, gateOn = [] } = inputs;
+  const isJudged = (name: RegExp): boolean =>
+    gateOn.length === 0 || gateOn.some((one) => name.test(one));
   const regressions = new Set<string>();
   const undecided: ComparisonGate['undecided'][number][] = [];
-  const doubts = [...sideDoubts(sides), ...sampleDoubts(inputs)];
+  const outcomes: Record<string, Gate['outcome']> = {};
+  const doubts = [
+    ...sideDoubts(sides, isJudged(/^tpot/)),
+    ...(isJudged(/p99$/) ? sampleDoubts(inputs) : []),
+  ];
+  const withinLimit = doubts.length === 0 ? 'pass' : 'inconclusive';
 
   for (const [index, side] of [...sides.entries()].slice(1)) {
-    const letter = letterOf(index);
-    for (const figure of figures) {
-      const name = `${letter}: ${figure.name}`;
-      const outcome = judgeFigure(figure, index, inputs);
-      if (outcome.kind === 'regression') regressions.add(name);
-      if (outcome.kind === 'undecided') undecided.push({ name, data_factor: outcome.dataFactor });
-      if (outcome.kind === 'partly-measured') doubts.push(`${name} was not measured in every run.`);
+    for (const [name, outcome] of judgeSide(index, inputs)) {
+      const { kind } = outcome;
+      if (kind === 'regression') regressions.add(name);
+      if (kind === 'undecided') undecided.push({ name, data_factor: outcome.dataFactor });
+      if (kind === 'partly-measured' || kind === 'unmeasured') {
+        doubts.push(`${name} was not measured in every run.`);
+      }
+      if (kind === 'within-limit') outcomes[name] = withinLimit;
+      else outcomes[name] = kind === 'regression' ? 'fail' : 'inconclusive';
     }
-    for (const name of plainRegressions(sides, side)) regressions.add(`${letter}: ${name}`);
+    for (const name of plainRegressions(sides, side))
+      regressions.add(`${letterOf(index)}: ${name}`);
+    doubts.push(...sheddingDoubts(index, inputs));
   }
 
   const failures = [...regressions].map((name) => `${name} regressed.`);
   return {
     ...decideGate(failures, [...doubts, ...undecidedDoubts(undecided, limit)]),
     max_regression: limit,
+    gated_on: gateOn.length === 0 ? null : [...new Set(gateOn)],
+    outcomes,
     regressions: [...regressions],
     undecided,
   };

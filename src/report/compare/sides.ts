@@ -111,7 +111,7 @@ function unsteadyShare({ summary: { steady_state: steady, requests } }: Finished
 const MAX_EXTRA_UNSTEADY_SHARE = 0.15;
 
 /** Why no pass can be claimed from these runs, whatever their figures are. */
-export function sideDoubts(sides: readonly Side[]): string[] {
+export function sideDoubts(sides: readonly Side[], isTpotJudged: boolean): string[] {
   const baseline = sides[0]?.runs ?? [];
   const [base] = baseline;
   if (base === undefined) return [];
@@ -120,7 +120,9 @@ export function sideDoubts(sides: readonly Side[]): string[] {
 
   const doubtsOf = (run: FinishedRun): (string | false)[] => [
     ...runDoubts(run.summary),
-    hasFinding(run.summary, 'tpot-unmeasured') && 'tpot could not be measured for some streams.',
+    isTpotJudged &&
+      hasFinding(run.summary, 'tpot-unmeasured') &&
+      'tpot could not be measured for some streams.',
     demandOf(run) !== demandOf(base) && "Its load or workload differs from the baseline's.",
     run.summary.simulated !== base.summary.simulated && 'Only one side is simulated.',
     isSteady &&

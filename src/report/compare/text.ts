@@ -1,10 +1,12 @@
 /** A comparison as sentences and table rows, laid out as plain text or Markdown. */
+
 import { alignColumns, counted, formatFigure, formatShare, printable } from '../../io/text.js';
 import {
   type Difference,
   type DifferenceVerdict,
   SMALLEST_CHANGE,
 } from '../../results/stats/difference.js';
+import { escaped, markdownTable } from '../ci/markdown.js';
 import { figure } from '../tables.js';
 import { joinSections, wrapped } from '../text.js';
 import type { ComparedFigure, Comparison } from './compare.js';
@@ -101,11 +103,12 @@ export function conclusions({ sides, figures, gate }: Comparison): string[] {
   });
   if (gate === null) return lines;
   const limit = formatShare(gate.max_regression);
+  const scope = gate.gated_on === null ? '' : ` in ${gate.gated_on.join(', ')}`;
   const outcomes = {
-    pass: [`PASS. No regression of more than ${limit}: the data rule it out.`],
+    pass: [`PASS. No regression of more than ${limit}${scope}: the data rule it out.`],
     fail: [`REGRESSION of more than ${limit} in ${gate.regressions.join(', ')}.`],
     inconclusive: [
-      `INCONCLUSIVE. No regression of more than ${limit} was shown, nor ruled out.`,
+      `INCONCLUSIVE. No regression of more than ${limit}${scope} was shown, nor ruled out.`,
       ...gate.reasons,
     ],
   };
@@ -134,21 +137,6 @@ export function comparisonText(comparison: Comparison): string {
     ),
     conclusions(comparison).flatMap((line) => wrapped('', line)),
   ]);
-}
-
-/** Escapes what Markdown would read as a tag, link, image, mention, emphasis, formula or cell. */
-function escaped(text: string): string {
-  return text
-    .replace(/[\\`*[\]|~$!#]|(?<![a-z\d])_|_(?![a-z\d])|:(?=\S)|(?<=www)\./gi, '\\$&')
-    .replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`)
-    .replaceAll('@', '@&#8203;');
-}
-
-function markdownTable([header = [], ...rows]: readonly (readonly string[])[]): string {
-  const line = (cells: readonly string[]): string => `| ${cells.join(' | ')} |`;
-  const rule = header.map((_, column) => (column === 0 ? '---' : '---:'));
-  const body = rows.map((row) => line(row.map(escaped)));
-  return [line(header.map(escaped)), line(rule), ...body].join('\n');
 }
 
 export function comparisonMarkdown(comparison: Comparison): string {

@@ -1,4 +1,5 @@
 /** Adds to a summary the parts that are computed after the load: steady state, goodput and cost. */
+
 import { findingsIn, hasFinding } from '../../core/finding.js';
 import type { Hardware, RequestLimit } from '../../core/plan.js';
 import type {
@@ -11,10 +12,12 @@ import type {
 } from '../../core/summary.js';
 import { counted } from '../../io/text.js';
 import { durationsOf } from '../metrics/durations.js';
+import { withFloors } from '../metrics/floors.js';
 import { summarizeGroup } from '../metrics/group.js';
 import { tokensPerSPerUser } from '../metrics/interactivity.js';
 import { rounded } from '../stats/histogram.js';
-import { sloDoubt } from './slo-noise.js';
+import { measureRun } from './run-figures.js';
+import { floorDoubt, sloDoubt } from './slo-noise.js';
 import { findSteadyState } from './steady-state.js';
 import { type StoredRun, wholeRun } from './stored-run.js';
 import { stragglerFindings } from './stragglers.js';
@@ -140,12 +143,17 @@ function withCost<Figures extends Summary | SteadySummary>(
   return plan.hardware ? { ...figures, cost: summarizeCost(plan.hardware, figures) } : figures;
 }
 
-async function slosWithDoubts(run: StoredRun, { slo }: Summary): Promise<Summary['slo']> {
+async function slosWithDoubts(run: StoredRun, summary: Summary): Promise<Summary['slo']> {
+  const { slo } = summary;
   if (!slo.some(({ met }) => met)) return slo;
   const window = await readWindow(run, wholeRun(run), { groupsPerBatch: true });
+  const whole = slo.some(({ at_least }) => at_least) ? await measureRun(run, summary, null) : null;
   return slo.map((result, index) => {
+    if (!result.met) return result;
     const asked = run.plan.slos[index];
-    const doubt = result.met && asked && sloDoubt(asked, window);
+    const doubt = result.at_least
+      ? whole && floorDoubt(result, whole)
+      : asked && sloDoubt(asked, window);
     return doubt ? { ...result, doubt } : result;
   });
 }
@@ -155,9 +163,9 @@ export async function analyze(run: StoredRun, measured: Summary): Promise<Summar
   const { goodput } = run.plan;
   const summary = withCost(run, measured);
   if (hasFinding(summary, 'records-dropped') || hasFinding(summary, 'records-lost')) {
-    return goodput ? withoutGoodput(summary, RECORDS_LOST) : summary;
+    return goodput ? withFloors(run.plan, withoutGoodput(summary, RECORDS_LOST)) : summary;
   }
-  const whole = goodput ? await withGoodput(run, goodput, summary) : summary;
+  const whole = goodput ? withFloors(run.plan, await withGoodput(run, goodput, summary)) : summary;
   const findings = [...whole.verdict.findings, ...(await stragglerFindings(run, whole))];
   return {
     ...whole,

@@ -1,5 +1,7 @@
 /** Whether an SLO that a run met could have been met by chance. */
+
 import type { Slo } from '../../core/plan.js';
+import type { SloResult } from '../../core/summary.js';
 import { counted, formatNumber } from '../../io/text.js';
 import type { Group } from '../metrics/group.js';
 import { allowedShare, judgeSlo, missWeight, sloMetric, sloName } from '../metrics/slo.js';
@@ -12,7 +14,8 @@ import {
   sumBy,
   wilsonEstimate,
 } from '../stats/statistics.js';
-import type { WindowMetrics } from './window.js';
+import type { MeasuredRun } from './run-figures.js';
+import { FLOWS, type Flow, type WindowMetrics } from './window.js';
 
 /** Only the upper end of the interval is used, so this is 95% on one side. */
 const CONFIDENCE = 0.9;
@@ -78,4 +81,24 @@ export function sloDoubt(slo: Slo, window: WindowMetrics): string | undefined {
   const doubt = `${sloName(slo)} was met, but with ${counted(requests, 'request')} that may be chance`;
   if (factor === null) return `${doubt}: they are too few, or it is too near its limit.`;
   return `${doubt}: about ${formatNumber(Number((requests * factor).toPrecision(2)))} would show it.`;
+}
+
+/** As for a percentile, Wilson's bound holds where the batches agree by chance. */
+export function isAttainmentShown(limit: number, window: WindowMetrics): boolean {
+  const { value = 0, low = 0 } = window.attainment(CONFIDENCE) ?? {};
+  const due = window.group.recorded + window.unrecorded;
+  const independent = wilsonEstimate(value * due, due, CONFIDENCE)?.low ?? 0;
+  const clustered = Number.isFinite(low) ? low : 1;
+  return Math.min(independent, clustered) >= (limit === 1 ? 1 - SHARE_FOR_NONE : limit);
+}
+
+/** Undefined when the run shows that throughput or goodput is above its floor. */
+export function floorDoubt({ metric, limit }: SloResult, run: MeasuredRun): string | undefined {
+  const flow = (Object.keys(FLOWS) as Flow[]).find((name) => FLOWS[name] === metric);
+  const isShown =
+    flow === undefined
+      ? isAttainmentShown(limit, run.metrics)
+      : (run.rate(flow)(CONFIDENCE)?.low ?? 0) >= limit;
+  if (isShown) return undefined;
+  return `${metric} was met, but that may be chance: the run is too short, or it is too near its limit.`;
 }

@@ -7,6 +7,10 @@ export function sloName({ metric, statistic }: Slo): string {
   return statistic === null ? metric : `${metric}.${statistic}`;
 }
 
+export function isShareMetric(metric: string): boolean {
+  return metric === 'errors' || metric === 'goodput';
+}
+
 /** The metric that a latency SLO limits. */
 export function sloMetric({ metric }: Slo): Metric {
   return metric.replace('_from_sent', '') as Metric;

@@ -7,6 +7,7 @@ import { rounded } from '../stats/histogram.js';
 import { sumBy } from '../stats/statistics.js';
 import { auditClient, gapFindings, summarizeTiming, timestampFindings } from './client-audit.js';
 import { findingsOf, tpotObstacles } from './findings.js';
+import { withFloors } from './floors.js';
 import { type GroupDimension, summarizeGroup, summarizeGroups } from './group.js';
 import { PER_USER_PATH, perUserReason, tokensPerSPerUser } from './interactivity.js';
 import type { ShardResult } from './run-metrics.js';
@@ -121,7 +122,9 @@ const NEEDS_ALL_RECORDS = /^throughput\.|^load\.sent_rps/;
 const NO_USAGE = 'The server did not report it for every request; --tokenizer would count it';
 
 function reasonFor(path: string, plan: Plan, metrics: RunMetrics): string {
-  if (path === 'throughput.goodput_rps') return 'No --goodput limit was given';
+  if (path === 'throughput.goodput_rps') {
+    return plan.goodput ? 'The records are not yet analysed' : 'No --goodput limit was given';
+  }
   if (path === PER_USER_PATH) {
     const hasTpot = metrics.all.series.tpot.count > 0;
     return perUserReason(hasTpot ? undefined : reasonFor('latency_ms.tpot', plan, metrics));
@@ -240,5 +243,5 @@ export function summarize(
     by_stage: groupsBy('stage'),
     by_workload: groupsBy('workload'),
   };
-  return { ...figures, not_measured: explainNulls(figures, plan, metrics) };
+  return withFloors(plan, { ...figures, not_measured: explainNulls(figures, plan, metrics) });
 }

@@ -35,6 +35,14 @@ function serverFailureShare({ requests, errors, status }: Summary): number {
   return (failures - sumBy(clientErrors, ({ count }) => count)) / requests.due;
 }
 
+/** A slow client, an early end or too light a load lowers a rate, whatever the server could do. */
+function isServersShortfall({ metric, value, limit }: SloResult, summary: Summary): boolean {
+  if (value === null) return summary.requests.succeeded === 0 && serverFailureShare(summary) > 0;
+  const isRequestRate = metric === 'requests_per_s' || metric === 'goodput_rps';
+  const isUnderloaded = isRequestRate && (summary.load.offered_rps ?? limit) < limit;
+  return runDoubts(summary).length === 0 && !isUnderloaded;
+}
+
 /** Whether a miss stands even if the client and an early end did all the harm that they could. */
 function isServersMiss({ metric, value, limit }: SloResult, summary: Summary): boolean {
   if (metric !== 'errors' && value !== null) return value - clientDelayMs(summary) > limit;
@@ -48,23 +56,32 @@ function missDoubt({ metric, value, reason }: SloResult): string {
     : `${metric} missed its limit, but the server may not be the cause.`;
 }
 
-export function gateOf(summary: Summary): Gate {
-  const failures: string[] = [];
-  const doubts = runDoubts(summary);
-  for (const slo of summary.slo) {
-    if (slo.met) doubts.push(...(slo.doubt === undefined ? [] : [slo.doubt]));
-    else if (isServersMiss(slo, summary)) failures.push(`${slo.metric} missed its limit.`);
-    else doubts.push(missDoubt(slo));
+/** One SLO's answer, before any doubts about the run as a whole. */
+export function sloGate(slo: SloResult, summary: Summary): Gate {
+  if (!slo.met) {
+    const isServers = slo.at_least ? isServersShortfall(slo, summary) : isServersMiss(slo, summary);
+    return decideGate(isServers ? [`${slo.metric} missed its limit.`] : [], [missDoubt(slo)]);
   }
 
-  const limitsTpot = summary.slo.some(({ metric, met }) => met && metric.startsWith('tpot.'));
-  if (limitsTpot && hasFinding(summary, 'tpot-unmeasured')) {
-    doubts.push('tpot could not be measured for some streams.');
-  }
-  if (summary.slo.length > 0 && summary.steady_state === undefined) {
-    doubts.push('The records were not analysed, so the noise of the figures is unknown.');
-  }
-  return decideGate(failures, doubts);
+  const lacksTpot = slo.metric.startsWith('tpot.') && hasFinding(summary, 'tpot-unmeasured');
+  const doubts = [
+    slo.doubt !== undefined && slo.doubt,
+    lacksTpot && 'tpot could not be measured for some streams.',
+    summary.steady_state === undefined &&
+      'The records were not analysed, so the noise of the figures is unknown.',
+  ];
+  return decideGate(
+    [],
+    doubts.filter((doubt) => doubt !== false),
+  );
+}
+
+export function gateOf(summary: Summary): Gate {
+  const gates = summary.slo.map((slo) => sloGate(slo, summary));
+  const reasonsFor = (wanted: Gate['outcome']): string[] => [
+    ...new Set(gates.flatMap(({ outcome, reasons }) => (outcome === wanted ? reasons : []))),
+  ];
+  return decideGate(reasonsFor('fail'), [...runDoubts(summary), ...reasonsFor('inconclusive')]);
 }
 
 export function withSeverity<Code extends string>(finding: Finding<Code>): Finding<Code> {

@@ -1,11 +1,15 @@
 /** One trial's verdict: whether it met the SLOs, and whether chance could change that. */
+
 import type { Slo } from '../../core/plan.js';
 import type { SloResult, Summary } from '../../core/summary.js';
-import { formatMs, formatShare } from '../../io/text.js';
+import { formatMs } from '../../io/text.js';
+import { inSloUnits } from '../../report/slo-text.js';
 import { delayGrowth, finalWaitS } from '../../results/analysis/queue-growth.js';
+import { isAttainmentShown } from '../../results/analysis/slo-noise.js';
 import { trimmedWindow } from '../../results/analysis/steady-state.js';
 import type { StoredRun } from '../../results/analysis/stored-run.js';
 import { CONFIDENCE, readWindow, type WindowMetrics } from '../../results/analysis/window.js';
+import { judgeFloor } from '../../results/metrics/floors.js';
 import { judgeSlo } from '../../results/metrics/slo.js';
 import { marginAround } from '../../results/stats/statistics.js';
 import { chanceShare, trafficVariation } from './chance.js';
@@ -35,10 +39,25 @@ export interface TrialVerdict {
   readonly client_limited: boolean;
 }
 
-/** A figure divided by its limit. Up to 1 passes. */
-export function ratioOf({ value, limit, met }: SloResult): number {
-  if (value === null || limit === 0) return met ? 0 : MAX_RATIO;
-  return Math.min(MAX_RATIO, value / limit);
+/** A figure divided by its limit, or the inverse for a rate's floor. Up to 1 passes. */
+export function ratioOf({ metric, value, limit, met, at_least }: SloResult): number {
+  if (value === null) return met ? 0 : MAX_RATIO;
+  const capped = (figure: number, allowed: number): number => {
+    if (allowed === 0) return met ? 0 : MAX_RATIO;
+    return Math.min(MAX_RATIO, figure / allowed);
+  };
+  if (metric === 'goodput') return capped(1 - value, 1 - limit);
+  return at_least ? capped(limit, value) : capped(value, limit);
+}
+
+/** The share of good requests varies by chance as the share of errors does. */
+function assessGoodput(floor: Slo, window: WindowMetrics): ReturnType<typeof assessSlo> {
+  const attainment = window.attainment();
+  const result = judgeFloor(floor, attainment?.value ?? null);
+  const isSure = result.met
+    ? isAttainmentShown(floor.limit, window)
+    : (attainment?.high ?? 0) < floor.limit;
+  return { slo: { ...floor, limit: 1 - floor.limit }, result, ratio: ratioOf(result), isSure };
 }
 
 function assessSlo(slo: Slo, { group, unrecorded, batchGroups, batchUnsent }: WindowMetrics) {
@@ -72,7 +91,10 @@ export async function judgeTrial(trial: TrialData): Promise<TrialVerdict> {
   const { latency_ms: latency } = summary;
   const steady = trimmedWindow(spanS, serviceS(latency));
   const window = await readWindow(run, steady, { groupsPerBatch: true });
-  const slos = plan.slos.map((slo) => assessSlo(slo, window));
+  const slos = [
+    ...plan.slos.map((slo) => assessSlo(slo, window)),
+    ...(plan.floors ?? []).map((floor) => assessGoodput(floor, window)),
+  ];
   const worst = slos.reduce((highest, slo) => (slo.ratio > highest.ratio ? slo : highest));
   const missed = slos.filter(({ result }) => !result.met);
   const growth = plan.load.kind === 'open' ? delayGrowth(window) : null;
@@ -106,13 +128,10 @@ export type ReportedVerdict = Pick<
   'met' | 'sure' | 'binding' | 'slo' | 'queue_growth' | 'client_limited'
 >;
 
-function inUnits(metric: string, value: number): string {
-  return metric === 'errors' ? formatShare(value) : formatMs(value);
-}
-
-export function describeSlo({ metric, value, limit, reason }: SloResult): string {
-  const figure = value === null ? `(${reason?.toLowerCase()})` : inUnits(metric, value);
-  return `${metric} ${figure} against ${inUnits(metric, limit)}`;
+export function describeSlo(slo: SloResult): string {
+  const { metric, value, limit, reason } = slo;
+  const figure = value === null ? `(${reason?.toLowerCase()})` : inSloUnits(slo, value);
+  return `${metric} ${figure} against ${inSloUnits(slo, limit)}`;
 }
 
 export function verdictWord({ met, sure, client_limited }: ReportedVerdict): string {

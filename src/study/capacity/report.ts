@@ -4,11 +4,12 @@ import { type ChartSeries, chart, chartGrid } from '../../report/html/chart.js';
 import type { Content } from '../../report/html/markup.js';
 import { GREEN, RED } from '../../report/run-charts.js';
 import { figure } from '../../report/tables.js';
+import { isShareMetric } from '../../results/metrics/slo.js';
 import { describeDoubts, roughTime } from '../figures.js';
 import { describeBinding, describeSlo, QUEUE_GROWTH, verdictWord } from './judge.js';
 import type { CapacityInterval, CapacityResult, FleetEstimate } from './result.js';
 
-function capacityRows({ search, trials }: CapacityResult): string[][] {
+export function capacityRows({ search, trials }: CapacityResult): string[][] {
   const rows = trials.map((trial) => [
     String(trial.load),
     roughTime(trial.load_s),
@@ -71,7 +72,7 @@ function describeAnswer(result: CapacityResult, rate: number): string {
 }
 
 /** The answer, in a few sentences. */
-function describeCapacity(result: CapacityResult): string[] {
+export function describeCapacity(result: CapacityResult): string[] {
   const { capacity_rps: rate, limited_by, binding, fleet } = result;
   const doubts = describeDoubts(result.gate);
   if (rate === null) return [describeNone(result), ...doubts];
@@ -118,7 +119,7 @@ function sloCharts(result: CapacityResult): Content[] {
       title: metric,
       note: 'The shaded range is the interval of the capacity. A trial whose figure is infinite has no dot.',
       x: { label: search === 'rate' ? 'requests/s' : search },
-      y: metric === 'errors' ? { label: 'share' } : { label: 'ms', log: true },
+      y: isShareMetric(metric) ? { label: 'share' } : { label: 'ms', log: true },
       series: [dots(true), dots(false)],
       levels: [{ y: limit, label: 'SLO' }],
       shade: low !== null && high !== null ? [low, high] : undefined,

@@ -15,6 +15,7 @@ import {
 import { makePlan } from '../../options/make-plan.js';
 import { flagNameOf, parseRunOptions, type RunOptions } from '../../options/parse.js';
 import { readRate } from '../../options/parsers/load.js';
+import { impliedSlos } from '../../results/metrics/floors.js';
 import { usesSimulator } from '../../run/simulator.js';
 import type { SearchPhase } from './boundary.js';
 
@@ -121,6 +122,13 @@ async function checkRunOptions(options: RunOptions, isRate: boolean): Promise<Pl
   }
   usesSimulator(parseRunOptions(options));
   const { plan } = await makePlan({ ...options, arrival: undefined, burstiness: undefined });
+  const rateFloor = plan.floors?.find(({ metric }) => metric !== 'goodput');
+  if (rateFloor !== undefined) {
+    throw conflict(
+      `A capacity search takes no --slo on ${rateFloor.metric}, which every light load would miss.`,
+      "Limit the share of good requests, as in --slo 'goodput>=99%', or give --min-rate.",
+    );
+  }
   if (plan.workload.timed) {
     throw conflict('This dataset has its own arrival times.', 'Add --no-trace-times.');
   }
@@ -153,7 +161,7 @@ export async function readCapacitySettings(
     options,
     plan,
     search,
-    slos: parseRunOptions(options).slo,
+    slos: [...plan.slos, ...impliedSlos(plan)],
     minLoad,
     maxLoad,
     precision,

@@ -41,7 +41,7 @@ function remarks({ runs }: SweepPoint, isKnee: boolean): string {
 }
 
 /** A heading, and a row for each point. */
-function sweepRows({ points, curves }: SweepResult): string[][] {
+export function sweepRows({ points, curves }: SweepResult): string[][] {
   const names = Object.keys(points[0]?.settings ?? {});
   const rows = points.map((point, index) => {
     const { settings, mean, deviation } = point;
@@ -57,7 +57,7 @@ function sweepRows({ points, curves }: SweepResult): string[][] {
   return [[...names, ...Object.values(COLUMNS), 'errors', ''], ...rows];
 }
 
-function describeKnees({ points, curves }: SweepResult): string[] {
+export function describeKnees({ points, curves }: SweepResult): string[] {
   return curves.map(({ settings, knee, no_knee }) => {
     const point = knee === null ? undefined : points[knee];
     if (point === undefined) {

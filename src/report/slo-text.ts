@@ -1,0 +1,20 @@
+/** An SLO's limit and value, in their units. */
+import type { SloResult } from '../core/summary.js';
+import { formatFigure, formatMs, formatShare } from '../io/text.js';
+import { isShareMetric } from '../results/metrics/slo.js';
+
+type Limit = Pick<SloResult, 'metric' | 'limit' | 'at_least'>;
+
+export function inSloUnits({ metric, at_least }: Limit, amount: number): string {
+  if (isShareMetric(metric)) return formatShare(amount);
+  return at_least ? formatFigure(amount) : formatMs(amount);
+}
+
+/** Such as `tpot.p99 <= 50.0 ms`. */
+export function describeLimit(slo: Limit): string {
+  return `${slo.metric} ${slo.at_least ? '>=' : '<='} ${inSloUnits(slo, slo.limit)}`;
+}
+
+export function describeValue(slo: SloResult): string {
+  return slo.value === null ? `${slo.reason}` : `It was ${inSloUnits(slo, slo.value)}`;
+}
