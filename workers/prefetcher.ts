@@ -4,7 +4,7 @@ import { nowUs } from '../src/core/clock.js';
 import { errorMessage } from '../src/core/errors.js';
 import type { Endpoint } from '../src/core/plan.js';
 import { type OutgoingRequest, TransportError } from '../src/core/transport.js';
-import type { Turn } from '../src/core/turn.js';
+import type { Message, Turn } from '../src/core/turn.js';
 import type { WorkerTask } from '../src/core/worker-messages.js';
 import type { Conversation, Workload } from '../src/core/workload.js';
 import { addSecrets, encodeTurn } from '../src/engine/exchange/request.js';
@@ -59,7 +59,8 @@ export class RequestPrefetcher {
 
     const first = task.index * task.shard.count + task.shard.index;
     const unlimited = Number.POSITIVE_INFINITY;
-    this.measured = { next: first, ahead: 0, end: load.requests ?? unlimited, sign: 1 };
+    const end = Math.min(load.requests ?? unlimited, load.sessionCount ?? unlimited);
+    this.measured = { next: first, ahead: 0, end, sign: 1 };
     this.warmup = { next: first, ahead: 0, end: load.warmupMs > 0 ? unlimited : 0, sign: -1 };
     const arrivals = ((load.rate ?? 0) * WINDOW_SECONDS) / this.stride;
     const capped = (load.maxConcurrency ?? unlimited) / this.stride + MAX_BEYOND_CAP;
@@ -103,7 +104,11 @@ export class RequestPrefetcher {
     return prepared;
   }
 
-  build(conversation: Conversation, index: number, replies: readonly string[]): PreparedRequest {
+  build(
+    conversation: Conversation,
+    index: number,
+    replies: readonly (Message | undefined)[],
+  ): PreparedRequest {
     const { plan, secrets } = this.task;
     const { endpoints, requestIdHeader } = plan.target;
     let turn = conversation.turn(index, replies);

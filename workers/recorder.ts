@@ -8,11 +8,13 @@ import type { ScheduledRequest } from '../src/engine/schedule/admission.js';
 import { stageAt } from '../src/engine/schedule/rate-curve.js';
 import { precedingEvents } from '../src/results/metrics/durations.js';
 import { RunMetrics } from '../src/results/metrics/run-metrics.js';
+import { contextRange } from '../src/results/metrics/sessions.js';
 import { SparseHistogram } from '../src/results/stats/histogram.js';
 import { sumOf } from '../src/results/stats/statistics.js';
 import { storedBlock } from '../src/results/store/blocks.js';
 import { LogWriter } from '../src/results/store/log-file.js';
 import type { PreparedRequest } from './prefetcher.js';
+import type { WorkerSession } from './sessions.js';
 
 /** Blocks are small, so that a flush is brief and a crash loses little. */
 const BLOCK_US = 250_000;
@@ -50,14 +52,21 @@ export function makeRecord(
   prepared: PreparedRequest,
   reply: Reply,
   observation: Observation,
+  session: WorkerSession | null,
 ): RequestRecord {
   const sinceZero = (us: number): number => Math.round(us - zeroUs);
+  const sinceZeroOrNull = (us: number | null): number | null =>
+    us === null ? null : sinceZero(us);
   const [inputTokens, inputSource] = inputCount(observation, prepared);
   const [outputTokens, outputSource] = outputCount(observation);
   const needsCount =
     plan.workload.tokenizer !== null &&
     outputSource !== 'server' &&
     observation.outcome === 'succeeded';
+  const { outcome } = observation;
+  const answerUs = sinceZeroOrNull(observation.answerUs ?? null);
+  const lastUs = sinceZeroOrNull(observation.lastUs);
+  const endUs = sinceZero(observation.endUs);
 
   return {
     conversation: scheduled.conversation,
@@ -66,17 +75,19 @@ export function makeRecord(
     replica: prepared.replica,
     workload: prepared.conversation.workload,
     stage: stageAt(plan.load.stages, scheduled.dueUs)?.name ?? null,
-    outcome: observation.outcome,
+    context: session && contextRange(inputTokens ?? prepared.turn.inputTokens ?? 0),
+    session: session?.end({ turn: scheduled.turn, outcome, answerUs, lastUs, endUs }) ?? null,
+    outcome,
     failure: observation.failure,
     status: observation.status,
     dueUs: scheduled.dueUs,
     clearedUs: scheduled.clearedUs,
-    sentUs: observation.sentUs === null ? null : sinceZero(observation.sentUs),
+    sentUs: sinceZeroOrNull(observation.sentUs),
     connectUs: Math.round(observation.connectUs),
-    firstUs: observation.firstUs === null ? null : sinceZero(observation.firstUs),
-    answerUs: typeof observation.answerUs === 'number' ? sinceZero(observation.answerUs) : null,
-    lastUs: observation.lastUs === null ? null : sinceZero(observation.lastUs),
-    endUs: sinceZero(observation.endUs),
+    firstUs: sinceZeroOrNull(observation.firstUs),
+    answerUs,
+    lastUs,
+    endUs,
     firstWaitUs: observation.firstWaitUs === null ? null : Math.round(observation.firstWaitUs),
     isKernelStamped: observation.isKernelStamped,
     gapWeight: observation.gapWeight,
@@ -157,18 +168,26 @@ export class Recorder {
     return this.file?.writeError ?? null;
   }
 
-  private gapHistogram({ model, replica, turn, stage, workload }: Labels): SparseHistogram {
+  private gapHistogram({
+    model,
+    replica,
+    turn,
+    stage,
+    workload,
+    context,
+  }: Labels): SparseHistogram {
     const last = this.lastGroup;
     const isLast =
       last?.labels.model === model &&
       last.labels.replica === replica &&
       last.labels.turn === turn &&
       last.labels.stage === stage &&
+      last.labels.context === context &&
       last.labels.workload === workload;
     if (isLast) return last.histogram;
 
-    const key = `${replica}\0${turn}\0${stage}\0${workload}\0${model}`;
-    const labels = { model, replica, turn, stage, workload };
+    const key = `${replica}\0${turn}\0${stage}\0${context}\0${workload}\0${model}`;
+    const labels = { model, replica, turn, stage, workload, context };
     this.lastGroup = this.gaps.get(key) ?? { labels, histogram: new SparseHistogram() };
     this.gaps.set(key, this.lastGroup);
     return this.lastGroup.histogram;

@@ -4,7 +4,6 @@ import type { Observation, RequestRecord } from '../src/core/record.js';
 import { redactor, replyRedactor } from '../src/core/secrets.js';
 import { type Transport, TransportError } from '../src/core/transport.js';
 import { type FromWorker, OUTCOMES, SLOTS, type WorkerTask } from '../src/core/worker-messages.js';
-import type { Conversation } from '../src/core/workload.js';
 import { Exchange, type ExchangeSettings } from '../src/engine/exchange/exchange.js';
 import { GapSampler } from '../src/engine/exchange/gap-sampler.js';
 import { Reply } from '../src/engine/exchange/reply.js';
@@ -15,6 +14,7 @@ import { type HeartbeatListener, startHeartbeat } from './heartbeat.js';
 import type { PreparedRequest, RequestPrefetcher } from './prefetcher.js';
 import { makeRecord, type RecordContext, type Recorder } from './recorder.js';
 import { SendQueue } from './send-queue.js';
+import { WorkerSession } from './sessions.js';
 
 /** How long a completion that nothing waits on may be held back, so that messages are batched. */
 const COMPLETION_BATCH_US = 15_000;
@@ -30,11 +30,6 @@ export interface WorkerContext {
   readonly recorder: Recorder;
 }
 
-interface History {
-  readonly conversation: Conversation;
-  readonly replies: readonly string[];
-}
-
 /** Sends the requests that the scheduler dispatches, and reports their completions. */
 export class RequestSender implements HeartbeatListener {
   readonly queue: SendQueue;
@@ -43,7 +38,9 @@ export class RequestSender implements HeartbeatListener {
   private readonly settings: ExchangeSettings & RecordContext;
   private readonly keepsAllText: boolean;
   private readonly open = new Set<Exchange>();
-  private readonly histories = new Map<number, History>();
+  private readonly hasSessions: boolean;
+  /** A promise while a session's first request waits for its row. */
+  private readonly sessions = new Map<number, WorkerSession | Promise<void>>();
   private completions: number[] = [];
   private isPostScheduled = false;
   private postedUs = 0;
@@ -63,6 +60,8 @@ export class RequestSender implements HeartbeatListener {
       redactReply: replyRedactor(secrets, context.backend),
     };
     this.keepsAllText = plan.recordEvents || plan.workload.tokenizer !== null;
+    this.hasSessions =
+      plan.workload.multiTurn || (plan.load.sessions ?? plan.load.sessionCount) !== undefined;
     this.queue = new SendQueue(context.reader, zeroUs, (due) => this.prepareAndSend(due));
     this.sampler = new GapSampler(plan.target.dialect.ignoreEos);
     this.stopHeartbeat = startHeartbeat(this);
@@ -95,45 +94,56 @@ export class RequestSender implements HeartbeatListener {
 
   private prepareAndSend(scheduled: ScheduledRequest): void {
     const { prefetcher } = this.context;
-    const history = this.histories.get(scheduled.conversation);
-    if (history !== undefined) {
-      this.histories.delete(scheduled.conversation);
-      const { conversation, replies } = history;
-      this.send(scheduled, prefetcher.build(conversation, scheduled.turn, replies), replies);
+    const session = this.sessions.get(scheduled.conversation);
+    if (session instanceof Promise) {
+      void session.then(() => this.prepareAndSend(scheduled));
+      return;
+    }
+    if (session !== undefined) {
+      const { conversation, replies } = session;
+      this.send(scheduled, prefetcher.build(conversation, scheduled.turn, replies), session);
       return;
     }
 
     const prepared = prefetcher.takeFirst(scheduled.conversation);
+    if (!(prepared instanceof Promise)) {
+      this.sendFirst(scheduled, prepared);
+      return;
+    }
     // A dataset read error is left unhandled: it ends the worker, and the run is partial.
-    if (prepared instanceof Promise) void prepared.then((built) => this.send(scheduled, built, []));
-    else this.send(scheduled, prepared, []);
+    const sent = prepared.then((built) => this.sendFirst(scheduled, built));
+    if (this.hasSessions) this.sessions.set(scheduled.conversation, sent);
+  }
+
+  private sendFirst(scheduled: ScheduledRequest, prepared: PreparedRequest): void {
+    const session = this.hasSessions ? new WorkerSession(prepared.conversation, scheduled) : null;
+    if (session !== null) this.sessions.set(scheduled.conversation, session);
+    this.send(scheduled, prepared, session);
   }
 
   private send(
     scheduled: ScheduledRequest,
     prepared: PreparedRequest,
-    replies: readonly string[],
+    session: WorkerSession | null,
   ): void {
     if (this.isFinished) return;
     const { backend, transports, recorder } = this.context;
     const { conversation, request } = prepared;
     const hasNextTurn = scheduled.turn + 1 < scheduled.turns;
-    const keepsText = this.keepsAllText || (hasNextTurn && conversation.usesReplies);
-    const reply = new Reply(backend, prepared.turn, keepsText);
+    const isReplyUsed = hasNextTurn && conversation.usesReplies;
+    const reply = new Reply(backend, prepared.turn, this.keepsAllText || isReplyUsed);
     const sample = this.sampler.startStream(prepared.turn.outputTokens, hasNextTurn);
 
     const onSettled = (observation: Observation): void => {
       this.open.delete(exchange);
       const { outcome, events, lastUs, endUs } = observation;
-      const record = makeRecord(this.settings, scheduled, prepared, reply, observation);
-      const isSuccess = outcome === 'succeeded';
-      if (isSuccess) sample.end(events, endUs - (lastUs ?? endUs));
-      const continues = isSuccess && hasNextTurn;
-      if (continues) {
-        const history = { conversation, replies: [...replies, reply.replyText] };
-        this.histories.set(scheduled.conversation, history);
+      const record = makeRecord(this.settings, scheduled, prepared, reply, observation, session);
+      if (outcome === 'succeeded') {
+        sample.end(events, endUs - (lastUs ?? endUs));
+        if (session !== null && isReplyUsed) session.replies[scheduled.turn] = reply.message();
       }
-      this.report(scheduled, record, continues ? conversation.thinkUs(scheduled.turn + 1) : 0);
+      if (session?.isOver) this.sessions.delete(scheduled.conversation);
+      this.report(scheduled, record);
       if (scheduled.conversation >= 0) recorder.add(record, reply.times);
     };
     const exchange = new Exchange(reply, this.settings, onSettled, sample);
@@ -143,8 +153,8 @@ export class RequestSender implements HeartbeatListener {
     else exchange.start(transports[prepared.replica] as Transport, request);
   }
 
-  /** Queues a completion for the scheduler, in the `DONE` layout. */
-  private report(scheduled: ScheduledRequest, record: RequestRecord, thinkUs: number): void {
+  /** Queues a completion for the scheduler, in the `COMPLETION` layout. */
+  private report(scheduled: ScheduledRequest, record: RequestRecord): void {
     const { ttft, e2e, tpot } = durationsOf(record);
     const { conversation, turn, turns } = scheduled;
     const isAwaited = turn + 1 < turns || Atomics.load(this.context.task.slots, 0) === SLOTS.full;
@@ -155,10 +165,8 @@ export class RequestSender implements HeartbeatListener {
     this.completions.push(
       conversation,
       turn,
-      turns,
       OUTCOMES.indexOf(record.outcome),
       record.endUs,
-      thinkUs,
       record.outputTokens ?? 0,
       (record.sentUs ?? Number.NaN) - record.dueUs,
       ttft ?? Number.NaN,

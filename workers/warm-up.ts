@@ -15,6 +15,7 @@ import { COMPLETION, type FromWorker, type WorkerTask } from '../src/core/worker
 import type { Conversation, Workload } from '../src/core/workload.js';
 import { openTransport } from '../src/engine/exchange/request.js';
 import type { SocketReader } from '../src/transport/socket/socket.js';
+import { LONE_REQUEST } from '../src/workload/sessions/graph.js';
 import { RequestPrefetcher } from './prefetcher.js';
 import { Recorder } from './recorder.js';
 import { RequestSender } from './request-sender.js';
@@ -37,12 +38,13 @@ const CONVERSATION: Conversation = {
   workload: null,
   usesReplies: false,
   counted: false,
-  thinkUs: () => 0,
+  graph: () => LONE_REQUEST,
   turn: (turn) => ({
     conversation: 0,
     turn,
     model: 'stub',
     messages: [{ role: 'user', content: 'Hello' }],
+    tools: undefined,
     prompt: 'Hello',
     inputTokens: 1,
     outputTokens: 2,

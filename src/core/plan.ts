@@ -101,6 +101,12 @@ export interface Load {
   readonly onOff: { readonly onMs: number; readonly offMs: number } | null;
   readonly maxConcurrency: number | null;
   readonly maxConversations: number | null;
+  /** Present in a closed loop of sessions, where it equals `maxConversations`. */
+  readonly sessions?: number;
+  /** Present when arrivals end after this many sessions. */
+  readonly sessionCount?: number;
+  /** Present when the sessions' users are paced: their requests per second, added up. */
+  readonly userRate?: number;
   readonly requests: number | null;
   readonly durationMs: number | null;
   readonly warmupMs: number;

@@ -67,6 +67,17 @@ export interface Observation {
   readonly resends?: number;
 }
 
+/** What the end of a request meant for its session. Times are from the session's first due time. */
+export interface SessionMark {
+  /** Whether it is the first of the session's requests to end. */
+  readonly isFirst: boolean;
+  /** Set on at most one request of a session. */
+  readonly outcome: 'completed' | 'failed' | null;
+  readonly durationUs: number | null;
+  /** Until the first token of the reply that answers the user, if this is that reply. */
+  readonly answerUs: number | null;
+}
+
 /** One request that got a slot. Its instants are whole microseconds from the run's start. */
 export interface RequestRecord extends Observation {
   readonly conversation: number;
@@ -76,6 +87,9 @@ export interface RequestRecord extends Observation {
   readonly replica: number;
   readonly workload: string | null;
   readonly stage: string | null;
+  /** Its range of input lengths. Both are null without sessions, and older records lack them. */
+  readonly context?: string | null;
+  readonly session?: SessionMark | null;
   readonly dueUs: number;
   readonly clearedUs: number;
   readonly inputSource: CountSource | null;

@@ -15,7 +15,10 @@ export interface HistogramData {
 }
 
 /** What results are broken down by. */
-export type Labels = Pick<RequestRecord, 'model' | 'replica' | 'turn' | 'stage' | 'workload'>;
+export type Labels = Pick<
+  RequestRecord,
+  'model' | 'replica' | 'turn' | 'stage' | 'workload' | 'context'
+>;
 
 /** One worker's results for a fraction of a second. Each block can be read alone. */
 export interface Block {

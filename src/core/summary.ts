@@ -64,6 +64,19 @@ export interface GroupSummary {
 
 export type Groups = Readonly<Record<string, GroupSummary>>;
 
+export interface SessionsSummary {
+  readonly started: number;
+  /** Every request succeeded. */
+  readonly completed: number;
+  /** A request failed. */
+  readonly failed: number;
+  /** The run ended first. */
+  readonly unfinished: number;
+  /** Both count from the first request's due time, and leave out sessions that started part-way. */
+  readonly duration_ms: Statistics | null;
+  readonly first_answer_ms: Statistics | null;
+}
+
 export interface SloResult {
   /** The figure that was judged, such as `ttft_from_due.p99`, or `errors`. */
   readonly metric: string;
@@ -213,6 +226,8 @@ export interface Summary<Code extends string = FindingCode> {
     readonly goodput_rps: number | null;
   };
   readonly latency_ms: Readonly<Record<Metric, Statistics | null>>;
+  /** Null without sessions. Older summaries lack it. */
+  readonly sessions?: SessionsSummary | null;
   /** Why a field is null, by its path. */
   readonly not_measured: Readonly<Record<string, string>>;
   readonly slo: readonly SloResult[];
@@ -227,6 +242,8 @@ export interface Summary<Code extends string = FindingCode> {
   /** Each of these is present when the run has several. Turns count from 1. */
   readonly by_replica?: Groups;
   readonly by_turn?: Groups;
+  /** With sessions: by input length, in ranges such as `8k-16k`. */
+  readonly by_context?: Groups;
   readonly by_stage?: Groups;
   readonly by_workload?: Groups;
   /** Absent only when the records could not be analysed, and a finding then says why. */

@@ -34,17 +34,15 @@ export const DISPATCH = {
 export const COMPLETION = {
   conversation: 0,
   turn: 1,
-  turns: 2,
   /** An index into `OUTCOMES`. */
-  outcome: 3,
-  endUs: 4,
-  thinkUs: 5,
-  outputTokens: 6,
-  dueToSentUs: 7,
-  ttftUs: 8,
-  e2eUs: 9,
-  tpotUs: 10,
-  size: 11,
+  outcome: 2,
+  endUs: 3,
+  outputTokens: 4,
+  dueToSentUs: 5,
+  ttftUs: 6,
+  e2eUs: 7,
+  tpotUs: 8,
+  size: 9,
 } as const;
 
 export const OUTCOMES = ['succeeded', 'failed', 'cancelled'] as const;

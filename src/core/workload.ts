@@ -1,4 +1,4 @@
-import type { Turn } from './turn.js';
+import type { Message, Turn } from './turn.js';
 
 /** A quantity that may vary: a length in tokens, a number of turns, or a pause in milliseconds. */
 export type Distribution =
@@ -57,6 +57,10 @@ export interface WorkloadEntry {
   readonly turns: Distribution | null;
   readonly multiTurn: boolean;
   readonly thinkMs: Distribution;
+  /** A cap on each pause. Absent unless it was asked for, like `sessionStart`. */
+  readonly maxPauseMs?: number;
+  /** How far through their requests sessions start, as a range of shares. */
+  readonly sessionStart?: { readonly least: number; readonly most: number };
   readonly history: 'live' | 'scripted';
   readonly prefix: {
     readonly tokens: number;
@@ -99,6 +103,26 @@ export interface WorkloadSpec {
   readonly reusedAfter: number | null;
 }
 
+/** When one request of a session is due. */
+export interface SessionStep {
+  /** The earlier steps that must succeed first. */
+  readonly after: readonly number[];
+  /** From the last of their ends, or from the session's start if there are none. */
+  readonly pauseUs: number;
+  /** From the session's start. */
+  readonly notBeforeUs: number;
+}
+
+/** The order of a session's requests. In a chat, each step waits for the one before it. */
+export interface SessionGraph {
+  readonly steps: readonly SessionStep[];
+  readonly maxPauseUs: number;
+  /** The step whose reply is the first that the user sees. */
+  readonly answer: number;
+  /** Whether its first steps were skipped. */
+  readonly isPartWay: boolean;
+}
+
 /** One conversation, on the worker that owns it. */
 export interface Conversation {
   /** The name of its workload in a mix, else null. */
@@ -107,10 +131,9 @@ export interface Conversation {
   readonly usesReplies: boolean;
   /** Whether `Turn.inputTokens` was counted by a tokenizer, and is not an estimate. */
   readonly counted: boolean;
-  /** Builds a turn, given the replies to those before it. Fast: it runs on a timing thread. */
-  turn(turn: number, replies: readonly string[]): Turn;
-  /** The pause between the end of the turn before and this one. */
-  thinkUs(turn: number): number;
+  /** Builds a turn, given the replies so far, by turn. Fast: it runs on a timing thread. */
+  turn(turn: number, replies: readonly (Message | undefined)[]): Turn;
+  graph(): SessionGraph;
 }
 
 /** A worker's source of conversations: a pure function of the plan and the number. */
@@ -124,6 +147,7 @@ export interface Workload {
 export interface Outline {
   /** How many turns the conversation has. */
   turns(conversation: number): number;
+  graph(conversation: number): SessionGraph;
   /** When a timed trace starts this conversation, from the run's start; null past its end. */
   startUs(conversation: number): number | null;
 }

@@ -83,10 +83,8 @@ export class Scheduler implements WorkerPoolListener {
       this.admission.release({
         conversation,
         turn: batch[at + COMPLETION.turn] as number,
-        turns: batch[at + COMPLETION.turns] as number,
         succeeded: OUTCOMES[batch[at + COMPLETION.outcome] as number] === 'succeeded',
         endUs: batch[at + COMPLETION.endUs] as number,
-        thinkUs: batch[at + COMPLETION.thinkUs] as number,
       });
       if (conversation >= 0) this.counters.add(batch, at);
     }

@@ -11,7 +11,8 @@ const WORKER_LIMIT = { onAnyHost: 128, perCpu: 4 };
 export function usefulWorkers(load: Load, shard: Shard): number {
   const limits = [
     load.stages.length > 0 ? null : load.maxConcurrency,
-    load.warmupMs > 0 ? null : load.requests,
+    load.sessions ?? null,
+    load.warmupMs > 0 ? null : (load.sessionCount ?? load.requests),
   ];
   const shares = limits.flatMap((limit) => (limit === null ? [] : shareOf(limit, shard)));
   return Math.max(1, Math.min(defaultWorkers(), ...shares));

@@ -55,11 +55,22 @@ function refuseConflicts(options: LoadOptions, load: Load): void {
   const pacers = [
     options.rate !== null && '--rate',
     options.conversationRate !== null && '--conversation-rate',
+    options.sessions !== null && '--sessions',
     load.stages.length > 0 && '--stage',
     load.kind === 'trace' && "the dataset's own times",
   ].filter(Boolean);
   if (pacers.length > 1) {
-    throw conflict(`${pacers.join(' and ')} each say when requests arrive.`, 'Keep one of them.');
+    const fix =
+      load.kind === 'trace'
+        ? 'Keep one of them: --no-trace-times drops the times.'
+        : 'Keep one of them.';
+    throw conflict(`${pacers.join(' and ')} each say when requests arrive.`, fix);
+  }
+  if (options.sessions !== null && options.maxConversations !== null) {
+    throw conflict('--sessions and --max-conversations both limit sessions.', 'Keep one of them.');
+  }
+  if (options.userRate !== null && options.sessions === null) {
+    throw conflict('--user-rate needs the number of users.', 'Add --sessions.');
   }
   if (load.kind !== 'open' && (options.arrival ?? options.burstiness) !== null) {
     throw conflict('--arrival and --burstiness shape a rate, and there is none.', 'Add --rate.');
@@ -83,13 +94,15 @@ function refuseConflicts(options: LoadOptions, load: Load): void {
 
 /** `isTimed` is true when a trace gives the arrival times. */
 export function loadOf(options: LoadOptions, isTimed: boolean): Load {
-  const { requests, duration } = options;
+  const { requests, duration, sessions, sessionCount, userRate } = options;
   const rate = options.rate ?? options.conversationRate;
   const stages = stagesOf(options);
   const isOpen = rate !== null || stages.some((stage) => stage.rate !== null);
   const kind = isTimed ? 'trace' : isOpen ? 'open' : 'closed';
   const stagedMs = sumBy(stages, (stage) => stage.durationMs);
   const durationMs = stages.length === 0 ? duration : Math.min(duration ?? stagedMs, stagedMs);
+  const isLoopOfRequests = kind === 'closed' && stages.length === 0 && sessions === null;
+  const isCounted = requests !== null || sessionCount !== null || isTimed;
 
   const load: Load = {
     kind,
@@ -99,10 +112,14 @@ export function loadOf(options: LoadOptions, isTimed: boolean): Load {
     rescale: options.exactRate,
     stages,
     onOff: options.onOff,
-    maxConcurrency: options.maxConcurrency ?? (kind === 'closed' && stages.length === 0 ? 1 : null),
-    maxConversations: options.maxConversations,
+    maxConcurrency: options.maxConcurrency ?? (isLoopOfRequests ? 1 : null),
+    maxConversations: sessions ?? options.maxConversations,
+    // Absent unless given, so that the identity of stored plans is unchanged.
+    ...(sessions !== null && { sessions }),
+    ...(sessionCount !== null && { sessionCount }),
+    ...(userRate !== null && { userRate }),
     requests,
-    durationMs: durationMs ?? (requests === null && !isTimed ? DEFAULT_DURATION_MS : null),
+    durationMs: durationMs ?? (isCounted ? null : DEFAULT_DURATION_MS),
     warmupMs: options.warmup,
     timeoutMs: options.timeout,
     drainMs: options.drain ?? options.timeout,

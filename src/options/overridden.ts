@@ -30,7 +30,11 @@ function idleRules(options: ParsedOptions, { load, target, workload }: Plan): Id
     [['inputTokens'], hasOnlyDatasets, 'when every workload has a dataset'],
     [['prefixCount', 'prefixShare'], parts.every((part) => !part.prefix), 'without a prefix'],
     [['turns'], options.multiTurn === false && !workload.multiTurn, 'with multi-turn: false'],
-    [['thinkTime', 'history'], !workload.multiTurn, 'when conversations have one turn'],
+    [
+      ['thinkTime', 'history', 'maxPause', 'sessionStart'],
+      !workload.multiTurn,
+      'when conversations have one turn',
+    ],
     [
       ['traceTimes'],
       !options.traceTimes && parts.every((part) => !part.dataset),

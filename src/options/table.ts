@@ -51,6 +51,7 @@ import {
   readDatasetPath,
   readMix,
   readModelChoice,
+  readShareRange,
   readThinkTime,
   readTraceWindow,
 } from './parsers/workload.js';
@@ -251,6 +252,23 @@ export const LOAD_OPTIONS = {
     parse: readCap,
     axisRank: 13,
   },
+  sessions: {
+    usage: '--sessions <n>',
+    help: 'a closed loop of this many sessions, each replaced when it ends; implies --multi-turn',
+    parse: readCap,
+    axisRank: 12,
+  },
+  userRate: {
+    usage: '--user-rate <per-second>',
+    help: "pace --sessions to this total rate: each user's requests are sessions/rate seconds apart",
+    parse: readRate,
+    axisRank: 17,
+  },
+  sessionCount: {
+    usage: '--session-count <n>',
+    help: 'start this many sessions, and let them finish; implies --multi-turn',
+    parse: integerIn(1),
+  },
   requests: {
     usage: '--requests <n>',
     help: 'arrivals end after this many',
@@ -396,6 +414,19 @@ const CONVERSATION_OPTIONS = {
     default: 0,
     perWorkload: true,
     axisRank: 8,
+  },
+  maxPause: {
+    usage: '--max-pause <duration>',
+    help: 'a cap on each pause within a session, recorded or drawn',
+    parse: readDurationOrZeroMs,
+    perWorkload: true,
+  },
+  sessionStart: {
+    usage: '--session-start <range>',
+    help: 'start sessions part-way through their requests, such as 25%..75%; with --sessions, only the first ones',
+    type: 'text',
+    parse: readShareRange,
+    perWorkload: true,
   },
   history: {
     usage: '--history <replies>',

@@ -81,6 +81,11 @@ async function datasetOf(options: ParsedOptions): Promise<DatasetSpec | null> {
   };
 }
 
+function impliesTurns({ turns, sessions, sessionCount, workloads }: ParsedOptions): boolean {
+  // Each entry of a mix says for itself whether it has turns.
+  return turns !== null || (workloads === null && (sessions ?? sessionCount) !== null);
+}
+
 /** One kind of traffic: a run's only workload, or an entry of its mix. */
 async function workloadEntryOf(
   options: ParsedOptions,
@@ -89,7 +94,7 @@ async function workloadEntryOf(
   if (tokens === null) refuseUnused(options, ['prefixCount', 'prefixShare'], '--prefix-tokens');
   const dataset = await datasetOf(options);
   const isSynthetic = dataset === null || options.inputTokens !== null;
-  const isMultiTurn = options.multiTurn ?? options.turns !== null;
+  const isMultiTurn = options.multiTurn ?? impliesTurns(options);
   const defaultTurns = isSynthetic ? fixed(DEFAULT_TURNS) : null;
   const turns = isMultiTurn ? (options.turns ?? defaultTurns) : fixed(1);
   return {
@@ -98,6 +103,8 @@ async function workloadEntryOf(
     multiTurn: turns === null || turns.kind !== 'fixed' || turns.mean > 1,
     turns,
     thinkMs: options.thinkTime,
+    ...(options.maxPause !== null && { maxPauseMs: options.maxPause }),
+    ...(options.sessionStart !== null && { sessionStart: options.sessionStart }),
     history: options.history,
     prefix: tokens ? { tokens, count, share } : null,
     pool: options.promptPool,
@@ -175,7 +182,7 @@ async function readEntry(
 
 async function entriesOf(options: ParsedOptions): Promise<WorkloadEntry[]> {
   if (options.workloads === null) {
-    if (options.multiTurn === null && options.turns === null) {
+    if (options.multiTurn === null && !impliesTurns(options)) {
       refuseUnused(options, ['thinkTime', 'history'], '--multi-turn');
     }
     return [{ name: null, weight: 1, ...(await workloadEntryOf(options)) }];

@@ -4,6 +4,10 @@ import { counted, formatMs, formatNumber, printable } from '../io/text.js';
 
 function describePace(load: Load): string {
   if (load.kind === 'trace') return "the trace's own times";
+  if (load.sessions !== undefined) {
+    const pace = load.userRate === undefined ? '' : `, paced to ${load.userRate} requests/s`;
+    return `${counted(load.sessions, 'session')} at once${pace}`;
+  }
   const stages = counted(load.stages.length, 'stage');
   if (load.kind === 'closed')
     return load.stages.length > 0 ? `closed loop in ${stages}` : 'closed loop';
@@ -20,6 +24,7 @@ export function describeLoad(load: Load): string {
   const ends = [
     load.durationMs !== null && formatMs(load.durationMs),
     load.requests !== null && counted(load.requests, 'request'),
+    load.sessionCount !== undefined && counted(load.sessionCount, 'session'),
   ].filter(Boolean);
   return [
     describePace(load),

@@ -42,7 +42,7 @@ function demandOf(load: Load, count: number): Demand {
   const durationMs = Math.min(load.durationMs ?? stagedMs, countedMs);
   return {
     requests,
-    conversations: Math.min(requests, count),
+    conversations: Math.min(requests, count, load.sessionCount ?? UNBOUNDED),
     durationMs: durationMs === UNBOUNDED ? null : durationMs,
   };
 }

@@ -1,7 +1,14 @@
 /** Fits conversations to the context limit, as `--too-long` specifies. */
 import type { Plan } from '../core/plan.js';
 import type { WorkloadEntry, WorkloadSpec } from '../core/workload.js';
-import { type ConversationScript, eachSent, isSystem, type ScriptTurn } from './sessions/script.js';
+import {
+  type ConversationScript,
+  eachSent,
+  isSystem,
+  MARKER_TOKENS,
+  parentOf,
+  type ScriptTurn,
+} from './sessions/script.js';
 
 export interface ContextBudget {
   /** The most tokens in a request, and in its input alone. Infinite if unknown. */
@@ -36,11 +43,12 @@ export function contextBudget(plan: Plan, part: WorkloadEntry): ContextBudget {
   const limit = part.contextLimit ?? server?.contextLimit ?? Number.POSITIVE_INFINITY;
   const inputLimit = server?.inputLimit ?? Number.POSITIVE_INFINITY;
   const hasOutput = plan.target.backend !== 'openai-embeddings';
+  const mayBeMarked = part.dataset !== null && plan.load.sessions !== undefined;
   return {
     limit: hasOutput ? limit : Number.POSITIVE_INFINITY,
     inputLimit: hasOutput ? inputLimit : Math.min(limit, inputLimit),
     tooLong: part.tooLong,
-    first: plan.workload.templateTokens?.first ?? 0,
+    first: (plan.workload.templateTokens?.first ?? 0) + (mayBeMarked ? MARKER_TOKENS : 0),
     later: plan.workload.templateTokens?.later ?? 0,
   };
 }
@@ -73,11 +81,15 @@ function originalContexts(
   { messages, steps }: ConversationScript,
   budget: ContextBudget,
 ): number[] {
-  let sent = 0;
-  let tokens = 0;
+  const empty = { tokens: 0, count: 0 };
+  const prompts: (typeof empty)[] = [];
+  for (const [place, message] of messages.entries()) {
+    const before = prompts[parentOf(message, place) ?? -1] ?? empty;
+    prompts.push({ tokens: before.tokens + message.tokens, count: before.count + 1 });
+  }
   return steps.map(({ upTo, outputTokens }) => {
-    for (; sent < upTo; sent++) tokens += messages[sent]?.tokens ?? 0;
-    return tokens + outputTokens + templateOf(upTo, budget);
+    const { tokens, count } = prompts[upTo - 1] ?? empty;
+    return tokens + outputTokens + templateOf(count, budget);
   });
 }
 
@@ -123,8 +135,8 @@ export function fit(script: ConversationScript, budget: ContextBudget): Fitted {
   for (const [turn, step] of script.steps.entries()) {
     const fits = fitting[turn];
     if (!fits && budget.tooLong === 'drop') break;
-    // History that was dropped for an earlier turn stays dropped.
-    const from = steps.at(-1)?.from ?? 0;
+    // History that was dropped for an earlier turn of a chat stays dropped.
+    const from = step.after === undefined ? (steps.at(-1)?.from ?? 0) : 0;
     const kept = fits ? step : cutStep(script, { ...step, from }, budget);
     if (kept === null) break;
     steps.push(kept);

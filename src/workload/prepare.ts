@@ -6,7 +6,7 @@ import { counted, formatNumber, formatShare } from '../io/text.js';
 import { meanOf, sumBy, sumOf } from '../results/stats/statistics.js';
 import { maxDemand, shareOf } from './demand.js';
 import { type PreparedEntry, prepareEntry } from './prepare-entry.js';
-import { mixOf } from './sessions/mix.js';
+import { isRefreshed, mixOf } from './sessions/mix.js';
 import { isExact, sizerFor } from './sessions/sources.js';
 import { type WorkloadStats, workloadStats } from './stats.js';
 import type { Sizer } from './tokenizer/sizer.js';
@@ -53,8 +53,8 @@ function reportReuse(
 ): number | null {
   const weight = sumBy(prepared, ({ part }) => part.weight);
   const perConversation = stats.input.length / stats.turns.length;
-  const limits = prepared.flatMap(({ part, distinct }) => {
-    if (distinct === null) return [];
+  const limits = prepared.flatMap(({ part, source, distinct }) => {
+    if (distinct === null || isRefreshed(plan, part, source)) return [];
     const inMix = (distinct.conversations * weight * perConversation) / part.weight;
     const after = prepared.length === 1 ? distinct.requests : Math.round(inMix);
     const subject = part.name === null ? 'The workload' : `Workload "${part.name}"`;

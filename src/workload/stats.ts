@@ -6,9 +6,11 @@ import type { Mix } from './sessions/mix.js';
 import {
   type ConversationScript,
   eachSent,
+  inPass,
   inputTokensOf,
   leadingSegments,
   type MessageSpec,
+  replyOf,
   type ScriptTurn,
   segmentKey,
   type TextSegment,
@@ -22,6 +24,7 @@ interface CacheLookup {
 }
 
 function segmentsOf(message: MessageSpec): readonly TextSegment[] {
+  if (message.inline !== undefined) return [...message.synthetic, message.inline.segment];
   return message.stored === null
     ? message.synthetic
     : [...message.synthetic, ...message.stored.segments];
@@ -66,8 +69,8 @@ class IdealPrefixCache {
     const served = { cachedTokens, isRepeat: this.prompts.has(prompt) };
     this.prompts.add(prompt);
 
-    const reply = isReplyLive ? script.messages[step.upTo] : undefined;
-    for (const segment of reply === undefined ? [] : segmentsOf(reply)) visit(segment);
+    const reply = isReplyLive ? script.messages[replyOf(step) ?? -1] : undefined;
+    for (const segment of reply ? segmentsOf(inPass(script, reply, false)) : []) visit(segment);
     return served;
   }
 }
@@ -117,17 +120,18 @@ export function workloadStats(plan: Plan, mix: Mix, limit: StatsLimit): Workload
   let [cachedTokens, repeats] = [0, 0];
 
   while (turns.length < conversations && input.length < most && cache.work < limit.work) {
-    const { script, model, part } = mix.assign(turns.length);
+    const { script, modelOf, part } = mix.assign(turns.length);
     const steps = script.steps.slice(0, demand.requests - input.length);
     for (const step of steps) {
+      const model = modelOf(step);
       const served = cache.serve(script, step, models.indexOf(model), part.history === 'live');
       cachedTokens += served.cachedTokens;
       repeats += Number(served.isRepeat);
       input.push(inputTokensOf(script, step));
       output.push(step.outputTokens);
+      add(byModel, model, 1);
     }
     turns.push(steps.length);
-    add(byModel, model, steps.length);
     add(byWorkload, part.name, steps.length);
   }
 

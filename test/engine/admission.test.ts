@@ -3,46 +3,10 @@ import { expect, test } from 'vitest';
 import { AdmissionController } from '../../src/engine/schedule/admission.js';
 import { measuredArrivals } from '../../src/engine/schedule/arrivals.js';
 import { replicaOf, shareOf, workerOf } from '../../src/engine/schedule/shards.js';
-import { loadOf } from '../../src/options/load.js';
-import { parseRunOptions } from '../../src/options/parse.js';
-
-const ONLY_SHARD = { index: 0, count: 1 };
-
-function schedule(options, { seed = 1, turns = () => 1, shard = ONLY_SHARD } = {}) {
-  return {
-    load: loadOf(parseRunOptions(options), false),
-    seed,
-    shard,
-    outline: { turns, startUs: () => null },
-  };
-}
+import { chat, peakOf, schedule, simulate } from './virtual-time.js';
 
 const dueTimes = (options, more) =>
   [...measuredArrivals(schedule(options, more))].map(({ dueUs }) => dueUs);
-
-const peakOf = (admission) => admission.concurrency.at(1e15).peakOpen;
-
-/** Runs admission against a server with a fixed service time, on a simulated clock. */
-function simulate(
-  options,
-  { serviceUs, thinkUs = 0, horizonUs = 0, fails = () => false, ...more },
-) {
-  const admission = new AdmissionController(schedule(options, more));
-  const sent = [];
-  let open = [];
-  for (let nowUs = -(options.warmup ?? 0) * 1e6; !admission.isIdle(nowUs); ) {
-    const admit = () => admission.admit(nowUs, nowUs + horizonUs);
-    for (let next = admit(); next; next = admit()) {
-      sent.push({ ...next, open: admission.open });
-      open.push({ ...next, endUs: next.clearedUs + serviceUs, thinkUs, succeeded: !fails(next) });
-    }
-    nowUs = Math.min(admission.nextDeadlineUs(nowUs, horizonUs), ...open.map(({ endUs }) => endUs));
-    for (const completion of open.filter(({ endUs }) => endUs <= nowUs))
-      admission.release(completion);
-    open = open.filter(({ endUs }) => endUs > nowUs);
-  }
-  return { admission, sent };
-}
 
 test('puts constant arrivals on absolute deadlines', () => {
   const times = dueTimes({ rate: 200, arrival: 'constant', requests: 10_000 });
@@ -226,17 +190,17 @@ test('counts requests with --rate, and conversations with --conversation-rate', 
 });
 
 test('admits follow-up turns by due time, whatever the order of completion', () => {
+  const thinkUs = [400, 100, 500, 300, 200];
+  const graph = (index) => chat(2, thinkUs[index]);
   const admission = new AdmissionController(
-    schedule({ maxConcurrency: 5, requests: 10 }, { turns: () => 2 }),
+    schedule({ maxConcurrency: 5, requests: 10 }, { turns: () => 2, graph }),
   );
   const admitFive = (atUs) => Array.from({ length: 5 }, () => admission.admit(atUs));
-  const thinkUs = [400, 100, 500, 300, 200];
   for (const first of admitFive(0)) {
     admission.release({
       ...first,
       succeeded: true,
       endUs: 10,
-      thinkUs: thinkUs[first.conversation],
     });
   }
 

@@ -61,9 +61,9 @@ export async function turnsOf(plan, count, first = 0) {
     const replies = [];
     for (let turn = 0; turn < outline.turns(index); turn++) {
       const { workload: name } = conversation;
-      const thinkUs = conversation.thinkUs(turn);
+      const thinkUs = outline.graph(index).steps[turn].pauseUs;
       turns.push({ ...conversation.turn(turn, replies), startUs, thinkUs, workload: name });
-      replies.push(`reply ${index} ${turn}`);
+      replies.push({ role: 'assistant', content: `reply ${index} ${turn}` });
     }
   }
   return turns;

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { loadBackend } from '../../backends/load.js';
 import { type JsonObject, tryParseJson } from '../../core/json.js';
 import { NO_SECRETS, redactor } from '../../core/secrets.js';
-import type { Turn } from '../../core/turn.js';
+import type { Message, Turn } from '../../core/turn.js';
 import { openWorkload } from '../../workload/open.js';
 import { type CountedRequest, eventTimesUs, finishUs, lastFinishUs } from '../requests.js';
 import { jsonChunks, writeChunks } from '../result-files.js';
@@ -29,13 +29,13 @@ async function* sentRequests({
   const backend = await loadBackend(run.plan.target, NO_SECRETS);
   const redact = redactor(NO_SECRETS, backend);
   const workload = await openWorkload(run.plan);
-  let replies: string[] = [];
+  let replies: Message[] = [];
   try {
     for (const request of requests) {
       const { record } = request;
       if (record.turn === 0) replies = [];
       const turn = (await workload.conversation(record.conversation)).turn(record.turn, replies);
-      replies.push(record.text ?? '');
+      replies.push({ role: 'assistant', content: record.text ?? '' });
       const body = settings.service.kind === 'triton' ? null : backend.encode(turn).body;
       yield { request, turn, payload: typeof body === 'string' ? redact(body) : null };
     }

@@ -1,4 +1,3 @@
-import TinyQueue from 'tinyqueue';
 import { LIMITS } from '../../core/limits.js';
 import type { Load, Stage } from '../../core/plan.js';
 import {
@@ -9,25 +8,15 @@ import {
   warmupArrivals,
 } from './arrivals.js';
 import { ConcurrencyLog, Slots } from './concurrency.js';
+import { type Completion, type DueTurn, OpenSessions } from './open-sessions.js';
 import { stageAt } from './rate-curve.js';
 import { shareOf } from './shards.js';
 
 const NEVER = Number.POSITIVE_INFINITY;
 
-interface DueTurn extends Arrival {
-  readonly turn: number;
-}
-
 export interface ScheduledRequest extends DueTurn {
   /** When it may be sent: its due time, or later if it had to wait for a slot. */
   readonly clearedUs: number;
-}
-
-interface Completion extends Omit<DueTurn, 'dueUs'> {
-  readonly succeeded: boolean;
-  readonly endUs: number;
-  /** The pause before the conversation's next turn. */
-  readonly thinkUs: number;
 }
 
 /**
@@ -37,8 +26,6 @@ interface Completion extends Omit<DueTurn, 'dueUs'> {
 export class AdmissionController {
   /** Counts of measured requests. */
   started = 0;
-  /** Turns skipped because an earlier turn of their conversation did not succeed. */
-  unsent = 0;
   lastDueUs = 0;
   /** `open` (the slots in use) and `concurrency` include warm-up requests. */
   open = 0;
@@ -49,21 +36,23 @@ export class AdmissionController {
   private readonly next: ArrivalCursor;
   /** Keeps up with the clock while `next` is held back by the cap. Null in a closed loop. */
   private readonly due: ArrivalCursor | null;
-  /** The next turns of open conversations, earliest first. */
-  private readonly followUps = new TinyQueue<DueTurn>([], (a, b) => a.dueUs - b.dueUs);
+  private readonly sessions: OpenSessions;
   private readonly slots: Slots;
-  private readonly conversations: Slots | null = null;
   private readonly endUs: number;
   private readonly hasOneCap: boolean;
+  /** True in a closed loop of requests, where each is due when it gets its slot. */
+  private readonly isDueOnSlot: boolean;
   private stage: Stage | null;
   private stageEndUs: number;
   private isStopped = false;
   private waitingAtStop = 0;
 
   constructor(private readonly schedule: Schedule) {
-    const { load, shard } = schedule;
+    const { load } = schedule;
     this.load = load;
     this.endUs = (load.durationMs ?? NEVER) * 1000;
+    this.isDueOnSlot = load.kind === 'closed' && load.sessions === undefined;
+    this.sessions = new OpenSessions(schedule, this.endUs);
     this.warmup = new ArrivalCursor(warmupArrivals(schedule));
     this.next = new ArrivalCursor(measuredArrivals(schedule));
     this.due = load.kind === 'closed' ? null : new ArrivalCursor(measuredArrivals(schedule));
@@ -75,25 +64,24 @@ export class AdmissionController {
     this.hasOneCap = new Set(caps).size === 1;
     this.slots = new Slots(Math.max(...caps));
     this.slots.setLimit(this.capDuring(this.stage), -NEVER);
+  }
 
-    if (load.maxConversations !== null) {
-      const limit = shareOf(load.maxConversations, shard);
-      this.conversations = new Slots(limit);
-      this.conversations.setLimit(limit, -NEVER);
-    }
+  /** Measured turns that were skipped because one that they depend on did not succeed. */
+  get unsent(): number {
+    return this.sessions.unsent;
   }
 
   /** The most requests that can be open when the load begins. */
   get initialCap(): number {
-    const { requests, maxConversations, warmupMs } = this.load;
-    const limits = [warmupMs > 0 ? null : requests, maxConversations];
+    const { requests, sessionCount, maxConversations, warmupMs } = this.load;
+    const limits = [...(warmupMs > 0 ? [] : [requests, sessionCount]), maxConversations];
     const shares = limits.map((limit) => (limit ? shareOf(limit, this.schedule.shard) : NEVER));
     return Math.min(this.capDuring(this.stage), ...shares);
   }
 
   /** The free share of the tighter cap. At 0, no request is admitted until another completes. */
   get freeShare(): number {
-    return Math.min(this.slots.freeShare, this.conversations?.freeShare ?? 1);
+    return Math.min(this.slots.freeShare, this.sessions.freeShare);
   }
 
   /**
@@ -106,36 +94,32 @@ export class AdmissionController {
     this.catchUp(nowUs);
     if (!this.slots.hasRoom || this.isClosedLoopOver(nowUs)) return null;
 
-    const cursor = this.cursorAt(nowUs);
-    const head = this.conversations?.hasRoom === false ? null : cursor.head;
-    const followUp = this.followUps.peek();
+    const { followUps } = this.sessions;
+    const followUp = followUps.peek();
     const untilUs = this.hasOneCap ? horizonUs : Math.min(horizonUs, this.stageEndUs - 1);
     const limitUs = Math.max(nowUs, untilUs);
 
-    const arrivalUs = head?.dueUs ?? NEVER;
+    const arrivalUs = this.arrivalUs(nowUs);
     if (followUp !== undefined && followUp.dueUs <= Math.max(nowUs, Math.min(arrivalUs, limitUs))) {
-      this.followUps.pop();
-      return this.grant(followUp, followUp.turn, -NEVER);
+      followUps.pop();
+      return this.grant(followUp, followUp.turn, followUp.dueUs, followUp.dueUs);
     }
+
+    const cursor = this.cursorAt(nowUs);
+    const { head } = cursor;
     if (head === null || arrivalUs > limitUs) return null;
     cursor.advance();
-    return this.grant(head, 0, this.conversations?.acquire() ?? -NEVER);
+    const dueUs = this.load.kind === 'closed' ? arrivalUs : head.dueUs;
+    const first = this.grant(head, 0, dueUs, arrivalUs);
+    this.sessions.start(head, first.clearedUs);
+    return first;
   }
 
-  release({ conversation, turn, turns, succeeded, endUs, thinkUs }: Completion): void {
+  release(completion: Completion): void {
     this.open--;
-    this.concurrency.end(endUs);
-    this.slots.release(endUs);
-
-    const turnsLeft = turns - turn - 1;
-    const dueUs = Math.round(endUs + thinkUs);
-    const isWithinRun = !this.isStopped && dueUs < (conversation < 0 ? 0 : this.endUs);
-    if (succeeded && turnsLeft > 0 && isWithinRun) {
-      this.followUps.push({ conversation, turn: turn + 1, turns, dueUs });
-      return;
-    }
-    if (!succeeded && conversation >= 0) this.unsent += turnsLeft;
-    this.conversations?.release(endUs);
+    this.concurrency.end(completion.endUs);
+    this.slots.release(completion.endUs);
+    this.sessions.complete(completion, this.isStopped);
   }
 
   /** The next stage or phase change, or `leadUs` before the next request is due if earlier. */
@@ -147,26 +131,26 @@ export class AdmissionController {
     );
     if (!this.slots.hasRoom || this.isClosedLoopOver(nowUs)) return changeUs;
 
-    const mayOpen = this.conversations?.hasRoom !== false;
-    const arrivalUs = mayOpen ? (this.cursorAt(nowUs).head?.dueUs ?? NEVER) : NEVER;
-    return Math.min(changeUs, Math.min(arrivalUs, this.followUps.peek()?.dueUs ?? NEVER) - leadUs);
+    const followUpUs = this.sessions.followUps.peek()?.dueUs ?? NEVER;
+    return Math.min(changeUs, Math.min(this.arrivalUs(nowUs), followUpUs) - leadUs);
   }
 
   /** Measured requests that are due and have no slot. */
   waiting(nowUs: number): number {
-    if (this.due === null || this.isStopped) return this.waitingAtStop;
+    if (this.isDueOnSlot || this.isStopped) return this.waitingAtStop;
     this.catchUp(nowUs);
     const isWaiting = (turn: DueTurn): boolean => turn.conversation >= 0 && turn.dueUs <= nowUs;
-    const arrivals = Math.max(0, this.due.passed - this.next.passed);
-    return arrivals + this.followUps.data.filter(isWaiting).length;
+    const arrivals = Math.max(0, (this.due?.passed ?? 0) - this.next.passed);
+    return arrivals + this.sessions.followUps.data.filter(isWaiting).length;
   }
 
   /** When arrivals ended, which starts the drain timeout; null while more are scheduled. */
   arrivalsEndUs(nowUs: number): number | null {
     if (nowUs >= this.endUs) return this.endUs;
     if ((this.due ?? this.next).head !== null) return null;
-    if (this.followUps.length > 0) return null;
-    // Only a request count or a trace can end the arrivals before the duration is over.
+    if (this.sessions.followUps.length > 0) return null;
+    if (this.load.sessionCount !== undefined) return this.sessions.isEmpty ? this.lastDueUs : null;
+    // Only a count or a trace can end the arrivals before the duration is over.
     const isCounted = this.load.requests !== null || this.load.kind === 'trace';
     return isCounted ? this.lastDueUs : null;
   }
@@ -175,7 +159,8 @@ export class AdmissionController {
   isIdle(nowUs: number): boolean {
     if (this.open > 0) return false;
     if (this.isStopped || this.isClosedLoopOver(nowUs)) return true;
-    return this.next.head === null && this.followUps.length === 0;
+    const isLoopOver = this.load.kind === 'closed' && nowUs >= this.endUs;
+    return (isLoopOver || this.next.head === null) && this.sessions.followUps.length === 0;
   }
 
   /** Stops admitting. Requests that are waiting now remain counted as waiting. */
@@ -189,13 +174,23 @@ export class AdmissionController {
     return cap === null ? LIMITS.openRequests : shareOf(cap, this.schedule.shard);
   }
 
+  /** In a loop of sessions a request has a due time of its own, so one that waits is still sent. */
   private isClosedLoopOver(nowUs: number): boolean {
-    return this.load.kind === 'closed' && nowUs >= this.endUs;
+    return this.isDueOnSlot && nowUs >= this.endUs;
+  }
+
+  /** When the next conversation may start, if the cap on requests allows. */
+  private arrivalUs(nowUs: number): number {
+    const dueUs = this.cursorAt(nowUs).head?.dueUs ?? NEVER;
+    const startUs = Math.max(dueUs, this.sessions.nextStartUs);
+    const isTooLate = this.load.kind === 'closed' && Math.max(nowUs, startUs) >= this.endUs;
+    return isTooLate ? NEVER : startUs;
   }
 
   /** Warm-up requests that still wait at time 0 are dropped, so that they delay no measured one. */
   private cursorAt(nowUs: number): ArrivalCursor {
-    return nowUs < 0 && this.warmup.head !== null ? this.warmup : this.next;
+    const startUs = Math.max(nowUs, this.load.sessions ? this.sessions.nextStartUs : -NEVER);
+    return startUs < 0 && this.warmup.head !== null ? this.warmup : this.next;
   }
 
   private catchUp(nowUs: number): void {
@@ -212,10 +207,16 @@ export class AdmissionController {
     }
   }
 
-  private grant(request: Arrival, turn: number, conversationFreedUs: number): ScheduledRequest {
+  /** `readyUs` is when it could be sent but for the cap on requests. */
+  private grant(
+    request: Arrival,
+    turn: number,
+    askedUs: number,
+    readyUs: number,
+  ): ScheduledRequest {
     const { conversation, turns } = request;
-    const clearedUs = Math.max(request.dueUs, conversationFreedUs, this.slots.acquire());
-    const dueUs = this.load.kind === 'closed' ? clearedUs : request.dueUs;
+    const clearedUs = Math.max(readyUs, this.slots.acquire());
+    const dueUs = this.isDueOnSlot ? clearedUs : askedUs;
     this.open++;
     this.concurrency.start(clearedUs);
     if (conversation >= 0) {

@@ -72,8 +72,9 @@ export function* measuredArrivals({ load, seed, outline, shard }: Schedule): Gen
   const nextPosition = positionSource(load, seed, 'gap');
   const endUs = (load.durationMs ?? Number.POSITIVE_INFINITY) * 1000;
   let requestsLeft = load.requests ?? Number.POSITIVE_INFINITY;
+  const count = load.sessionCount ?? Number.POSITIVE_INFINITY;
 
-  for (let conversation = 0; requestsLeft > 0; conversation++) {
+  for (let conversation = 0; requestsLeft > 0 && conversation < count; conversation++) {
     const tracedUs = load.kind === 'trace' ? outline.startUs(conversation) : 0;
     if (tracedUs === null) return;
     const turns = Math.min(outline.turns(conversation), requestsLeft);

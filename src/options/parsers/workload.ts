@@ -10,6 +10,7 @@ import {
   readJson,
   readNonNegative,
   readPositive,
+  readShare,
   readText,
 } from '../../io/values.js';
 import { fixed } from '../../workload/distribution.js';
@@ -85,6 +86,14 @@ export function readDatasetFilter(flag: string, value: unknown): [size: string, 
   if (range === undefined) throw badValue(flag, value, 'a name and a range like input=4..1024');
   const size = readChoice(flag, name, ['input', 'output', 'total', 'turns']);
   return [size, readBounds(flag, range, '4..1024', (text) => readInteger(flag, text, 0))];
+}
+
+/** Reads `25%..75%`, or one share for both ends. */
+export function readShareRange(flag: string, value: unknown): { least: number; most: number } {
+  const typed = String(value);
+  const range = typed.includes('..') ? typed : `${typed}..${typed}`;
+  const { least, most } = readBounds(flag, range, '25%..75%', (text) => readShare(flag, text));
+  return { least, most: most ?? 1 };
 }
 
 export function readTraceWindow(flag: string, value: unknown): Bounds {

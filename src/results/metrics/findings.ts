@@ -26,7 +26,9 @@ function capLimited({ plan, metrics, requests, stillQueued }: FindingInputs): st
   const { maxConcurrency, maxConversations } = plan.load;
   const caps = [
     maxConcurrency === null ? '' : `--max-concurrency ${maxConcurrency}`,
-    maxConversations === null ? '' : `--max-conversations ${maxConversations}`,
+    maxConversations === null || plan.load.sessions
+      ? ''
+      : `--max-conversations ${maxConversations}`,
   ].filter(Boolean);
   const wait = metrics.all.series.cap_wait.statistics();
   const cost = wait

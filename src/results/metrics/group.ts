@@ -8,7 +8,7 @@ import { LatencyHistogram } from '../stats/histogram.js';
 import { sumOf } from '../stats/statistics.js';
 import type { RequestMetric } from './durations.js';
 
-export type GroupDimension = 'model' | 'replica' | 'turn' | 'stage' | 'workload';
+export type GroupDimension = 'model' | 'replica' | 'turn' | 'context' | 'stage' | 'workload';
 
 const ZERO_COUNTS = {
   succeeded: 0,
@@ -163,7 +163,9 @@ export function summarizeGroups(
   groups: ReadonlyMap<string, Group>,
   unrecorded: Unrecorded,
 ): Groups | undefined {
-  const names = [...new Set([...plannedNames(plan, dimension), ...[...groups.keys()].sort()])];
+  const seen = [...groups.keys()].sort();
+  if (dimension === 'context') seen.sort((a, b) => Number.parseInt(a, 10) - Number.parseInt(b, 10));
+  const names = [...new Set([...plannedNames(plan, dimension), ...seen])];
   if (names.length === 0) return undefined;
 
   // Requests without a record cannot be attributed to one group of several.

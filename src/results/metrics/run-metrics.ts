@@ -5,6 +5,7 @@ import { LatencyHistogram } from '../stats/histogram.js';
 import { sumBy } from '../stats/statistics.js';
 import { durationsOf, tokensInEvents, tpotObstacle } from './durations.js';
 import { addCounts, Group, type GroupData, type GroupDimension } from './group.js';
+import { SessionMetrics, type SessionMetricsData } from './sessions.js';
 
 /** Later turns share a group, which bounds memory. */
 const MAX_TURNS = 32;
@@ -107,6 +108,8 @@ export interface RunMetricsData {
   readonly dueSpan: TimeSpan;
   readonly sentSpan: TimeSpan;
   readonly endSpan: TimeSpan;
+  /** Older files lack it. */
+  readonly sessions?: SessionMetricsData;
 }
 
 /**
@@ -121,6 +124,7 @@ export class RunMetrics {
   readonly finishReasons = new Map<string, number>();
   readonly errorBound = new LatencyHistogram();
   readonly loopDelay = new LatencyHistogram();
+  readonly sessions = new SessionMetrics();
   dueSpan: TimeSpan = null;
   sentSpan: TimeSpan = null;
   endSpan: TimeSpan = null;
@@ -147,6 +151,7 @@ export class RunMetrics {
     const { dueUs, sentUs, endUs, failure } = record;
     const durations = durationsOf(record);
     for (const group of this.groupsOf(record)) group.add(record, durations);
+    this.sessions.add(record);
 
     this.dueSpan = spanUnion(this.dueSpan, [dueUs, dueUs]);
     this.endSpan = spanUnion(this.endSpan, [endUs, endUs]);
@@ -176,6 +181,7 @@ export class RunMetrics {
     for (const [reason, count] of data.finishReasons) this.countFinish(reason, count);
     this.errorBound.merge(data.errorBound);
     this.loopDelay.merge(data.loopDelay);
+    if (data.sessions !== undefined) this.sessions.merge(data.sessions);
     this.dueSpan = spanUnion(this.dueSpan, data.dueSpan);
     this.sentSpan = spanUnion(this.sentSpan, data.sentSpan);
     this.endSpan = spanUnion(this.endSpan, data.endSpan);
@@ -196,15 +202,17 @@ export class RunMetrics {
       dueSpan: this.dueSpan,
       sentSpan: this.sentSpan,
       endSpan: this.endSpan,
+      sessions: this.sessions.toData(),
     };
   }
 
-  private groupsOf({ model, replica, turn, stage, workload }: Labels): Group[] {
+  private groupsOf({ model, replica, turn, stage, workload, context }: Labels): Group[] {
     const groups = [this.all, this.group('model', model)];
     if (this.plan.target.endpoints.length > 1) groups.push(this.group('replica', String(replica)));
     if (this.plan.workload.multiTurn) {
       groups.push(this.group('turn', turn < MAX_TURNS ? `${turn + 1}` : `${MAX_TURNS + 1}+`));
     }
+    if (context) groups.push(this.group('context', context));
     if (stage !== null) groups.push(this.group('stage', stage));
     if (workload !== null) groups.push(this.group('workload', workload));
     return groups;

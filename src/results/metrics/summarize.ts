@@ -12,6 +12,7 @@ import { type GroupDimension, summarizeGroup, summarizeGroups } from './group.js
 import { PER_USER_PATH, perUserReason, tokensPerSPerUser } from './interactivity.js';
 import type { ShardResult } from './run-metrics.js';
 import { RunMetrics } from './run-metrics.js';
+import { unmeasuredSessions } from './sessions.js';
 import { judgeSlo } from './slo.js';
 
 /** Events per second, from the gaps between the first and the last. */
@@ -167,7 +168,10 @@ function explainNulls(
     figures.requests.lost && NEEDS_ALL_RECORDS.test(path)
       ? 'Some records are lost'
       : reasonFor(path, plan, metrics);
-  return Object.fromEntries(paths.map((path) => [path, reasonAt(path)]));
+  return {
+    ...Object.fromEntries(paths.map((path) => [path, reasonAt(path)])),
+    ...unmeasuredSessions(figures.sessions ?? null),
+  };
 }
 
 /** With `expectsAllShards`, a missing shard makes the run partial. */
@@ -229,6 +233,7 @@ export function summarize(
       goodput_rps: null,
     },
     latency_ms,
+    sessions: metrics.sessions.summary(),
     slo: plan.slos.map((slo) => judgeSlo(slo, metrics.all, unrecorded.open + lost + unsent)),
     errors: metrics.errors.list().map(({ kind, count, message, replica }) => {
       const endpoint = plan.target.endpoints[replica];
@@ -240,6 +245,7 @@ export function summarize(
     by_model: groupsBy('model') ?? {},
     by_replica: groupsBy('replica'),
     by_turn: groupsBy('turn'),
+    by_context: groupsBy('context'),
     by_stage: groupsBy('stage'),
     by_workload: groupsBy('workload'),
   };

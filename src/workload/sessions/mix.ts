@@ -1,10 +1,14 @@
 import type { Plan } from '../../core/plan.js';
 import { keyedRandom } from '../../core/random.js';
+import { isToolMessage } from '../../core/tools.js';
 import type { WorkloadEntry } from '../../core/workload.js';
 import { sumOf } from '../../results/stats/statistics.js';
+import { startedPartWay } from './graph.js';
 import {
   type ConversationScript,
+  type MessageSpec,
   type ScriptSource,
+  type ScriptTurn,
   segmentKey,
   syntheticMessage,
 } from './script.js';
@@ -76,7 +80,7 @@ export interface ConversationAssignment {
   readonly part: WorkloadEntry;
   readonly source: ScriptSource;
   readonly script: ConversationScript;
-  readonly model: string;
+  modelOf(step: ScriptTurn): string;
 }
 
 /** All entries of a workload under one conversation numbering. */
@@ -86,11 +90,17 @@ export interface Mix {
   close(): Promise<void>;
 }
 
+function isPlainText({ role, inline, parent }: MessageSpec): boolean {
+  return !isToolMessage({ role }) && inline === undefined && parent === undefined;
+}
+
 /**
  * A warm-up conversation has the shape of a measured one but different text, so that it leaves only
  * the configured shared prefixes in the server's cache.
  */
 function asWarmUp(script: ConversationScript, conversation: number): ConversationScript {
+  if (!script.messages.every(isPlainText)) return { ...script, pass: conversation, session: null };
+
   const messages = script.messages.map((message, place) => {
     const shared = place === 0 && script.prefix !== null ? [script.prefix] : [];
     const tokens = message.tokens - (shared[0]?.tokens ?? 0);
@@ -98,6 +108,33 @@ function asWarmUp(script: ConversationScript, conversation: number): Conversatio
     return syntheticMessage(message.role, [...shared, own]);
   });
   return { ...script, messages, row: null, session: null };
+}
+
+/** Whether reused scripts get fresh text. `--prompt-pool` asks for repeats. */
+export function isRefreshed({ load }: Plan, part: WorkloadEntry, source: ScriptSource): boolean {
+  return part.pool === null && (source.isFreshOnReuse ?? load.sessions !== undefined);
+}
+
+function measuredScript(
+  plan: Plan,
+  part: WorkloadEntry,
+  source: ScriptSource,
+  rank: number,
+): ConversationScript {
+  const script = source.script(rank);
+  const pass = source.size === null ? 0 : Math.floor(rank / source.size);
+  return pass > 0 && isRefreshed(plan, part, source) ? { ...script, pass } : script;
+}
+
+/** The share of its steps that a session skips. One that replaces another starts at its beginning. */
+function skippedShare(
+  { load, seed }: Plan,
+  { sessionStart }: WorkloadEntry,
+  number: number,
+): number {
+  if (sessionStart === undefined || number >= (load.sessions ?? Number.POSITIVE_INFINITY)) return 0;
+  const { least, most } = sessionStart;
+  return least + keyedRandom(seed, 'session start', number)() * (most - least);
 }
 
 export function mixOf(plan: Plan, sources: readonly ScriptSource[]): Mix {
@@ -114,9 +151,15 @@ export function mixOf(plan: Plan, sources: readonly ScriptSource[]): Mix {
       const part = parts[index];
       const source = sources[index];
       if (part === undefined || source === undefined) throw new Error('The plan has no workload.');
-      const measured = source.script(rank);
-      const script = conversation < 0 ? asWarmUp(measured, conversation) : measured;
-      return { part, source, script, model: chooseModel(measured.session ?? number, script.model) };
+
+      const whole =
+        conversation < 0
+          ? asWarmUp(source.script(rank), conversation)
+          : measuredScript(plan, part, source, rank);
+      const script = startedPartWay(whole, skippedShare(plan, part, number));
+      const modelOf = (step: ScriptTurn): string =>
+        chooseModel(script.session ?? number, step.model ?? script.model);
+      return { part, source, script, modelOf };
     },
     async close() {
       await Promise.all(sources.map((source) => source.close()));

@@ -2,10 +2,13 @@
 import { crc32 } from 'node:zlib';
 import type { JsonObject } from '../../core/json.js';
 import { keyedRandom } from '../../core/random.js';
+import { TOOLS_ROLE } from '../../core/tools.js';
 import type { Message } from '../../core/turn.js';
 
 export const MAX_TOKENS = 10_000_000;
 export const MAX_TURNS = 1000;
+/** The length of the words that make a recorded text fresh. */
+export const MARKER_TOKENS = 4;
 export const DEFAULT_INPUT_TOKENS = 512;
 export const DEFAULT_OUTPUT_TOKENS = 128;
 
@@ -78,6 +81,9 @@ export interface ConversationScript {
   readonly session: number | null;
   /** The step whose reply is the first that the user sees. By default, the last. */
   readonly answer?: number;
+  /** These two are set by the mix. Each `pass` other than 0 has text of its own. */
+  readonly pass?: number;
+  readonly isPartWay?: boolean;
 }
 
 /** The text of a dataset's row. */
@@ -143,8 +149,39 @@ export function leadingSegments(segments: readonly TextSegment[], tokens: number
   return kept;
 }
 
+/** Whether a message stays when older history is dropped. */
 export function isSystem(message: MessageSpec): boolean {
-  return message.role === 'system' || message.role === 'developer';
+  return message.role === 'system' || message.role === 'developer' || message.role === TOOLS_ROLE;
+}
+
+export function parentOf({ parent }: MessageSpec, place: number): number | null {
+  if (parent !== undefined) return parent;
+  return place === 0 ? null : place - 1;
+}
+
+/** The index of the message that a step's live reply replaces, if there is one. */
+export function replyOf({ reply, upTo }: ScriptTurn): number | null {
+  return reply === undefined ? upTo : reply;
+}
+
+/**
+ * A message as the script's pass sends it. Synthetic text is new, except for the shared prefix.
+ * Recorded text cannot be, so the message that opens a prompt gets new words before it.
+ */
+export function inPass(
+  { pass = 0, prefix }: ConversationScript,
+  message: MessageSpec,
+  isOpening: boolean,
+): MessageSpec {
+  if (pass === 0) return message;
+  const isShared = ({ key }: TextSegment): boolean => key === prefix?.key;
+  const synthetic = message.synthetic.map((segment) =>
+    isShared(segment) ? segment : { key: segment.key + pass, tokens: segment.tokens },
+  );
+  if (!isOpening || !synthetic.every(isShared)) return { ...message, synthetic };
+
+  const marker = { key: segmentKey('pass', pass), tokens: MARKER_TOKENS };
+  return { ...message, tokens: message.tokens + MARKER_TOKENS, synthetic: [...synthetic, marker] };
 }
 
 /** The messages of a step's prompt before any fitting, as indexes in order. */
@@ -152,8 +189,7 @@ function pathOf({ messages }: ConversationScript, step: ScriptTurn): number[] {
   const path: number[] = [];
   for (let place = step.upTo - 1; place >= 0; ) {
     path.push(place);
-    const parent = messages[place]?.parent;
-    place = parent === undefined ? place - 1 : (parent ?? -1);
+    place = parentOf(messages[place] as MessageSpec, place) ?? -1;
   }
   return path.reverse();
 }
@@ -164,9 +200,14 @@ export function eachSent(
   step: ScriptTurn,
   visit: (message: MessageSpec, tokens: number, place: number) => void,
 ): void {
+  let isOpened = false;
   for (const place of pathOf(script, step)) {
-    const message = script.messages[place];
-    if (message === undefined || (place < step.from && !isSystem(message))) continue;
+    const written = script.messages[place];
+    if (written === undefined || (place < step.from && !isSystem(written))) continue;
+    const isOpening: boolean = !isOpened && written.role !== TOOLS_ROLE;
+    isOpened ||= isOpening;
+
+    const message = inPass(script, written, isOpening);
     const isLast = place === step.upTo - 1;
     visit(message, isLast && step.cutTo !== null ? step.cutTo : message.tokens, place);
   }

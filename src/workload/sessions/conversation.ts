@@ -1,0 +1,155 @@
+/** Renders a script's steps as requests. */
+import { type JsonObject, mergeJson } from '../../core/json.js';
+import { liveMessage, messageText, TOOLS_ROLE } from '../../core/tools.js';
+import type { Message, ToolDefinition, Turn } from '../../core/turn.js';
+import type { Conversation, SessionGraph } from '../../core/workload.js';
+import type { TextWriter } from '../synthetic/text-writer.js';
+import { graphOf } from './graph.js';
+import type { ConversationAssignment } from './mix.js';
+import {
+  type ConversationScript,
+  eachSent,
+  leadingSegments,
+  type MessageSpec,
+  type RowText,
+  replyOf,
+  type ScriptTurn,
+  segmentKey,
+  totalTokens,
+} from './script.js';
+
+/** What a worker needs to turn a script into requests. */
+interface RenderContext {
+  readonly seed: number;
+  readonly write: TextWriter;
+  /** Whether lengths come from a tokenizer. */
+  readonly isCounted: boolean;
+}
+
+/** The stored or inline part of a message, cut to `tokens` if that is not null. */
+function heldPart(spec: MessageSpec, tokens: number | null, row: RowText | null): Message | null {
+  if (spec.inline !== undefined) {
+    const { message, segment } = spec.inline;
+    if (tokens === null) return message;
+    const characters = Math.floor((message.content.length * tokens) / Math.max(1, segment.tokens));
+    const content = message.content.slice(0, characters).replace(/\p{Surrogate}$/u, '');
+    return { ...message, content };
+  }
+
+  const index = spec.stored?.message ?? -1;
+  const message = row?.messages[index];
+  if (row === null || message === undefined) return null;
+  if (tokens === null) return message;
+  return { ...message, content: tokens > 0 ? row.cut(index, tokens) : '' };
+}
+
+function messageOf(
+  spec: MessageSpec,
+  tokens: number,
+  write: TextWriter,
+  row: RowText | null,
+): Message {
+  const isCut = tokens < spec.tokens;
+  const segments = isCut ? leadingSegments(spec.synthetic, tokens) : spec.synthetic;
+  const synthetic = segments.length === 0 ? '' : write(segments);
+  const held = heldPart(spec, isCut ? tokens - totalTokens(segments) : null, row);
+  if (held === null) return { role: spec.role, content: synthetic };
+
+  const separator = synthetic === '' || held.content === '' ? '' : ' ';
+  return { ...held, role: spec.role, content: synthetic + separator + held.content };
+}
+
+/** The step whose live reply replaces each message, by the message's index. */
+function repliedMessages(script: ConversationScript): Map<number, number> {
+  const answered = script.steps.slice(0, -1);
+  return new Map(
+    answered.flatMap((step, turn) => {
+      const place = replyOf(step);
+      return place === null ? [] : [[place, turn] as const];
+    }),
+  );
+}
+
+/** Keeps no generated text between turns, so an idle session takes little memory. */
+export class ScriptedConversation implements Conversation {
+  readonly workload: string | null;
+  readonly usesReplies: boolean;
+  readonly counted: boolean;
+  private readonly replied: ReadonlyMap<number, number> | null;
+
+  constructor(
+    private readonly index: number,
+    private readonly assignment: ConversationAssignment,
+    private readonly context: RenderContext,
+    private readonly row: RowText | null,
+  ) {
+    const { part, script } = assignment;
+    this.workload = part.name;
+    const isLive = part.history === 'live' && script.steps.length > 1;
+    this.replied = isLive ? repliedMessages(script) : null;
+    this.usesReplies = Boolean(this.replied?.size);
+    // A live reply is assumed to have the requested length, which is an estimate.
+    this.counted = context.isCounted && !this.usesReplies;
+  }
+
+  graph(): SessionGraph {
+    const { script, part } = this.assignment;
+    return graphOf(script, part, this.context.seed, this.index);
+  }
+
+  turn(turn: number, replies: readonly (Message | undefined)[]): Turn {
+    const { script, modelOf, source } = this.assignment;
+    const write = source.write ?? this.context.write;
+    const step = script.steps[turn];
+    if (step === undefined) throw new RangeError(`The conversation has no turn ${turn}.`);
+
+    const messages: Message[] = [];
+    let tools: ToolDefinition[] | undefined;
+    let prompt = '';
+    let inputTokens = 0;
+    const add = (message: Message): void => {
+      const text = messageText(message);
+      prompt = messages.length === 0 ? text : `${prompt}\n${text}`;
+      messages.push(message);
+    };
+    eachSent(script, step, (spec, tokens, place) => {
+      inputTokens += tokens;
+      if (spec.role === TOOLS_ROLE) {
+        tools = JSON.parse(heldPart(spec, null, this.row)?.content ?? '[]');
+        if (spec.synthetic.length > 0) add({ role: 'system', content: write(spec.synthetic) });
+        return;
+      }
+
+      const scripted = messageOf(spec, tokens, write, this.row);
+      const answered = this.replied?.get(place);
+      const live = answered === undefined ? undefined : replies[answered];
+      add(live === undefined ? scripted : liveMessage(scripted, live));
+    });
+
+    return {
+      conversation: this.index,
+      turn,
+      model: modelOf(step),
+      messages,
+      tools,
+      prompt,
+      inputTokens,
+      outputTokens: step.outputTokens,
+      body: this.bodyOf(step),
+      headers: this.sessionHeaders(),
+    };
+  }
+
+  private bodyOf({ body }: ScriptTurn): JsonObject | undefined {
+    const shared = this.row?.body ?? undefined;
+    return shared && body ? mergeJson(shared, body) : (body ?? shared);
+  }
+
+  private sessionHeaders(): Record<string, string> | undefined {
+    const { part, script } = this.assignment;
+    if (part.sessionHeader === null) return undefined;
+    const session = script.session ?? this.index;
+    const id = segmentKey('session', this.context.seed, session, script.pass);
+    return { [part.sessionHeader]: id.toString(16).padStart(14, '0') };
+  }
+}
