@@ -64,12 +64,10 @@ export class LiveFigures {
 
   private stage({ phase, elapsedS }: Progress): string {
     if (phase !== 'load') return '';
-    const { stages } = this.plan.load;
     let endMs = 0;
-    for (const [index, { name, durationMs }] of stages.entries()) {
+    for (const { name, durationMs } of this.plan.load.stages) {
       endMs += durationMs;
-      if (elapsedS * 1000 >= endMs) continue;
-      return `, stage ${index + 1} of ${stages.length} (${printable(name, 40)})`;
+      if (elapsedS * 1000 < endMs) return `, stage ${printable(name, 40)}`;
     }
     return '';
   }

@@ -4,7 +4,7 @@ import { decideGate, type Gate } from '../core/gate.js';
 import type { RunOptions } from '../options/parse.js';
 import { RUN_OPTIONS } from '../options/table.js';
 import type { CiReport, CiSource } from '../report/ci/files.js';
-import { type GateCheck, gateCheck } from '../report/ci/junit.js';
+import { type GateCheck, gateCheck, suiteName } from '../report/ci/junit.js';
 import { escaped, findingList, markdownList, markdownTable } from '../report/ci/markdown.js';
 import { describeLimit, describeValue } from '../report/slo-text.js';
 import { capacityRows, describeCapacity, renderCapacity } from './capacity/report.js';
@@ -42,6 +42,7 @@ export function sweepExitCode({ status, points }: SweepResult): number {
 }
 
 interface StudyText {
+  readonly label: string | undefined;
   readonly sentences: readonly string[];
   readonly rows: readonly (readonly string[])[];
   readonly output: string;
@@ -49,8 +50,8 @@ interface StudyText {
 }
 
 function studyReport(result: GatedResult, exitCode: number, text: StudyText): CiReport {
-  const { sentences, rows, output, checks } = text;
-  const name = `loadgen ${result.study}`;
+  const { label, sentences, rows, output, checks } = text;
+  const name = suiteName(`loadgen ${result.study}`, label);
   const mark = result.simulated ? 'SIMULATED ' : '';
   // The command can fail where its gate has no objection, as when no request succeeded.
   const isUnexplained = exitCode !== EXIT.done && result.gate.outcome === 'pass';
@@ -58,7 +59,7 @@ function studyReport(result: GatedResult, exitCode: number, text: StudyText): Ci
   const overall = gateCheck(gate, sentences.join(' ') || 'The study ended.');
 
   const blocks = [
-    `## ${mark}${name}`,
+    `## ${mark}${escaped(name)}`,
     `**${gate.outcome.toUpperCase()}.** ${escaped(gate.reasons.join(' '))}`.trimEnd(),
     markdownList(sentences.filter((sentence) => !sentence.startsWith('INCONCLUSIVE'))),
     rows.length > 1 ? markdownTable(rows) : '',
@@ -82,6 +83,7 @@ function capacityReport(result: CapacityResult, options: RunOptions): CiReport {
   const metOutcome = gate.outcome === 'pass' ? 'pass' : 'inconclusive';
   const missedOutcome = gate.outcome === 'fail' ? 'fail' : 'inconclusive';
   return studyReport(result, withStrictness(options, capacityExitCode)(result), {
+    label: options.label,
     sentences: describeCapacity(result),
     rows: capacityRows(result),
     output: renderCapacity(result),
@@ -95,6 +97,7 @@ function capacityReport(result: CapacityResult, options: RunOptions): CiReport {
 
 function sweepReport(result: SweepResult, options: RunOptions): CiReport {
   return studyReport(result, withStrictness(options, sweepExitCode)(result), {
+    label: options.label,
     sentences: describeKnees(result),
     rows: sweepRows(result),
     output: renderSweep(result),

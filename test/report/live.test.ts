@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { makePlan } from '../../src/options/make-plan.js';
 import { LiveFigures } from '../../src/report/live.js';
 
 test('shows rates and percentiles of the last few seconds, and the time left', () => {
@@ -24,5 +25,27 @@ test('shows rates and percentiles of the last few seconds, and the time left', (
     '100 sent/s, 90.0 ok/s, 1,000 output tokens/s',
     'p50/p99 ttft 10.0 ms/20.0 ms',
     'last error http-500 boom',
+  ]);
+});
+
+test('shows the stage, and whether each SLO holds so far', async () => {
+  const slo = ['ttft.p90=100ms', 'e2e.mean=1s', 'errors=5%', 'itl.p99=1s', 'requests_per_s>=8'];
+  const { plan } = await makePlan({ url: 'h', stage: ['10s:10', '10s:40'], slo });
+  const figures = new LiveFigures(plan);
+  const report = (elapsedS, succeeded, failed, ttft_from_due) => {
+    const recent = { ttft: [], tpot: [], e2e: [], ttft_from_due, e2e_from_due: ttft_from_due };
+    const counts = { started: 0, open: 0, waiting: 0, outputTokens: 0, succeeded, failed };
+    figures.add({ phase: 'load', elapsedS, ...counts, recent, lastError: null });
+    return [/stage [^:]*/.exec(figures.lines()[0])[0], figures.lines().at(-1)];
+  };
+
+  // One slow request in ten is all that a p90 allows, so a failure then breaks it.
+  expect(report(1, 10, 0, [...Array(9).fill(50), 900])).toEqual([
+    'stage 1 (10)',
+    'SLOs so far: ttft_from_due.p90 met, e2e_from_due.mean met, errors met, itl.p99 not yet known, requests_per_s met',
+  ]);
+  expect(report(12, 10, 1, [])).toEqual([
+    'stage 2 (40)',
+    'SLOs so far: ttft_from_due.p90 MISSED, e2e_from_due.mean MISSED, errors MISSED, itl.p99 not yet known, requests_per_s MISSED',
   ]);
 });

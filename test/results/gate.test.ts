@@ -7,17 +7,7 @@ import { exitCodeOf } from '../../src/results/metrics/exit-code.js';
 import { cli, runJson } from '../support/cli.js';
 import { DONE, mockServer, sendStream, token, usage } from '../support/mock-server.js';
 import { compared, sideOf } from './modelled-pairs.js';
-import { FAILED, record, runOf, summarized } from './modelled-run.js';
-
-/** 20 requests a second that each take 100 ms, with a TTFT of 20 ms. */
-function evenRun(count, change = () => ({})) {
-  return runOf(
-    Array.from({ length: count }, (_, index) => {
-      const dueUs = index * 50_000;
-      return record(dueUs, dueUs, 100_000, change(index, dueUs) || {});
-    }),
-  );
-}
+import { evenRun, FAILED, summarized } from './modelled-run.js';
 
 const PARTIAL = { stop: { cause: 'broke', message: 'It broke.' } };
 const ERROR_STOP = { stop: { cause: 'error-rate', message: 'Too many errors.' } };
@@ -47,6 +37,11 @@ describe("a run's gate", () => {
     ['a slow client', evenRun(400, slowReads), 'ttft.p99=50ms', {}, 'inconclusive', [0, 4]],
     ['its own miss', evenRun(400, slowReads), 'ttft.p99=10ms', {}, 'inconclusive', [3, 4]],
     ['a miss beyond it', evenRun(400, slowReads), 'ttft.p99=1ms', {}, 'fail', [3, 3]],
+    ['throughput', evenRun(400), 'requests_per_s>=15', {}, 'pass', [0, 0]],
+    ['throughput, barely', evenRun(40), 'requests_per_s>=19', {}, 'inconclusive', [0, 4]],
+    ['too little of it', evenRun(400, everyTenthFails), 'requests_per_s>=19', {}, 'fail', [3, 3]],
+    ['too few tokens', evenRun(400), 'output_tokens_per_s>=1M', {}, 'fail', [3, 3]],
+    ["a shard's throughput", evenRun(400), 'requests_per_s>=30', SHARD, 'inconclusive', [3, 4]],
     ["the client's errors", evenRun(400, outOfPorts), 'errors=1%', {}, 'inconclusive', [3, 4]],
   ])('%s', async (_, run, slo, ending, outcome, codes) => {
     const { plan, summary } = await summarized(run, { slo }, ending);
@@ -55,6 +50,24 @@ describe("a run's gate", () => {
     expect(
       [undefined, true].map((strict) => exitCodeOf({ plan: { ...plan, strict }, summary })),
     ).toEqual(codes);
+  });
+
+  test.each([
+    ['goodput>=99%', evenRun(400), 1, 'pass'],
+    ['goodput>=100%', evenRun(400), 1, 'pass'],
+    ['goodput>=99%', evenRun(40), 1, 'inconclusive'],
+    ['goodput>=95%', evenRun(400, everyTenthFails), 0.9, 'fail'],
+    ['goodput_rps>=19', evenRun(400, everyTenthFails), 360 / 20.05, 'fail'],
+  ])('judges %s once the records are analysed', async (slo, run, value, outcome) => {
+    const { summary } = await summarized(run, { slo, goodput: 'ttft=50ms' });
+
+    expect(summary.slo).toMatchObject([{ at_least: true, value: expect.closeTo(value, 3) }]);
+    expect(summary.gate.outcome).toBe(outcome);
+  });
+
+  test('says when a floor is above the load that was offered', async () => {
+    const { summary } = await summarized(evenRun(400), { slo: 'requests_per_s>=30' });
+    expect(summary.gate.reasons).toEqual([expect.stringContaining('above the load')]);
   });
 
   test('is strict without an SLO, says how many requests it needs, and exits with 4', async () => {
@@ -149,6 +162,22 @@ describe("a comparison's gate", () => {
 
     expect((await gateOf([good(), good(), good()], flaky)).regressions).toEqual(['B: errors']);
     expect((await gateOf(flaky, flaky)).outcome).toBe('inconclusive');
+  });
+
+  test('judges only the chosen figures, but never passes on less data', async () => {
+    const slowEnd = (_, dueUs) => ({ lastUs: dueUs + 200_000, endUs: dueUs + 200_000 });
+    const gateOn = async (names, run, base = good()) =>
+      (await compared([await sideOf([base]), await sideOf([run])], 0.05, names)).gate;
+    const chosen = await gateOn(['ttft.p50'], evenRun(400, slowEnd));
+    const unmeasured = evenRun(400, unstreamed);
+
+    expect([chosen.outcome, chosen.outcomes]).toEqual(['pass', { 'B: ttft.p50': 'pass' }]);
+    expect((await gateOn(['e2e.p50'], evenRun(400, slowEnd))).regressions).toEqual(['B: e2e.p50']);
+    expect((await gateOn(['ttft.p50'], unmeasured, unmeasured)).outcome).toBe('inconclusive');
+    expect(await gateOn(['ttft.p50'], evenRun(400, everyTenthFails))).toMatchObject({
+      outcome: 'inconclusive',
+      reasons: ['B: errors rose, and latencies cover only the successes.'],
+    });
   });
 
   test('passes when the data rule a regression out', async () => {

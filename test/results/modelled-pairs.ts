@@ -19,14 +19,14 @@ export async function sideOf(runs, options = {}, ending = {}) {
 }
 
 /** `compare --max-regression`, on sides that have no folder. */
-export async function compared(sides, limit = 0.05) {
+export async function compared(sides, limit = 0.05, gateOn = []) {
   const isSteady = sides.every(({ runs }) =>
     runs.every(({ summary }) => summary.steady_state.found),
   );
   const measure = async ({ run, summary }) =>
     measureRun(run, summary, isSteady ? await reportedWindow(run, summary.steady_state) : null);
   const measured = await Promise.all(sides.map(({ runs }) => Promise.all(runs.map(measure))));
-  return judgeFigures({ sides, measured, figures: figuresToCompare(false, false) }, limit);
+  return judgeFigures({ sides, measured, figures: figuresToCompare(false, false), gateOn }, limit);
 }
 
 /** What is planted in the second side. An outage hits only its first run. */

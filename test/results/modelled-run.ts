@@ -143,3 +143,13 @@ export function batchingRun({ seed, rate, seconds }) {
   }
   return runOf(records);
 }
+
+/** 20 requests a second that each take 100 ms, with a TTFT of 20 ms. */
+export function evenRun(count, change = () => ({})) {
+  return runOf(
+    Array.from({ length: count }, (_, index) => {
+      const dueUs = index * 50_000;
+      return record(dueUs, dueUs, 100_000, change(index, dueUs) || {});
+    }),
+  );
+}

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { POD_RUNNER_FLAGS } from '../../cluster/kubernetes/flags.js';
-import { CI_FLAGS } from '../../report/ci/files.js';
+import { CI_FLAGS, withCiErrors } from '../../report/ci/files.js';
 import { runCapacity } from '../../study/capacity/capacity.js';
 import { renderCapacity } from '../../study/capacity/report.js';
 import { CAPACITY_FLAGS, readCapacitySettings } from '../../study/capacity/settings.js';
@@ -19,13 +19,14 @@ The search sets --rate and --requests itself. --duration is the length of an ord
 export function command(): Command {
   const capacity = new Command().description(DESCRIPTION);
   return withRunFlags(capacity, OWN_FLAGS, async (options, own) => {
-    const settings = await readCapacitySettings(options, own);
+    const ci = capacitySource(options);
+    const settings = await withCiErrors(ci, own, () => readCapacitySettings(options, own));
     await runStudyCommand(
       own,
       (context) => runCapacity(settings, context),
       renderCapacity,
       withStrictness(options, capacityExitCode),
-      capacitySource(options),
+      ci,
     );
   });
 }

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { POD_RUNNER_FLAGS } from '../../cluster/kubernetes/flags.js';
-import { CI_FLAGS } from '../../report/ci/files.js';
+import { CI_FLAGS, withCiErrors } from '../../report/ci/files.js';
 import { sweepExitCode, sweepSource, withStrictness } from '../../study/ci.js';
 import { renderSweep } from '../../study/sweep/report.js';
 import { readSweepRequest, SWEEP_FLAGS } from '../../study/sweep/settings.js';
@@ -21,13 +21,14 @@ The same command resumes a sweep that was stopped.`;
 export function command(): Command {
   const sweep = new Command().description(DESCRIPTION);
   return withRunFlags(sweep, OWN_FLAGS, async (options, own) => {
-    const request = readSweepRequest(options, own);
+    const ci = sweepSource(options);
+    const request = await withCiErrors(ci, own, async () => readSweepRequest(options, own));
     await runStudyCommand(
       own,
       (context) => runSweep(request, context),
       renderSweep,
       withStrictness(options, sweepExitCode),
-      sweepSource(options),
+      ci,
     );
   });
 }

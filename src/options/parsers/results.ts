@@ -30,6 +30,9 @@ function floorMetric(name: string, limit: string): string | undefined {
 function readFloor(flag: string, text: string): Slo | null {
   const [, name = '', sign, limit = ''] = /^(\w+)(>=?|=|<=?|$)(.*)$/.exec(text) ?? [];
   const metric = floorMetric(name.toLowerCase(), limit);
+  // Of the names that can take a minimum, this suggests the nearest.
+  if (metric === undefined && sign?.startsWith('>'))
+    readChoice('A minimum in --slo', name, FLOOR_METRICS);
   if (metric === undefined) return null;
 
   const example = `--slo '${name}>=${metric === 'goodput' ? '99%' : '100'}'`;

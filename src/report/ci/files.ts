@@ -47,36 +47,50 @@ function errorReport(name: string, error: unknown): CiReport {
   };
 }
 
+async function writeReports(given: JsonObject, reports: readonly CiReport[]): Promise<void> {
+  const { junit, markdown } = parseOptions(CI_OPTIONS, given);
+  const suites = reports.map(({ suite }) => suite);
+  const pages = reports.map((report) => report.markdown);
+  if (junit !== null) await writeChunks(junit, [junitXml(suites), '\n']);
+  if (markdown !== null) await writeChunks(markdown, [pages.join('\n\n'), '\n']);
+}
+
+function pathsIn(given: JsonObject): string[] {
+  return Object.values(parseOptions(CI_OPTIONS, given)).filter((path) => path !== null);
+}
+
 /**
- * Checks the paths, does the work and writes the files. Work that throws is written as an error,
- * so that CI never shows the file of an earlier, passing command.
+ * Checks the paths, and then does the work. Work that throws is written as an error, so that CI
+ * never shows the file of an earlier, passing command.
  */
-export async function withCiFiles<Result>(
-  { name, out, reportsOf }: CiSource<NoInfer<Result>>,
+export async function withCiErrors<Result>(
+  { name, out }: Omit<CiSource<unknown>, 'reportsOf'>,
   given: JsonObject,
   work: () => Promise<Result>,
 ): Promise<Result> {
-  const { junit, markdown } = parseOptions(CI_OPTIONS, given);
-  const paths = [junit, markdown].filter((path) => path !== null);
-  if (paths.length === 0) return work();
-
+  const paths = pathsIn(given);
   const everyPath = typeof out === 'string' ? [...paths, out] : paths;
   if (new Set(everyPath.map((path) => resolve(path))).size < everyPath.length) {
     throw conflict('Two of --junit, --markdown and --out name one path.', 'Give each its own.');
   }
   for (const path of paths) await checkWritable(path);
 
-  const write = async (reports: readonly CiReport[]): Promise<void> => {
-    const pages = reports.map((report) => report.markdown);
-    if (junit !== null)
-      await writeChunks(junit, [junitXml(reports.map(({ suite }) => suite)), '\n']);
-    if (markdown !== null) await writeChunks(markdown, [pages.join('\n\n'), '\n']);
-  };
-  const result = await work().catch(async (error: unknown) => {
+  try {
+    return await work();
+  } catch (error) {
     // The first error is the one to report.
-    await write([errorReport(name, error)]).catch(() => {});
+    await writeReports(given, [errorReport(name, error)]).catch(() => {});
     throw error;
-  });
-  await write(reportsOf(result));
+  }
+}
+
+/** Does the work, and writes its result or its error to the files that `given` names. */
+export async function withCiFiles<Result>(
+  source: CiSource<NoInfer<Result>>,
+  given: JsonObject,
+  work: () => Promise<Result>,
+): Promise<Result> {
+  const result = await withCiErrors(source, given, work);
+  if (pathsIn(given).length > 0) await writeReports(given, source.reportsOf(result));
   return result;
 }

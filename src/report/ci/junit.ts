@@ -87,3 +87,8 @@ export function junitXml(suites: readonly CheckSuite[]): string {
 export function gateCheck({ outcome, reasons }: Gate, passed: string): GateCheck {
   return { name: 'gate', outcome, detail: reasons.join(' ') || passed };
 }
+
+/** The label keeps apart the suites of a matrix of configurations. */
+export function suiteName(command: string, label: string | undefined): string {
+  return label === undefined ? command : `${command}: ${label}`;
+}

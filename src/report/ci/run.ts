@@ -6,12 +6,11 @@ import { exitCodeOf, runFailures } from '../../results/metrics/exit-code.js';
 import { gateOf, runDoubts, sloGate } from '../../results/metrics/verdict.js';
 import type { FinishedRun } from '../../results/store/run-folder.js';
 import { overviewRows } from '../overview.js';
-import { describeTarget } from '../plan-text.js';
 import { describeLimit, describeValue } from '../slo-text.js';
 import { breakdownsOf, groupRows, latencyRows } from '../tables.js';
 import { bySeverity, headline, isLatencyShown, renderSummary } from '../text.js';
 import type { CiReport, CiSource } from './files.js';
-import { type GateCheck, gateCheck } from './junit.js';
+import { type GateCheck, gateCheck, suiteName } from './junit.js';
 import { checkTable, escaped, findingList, markdownList, markdownTable } from './markdown.js';
 
 const NAME = 'loadgen run';
@@ -52,8 +51,9 @@ function figureBlocks({ summary, plan }: FinishedRun): string[] {
   ];
 }
 
-function runReport(run: FinishedRun, name: string): CiReport {
+function runReport(run: FinishedRun, command: string): CiReport {
   const { summary, plan } = run;
+  const name = suiteName(command, plan.label);
   const gate = overallGate(summary);
   const hasSlos = summary.slo.length > 0;
   const slos = summary.slo.map((slo) => sloCheck(slo, summary));
@@ -63,7 +63,7 @@ function runReport(run: FinishedRun, name: string): CiReport {
   // Without an SLO nothing was tested, so "PASS" would claim too much.
   const isGated = hasSlos || gate.outcome !== 'pass' || exitCode !== EXIT.done;
   const blocks = [
-    `## ${escaped(`${name}: ${describeTarget(plan)}`)}`,
+    `## ${escaped(name)}`,
     isGated ? `**${gate.outcome.toUpperCase()}.** ${escaped(overall.detail)}` : '',
     escaped(headline(summary)),
     checkTable(slos),

@@ -35,12 +35,28 @@ function serverFailureShare({ requests, errors, status }: Summary): number {
   return (failures - sumBy(clientErrors, ({ count }) => count)) / requests.due;
 }
 
-/** A slow client, an early end or too light a load lowers a rate, whatever the server could do. */
-function isServersShortfall({ metric, value, limit }: SloResult, summary: Summary): boolean {
+/** A slow client or an early end lowers a rate, whatever the server could do. */
+function isServersShortfall({ value }: SloResult, summary: Summary): boolean {
   if (value === null) return summary.requests.succeeded === 0 && serverFailureShare(summary) > 0;
-  const isRequestRate = metric === 'requests_per_s' || metric === 'goodput_rps';
-  const isUnderloaded = isRequestRate && (summary.load.offered_rps ?? limit) < limit;
-  return runDoubts(summary).length === 0 && !isUnderloaded;
+  return runDoubts(summary).length === 0;
+}
+
+/** Whether the rate would have been missed even if every arrival had been served in full, at once. */
+function isAboveOffered(
+  { metric, limit }: SloResult,
+  { load, tokens, requests }: Summary,
+): boolean {
+  const each = {
+    requests_per_s: 1,
+    goodput_rps: 1,
+    output_tokens_per_s: tokens.asked / requests.succeeded,
+  }[metric];
+  return Boolean(each && load.offered_rps && load.offered_rps * each < limit);
+}
+
+function missReason(slo: SloResult, summary: Summary): string {
+  const cause = isAboveOffered(slo, summary) ? ', which is above the load that was offered' : '';
+  return `${slo.metric} missed its limit${cause}.`;
 }
 
 /** Whether a miss stands even if the client and an early end did all the harm that they could. */
@@ -60,7 +76,7 @@ function missDoubt({ metric, value, reason }: SloResult): string {
 export function sloGate(slo: SloResult, summary: Summary): Gate {
   if (!slo.met) {
     const isServers = slo.at_least ? isServersShortfall(slo, summary) : isServersMiss(slo, summary);
-    return decideGate(isServers ? [`${slo.metric} missed its limit.`] : [], [missDoubt(slo)]);
+    return decideGate(isServers ? [missReason(slo, summary)] : [], [missDoubt(slo)]);
   }
 
   const lacksTpot = slo.metric.startsWith('tpot.') && hasFinding(summary, 'tpot-unmeasured');
