@@ -1,6 +1,6 @@
 /** Files that the user asked for by path, outside the run folder. */
 import { constants, createWriteStream, existsSync } from 'node:fs';
-import { access, mkdir, stat } from 'node:fs/promises';
+import { access, lstat, mkdir, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { EXIT, errorMessage, type UserError, userError } from '../core/errors.js';
@@ -35,10 +35,11 @@ export async function writeChunks(
   isAppended = false,
 ): Promise<void> {
   const existing = await stat(path).catch(() => null);
+  const entry = await lstat(path).catch(() => null);
   try {
     await mkdir(dirname(path), { recursive: true });
-    // A device or a pipe, such as /dev/stdout, must not be replaced.
-    if (!isAppended && existing?.isFile() !== false) return await writeAtomically(path, chunks);
+    // A device, a pipe or a link, such as /dev/stdout, must not be replaced.
+    if (!isAppended && entry?.isFile() !== false) return await writeAtomically(path, chunks);
     const stream = createWriteStream(path, { flags: isAppended ? 'a' : 'w' });
     if (isAppended && existing?.size) stream.write('\n');
     await pipeline(chunks, stream);

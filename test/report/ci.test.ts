@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { userError } from '../../src/core/errors.js';
@@ -59,4 +59,14 @@ test('an error replaces the file of an earlier pass, and a bad path stops the wo
   await attempt({ junit: folder }).toThrow('is a folder');
   await attempt({ junit, markdown: junit }).toThrow('name one path');
   await attempt({ junit }, junit).toThrow('name one path');
+});
+
+test('writes through a link, as /dev/stdout is one', async () => {
+  const folder = scratch();
+  const [target, markdown] = [join(folder, 'target.md'), join(folder, 'link.md')];
+  writeFileSync(target, '');
+  symlinkSync(target, markdown);
+
+  await withCiFiles(runSource(), { markdown }, () => summarized(evenRun(20)));
+  expect(readFileSync(target, 'utf8')).toMatch(/^## loadgen run/);
 });
