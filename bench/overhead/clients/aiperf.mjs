@@ -28,6 +28,13 @@ export const aiperf = {
       'num-dataset-entries': load.startupOnly ? load.requests : undefined,
       isl: load.inputTokens,
       osl: load.outputTokens,
+      ...(load.weka && {
+        'input-file': load.weka,
+        'custom-dataset-type': 'weka_trace',
+        'no-fixed-schedule': true,
+        concurrency: load.sessions,
+        'num-conversations': load.sessions,
+      }),
       'random-seed': seed,
       'use-server-token-count': true,
       'workers-max': 1,
@@ -39,7 +46,7 @@ export const aiperf = {
       'artifact-dir': folder,
     });
     const env = {
-      AIPERF_HTTP_CONNECTION_LIMIT: `${load.maxConcurrency}`,
+      AIPERF_HTTP_CONNECTION_LIMIT: `${load.maxConcurrency ?? load.sessions * 2}`,
       AIPERF_HTTP_SSL_VERIFY: `${!load.tls}`,
     };
     return { program: join(setup.bin, 'aiperf'), args: ['profile', ...flags], env };
