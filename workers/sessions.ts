@@ -48,6 +48,7 @@ export class WorkerSession {
     return {
       isFirst: this.ended === 1,
       outcome: isComplete ? 'completed' : isFirstFailure ? 'failed' : null,
+      historyTokens: graph.steps[turn]?.historyTokens ?? 0,
       durationUs: isComplete && !graph.isPartWay ? progress.endUs - startUs : null,
       answerUs: isAnswer ? (answerUs ?? lastUs ?? endUs) - startUs : null,
     };

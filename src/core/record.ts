@@ -73,6 +73,8 @@ export interface SessionMark {
   readonly isFirst: boolean;
   /** Set on at most one request of a session. */
   readonly outcome: 'completed' | 'failed' | null;
+  /** The input that a perfect cache holds from the session's own earlier requests. */
+  readonly historyTokens: number;
   readonly durationUs: number | null;
   /** Until the first token of the reply that answers the user, if this is that reply. */
   readonly answerUs: number | null;

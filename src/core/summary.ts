@@ -215,7 +215,7 @@ export interface Summary<Code extends string = FindingCode> {
     readonly peak_concurrency: number | null;
   };
   readonly tokens: TokenTotals & {
-    /** The share of input that a perfect prefix cache could have served, known before the run. */
+    /** The share of input that a perfect prefix cache could have served. */
     readonly predicted_cached_share: number | null;
   };
   readonly throughput: {

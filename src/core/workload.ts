@@ -99,11 +99,13 @@ export interface WorkloadSpec {
   readonly templateTokens: { readonly first: number; readonly later: number } | null;
   /** The share of input tokens that a perfect prefix cache could serve. Null until prepared. */
   readonly predictedCachedShare: number | null;
+  /** With sessions: the mean tokens of one that a perfect cache holds from other sessions. */
+  readonly sharedTokensPerSession?: number;
   /** How many requests can be sent before a prompt repeats; null if none does. */
   readonly reusedAfter: number | null;
 }
 
-/** When one request of a session is due. */
+/** One request of a session. */
 export interface SessionStep {
   /** The earlier steps that must succeed first. */
   readonly after: readonly number[];
@@ -111,6 +113,8 @@ export interface SessionStep {
   readonly pauseUs: number;
   /** From the session's start. */
   readonly notBeforeUs: number;
+  /** The start of its prompt that the session's earlier steps sent, or got as a reply. */
+  readonly historyTokens: number;
 }
 
 /** The order of a session's requests. In a chat, each step waits for the one before it. */

@@ -1,7 +1,7 @@
 /** A summary as labelled lines of text, shared by the terminal and the HTML report. */
 import { hasFinding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
-import type { Level, NoSteadyState, SteadySummary, Summary } from '../core/summary.js';
+import type { Level, NoSteadyState, Statistics, SteadySummary, Summary } from '../core/summary.js';
 import {
   counted,
   formatFigure,
@@ -135,6 +135,21 @@ function requestRows({ requests, load, client, duration_s }: Summary): LabelledL
   ];
 }
 
+function sessionRows({ sessions }: Summary): LabelledLine[] {
+  if (!sessions) return [];
+  const counts = (['started', 'completed', 'failed', 'unfinished'] as const).map(
+    (name) =>
+      (sessions[name] > 0 || name === 'completed') && `${formatNumber(sessions[name])} ${name}`,
+  );
+  const time = (name: string, ms: Statistics | null): string | null =>
+    ms && `${name} p50 ${formatMs(ms.p50)} (p99 ${formatMs(ms.p99)})`;
+  return row('Sessions', [
+    ...counts,
+    time('duration', sessions.duration_ms),
+    time('first answer', sessions.first_answer_ms),
+  ]);
+}
+
 export function overviewRows(summary: Summary, plan: Plan): LabelledLine[] {
   const { requests, client } = summary;
   const bound = client.ttft_error_bound_ms;
@@ -143,6 +158,7 @@ export function overviewRows(summary: Summary, plan: Plan): LabelledLine[] {
     ...row('Server', [describeTarget(plan)]),
     ...row('Asked', [describeLoad(plan.load), `seed ${summary.seed}`]),
     ...requestRows(summary),
+    ...sessionRows(summary),
     ...(requests.succeeded === 0 ? [] : tokenRows(summary)),
     ...throughputRows(summary),
     ...goodputRows(summary, plan),

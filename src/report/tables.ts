@@ -55,6 +55,7 @@ export function breakdownsOf(summary: Summary): (readonly [title: string, groups
     Replica: summary.by_replica,
     Workload: summary.by_workload,
     Stage: summary.by_stage,
+    Context: summary.by_context,
     Turn: summary.by_turn,
   };
   return Object.entries(all).flatMap(([title, groups = {}]) =>

@@ -88,6 +88,9 @@ function predict(
     inputTokens: Math.round(meanOf(stats.input)),
     outputTokens: Math.round(meanOf(stats.output)),
     predictedCachedShare,
+    ...(plan.workload.multiTurn && {
+      sharedTokensPerSession: (stats.cachedTokens - stats.historyTokens) / stats.turns.length,
+    }),
     reusedAfter: reportReuse(plan, prepared, stats, notifier),
   };
 }

@@ -1,7 +1,9 @@
 /** Predicts what a run will send from its conversation scripts, without generating text. */
 
 import type { Plan } from '../core/plan.js';
+import { sumOf } from '../results/stats/statistics.js';
 import { expectedDemand } from './demand.js';
+import { historyTokensOf } from './sessions/graph.js';
 import type { Mix } from './sessions/mix.js';
 import {
   type ConversationScript,
@@ -89,6 +91,8 @@ export interface WorkloadStats {
   /** One number for each conversation. */
   readonly turns: readonly number[];
   readonly cachedTokens: number;
+  /** The part of `cachedTokens` that is the history of a request's own session. */
+  readonly historyTokens: number;
   readonly repeats: number;
   readonly byModel: ReadonlyMap<string, number>;
   readonly byWorkload: ReadonlyMap<string, number>;
@@ -117,7 +121,7 @@ export function workloadStats(plan: Plan, mix: Mix, limit: StatsLimit): Workload
   const cache = new IdealPrefixCache();
   const [input, output, turns]: [number[], number[], number[]] = [[], [], []];
   const [byModel, byWorkload] = [new Map<string, number>(), new Map<string, number>()];
-  let [cachedTokens, repeats] = [0, 0];
+  let [cachedTokens, historyTokens, repeats] = [0, 0, 0];
 
   while (turns.length < conversations && input.length < most && cache.work < limit.work) {
     const { script, modelOf, part } = mix.assign(turns.length);
@@ -131,6 +135,7 @@ export function workloadStats(plan: Plan, mix: Mix, limit: StatsLimit): Workload
       output.push(step.outputTokens);
       add(byModel, model, 1);
     }
+    historyTokens += sumOf(historyTokensOf({ ...script, steps }, part));
     turns.push(steps.length);
     add(byWorkload, part.name, steps.length);
   }
@@ -138,7 +143,7 @@ export function workloadStats(plan: Plan, mix: Mix, limit: StatsLimit): Workload
   const extrapolated = Math.round((conversations * input.length) / turns.length);
   const lastUs = trace?.startUs(conversations - 1) ?? null;
   return {
-    ...{ input, output, turns, cachedTokens, repeats, byModel, byWorkload },
+    ...{ input, output, turns, cachedTokens, historyTokens, repeats, byModel, byWorkload },
     expectedRequests: isBounded ? Math.min(demand.requests, extrapolated) : null,
     durationMs: lastUs === null ? demand.durationMs : lastUs / 1000,
   };

@@ -164,6 +164,7 @@ test.each([
   [{ stage: '10s:5', duration: '1m' }, '--duration is 60.0 s, and 1 stage would take 10.0 s'],
   [{ modelChoice: 'zipf' }, '--model-choice has no effect'],
   [{ prefixTokens: 0, prefixCount: 4 }, '--prefix-count has no effect'],
+  [{ maxPause: '1s' }, '--max-pause has no effect'],
   [{ multiTurn: false, turns: 4 }, '--turns has no effect'],
   [{ turns: 1, thinkTime: '2s' }, '--think-time has no effect'],
   [{ workloads: [{ name: 'a' }], thinkTime: '2s' }, '--think-time has no effect'],

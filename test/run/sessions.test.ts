@@ -13,7 +13,7 @@ test('counts sessions over workers, and again from the records alone', async () 
   const { summary, folder } = await runJson([
     ...['--url', server.url, '--model', 'm', '--no-preflight', '--request-id-header', 'x-id'],
     ...['--sessions', 2, '--session-count', 5, '--turns', 3, '--workers', 2],
-    ...['--think-time', '1h', '--max-pause', '30ms', '--output-tokens', 1],
+    ...['--think-time', '1h', '--max-pause', '30ms', '--output-tokens', 1, '--input-tokens', 10],
   ]);
 
   expect(server.peak).toBeLessThanOrEqual(2);
@@ -23,9 +23,9 @@ test('counts sessions over workers, and again from the records alone', async () 
 
   const { sessions } = summary;
   expect(sessions).toMatchObject({ started: 5, completed: 4, failed: 1, unfinished: 0 });
-  expect([sessions.duration_ms.count, sessions.first_answer_ms.count]).toEqual([4, 4]);
-  expect(sessions.first_answer_ms.min).toBeGreaterThanOrEqual(3 * 20 + 2 * 30);
-  expect(sessions.duration_ms.min).toBeGreaterThanOrEqual(sessions.first_answer_ms.min);
+  expect([sessions.duration_ms.count, sessions.first_answer_ms.count]).toEqual([4, 5]);
+  expect(sessions.first_answer_ms.min).toBeGreaterThanOrEqual(20);
+  expect(sessions.duration_ms.min).toBeGreaterThanOrEqual(3 * 20 + 2 * 30);
   expect(
     Object.entries(summary.by_context).map(([name, it]) => [name, it.requests.succeeded]),
   ).toEqual([
@@ -33,6 +33,9 @@ test('counts sessions over workers, and again from the records alone', async () 
     ['1k-2k', 4],
     ['2k-4k', 4],
   ]);
+
+  // The successes had 5, 4 and 4 prompts of 10, 21 and 32 tokens, with 0, 11 and 22 of history.
+  expect(summary.tokens.predicted_cached_share).toBeCloseTo(132 / 262, 6);
 
   for (const file of ['summary.json', 'parts/0/histograms.json']) rmSync(join(folder, file));
   const rebuilt = JSON.parse((await cli(['report', folder, '--json'])).stdout);

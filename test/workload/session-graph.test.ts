@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { graphOf, startedPartWay } from '../../src/workload/sessions/graph.js';
 import { inlineMessage, inputTokensOf } from '../../src/workload/sessions/script.js';
 import {
   checkSession,
@@ -70,4 +71,28 @@ test('a step sends its last message and the ancestors of that message', () => {
 
   const lengths = [2, 3, 5].map((upTo) => inputTokensOf({ messages }, step({ upTo })));
   expect(lengths).toEqual([11, 101, 1005]);
+});
+
+const PART = { thinkMs: { kind: 'fixed', mean: 2 }, history: 'scripted' };
+
+test("a chat's answer is its first reply that no tool result follows", () => {
+  const roles = ['user', 'assistant', 'tool', 'assistant', 'user'];
+  const messages = roles.map((role) => ({ role, tokens: 10 }));
+  const graph = graphOf({ messages, steps: [1, 3, 5].map((upTo) => step({ upTo })) }, PART, 1, 0);
+
+  expect(graph.answer).toBe(1);
+  expect(graph.steps.map(({ historyTokens }) => historyTokens)).toEqual([0, 10, 30]);
+});
+
+test('a session that starts part-way keeps its later joins and the gaps between recorded times', () => {
+  const steps = [[], [0], [0], [1], [2, 3]].map((after, turn) =>
+    step({ after, notBeforeMs: turn * 10 }),
+  );
+  const script = startedPartWay({ messages: [{ role: 'user', tokens: 1 }], steps }, 0.4);
+
+  expect(graphOf(script, PART, 1, 0).steps).toMatchObject([
+    { after: [], notBeforeUs: 0 },
+    { after: [], notBeforeUs: 10_000, pauseUs: 2000 },
+    { after: [0, 1], notBeforeUs: 20_000 },
+  ]);
 });

@@ -35,7 +35,11 @@ export const loadgen = {
       'output-tokens': load.outputTokens,
       'multi-turn': load.turns !== undefined,
       turns: load.turns,
-      ...(load.weka && { dataset: load.weka, sessions: load.sessions, 'session-count': load.sessions }),
+      ...(load.weka && {
+        dataset: load.weka,
+        sessions: load.sessions,
+        'session-count': load.sessions,
+      }),
       tokenizer: load.startupOnly ? tokenizer : undefined,
       seed,
       workers: 1,

@@ -1,10 +1,19 @@
 import type { RequestRecord } from '../../core/record.js';
 import type { HistogramData } from '../../core/run-data.js';
 import type { SessionsSummary } from '../../core/summary.js';
+import type { WorkloadSpec } from '../../core/workload.js';
 import { LatencyHistogram } from '../stats/histogram.js';
 import { addCounts } from './group.js';
 
-const ZERO_COUNTS = { started: 0, completed: 0, failed: 0 };
+const ZERO_COUNTS = {
+  started: 0,
+  completed: 0,
+  failed: 0,
+  // The remaining counts cover successful requests only.
+  firstSteps: 0,
+  promptTokens: 0,
+  historyTokens: 0,
+};
 
 export interface SessionMetricsData {
   readonly counts: Readonly<typeof ZERO_COUNTS>;
@@ -25,12 +34,17 @@ export class SessionMetrics {
   private readonly duration = new LatencyHistogram();
   private readonly answer = new LatencyHistogram();
 
-  add({ session }: RequestRecord): void {
+  add({ session, outcome, turn, promptTokens }: RequestRecord): void {
     if (!session) return;
     if (session.isFirst) this.counts.started++;
     if (session.outcome !== null) this.counts[session.outcome]++;
     this.duration.record(session.durationUs);
     this.answer.record(session.answerUs);
+
+    if (outcome !== 'succeeded') return;
+    if (turn === 0) this.counts.firstSteps++;
+    this.counts.promptTokens += promptTokens ?? 0;
+    this.counts.historyTokens += session.historyTokens;
   }
 
   merge(data: SessionMetricsData): void {
@@ -41,6 +55,20 @@ export class SessionMetrics {
 
   toData(): SessionMetricsData {
     return { counts: this.counts, duration: this.duration.toData(), answer: this.answer.toData() };
+  }
+
+  /**
+   * What a perfect cache could serve of the requests that succeeded. The plan's own prediction is
+   * for whole sessions, whose later turns a short run never reaches.
+   */
+  predictedCachedShare({
+    sharedTokensPerSession,
+    predictedCachedShare,
+  }: WorkloadSpec): number | null {
+    const { firstSteps, promptTokens, historyTokens } = this.counts;
+    if (sharedTokensPerSession === undefined || promptTokens === 0) return predictedCachedShare;
+    const share = (historyTokens + firstSteps * sharedTokensPerSession) / promptTokens;
+    return Math.min(1, Math.max(0, share));
   }
 
   summary(): SessionsSummary | null {

@@ -225,7 +225,10 @@ export function summarize(
     verdict: { trustworthy: distortions.length === 0, findings },
     requests,
     load: loadSummary(plan, shards, metrics, requests.due),
-    tokens: { ...tokens, predicted_cached_share: plan.workload.predictedCachedShare },
+    tokens: {
+      ...tokens,
+      predicted_cached_share: metrics.sessions.predictedCachedShare(plan.workload),
+    },
     throughput: {
       requests_per_s: perSecond(requests.succeeded),
       output_tokens_per_s: perSecond(tokens.output),

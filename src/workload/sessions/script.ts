@@ -79,7 +79,7 @@ export interface ConversationScript {
   readonly model: string | null;
   /** The session that a trace puts it in, else null. */
   readonly session: number | null;
-  /** The step whose reply is the first that the user sees. By default, the last. */
+  /** The step whose reply is the first that the user sees, if not the default of `graphOf`. */
   readonly answer?: number;
   /** These two are set by the mix. Each `pass` other than 0 has text of its own. */
   readonly pass?: number;
