@@ -1,4 +1,5 @@
 /** The piscina task. It lasts for the whole run and receives commands through a message port. */
+
 import { loadBackend } from '../src/backends/load.js';
 import { nowUs } from '../src/core/clock.js';
 import { UserError } from '../src/core/errors.js';
@@ -6,7 +7,9 @@ import type { FromWorker, ToWorker, WorkerTask } from '../src/core/worker-messag
 import { openTransport } from '../src/engine/exchange/request.js';
 import type { WorkerResult } from '../src/results/metrics/run-metrics.js';
 import { type OpenReader, openReader } from '../src/transport/socket/open-reader.js';
+import { sendsMedia } from '../src/workload/media/carried.js';
 import { openWorkload } from '../src/workload/open.js';
+import { MediaEncoder } from './media-encoder.js';
 import { RequestPrefetcher } from './prefetcher.js';
 import { Recorder } from './recorder.js';
 import { RequestSender, type WorkerContext } from './request-sender.js';
@@ -50,7 +53,8 @@ async function work(task: WorkerTask, opened: OpenReader): Promise<WorkerResult>
       openTransport(backend.framing, { endpoint, target, secrets, firstAddress }, reader),
     ),
   );
-  const prefetcher = new RequestPrefetcher(task, backend, workload);
+  const mediaEncoder = sendsMedia(plan) ? new MediaEncoder({ target, secrets }) : null;
+  const prefetcher = new RequestPrefetcher(task, backend, workload, mediaEncoder);
   await prefetcher.fill();
   if (backend.framing !== 'grpc') await warmUp(task, reader);
   const recorder = new Recorder(plan, task.file, transports);
@@ -58,6 +62,7 @@ async function work(task: WorkerTask, opened: OpenReader): Promise<WorkerResult>
   const context = { task, backend, transports, reader, prefetcher, recorder };
   const endUs = await serve(context, fallbackReason);
   const writeError = await recorder.close(endUs);
+  await mediaEncoder?.close();
   await Promise.allSettled([workload.close(), ...transports.map((transport) => transport.close())]);
   return { metrics: recorder.metrics.toData(), writeError };
 }

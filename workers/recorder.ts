@@ -1,3 +1,5 @@
+import { isTranscription } from '../src/core/media.js';
+import { userOutputLimit } from '../src/core/output-limit.js';
 import type { Plan } from '../src/core/plan.js';
 import type { CountSource, Observation, RequestRecord } from '../src/core/record.js';
 import type { Block, Labels } from '../src/core/run-data.js';
@@ -34,9 +36,13 @@ export interface RecordContext {
 
 type TokenCount = readonly [tokens: number | null, source: CountSource | null];
 
-function inputCount(observation: Observation, { conversation, turn }: PreparedRequest): TokenCount {
+function inputCount(
+  observation: Observation,
+  { conversation, turn, media }: PreparedRequest,
+): TokenCount {
   if (observation.inputTokens !== null) return [observation.inputTokens, 'server'];
-  if (conversation.counted && turn.inputTokens !== null) return [turn.inputTokens, 'tokenizer'];
+  if (conversation.counted && !media && turn.inputTokens !== null)
+    return [turn.inputTokens, 'tokenizer'];
   return [null, null];
 }
 
@@ -59,6 +65,7 @@ export function makeRecord(
     us === null ? null : sinceZero(us);
   const [inputTokens, inputSource] = inputCount(observation, prepared);
   const [outputTokens, outputSource] = outputCount(observation);
+  const isTranscribed = isTranscription(plan.target);
   const needsCount =
     plan.workload.tokenizer !== null &&
     outputSource !== 'server' &&
@@ -103,9 +110,14 @@ export function makeRecord(
     tpotBasis: observation.tpotBasis,
     choices: observation.choices,
     resends: observation.resends,
-    promptTokens: prepared.turn.inputTokens,
-    askedTokens: prepared.turn.outputTokens,
+    promptTokens: isTranscribed ? 0 : prepared.turn.inputTokens,
+    askedTokens:
+      isTranscribed && userOutputLimit(plan.target) === Number.POSITIVE_INFINITY
+        ? 0
+        : prepared.turn.outputTokens,
     finishReason: observation.finishReason,
+    media: prepared.media ? { ...prepared.media, bodyBytes: prepared.bytes } : null,
+    uploadUs: observation.uploadUs ?? null,
     bodyChecksum: prepared.checksum,
     eventsUs: plan.recordEvents
       ? reply.times

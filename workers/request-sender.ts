@@ -7,6 +7,7 @@ import { type FromWorker, OUTCOMES, SLOTS, type WorkerTask } from '../src/core/w
 import { Exchange, type ExchangeSettings } from '../src/engine/exchange/exchange.js';
 import { GapSampler } from '../src/engine/exchange/gap-sampler.js';
 import { Reply } from '../src/engine/exchange/reply.js';
+import { UploadTimer } from '../src/engine/exchange/upload-timer.js';
 import type { ScheduledRequest } from '../src/engine/schedule/admission.js';
 import { durationsOf } from '../src/results/metrics/durations.js';
 import type { SocketReader } from '../src/transport/socket/socket.js';
@@ -28,6 +29,12 @@ export interface WorkerContext {
   readonly reader: SocketReader;
   readonly prefetcher: RequestPrefetcher;
   readonly recorder: Recorder;
+}
+
+/** undici holds a body until its reply ends. Detaching it lets the next minor collection free it. */
+function releaseBody(request: PreparedRequest['request']): void {
+  const buffer = request instanceof TransportError ? null : request.body?.buffer;
+  if (buffer instanceof ArrayBuffer) structuredClone(buffer, { transfer: [buffer] });
 }
 
 /** Sends the requests that the scheduler dispatches, and reports their completions. */
@@ -101,7 +108,9 @@ export class RequestSender implements HeartbeatListener {
     }
     if (session !== undefined) {
       const { conversation, replies } = session;
-      this.send(scheduled, prefetcher.build(conversation, scheduled.turn, replies), session);
+      const next = prefetcher.build(conversation, scheduled.turn, replies);
+      if (next instanceof Promise) void next.then((built) => this.send(scheduled, built, session));
+      else this.send(scheduled, next, session);
       return;
     }
 
@@ -146,7 +155,8 @@ export class RequestSender implements HeartbeatListener {
       this.report(scheduled, record);
       if (scheduled.conversation >= 0) recorder.add(record, reply.times);
     };
-    const exchange = new Exchange(reply, this.settings, onSettled, sample);
+    const upload = prepared.media ? new UploadTimer(() => releaseBody(request)) : null;
+    const exchange = new Exchange(reply, this.settings, onSettled, sample, upload);
 
     this.open.add(exchange);
     if (request instanceof TransportError) exchange.onError(request);

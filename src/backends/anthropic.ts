@@ -91,7 +91,7 @@ export function anthropic(settings: BackendSettings): Backend {
   return {
     framing: stream ? 'sse' : 'json',
     marksEnd: true,
-    carries: ['tools'],
+    carries: ['tools', 'image'],
     // Anthropic reads x-api-key; vLLM and SGLang check the bearer token on this route.
     authorize: (apiKey) => ({ 'x-api-key': apiKey, authorization: `Bearer ${apiKey}` }),
     encode(turn) {

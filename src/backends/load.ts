@@ -10,6 +10,8 @@ const BUILT_IN: Readonly<Record<BackendName, () => Promise<Factory>>> = {
   'openai-completions': async () => (await import('./openai.js')).openAiCompletions,
   'openai-responses': async () => (await import('./openai-responses.js')).openAiResponses,
   'openai-embeddings': async () => (await import('./openai-embeddings.js')).openAiEmbeddings,
+  'openai-transcriptions': async () =>
+    (await import('./openai-transcriptions.js')).openAiTranscriptions,
   anthropic: async () => (await import('./anthropic.js')).anthropic,
   'vllm-generate': async () => (await import('./vllm-generate.js')).vllmGenerate,
   sglang: async () => (await import('./sglang.js')).sglang,

@@ -1,4 +1,5 @@
 import type { Backend, ReplySink } from '../core/backend.js';
+import { mediaOf } from '../core/media.js';
 import {
   asCount,
   asList,
@@ -10,6 +11,7 @@ import {
   unexpectedFrame,
 } from './frame.js';
 import { chatTool } from './messages/chat.js';
+import { ollamaImages } from './messages/media.js';
 import { ollamaMessages } from './messages/ollama.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 
@@ -44,13 +46,13 @@ export function ollama(settings: BackendSettings): Backend {
   return {
     framing: stream ? 'ndjson' : 'json',
     marksEnd: true,
-    carries: chat ? ['tools'] : [],
+    carries: chat ? ['tools', 'image'] : ['image'],
     encode(turn) {
       const fields = {
         model: turn.model || undefined,
         ...(chat
           ? { messages: ollamaMessages(turn.messages), tools: turn.tools?.map(chatTool) }
-          : { prompt: turn.prompt }),
+          : { prompt: turn.prompt, images: ollamaImages(mediaOf(turn)) }),
         options: { num_predict: turn.outputTokens },
         stream,
       };

@@ -95,7 +95,7 @@ export function openAiResponses(settings: BackendSettings): Backend {
   return {
     framing: stream ? 'sse' : 'json',
     marksEnd: true,
-    carries: ['tools'],
+    carries: ['tools', 'image', 'audio'],
     encode(turn) {
       const fields = {
         model: turn.model || undefined,

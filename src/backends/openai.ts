@@ -77,7 +77,7 @@ function readUsage(usage: JsonObject, reply: ReplySink): void {
 }
 
 /** Reads a chunk, or a whole reply, of the chat or the completions route. */
-function readCompletion(completion: JsonObject, reply: ReplySink): void {
+export function readCompletion(completion: JsonObject, reply: ReplySink): void {
   for (const choice of asList(completion.choices)) readChoice(asObject(choice), reply);
   if (isJsonObject(completion.usage)) readUsage(completion.usage, reply);
 }
@@ -141,7 +141,7 @@ export function openAiChat(settings: BackendSettings): Backend {
       ? { messages, tools, max_tokens: turn.outputTokens }
       : { messages, tools, max_completion_tokens: turn.outputTokens };
   });
-  return { ...backend, carries: ['tools'] };
+  return { ...backend, carries: ['tools', 'image', 'audio', 'video'] };
 }
 
 export function openAiCompletions(settings: BackendSettings): Backend {

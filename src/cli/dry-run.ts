@@ -1,5 +1,6 @@
 import { loadBackend } from '../backends/load.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
+import { isTranscription, withoutMedia } from '../core/media.js';
 import type { Plan, Secrets } from '../core/plan.js';
 import { NO_SECRETS, REDACTED, redactor, redactQuery, shownHeaders } from '../core/secrets.js';
 import { encodeTurn } from '../engine/exchange/request.js';
@@ -15,6 +16,8 @@ import type { RunOptions } from '../options/parse.js';
 import { joinSections } from '../report/text.js';
 import { prepareRun } from '../run/prepare.js';
 import { printJson, printResult, terminalNotifier } from '../terminal/print.js';
+import { sendsMedia } from '../workload/media/carried.js';
+import { loadMedia } from '../workload/media/load.js';
 import { openWorkload } from '../workload/open.js';
 import { type Preview, previewWorkload, type Spread } from '../workload/preview.js';
 
@@ -48,13 +51,14 @@ async function sampleRequest(plan: Plan, secrets: Secrets): Promise<SampleReques
   const body = redactedFields(secrets.body);
   const backend = await loadBackend(target, { ...NO_SECRETS, body });
   const workload = await openWorkload(plan);
-  const turn = (await workload.conversation(0)).turn(0, []);
+  const turn = await loadMedia((await workload.conversation(0)).turn(0, []));
   await workload.close();
 
   const [endpoint = { origin: '', base: '', route: null, query: '' }] = target.endpoints;
   const wire = encodeTurn(backend, endpoint, turn);
   const redact = redactor(secrets, backend);
-  const text = typeof wire.body === 'string' ? redact(wire.body) : null;
+  const isText = typeof wire.body === 'string' || isTranscription(target);
+  const text = isText ? redact(withoutMedia(wire.body ?? '', turn)) : null;
   return {
     method: wire.method ?? 'POST',
     url: endpoint.origin + redactQuery(wire.path, redact),
@@ -66,6 +70,14 @@ async function sampleRequest(plan: Plan, secrets: Secrets): Promise<SampleReques
 function shortened(_key: string, value: unknown): unknown {
   if (typeof value !== 'string' || value.length <= SHOWN_CHARACTERS) return value;
   return `${printable(value, SHOWN_CHARACTERS)} (${counted(value.length, 'character')})`;
+}
+
+function bodyLines({ target }: Plan, { body }: SampleRequest): string[] {
+  if (isTranscription(target))
+    return String(body)
+      .split('\r\n')
+      .map((line) => printable(line));
+  return body === null ? [] : [JSON.stringify(body, shortened, 2)];
 }
 
 function lengthLines(preview: Preview): string[] {
@@ -126,6 +138,7 @@ function caveats(
       ? ''
       : `Figures are from the first ${counted(examined, 'request')}.`,
     lengths === 'estimate' ? 'Input lengths are estimates; --tokenizer makes them exact.' : '',
+    sendsMedia(plan) ? 'Token figures are of the text alone: the server counts the media.' : '',
     hasLimit ? '' : 'No context limit is known; give --context-limit to see what fits.',
   ].filter((line) => line !== '');
 }
@@ -145,7 +158,7 @@ export async function dryRun(options: RunOptions, asJson: boolean): Promise<void
   const request = [
     `${sample.method} ${printable(sample.url)}`,
     ...Object.entries(sample.headers).map(([name, value]) => printable(`${name}: ${value}`)),
-    ...(sample.body === null ? [] : [JSON.stringify(sample.body, shortened, 2)]),
+    ...bodyLines(plan, sample),
   ];
   const sections = [
     [`Dry run with --seed ${plan.seed}: nothing was sent.`],

@@ -1,4 +1,5 @@
 import { isJsonObject, type JsonObject } from './json.js';
+import { isTranscription } from './media.js';
 import type { Target } from './plan.js';
 
 const LIMIT_FIELDS = /^(max_(completion_|new_|output_)?tokens|num_predict|n_predict)$/;
@@ -20,6 +21,7 @@ export function findNumber(fields: JsonObject, names: RegExp): number | null {
 export function userOutputLimit({ backend, extraBody }: Target): number | null {
   const given = findNumber(extraBody, LIMIT_FIELDS);
   if (given !== null) return given >= 1 ? given : Number.POSITIVE_INFINITY;
+  if (isTranscription({ backend })) return Number.POSITIVE_INFINITY;
   const hasOtherField = backend === 'openai-chat' && extraBody.max_completion_tokens !== null;
   return extraBody.max_tokens === null && !hasOtherField ? Number.POSITIVE_INFINITY : null;
 }

@@ -1,3 +1,5 @@
+import type { MediaCounts } from './media.js';
+
 export type Outcome = 'succeeded' | 'failed' | 'cancelled';
 
 /** Where a token count came from. `events` counts token events, which may hold several tokens. */
@@ -35,6 +37,8 @@ export interface Observation {
   readonly sentUs: number | null;
   /** Time spent waiting for a new connection; 0 on one that was open. */
   readonly connectUs: number;
+  /** From `sentUs` until the last byte left this host. Measured only for a request with media. */
+  readonly uploadUs?: number | null;
   /** The first token event; null without one, and for a reply that was not streamed. */
   readonly firstUs: number | null;
   /** The first event of reply text or a tool call, after any reasoning. Older records lack it. */
@@ -80,6 +84,10 @@ export interface SessionMark {
   readonly answerUs: number | null;
 }
 
+interface SentMedia extends MediaCounts {
+  readonly bodyBytes: number;
+}
+
 /** One request that got a slot. Its instants are whole microseconds from the run's start. */
 export interface RequestRecord extends Observation {
   readonly conversation: number;
@@ -100,6 +108,8 @@ export interface RequestRecord extends Observation {
   readonly promptTokens: number | null;
   /** The output limit of each choice. */
   readonly askedTokens: number;
+  /** Null without media. Older records lack it. */
+  readonly media?: SentMedia | null;
   /** The CRC-32 of the request's body. */
   readonly bodyChecksum: number;
   /** With `--record-events`: each token event's instant, or null for one that is untimed. */

@@ -160,6 +160,21 @@ export interface CostSummary {
   readonly per_thousand_requests: number | null;
 }
 
+/** Of the successes that carried media. */
+export interface MediaSummary {
+  readonly images: number;
+  readonly videos: number;
+  readonly audio_clips: number;
+  readonly audio_s: number | null;
+  /** Seconds of audio for each second of the run, also known as RTFx. */
+  readonly audio_s_per_s: number | null;
+  readonly mean_body_bytes: number | null;
+  /** From the start of the write until the last byte left this host. TTFT includes it. */
+  readonly upload_ms: Statistics | null;
+  /** The sum of the upload times over the sum of the TTFTs. */
+  readonly upload_share_of_ttft: number | null;
+}
+
 export interface Level {
   readonly mean: number;
   readonly max: number;
@@ -228,6 +243,8 @@ export interface Summary<Code extends string = FindingCode> {
   readonly latency_ms: Readonly<Record<Metric, Statistics | null>>;
   /** Null without sessions. Older summaries lack it. */
   readonly sessions?: SessionsSummary | null;
+  /** Present when a request carried images, audio or video. */
+  readonly media?: MediaSummary;
   /** Why a field is null, by its path. */
   readonly not_measured: Readonly<Record<string, string>>;
   readonly slo: readonly SloResult[];

@@ -44,6 +44,8 @@ export interface RequestHandle {
   abort(): void;
   /** Delivers the bytes that have arrived and are still unread. */
   readNow(): void;
+  /** How much of the request has not left this host yet. Absent if the transport cannot tell. */
+  unsentBytes?(): number;
   /** A request starts as `urgent`. */
   setPriority(priority: ReadPriority): void;
 }

@@ -16,10 +16,46 @@ export interface ToolCall {
   readonly arguments: string;
 }
 
+/** Equal values give equal bytes. */
+export interface SyntheticImage {
+  readonly from: 'image';
+  readonly key: number;
+  readonly width: number;
+  readonly height: number;
+  readonly format: 'jpeg' | 'png';
+}
+
+export interface SyntheticAudio {
+  readonly from: 'audio';
+  readonly key: number;
+  readonly samples: number;
+  readonly sampleRate: number;
+}
+
+/** Where a part's bytes come from. `index` is a `data:` URI in an open dataset index. */
+export type MediaSource =
+  | SyntheticImage
+  | SyntheticAudio
+  | { readonly from: 'file'; readonly path: string }
+  | {
+      readonly from: 'index';
+      readonly fd: number;
+      readonly offset: number;
+      readonly length: number;
+    };
+
 export interface MediaPart {
   readonly kind: 'image' | 'audio' | 'video';
   /** A `data:` URI, or an address that the server fetches. */
   readonly url: string;
+  /** How many characters of the message's `content` come after it. The default is none. */
+  readonly textAfter?: number;
+  /** OpenAI's choice of an image's resolution, if a dataset gives one. */
+  readonly detail?: string;
+  /** The length of a clip of audio, if it is known. */
+  readonly seconds?: number;
+  /** Present, and `url` empty, until the bytes are loaded. A back end never sees it. */
+  readonly source?: MediaSource;
 }
 
 export interface Message {

@@ -1,4 +1,4 @@
-import type { Message, Turn } from './turn.js';
+import type { MediaPart, Message, Turn } from './turn.js';
 
 /** A quantity that may vary: a length in tokens, a number of turns, or a pause in milliseconds. */
 export type Distribution =
@@ -25,6 +25,31 @@ export interface Replay {
 
 export type Container = 'json' | 'jsonl' | 'csv' | 'parquet' | 'text';
 
+export interface ImageSize {
+  readonly width: Distribution;
+  readonly height: Distribution;
+  readonly weight: number;
+}
+
+export interface ImagesSpec {
+  readonly count: Distribution;
+  readonly sizes: readonly ImageSize[];
+  readonly format: 'jpeg' | 'png';
+  /** How many different images there are; null if none repeats. */
+  readonly pool: number | null;
+}
+
+export interface AudioSpec {
+  readonly seconds: Distribution;
+  readonly sampleRate: number;
+}
+
+export interface DatasetMedia {
+  readonly kinds: readonly MediaPart['kind'][];
+  /** The kinds of which some item is an address for the server to fetch. */
+  readonly remoteKinds: readonly MediaPart['kind'][];
+}
+
 export interface DatasetSpec {
   /** Absolute. */
   readonly path: string;
@@ -33,6 +58,11 @@ export interface DatasetSpec {
   readonly column: string | null;
   /** The encoding of its text; absent to detect it. */
   readonly encoding?: string;
+  /** Present with `--no-dataset-media`, and with `--allow-outside-paths`. */
+  readonly skipsMedia?: true;
+  readonly allowsOutsidePaths?: true;
+  /** Present once the workload is prepared, if any row has media. */
+  readonly media?: DatasetMedia;
   readonly order: 'shuffled' | 'file';
   readonly filters: Readonly<Partial<Record<'input' | 'output' | 'total' | 'turns', Bounds>>>;
   /** Null unless the file's times are the arrivals. */
@@ -74,6 +104,9 @@ export interface WorkloadEntry {
   readonly contextLimit: number | null;
   readonly sessionHeader: string | null;
   readonly dataset: DatasetSpec | null;
+  /** Synthetic media in each message from the user. Absent without any. */
+  readonly images?: ImagesSpec;
+  readonly audio?: AudioSpec;
 }
 
 export type ModelChoice =

@@ -1,6 +1,7 @@
 import { conflict, userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import { leavesOf } from '../core/json.js';
+import { isTranscription } from '../core/media.js';
 import { userOutputLimit } from '../core/output-limit.js';
 import { PLAN_FORMAT, type Plan, type Secrets, type Shard, type Target } from '../core/plan.js';
 import { hasMarker } from '../core/secrets.js';
@@ -9,6 +10,7 @@ import { amountOf } from '../io/values.js';
 import { isFloor } from '../results/metrics/floors.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
 import { loadOf } from './load.js';
+import { forTranscription, withTranscriptLimit } from './media.js';
 import { overriddenNotes } from './overridden.js';
 import {
   flagNameOf,
@@ -136,13 +138,15 @@ export async function makePlan(
   notifier?: Notifier,
 ): Promise<{ plan: Plan; secrets: Secrets; options: ParsedOptions }> {
   const parsed = parseRunOptions(given);
-  const { target, secrets } = targetOf(parsed);
+  const { target: typed, secrets } = targetOf(parsed);
+  const target = withTranscriptLimit(typed, parsed);
   refuseMarkers(parsed.given);
   const options = withOneOutputLimit(parsed, target, notifier);
   for (const finding of suspiciousLimits(options.given)) notifier?.warn(finding);
   warnOfUnsentIgnoreEos(target, notifier);
   const seed = options.seed ?? freshSeed();
-  const workload = await workloadOf(options);
+  const described = await workloadOf(options);
+  const workload = isTranscription(target) ? forTranscription(described, options) : described;
   const repeatable = omit(withoutSecrets(options.given, target), (spec) => spec.perHost);
 
   const plan: Plan = {

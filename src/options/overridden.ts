@@ -2,6 +2,7 @@
  * Finds settings that others override or leave without effect. They are noted and not refused,
  * because a shared config file or a sweep may give them on purpose.
  */
+import { isTranscription } from '../core/media.js';
 import type { Load, Plan } from '../core/plan.js';
 import { counted, formatMs } from '../io/text.js';
 import { sumBy } from '../results/stats/statistics.js';
@@ -29,6 +30,10 @@ function idleRules(options: ParsedOptions, { load, target, workload }: Plan): Id
     ],
     [['inputTokens'], hasOnlyDatasets, 'when every workload has a dataset'],
     [['prefixCount', 'prefixShare'], parts.every((part) => !part.prefix), 'without a prefix'],
+    [['imageSize', 'imageFormat', 'imagePool'], parts.every((it) => !it.images), 'with --images 0'],
+    [['audioSampleRate'], parts.every((part) => !part.audio), 'without --audio-seconds'],
+    [['datasetMedia', 'allowOutsidePaths'], parts.every((it) => !it.dataset), 'without --dataset'],
+    [['inputTokens', 'prefixTokens', 'ignoreEos'], isTranscription(target), 'on a transcription'],
     [['turns'], options.multiTurn === false && !workload.multiTurn, 'with multi-turn: false'],
     [
       ['thinkTime', 'history', 'maxPause', 'sessionStart'],

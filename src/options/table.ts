@@ -3,6 +3,7 @@
 import { BODY_STYLES } from '../core/dialect.js';
 import type { JsonObject } from '../core/json.js';
 import { mapStrings } from '../core/json.js';
+import { MEDIA_LIMITS } from '../core/media.js';
 import { CONNECTION_REUSES, type Target, TIMESTAMP_CHOICES } from '../core/plan.js';
 import { REDACTED } from '../core/secrets.js';
 import { endpointUrl } from '../core/url.js';
@@ -30,6 +31,7 @@ import {
   readShard,
   readStage,
 } from './parsers/load.js';
+import { readAudioSeconds, readImageSize } from './parsers/media.js';
 import {
   readGoodput,
   readLabel,
@@ -392,6 +394,69 @@ const PROMPT_OPTIONS = {
   },
 } as const satisfies OptionTable<RunOption>;
 
+const MEDIA_OPTIONS = {
+  images: {
+    usage: '--images <count>',
+    help: 'synthetic images in each prompt, in the forms of a length (default: 1 with another image flag)',
+    parse: countsUpTo(MEDIA_LIMITS.imagesPerMessage, 0),
+    perWorkload: true,
+    axisRank: 2.1,
+  },
+  imageSize: {
+    usage: '--image-size <WxH[=weight]>',
+    help: 'such as 1280x720, uniform:256x256:1024x1024 or normal:1024x768:64x48; repeat it for a mix',
+    parse: readImageSize,
+    default: '1024x1024',
+    repeatable: true,
+    perWorkload: true,
+  },
+  imageFormat: {
+    usage: '--image-format <format>',
+    help: 'jpeg or png',
+    type: 'text',
+    parse: oneOf(['jpeg', 'png']),
+    default: 'jpeg',
+    perWorkload: true,
+  },
+  imagePool: {
+    usage: '--image-pool <n>',
+    help: "send only this many different images, which a server's cache can then serve",
+    parse: integerIn(1),
+    perWorkload: true,
+    axisRank: 2.2,
+  },
+  audioSeconds: {
+    usage: '--audio-seconds <length>',
+    help: 'seconds of synthetic audio in each prompt, in the forms of a length (default: 10 for transcriptions)',
+    parse: readAudioSeconds,
+    perWorkload: true,
+    axisRank: 2.3,
+  },
+  audioSampleRate: {
+    usage: '--audio-sample-rate <n>',
+    help: 'its samples a second',
+    parse: integerIn(8000, 192_000),
+    default: 16_000,
+    perWorkload: true,
+  },
+  datasetMedia: {
+    usage: '--no-dataset-media',
+    help: "send a dataset's text without its images, audio and video",
+    type: 'switch',
+    parse: readSwitch,
+    default: true,
+    perWorkload: true,
+  },
+  allowOutsidePaths: {
+    usage: '--allow-outside-paths',
+    help: 'send files that a dataset names outside its own folder',
+    type: 'switch',
+    parse: readSwitch,
+    default: false,
+    perWorkload: true,
+  },
+} as const satisfies OptionTable<RunOption>;
+
 const CONVERSATION_OPTIONS = {
   multiTurn: {
     usage: '--multi-turn',
@@ -668,6 +733,7 @@ export const OPTION_GROUPS = {
   Server: SERVER_OPTIONS,
   Load: LOAD_OPTIONS,
   Prompts: PROMPT_OPTIONS,
+  'Images and audio': MEDIA_OPTIONS,
   Conversations: CONVERSATION_OPTIONS,
   'Datasets and traces': DATASET_OPTIONS,
   Results: RESULT_OPTIONS,
@@ -678,6 +744,7 @@ export const RUN_OPTIONS = {
   ...SERVER_OPTIONS,
   ...LOAD_OPTIONS,
   ...PROMPT_OPTIONS,
+  ...MEDIA_OPTIONS,
   ...CONVERSATION_OPTIONS,
   ...DATASET_OPTIONS,
   ...RESULT_OPTIONS,

@@ -13,6 +13,7 @@ import { sumBy } from '../results/stats/statistics.js';
 import { fixed, meanOf } from '../workload/distribution.js';
 import { DEFAULT_INPUT_TOKENS, DEFAULT_OUTPUT_TOKENS } from '../workload/sessions/script.js';
 import { resolveTokenizer } from '../workload/tokenizer/reference.js';
+import { syntheticMediaOf } from './media.js';
 import {
   isGiven,
   type ParsedOptions,
@@ -72,6 +73,8 @@ async function datasetOf(options: ParsedOptions): Promise<DatasetSpec | null> {
     container,
     column,
     ...(encoding !== undefined && { encoding }),
+    ...(!options.datasetMedia && { skipsMedia: true }),
+    ...(options.allowOutsidePaths && { allowsOutsidePaths: true }),
     filters: Object.fromEntries(options.datasetFilter),
     blockTokens: options.traceBlockTokens,
     digest: null,
@@ -112,6 +115,7 @@ async function workloadEntryOf(
     contextLimit: options.contextLimit,
     sessionHeader: options.sessionHeader,
     dataset,
+    ...syntheticMediaOf(options),
   };
 }
 

@@ -5,6 +5,7 @@ import { durationsOf, type RequestMetric, tpotObstacle } from '../results/metric
 import { toMs } from '../results/stats/histogram.js';
 import { readWholeRun } from '../results/store/damage.js';
 import { readPlan } from '../results/store/run-folder.js';
+import { sendsMedia } from '../workload/media/carried.js';
 import { csvLine } from './csv.js';
 
 export const EXPORT_FORMATS = ['jsonl', 'csv'] as const;
@@ -50,6 +51,13 @@ const COLUMNS: readonly Column[] = [
   ['finish_reason', (record) => record.finishReason],
 ];
 
+const MEDIA_COLUMNS: readonly Column[] = [
+  ['image_count', (record) => record.media?.images ?? 0],
+  ['audio_seconds', (record) => (record.media ? record.media.audioSeconds : 0)],
+  ['body_bytes', (record) => record.media?.bodyBytes ?? null],
+  ['upload_ms', (record) => ms(record.uploadUs ?? null)],
+];
+
 const EVENT_COLUMNS: readonly Column[] = [
   ['event_times_ms', (record) => record.eventsUs?.map(ms) ?? null],
   ['text', (record) => record.text],
@@ -58,6 +66,7 @@ const EVENT_COLUMNS: readonly Column[] = [
 function columnsOf(plan: Plan): readonly Column[] {
   return [
     ...COLUMNS,
+    ...(sendsMedia(plan) ? MEDIA_COLUMNS : []),
     ...(plan.recordEvents ? EVENT_COLUMNS : []),
     ['simulated', () => plan.target.simulated],
     ['format', () => ROW_FORMAT],

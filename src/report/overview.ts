@@ -85,6 +85,24 @@ function tokenRows({ tokens }: Summary): LabelledLine[] {
   ];
 }
 
+function mediaRows({ media }: Summary): LabelledLine[] {
+  if (media === undefined) return [];
+  const { upload_ms: upload, upload_share_of_ttft: share, mean_body_bytes: bytes } = media;
+  return [
+    ...row('Media', [
+      media.images > 0 && counted(media.images, 'image'),
+      media.videos > 0 && counted(media.videos, 'video'),
+      media.audio_clips > 0 && counted(media.audio_clips, 'audio clip'),
+      media.audio_s_per_s !== null && `${figure(media.audio_s_per_s)} audio seconds/s`,
+    ]),
+    ...row('Upload', [
+      bytes !== null && `${formatNumber(Math.ceil(bytes / 1000))} kB a request`,
+      upload !== null && `mean ${formatMs(upload.mean)} (p99 ${formatMs(upload.p99)})`,
+      share !== null && `${formatShare(share)} of TTFT`,
+    ]),
+  ];
+}
+
 function goodputRows(summary: Summary, plan: Plan): LabelledLine[] {
   const { goodput, not_measured } = summary;
   const { throughput, isSteady } = leadingRates(summary);
@@ -161,6 +179,7 @@ export function overviewRows(summary: Summary, plan: Plan): LabelledLine[] {
     ...sessionRows(summary),
     ...(requests.succeeded === 0 ? [] : tokenRows(summary)),
     ...throughputRows(summary),
+    ...mediaRows(summary),
     ...goodputRows(summary, plan),
     ...costRows(summary),
     ...row('Client', [

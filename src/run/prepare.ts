@@ -16,6 +16,7 @@ import { needsWorkloadProbe, probeWorkload } from '../preflight/probes/workload-
 import type { PreflightSettings } from '../preflight/settings.js';
 import { checkWritable, defaultFolder } from '../results/store/new-folder.js';
 import { extremeTurns } from '../workload/extremes.js';
+import { checkMediaCarried } from '../workload/media/carried.js';
 import { openWorkload } from '../workload/open.js';
 import { prepareWorkload } from '../workload/prepare.js';
 import { startSimulatorFor, usesSimulator } from './simulator.js';
@@ -115,6 +116,7 @@ async function completePlan(
   if (mode === 'model-only') plan = await chooseModel(plan, secrets, settings);
   plan = await prepareWorkload(plan, settings.notifier, settings.signal);
   settings.signal?.throwIfAborted();
+  checkMediaCarried(plan, await loadBackend(plan.target, secrets));
   if (mode !== 'preflight' || !needsWorkloadProbe(plan)) return plan;
 
   const workload = await openWorkload(plan);

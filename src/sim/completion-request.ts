@@ -1,9 +1,10 @@
 import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
 import { HttpError } from './http-error.js';
+import { mediaWords } from './media.js';
 import { Prompt, type PromptMessage } from './prompt.js';
 import type { SimSettings } from './settings.js';
 
-export type Route = 'chat' | 'completions';
+export type Route = 'chat' | 'completions' | 'transcriptions';
 
 export interface CompletionRequest {
   readonly route: Route;
@@ -14,7 +15,7 @@ export interface CompletionRequest {
   readonly includesUsage: boolean;
 }
 
-const DEFAULT_MAX_TOKENS = { chat: 128, completions: 16 };
+const DEFAULT_MAX_TOKENS = { chat: 128, completions: 16, transcriptions: 128 };
 
 function invalid(param: string, wanted: string): HttpError {
   return new HttpError(400, `\`${param}\` must be ${wanted}.`, param);
@@ -25,7 +26,8 @@ function readContent(content: unknown): string {
   if (content === undefined || content === null) return '';
   if (!Array.isArray(content)) throw invalid('content', 'a string or a list of parts');
   return content
-    .map((part) => (isJsonObject(part) && typeof part.text === 'string' ? part.text : ''))
+    .filter(isJsonObject)
+    .map((part) => (typeof part.text === 'string' ? part.text : mediaWords(part)))
     .join('\n');
 }
 
@@ -48,7 +50,7 @@ function readPromptText(prompt: unknown): string {
   throw invalid('prompt', 'one string or one list of token ids');
 }
 
-function readModel(requested: unknown, { models, adapters }: SimSettings): string {
+export function readModel(requested: unknown, { models, adapters }: SimSettings): string {
   const model = requested ?? models[0];
   if (typeof model !== 'string') throw invalid('model', 'a string');
   if (models.includes(model) || adapters.includes(model)) return model;

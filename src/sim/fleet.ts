@@ -14,6 +14,7 @@ import type { SimReplica } from './replica.js';
 import { ReplyFormat } from './reply-format.js';
 import type { SimSettings } from './settings.js';
 import { SharedTimer, type Timer } from './timer.js';
+import { readTranscriptionRequest } from './transcription-request.js';
 
 const FAULT_ERRORS: Partial<Record<Fault, HttpError>> = {
   'http-429': new HttpError(429, 'Simulated fault: too many requests.'),
@@ -44,7 +45,11 @@ export class Fleet {
     const { accounting, settings } = this;
     const entry = accounting.arrive(http.headers.get('x-request-id') ?? null, http.body, arrivalUs);
     try {
-      this.generate(readCompletionRequest(http.body, route, settings), connection, entry);
+      const request =
+        route === 'transcriptions'
+          ? readTranscriptionRequest(http, settings)
+          : readCompletionRequest(http.body, route, settings);
+      this.generate(request, connection, entry);
     } catch (error) {
       accounting.close(entry, 'failed');
       throw error;

@@ -28,8 +28,11 @@ export class ReplyFormat {
   private readonly eventStart: string;
   private readonly bodyStart: string;
 
-  constructor(route: Route, model: string) {
-    this.isChat = route === 'chat';
+  constructor(
+    private readonly route: Route,
+    model: string,
+  ) {
+    this.isChat = route !== 'completions';
     const id = this.isChat ? 'chatcmpl-sim' : 'cmpl-sim';
     const created = Math.floor(Date.now() / 1000);
     const start = (object: string) => JSON.stringify({ id, object, created, model }).slice(0, -1);
@@ -51,6 +54,7 @@ export class ReplyFormat {
   }
 
   unstreamedBody(text: string, reason: FinishReason, usage: string | null): string {
+    if (this.route === 'transcriptions') return `{"text":"${text}"}`;
     const message = `"message":{"role":"assistant","content":"${text}"}`;
     const field = this.isChat ? message : `"text":"${text}"`;
     return `${this.bodyStart},${choices(field, reason)}${usage ? `,"usage":${usage}` : ''}}`;

@@ -60,6 +60,7 @@ function serverRoutes(fleet: Fleet, settings: SimSettings): RouteEntry[] {
   return [
     ['POST', '/v1/chat/completions', fleet.complete.bind(fleet, 'chat')],
     ['POST', '/v1/completions', fleet.complete.bind(fleet, 'completions')],
+    ['POST', '/v1/audio/transcriptions', fleet.complete.bind(fleet, 'transcriptions')],
     ['GET', '/v1/models', json(() => listModels(settings))],
     ['GET', '/health', (_, connection) => connection.send(200, 'text/plain', '')],
     ['GET', '/metrics', metrics],

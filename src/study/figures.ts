@@ -23,6 +23,10 @@ export function figuresOf(summary: Summary): Figures {
     requests_per_s: throughput.requests_per_s,
     output_tokens_per_s: throughput.output_tokens_per_s,
     goodput_rps: throughput.goodput_rps,
+    ...(summary.media && {
+      audio_s_per_s: summary.media.audio_s_per_s,
+      upload_mean_ms: summary.media.upload_ms?.mean ?? null,
+    }),
     error_share: requests.due === 0 ? null : (requests.due - requests.succeeded) / requests.due,
     ...Object.fromEntries(latencies),
   };

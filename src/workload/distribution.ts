@@ -29,11 +29,16 @@ export function drawAmount(distribution: Distribution, random: Random): number {
   }
 }
 
-/** An integer from 1 to `max`. Both ends of a uniform range are as likely as the rest. */
-export function drawCount(distribution: Distribution, random: Random, max: number): number {
+/** An integer from `min` to `max`. Both ends of a uniform range are as likely as the rest. */
+export function drawCount(
+  distribution: Distribution,
+  random: Random,
+  max: number,
+  min = 1,
+): number {
   const count =
     distribution.kind === 'uniform'
       ? distribution.least + Math.floor(random() * (distribution.most - distribution.least + 1))
       : Math.round(drawAmount(distribution, random));
-  return Math.min(max, Math.max(1, count));
+  return Math.min(max, Math.max(min, count));
 }

@@ -1,8 +1,10 @@
 /** Finds the requests of a run that a server's limits are most likely to refuse. */
+
 import type { Plan } from '../core/plan.js';
 import type { Turn } from '../core/turn.js';
 import type { Workload } from '../core/workload.js';
 import { hasVariedLengths } from './fit.js';
+import { withOtherMedia } from './media/synthetic.js';
 import { openMix, sizerFor } from './sessions/sources.js';
 import { workloadStats } from './stats.js';
 
@@ -32,7 +34,7 @@ function withOtherStart(turn: Turn): Turn {
   const messages = turn.messages.map((message, at) =>
     at === 0 ? { ...message, content: restart(message.content) } : message,
   );
-  return { ...turn, messages, prompt: restart(turn.prompt) };
+  return { ...turn, messages: messages.map(withOtherMedia), prompt: restart(turn.prompt) };
 }
 
 async function turnAt(

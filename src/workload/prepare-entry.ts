@@ -171,10 +171,14 @@ async function prepareDataset(
   }
 
   const taken = { rows: selection.size, hasGaps: selection.seen > selection.size };
+  const media = facts.media && { kinds: facts.media.kinds, remoteKinds: facts.media.remoteKinds };
   const isExhausted = selection.seen === open.candidates || selection.size === part.pool;
   const distinct = { conversations: selection.size, requests: selection.requests };
   return {
-    part: { ...part, dataset: { ...dataset, digest: facts.digest, taken } },
+    part: {
+      ...part,
+      dataset: { ...dataset, digest: facts.digest, taken, ...(media && { media }) },
+    },
     source,
     distinct: isExhausted && dataset.replay === null ? distinct : null,
   };

@@ -5,6 +5,7 @@ import type { WorkloadEntry, WorkloadSpec } from '../core/workload.js';
 import { counted, formatNumber, formatShare } from '../io/text.js';
 import { meanOf, sumBy, sumOf } from '../results/stats/statistics.js';
 import { maxDemand, shareOf } from './demand.js';
+import { sendsMedia } from './media/carried.js';
 import { type PreparedEntry, prepareEntry } from './prepare-entry.js';
 import { isRefreshed, mixOf } from './sessions/mix.js';
 import { isExact, sizerFor } from './sessions/sources.js';
@@ -128,7 +129,10 @@ export async function prepareWorkload(
       prepared.push(await prepareEntry(part, demand, { plan: sized, sizer, notifier, signal }));
     }
     const plan = withWorkload(sized, { parts: prepared.map(({ part }) => part) });
-    return withWorkload(plan, predict(plan, prepared, notifier));
+    const predicted = predict(plan, prepared, notifier);
+    // Only the server knows how many of the input tokens are media.
+    const unknown = sendsMedia(plan) && { predictedCachedShare: null };
+    return withWorkload(plan, { ...predicted, ...unknown });
   } finally {
     await Promise.all(prepared.map(({ source }) => source.close()));
   }

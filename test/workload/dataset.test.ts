@@ -239,7 +239,7 @@ test.each([
   ['version https://git-lfs.github.com/spec/v1\n', 'git lfs pull'],
   [
     jsonl([{ messages: [{ role: 'user', content: [{ image_url: {} }] }] }]),
-    'not text: "image_url"',
+    'has no URL, path or data',
   ],
 ])('refuses a file with its cause: %#', async (content, words) => {
   await expect(prepare({ dataset: save('data', content) })).rejects.toThrow(words);
@@ -249,7 +249,7 @@ test('a cache that is stale, damaged or read-only changes nothing', async () => 
   const options = inOrder('a.csv', SAMPLES['prompts.csv'], {
     tokenizer: writeTokenizer(scratch()),
   });
-  const folder = join(process.env.LOADGEN_CACHE, 'workload-4');
+  const folder = join(process.env.LOADGEN_CACHE, 'workload-5');
   const cached = () => readdirSync(folder).map((name) => join(folder, name));
   const { turns, plan } = await play(options, 3);
 

@@ -36,7 +36,7 @@ test.each([
   [{ body: { ...chat(), prompt: 'b' } }, '"body.prompt" in 2 rows: not sent'],
   [{ body: chat(), headers: { a: 'b' } }, '"headers" in 2 rows: not sent'],
   [{ instruction: 'a', context: 'b' }, '"context" in 2 rows: not sent (--dataset-column'],
-  [{ text: 'a', image: 'a.png' }, '"image" in 2 rows: not sent, as requests hold only text'],
+  [{ text: 'a', image: 'a cat' }, '"image" in 2 rows: not sent: media must be'],
   [{ text: 'a', session_id: 's' }, '"session_id" in 2 rows: not used'],
   [{ turns: [{ text: 'a', delay: 5 }] }, '"turns[].delay" in 2 rows: not waited for (--think-time'],
   [{ turns: [{ text: 'a', output_length: 5 }] }, 'output_length" in 2 rows: not used (--output'],

@@ -1,6 +1,8 @@
 /** Messages and tools as Anthropic's Messages API takes them. */
+
 import { type JsonObject, tryParseJson } from '../../core/json.js';
 import type { Message, ToolCall, ToolDefinition } from '../../core/turn.js';
+import { anthropicParts } from './media.js';
 
 const NO_PARAMETERS = { type: 'object', properties: {} };
 
@@ -20,7 +22,9 @@ function useBlock({ id, name, arguments: args }: ToolCall): JsonObject {
 }
 
 /** The API refuses a text block of only white space. */
-function blocksOf({ role, content, toolCalls = [], toolCallId }: Message): JsonObject[] {
+function blocksOf(message: Message): JsonObject[] {
+  const { role, content, toolCalls = [], toolCallId } = message;
+  if (message.media !== undefined) return anthropicParts(message);
   if (role === 'tool')
     return [{ type: 'tool_result', tool_use_id: allowedId(toolCallId), content }];
   const text = /\S/.test(content) ? [{ type: 'text', text: content }] : [];
@@ -47,7 +51,8 @@ export function anthropicMessages(messages: readonly Message[]): JsonObject[] {
       sent.push({ role: 'user', content: results });
     } else {
       results = null;
-      sent.push({ role, content: message.toolCalls === undefined ? content : blocksOf(message) });
+      const isText = message.toolCalls === undefined && message.media === undefined;
+      sent.push({ role, content: isText ? content : blocksOf(message) });
     }
   }
   return sent;

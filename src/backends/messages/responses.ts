@@ -1,6 +1,8 @@
 /** Messages and tools as OpenAI's Responses API takes them. */
+
 import type { JsonObject } from '../../core/json.js';
 import type { Message, ToolCall, ToolDefinition } from '../../core/turn.js';
+import { responsesParts } from './media.js';
 
 /** Unlike chat completions, this API requires `parameters` and is strict by default. */
 export function responsesTool(tool: ToolDefinition): JsonObject {
@@ -13,7 +15,9 @@ function callItem({ id, name, arguments: args }: ToolCall): JsonObject {
 }
 
 /** Calls and results are items of their own, beside the messages. */
-function itemsOf({ role, content, toolCalls, toolCallId }: Message): JsonObject[] {
+function itemsOf(message: Message): JsonObject[] {
+  const { role, content, toolCalls, toolCallId } = message;
+  if (message.media !== undefined) return [{ role, content: responsesParts(message) }];
   if (role === 'tool') {
     return [{ type: 'function_call_output', call_id: toolCallId, output: content }];
   }

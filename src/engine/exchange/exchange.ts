@@ -15,6 +15,7 @@ import { formatMs, printable } from '../../io/text.js';
 import { describeError } from './failures.js';
 import type { StreamSample } from './gap-sampler.js';
 import type { Reply } from './reply.js';
+import type { UploadTimer } from './upload-timer.js';
 
 /** How long to wait for the body to end after its end marker. Aborting loses the connection. */
 const LINGER_MS = 250;
@@ -47,6 +48,7 @@ export class Exchange implements Receiver {
     private readonly settings: ExchangeSettings,
     private readonly onSettled: (observation: Observation) => void,
     private readonly sample: StreamSample | null = null,
+    private readonly upload: UploadTimer | null = null,
   ) {}
 
   start(transport: Transport, request: OutgoingRequest, receiver: Receiver = this): void {
@@ -72,6 +74,7 @@ export class Exchange implements Receiver {
     this.sentUs = atUs;
     this.writeUs = writeUs;
     this.handle = handle;
+    this.upload?.start(handle);
   }
 
   onResend(): void {
@@ -189,6 +192,7 @@ export class Exchange implements Receiver {
       status: this.status,
       sentUs: this.sentUs,
       connectUs: this.handle?.connectUs ?? 0,
+      uploadUs: this.upload?.stop(this.sentUs, firstUs ?? completedUs),
       firstUs,
       answerUs: isTimed ? reply.answerUs : null,
       lastUs: isTimed ? (reply.times.atUs[reply.events - 1] as number) : completedUs,

@@ -1,5 +1,6 @@
 import type { Backend, WireRequest } from '../../core/backend.js';
 import { LIMITS } from '../../core/limits.js';
+import { withoutMedia } from '../../core/media.js';
 import type { Endpoint, Secrets, Target } from '../../core/plan.js';
 import type {
   ProbeOptions,
@@ -126,7 +127,7 @@ class EndpointProber implements Prober {
       url: endpoint.origin + redactQuery(wire.path, redact),
       method: request.method,
       requestHeaders: shownHeaders(request.headers, secrets),
-      requestBody: redact(Buffer.from(request.body ?? []).toString()),
+      requestBody: redact(withoutMedia(request.body ?? '', turn)),
       responseHeaders: this.redactHeaders(headers, redact),
       responseBody: redactBody(bytes.toString()),
       eventsUs: reply.times.atUs.slice(0, observation.events),

@@ -140,9 +140,10 @@ export class Reply implements Required<ReplySink>, FrameSink {
     const strayError = this.framer.stray && errorText(tryParseJson(this.framer.stray));
     if (strayError) return { kind: 'stream-error', message: strayError };
 
-    if (this.backend.generates === false ? !this.isOver : this.events === 0)
-      return this.emptyFailure();
-    if (this.isStreamed && this.backend.marksEnd && !this.isMarkedComplete) {
+    const { generates, marksEnd } = this.backend;
+    const hasBegun = this.events > 0 && (generates !== false || marksEnd);
+    if (!hasBegun && !(generates === false && this.isOver)) return this.emptyFailure();
+    if (this.isStreamed && marksEnd && !this.isMarkedComplete) {
       return { kind: 'truncated', message: 'The stream closed without its end marker' };
     }
     return null;

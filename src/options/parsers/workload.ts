@@ -28,7 +28,7 @@ const SPELLINGS = {
 type ReadAmount = (amount: unknown, isDeviation: boolean) => number;
 
 /** Reads `512`, `uniform:100:900`, `normal:512:64`, `lognormal:512:256` or `exponential:512`. */
-function readDistribution(flag: string, value: unknown, read: ReadAmount): Distribution {
+export function readDistribution(flag: string, value: unknown, read: ReadAmount): Distribution {
   if (typeof value !== 'string' || !value.includes(':')) return fixed(read(value, false));
 
   const [name = '', ...amounts] = value.split(':');
@@ -47,11 +47,11 @@ function readDistribution(flag: string, value: unknown, read: ReadAmount): Distr
   return second === first ? fixed(first) : { kind, least: first, most: second };
 }
 
-/** A distribution of whole numbers from 1 to `most`. */
-export function countsUpTo(most: number): Parser<Distribution> {
+/** A distribution of whole numbers from `least` to `most`. */
+export function countsUpTo(most: number, least = 1): Parser<Distribution> {
   return (flag, value) =>
     readDistribution(flag, value, (amount, isDeviation) =>
-      isDeviation ? readNonNegative(flag, amount) : readInteger(flag, amount, 1, most),
+      isDeviation ? readNonNegative(flag, amount) : readInteger(flag, amount, least, most),
     );
 }
 

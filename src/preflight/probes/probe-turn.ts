@@ -1,8 +1,12 @@
+import { crc32 } from 'node:zlib';
 import { loadBackend } from '../../backends/load.js';
+import { hasMedia, isTranscription } from '../../core/media.js';
 import { findNumber, userOutputLimit } from '../../core/output-limit.js';
 import type { Plan, Secrets, Target } from '../../core/plan.js';
 import { deriveSeed, keyedRandom } from '../../core/random.js';
 import type { Turn } from '../../core/turn.js';
+import { loadMedia } from '../../workload/media/load.js';
+import { standInMedia } from '../../workload/media/synthetic.js';
 import { COMMON_WORDS } from '../../workload/synthetic/words.js';
 
 const MIN_TOKENS_FIELDS = /^min_(new_)?tokens$/;
@@ -43,11 +47,18 @@ export function probeTurn(model: string, prompt: string, outputTokens: number): 
   return { conversation: 0, turn: 0, model, messages, prompt, inputTokens: null, outputTokens };
 }
 
+/** The turn as its back end takes it. A probe of text alone gets a clip if it is to be transcribed. */
+export function withProbeMedia(target: Target, turn: Turn): Promise<Turn> {
+  if (!isTranscription(target) || hasMedia(turn)) return loadMedia(turn);
+  const media = standInMedia(['audio'], crc32(turn.prompt));
+  return loadMedia({ ...turn, messages: [{ role: 'user', content: '', media }] });
+}
+
 /** The encoded request as text, to compare what two targets would send. */
 export async function wireText(target: Target, secrets: Secrets, turn: Turn): Promise<string> {
   const backend = await loadBackend(target, secrets);
   try {
-    const { body = '', ...head } = backend.encode(turn);
+    const { body = '', ...head } = backend.encode(await withProbeMedia(target, turn));
     return JSON.stringify(head) + Buffer.from(body).toString();
   } catch {
     // A user's module may throw here. The probe that follows reports it.

@@ -2,7 +2,9 @@
  * Measures the chat template's tokens and the tokens per word, from two prompts of different
  * lengths.
  */
+
 import type { Finding } from '../../core/finding.js';
+import { isTranscription } from '../../core/media.js';
 import type { Plan } from '../../core/plan.js';
 import type { ServerFacts } from '../../core/server-facts.js';
 import { formatNumber } from '../../io/text.js';
@@ -109,7 +111,7 @@ export async function measureSizing(
   short: CountedPrompt | null,
   long: CountedPrompt | null,
 ): Promise<PromptSizing> {
-  if (short === null || long === null) return UNKNOWN_SIZING;
+  if (short === null || long === null || isTranscription(plan.target)) return UNKNOWN_SIZING;
   if (plan.workload.tokenizer === null) return sizeByWords(short, long);
 
   return sizeByTokenizer(short, long, await probeCounter(plan.workload.tokenizer));

@@ -1,8 +1,10 @@
 /** Probes at the run's real sizes, since a listed limit is not always the one that is enforced. */
+
 import type { Plan, Secrets } from '../../core/plan.js';
 import type { Turn } from '../../core/turn.js';
 import { formatNumber, printable } from '../../io/text.js';
 import type { ExtremeTurns } from '../../workload/extremes.js';
+import { sendsMedia } from '../../workload/media/carried.js';
 import { explainProbe } from '../diagnose/explain.js';
 import { type Replica, withReplicas } from '../replica.js';
 import type { PreflightSettings } from '../settings.js';
@@ -17,7 +19,7 @@ export function needsWorkloadProbe({ server, workload }: Plan): boolean {
   const isPlain = workload.parts.every(
     (part) => part.dataset === null && part.sessionHeader === null,
   );
-  return !isPlain || server?.kind !== SIMULATOR_KIND;
+  return !isPlain || sendsMedia({ workload }) || server?.kind !== SIMULATOR_KIND;
 }
 
 /**

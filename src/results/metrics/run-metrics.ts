@@ -5,6 +5,7 @@ import { LatencyHistogram } from '../stats/histogram.js';
 import { sumBy } from '../stats/statistics.js';
 import { durationsOf, tokensInEvents, tpotObstacle } from './durations.js';
 import { addCounts, Group, type GroupData, type GroupDimension } from './group.js';
+import { MediaMetrics, type MediaMetricsData } from './media.js';
 import { SessionMetrics, type SessionMetricsData } from './sessions.js';
 
 /** Later turns share a group, which bounds memory. */
@@ -105,6 +106,8 @@ export interface RunMetricsData {
   readonly finishReasons: readonly (readonly [string, number])[];
   readonly errorBound: HistogramData;
   readonly loopDelay: HistogramData;
+  /** Older runs lack it. */
+  readonly media?: MediaMetricsData;
   readonly dueSpan: TimeSpan;
   readonly sentSpan: TimeSpan;
   readonly endSpan: TimeSpan;
@@ -125,6 +128,7 @@ export class RunMetrics {
   readonly errorBound = new LatencyHistogram();
   readonly loopDelay = new LatencyHistogram();
   readonly sessions = new SessionMetrics();
+  readonly media = new MediaMetrics();
   dueSpan: TimeSpan = null;
   sentSpan: TimeSpan = null;
   endSpan: TimeSpan = null;
@@ -164,6 +168,7 @@ export class RunMetrics {
     if (record.clearedUs > dueUs) evidence.waitedForSlot++;
     evidence.checksum = (evidence.checksum + record.bodyChecksum) % 2 ** 48;
 
+    this.media.add(record, durations.ttft);
     if (failure !== null) this.errors.add({ ...failure, replica: record.replica, count: 1 });
     if (record.outcome !== 'succeeded') return;
     this.errorBound.record(record.firstWaitUs);
@@ -181,6 +186,7 @@ export class RunMetrics {
     for (const [reason, count] of data.finishReasons) this.countFinish(reason, count);
     this.errorBound.merge(data.errorBound);
     this.loopDelay.merge(data.loopDelay);
+    if (data.media) this.media.merge(data.media);
     if (data.sessions !== undefined) this.sessions.merge(data.sessions);
     this.dueSpan = spanUnion(this.dueSpan, data.dueSpan);
     this.sentSpan = spanUnion(this.sentSpan, data.sentSpan);
@@ -199,6 +205,7 @@ export class RunMetrics {
       finishReasons: [...this.finishReasons],
       errorBound: this.errorBound.toData(),
       loopDelay: this.loopDelay.toData(),
+      media: this.media.toData(),
       dueSpan: this.dueSpan,
       sentSpan: this.sentSpan,
       endSpan: this.endSpan,
@@ -260,7 +267,8 @@ export class RunMetrics {
     if (outputTokens !== null && outputTokens > askedTokens * 1.25 + 2) evidence.long++;
     if (record.text && !isServerCount && outputSource !== 'tokenizer') evidence.awaitingCount++;
 
-    if (record.inputSource === 'server' && record.promptTokens !== null) {
+    // The server counts media too, which the client cannot.
+    if (record.inputSource === 'server' && record.promptTokens !== null && !record.media) {
       evidence.bothCounted++;
       evidence.serverInput += record.inputTokens ?? 0;
       evidence.clientInput += record.promptTokens;

@@ -118,8 +118,10 @@ function loadSummary(
   };
 }
 
-const SECTIONS = ['load', 'tokens', 'throughput', 'latency_ms', 'client'] as const;
+const SECTIONS = ['load', 'tokens', 'throughput', 'latency_ms', 'media', 'client'] as const;
 const NEEDS_ALL_RECORDS = /^throughput\.|^load\.sent_rps/;
+const NO_MEDIA_USAGE =
+  'The server did not report it for every request, and only it can count media';
 const NO_USAGE = 'The server did not report it for every request; --tokenizer would count it';
 
 function reasonFor(path: string, plan: Plan, metrics: RunMetrics): string {
@@ -140,6 +142,8 @@ function reasonFor(path: string, plan: Plan, metrics: RunMetrics): string {
 
   const { succeeded } = metrics.all.counts;
   if (succeeded === 0) return 'No request succeeded';
+  if (path.startsWith('media.')) return metrics.media.reasonFor(path);
+  if (path === 'tokens.input' && metrics.media.wasSent) return NO_MEDIA_USAGE;
   if (path === 'tokens.cached') return 'The server did not report cached tokens';
   if (path === 'tokens.reasoning') return 'The server did not report reasoning tokens';
   if (/^tokens\.|^throughput\.output/.test(path)) return NO_USAGE;
@@ -159,7 +163,7 @@ function explainNulls(
   metrics: RunMetrics,
 ): Record<string, string> {
   const paths = SECTIONS.flatMap((section) =>
-    Object.entries(figures[section])
+    Object.entries(figures[section] ?? {})
       .filter(([name, value]) => value === null && !name.endsWith('_source'))
       .map(([name]) => `${section}.${name}`),
   );
@@ -236,6 +240,7 @@ export function summarize(
       goodput_rps: null,
     },
     latency_ms,
+    media: metrics.media.summary(perSecond),
     sessions: metrics.sessions.summary(),
     slo: plan.slos.map((slo) => judgeSlo(slo, metrics.all, unrecorded.open + lost + unsent)),
     errors: metrics.errors.list().map(({ kind, count, message, replica }) => {

@@ -53,6 +53,10 @@ class Call implements Dispatcher.DispatchHandler, ConnectionUser, RequestHandle 
     this.connection?.socket.readNow();
   }
 
+  unsentBytes(): number {
+    return this.connection?.socket.unsentBytes() ?? 0;
+  }
+
   setPriority(priority: ReadPriority): void {
     this.connection?.socket.setPriority(priority);
   }

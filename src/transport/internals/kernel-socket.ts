@@ -7,6 +7,7 @@ import {
   type Libc,
   lastError,
   MSG_NOSIGNAL,
+  SIOCOUTQNSD,
   SO_TIMESTAMPNS,
   SOL_SOCKET,
 } from '../socket/libc.js';
@@ -17,6 +18,7 @@ import type { WallClock } from '../socket/wall-clock.js';
 
 const { EAGAIN, EINTR } = constants.errno;
 const ENABLED = Int32Array.of(1);
+const queuedBytes = new Int32Array(1);
 /** A stream that brings this much in one deferred read could fill its window, and slow the server. */
 const MAX_DEFERRED_BYTES = 16 * 1024;
 
@@ -91,6 +93,13 @@ export class KernelSocket implements NewSocket, StampedSocket, QueuedSocket {
     // Node waits for room in the socket, or meets the same error and reports it.
     this.pendingWrites++;
     this.tcp.write(Buffer.from(bytes.subarray(Math.max(0, written))), () => this.pendingWrites--);
+  }
+
+  unsentBytes(): number {
+    if (!this.isOpen) return 0;
+    // Not the unacknowledged bytes: a server may delay its last acknowledgement by 40 ms.
+    const result = this.context.libc.control(this.fd, SIOCOUTQNSD, queuedBytes);
+    return this.tcp.writableLength + (result === 0 ? (queuedBytes[0] as number) : 0);
   }
 
   setPriority(priority: ReadPriority): void {

@@ -54,6 +54,10 @@ export class TlsSocket implements StampedSocket, StreamObserver {
     if (this.isOpen) this.tls.write(Buffer.from(bytes));
   }
 
+  unsentBytes(): number {
+    return this.tls.writableLength + this.socket.unsentBytes();
+  }
+
   setPriority(priority: ReadPriority): void {
     this.socket.setPriority(priority);
   }

@@ -13,6 +13,7 @@ export const CLOCK_REALTIME = 0;
 export const CLOCK_MONOTONIC = 1;
 export const O_CLOEXEC = 0x80000;
 export const MSG_NOSIGNAL = 0x4000;
+export const SIOCOUTQNSD = 0x894b;
 const SCHED_OTHER = 0;
 const SLICE_NS = 500_000;
 
@@ -33,6 +34,7 @@ export interface Libc {
   setSocketOption(fd: number, level: number, name: number, value: Memory, size: number): number;
   receiveMessage(fd: number, message: Memory, flags: number): number;
   send(fd: number, bytes: Memory, length: number, flags: number): number;
+  control(fd: number, request: number, value: Memory): number;
   readClock(clock: number, timespec: Memory): number;
   timerCreate(clock: number, flags: number): number;
   timerSet(fd: number, flags: number, setting: Memory, previous: null): number;
@@ -66,6 +68,7 @@ export function loadLibc(): Libc {
     setSocketOption: symbols.func('int setsockopt(int, int, int, void *, int)'),
     receiveMessage: symbols.func('long recvmsg(int, void *, int)'),
     send: symbols.func('long send(int, void *, size_t, int)'),
+    control: symbols.func('int ioctl(int, unsigned long, void *)'),
     readClock: symbols.func('int clock_gettime(int, void *)'),
     timerCreate: symbols.func('int timerfd_create(int, int)'),
     timerSet: symbols.func('int timerfd_settime(int, int, void *, void *)'),

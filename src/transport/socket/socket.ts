@@ -22,6 +22,8 @@ export interface StampedSocket {
   readonly isOpen: boolean;
   /** The caller may reuse the bytes after the call. */
   write(bytes: Buffer): void;
+  /** Written bytes that are still queued. Only a kernel socket sees the kernel's own queue. */
+  unsentBytes(): number;
   setPriority(priority: ReadPriority): void;
   /** Delivers the bytes that have arrived and are still unread, where that is possible. */
   readNow(): void;

@@ -42,6 +42,10 @@ class UserSocket implements StampedSocket {
     this.listener.onWritten(atUs, nowUs() - atUs);
   }
 
+  unsentBytes(): number {
+    return this.tcp.writableLength;
+  }
+
   /** A late read would be a late timestamp, so every socket is read as soon as it can be. */
   setPriority(priority: ReadPriority): void {
     const isActive = this.isOpen && priority !== 'idle';

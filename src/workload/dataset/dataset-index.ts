@@ -1,9 +1,10 @@
 import { closeSync, openSync, read, readSync } from 'node:fs';
-import { basename } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { promisify } from 'node:util';
 import type { DatasetSpec } from '../../core/workload.js';
 import { printable } from '../../io/text.js';
 import { type CachedFile, cacheName, openCached, readAt } from '../cache-file.js';
+import { locateMedia, type MediaFile } from '../media/dataset-media.js';
 import { fileStamp } from './bytes.js';
 import { decodeEntry, type IndexEntry, type TextLocation } from './entry.js';
 import { type IndexFacts, NUMBER_BYTES, writeIndex } from './index-writer.js';
@@ -70,6 +71,16 @@ export class DatasetIndex {
     return this.parse(location, bytes.subarray(0, bytesRead));
   }
 
+  /** Where the paths of its media start. */
+  get folder(): string {
+    return dirname(this.dataset.path);
+  }
+
+  mediaFiles(): MediaFile[] {
+    const files = this.facts.media?.files;
+    return files ? JSON.parse(readAt(this.indexFd, files.offset, files.length).toString()) : [];
+  }
+
   close(): void {
     closeSync(this.indexFd);
     closeSync(this.datasetFd);
@@ -84,7 +95,8 @@ export class DatasetIndex {
     if (value === undefined) throw changed(this.dataset.path);
     if (!location.isCopy) return this.readRow(value);
     const [messages, body] = value as [Row['messages'], Row['body']];
-    return { messages, body };
+    if (this.facts.media === undefined) return { messages, body };
+    return { messages: locateMedia(messages, this.folder, this.indexFd), body };
   }
 
   private number(at: number): number {
@@ -108,7 +120,7 @@ function changed(path: string): Error {
 /** The settings that affect how a file is parsed into rows. */
 export function readingKey(dataset: DatasetSpec): unknown[] {
   const { container, column, replay, blockTokens, encoding } = dataset;
-  return [container, column, replay !== null, blockTokens, encoding];
+  return [container, column, replay !== null, blockTokens, encoding, dataset.skipsMedia];
 }
 
 /** Opens the cached index, or builds it if it is missing or stale. */

@@ -2,8 +2,10 @@
  * Reads a dataset once, validating every row, and writes its index: each row's entry (preceded by a
  * copy of its text if it cannot be read in place), then a table of entry offsets and arrival times.
  */
+
 import type { DatasetSpec } from '../../core/workload.js';
 import { type CachedFile, CacheWriter } from '../cache-file.js';
+import { type MediaFacts, MediaIndexer } from '../media/dataset-media.js';
 import { ambiguousDataset, BadRows } from './bad-rows.js';
 import { checkSize, fileDigest, openDatasetFile } from './bytes.js';
 import { openTable } from './container.js';
@@ -41,6 +43,7 @@ export interface IndexFacts {
   /** Rows with neither an output length nor a reply. */
   readonly withoutOutput: number;
   readonly models: readonly string[];
+  readonly media?: MediaFacts;
   readonly badRows: number;
   readonly badExamples: readonly string[];
   readonly time: TimeFacts | null;
@@ -97,6 +100,7 @@ class Indexer {
   private readonly read: (value: unknown) => Row;
   private readonly bad: BadRows;
   private readonly unsent = new UnsentTally();
+  private readonly media: MediaIndexer;
   private first: Row | null = null;
   private messages = 0;
   private mostTurns = 1;
@@ -111,15 +115,23 @@ class Indexer {
   ) {
     this.read = rowReader({ column: dataset.column, decimalMark: table.decimalMark });
     this.times = dataset.replay === null ? null : new TimeColumn(table.decimalMark);
+    this.media = new MediaIndexer(dataset, (text) => ({
+      offset: output.position,
+      length: output.text(text),
+    }));
     this.bad = new BadRows(dataset.path, dataset.container);
   }
 
   add(raw: RawRow): void {
     try {
-      const row = this.read(raw.value);
+      const read = this.read(raw.value);
+      const hasMedia = read.messages.some((message) => message.media !== undefined);
+      const row = hasMedia ? this.media.add(read, raw.line) : read;
       checkBlocks(row, this.dataset.blockTokens);
       const copy =
-        row.sendMode === 'lengths' || raw.span ? null : JSON.stringify([row.messages, row.body]);
+        row.sendMode === 'lengths' || (raw.span && !hasMedia)
+          ? null
+          : JSON.stringify([row.messages, row.body]);
       this.times?.add(row, raw.line);
       this.write(row, this.placeText(raw, copy));
       this.unsent.addRow(this.unsentParts(raw, row));
@@ -133,6 +145,7 @@ class Indexer {
     const rows = this.entries.length;
     if (first === null || bad.count > rows) throw bad.refusal(rows, encodingDoubt);
 
+    const media = this.media.finish();
     const tableAt = this.output.position / NUMBER_BYTES;
     const time = this.writeTable();
     const { format, column } = first;
@@ -141,6 +154,7 @@ class Indexer {
       withLaterTurns: this.withLaterTurns,
       withoutOutput: this.withoutOutput,
       unsent: this.unsent.counts(),
+      media,
       encodingDoubt,
       headerDoubt: this.table.headerDoubt ?? null,
       titleLines: this.table.titleLines ?? 0,

@@ -1,7 +1,9 @@
 /** Parses lists of chat messages in the formats that datasets use. */
+
 import { isJsonObject, type JsonObject, listOf } from '../../core/json.js';
 import { isToolMessage, TOOLS_ROLE } from '../../core/tools.js';
 import type { Message, ToolCall } from '../../core/turn.js';
+import { isMediaPart, placeMedia, readMixedParts, takeMedia } from '../media/row-media.js';
 import { columnRole } from './columns.js';
 import { parseRowJson } from './row-json.js';
 import { BadRow, quoted } from './table.js';
@@ -38,6 +40,10 @@ function partText(part: JsonObject, report: ReportUnsent): string | null {
   const { type = 'text' } = part;
   if (type === 'reasoning' || type === 'thinking') {
     report('reasoning', `content[type=${type}]`);
+    return null;
+  }
+  if (isMediaPart(part)) {
+    report('media', `content[type=${type}]`);
     return null;
   }
   const others = type === 'text' ? ['value', 'content'] : [];
@@ -121,7 +127,10 @@ function readParts(
 
   const others = parts.filter((part) => !isResultPart(part) && !isCallPart(part));
   if (results.length > 0 && others.length === 0) return results;
-  const message = { role, content: textOf(others, report) ?? '' };
+  const message =
+    role === 'user' && others.some(isMediaPart)
+      ? { role, ...readMixedParts(others, (part) => textOf(part, report) ?? '') }
+      : { role, content: textOf(others, report) ?? '' };
   return [...results, toolCalls.length === 0 ? message : { ...message, toolCalls }];
 }
 
@@ -194,7 +203,12 @@ function readMessage(given: unknown, report: ReportUnsent): Message[] {
       throw new BadRow('a message has neither "role" nor "from"');
     }
   }
-  return readSpoken(item, speaker, report);
+
+  // Ollama and AIPerf list a message's media beside its text.
+  const isUser = speaker === undefined || ROLE_OF.get(String(item[speaker])) === 'user';
+  const taken = isUser ? takeMedia(item) : null;
+  if (taken === null) return readSpoken(item, speaker, report);
+  return placeMedia(readSpoken(taken.rest, speaker, report), taken.media);
 }
 
 function joinReplies(first: Message, second: Message): Message {
@@ -210,7 +224,7 @@ function joinReplies(first: Message, second: Message): Message {
 export function parseMessages(list: readonly unknown[], report: ReportUnsent): Message[] {
   const messages: Message[] = [];
   for (const message of list.flatMap((item) => readMessage(item, report))) {
-    if (!/\S/.test(message.content) && !isToolMessage(message)) continue;
+    if (!/\S/.test(message.content) && !isToolMessage(message) && !message.media) continue;
     const last = messages.at(-1);
     if (message.role === 'assistant' && last?.role === 'assistant') {
       messages[messages.length - 1] = joinReplies(last, message);

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { brotliDecompressSync, gunzipSync } from 'node:zlib';
 import { decompress } from 'fzstd';
 import {
@@ -36,13 +37,19 @@ const parsers = {
 };
 
 /** Converts a Parquet value to what `parseRowJson` would give. */
-function plainValue(value: unknown): unknown {
+function plainValue(value: unknown, name = ''): unknown {
   if (typeof value === 'bigint') return Number.isSafeInteger(Number(value)) ? Number(value) : value;
   if (typeof value !== 'object' || value === null) return value;
-  if (Array.isArray(value)) return value.map(plainValue);
+  if (Array.isArray(value)) return value.map((item) => plainValue(item));
   if (value instanceof Date) return value.toISOString();
-  if (ArrayBuffer.isView(value)) return { bytes: value.byteLength };
-  return Object.fromEntries(Object.entries(value).map(([key, inner]) => [key, plainValue(inner)]));
+  if (value instanceof Uint8Array) {
+    // Older writers do not mark text as such. Hugging Face holds a media file as `bytes`.
+    const bytes = Buffer.from(value.buffer, value.byteOffset, value.length);
+    if (name === 'bytes') return bytes.toString('base64');
+    return isUtf8(bytes) ? bytes.toString() : { bytes: bytes.toString('base64') };
+  }
+  const fields = Object.entries(value).map(([key, inner]) => [key, plainValue(inner, key)]);
+  return Object.fromEntries(fields);
 }
 
 async function unzipped(path: string): Promise<AsyncBuffer> {
@@ -71,7 +78,7 @@ async function* parquetRows({ path, isGzipped }: DatasetFile): AsyncGenerator<Ra
       groupEnd += Number(group.num_rows);
       while (rowStart < groupEnd) {
         const rowEnd = rowStart === 0 ? Math.min(FIRST_ROWS, groupEnd) : groupEnd;
-        const options = { file, metadata, compressors, parsers, rowStart, rowEnd };
+        const options = { file, metadata, compressors, parsers, utf8: false, rowStart, rowEnd };
         const rows = await parquetReadObjects(options);
         yield rows.map((row, at) => ({ line: rowStart + at + 1, value: plainValue(row) }));
         rowStart = rowEnd;

@@ -2,6 +2,7 @@
 
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { closest, printable } from '../../io/text.js';
+import { isMediaPart } from '../media/row-media.js';
 import { MAX_TOKENS } from '../sessions/script.js';
 import { type Columns, columnRole, firstGiven, isExport, plainName } from './columns.js';
 import { idNumber } from './ids.js';
@@ -135,6 +136,10 @@ function listContent(
 export function textContent(row: JsonObject, columns: Columns, column: string): RowContent {
   const value = row[column];
   const isPromptText = typeof value === 'string' && !columns.messages.includes(column);
+  // vLLM's image datasets give the parts of one message.
+  if (Array.isArray(value) && value.some(isMediaPart) && !columns.messages.includes(column)) {
+    return listContent(row, columns, column, [{ role: 'user', content: value }]);
+  }
   const list = isPromptText && !/^\s*\[\s*\{\s*"(role|from)"/.test(value) ? null : asList(value);
   const content =
     list === null ? promptContent(row, columns, column) : listContent(row, columns, column, list);

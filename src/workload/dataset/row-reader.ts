@@ -1,6 +1,8 @@
 /** Interprets a row's fields, whichever file format it came from. */
 
 import { isJsonObject, type JsonObject } from '../../core/json.js';
+import type { MediaPart } from '../../core/turn.js';
+import { placeMedia, takeMedia } from '../media/row-media.js';
 import { MAX_TOKENS } from '../sessions/script.js';
 import { type Columns, findColumns, firstGiven, readTime } from './columns.js';
 import { idNumber } from './ids.js';
@@ -96,6 +98,20 @@ function readFields(row: JsonObject, columns: Columns, settings: RowSettings): R
   };
 }
 
+/** A row may have media and no text, as for a transcription. Its other fields are then no prompt. */
+function readWithMedia(
+  fields: JsonObject,
+  media: readonly MediaPart[],
+  { column }: RowSettings,
+  read: (value: unknown) => Row,
+): Row {
+  const { prompt, messages, batch } = findColumns(Object.keys(fields));
+  const hasText = column !== null || firstGiven(fields, [...prompt, ...messages, ...batch]);
+  const row = read(hasText ? fields : { ...fields, prompt: `<${media[0]?.kind}>` });
+  if (row.sendMode === 'lengths') throw new BadRow('it has media, but only the length of its text');
+  return { ...row, messages: placeMedia(row.messages, media) };
+}
+
 /** Creates the reader for one file's rows. It throws `BadRow` for an unusable row. */
 export function rowReader(settings: RowSettings): (value: unknown) => Row {
   let lastNames: readonly string[] = [];
@@ -110,6 +126,8 @@ export function rowReader(settings: RowSettings): (value: unknown) => Row {
     }
     if (Array.isArray(value)) return read({ messages: value });
     if (!isJsonObject(value)) throw new BadRow('it is not an object with fields');
+    const taken = takeMedia(value, settings.column);
+    if (taken !== null) return readWithMedia(taken.rest, taken.media, settings, read);
 
     const names = Object.keys(value);
     if (names.length !== lastNames.length || names.some((name, at) => name !== lastNames[at])) {

@@ -150,6 +150,10 @@ export async function openDataset(request: DatasetRequest): Promise<OpenDataset>
   try {
     const { facts } = index;
     const { path, replay, blockTokens } = dataset;
+    if (facts.media !== undefined && dataset.taken === null) {
+      const { checkMediaFiles } = await import('../media/check-files.js');
+      await checkMediaFiles(index, dataset, progress.signal);
+    }
     const timeline = replay && openTraceTimeline(index, path, replay, plan.load.durationMs);
     const isShuffled = dataset.order === 'shuffled';
     const order = isShuffled ? shuffled(facts.rows, plan.seed, `rows ${part.name}`) : Number;

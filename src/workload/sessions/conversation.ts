@@ -1,8 +1,10 @@
 /** Renders a script's steps as requests. */
+
 import { type JsonObject, mergeJson } from '../../core/json.js';
 import { liveMessage, messageText, TOOLS_ROLE } from '../../core/tools.js';
 import type { Message, ToolDefinition, Turn } from '../../core/turn.js';
 import type { Conversation, SessionGraph } from '../../core/workload.js';
+import { standInMedia, syntheticMedia } from '../media/synthetic.js';
 import type { TextWriter } from '../synthetic/text-writer.js';
 import { graphOf } from './graph.js';
 import type { ConversationAssignment } from './mix.js';
@@ -121,6 +123,10 @@ export class ScriptedConversation implements Conversation {
       }
 
       const scripted = messageOf(spec, tokens, write, this.row);
+      if (scripted.role === 'user') {
+        add(this.withMedia(scripted, spec, place, messages));
+        return;
+      }
       const answered = this.replied?.get(place);
       const live = answered === undefined ? undefined : replies[answered];
       add(live === undefined ? scripted : liveMessage(scripted, live));
@@ -138,6 +144,27 @@ export class ScriptedConversation implements Conversation {
       body: this.bodyOf(step),
       headers: this.sessionHeaders(),
     };
+  }
+
+  private withMedia(
+    message: Message,
+    spec: MessageSpec,
+    place: number,
+    earlier: readonly Message[],
+  ): Message {
+    const { part, script } = this.assignment;
+    const standsIn = this.index < 0 ? part.dataset?.media?.kinds : undefined;
+    if (!part.images && !part.audio && !standsIn) return message;
+
+    // A prompt of --prompt-pool repeats with its media.
+    const isPooled = part.pool !== null && this.index >= 0;
+    const prompt = isPooled ? (script.row ?? spec.synthetic.at(-1)?.key ?? 0) : this.index;
+    const { seed } = this.context;
+    const media = [...(message.media ?? []), ...syntheticMedia(part, seed, prompt, place)];
+    if (standsIn && !earlier.some(({ role }) => role === 'user')) {
+      media.push(...standInMedia(standsIn, segmentKey('stand-in', seed, prompt)));
+    }
+    return media.length === 0 ? message : { ...message, media };
   }
 
   private bodyOf({ body }: ScriptTurn): JsonObject | undefined {

@@ -1,0 +1,90 @@
+/**
+ * A dataset's media in its index. Inline data is stored apart from its row, so that reading the row
+ * on a timing thread stays quick. Files are listed, to be checked before every run.
+ */
+import { resolve } from 'node:path';
+import { inlineData, MEDIA_LIMITS } from '../../core/media.js';
+import type { MediaPart, Message } from '../../core/turn.js';
+import type { DatasetMedia, DatasetSpec } from '../../core/workload.js';
+import type { Row } from '../dataset/row.js';
+import { BadRow, type ByteRange } from '../dataset/table.js';
+
+export type MediaFile = readonly [path: string, kind: MediaPart['kind'], line: number];
+
+export interface MediaFacts extends DatasetMedia {
+  /** Where the index has the JSON of every `MediaFile`. */
+  readonly files: ByteRange;
+  /** The line of the first inline item that is over the limit, else null. */
+  readonly oversizedLine: number | null;
+}
+
+function mapMedia(messages: readonly Message[], map: (part: MediaPart) => MediaPart): Message[] {
+  return messages.map((message) =>
+    message.media === undefined ? message : { ...message, media: message.media.map(map) },
+  );
+}
+
+function textOnly(row: Row): Row {
+  if (row.messages.some(({ media, content }) => media && !/\S/.test(content))) {
+    throw new BadRow('it has a message of media alone, and --no-dataset-media leaves that empty');
+  }
+  const parts = row.messages.flatMap(({ media }) => media ?? []);
+  const skipped = parts.map(({ kind }) => ({ kind: 'mediaSkipped' as const, name: kind }));
+  const messages = row.messages.map(({ media, ...message }) => message);
+  return { ...row, messages, unsent: [...row.unsent, ...skipped] };
+}
+
+export class MediaIndexer {
+  private readonly kinds = new Set<MediaPart['kind']>();
+  private readonly remoteKinds = new Set<MediaPart['kind']>();
+  private readonly files = new Map<string, MediaFile>();
+  private oversizedLine: number | null = null;
+
+  /** `store` appends text to the index. */
+  constructor(
+    private readonly dataset: DatasetSpec,
+    private readonly store: (text: string) => ByteRange,
+  ) {}
+
+  /** The row as the index holds it. */
+  add(row: Row, line: number): Row {
+    if (this.dataset.skipsMedia) return textOnly(row);
+    return { ...row, messages: mapMedia(row.messages, (part) => this.addPart(part, line)) };
+  }
+
+  /** Undefined for a dataset without media. */
+  finish(): MediaFacts | undefined {
+    if (this.kinds.size === 0) return undefined;
+    return {
+      kinds: [...this.kinds],
+      remoteKinds: [...this.remoteKinds],
+      files: this.store(JSON.stringify([...this.files.values()])),
+      oversizedLine: this.oversizedLine,
+    };
+  }
+
+  private addPart(part: MediaPart, line: number): MediaPart {
+    const { kind, source, url } = part;
+    this.kinds.add(kind);
+    if (source?.from === 'file') {
+      if (!this.files.has(source.path)) this.files.set(source.path, [source.path, kind, line]);
+      return part;
+    }
+    if (inlineData(part) === null) {
+      this.remoteKinds.add(kind);
+      return part;
+    }
+    if (Buffer.byteLength(url, 'base64') > MEDIA_LIMITS.itemBytes) this.oversizedLine ??= line;
+    return { ...part, url: '', source: { from: 'index', fd: -1, ...this.store(url) } };
+  }
+}
+
+/** Points the stored messages' media at the open index, and at the dataset's folder. */
+export function locateMedia(messages: readonly Message[], folder: string, fd: number): Message[] {
+  return mapMedia(messages, (part) => {
+    const { source } = part;
+    if (source?.from === 'index') return { ...part, source: { ...source, fd } };
+    if (source?.from !== 'file') return part;
+    return { ...part, source: { ...source, path: resolve(folder, source.path) } };
+  });
+}
