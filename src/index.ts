@@ -12,13 +12,14 @@ import { openSummary } from './run/finish.js';
 import { saveReport } from './run/report.js';
 import { runOnce, SILENT } from './run/run.js';
 import type { CapacityResult } from './study/capacity/result.js';
+import type { StudyComparison } from './study/compare/studies.js';
 import type { SweepResult } from './study/sweep/result.js';
 
 export type { BackendOptions } from './backends/module.js';
 export type { Backend, ContentKind, Framing, ReplySink, WireRequest } from './core/backend.js';
 export { UserError } from './core/errors.js';
 export type { MediaPart, Message, ToolCall, ToolDefinition, Turn } from './core/turn.js';
-export type { CapacityResult, Comparison, Progress, SweepResult };
+export type { CapacityResult, Comparison, Progress, StudyComparison, SweepResult };
 
 interface CiOptions {
   readonly junit?: string;
@@ -53,6 +54,10 @@ export interface CapacityOptions extends PublicRunOptions {
 }
 
 export interface CompareOptions extends CiOptions {
+  /** Each of these three has one value for each folder. */
+  readonly label?: readonly string[];
+  readonly gpus?: readonly Typed[];
+  readonly gpuPrice?: readonly Typed[];
   readonly maxRegression?: Typed;
   readonly gateOn?: OneOrMore<string>;
   readonly strict?: boolean;
@@ -113,12 +118,12 @@ export async function capacity(
   return capacityFromOptions({ ...options }, { ...controls, notifier: notifierFor(onNotice) });
 }
 
-/** Compares runs, or folders of repeats, with the first. A regression throws nothing: read `gate`. */
+/** Compares runs, repeats or studies with the first. A regression throws nothing: read `gate`. */
 export async function compare(
   folders: readonly string[],
   options: CompareOptions = {},
   { onNotice }: Pick<RunControls, 'onNotice'> = {},
-): Promise<Comparison> {
+): Promise<Comparison | StudyComparison> {
   const { compareFromOptions } = await import('./study/library.js');
   return compareFromOptions(folders, { ...options }, notifierFor(onNotice));
 }

@@ -183,6 +183,8 @@ export const FINDING_CODES = {
   'trial-failed': "A calibration's trial gave no result",
   'user-timestamps': 'The host could not give kernel timestamps',
   'within-calibration': "The event rate was within this host's calibration",
+  'gpus-unknown': 'Only some compared studies have a GPU count, so whole servers are compared',
+  'slos-differ': 'Compared studies were judged by different SLOs',
   'workloads-differ': 'Compared runs were not asked for the same work',
 } as const;
 

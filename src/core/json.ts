@@ -50,3 +50,17 @@ export function mapStrings<Value>(value: Value, change: (text: string) => string
   const entries = Object.entries(value).map(([key, item]) => [key, mapStrings(item, change)]);
   return Object.fromEntries(entries);
 }
+
+/** `Map.groupBy`, which Node 20 lacks. */
+export function groupBy<Item>(
+  items: readonly Item[],
+  keyOf: (item: Item) => string,
+): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item)) ?? [];
+    group.push(item);
+    groups.set(keyOf(item), group);
+  }
+  return groups;
+}

@@ -1,5 +1,7 @@
+import { basename } from 'node:path';
 import type { Load, Plan } from '../core/plan.js';
 import { endpointUrl } from '../core/url.js';
+import type { Distribution, WorkloadEntry } from '../core/workload.js';
 import { counted, formatMs, formatNumber, printable } from '../io/text.js';
 
 function describePace(load: Load): string {
@@ -34,6 +36,35 @@ export function describeLoad(load: Load): string {
   ]
     .filter(Boolean)
     .join(', ');
+}
+
+function describeAmount(amount: Distribution): string {
+  if (amount.kind === 'uniform') {
+    return `${formatNumber(amount.least)} to ${formatNumber(amount.most)}`;
+  }
+  return formatNumber(amount.mean) + (amount.kind === 'fixed' ? '' : ` (${amount.kind} mean)`);
+}
+
+function describePart({ dataset, input, output, turns, multiTurn, prefix }: WorkloadEntry): string {
+  return [
+    dataset === null ? 'synthetic' : basename(dataset.path),
+    input !== null && `${describeAmount(input)} tokens in`,
+    output !== null && `${describeAmount(output)} tokens out`,
+    multiTurn && (turns === null ? 'whole conversations' : `${describeAmount(turns)} turns`),
+    prefix !== null && `a shared prefix of ${counted(prefix.tokens, 'token')}`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+/** Such as `synthetic, 512 tokens in, 128 tokens out`. It is the same for every seed and load. */
+export function describeWorkload({ workload: { parts } }: Plan): string {
+  const described = parts.map((part) =>
+    part.name === null
+      ? describePart(part)
+      : `${part.name} (weight ${part.weight}: ${describePart(part)})`,
+  );
+  return printable(described.join(' and '), 1000);
 }
 
 /** Such as `llama at http://host:8000 (openai-chat)`. */

@@ -1,26 +1,69 @@
 /** The charts of one run's report. */
 
+import type { Load, Plan, Slo } from '../core/plan.js';
 import type { Outcome } from '../core/record.js';
 import type { Summary } from '../core/summary.js';
-import { counted } from '../io/text.js';
+import { counted, printable } from '../io/text.js';
 import type { ServerQuantity, ServerTimeline } from '../results/analysis/server-timeline.js';
 import type { Bin, Timeline } from '../results/analysis/timeline.js';
 import type { IntervalMetric } from '../results/analysis/window.js';
+import { sloMetric, sloName } from '../results/metrics/slo.js';
 import { type LatencyHistogram, toMs } from '../results/stats/histogram.js';
-import { type Chart, type ChartAxis, type ChartSeries, chart } from './html/chart.js';
+import {
+  BLUE,
+  type Chart,
+  type ChartAxis,
+  type ChartSeries,
+  chart,
+  GREEN,
+  ORANGE,
+  PURPLE,
+  RED,
+} from './html/chart.js';
 import type { Content, Html } from './html/markup.js';
+import { describeLimit } from './slo-text.js';
 
-const [BLUE, ORANGE, PURPLE] = [0, 1, 4];
-export const [GREEN, RED] = [2, 3];
+/** With more, their lines would hide the data. */
+const MAX_STAGE_MARKS = 40;
+/** A limit this many times above every point would flatten the lines, so a note gives it. */
+const FAR_ABOVE = 10;
 
 type SeriesStyle = Pick<ChartSeries, 'colour' | 'style'>;
 
+function stageMarks({ stages }: Load): Chart['marks'] {
+  if (stages.length < 2 || stages.length > MAX_STAGE_MARKS) return undefined;
+  let endMs = 0;
+  const marks = stages.map(({ name, durationMs }) => {
+    endMs += durationMs;
+    return { x: (endMs - durationMs) / 1000, label: printable(name, 30) };
+  });
+  return [...marks, { x: endMs / 1000, label: '' }];
+}
+
+/** The lines of the SLOs on a chart. A share is drawn as a percentage. */
+function sloLines(
+  slos: readonly Slo[],
+  series: readonly ChartSeries[],
+): Pick<Chart, 'levels' | 'note'> {
+  const highest = Math.max(...series.flatMap(({ points }) => points.map(([, y]) => y ?? 0)));
+  const lines = slos.map((slo) => ({
+    y: slo.metric === 'errors' ? slo.limit * 100 : slo.limit,
+    label: `SLO: ${describeLimit({ metric: sloName(slo), limit: slo.limit })}`,
+  }));
+  const far = lines.filter(({ y }) => highest > 0 && y > highest * FAR_ABOVE);
+  return {
+    levels: lines.filter((line) => !far.includes(line)),
+    note: far.map(({ label }) => `${label} is far above this chart.`).join(' ') || undefined,
+  };
+}
+
 /** Makes charts that share one time axis. */
 class TimeCharts {
-  private readonly frame: Pick<Chart, 'x' | 'sync' | 'shade'>;
+  private readonly frame: Pick<Chart, 'x' | 'sync' | 'shade' | 'marks'>;
 
   constructor(
     { steady_state: steady }: Summary,
+    private readonly plan: Plan,
     private readonly timeline: Timeline,
     private readonly server: ServerTimeline,
   ) {
@@ -28,12 +71,28 @@ class TimeCharts {
       x: { label: 'seconds', min: 0, max: (timeline.binUs * timeline.bins.length) / 1e6 },
       sync: 'time',
       shade: steady?.found ? [steady.from_s, steady.to_s] : undefined,
+      marks: stageMarks(plan.load),
     };
   }
 
-  draw(title: string, unit: string, series: readonly (ChartSeries | false)[]): Html | null {
+  slosOn(...metrics: readonly string[]): Slo[] {
+    return this.plan.slos.filter((slo) => metrics.includes(sloMetric(slo)));
+  }
+
+  draw(
+    title: string,
+    unit: string,
+    series: readonly (ChartSeries | false)[],
+    slos: readonly Slo[] = [],
+  ): Html | null {
     const present = series.filter((one) => one !== false);
-    return chart({ ...this.frame, title, y: { label: unit }, series: present });
+    return chart({
+      ...this.frame,
+      title,
+      y: { label: unit },
+      series: present,
+      ...sloLines(slos, present),
+    });
   }
 
   /**
@@ -54,12 +113,18 @@ class TimeCharts {
     return this.binned(name, (bin) => (bin[count] * 1e6) / this.timeline.binUs, look);
   }
 
+  /** The median, the p99, and any other percentile that one of `slos` limits. */
   percentiles(
     metric: IntervalMetric,
+    slos: readonly Slo[],
     suffix = '',
     style: SeriesStyle['style'] = 'line',
   ): ChartSeries[] {
-    return [50, 99].map((percent, colour) => {
+    const limited = slos.map(({ statistic }) => statistic?.replace('max', 'p100') ?? '');
+    const percents = new Set([50, 99, ...limited.flatMap((name) => Number(name.slice(1)) || [])]);
+    return [...percents].map((percent, index) => {
+      // Red is the colour of a limit.
+      const colour = index < GREEN ? index : index + 2;
       const read = (bin: Bin) => bin.latency[metric].percentileMs(percent);
       return this.binned(`p${percent}${suffix}`, read, { colour, style });
     });
@@ -74,16 +139,24 @@ class TimeCharts {
   }
 }
 
+function errorPercent({ succeeded, failed, cancelled }: Bin): number | null {
+  const ended = succeeded + failed + cancelled;
+  return ended === 0 ? null : (100 * (failed + cancelled)) / ended;
+}
+
 function clientCharts(time: TimeCharts, { latency_ms, requests, load }: Summary): Content[] {
   // If requests did not wait in the client, the "from due" lines would only cover the others.
   const { e2e, ttft, e2e_from_due } = latency_ms;
   const waitMs = (e2e_from_due?.mean ?? 0) - (e2e?.mean ?? 0);
   const hasClientWait = waitMs > 1 + ((ttft ?? e2e)?.mean ?? 0) * 0.05;
-  const latency = (title: string, metric: 'ttft' | 'e2e'): Html | null =>
-    time.draw(title, 'ms', [
-      ...time.percentiles(metric),
-      ...(hasClientWait ? time.percentiles(`${metric}_from_due`, ' from due', 'dashed') : []),
-    ]);
+  const latency = (title: string, metric: 'ttft' | 'e2e'): Html | null => {
+    const fromDue = `${metric}_from_due` as const;
+    const slos = time.slosOn(metric, fromDue);
+    const isDueShown = hasClientWait || time.slosOn(fromDue).length > 0;
+    const due = isDueShown ? time.percentiles(fromDue, slos, ' from due', 'dashed') : [];
+    return time.draw(title, 'ms', [...time.percentiles(metric, slos), ...due], slos);
+  };
+  const [tpotSlos, errorSlos] = [time.slosOn('tpot'), time.slosOn('errors')];
   return [
     time.draw('Request rate', 'requests/s', [
       time.rate('sent', 'sent', { colour: BLUE }),
@@ -96,7 +169,14 @@ function clientCharts(time: TimeCharts, { latency_ms, requests, load }: Summary)
     ]),
     latency('Time to first token', 'ttft'),
     latency('End to end', 'e2e'),
-    time.draw('Time per output token', 'ms', time.percentiles('tpot')),
+    time.draw('Time per output token', 'ms', time.percentiles('tpot', tpotSlos), tpotSlos),
+    errorSlos.length > 0 &&
+      time.draw(
+        'Error rate',
+        '%',
+        [time.binned('of the requests that ended', errorPercent, { colour: PURPLE })],
+        errorSlos,
+      ),
     requests.failed + requests.cancelled > 0 &&
       time.draw('Errors', 'requests/s', [
         time.rate('failed', 'failed', { colour: RED }),
@@ -132,10 +212,11 @@ function serverCharts(time: TimeCharts, { server_metrics: server }: Summary): Co
 
 export function timelineCharts(
   summary: Summary,
+  plan: Plan,
   timeline: Timeline,
   server: ServerTimeline,
 ): Content[] {
-  const time = new TimeCharts(summary, timeline, server);
+  const time = new TimeCharts(summary, plan, timeline, server);
   return [...clientCharts(time, summary), ...serverCharts(time, summary)];
 }
 

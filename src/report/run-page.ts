@@ -34,8 +34,9 @@ import {
   serverRows,
   smallFigure,
 } from './overview.js';
-import { describeLoad, describeTarget } from './plan-text.js';
+import { describeLoad, describeTarget, describeWorkload } from './plan-text.js';
 import { distributionCharts, timelineCharts } from './run-charts.js';
+import { describeDate } from './setup.js';
 import { breakdownsOf, figure, groupRows, latencyRows, steadyRows } from './tables.js';
 import { bySeverity, describeGate, describeSlo, headline } from './text.js';
 
@@ -74,7 +75,6 @@ function verdictBox(summary: Summary, plan: Plan, caveats: readonly Finding[]): 
   const growth = steady?.found === false && steady.reason === 'queue-grew' && steady.message;
   const isOverloaded = growth || verdict.findings.some(({ code }) => code === 'server-saturated');
   const sentences = [
-    slo.some(({ met }) => !met) && 'An SLO was missed.',
     isOverloaded && 'Requests came faster than they were served.',
     headline({ ...summary, simulated: false }),
   ];
@@ -96,6 +96,13 @@ function latencyFigure(label: string, sent: Statistics | null, due?: Statistics 
   const hasClientWait = due && due.p50 > sent.p50 * 1.1 + 2;
   const detail = `p99 ${formatMs(sent.p99)}${hasClientWait ? `; median from due ${formatMs(due.p50)}` : ''}`;
   return { label, value: formatMs(sent.p50), detail };
+}
+
+function tpotFigure({ latency_ms, throughput }: Summary): KeyFigure {
+  const tile = latencyFigure('Median TPOT', latency_ms.tpot);
+  const perUser = throughput.output_tokens_per_s_per_user;
+  if (perUser === null) return tile;
+  return { ...tile, detail: `${tile.detail}; ${figure(perUser)} tokens/s per user` };
 }
 
 function headlineFigures(summary: Summary): KeyFigure[] {
@@ -130,7 +137,7 @@ function headlineFigures(summary: Summary): KeyFigure[] {
       detail: basis,
     },
     latencyFigure('Median TTFT', latency_ms.ttft, latency_ms.ttft_from_due),
-    latencyFigure('Median TPOT', latency_ms.tpot),
+    tpotFigure(summary),
     latencyFigure('Median end to end', latency_ms.e2e, latency_ms.e2e_from_due),
     goodput && {
       label: 'Goodput',
@@ -218,15 +225,20 @@ export async function writeRunPage(folder: string, summary: Summary): Promise<Fi
 
   const legend = [
     summary.steady_state?.found && 'The shaded interval is the steady state.',
-    summary.requests.succeeded > 0 && 'A latency is drawn at the time when its request was due.',
+    summary.requests.succeeded > 0 &&
+      'Each success is drawn at the time when it was due; a failure has no latency to draw.',
+    plan.load.stages.length > 1 && 'Vertical lines divide the stages.',
+    plan.slos.length > 0 && 'A red line is an SLO, which is judged over the whole run.',
     'Drag across a chart to zoom, and double-click to go back.',
   ];
-  const charts = timeline.records > 0 && chartGrid(timelineCharts(summary, timeline, server));
+  const charts = timeline.records > 0 && chartGrid(timelineCharts(summary, plan, timeline, server));
   const overTime = charts && section('Over time', note(legend.filter(Boolean).join(' ')), charts);
-  const started = summary.started_at?.replace(/T(.{8}).*/, ' $1 UTC');
+  const target = describeTarget({ ...plan, target: { ...plan.target, simulated: false } });
+  const started = summary.started_at && describeDate(summary.started_at);
+  const subtitle = [plan.label && target, describeWorkload(plan), describeLoad(plan.load), started];
   const page = await renderPage({
-    title: describeTarget({ ...plan, target: { ...plan.target, simulated: false } }),
-    subtitle: [describeLoad(plan.load), started].filter(Boolean).join(' · '),
+    title: plan.label ?? target,
+    subtitle: subtitle.filter(Boolean).join(' · '),
     simulated: summary.simulated,
     body: [
       verdictBox(summary, plan, caveats),

@@ -58,7 +58,7 @@ function faultIn({
   return digest === digestOf(steps) ? null : 'its trials do not match their digest';
 }
 
-async function readStudyFile(folder: string): Promise<StudyFile | null> {
+export async function readStudyFile(folder: string): Promise<StudyFile | null> {
   const path = join(folder, STUDY_FILE);
   try {
     const stored = await readVersioned<StudyFile>(path, STUDY_FORMAT, []);

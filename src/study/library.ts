@@ -5,7 +5,6 @@ import type { Progress } from '../core/runner.js';
 import { type Flag, optionKey, parseOptions, tableFlags } from '../io/flags.js';
 import { badValue } from '../io/values.js';
 import { RUN_FLAGS, type RunOptions, unknownSetting } from '../options/parse.js';
-import { COMPARISON_SOURCE } from '../report/ci/comparison.js';
 import { CI_FLAGS, withCiFiles } from '../report/ci/files.js';
 import type { Comparison } from '../report/compare/compare.js';
 import { runCapacity } from './capacity/capacity.js';
@@ -13,6 +12,8 @@ import type { CapacityResult } from './capacity/result.js';
 import { CAPACITY_FLAGS, readCapacitySettings } from './capacity/settings.js';
 import { capacitySource, sweepSource } from './ci.js';
 import { COMPARE_OPTIONS, compareFolders } from './compare/folders.js';
+import { COMPARISON_SOURCE } from './compare/output.js';
+import type { StudyComparison } from './compare/studies.js';
 import { COOLDOWN_OPTIONS, localStudyRunner, type StudyContext } from './context.js';
 import type { FinishedStudy } from './study.js';
 import type { SweepResult } from './sweep/result.js';
@@ -75,7 +76,7 @@ export async function compareFromOptions(
   folders: readonly string[],
   given: JsonObject,
   notifier: Notifier,
-): Promise<Comparison> {
+): Promise<Comparison | StudyComparison> {
   if (!Array.isArray(folders) || folders.some((folder) => typeof folder !== 'string')) {
     throw badValue('compare', folders, 'a list of folders, with the baseline first');
   }

@@ -6,11 +6,14 @@ import { conflict, errorMessage } from '../core/errors.js';
 import type { Finding } from '../core/finding.js';
 import type { JsonObject } from '../core/json.js';
 import { counted, printable } from '../io/text.js';
+import { ifGiven } from '../io/values.js';
 import { writeAtomically, writeJson } from '../io/write-file.js';
 import type { RunOptions } from '../options/parse.js';
-import { callout, link } from '../report/html/blocks.js';
+import { readLabel } from '../options/parsers/results.js';
+import { callout, facts, link } from '../report/html/blocks.js';
 import type { Content } from '../report/html/markup.js';
 import { renderPage } from '../report/html/page.js';
+import { setupOf } from '../report/setup.js';
 import { withSeverity } from '../results/metrics/verdict.js';
 import { sumBy } from '../results/stats/statistics.js';
 import { ignoreDamage } from '../results/store/json-file.js';
@@ -18,9 +21,16 @@ import { readSummary } from '../results/store/run-folder.js';
 import { openCheckpoint, type StudyKind } from './checkpoint.js';
 import type { StudyContext } from './context.js';
 import { roughTime } from './figures.js';
+import { readTrialPlans, type TrialPlans } from './trial-plans.js';
 import { Trials } from './trials.js';
 
-const RESULT_FORMAT = 1;
+export const RESULT_FORMAT = 1;
+
+const TITLES: Readonly<Record<StudyKind, string>> = {
+  sweep: 'Sweep',
+  capacity: 'Capacity search',
+  tune: 'Tuning',
+};
 
 /** The fields of `result.json` in every kind of study. Their names are a stable interface. */
 export interface StudyResult {
@@ -28,6 +38,9 @@ export interface StudyResult {
   readonly study: StudyKind;
   readonly status: 'complete' | 'partial';
   readonly simulated: boolean;
+  /** Null without `--label`. */
+  readonly label: string | null;
+  readonly started_at: string;
   readonly seed: number;
   /** The total time under load, over all trials. */
   readonly load_s: number;
@@ -45,6 +58,13 @@ export type StudyOutcome<Result> = Omit<Result, keyof StudyResult> & {
   readonly findings: readonly Finding[];
 };
 
+export interface StudyPage {
+  readonly answer: Content;
+  readonly details: Content;
+  /** Replaces the plans that the trials stored, in what the page says of the setup. */
+  readonly plans?: TrialPlans;
+}
+
 interface StudyDefinition<Result> {
   readonly kind: StudyKind;
   /** The settings that must match for a command to resume a checkpoint. It holds no secret. */
@@ -54,8 +74,8 @@ interface StudyDefinition<Result> {
   run(trials: Trials): Promise<StudyOutcome<Result>>;
   /** The content of further files, by name. */
   files?(result: Result): Readonly<Record<string, string>>;
-  /** The body of `report.html`. */
-  page(result: Result): Content;
+  /** The parts of `report.html`. */
+  page(result: Result, plans: TrialPlans): StudyPage;
 }
 
 function datasetFindings({ dataset, workloads }: RunOptions): Finding[] {
@@ -69,6 +89,7 @@ function datasetFindings({ dataset, workloads }: RunOptions): Finding[] {
 function resultOf<Result extends StudyResult>(
   { kind, options }: StudyDefinition<Result>,
   trials: Trials,
+  plans: TrialPlans,
   { isComplete, findings, ...own }: StudyOutcome<Result>,
 ): Result {
   const finished = trials.finished();
@@ -77,6 +98,9 @@ function resultOf<Result extends StudyResult>(
     study: kind,
     status: isComplete ? 'complete' : 'partial',
     simulated: finished.some((trial) => trial.simulated),
+    label:
+      ifGiven('--label', options.label, readLabel) ?? [...plans.values()].at(-1)?.label ?? null,
+    started_at: trials.checkpoint.header.started_at,
     seed: trials.checkpoint.header.seed,
     load_s: Math.round(sumBy(finished, (trial) => trial.load_s) * 10) / 10,
     findings: [...findings, ...datasetFindings(options)].map(withSeverity),
@@ -84,18 +108,24 @@ function resultOf<Result extends StudyResult>(
   return { ...common, ...(own as object) } as Result;
 }
 
-async function writeStudyPage(folder: string, result: StudyResult, body: Content): Promise<void> {
-  const { study, status, simulated, seed, load_s, findings } = result;
+async function writeStudyPage(
+  folder: string,
+  result: StudyResult,
+  { answer, details, plans }: Required<StudyPage>,
+): Promise<void> {
+  const { study, status, simulated, label, started_at, seed, load_s, findings } = result;
   const caveats = findings.map(({ message }) => message);
   const summary = `Seed ${seed}, and ${roughTime(load_s)} of load. `;
   const page = await renderPage({
-    title: `loadgen ${study}`,
+    title: label === null ? TITLES[study] : `${TITLES[study]}: ${label}`,
     subtitle: [summary, link('result.json', 'result.json')],
     simulated,
     body: [
+      facts(setupOf([...plans.values()], started_at)),
       status === 'partial' && callout('warn', 'This study is unfinished.'),
+      answer,
       caveats.length > 0 && callout('warn', 'Caveats', caveats),
-      body,
+      details,
     ],
   });
   await writeAtomically(join(folder, 'report.html'), page);
@@ -133,12 +163,14 @@ export async function runStudy<Result extends StudyResult>(
         : `Resuming ${folder}, begun at ${header.started_at}, with ${counted(done, 'finished trial')}.`,
     );
 
-    const result = resultOf(study, trials, await study.run(trials));
+    const outcome = await study.run(trials);
+    const plans = await readTrialPlans(folder);
+    const result = resultOf(study, trials, plans, outcome);
     await writeJson(join(folder, 'result.json'), result);
     for (const [name, content] of Object.entries(study.files?.(result) ?? {})) {
       await writeAtomically(join(folder, name), content);
     }
-    await writeStudyPage(folder, result, study.page(result))
+    await writeStudyPage(folder, result, { plans, ...study.page(result, plans) })
       .then(() => writeTrialPages(folder, trials))
       .catch((error: unknown) => {
         const message = `A report.html could not be written: ${printable(errorMessage(error))}`;

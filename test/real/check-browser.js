@@ -1,11 +1,11 @@
-// Opens the reports of a healthy, an overloaded and an all-failed run, and a comparison, in Chromium.
+// Opens every kind of page in Chromium: runs, sweeps, capacity searches, a tuning and comparisons.
 import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { chromium } from 'playwright-core';
 import { startSimulator } from '../../dist/src/sim/launch.js';
-import { loadgen } from './loadgen.js';
+import { CLI, loadgen } from './loadgen.js';
 import { CACHE } from './setup.js';
 
 const FOLDER = join(CACHE, 'browser');
@@ -23,11 +23,43 @@ const RUNS = {
     load: '--rate 80 --max-concurrency 60 --duration 8 --drain 2 --output-tokens 11 --slo ttft.p99=500ms',
     charts: 10,
   },
+  staged: {
+    server: ['--ttft', '50ms', '--itl', '10ms', '--slots', '6'],
+    load: '--stage 3s:15 --stage 3s:50 --stage 4s:15 --output-tokens 11 --slo ttft.p90=300ms --slo tpot.p99=20ms --slo errors=1% --label Burst',
+    charts: 10,
+  },
   failed: {
     server: ['--fault', 'http-500', '--model', MARKUP],
     load: '--rate 30 --duration 3 --no-preflight',
     charts: 3,
   },
+};
+
+const L40S = ['--step-time', '12ms', '--batch-cost', '6ms', '--max-batch', '16'];
+const H100 = ['--step-time', '3ms', '--batch-cost', '7ms', '--max-batch', '32'];
+const LENGTHS = '--input-tokens 64 --output-tokens 16 --workers 1';
+const SWEEP = `sweep --max-concurrency 1..32 --duration 2 ${LENGTHS} --slo ttft.p90=250ms`;
+const CAPACITY = `capacity --arrival constant --duration 2 --precision 15% --min-rate 20 ${LENGTHS} --slo ttft.p90=250ms --slo tpot.p90=60ms`;
+
+const STUDIES = {
+  'sweep-l40s': { server: L40S, load: `${SWEEP} --label L40S --gpus 2 --gpu-price 0.9`, charts: 5 },
+  'sweep-h100': { server: H100, load: `${SWEEP} --label H100 --gpus 1 --gpu-price 3`, charts: 5 },
+  'capacity-l40s': { server: L40S, load: `${CAPACITY} --gpus 2 --gpu-price 0.9`, charts: 2 },
+  'capacity-h100': { server: H100, load: `${CAPACITY} --gpus 1 --gpu-price 3`, charts: 2 },
+};
+
+const TUNE_FILE = {
+  format: 1,
+  server: { start: [process.execPath, CLI, 'sim', '--port={port}', '--max-batch={batch}'] },
+  space: { batch: [2, 4, 16] },
+  run: { 'max-concurrency': 8, duration: 2, 'output-tokens': 16, workers: 1, label: MARKUP },
+  objective: 'throughput',
+};
+
+const COMPARISONS = {
+  comparison: { sides: ['healthy', 'overloaded'], charts: 4 },
+  sweeps: { sides: ['sweep-l40s', 'sweep-h100'], charts: 2 },
+  capacities: { sides: ['capacity-l40s', 'capacity-h100'], charts: 2 },
 };
 
 /** A shown number must be the stored one, to the digits that are shown. */
@@ -114,17 +146,21 @@ if (executablePath === undefined) {
 
 rmSync(FOLDER, { recursive: true, force: true });
 mkdirSync(FOLDER, { recursive: true });
-for (const [name, { server, load }] of Object.entries(RUNS)) {
+for (const [name, { server, load }] of Object.entries({ ...RUNS, ...STUDIES })) {
   const simulator = await startSimulator(server);
   try {
-    await loadgen(['--url', simulator.url, '--out', join(FOLDER, name), ...load.split(' ')]);
+    await loadgen([...load.split(' '), '--url', simulator.url, '--out', join(FOLDER, name)]);
   } finally {
     await simulator.stop();
   }
 }
-const comparison = join(FOLDER, 'comparison.html');
-const sides = ['healthy', 'overloaded'].map((name) => join(FOLDER, name));
-writeFileSync(comparison, (await loadgen(['compare', ...sides, '--format', 'html'])).stdout);
+writeFileSync(join(FOLDER, 'tune.json'), JSON.stringify(TUNE_FILE));
+await loadgen(['tune', join(FOLDER, 'tune.json'), '--out', join(FOLDER, 'tune')]);
+for (const [name, { sides }] of Object.entries(COMPARISONS)) {
+  const folders = sides.map((side) => join(FOLDER, side));
+  const { stdout } = await loadgen(['compare', ...folders, '--format', 'html']);
+  writeFileSync(join(FOLDER, `${name}.html`), stdout);
+}
 
 const browser = await chromium.launch({ executablePath });
 try {
@@ -132,7 +168,12 @@ try {
     const summary = JSON.parse(readFileSync(join(FOLDER, name, 'summary.json'), 'utf8'));
     await checkPage(browser, name, join(FOLDER, name, 'report.html'), charts, summary);
   }
-  await checkPage(browser, 'comparison', comparison, 4);
+  for (const [name, { charts }] of Object.entries({ ...STUDIES, tune: { charts: 1 } })) {
+    await checkPage(browser, name, join(FOLDER, name, 'report.html'), charts);
+  }
+  for (const [name, { charts }] of Object.entries(COMPARISONS)) {
+    await checkPage(browser, name, join(FOLDER, `${name}.html`), charts);
+  }
 } finally {
   await browser.close();
 }

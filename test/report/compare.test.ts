@@ -23,7 +23,9 @@ test('compares a group of repeats with a slower run, and fails the gate', async 
   ]);
   const [group] = await Promise.all([
     cli(['--url', fast.url, ...load, '--repeat', 3, '--seed', 5, '--out', 'fast'], { cwd }),
-    cli(['--url', slow.url, ...load, '--input-tokens', 9, '--out', 'slow'], { cwd }),
+    cli(['--url', slow.url, ...load, '--input-tokens', 9, '--label', 'L40S', '--out', 'slow'], {
+      cwd,
+    }),
   ]);
   const { runs } = JSON.parse(group.stdout);
   expect(new Set(runs.map((run) => run.bodies_digest)).size).toBe(3);
@@ -34,7 +36,9 @@ test('compares a group of repeats with a slower run, and fails the gate', async 
   const { sides, gate, warnings, simulated } = JSON.parse(worse.stdout);
   expect([worse.code, simulated]).toEqual([3, true]);
   expect(sides[0].runs).toEqual([1, 2, 3].map((repeat) => join('fast', `run-${repeat}`)));
+  expect(sides.map(({ label }) => label)).toEqual(['fast', 'L40S']);
   expect(gate.regressions).toContain('B: ttft.p50');
+  expect(gate.reasons).toContain('L40S: ttft.p50 regressed.');
   expect(warnings).toContainEqual({
     code: 'workloads-differ',
     severity: 'warning',
@@ -114,7 +118,12 @@ test('names a folder that is no run', async () => {
 test('keeps names as text in Markdown', () => {
   const name = '<b>|![x](http://h) _a_ `c` @all';
   const group = { name, unit: 'ms', values: [1, 1], differences: [], cached_share: [] };
-  const sides = [name, 'b'].map((side) => ({ name: side, runs: [side] }));
+  const sides = [name, 'b'].map((side) => ({
+    name: 'x',
+    label: side,
+    runs: [side],
+    missed_slos: [],
+  }));
   const markdown = comparisonMarkdown({
     level: 0.05,
     sides,
@@ -124,6 +133,6 @@ test('keeps names as text in Markdown', () => {
     gate: null,
   });
   const inert = '&#60;b&#62;\\|\\!\\[x\\](http\\://h) \\_a\\_ \\`c\\` @&#8203;all';
-  expect(markdown).toContain(`- A: ${inert} (1 run`);
+  expect(markdown).toContain(`- ${inert}: 1 run`);
   expect(markdown).toContain(`| ${inert} |`);
 });

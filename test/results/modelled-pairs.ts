@@ -26,7 +26,11 @@ export async function compared(sides, limit = 0.05, gateOn = []) {
   const measure = async ({ run, summary }) =>
     measureRun(run, summary, isSteady ? await reportedWindow(run, summary.steady_state) : null);
   const measured = await Promise.all(sides.map(({ runs }) => Promise.all(runs.map(measure))));
-  return judgeFigures({ sides, measured, figures: figuresToCompare(false, false), gateOn }, limit);
+  const labelled = sides.map((side, index) => ({ ...side, label: 'ABC'[index] }));
+  return judgeFigures(
+    { sides: labelled, measured, figures: figuresToCompare(false, false), gateOn },
+    limit,
+  );
 }
 
 /** What is planted in the second side. An outage hits only its first run. */

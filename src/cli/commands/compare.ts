@@ -3,14 +3,14 @@ import { conflict } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
 import { type OptionTable, parseOptions } from '../../io/flags.js';
 import { oneOf } from '../../io/values.js';
-import { COMPARISON_SOURCE, comparisonExitCode } from '../../report/ci/comparison.js';
+import { comparisonExitCode } from '../../report/ci/comparison.js';
 import { CI_OPTIONS, withCiFiles } from '../../report/ci/files.js';
-import { comparisonMarkdown, comparisonText } from '../../report/compare/text.js';
 import {
   COMPARE_OPTIONS,
   type ComparedFolders,
   compareFolders,
 } from '../../study/compare/folders.js';
+import { COMPARISON_SOURCE, renderComparison } from '../../study/compare/output.js';
 import { addOptions } from '../../terminal/add-flags.js';
 import { printJson, printResult, terminalNotifier } from '../../terminal/print.js';
 import { JSON_FLAG } from '../../terminal/run-flags.js';
@@ -33,22 +33,17 @@ async function compare(folders: readonly string[], given: JsonObject): Promise<C
     throw conflict('--json and --format name two formats.', 'Keep one of them.');
 
   const compared = await compareFolders(folders, given, terminalNotifier);
-  const { comparison, measured } = compared;
-  if (json) printJson(comparison);
-  else if (format === 'text') printResult(comparisonText(comparison));
-  else if (format === 'markdown') printResult(comparisonMarkdown(comparison));
-  else {
-    const { comparisonPage } = await import('../../report/compare/page.js');
-    process.stdout.write(await comparisonPage(comparison, measured));
-  }
+  if (json) printJson(compared.comparison);
+  else if (format === 'html') process.stdout.write(await renderComparison(compared, format));
+  else printResult(await renderComparison(compared, format));
 
-  process.exitCode = comparisonExitCode(compared);
+  process.exitCode = comparisonExitCode(compared.comparison.gate, compared.isStrict);
   return compared;
 }
 
 export function command(): Command {
   return addOptions(new Command(), OPTIONS)
-    .argument('<baseline>', 'a run folder, or a folder of repeats')
+    .argument('<baseline>', 'a run, a folder of repeats, a sweep or a capacity search')
     .argument('<others...>', 'each is compared with the baseline')
     .action(async (baseline: string, others: string[], given: JsonObject) => {
       await withCiFiles(COMPARISON_SOURCE, given, () => compare([baseline, ...others], given));

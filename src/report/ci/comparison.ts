@@ -4,10 +4,9 @@ import { gateExitCode } from '../../core/gate.js';
 import { formatShare } from '../../io/text.js';
 import type { ComparedFigure, Comparison } from '../compare/compare.js';
 import type { ComparisonGate } from '../compare/gate.js';
-import { letterOf } from '../compare/sides.js';
 import { comparisonMarkdown, comparisonText, conclusions } from '../compare/text.js';
 import { figure } from '../tables.js';
-import type { CiReport, CiSource } from './files.js';
+import type { CiReport } from './files.js';
 import { type GateCheck, gateCheck } from './junit.js';
 
 interface GatedComparison {
@@ -15,7 +14,7 @@ interface GatedComparison {
   readonly isStrict: boolean;
 }
 
-const NAME = 'loadgen compare';
+export const COMPARISON_NAME = 'loadgen compare';
 const UNITS = { ms: ' ms', per_s: '/s' } as const;
 
 function inUnits({ unit, values }: ComparedFigure, side: number): string {
@@ -26,21 +25,21 @@ function inUnits({ unit, values }: ComparedFigure, side: number): string {
 
 function figureChecks({ sides, figures }: Comparison, gate: ComparisonGate): GateCheck[] {
   const limit = formatShare(gate.max_regression);
-  return sides.slice(1).flatMap(({ name: sideName }, index) =>
+  return sides.slice(1).flatMap(({ label }, index) =>
     figures.flatMap((one) => {
-      const outcome = gate.outcomes[`${letterOf(index + 1)}: ${one.name}`];
+      const outcome = gate.outcomes[`${label}: ${one.name}`];
       if (outcome === undefined) return [];
       const detail = `${inUnits(one, index + 1)}, against ${inUnits(one, 0)} in the baseline.`;
-      return { name: `${sideName}: ${one.name} within ${limit}`, outcome, detail };
+      return { name: `${label}: ${one.name} within ${limit}`, outcome, detail };
     }),
   );
 }
 
-export function comparisonExitCode({ comparison: { gate }, isStrict }: GatedComparison): number {
+export function comparisonExitCode(gate: ComparisonGate | null, isStrict: boolean): number {
   return gate ? gateExitCode(gate, isStrict) : EXIT.done;
 }
 
-function comparisonReport({ comparison, isStrict }: GatedComparison): CiReport {
+export function comparisonReport({ comparison, isStrict }: GatedComparison): CiReport {
   const { gate } = comparison;
   const detail = conclusions(comparison).join(' ');
   const checks: GateCheck[] = gate
@@ -48,8 +47,8 @@ function comparisonReport({ comparison, isStrict }: GatedComparison): CiReport {
     : [{ name: 'gate', outcome: 'inconclusive', detail: `No --max-regression is set. ${detail}` }];
   return {
     suite: {
-      name: NAME,
-      exitCode: comparisonExitCode({ comparison, isStrict }),
+      name: COMPARISON_NAME,
+      exitCode: comparisonExitCode(gate, isStrict),
       checks,
       durationS: null,
       output: comparisonText(comparison),
@@ -57,8 +56,3 @@ function comparisonReport({ comparison, isStrict }: GatedComparison): CiReport {
     markdown: comparisonMarkdown(comparison),
   };
 }
-
-export const COMPARISON_SOURCE: CiSource<GatedComparison> = {
-  name: NAME,
-  reportsOf: (result) => [comparisonReport(result)],
-};

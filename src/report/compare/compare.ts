@@ -25,6 +25,9 @@ import {
 } from '../../results/stats/difference.js';
 import { meanOf } from '../../results/stats/statistics.js';
 import type { FinishedRun } from '../../results/store/run-folder.js';
+import type { LabelledLine } from '../overview.js';
+import { describeLoad } from '../plan-text.js';
+import { setupOf } from '../setup.js';
 import { cachedShare } from '../tables.js';
 import { type ComparisonGate, comparisonGate, type GateInputs } from './gate.js';
 import { type Side, warningsOf } from './sides.js';
@@ -48,12 +51,23 @@ export interface ComparedGroup extends ComparedFigure {
   readonly cached_share: readonly (number | null)[];
 }
 
+interface ComparedSide {
+  /** Its folder, as given. */
+  readonly name: string;
+  readonly label: string;
+  readonly runs: readonly string[];
+  /** The server, model, workload, load and date, in words. */
+  readonly setup: readonly LabelledLine[];
+  /** The SLOs of its own that any of its runs missed. */
+  readonly missed_slos: readonly string[];
+}
+
 export interface Comparison {
   readonly format: typeof COMPARISON_FORMAT;
   readonly simulated: boolean;
   readonly level: number;
   readonly basis: 'steady-state' | 'whole-run';
-  readonly sides: readonly { readonly name: string; readonly runs: readonly string[] }[];
+  readonly sides: readonly ComparedSide[];
   readonly warnings: readonly Finding[];
   readonly figures: readonly ComparedFigure[];
   readonly by: Readonly<Partial<Record<Breakdown, readonly ComparedGroup[]>>>;
@@ -161,6 +175,22 @@ function cannotJudge(folder: string): UserError {
   return userError('records-lost', explanation, EXIT.failed);
 }
 
+function comparedSide({ name, label, runs }: Side): ComparedSide {
+  const plans = runs.map(({ plan }) => plan);
+  const loads = new Set(plans.map(({ load }) => describeLoad(load)));
+  const missed = runs.flatMap(({ summary }) => summary.slo.filter(({ met }) => !met));
+  return {
+    name,
+    label,
+    runs: runs.map(({ folder }) => folder),
+    setup: [
+      ...setupOf(plans, runs[0]?.summary.started_at ?? null),
+      ['Load', [...loads].join('; ')],
+    ],
+    missed_slos: [...new Set(missed.map(({ metric }) => metric))],
+  };
+}
+
 export async function compareSides(
   sides: readonly Side[],
   maxRegression: number | null,
@@ -208,7 +238,7 @@ export async function compareSides(
     simulated: runs.some(({ summary }) => summary.simulated),
     level: LEVEL,
     basis: isSteady ? 'steady-state' : 'whole-run',
-    sides: sides.map((side) => ({ name: side.name, runs: side.runs.map(({ folder }) => folder) })),
+    sides: sides.map(comparedSide),
     warnings: [...warningsOf(sides), ...damageWarnings, ...unjudgedWarning(figures)].map(
       withSeverity,
     ),

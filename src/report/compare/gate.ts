@@ -17,8 +17,9 @@ export interface ComparisonGate extends Gate {
   readonly max_regression: number;
   /** The figures of `--gate-on`. Null when all are judged. */
   readonly gated_on: readonly string[] | null;
-  /** The answer for each figure that was judged, by a name such as `B: ttft.p99`. */
+  /** The answer for each figure that was judged, by a name such as `H100: ttft.p99`. */
   readonly outcomes: Readonly<Record<string, Gate['outcome']>>;
+  /** Such as `B: ttft.p50`: here a side is a letter, and the baseline is A. */
   readonly regressions: readonly string[];
   /** Figures whose interval reaches past the limit, and how many times the data would decide. */
   readonly undecided: readonly { readonly name: string; readonly data_factor: number | null }[];
@@ -72,10 +73,10 @@ function plainRegressions([baseline]: readonly Side[], { runs }: Side): string[]
   ];
 }
 
-function sampleDoubts({ measured }: GateInputs): string[] {
+function sampleDoubts({ sides, measured }: GateInputs): string[] {
   return measured.flatMap((runs, side) => {
     const fewest = Math.min(...runs.map(({ metrics }) => metrics.group.counts.succeeded));
-    const doubt = `${letterOf(side)}: a p99 needs ${MIN_SUCCESSES} successful requests in each run, not ${fewest}.`;
+    const doubt = `${sides[side]?.label}: a p99 needs ${MIN_SUCCESSES} successful requests in each run, not ${fewest}.`;
     return fewest < MIN_SUCCESSES ? [doubt] : [];
   });
 }
@@ -101,9 +102,7 @@ function judgeSide(side: number, inputs: GateInputs): (readonly [string, FigureO
   const isChosen = gateOn.length > 0;
   return figures
     .filter(({ name }) => !isChosen || gateOn.includes(name))
-    .map(
-      (figure) => [`${letterOf(side)}: ${figure.name}`, judgeFigure(figure, side, inputs)] as const,
-    )
+    .map((figure) => [figure.name, judgeFigure(figure, side, inputs)] as const)
     .filter(([, { kind }]) => isChosen || kind !== 'unmeasured');
 }
 
@@ -112,7 +111,7 @@ function sheddingDoubts(side: number, inputs: GateInputs): string[] {
   const errors = inputs.figures.find(({ name }) => name === 'errors');
   const hasRisen = errors && judgeFigure(errors, side, inputs).kind === 'regression';
   return hasRisen
-    ? [`${letterOf(side)}: errors rose, and latencies cover only the successes.`]
+    ? [`${inputs.sides[side]?.label}: errors rose, and latencies cover only the successes.`]
     : [];
 }
 
@@ -121,6 +120,7 @@ export function comparisonGate(inputs: GateInputs): ComparisonGate {
   const isJudged = (name: RegExp): boolean =>
     gateOn.length === 0 || gateOn.some((one) => name.test(one));
   const regressions = new Set<string>();
+  const failures: string[] = [];
   const undecided: ComparisonGate['undecided'][number][] = [];
   const outcomes: Record<string, Gate['outcome']> = {};
   const doubts = [
@@ -130,9 +130,11 @@ export function comparisonGate(inputs: GateInputs): ComparisonGate {
   const withinLimit = doubts.length === 0 ? 'pass' : 'inconclusive';
 
   for (const [index, side] of [...sides.entries()].slice(1)) {
-    for (const [name, outcome] of judgeSide(index, inputs)) {
+    const regressed = new Set<string>();
+    for (const [figure, outcome] of judgeSide(index, inputs)) {
+      const name = `${side.label}: ${figure}`;
       const { kind } = outcome;
-      if (kind === 'regression') regressions.add(name);
+      if (kind === 'regression') regressed.add(figure);
       if (kind === 'undecided') undecided.push({ name, data_factor: outcome.dataFactor });
       if (kind === 'partly-measured' || kind === 'unmeasured') {
         doubts.push(`${name} was not measured in every run.`);
@@ -140,12 +142,13 @@ export function comparisonGate(inputs: GateInputs): ComparisonGate {
       if (kind === 'within-limit') outcomes[name] = withinLimit;
       else outcomes[name] = kind === 'regression' ? 'fail' : 'inconclusive';
     }
-    for (const name of plainRegressions(sides, side))
-      regressions.add(`${letterOf(index)}: ${name}`);
+    for (const figure of new Set([...regressed, ...plainRegressions(sides, side)])) {
+      regressions.add(`${letterOf(index)}: ${figure}`);
+      failures.push(`${side.label}: ${figure} regressed.`);
+    }
     doubts.push(...sheddingDoubts(index, inputs));
   }
 
-  const failures = [...regressions].map((name) => `${name} regressed.`);
   return {
     ...decideGate(failures, [...doubts, ...undecidedDoubts(undecided, limit)]),
     max_regression: limit,

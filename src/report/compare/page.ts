@@ -1,4 +1,3 @@
-import { printable } from '../../io/text.js';
 import type { IntervalMetric } from '../../results/analysis/window.js';
 import { LatencyHistogram } from '../../results/stats/histogram.js';
 import { callout, note, section, type Tone, table, toned } from '../html/blocks.js';
@@ -6,8 +5,8 @@ import { chart, chartGrid } from '../html/chart.js';
 import { type Content, html } from '../html/markup.js';
 import { renderPage } from '../html/page.js';
 import { PERCENTILE_AXIS, percentileCurve } from '../run-charts.js';
+import { setupTable } from '../setup.js';
 import type { ComparedGroup, Comparison, MeasuredSides } from './compare.js';
-import { letterOf } from './sides.js';
 import { comparisonTables, conclusions, methodNote, sideLines, VERDICT_WORDS } from './text.js';
 
 const TITLES: Partial<Record<IntervalMetric, string>> = {
@@ -22,8 +21,8 @@ function colouredVerdict(cell: string): Content {
   return cell === VERDICT_WORDS.better ? toned('good', cell) : cell;
 }
 
-function toneOf({ figures, warnings, gate }: Comparison): Tone {
-  if (gate?.outcome === 'fail') return 'bad';
+function toneOf({ sides, figures, warnings, gate }: Comparison): Tone {
+  if (gate?.outcome === 'fail' || sides.some((side) => side.missed_slos.length > 0)) return 'bad';
   if (figures.some(({ differences }) => differences.some(({ verdict }) => verdict === 'worse')))
     return 'bad';
   return warnings.length > 0 || gate?.outcome === 'inconclusive' ? 'warn' : 'good';
@@ -63,20 +62,19 @@ function turnCharts(names: readonly string[], turns: readonly ComparedGroup[]): 
 }
 
 export function comparisonPage(comparison: Comparison, measured: MeasuredSides): Promise<string> {
-  const names = comparison.sides.map(
-    ({ name }, side) => `${letterOf(side)}: ${printable(name, 60)}`,
-  );
+  const names = comparison.sides.map(({ label }) => label);
   const warnings = comparison.warnings.map(({ code, message }) => html`<b>${code}:</b> ${message}`);
   const [overall, ...breakdowns] = comparisonTables(comparison).map(({ title, rows }) =>
     section(title, table(rows.map((row) => row.map(colouredVerdict)))),
   );
   const charts = [turnCharts(names, comparison.by.turn ?? []), curveCharts(names, measured)];
   return renderPage({
-    title: 'Comparison',
+    title: names.join(' against '),
     subtitle: sideLines(comparison).join(' · '),
     simulated: comparison.simulated,
     body: [
       callout(toneOf(comparison), conclusions(comparison).join(' '), warnings),
+      setupTable(comparison.sides),
       overall,
       note(methodNote(comparison)),
       section('Charts', chartGrid(charts)),

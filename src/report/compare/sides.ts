@@ -1,5 +1,6 @@
 /** The runs on each side of a comparison, and the warnings about comparing them. */
 
+import { basename, resolve } from 'node:path';
 import { type Finding, findingsIn, hasFinding } from '../../core/finding.js';
 import { isJsonObject } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
@@ -10,14 +11,34 @@ import type { FinishedRun } from '../../results/store/run-folder.js';
 
 /** One run, or a group of repeats. */
 export interface Side {
+  /** Its folder, as given. */
   readonly name: string;
+  /** What to call it; no other side has the same. */
+  readonly label: string;
   readonly runs: readonly FinishedRun[];
 }
 
 const MAX_DIFFERENCES = 5;
 
-/** A, B, C and so on. */
+/** A, B, C and so on: how `gate.regressions` refers to a side. */
 export const letterOf = (side: number): string => String.fromCharCode(65 + side);
+
+/** A side is called by its `--label`, else by its folder, with the path only if that is needed. */
+export function withLabels<Named extends { readonly name: string; readonly label?: string }>(
+  sides: readonly Named[],
+): (Named & { readonly label: string })[] {
+  const isShared = (names: readonly string[], at: number): boolean =>
+    names.some((name, other) => other !== at && name === names[at]);
+  const short = sides.map(({ name, label }) => printable(label ?? basename(resolve(name))));
+  const long = sides.map(({ name, label }, at) => {
+    if (!isShared(short, at)) return short[at] ?? name;
+    return printable(label === undefined ? name : `${label} (${name})`);
+  });
+  return sides.map((side, at) => ({
+    ...side,
+    label: isShared(long, at) ? `${long[at]} (${at + 1})` : (long[at] ?? side.name),
+  }));
+}
 
 function differences(first: unknown, second: unknown, path: string): string[] {
   const [one, other] = [first, second].map((value) => JSON.stringify(value ?? null));
@@ -40,11 +61,29 @@ function workloadOf(plan: Plan): unknown {
   return rest;
 }
 
-function workloadMismatch(base: FinishedRun, run: FinishedRun): string | false {
-  const found = differences(workloadOf(base.plan), workloadOf(run.plan), '');
+function describeDifferences(found: readonly string[]): string | null {
   const shown = found.slice(0, MAX_DIFFERENCES).join('; ');
   const rest = found.length > MAX_DIFFERENCES ? `; and ${found.length - MAX_DIFFERENCES} more` : '';
-  return found.length > 0 && `had a different workload from ${base.folder}: ${shown}${rest}.`;
+  return found.length > 0 ? shown + rest : null;
+}
+
+function workloadMismatch(base: FinishedRun, run: FinishedRun): string | false {
+  const found = describeDifferences(differences(workloadOf(base.plan), workloadOf(run.plan), ''));
+  return found !== null && `had a different workload from ${base.folder}: ${found}.`;
+}
+
+/** How a workload of one study differs from all of another's, if one does. Loads may differ. */
+export function differenceOfWork(base: readonly Plan[], other: readonly Plan[]): string | null {
+  const [known = [], asked = []] = [base, other].map((plans) => {
+    const works = plans.map((plan) => {
+      const { stream, extraBody, workload } = planIdentity(plan);
+      return JSON.stringify({ stream, extraBody, workload });
+    });
+    return [...new Set(works)];
+  });
+  const unknown = asked.find((work) => !known.includes(work));
+  if (unknown === undefined || known[0] === undefined) return null;
+  return describeDifferences(differences(JSON.parse(known[0]), JSON.parse(unknown), ''));
 }
 
 function mayShareCache(base: FinishedRun, { plan, folder }: FinishedRun): boolean {
@@ -129,9 +168,7 @@ export function sideDoubts(sides: readonly Side[], isTpotJudged: boolean): strin
       unsteadyShare(run) > mostUnsteady &&
       'It took longer than the baseline to settle, and its latencies until then are not compared.',
   ];
-  return sides.flatMap(({ runs }, side) =>
-    [...new Set(runs.flatMap(doubtsOf))].flatMap((doubt) =>
-      doubt ? [`${letterOf(side)}: ${doubt}`] : [],
-    ),
+  return sides.flatMap(({ runs, label }) =>
+    [...new Set(runs.flatMap(doubtsOf))].flatMap((doubt) => (doubt ? [`${label}: ${doubt}`] : [])),
   );
 }

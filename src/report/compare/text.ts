@@ -10,7 +10,6 @@ import { escaped, markdownTable } from '../ci/markdown.js';
 import { figure } from '../tables.js';
 import { joinSections, wrapped } from '../text.js';
 import type { ComparedFigure, Comparison } from './compare.js';
-import { letterOf } from './sides.js';
 
 export const VERDICT_WORDS: Readonly<Record<DifferenceVerdict, string>> = {
   better: 'better',
@@ -54,9 +53,9 @@ function cellsOf({ unit, values, differences }: ComparedFigure): string[] {
 }
 
 export function comparisonTables({ sides, figures, by, basis }: Comparison): TitledRows[] {
-  const letters = sides.map((_, index) => letterOf(index));
-  const header = letters.flatMap((letter, index) =>
-    index === 0 ? letter : [letter, 'change', 'could be', 'verdict'],
+  const labels = sides.map(({ label }) => label);
+  const header = labels.flatMap((label, index) =>
+    index === 0 ? label : [label, 'change', 'could be', 'verdict'],
   );
   const main = figures.map((one) => [
     one.unit === 'ms' ? `${one.name} (ms)` : one.name,
@@ -65,7 +64,7 @@ export function comparisonTables({ sides, figures, by, basis }: Comparison): Tit
   const breakdowns = Object.entries(by).map(([breakdown, groups]) => ({
     title: `Median TTFT by ${breakdown}, in ms, over the whole run`,
     rows: [
-      [breakdown, ...header, ...letters.map((letter) => `cached ${letter}`)],
+      [breakdown, ...header, ...labels.map((label) => `cached, ${label}`)],
       ...groups.map((group) => [
         printable(group.name, 60),
         ...cellsOf(group),
@@ -82,31 +81,35 @@ export function comparisonTables({ sides, figures, by, basis }: Comparison): Tit
 
 export function sideLines({ sides }: Comparison): string[] {
   return sides.map(
-    ({ name, runs }, index) =>
-      `${letterOf(index)}: ${printable(name)} (${counted(runs.length, 'run')}${index === 0 ? ', the baseline' : ''})`,
+    ({ name, label, runs }, index) =>
+      `${label}: ${counted(runs.length, 'run')} in ${printable(name)}${index === 0 ? ' (the baseline)' : ''}`,
   );
 }
 
-/** One sentence for each side after the baseline, then the gate's outcome and its doubts. */
+/** Any missed SLOs, one sentence for each side after the baseline, then the gate's outcome and its doubts. */
 export function conclusions({ sides, figures, gate }: Comparison): string[] {
-  const lines = sides.slice(1).map((_, index) => {
+  const baseline = sides[0]?.label;
+  const misses = sides.flatMap(({ label, missed_slos: missed }) =>
+    missed.length === 0 ? [] : `${label} MISSED its SLO on ${missed.join(', ')}.`,
+  );
+  const changes = sides.slice(1).map(({ label }, index) => {
     const found = (['worse', 'better'] as const).flatMap((verdict) => {
       const names = figures
         .filter((one) => one.differences[index]?.verdict === verdict)
         .map(({ name }) => name);
-      return names.length === 0 ? [] : `${verdict} than A in ${names.join(', ')}`;
+      return names.length === 0 ? [] : `${verdict} than ${baseline} in ${names.join(', ')}`;
     });
-    const letter = letterOf(index + 1);
     return found.length === 0
-      ? `No overall figure of ${letter} differs from A's by more than the noise.`
-      : `${letter} is ${found.join('; and ')}.`;
+      ? `No overall figure of ${label} differs from that of ${baseline} by more than the noise.`
+      : `${label} is ${found.join('; and ')}.`;
   });
+  const lines = [...misses, ...changes];
   if (gate === null) return lines;
   const limit = formatShare(gate.max_regression);
   const scope = gate.gated_on === null ? '' : ` in ${gate.gated_on.join(', ')}`;
   const outcomes = {
     pass: [`PASS. No regression of more than ${limit}${scope}: the data rule it out.`],
-    fail: [`REGRESSION of more than ${limit} in ${gate.regressions.join(', ')}.`],
+    fail: [`REGRESSION of more than ${limit}. ${gate.reasons.join(' ')}`],
     inconclusive: [
       `INCONCLUSIVE. No regression of more than ${limit}${scope} was shown, nor ruled out.`,
       ...gate.reasons,

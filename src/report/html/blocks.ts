@@ -1,7 +1,7 @@
 /** The building blocks of a page, styled by `assets/report.css`. */
 import { type Content, type Html, html } from './markup.js';
 
-export type Tone = 'good' | 'warn' | 'bad';
+export type Tone = 'good' | 'warn' | 'bad' | 'neutral';
 
 export function section(title: string, ...content: readonly Content[]): Html {
   return html`<section><h2>${title}</h2>${content}</section>\n`;

@@ -17,18 +17,22 @@ async function readAssets(): Promise<{ script: string; style: string }> {
   const { resolve } = createRequire(import.meta.url);
   const ours = join(dirname(resolve('loadgen/package.json')), 'src/report/html/assets');
   const library = dirname(resolve('uplot/package.json'));
-  const [licence, libraryScript, ourScript, libraryStyle, ourStyle] = await Promise.all(
-    [
-      join(library, 'LICENSE'),
-      join(library, 'dist/uPlot.iife.min.js'),
-      join(ours, 'report.js'),
-      join(library, 'dist/uPlot.min.css'),
-      join(ours, 'report.css'),
-    ].map((path) => readFile(path, 'utf8')),
-  );
+  const [licence, libraryScript, annotations, ourScript, libraryStyle, ourStyle] =
+    await Promise.all(
+      [
+        join(library, 'LICENSE'),
+        join(library, 'dist/uPlot.iife.min.js'),
+        join(ours, 'annotations.js'),
+        join(ours, 'report.js'),
+        join(library, 'dist/uPlot.min.css'),
+        join(ours, 'report.css'),
+      ].map((path) => readFile(path, 'utf8')),
+    );
   // uPlot hands this to Intl as it loads, which throws on a tag such as "en-US@posix".
   const locale = "Object.defineProperty(navigator, 'language', { value: 'en-US' });";
-  const script = [locale, `/* uPlot: ${licence} */`, libraryScript, ourScript].join('\n');
+  const script = [locale, `/* uPlot: ${licence} */`, libraryScript, annotations, ourScript].join(
+    '\n',
+  );
   // Browsers normalise line endings before they hash a script for the Content Security Policy.
   return { script: script.replace(/\r\n?/g, '\n'), style: `${libraryStyle}\n${ourStyle}` };
 }

@@ -4,7 +4,7 @@ import { runIdentity } from '../identity.js';
 import { type FinishedStudy, runStudy, type StudyOutcome } from '../study.js';
 import type { Trials } from '../trials.js';
 import { findCapacity } from './find.js';
-import { capacityPage } from './report.js';
+import { capacityPage } from './page.js';
 import {
   type CapacityResult,
   capacityFindings,
@@ -19,6 +19,7 @@ export async function runCapacity(
   context: StudyContext,
 ): Promise<FinishedStudy<CapacityResult>> {
   const { options, plan, search, minLoad, maxLoad, targetRate } = settings;
+  const { hardware } = plan;
   const perHour = hourlyPrice(plan);
   const replicas = settings.replicas ?? Math.max(1, plan.target.endpoints.length);
   const replicaPerHour = perHour && perHour / replicas;
@@ -33,6 +34,7 @@ export async function runCapacity(
       findings: capacityFindings(searched, settings),
       ...capacity,
       gate: capacityGate(searched, capacity),
+      hardware: hardware ? { gpus: hardware.gpus, gpu_price_per_hour: hardware.gpuPrice } : null,
       cost_per_million_output_tokens: costPerMillion(perHour, capacity.output_tokens_per_s),
       fleet,
     };

@@ -136,7 +136,7 @@ export function describeSlo(slo: SloResult): string {
 
 export function verdictWord({ met, sure, client_limited }: ReportedVerdict): string {
   if (!met && client_limited) return 'client-limited';
-  return `${sure ? '' : 'near '}${met ? 'pass' : 'miss'}`;
+  return `${sure ? '' : 'narrow '}${met ? 'pass' : 'miss'}`;
 }
 
 export function describeBinding({ binding, slo, queue_growth }: ReportedVerdict): string {

@@ -1,10 +1,5 @@
 import { alignColumns, counted, formatFigure } from '../../io/text.js';
-import { callout, note, runLink, section, table, withColumn } from '../../report/html/blocks.js';
-import { type ChartSeries, chart, chartGrid } from '../../report/html/chart.js';
-import type { Content } from '../../report/html/markup.js';
-import { GREEN, RED } from '../../report/run-charts.js';
 import { figure } from '../../report/tables.js';
-import { isShareMetric } from '../../results/metrics/slo.js';
 import { describeDoubts, roughTime } from '../figures.js';
 import { describeBinding, describeSlo, QUEUE_GROWTH, verdictWord } from './judge.js';
 import type { CapacityInterval, CapacityResult, FleetEstimate } from './result.js';
@@ -19,7 +14,7 @@ export function capacityRows({ search, trials }: CapacityResult): string[][] {
   return [[search, 'length', 'verdict', 'in steady state'], ...rows];
 }
 
-function describeInterval([low, high]: CapacityInterval, show = formatFigure): string {
+export function describeInterval([low, high]: CapacityInterval, show = formatFigure): string {
   return `${low === null ? 'unknown' : show(low)} to ${high === null ? 'unknown' : show(high)}`;
 }
 
@@ -48,7 +43,7 @@ const LIMITS: Readonly<Record<CapacityResult['limited_by'], string>> = {
 };
 
 /** Such as `at least 2.60`. Only the interval's low end is shown to be within the capacity. */
-function describeLoad(
+export function describeLoad(
   load: number,
   interval: CapacityInterval,
   isLowerBound: boolean,
@@ -101,48 +96,4 @@ export function describeCapacity(result: CapacityResult): string[] {
 export function renderCapacity(result: CapacityResult): string {
   const table = result.trials.length === 0 ? [] : [...alignColumns(capacityRows(result), 4), ''];
   return [...table, ...describeCapacity(result)].join('\n');
-}
-
-function sloCharts(result: CapacityResult): Content[] {
-  const { trials, search } = result;
-  const [low, high] = result.interval_concurrency ?? result.interval_rps;
-  return (trials[0]?.slo ?? []).map(({ metric, limit }, index) => {
-    const dots = (met: boolean): ChartSeries => ({
-      name: met ? 'pass' : 'miss',
-      style: 'dots',
-      colour: met ? GREEN : RED,
-      points: trials
-        .filter((trial) => trial.met === met)
-        .map(({ load, slo }) => [load, slo[index]?.value ?? null]),
-    });
-    return chart({
-      title: metric,
-      note: 'The shaded range is the interval of the capacity. A trial whose figure is infinite has no dot.',
-      x: { label: search === 'rate' ? 'requests/s' : search },
-      y: isShareMetric(metric) ? { label: 'share' } : { label: 'ms', log: true },
-      series: [dots(true), dots(false)],
-      levels: [{ y: limit, label: 'SLO' }],
-      shade: low !== null && high !== null ? [low, high] : undefined,
-    });
-  });
-}
-
-export function capacityPage(result: CapacityResult): Content {
-  const [headline = '', ...details] = describeCapacity(result);
-  const tone =
-    result.capacity_rps === null
-      ? 'bad'
-      : result.limited_by === 'server' && result.gate.outcome === 'pass'
-        ? 'good'
-        : 'warn';
-  const links = result.trials.map(({ folder }) => runLink(folder));
-  return [
-    callout(tone, headline, details),
-    chartGrid(sloCharts(result)),
-    section(
-      'Trials',
-      table(withColumn(capacityRows(result), 'run', links), 4),
-      note('A near pass or near miss is one that a repeat might reverse.'),
-    ),
-  ];
 }

@@ -3,11 +3,17 @@
 import type { FindingCode } from '../../core/codes.js';
 import { type Finding, findingsIn } from '../../core/finding.js';
 import { decideGate, type Gate } from '../../core/gate.js';
-import type { SloResult } from '../../core/summary.js';
+import type { CostSummary, SloResult } from '../../core/summary.js';
 import { formatFigure, formatNumber, formatShare } from '../../io/text.js';
 import { rounded } from '../../results/stats/histogram.js';
 import type { Figures } from '../figures.js';
+import {
+  describeLoadLevel,
+  type OperatingPoint,
+  operatingPoints,
+} from '../interactivity/points.js';
 import type { StudyResult } from '../study.js';
+import { type TrialPlans, withHardware } from '../trial-plans.js';
 import type { Trial } from '../trials.js';
 import type { Boundary, SearchPhase, TrialPoint } from './boundary.js';
 import { estimateRate, type RateEstimate } from './estimate.js';
@@ -60,6 +66,8 @@ export interface CapacityResult extends StudyResult, Capacity {
   readonly gate: Gate;
   /** Null without a target rate, or if the interval has no low end. */
   readonly fleet: FleetEstimate | null;
+  /** As last given, since a search can be resumed with other prices. Null without `--gpus`. */
+  readonly hardware: Pick<CostSummary, 'gpus' | 'gpu_price_per_hour'> | null;
   /** At capacity, and null without a price. */
   readonly cost_per_million_output_tokens: number | null;
 }
@@ -218,4 +226,31 @@ export function fleetFor(
     interval_replicas: [replicasAt(high), replicas],
     cost_per_hour: replicaPerHour && rounded(replicas * replicaPerHour),
   };
+}
+
+/** The trials' plans with the result's GPUs and prices, which an earlier release did not store. */
+export function pricedPlans({ hardware }: Partial<CapacityResult>, plans: TrialPlans): TrialPlans {
+  if (hardware === undefined) return plans;
+  return withHardware(
+    plans,
+    hardware === null ? undefined : { gpus: hardware.gpus, gpuPrice: hardware.gpu_price_per_hour },
+  );
+}
+
+/** The longest trial at each load, by rising load. */
+export function capacityPoints({ search, trials }: Capacity, plans: TrialPlans): OperatingPoint[] {
+  const ordered = trials.toSorted(
+    (one, other) => one.load - other.load || one.load_s - other.load_s,
+  );
+  const longest = new Map(ordered.map((trial) => [trial.load, trial]));
+  const measurements = [...longest.values()].map((trial) => ({
+    curve: '',
+    load: describeLoadLevel(search, trial.load),
+    figures: trial.figures,
+    plan: plans.get(trial.folder),
+    isClientLimited: trial.client_limited,
+    isOverloaded: !trial.met,
+    hasMissedSlo: trial.slo.some(({ met }) => !met),
+  }));
+  return operatingPoints(measurements);
 }

@@ -1,11 +1,28 @@
-import { alignColumns, formatFigure, formatShare } from '../../io/text.js';
+import { groupBy } from '../../core/json.js';
+import { alignColumns, counted, formatFigure, formatShare } from '../../io/text.js';
 import { csvLine } from '../../report/csv.js';
-import { link, note, runLink, section, table, withColumn } from '../../report/html/blocks.js';
+import {
+  callout,
+  link,
+  note,
+  runLink,
+  section,
+  table,
+  withColumn,
+} from '../../report/html/blocks.js';
 import { type ChartSeries, chart, chartGrid } from '../../report/html/chart.js';
 import type { Content } from '../../report/html/markup.js';
 import { figure } from '../../report/tables.js';
+import { tokensPerSPerUser } from '../../results/metrics/interactivity.js';
 import { describeDoubts, describeSettings, shownValue } from '../figures.js';
-import type { SweepPoint, SweepResult, SweepRun } from './result.js';
+import {
+  describeCost,
+  interactivityColumns,
+  interactivitySection,
+  PARETO_LEGEND,
+} from '../interactivity/report.js';
+import type { StudyPage } from '../study.js';
+import { byRisingLoad, type SweepPoint, type SweepResult, type SweepRun } from './result.js';
 
 const COLUMNS: Readonly<Record<string, string>> = {
   requests_per_s: 'requests/s',
@@ -19,7 +36,8 @@ const COLUMNS: Readonly<Record<string, string>> = {
 const MARKED_CODES = ['client-limited', 'cap-limited', 'server-saturated', 'stragglers'] as const;
 
 const SWEEP_LEGEND =
-  'Latencies are in ms, and ttft and e2e count from the due time. ± is the standard deviation over repeats.';
+  'Latencies are in ms, and ttft and e2e count from the due time. ± is the standard deviation over repeats.\n' +
+  `"Per user" and "per GPU" are output tokens/s, and cost/M is the cost of a million of them.\n${PARETO_LEGEND}`;
 
 export function describeRun({ figures }: Pick<SweepRun, 'figures'>): string {
   const errors = figures.error_share ? `, ${formatShare(figures.error_share)} errors` : '';
@@ -27,9 +45,10 @@ export function describeRun({ figures }: Pick<SweepRun, 'figures'>): string {
   return `${figure(figures.requests_per_s)} requests/s, e2e p99 ${latency} ms${errors}`;
 }
 
-function remarks({ runs }: SweepPoint, isKnee: boolean): string {
+function remarks({ runs }: SweepPoint, isKnee: boolean, isPareto: boolean): string {
   const codes = runs.flatMap((run) => run.findings.map(({ code }) => code));
   return [
+    isPareto && 'Pareto',
     isKnee && 'knee',
     runs.length === 0 && 'not run',
     runs.some((run) => run.slo_met === false) && 'SLO missed',
@@ -41,7 +60,8 @@ function remarks({ runs }: SweepPoint, isKnee: boolean): string {
 }
 
 /** A heading, and a row for each point. */
-export function sweepRows({ points, curves }: SweepResult): string[][] {
+export function sweepRows({ points, curves, operating_points }: SweepResult): string[][] {
+  const [headings = [], ...rates] = interactivityColumns(operating_points);
   const names = Object.keys(points[0]?.settings ?? {});
   const rows = points.map((point, index) => {
     const { settings, mean, deviation } = point;
@@ -52,9 +72,10 @@ export function sweepRows({ points, curves }: SweepResult): string[][] {
     const errors = typeof mean.error_share === 'number' ? formatShare(mean.error_share) : 'n/a';
     const isKnee = curves.some((curve) => curve.knee === index);
     const values = names.map((name) => shownValue(settings[name]));
-    return [...values, ...figures, errors, remarks(point, isKnee)];
+    const remark = remarks(point, isKnee, operating_points[index]?.pareto ?? false);
+    return [...values, ...figures, errors, ...(rates[index] ?? []), remark];
   });
-  return [[...names, ...Object.values(COLUMNS), 'errors', ''], ...rows];
+  return [[...names, ...Object.values(COLUMNS), 'errors', ...headings, ''], ...rows];
 }
 
 export function describeKnees({ points, curves }: SweepResult): string[] {
@@ -64,7 +85,8 @@ export function describeKnees({ points, curves }: SweepResult): string[] {
       const where = describeSettings(settings);
       return `No knee${where && ` for ${where}`}: ${no_knee}.`;
     }
-    return `Knee at ${describeSettings(point.settings)}: ${describeRun({ figures: point.mean })}.`;
+    const miss = point.runs.some((run) => run.slo_met === false) ? ' It MISSES an SLO.' : '';
+    return `Knee at ${describeSettings(point.settings)}: ${describeRun({ figures: point.mean })}.${miss}`;
   });
 }
 
@@ -81,7 +103,7 @@ export function renderSweep(result: SweepResult): string {
 }
 
 /** One row for each run. */
-export function sweepCsv({ points, curves, simulated }: SweepResult): string {
+export function sweepCsv({ points, curves, simulated, operating_points }: SweepResult): string {
   const rows = points.flatMap(({ settings, runs }, index) =>
     runs.map(({ figures, slo_met, trustworthy, folder }, repeat) => ({
       ...settings,
@@ -92,10 +114,14 @@ export function sweepCsv({ points, curves, simulated }: SweepResult): string {
       knee: curves.some((curve) => curve.knee === index),
       simulated,
       folder,
+      output_tokens_per_s_per_user: tokensPerSPerUser(figures.tpot_p50_ms),
+      pareto: operating_points[index]?.pareto,
     })),
   );
   return [Object.keys(rows[0] ?? {}), ...rows.map(Object.values)].map(csvLine).join('');
 }
+
+const KNEE_LEGEND = 'Past the knee, more load adds more latency than throughput.';
 
 const CHARTED: Readonly<Record<string, string>> = {
   e2e_from_due_mean_ms: 'Mean end-to-end latency',
@@ -103,44 +129,70 @@ const CHARTED: Readonly<Record<string, string>> = {
   tpot_p50_ms: 'Time per output token, p50',
 };
 
-function seriesOf({ points, curves }: SweepResult, figure: string): ChartSeries[] {
-  const coordinatesOf = (indexes: readonly number[]): ChartSeries['points'] =>
-    indexes.map((index) => {
-      const mean = points[index]?.mean ?? {};
-      return [mean.requests_per_s ?? Number.NaN, mean[figure] ?? null];
-    });
-  if (curves.length === 0) {
-    return points.map(({ settings }, index) => ({
-      name: describeSettings(settings),
-      points: coordinatesOf([index]),
-      style: 'dots',
-    }));
-  }
-  const lines = curves.map((curve): ChartSeries => {
-    const name = describeSettings(curve.settings) || 'measured';
-    return { name, points: coordinatesOf(curve.points), style: 'marked' };
+function seriesOf({ points, curves, operating_points }: SweepResult, name: string): ChartSeries[] {
+  const labelled = operating_points.map(({ curve, load, ruled_out }, index) => {
+    const mean = points[index]?.mean ?? {};
+    const isKnee = curves.some(({ knee }) => knee === index);
+    const look = { label: isKnee ? `${load} (knee)` : load, isHollow: ruled_out !== null };
+    return { curve, at: [mean.requests_per_s ?? Number.NaN, mean[name] ?? null, look] as const };
   });
-  const knees = coordinatesOf(curves.flatMap(({ knee }) => knee ?? []));
-  return [...lines, { name: 'knee', points: knees, style: 'dots' }];
+  const grouped = groupBy(byRisingLoad(points, labelled), ({ curve }) => curve);
+  return [...grouped].map(([curve, members]) => ({
+    name: curve || 'measured',
+    style: 'path',
+    points: members.map(({ at }) => at),
+  }));
 }
 
-export function sweepPage(result: SweepResult): Content {
-  const charts = Object.entries(CHARTED).map(([figure, title]) =>
+/** The usable point with the most throughput, and how many points missed an SLO. */
+function answerBox({ points, operating_points, gate }: SweepResult): Content {
+  const missed = points.filter(({ runs }) => runs.some((run) => run.slo_met === false)).length;
+  const details = [
+    missed > 0 && `An SLO was MISSED at ${missed} of ${counted(points.length, 'point')}.`,
+    ...describeDoubts(gate),
+  ].filter(Boolean);
+  const [best] = operating_points
+    .map((point, index) => ({ ...point, ...(points[index] as SweepPoint) }))
+    .filter(({ ruled_out, mean }) => ruled_out === null && mean.requests_per_s)
+    .map((point) => ({ ...point, rank: point.output_tokens_per_s ?? point.mean.requests_per_s }))
+    .sort((one, other) => (other.rank ?? 0) - (one.rank ?? 0));
+  if (best === undefined) return callout('bad', 'No point is usable: the table says why.', details);
+
+  const { output_tokens_per_s: tokens, output_tokens_per_s_per_user: perUser } = best;
+  const cost = best.cost_per_million_output_tokens;
+  const figures = [
+    `${figure(best.mean.requests_per_s)} requests/s`,
+    tokens && `${figure(tokens)} output tokens/s`,
+    perUser && `${figure(perUser)} tokens/s per user`,
+    cost && `a cost of ${describeCost(cost)} per million output tokens`,
+  ];
+  const where = [best.load, best.curve].filter(Boolean).join(', ');
+  const headline = `The most usable throughput was at ${where}: ${figures.filter(Boolean).join(', ')}.`;
+  return callout(details.length > 0 ? 'warn' : 'neutral', headline, details);
+}
+
+export function sweepPage(result: SweepResult): StudyPage {
+  const { points, operating_points } = result;
+  const charts = Object.entries(CHARTED).map(([name, title]) =>
     chart({
       title,
       x: { label: 'requests/s served' },
       y: { label: 'ms', log: true },
-      series: seriesOf(result, figure),
+      series: seriesOf(result, name),
     }),
   );
-  const links = result.points.map(({ runs }) => runs.map(({ folder }) => runLink(folder)));
-  return [
-    describeDoubts(result.gate).map(note),
-    section('Latency against throughput', describeKnees(result).map(note), chartGrid(charts)),
-    section(
-      'Points',
-      table(withColumn(sweepRows(result), 'runs', links)),
-      note([SWEEP_LEGEND, ' ', link('sweep.csv', 'sweep.csv')]),
-    ),
-  ];
+  const knees = result.curves.length > 0 && [KNEE_LEGEND, ...describeKnees(result)].map(note);
+  const links = points.map(({ runs }) => runs.map(({ folder }) => runLink(folder)));
+  return {
+    answer: answerBox(result),
+    details: [
+      interactivitySection(byRisingLoad(points, operating_points)),
+      section('Latency against throughput', knees, chartGrid(charts)),
+      section(
+        'Points',
+        table(withColumn(sweepRows(result), 'runs', links)),
+        note([SWEEP_LEGEND, ' ', link('sweep.csv', 'sweep.csv')]),
+      ),
+    ],
+  };
 }

@@ -4,8 +4,15 @@ import type { Finding } from '../../core/finding.js';
 import { decideGate, type Gate } from '../../core/gate.js';
 import type { JsonObject } from '../../core/json.js';
 import { meanOf, varianceOf } from '../../results/stats/statistics.js';
-import type { Figures } from '../figures.js';
+import { describeSettings, type Figures, shownValue } from '../figures.js';
+import {
+  describeFixedLoad,
+  describeLoadLevel,
+  type OperatingPoint,
+  operatingPoints,
+} from '../interactivity/points.js';
 import type { StudyResult } from '../study.js';
+import type { TrialPlans } from '../trial-plans.js';
 
 export interface SweepRun {
   /** The run folder, relative to the study's. */
@@ -44,10 +51,12 @@ export interface SweepResult extends StudyResult {
   readonly gate: Gate;
   readonly points: readonly SweepPoint[];
   readonly curves: readonly Curve[];
+  /** One for each of `points`. */
+  readonly operating_points: readonly OperatingPoint[];
 }
 
 const MAX_KNEE_ERROR_SHARE = 0.01;
-const LOAD_NAMES = ['rate', 'conversation-rate', 'trace-speed', 'max-concurrency'];
+const LOAD_NAMES = ['rate', 'conversation-rate', 'trace-speed', 'sessions', 'max-concurrency'];
 
 export function pointOf(
   settings: JsonObject,
@@ -105,9 +114,13 @@ function kneeOf(
   return { knee: best.index, no_knee: null };
 }
 
+function loadNameOf(points: readonly SweepPoint[]): string | undefined {
+  return LOAD_NAMES.find((name) => name in (points[0]?.settings ?? {}));
+}
+
 /** Empty for a sweep that does not vary the load. */
 export function curvesOf(points: readonly SweepPoint[]): Curve[] {
-  const loadName = LOAD_NAMES.find((name) => name in (points[0]?.settings ?? {}));
+  const loadName = loadNameOf(points);
   if (loadName === undefined) return [];
 
   const groups = new Map<string, { settings: JsonObject; indexes: number[] }>();
@@ -121,4 +134,31 @@ export function curvesOf(points: readonly SweepPoint[]): Curve[] {
     const rising = indexes.toSorted((one, other) => loadAt(one) - loadAt(other));
     return { settings, points: rising, ...kneeOf(points, rising) };
   });
+}
+
+export function sweepPoints(points: readonly SweepPoint[], plans: TrialPlans): OperatingPoint[] {
+  const loadName = loadNameOf(points) ?? '';
+  const measurements = points.map(({ settings, mean, runs }) => {
+    const { [loadName]: level, ...others } = settings;
+    const plan = runs.map(({ folder }) => plans.get(folder)).find((one) => one !== undefined);
+    const fixedLoad = plan === undefined ? 'not run' : describeFixedLoad(plan.load);
+    return {
+      curve: describeSettings(others),
+      load: level === undefined ? fixedLoad : describeLoadLevel(loadName, shownValue(level)),
+      figures: mean,
+      plan,
+      isClientLimited: runs.some((run) => !run.trustworthy),
+      isOverloaded: runs.some((run) =>
+        run.findings.some(({ code }) => code === 'server-saturated'),
+      ),
+      hasMissedSlo: runs.some((run) => run.slo_met === false),
+    };
+  });
+  return operatingPoints(measurements);
+}
+
+/** Reorders a list that has an item for each point: curve by curve, and by rising load in each. */
+export function byRisingLoad<Item>(points: readonly SweepPoint[], items: readonly Item[]): Item[] {
+  const indexes = curvesOf(points).flatMap((curve) => curve.points);
+  return indexes.length === 0 ? [...items] : indexes.map((index) => items[index] as Item);
 }

@@ -15,10 +15,18 @@ import { describeSettings, figuresOf } from '../figures.js';
 import { runIdentity } from '../identity.js';
 import { combinations } from '../series.js';
 import { type FinishedStudy, runStudy, type StudyOutcome } from '../study.js';
+import { readTrialPlans } from '../trial-plans.js';
 import { isTrialSpecificError, type Trials } from '../trials.js';
 import type { SweepAxis } from './axes.js';
 import { describeRun, sweepCsv, sweepPage } from './report.js';
-import { curvesOf, pointOf, type SweepResult, type SweepRun, sweepGate } from './result.js';
+import {
+  curvesOf,
+  pointOf,
+  type SweepResult,
+  type SweepRun,
+  sweepGate,
+  sweepPoints,
+} from './result.js';
 
 const MAX_TRIALS = 2000;
 
@@ -152,7 +160,15 @@ export async function runSweep(
     });
     const isComplete = points.every((point) => point.runs.length >= repeats);
     const gate = sweepGate(points, isComplete);
-    return { isComplete, findings: findingsOf(points), gate, points, curves: curvesOf(points) };
+    const plans = await readTrialPlans(trials.checkpoint.folder);
+    return {
+      isComplete,
+      findings: findingsOf(points),
+      gate,
+      points,
+      curves: curvesOf(points),
+      operating_points: sweepPoints(points, plans),
+    };
   };
   const identity = { ...runIdentity(options), ...Object.fromEntries(varied) };
   const files = (result: SweepResult) => ({ 'sweep.csv': sweepCsv(result) });

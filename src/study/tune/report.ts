@@ -12,6 +12,7 @@ import { type ChartSeries, chart, chartGrid } from '../../report/html/chart.js';
 import type { Content } from '../../report/html/markup.js';
 import { figure } from '../../report/tables.js';
 import { describeDoubts, describeSettings } from '../figures.js';
+import type { StudyPage } from '../study.js';
 import type { Evaluation } from './evaluation.js';
 import type { Goal, Quantity } from './goal.js';
 import type { RankedSetting, TuneResult } from './result.js';
@@ -108,11 +109,16 @@ function frontChart({ ranking }: TuneResult, x: Quantity, y: Quantity): Content 
     style: 'dots',
     points: ranking
       .filter(test)
-      .map(({ figures }) => [figures[x.figure] ?? Number.NaN, figures[y.figure] ?? null]),
+      .map(({ figures, settings }) => [
+        figures[x.figure] ?? Number.NaN,
+        figures[y.figure] ?? null,
+        { label: labelOf(settings) },
+      ]),
   });
   return chart({
     title: `${y.name} against ${x.name}`,
-    x: { label: x.unit },
+    isTall: true,
+    x: { label: x.unit, min: 0 },
     y: { label: y.unit },
     series: [
       dots('meets the constraints', ({ feasible, pareto }) => feasible && !pareto),
@@ -123,7 +129,7 @@ function frontChart({ ranking }: TuneResult, x: Quantity, y: Quantity): Content 
   });
 }
 
-export function tunePage(result: TuneResult, goal: Goal): Content {
+export function tunePage(result: TuneResult, goal: Goal): StudyPage {
   const [headline = '', ...details] = describeTuning(result);
   const [work, latency, cost] = goal.axes;
   const { winner, gain, trials, ranking } = result;
@@ -137,15 +143,18 @@ export function tunePage(result: TuneResult, goal: Goal): Content {
     runs.map(runLink),
     log !== null && link(log, 'log'),
   ]);
-  return [
+  const answer = [
     callout(
       winner === null ? 'bad' : gain?.confirmed && result.gate.outcome === 'pass' ? 'good' : 'warn',
       headline,
       details,
     ),
     note(winner?.files.map((file) => link(file, file))),
+  ];
+  const evidence = [
     chartGrid([frontChart(result, work, latency), frontChart(result, work, cost)]),
     section('Ranking', table(rankingRows(ranking, goal), 2), note(TUNE_LEGEND)),
     section('Trials', table(withColumn([header, ...rows], 'runs', links), 4)),
   ];
+  return { answer, details: evidence };
 }

@@ -15,6 +15,7 @@ const AXIS_COLOUR = '#79818d';
 const GRID = { stroke: '#79818d30', width: 1 };
 const FONT = '12px system-ui, sans-serif';
 const HEIGHT = 220;
+const TALL_HEIGHT = 380;
 
 const plots = [];
 const precise = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 4 });
@@ -23,7 +24,8 @@ const compact = new Intl.NumberFormat('en-US', {
   notation: 'compact',
 });
 
-const colourOf = (series) => PALETTE[series.colour % PALETTE.length];
+const colourOf = (series) => PALETTE[series.colour % PALETTE.length] ?? AXIS_COLOUR;
+const isPath = ({ style }) => style === 'path' || style === 'highlight';
 const tickText = (value) => (value === null ? '' : (value < 1e5 ? precise : compact).format(value));
 
 /** uPlot needs one ascending x column. Lines share rows; each scatter point has its own. */
@@ -31,7 +33,7 @@ function columnsOf(spec) {
   const rows = new Map();
   spec.series.forEach((series, index) => {
     for (const [x, y] of series.points) {
-      const key = series.style === 'dots' ? Symbol() : x;
+      const key = series.style === 'dots' || isPath(series) ? Symbol() : x;
       if (!rows.has(key)) rows.set(key, [x]);
       rows.get(key)[index + 1] = y;
     }
@@ -60,19 +62,25 @@ function axisOptions(axis, size) {
   };
 }
 
-function xRange({ x, series }, values) {
-  const [least, most] = [values[0], values.at(-1)];
+function xRange({ x, series, marks = [], uncertain = [] }, values) {
+  const ends = [values[0], values.at(-1), ...marks.map((mark) => mark.x), ...uncertain];
+  const known = ends.filter((end) => end !== null);
+  const [least, most] = [Math.min(...known), Math.max(...known)];
+  // The last point's label needs room.
+  if (series.some(isPath)) return [x.min ?? 0, x.max ?? most * 1.15];
   const hasDots = series.some(({ style }) => style === 'dots' || style === 'marked');
   if (x.log) return [x.min ?? least / 1.1, x.max ?? most * 1.1];
   const margin = least === most ? Math.abs(least) / 10 || 1 : hasDots ? (most - least) / 30 : 0;
   return [x.min ?? least - margin, x.max ?? most + margin];
 }
 
-function yRange({ y, levels = [] }, least, most) {
+function yRange({ y, series, levels = [] }, least, most) {
   const top = Math.max(most ?? 1, ...levels.map((level) => level.y));
+  const bottom = Math.min(least ?? top, ...levels.map((level) => level.y || top));
+  const headroom = levels.length > 0 || series.some(isPath) ? 1.15 : 1.08;
   const [low, high] = y.log
-    ? uPlot.rangeLog(least ?? 1, top * 1.05, 10, true)
-    : [Math.min(0, least ?? 0), top * 1.08 || 1];
+    ? uPlot.rangeLog(bottom, top * headroom, 10, true)
+    : [Math.min(0, least ?? 0), top * headroom || 1];
   return [y.min ?? low, y.max ?? high];
 }
 
@@ -85,13 +93,13 @@ function seriesOptions(series) {
     stroke: colour,
     width: 1.75,
     dash: series.style === 'dashed' ? [8, 6] : undefined,
-    paths: isScatter ? () => null : undefined,
+    paths: isScatter || isPath(series) ? () => null : undefined,
     value: (_, value) => (value === null || value === undefined ? '' : precise.format(value)),
     points: {
-      show: isScatter || isLone || series.style === 'marked',
+      show: !isPath(series) && (isScatter || isLone || series.style === 'marked'),
       // A value between two gaps has no line, and would not be seen.
       filter: (plot, index, isShown) => (isShown ? null : lonePoints(plot.data[index])),
-      size: isScatter && series.points.length > 100 ? 4 : 6,
+      size: isScatter ? (series.points.length > 100 ? 4 : 8) : 6,
       width: 0,
       fill: isScatter ? `${colour}a0` : colour,
     },
@@ -101,29 +109,6 @@ function seriesOptions(series) {
 function lonePoints(values) {
   const isLone = (at) => values[at] !== null && values[at - 1] === null && values[at + 1] === null;
   return values.map((_, at) => at).filter(isLone);
-}
-
-function drawBackdrop(plot, { shade, levels = [] }) {
-  const { ctx, bbox } = plot;
-  ctx.save();
-  ctx.beginPath();
-  ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
-  ctx.clip();
-  if (shade) {
-    const [from, to] = shade.map((x) => plot.valToPos(x, 'x', true));
-    ctx.fillStyle = '#16a36a17';
-    ctx.fillRect(from, bbox.top, to - from, bbox.height);
-  }
-  ctx.font = `${12 * devicePixelRatio}px system-ui, sans-serif`;
-  ctx.fillStyle = PALETTE[3];
-  ctx.textAlign = 'left';
-  ctx.textBaseline = 'top';
-  for (const { y, label } of levels) {
-    const top = plot.valToPos(y, 'y', true);
-    ctx.fillRect(bbox.left, top, bbox.width, devicePixelRatio);
-    ctx.fillText(label, bbox.left + 6, top + 4);
-  }
-  ctx.restore();
 }
 
 /** The chart with its title and legend, on the page's background, as a PNG download. */
@@ -146,7 +131,7 @@ function saveImage(plot, spec) {
   context.fillText(title, 12, 20, plot.width - 24);
   context.font = FONT;
   spec.series.forEach((series, index) => {
-    const sample = { dashed: '- -', dots: '●' }[series.style] ?? '—';
+    const sample = { dashed: '- -', dots: '●', highlight: '▬' }[series.style] ?? '—';
     context.fillStyle = colourOf(series);
     context.fillText(`${sample}  ${series.name}`, 70, plot.height + 44 + index * 18);
   });
@@ -166,11 +151,14 @@ function draw(figure) {
     columns[0].length === 1 || (min === columns[0][0] && max === columns[0].at(-1));
   const options = {
     width: container.clientWidth,
-    height: HEIGHT,
+    height: spec.isTall ? TALL_HEIGHT : HEIGHT,
     padding: [10, 18, 0, 0],
     cursor: spec.sync ? { sync: { key: spec.sync } } : {},
     legend: {
-      markers: { dash: (_, at) => (spec.series[at - 1].style === 'dashed' ? 'dashed' : 'solid') },
+      markers: {
+        width: (_, at) => (spec.series[at - 1].style === 'highlight' ? 6 : 2),
+        dash: (_, at) => (spec.series[at - 1].style === 'dashed' ? 'dashed' : 'solid'),
+      },
     },
     scales: {
       x: {
@@ -185,7 +173,10 @@ function draw(figure) {
       { label: spec.x.label, class: spec.x.ticks ? 'hidden-x' : 'hover-x' },
       ...spec.series.map(seriesOptions),
     ],
-    hooks: { drawAxes: [(plot) => drawBackdrop(plot, spec)] },
+    hooks: {
+      drawAxes: [(plot) => drawBackdrop(plot, spec)],
+      draw: [(plot) => drawAnnotations(plot, spec)],
+    },
   };
   const plot = new uPlot(options, columns, container);
   plots.push({ plot, container });
@@ -199,7 +190,7 @@ function draw(figure) {
 function fitToWindow() {
   for (const { plot, container } of plots) {
     if (plot.width !== container.clientWidth)
-      plot.setSize({ width: container.clientWidth, height: HEIGHT });
+      plot.setSize({ width: container.clientWidth, height: plot.height });
   }
 }
 

@@ -1,0 +1,61 @@
+/** What was measured and when, so that a page can be read by someone who did not run it. */
+import type { Hardware, Plan } from '../core/plan.js';
+import { endpointUrl } from '../core/url.js';
+import { counted, printable } from '../io/text.js';
+import { table } from './html/blocks.js';
+import type { Html } from './html/markup.js';
+import type { LabelledLine } from './overview.js';
+import { describeWorkload } from './plan-text.js';
+
+const MAX_LISTED = 4;
+
+function listed(texts: readonly string[], separator = ', '): string {
+  const distinct = [...new Set(texts)].map((text) => printable(text, 1000));
+  const rest = distinct.length - MAX_LISTED;
+  return distinct.slice(0, MAX_LISTED).join(separator) + (rest > 0 ? `, and ${rest} more` : '');
+}
+
+/** Such as `2026-03-01 14:05 UTC`. */
+export function describeDate(isoTime: string): string {
+  return isoTime.replace(/T(\d\d:\d\d).*/, ' $1 UTC');
+}
+
+function describeServer({ target, server }: Plan): string {
+  const kind = target.simulated ? 'simulator' : server?.kind;
+  const urls = listed(target.endpoints.map(endpointUrl));
+  return `${urls} (${[kind, target.backend].filter(Boolean).join(', ')})`;
+}
+
+function describeHardware({ gpus, gpuPrice }: Hardware): string {
+  const count = gpus % 1 === 0 ? counted(gpus, 'GPU') : `${gpus} GPUs`;
+  return gpuPrice === null ? count : `${count}, at ${gpuPrice} per GPU-hour`;
+}
+
+/** The setup that some runs share. Where they differ, each value is listed. */
+export function setupOf(plans: readonly Plan[], startedAt: string | null): LabelledLine[] {
+  const hardware = plans.flatMap((plan) => plan.hardware ?? []);
+  const lines: LabelledLine[] = [
+    ['Server', listed(plans.map(describeServer))],
+    ['Model', listed(plans.flatMap(({ target }) => target.models.map(({ name }) => name)))],
+    ['Workload', listed(plans.map(describeWorkload), '; ')],
+    ['Hardware', listed(hardware.map(describeHardware), '; ')],
+    ['Date', describeDate(startedAt ?? '')],
+  ];
+  return lines.filter(([, text]) => text !== '');
+}
+
+interface LabelledSetup {
+  readonly label: string;
+  readonly setup: readonly LabelledLine[];
+}
+
+/** A column for each side. */
+export function setupTable(sides: readonly LabelledSetup[]): Html {
+  const columns = sides.map(({ setup }) => new Map(setup));
+  const names = [...new Set(columns.flatMap((column) => [...column.keys()]))];
+  const rows = names.map((name) => [
+    name,
+    ...columns.map((column) => column.get(name) ?? 'not given'),
+  ]);
+  return table([['', ...sides.map(({ label }) => label)], ...rows], sides.length + 1);
+}
