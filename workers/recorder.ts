@@ -110,6 +110,7 @@ export function makeRecord(
     tpotBasis: observation.tpotBasis,
     choices: observation.choices,
     resends: observation.resends,
+    items: observation.items,
     promptTokens: isTranscribed ? 0 : prepared.turn.inputTokens,
     askedTokens:
       isTranscribed && userOutputLimit(plan.target) === Number.POSITIVE_INFINITY

@@ -9,9 +9,12 @@ const BUILT_IN: Readonly<Record<BackendName, () => Promise<Factory>>> = {
   'openai-chat': async () => (await import('./openai.js')).openAiChat,
   'openai-completions': async () => (await import('./openai.js')).openAiCompletions,
   'openai-responses': async () => (await import('./openai-responses.js')).openAiResponses,
-  'openai-embeddings': async () => (await import('./openai-embeddings.js')).openAiEmbeddings,
   'openai-transcriptions': async () =>
     (await import('./openai-transcriptions.js')).openAiTranscriptions,
+  'openai-embeddings': async () => (await import('./embeddings.js')).openAiEmbeddings,
+  'tei-embeddings': async () => (await import('./embeddings.js')).teiEmbeddings,
+  rerank: async () => (await import('./rerank.js')).rerank,
+  'tei-rerank': async () => (await import('./rerank.js')).teiRerank,
   anthropic: async () => (await import('./anthropic.js')).anthropic,
   'vllm-generate': async () => (await import('./vllm-generate.js')).vllmGenerate,
   sglang: async () => (await import('./sglang.js')).sglang,

@@ -1,3 +1,4 @@
+import type { BatchTask } from './batch.js';
 import type { MediaPart, Turn } from './turn.js';
 
 /**
@@ -59,6 +60,11 @@ export interface ReplySink {
   finish(reason: string): void;
   /** The protocol's end marker. It also marks the reply as complete. */
   end(): void;
+  /**
+   * Completes the reply to a batch of `sent` texts. It fails unless `count`, the number of vectors
+   * or scores that it held, is `expected`, which by default is `sent`.
+   */
+  results?(count: number, sent: number, expected?: number): void;
   /** An error that the server reported inside the reply, with the server's message. */
   fail(message: string): void;
 }
@@ -70,8 +76,12 @@ export interface Backend {
   readonly marksEnd?: boolean;
   /** False when the reply arrives in one piece although it is framed, as in a unary gRPC call. */
   readonly streams?: boolean;
-  /** False when a good reply holds no text, as with embeddings. It must then call `end`. */
+  /** False when a good reply holds no text, as with embeddings. It must then call `end` or `results`. */
   readonly generates?: boolean;
+  /** Makes each turn a batch, whose messages have the roles `query` and `document`. */
+  readonly task?: BatchTask;
+  /** The columns of the dataset that `encode` reads from `Turn.columns`. */
+  readonly columns?: readonly string[];
   /** What `encode` sends besides text. Without `tools`, it is given them as plain messages. */
   readonly carries?: readonly ContentKind[];
   /** True when `decode` depends on the frame alone. Events that differ only in text then skip it. */

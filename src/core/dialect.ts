@@ -31,6 +31,8 @@ export interface Dialect {
   readonly streamUsage: boolean;
   /** Absent for loadgen's own shape. */
   readonly bodyStyle?: (typeof BODY_STYLES)[number];
+  /** Present when a rerank server takes its documents as `texts`, as TEI does. */
+  readonly ranksTexts?: true;
   /** From the server's metadata. A model that is missing here is assumed to use the vLLM back end. */
   readonly triton?: readonly TritonModel[];
 }

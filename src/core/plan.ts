@@ -1,3 +1,4 @@
+import type { BatchTask } from './batch.js';
 import type { Dialect } from './dialect.js';
 import type { Finding } from './finding.js';
 import type { JsonObject } from './json.js';
@@ -38,6 +39,9 @@ export interface Target {
   readonly simulated: boolean;
   /** A built-in name, or the absolute path of a template or module. */
   readonly backend: string;
+  /** What a template or module says of itself. Read them with `taskOf` and `generatesText`. */
+  readonly task?: BatchTask;
+  readonly generates?: false;
   /** Empty until preflight has chosen, and for servers without model names. */
   readonly models: readonly ModelShare[];
   readonly stream: boolean;

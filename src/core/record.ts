@@ -8,7 +8,8 @@ export type CountSource = 'server' | 'tokenizer' | 'events';
 export interface Failure {
   /**
    * `http-404` and the like; `stream-error`, `truncated`, `empty`, `bad-frame`, `too-large`,
-   * `timeout`; `connection-refused`, `connection-reset`, `connect-timeout`, `dns`, `tls`, `proxy`,
+   * `wrong-count`, `timeout`;
+   * `connection-refused`, `connection-reset`, `connect-timeout`, `dns`, `tls`, `proxy`,
    * `bad-http`, `network`; and the client's own `client-descriptors`, `client-ports`, `client-error`.
    */
   readonly kind: string;
@@ -69,6 +70,8 @@ export interface Observation {
   readonly choices?: number;
   /** How often it was sent again because the server closed a connection without starting it. */
   readonly resends?: number;
+  /** The texts that were embedded or ranked. Null for other requests, and absent in older records. */
+  readonly items?: number | null;
 }
 
 /** What the end of a request meant for its session. Times are from the session's first due time. */

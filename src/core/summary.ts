@@ -154,6 +154,8 @@ export interface CostSummary {
   readonly gpus: number;
   readonly gpu_price_per_hour: number | null;
   readonly output_tokens_per_s_per_gpu: number | null;
+  /** Present for embeddings and rerank. */
+  readonly items_per_s_per_gpu?: number;
   /** Each of these three is the whole cost of the run or window, divided by its unit. */
   readonly per_million_output_tokens: number | null;
   readonly per_million_tokens: number | null;
@@ -216,6 +218,8 @@ export interface Summary<Code extends string = FindingCode> {
   /** Why a partial run ended: `interrupted`, `error-rate`, `broke`, `crashed` or `missing-shards`. */
   readonly stop_cause: string | null;
   readonly simulated: boolean;
+  /** Present when replies hold no text, as with embeddings. */
+  readonly generates_text?: false;
   /** Present with `--label`. */
   readonly label?: string;
   readonly seed: number;
@@ -239,6 +243,9 @@ export interface Summary<Code extends string = FindingCode> {
     /** 1,000 divided by the median TPOT in ms. */
     readonly output_tokens_per_s_per_user: number | null;
     readonly goodput_rps: number | null;
+    /** Embedded inputs or ranked documents. Older summaries lack these two. */
+    readonly items_per_s?: number | null;
+    readonly input_tokens_per_s?: number | null;
   };
   readonly latency_ms: Readonly<Record<Metric, Statistics | null>>;
   /** Null without sessions. Older summaries lack it. */

@@ -1,3 +1,4 @@
+import type { BatchTask } from './batch.js';
 import type { MediaPart, Message, Turn } from './turn.js';
 
 /** A quantity that may vary: a length in tokens, a number of turns, or a pause in milliseconds. */
@@ -63,6 +64,12 @@ export interface DatasetSpec {
   readonly allowsOutsidePaths?: true;
   /** Present once the workload is prepared, if any row has media. */
   readonly media?: DatasetMedia;
+  /** Present when the back end takes batches, which a row may then hold. */
+  readonly task?: BatchTask;
+  /** The columns that a template or module sends. */
+  readonly columns?: readonly string[];
+  /** Present when its rows are whole batches. */
+  readonly hasBatches?: true;
   readonly order: 'shuffled' | 'file';
   readonly filters: Readonly<Partial<Record<'input' | 'output' | 'total' | 'turns', Bounds>>>;
   /** Null unless the file's times are the arrivals. */
@@ -73,6 +80,13 @@ export interface DatasetSpec {
   readonly digest: string | null;
   /** How many rows were selected, and whether any were skipped. Null until prepared. */
   readonly taken: { readonly rows: number; readonly hasGaps: boolean } | null;
+}
+
+/** How prompts are joined into one request. A null is the default. */
+export interface BatchSpec {
+  readonly task: BatchTask;
+  readonly size: Distribution | null;
+  readonly queryTokens: Distribution | null;
 }
 
 /** One kind of traffic. A run has one, or a weighted mix of several. */
@@ -107,6 +121,7 @@ export interface WorkloadEntry {
   /** Synthetic media in each message from the user. Absent without any. */
   readonly images?: ImagesSpec;
   readonly audio?: AudioSpec;
+  readonly batch?: BatchSpec;
 }
 
 export type ModelChoice =

@@ -8,6 +8,7 @@ import { hasMarker } from '../core/secrets.js';
 import { printable } from '../io/text.js';
 import { amountOf } from '../io/values.js';
 import { isFloor } from '../results/metrics/floors.js';
+import { describeBackend } from './backend-needs.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
 import { loadOf } from './load.js';
 import { forTranscription, withTranscriptLimit } from './media.js';
@@ -139,13 +140,13 @@ export async function makePlan(
 ): Promise<{ plan: Plan; secrets: Secrets; options: ParsedOptions }> {
   const parsed = parseRunOptions(given);
   const { target: typed, secrets } = targetOf(parsed);
-  const target = withTranscriptLimit(typed, parsed);
+  const { target, needs } = await describeBackend(withTranscriptLimit(typed, parsed), secrets);
   refuseMarkers(parsed.given);
   const options = withOneOutputLimit(parsed, target, notifier);
   for (const finding of suspiciousLimits(options.given)) notifier?.warn(finding);
   warnOfUnsentIgnoreEos(target, notifier);
   const seed = options.seed ?? freshSeed();
-  const described = await workloadOf(options);
+  const described = await workloadOf(options, needs);
   const workload = isTranscription(target) ? forTranscription(described, options) : described;
   const repeatable = omit(withoutSecrets(options.given, target), (spec) => spec.perHost);
 

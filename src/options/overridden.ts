@@ -2,6 +2,8 @@
  * Finds settings that others override or leave without effect. They are noted and not refused,
  * because a shared config file or a sweep may give them on purpose.
  */
+
+import { generatesText } from '../core/batch.js';
 import { isTranscription } from '../core/media.js';
 import type { Load, Plan } from '../core/plan.js';
 import { counted, formatMs } from '../io/text.js';
@@ -22,6 +24,7 @@ function idleRules(options: ParsedOptions, { load, target, workload }: Plan): Id
     [['caFile', 'insecure'], !hasTls, 'without an https:// or grpcs:// URL'],
     [['caFile'], hasTls && options.insecure, 'with --insecure'],
     [['bodyStyle'], !/^openai-(chat|completions)$/.test(target.backend), 'on this back end'],
+    [['outputTokens', 'ignoreEos'], !generatesText(target), 'when replies hold no text'],
     [['maxConcurrency'], hasStageCaps, 'when every stage has its own concurrency'],
     [
       ['modelChoice'],

@@ -1,5 +1,6 @@
 /** Every option of a run. `CONTRIBUTING.md` shows how to add one. */
 
+import { MAX_BATCH_SIZE } from '../core/batch.js';
 import { BODY_STYLES } from '../core/dialect.js';
 import type { JsonObject } from '../core/json.js';
 import { mapStrings } from '../core/json.js';
@@ -333,6 +334,19 @@ const PROMPT_OPTIONS = {
     parse: countsUpTo(MAX_TOKENS),
     perWorkload: true,
     axisRank: 2,
+  },
+  batchSize: {
+    usage: '--batch-size <n>',
+    help: 'inputs in an embeddings request, or documents in a rerank request, in the same forms; --input-tokens is the length of each (default: 1, or 10 documents)',
+    parse: countsUpTo(MAX_BATCH_SIZE),
+    perWorkload: true,
+    axisRank: 2,
+  },
+  queryTokens: {
+    usage: '--query-tokens <length>',
+    help: "tokens in a rerank request's synthetic query, in the same forms (default: 32)",
+    parse: countsUpTo(MAX_TOKENS),
+    perWorkload: true,
   },
   tokenizer: {
     usage: '--tokenizer <id-or-path>',

@@ -3,7 +3,7 @@ import { resolveBackend } from '../backends/catalog.js';
 import { DEFAULT_DIALECT, type Dialect } from '../core/dialect.js';
 import { userError } from '../core/errors.js';
 import { listOf } from '../core/json.js';
-import type { Secrets, Target } from '../core/plan.js';
+import type { Endpoint, Secrets, Target } from '../core/plan.js';
 import { endpointUrl } from '../core/url.js';
 import { separateBody } from '../core/withhold.js';
 import { type Parsed, parseOptions } from '../io/flags.js';
@@ -58,6 +58,15 @@ function withheldInPages({ serverMetrics }: RunOptions): Record<string, string>[
   return listOf(serverMetrics).map((page) => parseMetricsUrl('--server-metrics', page).withheld);
 }
 
+/** A gateway may have `/embed` or `/rerank` as its prefix, which another back end then shows. */
+function endpointFor({ endpoint, backend: implied }: ParsedUrl, options: ServerOptions): Endpoint {
+  const { base, route } = endpoint;
+  const chosen = options.backend ?? implied ?? '';
+  const isOwnRoute = chosen === implied || chosen === 'tei-rerank' || options.endpoint !== null;
+  if (isOwnRoute || (implied !== 'rerank' && implied !== 'tei-embeddings')) return endpoint;
+  return { ...endpoint, base: base + route, route: null };
+}
+
 function dialectOf({ bodyStyle, ignoreEos }: ServerOptions): Dialect {
   const dialect = { ...DEFAULT_DIALECT, ignoreEos: ignoreEos ?? DEFAULT_DIALECT.ignoreEos };
   if (bodyStyle === null) return dialect;
@@ -82,7 +91,7 @@ export function targetOf(options: ServerOptions): { target: Target; secrets: Sec
   const backend = options.backend ?? shared(urls, 'kind of route', (url) => url.backend);
 
   const target: Target = {
-    endpoints: urls.map((url) => url.endpoint),
+    endpoints: urls.map((url) => endpointFor(url, options)),
     simulated: false,
     backend: resolveBackend(backend ?? 'openai-chat'),
     models: options.model,

@@ -13,6 +13,8 @@ import { sumBy } from '../results/stats/statistics.js';
 import { fixed, meanOf } from '../workload/distribution.js';
 import { DEFAULT_INPUT_TOKENS, DEFAULT_OUTPUT_TOKENS } from '../workload/sessions/script.js';
 import { resolveTokenizer } from '../workload/tokenizer/reference.js';
+import type { BackendNeeds } from './backend-needs.js';
+import { batchOf } from './batch.js';
 import { syntheticMediaOf } from './media.js';
 import {
   isGiven,
@@ -41,7 +43,7 @@ const DATASET_KEYS = [
 ] as const;
 
 /** Null without `--dataset`. The code that reads files is loaded only with one. */
-async function datasetOf(options: ParsedOptions): Promise<DatasetSpec | null> {
+async function datasetOf(options: ParsedOptions, needs: BackendNeeds): Promise<DatasetSpec | null> {
   const { dataset: path, datasetColumn: column, datasetOrder: order } = options;
   if (path === null) {
     refuseUnused(options, [...DATASET_KEYS, ...TRACE_KEYS], '--dataset');
@@ -54,7 +56,12 @@ async function datasetOf(options: ParsedOptions): Promise<DatasetSpec | null> {
   }
 
   const { sniffDataset } = await import('../workload/dataset/container.js');
-  const { container, hasTimes, isTrace } = await sniffDataset(path, column, encoding);
+  const { container, hasTimes, isTrace, hasBatches } = await sniffDataset(
+    path,
+    column,
+    encoding,
+    needs,
+  );
   if (container === 'parquet') refuseUnused(options, ['datasetEncoding'], 'a text file');
   const isReplayAsked = TRACE_KEYS.some((key) => isGiven(options.given, key));
   const isTimed = options.traceTimes && (isTrace || (hasTimes && isReplayAsked));
@@ -75,6 +82,8 @@ async function datasetOf(options: ParsedOptions): Promise<DatasetSpec | null> {
     ...(encoding !== undefined && { encoding }),
     ...(!options.datasetMedia && { skipsMedia: true }),
     ...(options.allowOutsidePaths && { allowsOutsidePaths: true }),
+    ...needs,
+    ...(hasBatches && { hasBatches }),
     filters: Object.fromEntries(options.datasetFilter),
     blockTokens: options.traceBlockTokens,
     digest: null,
@@ -92,10 +101,12 @@ function impliesTurns({ turns, sessions, sessionCount, workloads }: ParsedOption
 /** One kind of traffic: a run's only workload, or an entry of its mix. */
 async function workloadEntryOf(
   options: ParsedOptions,
+  needs: BackendNeeds,
 ): Promise<Omit<WorkloadEntry, 'name' | 'weight'>> {
   const { prefixTokens: tokens, prefixCount: count, prefixShare: share } = options;
   if (tokens === null) refuseUnused(options, ['prefixCount', 'prefixShare'], '--prefix-tokens');
-  const dataset = await datasetOf(options);
+  const dataset = await datasetOf(options, needs);
+  const batch = batchOf(options, needs.task, dataset);
   const isSynthetic = dataset === null || options.inputTokens !== null;
   const isMultiTurn = options.multiTurn ?? impliesTurns(options);
   const defaultTurns = isSynthetic ? fixed(DEFAULT_TURNS) : null;
@@ -116,6 +127,7 @@ async function workloadEntryOf(
     sessionHeader: options.sessionHeader,
     dataset,
     ...syntheticMediaOf(options),
+    ...(batch && { batch }),
   };
 }
 
@@ -163,6 +175,7 @@ function listEntries(mix: unknown): JsonObject[] {
 async function readEntry(
   { name: typed, weight = 1, ...own }: JsonObject,
   defaults: RunOptions,
+  needs: BackendNeeds,
 ): Promise<WorkloadEntry> {
   const name = ifGiven('The name of a workload', typed, readText)?.normalize() ?? null;
   if (name === null || name !== printable(name, 100)) {
@@ -175,7 +188,11 @@ async function readEntry(
   const inherited = own.dataset ? { ...defaults, inputTokens: undefined } : defaults;
   try {
     const options = parseRunOptions({ ...inherited, ...own });
-    return { name, weight: readPositive('weight', weight), ...(await workloadEntryOf(options)) };
+    return {
+      name,
+      weight: readPositive('weight', weight),
+      ...(await workloadEntryOf(options, needs)),
+    };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     const { evidence, fix } = error;
@@ -184,16 +201,16 @@ async function readEntry(
   }
 }
 
-async function entriesOf(options: ParsedOptions): Promise<WorkloadEntry[]> {
+async function entriesOf(options: ParsedOptions, needs: BackendNeeds): Promise<WorkloadEntry[]> {
   if (options.workloads === null) {
     if (options.multiTurn === null && !impliesTurns(options)) {
       refuseUnused(options, ['thinkTime', 'history'], '--multi-turn');
     }
-    return [{ name: null, weight: 1, ...(await workloadEntryOf(options)) }];
+    return [{ name: null, weight: 1, ...(await workloadEntryOf(options, needs)) }];
   }
   const entries: WorkloadEntry[] = [];
   for (const typed of listEntries(options.workloads)) {
-    const entry = await readEntry(typed, options.given);
+    const entry = await readEntry(typed, options.given, needs);
     if (entries.some((other) => other.name === entry.name)) {
       throw badMix(`Two workloads are named "${entry.name}".`, 'Rename one.');
     }
@@ -215,8 +232,11 @@ function meanLength(entries: readonly WorkloadEntry[], side: 'input' | 'output')
 }
 
 /** Reads as much of any dataset as shows its format. */
-export async function workloadOf(options: ParsedOptions): Promise<WorkloadSpec> {
-  const entries = await entriesOf(options);
+export async function workloadOf(
+  options: ParsedOptions,
+  needs: BackendNeeds,
+): Promise<WorkloadSpec> {
+  const entries = await entriesOf(options, needs);
   return {
     tokenizer: options.tokenizer === null ? null : resolveTokenizer(options.tokenizer),
     tokenizerFile: null,

@@ -74,6 +74,7 @@ function columnsOf(plan: Plan): readonly Column[] {
     ['reasoning_tokens', (record) => record.reasoningTokens ?? null],
     ['choices', (record) => record.choices ?? null],
     ['tpot_not_measured', (record) => tpotObstacle(record)],
+    ['items', (record) => record.items ?? null],
   ];
 }
 

@@ -13,11 +13,13 @@ export interface CompletionRequest {
   readonly maxTokens: number;
   readonly isStreamed: boolean;
   readonly includesUsage: boolean;
+  /** For embeddings and rerank: the body of a reply that holds this share of the results. */
+  readonly batchReply?: (share: number, hasUsage: boolean) => string;
 }
 
 const DEFAULT_MAX_TOKENS = { chat: 128, completions: 16, transcriptions: 128 };
 
-function invalid(param: string, wanted: string): HttpError {
+export function invalid(param: string, wanted: string): HttpError {
   return new HttpError(400, `\`${param}\` must be ${wanted}.`, param);
 }
 
@@ -72,15 +74,19 @@ function readMaxTokens(body: JsonObject, route: Route, input: number, context: n
   );
 }
 
+export function readBody(bytes: Buffer): JsonObject {
+  const body = tryParseJson(bytes.toString());
+  if (isJsonObject(body)) return body;
+  throw new HttpError(400, 'The body must be a JSON object.');
+}
+
 /** Reads an OpenAI request, rejecting what vLLM rejects. Unknown fields are ignored. */
 export function readCompletionRequest(
   bytes: Buffer,
   route: Route,
   settings: SimSettings,
 ): CompletionRequest {
-  const body = tryParseJson(bytes.toString());
-  if (!isJsonObject(body)) throw new HttpError(400, 'The body must be a JSON object.');
-
+  const body = readBody(bytes);
   const model = readModel(body.model, settings);
   const input = route === 'chat' ? readMessages(body.messages) : readPromptText(body.prompt);
   const prompt = new Prompt(input, model, settings.cache.blockSize);

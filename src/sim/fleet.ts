@@ -1,4 +1,5 @@
 import { type AccountEntry, RequestAccounting } from './accounting.js';
+import { type BatchRoute, isBatchRoute, readBatchRequest } from './batch-request.js';
 import { BatchingReplica } from './batching-replica.js';
 import { type CompletionRequest, type Route, readCompletionRequest } from './completion-request.js';
 import type { SimConnection } from './connection.js';
@@ -28,6 +29,16 @@ export function makeReplica({ timing, cache }: SimSettings, timer: Timer): SimRe
     : new BatchingReplica(timing, new KvCache(cache), timer);
 }
 
+function readRequest(
+  route: Route | BatchRoute,
+  http: HttpRequest,
+  settings: SimSettings,
+): CompletionRequest {
+  if (isBatchRoute(route)) return readBatchRequest(http.body, route, settings);
+  if (route === 'transcriptions') return readTranscriptionRequest(http, settings);
+  return readCompletionRequest(http.body, route, settings);
+}
+
 /** Routes each completion request to a replica, and records it in the accounting. */
 export class Fleet {
   readonly accounting = new RequestAccounting();
@@ -41,15 +52,16 @@ export class Fleet {
     this.members = replicas.map((replica) => new ReplicaMetrics(replica));
   }
 
-  complete(route: Route, http: HttpRequest, connection: SimConnection, arrivalUs: number): void {
+  complete(
+    route: Route | BatchRoute,
+    http: HttpRequest,
+    connection: SimConnection,
+    arrivalUs: number,
+  ): void {
     const { accounting, settings } = this;
     const entry = accounting.arrive(http.headers.get('x-request-id') ?? null, http.body, arrivalUs);
     try {
-      const request =
-        route === 'transcriptions'
-          ? readTranscriptionRequest(http, settings)
-          : readCompletionRequest(http.body, route, settings);
-      this.generate(request, connection, entry);
+      this.generate(readRequest(route, http, settings), connection, entry);
     } catch (error) {
       accounting.close(entry, 'failed');
       throw error;

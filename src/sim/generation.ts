@@ -136,6 +136,11 @@ export class Generation implements SimRequest {
       const events = this.frameTokens(reason) + (usage ? format.usageEvent(usage) : '');
       this.stampWrite();
       connection.end(this.unsent + events + STREAM_END);
+    } else if (request.batchReply) {
+      const share = reason === 'length' ? 1 : this.generated / 2;
+      this.stampWrite();
+      this.context.entry.outputTokens = 0;
+      connection.send(200, 'application/json', request.batchReply(share, usage !== null));
     } else {
       const body = format.unstreamedBody(this.prompt.replyText(0, this.generated), reason, usage);
       this.stampWrite();

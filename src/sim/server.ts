@@ -4,6 +4,7 @@ import { nowUs } from '../core/clock.js';
 import { EXIT, errorCode, errorMessage, type UserError, userError } from '../core/errors.js';
 import { isJsonObject, tryParseJson } from '../core/json.js';
 import { printable } from '../io/text.js';
+import { BATCH_ROUTES } from './batch-request.js';
 import { type Handler, SimConnection } from './connection.js';
 import { Fleet } from './fleet.js';
 import { HttpError } from './http-error.js';
@@ -61,6 +62,7 @@ function serverRoutes(fleet: Fleet, settings: SimSettings): RouteEntry[] {
     ['POST', '/v1/chat/completions', fleet.complete.bind(fleet, 'chat')],
     ['POST', '/v1/completions', fleet.complete.bind(fleet, 'completions')],
     ['POST', '/v1/audio/transcriptions', fleet.complete.bind(fleet, 'transcriptions')],
+    ...BATCH_ROUTES.map((route): RouteEntry => ['POST', route, fleet.complete.bind(fleet, route)]),
     ['GET', '/v1/models', json(() => listModels(settings))],
     ['GET', '/health', (_, connection) => connection.send(200, 'text/plain', '')],
     ['GET', '/metrics', metrics],

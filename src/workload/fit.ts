@@ -1,6 +1,9 @@
 /** Fits conversations to the context limit, as `--too-long` specifies. */
+
+import { generatesText } from '../core/batch.js';
 import type { Plan } from '../core/plan.js';
 import type { WorkloadEntry, WorkloadSpec } from '../core/workload.js';
+import { queryRoom } from './batches.js';
 import {
   type ConversationScript,
   eachSent,
@@ -32,8 +35,10 @@ export interface Fitted {
 }
 
 export function hasVariedLengths({ multiTurn, parts }: WorkloadSpec): boolean {
-  const isFixed = ({ input, output }: WorkloadEntry): boolean =>
-    input?.kind === 'fixed' && output?.kind === 'fixed';
+  const isFixed = ({ input, output, batch }: WorkloadEntry): boolean =>
+    input?.kind === 'fixed' &&
+    output?.kind === 'fixed' &&
+    (batch?.size?.kind ?? 'fixed') === 'fixed';
   return multiTurn || parts.length > 1 || !parts.every(isFixed);
 }
 
@@ -42,13 +47,16 @@ export function contextBudget(plan: Plan, part: WorkloadEntry): ContextBudget {
   const server = part.contextLimit === null ? plan.server : null;
   const limit = part.contextLimit ?? server?.contextLimit ?? Number.POSITIVE_INFINITY;
   const inputLimit = server?.inputLimit ?? Number.POSITIVE_INFINITY;
-  const hasOutput = plan.target.backend !== 'openai-embeddings';
+  const hasOutput = generatesText(plan.target);
   const mayBeMarked = part.dataset !== null && plan.load.sessions !== undefined;
   return {
     limit: hasOutput ? limit : Number.POSITIVE_INFINITY,
     inputLimit: hasOutput ? inputLimit : Math.min(limit, inputLimit),
     tooLong: part.tooLong,
-    first: (plan.workload.templateTokens?.first ?? 0) + (mayBeMarked ? MARKER_TOKENS : 0),
+    first:
+      (plan.workload.templateTokens?.first ?? 0) +
+      (mayBeMarked ? MARKER_TOKENS : 0) +
+      queryRoom(part),
     later: plan.workload.templateTokens?.later ?? 0,
   };
 }
@@ -114,9 +122,26 @@ function cutStep(
   return cutTo > 0 ? { ...cut, cutTo } : null;
 }
 
+/** The limit applies to each document of a batch, with the query if there is one. */
+function fitBatch(script: ConversationScript, budget: ContextBudget): Fitted {
+  const lengthsOf = (role: string): number[] =>
+    script.messages.filter((message) => message.role === role).map(({ tokens }) => tokens);
+  const added = budget.first + (lengthsOf('query')[0] ?? 0);
+  const longest = added + Math.max(...lengthsOf('document'));
+  if (longest <= budget.inputLimit) return { script, tooLong: 0, longest: 0, longestInput: 0 };
+
+  const counts = { tooLong: 1, longest, longestInput: longest };
+  if (budget.tooLong === 'refuse' || budget.tooLong === 'send') return { script, ...counts };
+  const cutTo = budget.inputLimit - added;
+  const isKept = budget.tooLong === 'cut' && cutTo > 0;
+  const steps = isKept ? script.steps.map((step) => ({ ...step, cutTo })) : [];
+  return { script: { ...script, steps }, ...counts };
+}
+
 /** A turn that is dropped, or cannot be truncated enough, ends its conversation. */
 export function fit(script: ConversationScript, budget: ContextBudget): Fitted {
   if (!hasLimit(budget)) return { script, tooLong: 0, longest: 0, longestInput: 0 };
+  if (script.messages.at(-1)?.role === 'document') return fitBatch(script, budget);
 
   const needs = originalContexts(script, budget);
   const fitting = script.steps.map((step, turn) => (needs[turn] ?? 0) <= limitFor(step, budget));

@@ -25,7 +25,7 @@ export function relocateWorkload(spec: WorkloadSpec, map: (path: string) => stri
 export function workloadIdentity(spec: WorkloadSpec): unknown {
   const parts = spec.parts.map(({ dataset, ...part }) => {
     if (dataset === null) return { ...part, dataset };
-    const { path, taken, digest, media, ...reading } = dataset;
+    const { path, taken, digest, media, task, ...reading } = dataset;
     return { ...part, dataset: { ...reading, content: digest ?? path } };
   });
   const tokenizer = spec.tokenizerFile?.digest ?? spec.tokenizer;

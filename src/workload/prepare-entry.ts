@@ -3,6 +3,7 @@ import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { DatasetSpec, WorkloadEntry } from '../core/workload.js';
 import { counted, formatNumber } from '../io/text.js';
+import { promptCounter } from './batches.js';
 import type { Demand } from './demand.js';
 import { type ContextBudget, contextBudget, type FitCount, hasLimit } from './fit.js';
 import type { ScriptSource } from './sessions/script.js';
@@ -88,6 +89,9 @@ function reportFit(
 /** Enough draws to find a length that one request in a few thousand has. */
 const MAX_SAMPLE_DRAWS = 20_000;
 
+/** Enough batches to show their mean size. */
+const SAMPLE_BATCHES = 4096;
+
 export interface PrepareContext {
   readonly plan: Plan;
   readonly sizer: Sizer | null;
@@ -127,9 +131,9 @@ async function prepareSynthetic(
 ): Promise<PreparedEntry> {
   const budget = contextBudget(plan, part);
   if (hasLimit(budget)) {
-    const draws = isUniform(part)
-      ? 1
-      : Math.min(demand.requests, demand.conversations, MAX_SAMPLE_DRAWS);
+    const requests = Math.min(demand.requests, demand.conversations);
+    const prompts = part.batch ? promptCounter(part, plan.seed)(requests) : requests;
+    const draws = isUniform(part) ? 1 : Math.min(prompts, MAX_SAMPLE_DRAWS);
     const count = countSyntheticFit(part, plan.seed, budget, draws);
     const subject = { noun: nounOf(part), isCounted: sizer !== null, isDrawn: true };
     reportFit(count, budget, { ...subject, isSample: isUniform(part) }, notifier);
@@ -154,7 +158,8 @@ async function prepareDataset(
   const { describeDataset, rejectIfAllFiltered } = await import('./dataset/describe.js');
   const dataset = { ...given, digest: null, taken: null };
   const rows = Math.min(demand.conversations, part.pool ?? demand.conversations);
-  const quota = { rows, requests: demand.requests };
+  const rowsIn = part.batch ? promptCounter(part, plan.seed) : (requests: number) => requests;
+  const quota = { rows: rowsIn(rows), requests: rowsIn(demand.requests) };
   const progress = { signal, status: (message: string) => notifier.status(message) };
   const request = { plan, part, dataset, sizer, quota, progress };
   const open = await openDataset(request);
@@ -172,8 +177,11 @@ async function prepareDataset(
 
   const taken = { rows: selection.size, hasGaps: selection.seen > selection.size };
   const media = facts.media && { kinds: facts.media.kinds, remoteKinds: facts.media.remoteKinds };
-  const isExhausted = selection.seen === open.candidates || selection.size === part.pool;
-  const distinct = { conversations: selection.size, requests: selection.requests };
+  const isExhausted =
+    selection.seen === open.candidates ||
+    (part.pool !== null && selection.size === rowsIn(part.pool));
+  const requests = Math.floor((selection.requests * SAMPLE_BATCHES) / rowsIn(SAMPLE_BATCHES));
+  const distinct = { conversations: selection.size, requests };
   return {
     part: {
       ...part,

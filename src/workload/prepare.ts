@@ -1,3 +1,4 @@
+import { taskOf } from '../core/batch.js';
 import { userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
@@ -83,8 +84,10 @@ function predict(
 
   const sources = prepared.map(({ source }) => source);
   const stats = workloadStats(plan, mixOf(plan, sources), STATS_LIMIT);
-  const predictedCachedShare = stats.cachedTokens / sumOf(stats.input);
-  notifier.note(sharingNote(stats, predictedCachedShare));
+  // Encoders attend in both directions, and so cannot reuse a prefix.
+  const isEncoder = taskOf(plan.target) !== undefined;
+  const predictedCachedShare = isEncoder ? null : stats.cachedTokens / sumOf(stats.input);
+  if (predictedCachedShare !== null) notifier.note(sharingNote(stats, predictedCachedShare));
   return {
     inputTokens: Math.round(meanOf(stats.input)),
     outputTokens: Math.round(meanOf(stats.output)),

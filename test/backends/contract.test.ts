@@ -42,7 +42,12 @@ test('every back end that generates text has a contract sample', () => {
   const covered = [...Object.values(STREAMS), ...Object.values(WHOLES)].map(
     (sample) => sample.target.backend,
   );
-  expect(BACKEND_NAMES.filter((name) => !covered.includes(name))).toEqual(['openai-embeddings']);
+  expect(BACKEND_NAMES.filter((name) => !covered.includes(name))).toEqual([
+    'openai-embeddings',
+    'tei-embeddings',
+    'rerank',
+    'tei-rerank',
+  ]);
 });
 
 describe.each(Object.entries(STREAMS))('%s, streamed', (_name, sample) => {

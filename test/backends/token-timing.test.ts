@@ -58,7 +58,7 @@ function generations({ has }) {
 test('every back end that streams has generated replies', () => {
   const covered = Object.values(FORMATS).map(({ target }) => target.backend);
   const others = BACKEND_NAMES.filter((name) => !covered.includes(name));
-  expect(others).toEqual(['openai-embeddings', 'mii']);
+  expect(others).toEqual(['openai-embeddings', 'tei-embeddings', 'rerank', 'tei-rerank', 'mii']);
 });
 
 describe.each(Object.entries(FORMATS))('%s', (_name, format) => {

@@ -86,6 +86,9 @@ export class Exchange implements Receiver {
   onHead(status: number, headers: ResponseHeaders): void {
     this.status = status;
     this.reply.hasLength = headers['content-length'] !== undefined;
+    // TEI's own routes count tokens only here.
+    const computed = headers['x-compute-tokens'];
+    if (computed !== undefined) this.reply.usage(Number(computed));
     if (status >= 300) {
       const hint = headers.location === undefined ? '' : `Redirected to ${headers.location} `;
       this.errorBody = { chunks: [], size: 0, hint };
@@ -210,6 +213,7 @@ export class Exchange implements Receiver {
       tpotBasis: isTimed ? tpotBasis : null,
       choices: reply.choices,
       resends: this.resends,
+      items: reply.items,
       finishReason: reply.finishReason === null ? null : printableWord(redact(reply.finishReason)),
     });
   }

@@ -7,6 +7,7 @@ import { callId, MAX_CALLS } from '../../core/tools.js';
 import type { Stamp } from '../../core/transport.js';
 import type { Message, Turn } from '../../core/turn.js';
 import { errorBodyText, errorText } from '../../io/error-body.js';
+import { counted } from '../../io/text.js';
 import type { Framer, FrameSink } from '../../transport/framing/framer.js';
 import { createFramer } from '../../transport/framing/framing.js';
 import type { EventTemplate } from './event-template.js';
@@ -50,6 +51,7 @@ export class Reply implements Required<ReplySink>, FrameSink {
   cachedTokens: number | null = null;
   reasoningTokens: number | null = null;
   finishReason: string | null = null;
+  items: number | null = null;
   /** Empty unless the text is kept. */
   replyText = '';
   asideText = '';
@@ -261,6 +263,16 @@ export class Reply implements Required<ReplySink>, FrameSink {
 
   end(): void {
     this.isOver = true;
+  }
+
+  results(count: number, sent: number, expected = sent): void {
+    if (count === expected) {
+      this.items = sent;
+      this.end();
+      return;
+    }
+    const message = `The reply holds ${counted(count, 'result')} and should hold ${expected}`;
+    this.stop({ kind: 'wrong-count', message });
   }
 
   fail(message: string): void {

@@ -1,4 +1,5 @@
 import { asObject } from '../../backends/frame.js';
+import { taskOf } from '../../core/batch.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { userOutputLimit } from '../../core/output-limit.js';
 import type { Target } from '../../core/plan.js';
@@ -56,10 +57,12 @@ async function fetchOllamaContext(replica: Replica, names: string[]): Promise<Fo
   return { kind: 'ollama', ...smallestLimits(names.map((name) => findListed(loaded, name))) };
 }
 
+/** TEI has the same route. */
 async function fetchTgiContext(replica: Replica): Promise<FoundFacts> {
   const info = await getObject(replica, '/info');
   const contextLimit = tokenCount(info.max_total_tokens);
   const inputLimit = tokenCount(info.max_input_tokens ?? info.max_input_length);
+  if ('max_client_batch_size' in info && 'model_type' in info) return { kind: 'tei', inputLimit };
   return contextLimit === null ? {} : { kind: 'tgi', contextLimit, inputLimit };
 }
 
@@ -86,7 +89,8 @@ async function fetchUnlisted(probed: ProbedReplica, listed: ContextFacts): Promi
   const names = handshakes.map(({ turn }) => turn.model);
   if (backend === 'ollama' || hasTags) return fetchOllamaContext(replica, names);
   const mayBeTgi = backend === 'tgi' || (listed.kind === null && models.length === 1);
-  return mayBeTgi ? fetchTgiContext(replica) : {};
+  const mayBeTei = listed.kind === null && taskOf(replica.plan.target) !== undefined;
+  return mayBeTgi || mayBeTei ? fetchTgiContext(replica) : {};
 }
 
 /** The smallest limits of these models, which the earlier probes have loaded. */

@@ -29,8 +29,19 @@ export const NEWER_LIMIT_FIELD: FieldFallback = {
   note: 'The server refuses or ignores max_tokens, so the output limit is sent as max_completion_tokens.',
 };
 
+const TEI_TEXTS: FieldFallback = {
+  field: /`texts`/,
+  change: { ranksTexts: true },
+  note: "The server takes TEI's form of rerank, so documents are sent as texts.",
+};
+
 /** In the order in which they are tried and reported. The first is needed most often. */
-export const FIELD_FALLBACKS = [NO_IGNORE_EOS, NO_STREAM_USAGE, NEWER_LIMIT_FIELD] as const;
+export const FIELD_FALLBACKS = [
+  NO_IGNORE_EOS,
+  NO_STREAM_USAGE,
+  NEWER_LIMIT_FIELD,
+  TEI_TEXTS,
+] as const;
 
 export function withFallbacks(target: Target, fallbacks: readonly FieldFallback[]): Target {
   const changes = fallbacks.map(({ change }) => change);

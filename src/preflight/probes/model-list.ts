@@ -1,5 +1,6 @@
 import { asCount, asObject } from '../../backends/frame.js';
 import { loadBackend } from '../../backends/load.js';
+import { taskOf } from '../../core/batch.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import type { Endpoint } from '../../core/plan.js';
 import type { SideReply, SideRequest } from '../../core/probe.js';
@@ -136,10 +137,12 @@ async function fetchPages(replica: Replica, route: string): Promise<Listing> {
 export async function fetchListing(replica: Replica): Promise<Listing> {
   const { plan, endpoint } = replica;
   const listing = await fetchPages(replica, listRoute(endpoint));
-  if (listing.kind !== 'kubeai' || plan.target.backend !== 'openai-embeddings') return listing;
+  const task = taskOf(plan.target);
+  if (listing.kind !== 'kubeai' || task === undefined) return listing;
 
   // KubeAI lists only the models that generate text, unless it is asked for others.
-  return fetchPages(replica, `${listRoute(endpoint)}?feature=TextEmbedding`);
+  const feature = task === 'rerank' ? 'Reranking' : 'TextEmbedding';
+  return fetchPages(replica, `${listRoute(endpoint)}?feature=${feature}`);
 }
 
 /** The listed model that a name selects. Ollama adds a tag, and SGLang takes `base:adapter`. */

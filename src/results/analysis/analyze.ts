@@ -62,6 +62,8 @@ async function summarizeSteadyState(
       output_tokens_per_s: whole.tokens.output === null ? null : rate('outputTokens'),
       output_tokens_per_s_per_user: tokensPerSPerUser(group.latency_ms.tpot?.p50),
       goodput_rps: whole.goodput === undefined ? null : rate('goodRequests'),
+      items_per_s: whole.throughput.items_per_s ? rate('items') : null,
+      input_tokens_per_s: whole.tokens.input === null ? null : rate('inputTokens'),
     },
     interval_ms: Object.fromEntries(
       measured.map((metric) => [metric, intervalsOf(window, metric)]),
@@ -130,6 +132,7 @@ function summarizeCost(
     gpus,
     gpu_price_per_hour: gpuPrice,
     output_tokens_per_s_per_gpu: tokensPerS === null ? null : tokensPerS / gpus,
+    ...(throughput.items_per_s && { items_per_s_per_gpu: throughput.items_per_s / gpus }),
     per_million_output_tokens: priceOf(1e6, tokensPerS),
     per_million_tokens: priceOf(1e6, allTokensPerS),
     per_thousand_requests: priceOf(1000, requestsPerS),

@@ -72,7 +72,7 @@ export async function measureRun(
       return (client.ttft_error_bound_ms?.[`p${percent}`] ?? 0) / gaps;
     },
     rate: (flow) => (confidence) => {
-      const whole = throughput[FLOWS[flow]];
+      const whole = throughput[FLOWS[flow]] ?? null;
       const found = completions.rate(flow, confidence);
       if (whole === null || found === null) return null;
       if (window !== null || found.value === 0) return found;
@@ -135,10 +135,15 @@ const ERRORS: FigureSpec = {
   }),
 };
 
-export function figuresToCompare(hasWaits: boolean, hasGoodput: boolean): FigureSpec[] {
+export function figuresToCompare(
+  hasWaits: boolean,
+  hasGoodput: boolean,
+  hasItems = true,
+): FigureSpec[] {
   const metrics: IntervalMetric[] = ['ttft', 'tpot', 'e2e'];
   if (hasWaits) metrics.push('ttft_from_due', 'e2e_from_due');
   const flows: Flow[] = ['requests', 'outputTokens'];
+  if (hasItems) flows.push('items', 'inputTokens');
   if (hasGoodput) flows.push('goodRequests');
 
   const latencies = metrics.flatMap((metric) =>

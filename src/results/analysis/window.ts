@@ -23,6 +23,8 @@ export const FLOWS = {
   requests: 'requests_per_s',
   outputTokens: 'output_tokens_per_s',
   goodRequests: 'goodput_rps',
+  items: 'items_per_s',
+  inputTokens: 'input_tokens_per_s',
 } as const;
 export type Flow = keyof typeof FLOWS;
 
@@ -72,6 +74,8 @@ export class WindowMetrics {
     requests: perBatch(),
     outputTokens: perBatch(),
     goodRequests: perBatch(),
+    items: perBatch(),
+    inputTokens: perBatch(),
   };
 
   constructor(run: StoredRun, window: Window, groupsPerBatch: boolean) {
@@ -147,6 +151,8 @@ export class WindowMetrics {
     const good = isGood(this.limits, record, durations) ? 1 : 0;
     addTo(this.flows.requests, endedIn, 1);
     addTo(this.flows.outputTokens, endedIn, record.outputTokens ?? 0);
+    addTo(this.flows.items, endedIn, record.items ?? 0);
+    addTo(this.flows.inputTokens, endedIn, record.inputTokens ?? 0);
     addTo(this.flows.goodRequests, endedIn, good);
     if (dueIn < 0) return;
 

@@ -6,6 +6,8 @@ import type { SloResult, Summary } from '../../core/summary.js';
 export const FLOOR_METRICS = [
   'requests_per_s',
   'output_tokens_per_s',
+  'items_per_s',
+  'input_tokens_per_s',
   'goodput_rps',
   'goodput',
 ] as const;
@@ -30,7 +32,7 @@ export function withFloors({ floors = [] }: Plan, summary: Summary): Summary {
     const metric = floor.metric as FloorMetric;
     const value = metric === 'goodput' ? (goodput?.attainment ?? null) : throughput[metric];
     const field = metric === 'goodput' ? 'goodput_rps' : metric;
-    return judgeFloor(floor, value, not_measured[`throughput.${field}`]);
+    return judgeFloor(floor, value ?? null, not_measured[`throughput.${field}`]);
   });
   return { ...summary, slo: [...summary.slo.filter((slo) => !slo.at_least), ...results] };
 }

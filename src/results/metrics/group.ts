@@ -27,6 +27,7 @@ const ZERO_COUNTS = {
   cachedReported: 0,
   reasoningTokens: 0,
   reasoningReported: 0,
+  items: 0,
 };
 
 type GroupCounts = typeof ZERO_COUNTS;
@@ -74,6 +75,7 @@ export class Group {
     counts.outputTokens += record.outputTokens ?? 0;
     counts.cachedTokens += record.cachedTokens ?? 0;
     counts.askedTokens += record.askedTokens * (record.choices ?? 1);
+    counts.items += record.items ?? 0;
     counts.reasoningTokens += record.reasoningTokens ?? 0;
     if (typeof record.reasoningTokens === 'number') counts.reasoningReported++;
     if (record.cachedTokens !== null) counts.cachedReported++;

@@ -1,3 +1,4 @@
+import { generatesText } from '../../core/batch.js';
 import type { Finding } from '../../core/finding.js';
 import type { Plan } from '../../core/plan.js';
 import { type ClientSummary, SUMMARY_FORMAT, type Summary } from '../../core/summary.js';
@@ -122,6 +123,7 @@ const SECTIONS = ['load', 'tokens', 'throughput', 'latency_ms', 'media', 'client
 const NEEDS_ALL_RECORDS = /^throughput\.|^load\.sent_rps/;
 const NO_MEDIA_USAGE =
   'The server did not report it for every request, and only it can count media';
+const OF_OUTPUT = /output|reasoning|ttf|tpot|itl/;
 const NO_USAGE = 'The server did not report it for every request; --tokenizer would count it';
 
 function reasonFor(path: string, plan: Plan, metrics: RunMetrics): string {
@@ -144,9 +146,11 @@ function reasonFor(path: string, plan: Plan, metrics: RunMetrics): string {
   if (succeeded === 0) return 'No request succeeded';
   if (path.startsWith('media.')) return metrics.media.reasonFor(path);
   if (path === 'tokens.input' && metrics.media.wasSent) return NO_MEDIA_USAGE;
+  if (path === 'throughput.items_per_s') return 'The requests were not embeddings or rerank';
+  if (!generatesText(plan.target) && OF_OUTPUT.test(path)) return 'The replies hold no text';
   if (path === 'tokens.cached') return 'The server did not report cached tokens';
   if (path === 'tokens.reasoning') return 'The server did not report reasoning tokens';
-  if (/^tokens\.|^throughput\.output/.test(path)) return NO_USAGE;
+  if (/^tokens\.|^throughput\.(in|out)put/.test(path)) return NO_USAGE;
   if (metrics.evidence.unstreamed === succeeded) return 'The replies were not streamed';
   const { unsampled, untimedEvents } = metrics.evidence;
   if (path === 'latency_ms.itl' && unsampled + untimedEvents > 0) {
@@ -222,6 +226,7 @@ export function summarize(
     status: stops.length === 0 ? 'complete' : 'partial',
     stop_cause: stops[0]?.cause ?? null,
     simulated: plan.target.simulated,
+    ...(!generatesText(plan.target) && { generates_text: false }),
     ...(plan.label !== undefined && { label: plan.label }),
     seed: plan.seed,
     started_at: shards[0]?.host.startedAt ?? null,
@@ -238,6 +243,8 @@ export function summarize(
       output_tokens_per_s: perSecond(tokens.output),
       output_tokens_per_s_per_user: tokensPerSPerUser(latency_ms.tpot?.p50),
       goodput_rps: null,
+      items_per_s: perSecond(metrics.all.counts.items || null),
+      input_tokens_per_s: perSecond(tokens.input),
     },
     latency_ms,
     media: metrics.media.summary(perSecond),

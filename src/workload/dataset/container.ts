@@ -1,7 +1,7 @@
 /** Detects a dataset's file format from its content. The extension only breaks ties. */
 
 import { tryParseJson } from '../../core/json.js';
-import type { Container } from '../../core/workload.js';
+import type { Container, DatasetSpec } from '../../core/workload.js';
 import { BadRows } from './bad-rows.js';
 import { type DatasetFile, notText, openDatasetFile, sampleText } from './bytes.js';
 import { jsonTable, textTable } from './json-table.js';
@@ -100,6 +100,7 @@ export interface DatasetKind {
   readonly hasTimes: boolean;
   /** Whether most have a time and a length, which makes the time an arrival. */
   readonly isTrace: boolean;
+  readonly hasBatches: boolean;
 }
 
 /** Detects the kind of dataset from its first good rows. */
@@ -107,11 +108,12 @@ export async function sniffDataset(
   path: string,
   column: string | null,
   encoding?: string,
+  needs: Pick<DatasetSpec, 'task' | 'columns'> = {},
 ): Promise<DatasetKind> {
   const file = await openDatasetFile(path, encoding);
   const container = await detectContainer(file, column);
   const table = await openTable(file, container, column);
-  const read = rowReader({ column, decimalMark: table.decimalMark });
+  const read = rowReader({ ...needs, column, decimalMark: table.decimalMark });
   const bad = new BadRows(path, container);
 
   for await (const batch of table.batches) {
@@ -127,7 +129,8 @@ export async function sniffDataset(
       const timed = rows.filter((row) => row.time !== null);
       const areMost = (some: readonly Row[]): boolean => some.length * 2 >= rows.length;
       const isTrace = areMost(timed.filter((row) => row.isTrace));
-      return { container, hasTimes: areMost(timed), isTrace };
+      const hasBatches = rows.some(({ messages }) => messages.at(-1)?.role === 'document');
+      return { container, hasTimes: areMost(timed), isTrace, hasBatches };
     }
     if (bad.count >= MAX_ROWS_TRIED) break;
   }

@@ -46,7 +46,7 @@ export class DatasetIndex {
     this.facts = file.facts;
     this.indexFd = file.fd;
     this.datasetFd = openSync(dataset.path, 'r');
-    this.readRow = rowReader({ column: dataset.column, decimalMark: '.' });
+    this.readRow = rowReader({ ...dataset, decimalMark: '.' });
   }
 
   entry(row: number): IndexEntry {
@@ -119,8 +119,8 @@ function changed(path: string): Error {
 
 /** The settings that affect how a file is parsed into rows. */
 export function readingKey(dataset: DatasetSpec): unknown[] {
-  const { container, column, replay, blockTokens, encoding } = dataset;
-  return [container, column, replay !== null, blockTokens, encoding, dataset.skipsMedia];
+  const { container, column, replay, blockTokens, encoding, skipsMedia, task, columns } = dataset;
+  return [container, column, replay !== null, blockTokens, encoding, skipsMedia, task, columns];
 }
 
 /** Opens the cached index, or builds it if it is missing or stale. */

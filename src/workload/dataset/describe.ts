@@ -1,5 +1,7 @@
 /** Reports how a dataset was read, and rejects one that leaves nothing to send. */
+
 import { basename } from 'node:path';
+import { generatesText } from '../../core/batch.js';
 import { findingsIn, type Notifier } from '../../core/finding.js';
 import type { DatasetSpec } from '../../core/workload.js';
 import { counted, formatMs, formatNumber, printable } from '../../io/text.js';
@@ -115,7 +117,7 @@ export function describeDataset(
     const share = `${formatNumber(selection.filtered)} of the ${counted(selection.seen, 'row')}`;
     notifier.note(`${filtersOf(dataset)} left out ${share} that were examined.`);
   }
-  if (facts.withoutOutput > 0 && part.output === null) {
+  if (facts.withoutOutput > 0 && part.output === null && generatesText(request.plan.target)) {
     const which =
       facts.withoutOutput === facts.rows ? 'any row' : counted(facts.withoutOutput, 'row');
     notifier.note(

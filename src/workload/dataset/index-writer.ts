@@ -113,7 +113,7 @@ class Indexer {
     private readonly table: Table,
     private readonly output: IndexOutput,
   ) {
-    this.read = rowReader({ column: dataset.column, decimalMark: table.decimalMark });
+    this.read = rowReader({ ...dataset, decimalMark: table.decimalMark });
     this.times = dataset.replay === null ? null : new TimeColumn(table.decimalMark);
     this.media = new MediaIndexer(dataset, (text) => ({
       offset: output.position,

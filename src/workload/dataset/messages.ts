@@ -11,7 +11,16 @@ import { pairTools, withCallIds } from './tool-pairs.js';
 import { isCallPart, isResultPart, jsonText, readCalls, readResult } from './tools.js';
 import { holdsSomething, kindByName, type ReportUnsent, unusedFields } from './unsent.js';
 
-export const ROLES = ['user', 'assistant', 'system', 'developer', 'tool', TOOLS_ROLE] as const;
+export const ROLES = [
+  'user',
+  'assistant',
+  'system',
+  'developer',
+  'tool',
+  TOOLS_ROLE,
+  'query',
+  'document',
+] as const;
 
 /** ShareGPT's speaker for a message whose text is tool calls. */
 const CALLER = 'function_call';

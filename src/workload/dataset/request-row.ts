@@ -26,10 +26,12 @@ export function readRequestRow(
   columns: Columns,
   field: string,
   read: (value: unknown) => Row,
+  batchFields: readonly string[],
 ): Row {
+  const isSetByRun = (name: string): boolean => SET_BY_RUN.test(name) || batchFields.includes(name);
   const entries = Object.entries(outer[field] as JsonObject);
-  const row = read(Object.fromEntries(entries.filter(([name]) => SET_BY_RUN.test(name))));
-  const rest = entries.filter(([name]) => !SET_BY_RUN.test(name));
+  const row = read(Object.fromEntries(entries.filter(([name]) => isSetByRun(name))));
+  const rest = entries.filter(([name]) => !isSetByRun(name));
   const time = readTime(outer, columns);
 
   const unsent = row.unsent.flatMap((part) => withinRequest(field, part));

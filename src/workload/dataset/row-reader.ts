@@ -2,8 +2,10 @@
 
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import type { MediaPart } from '../../core/turn.js';
+import type { DatasetSpec } from '../../core/workload.js';
 import { placeMedia, takeMedia } from '../media/row-media.js';
 import { MAX_TOKENS } from '../sessions/script.js';
+import { batchContent, batchFields } from './batch-row.js';
 import { type Columns, findColumns, firstGiven, readTime } from './columns.js';
 import { idNumber } from './ids.js';
 import { readMessages } from './messages.js';
@@ -14,7 +16,7 @@ import { lengthsContent, type RowContent, textColumn, textContent } from './row-
 import { BadRow, type DecimalMark, quoted } from './table.js';
 import { kindByName, type UnsentKind, unusedFields } from './unsent.js';
 
-export interface RowSettings {
+export interface RowSettings extends Pick<DatasetSpec, 'task' | 'columns'> {
   readonly column: string | null;
   readonly decimalMark: DecimalMark | null;
 }
@@ -55,11 +57,13 @@ function unusedKind(name: string, columns: Columns, content: RowContent): Unsent
 }
 
 function readFields(row: JsonObject, columns: Columns, settings: RowSettings): Row {
-  const text = textColumn(row, columns, settings.column);
+  const batch = settings.task && batchContent(row, settings.task, settings.column);
+  const text = batch?.column ?? textColumn(row, columns, settings.column);
   const content =
-    text === undefined
+    batch ??
+    (text === undefined
       ? lengthsContent(row, columns, settings.decimalMark)
-      : textContent(row, columns, text);
+      : textContent(row, columns, text));
   const outputTokens = readOutputTokens(row, columns, settings.decimalMark);
   if (text === undefined && outputTokens === null && columns.outputTokens.length > 0) {
     throw new BadRow('it has no output length');
@@ -124,7 +128,10 @@ export function rowReader(settings: RowSettings): (value: unknown) => Row {
       const messages = readMessages([{ role: 'user', content: value }], () => {});
       return { ...EMPTY_ROW, format: 'prompts', sendMode: 'conversation', messages };
     }
-    if (Array.isArray(value)) return read({ messages: value });
+    if (Array.isArray(value))
+      return read(
+        settings.task && typeof value[0] === 'string' ? { texts: value } : { messages: value },
+      );
     if (!isJsonObject(value)) throw new BadRow('it is not an object with fields');
     const taken = takeMedia(value, settings.column);
     if (taken !== null) return readWithMedia(taken.rest, taken.media, settings, read);
@@ -140,7 +147,13 @@ export function rowReader(settings: RowSettings): (value: unknown) => Row {
     const request = isPlain ? undefined : columns.batch.find((name) => isJsonObject(value[name]));
     return request === undefined
       ? readFields(value, columns, settings)
-      : readRequestRow(value, columns, request, read);
+      : readRequestRow(
+          value,
+          columns,
+          request,
+          read,
+          batchFields(value[request] as JsonObject, settings.task),
+        );
   };
   return read;
 }

@@ -4,7 +4,12 @@ import { setImmediate } from 'node:timers/promises';
 import type { DatasetSpec } from '../../core/workload.js';
 import { counted } from '../../io/text.js';
 import { type ContextBudget, FitCount, fit } from '../fit.js';
-import { type ConversationScript, inputTokensOf, totalTokens } from '../sessions/script.js';
+import {
+  type ConversationScript,
+  eachSent,
+  inputTokensOf,
+  totalTokens,
+} from '../sessions/script.js';
 import type { DatasetIndex, DatasetProgress } from './dataset-index.js';
 import type { IndexEntry } from './entry.js';
 import { NumberList } from './number-list.js';
@@ -85,11 +90,14 @@ async function computeCuts(
   script: ConversationScript,
   { lengths }: RowContext,
 ): Promise<void> {
-  for (const { cutTo, upTo } of script.steps) {
-    const { stored, synthetic = [] } = script.messages[upTo - 1] ?? {};
-    const kept = (cutTo ?? 0) - totalTokens(synthetic);
-    if (stored && kept > 0) await lengths.computeCut(entry, stored.message, kept);
+  const cuts: [message: number, tokens: number][] = [];
+  for (const step of script.steps.filter(({ cutTo }) => cutTo !== null)) {
+    eachSent(script, step, ({ stored, synthetic, tokens: whole }, tokens) => {
+      const kept = tokens - totalTokens(synthetic);
+      if (stored && tokens < whole && kept > 0) cuts.push([stored.message, kept]);
+    });
   }
+  for (const [message, tokens] of cuts) await lengths.computeCut(entry, message, tokens);
 }
 
 /** Takes the first candidates unexamined. Valid only if none needs filtering or token counting. */

@@ -1,6 +1,7 @@
 import type { Plan } from '../../core/plan.js';
 import type { DatasetSpec, Replay, TimeUnit, WorkloadEntry } from '../../core/workload.js';
 import { formatMs, formatNumber } from '../../io/text.js';
+import { inBatches } from '../batches.js';
 import { type ContextBudget, contextBudget, fit, hasLimit } from '../fit.js';
 import type { ScriptSource } from '../sessions/script.js';
 import type { Sizer } from '../tokenizer/sizer.js';
@@ -169,7 +170,11 @@ export async function openDataset(request: DatasetRequest): Promise<OpenDataset>
       : await select(candidates, quota, { index, dataset, context, budget, progress });
     lengths.save();
 
-    const source = sourceOf(index, selection, context, budget, timeline);
+    const source = inBatches(
+      sourceOf(index, selection, context, budget, timeline),
+      part,
+      plan.seed,
+    );
     return { source, facts, selection, candidates: candidates.size, timeline };
   } catch (error) {
     index.close();

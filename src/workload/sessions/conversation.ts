@@ -14,6 +14,7 @@ import {
   leadingSegments,
   type MessageSpec,
   type RowText,
+  repeatedTokens,
   replyOf,
   type ScriptTurn,
   segmentKey,
@@ -108,7 +109,7 @@ export class ScriptedConversation implements Conversation {
     const messages: Message[] = [];
     let tools: ToolDefinition[] | undefined;
     let prompt = '';
-    let inputTokens = 0;
+    let inputTokens = repeatedTokens(script);
     const add = (message: Message): void => {
       const text = messageText(message);
       prompt = messages.length === 0 ? text : `${prompt}\n${text}`;

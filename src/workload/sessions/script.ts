@@ -47,7 +47,7 @@ export interface ScriptTurn {
   readonly outputTokens: number;
   /** Messages before this one, except system messages, are left out to fit the context. */
   readonly from: number;
-  /** The tokens that its last message is cut to, else null. */
+  /** The tokens that its last message, or each document of a batch, is cut to; else null. */
   readonly cutTo: number | null;
   /** The earlier steps that must end first. By default, the previous one. */
   readonly after?: readonly number[];
@@ -208,13 +208,19 @@ export function eachSent(
     isOpened ||= isOpening;
 
     const message = inPass(script, written, isOpening);
-    const isLast = place === step.upTo - 1;
-    visit(message, isLast && step.cutTo !== null ? step.cutTo : message.tokens, place);
+    const mayBeCut = place === step.upTo - 1 || message.role === 'document';
+    const most = (mayBeCut ? step.cutTo : null) ?? message.tokens;
+    visit(message, Math.min(most, message.tokens), place);
   }
 }
 
+/** A reranker reads and counts its query again with each document after the first. */
+export function repeatedTokens({ messages }: ConversationScript): number {
+  return messages[0]?.role === 'query' ? messages[0].tokens * (messages.length - 2) : 0;
+}
+
 export function inputTokensOf(script: ConversationScript, step: ScriptTurn): number {
-  let sum = 0;
+  let sum = repeatedTokens(script);
   eachSent(script, step, (_, tokens) => {
     sum += tokens;
   });

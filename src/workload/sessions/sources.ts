@@ -1,5 +1,6 @@
 import type { Plan } from '../../core/plan.js';
 import type { WorkloadEntry, WorkloadSpec } from '../../core/workload.js';
+import { inBatches } from '../batches.js';
 import { contextBudget } from '../fit.js';
 import { syntheticSource } from '../synthetic/source.js';
 import { bankWriter, PLAIN_VOCABULARY, type TextWriter } from '../synthetic/text-writer.js';
@@ -32,7 +33,9 @@ export async function drawnSource(
   part: WorkloadEntry,
   sizer: Sizer | null,
 ): Promise<ScriptSource> {
-  const source = syntheticSource(part, plan.seed, contextBudget(plan, part));
+  const single = part.batch === undefined ? part : { ...part, pool: null };
+  const prompts = syntheticSource(single, plan.seed, contextBudget(plan, part));
+  const source = inBatches(prompts, part, plan.seed);
   if (part.dataset === null) return source;
   const { corpusWriter, openCorpus } = await import('../dataset/corpus.js');
   const corpus = await openCorpus(part.dataset, sizer);
