@@ -52,7 +52,7 @@ async function traceRate(plan: Plan, windowMs: number): Promise<number> {
 
 async function peakRate(plan: Plan, windowMs: number): Promise<number | null> {
   const { kind, rate, rateCounts, stages } = plan.load;
-  if (kind === 'closed') return null;
+  if (kind === 'closed') return plan.load.userRate ?? null;
   if (kind === 'trace') return traceRate(plan, windowMs);
   const ends = stages.flatMap((stage) => [stage.rate?.from ?? 0, stage.rate?.to ?? 0]);
   const turns = rateCounts === 'requests' ? 1 : (await previewWorkload(plan)).turns.mean;
@@ -75,7 +75,9 @@ function withoutAmounts(options: RunOptions, plan: Plan): RunOptions {
     traceWindow: undefined,
     traceUnit: undefined,
   };
-  return { ...Object.fromEntries(rest), arrival, burstiness, ...untimed };
+  // The turns may have been implied by --sessions, which is left out.
+  const turns = plan.workload.multiTurn && options.workloads === undefined && { multiTurn: true };
+  return { ...Object.fromEntries(rest), arrival, burstiness, ...untimed, ...turns };
 }
 
 export async function readShape(
@@ -88,7 +90,8 @@ export async function readShape(
   const preparation = { notifier: { ...SILENT, status: notifier.status }, signal, offline: true };
   const { plan, host } = await prepareRun(options, preparation);
   const { load, workload, target } = plan;
-  if (load.kind === 'closed' && load.stages.length === 0 && given.maxConcurrency === undefined) {
+  const hasCap = given.maxConcurrency !== undefined || load.sessions !== undefined;
+  if (load.kind === 'closed' && load.stages.length === 0 && !hasCap) {
     notifier.note(`No load was given, so --rate ${DEFAULT_RATE} is assumed.`);
     return readShape({ ...given, rate: DEFAULT_RATE }, settings, notifier, signal);
   }

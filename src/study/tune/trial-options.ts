@@ -19,7 +19,7 @@ const SCREEN_SHARE = 1 / 3;
 /** Stands in for `{port}` where no server has been started. */
 export const SAMPLE_PORT = { port: 8000 };
 
-const LOAD_KEYS = ['rate', 'conversationRate', 'maxConcurrency', 'stage'] as const;
+const LOAD_KEYS = ['rate', 'conversationRate', 'maxConcurrency', 'sessions', 'stage'] as const;
 
 /** Triton would take a `run.` dimension for a config field. Commands may use it as a placeholder. */
 export function serverPart({ server }: TuneFile, setting: JsonObject): JsonObject {
@@ -59,7 +59,7 @@ export async function screeningOptions(options: RunOptions): Promise<RunOptions>
   const duration = hasDuration ? durationS * SCREEN_SHARE : undefined;
   if (load.requests === null) return { ...options, duration, requests: undefined };
 
-  const twoRounds = 2 * readInteger('max-concurrency', load.maxConcurrency ?? 1);
+  const twoRounds = 2 * readInteger('max-concurrency', load.maxConcurrency ?? load.sessions ?? 1);
   const requests = Math.max(twoRounds, Math.ceil(load.requests * SCREEN_SHARE));
   return { ...options, duration, requests: Math.min(requests, load.requests) };
 }
