@@ -7,12 +7,12 @@ import type { FromWorker, ToWorker, WorkerTask } from '../src/core/worker-messag
 import { openTransport } from '../src/engine/exchange/request.js';
 import type { WorkerResult } from '../src/results/metrics/run-metrics.js';
 import { type OpenReader, openReader } from '../src/transport/socket/open-reader.js';
-import { sendsMedia } from '../src/workload/media/carried.js';
 import { openWorkload } from '../src/workload/open.js';
-import { MediaEncoder } from './media-encoder.js';
 import { RequestPrefetcher } from './prefetcher.js';
 import { Recorder } from './recorder.js';
+import { DirectBuilder } from './request-builder.js';
 import { RequestSender, type WorkerContext } from './request-sender.js';
+import { needsThread, ThreadedBuilder } from './threaded-builder.js';
 import { warmUp } from './warm-up.js';
 
 /** Handles the scheduler's messages until `finish`. Resolves to the run's elapsed time. */
@@ -46,15 +46,17 @@ async function work(task: WorkerTask, opened: OpenReader): Promise<WorkerResult>
   const { reader, fallbackReason } = opened;
   const { plan, secrets, shard } = task;
   const { target } = plan;
-  const [backend, workload] = await Promise.all([loadBackend(target, secrets), openWorkload(plan)]);
+  const backend = await loadBackend(target, secrets);
+  const builder = needsThread(plan, backend)
+    ? new ThreadedBuilder(task)
+    : new DirectBuilder(task, backend, await openWorkload(plan));
   const firstAddress = task.index * shard.count + shard.index;
   const transports = await Promise.all(
     target.endpoints.map((endpoint) =>
       openTransport(backend.framing, { endpoint, target, secrets, firstAddress }, reader),
     ),
   );
-  const mediaEncoder = sendsMedia(plan) ? new MediaEncoder({ target, secrets }) : null;
-  const prefetcher = new RequestPrefetcher(task, backend, workload, mediaEncoder);
+  const prefetcher = new RequestPrefetcher(task, builder);
   await prefetcher.fill();
   if (backend.framing !== 'grpc') await warmUp(task, reader);
   const recorder = new Recorder(plan, task.file, transports);
@@ -62,8 +64,7 @@ async function work(task: WorkerTask, opened: OpenReader): Promise<WorkerResult>
   const context = { task, backend, transports, reader, prefetcher, recorder };
   const endUs = await serve(context, fallbackReason);
   const writeError = await recorder.close(endUs);
-  await mediaEncoder?.close();
-  await Promise.allSettled([workload.close(), ...transports.map((transport) => transport.close())]);
+  await Promise.allSettled([builder.close(), ...transports.map((transport) => transport.close())]);
   return { metrics: recorder.metrics.toData(), writeError };
 }
 

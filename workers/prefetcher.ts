@@ -1,42 +1,21 @@
-import { crc32 } from 'node:zlib';
-import type { Backend } from '../src/core/backend.js';
 import { nowUs } from '../src/core/clock.js';
-import { errorMessage } from '../src/core/errors.js';
-import { hasMedia, type MediaCounts } from '../src/core/media.js';
-import type { Endpoint } from '../src/core/plan.js';
-import { type OutgoingRequest, TransportError } from '../src/core/transport.js';
-import type { Message, Turn } from '../src/core/turn.js';
 import type { WorkerTask } from '../src/core/worker-messages.js';
-import type { Conversation, Workload } from '../src/core/workload.js';
-import { addSecrets, encodeTurn } from '../src/engine/exchange/request.js';
-import { ordinal, replicaOf, shareOf } from '../src/engine/schedule/shards.js';
-import type { MediaEncoder } from './media-encoder.js';
+import { ordinal, shareOf } from '../src/engine/schedule/shards.js';
+import type { Building, PreparedRequest, RequestBuilder } from './request-builder.js';
 
 const WINDOW_BYTES = 64 * 1024 * 1024;
-/** A closed loop sends all its first requests at once, which no encoder can keep up with. */
-const FIRST_MEDIA_BYTES = 1024 * 1024 * 1024;
+/** A closed loop sends all its first requests at once, which no thread can keep up with. */
+const FIRST_REQUESTS_BYTES = 1024 * 1024 * 1024;
 /** A request that is already due waits behind these, and their size is not known yet. */
 const MAX_ENCODING = 4;
 const WINDOW_SECONDS = 0.25;
 const MIN_WINDOW = 32;
-/** The encoder's thread has a low priority, and may fall behind for a while. */
-const MEDIA_RESERVE = 32;
+/** The builder's thread has a low priority, and may fall behind for a while. */
+const THREAD_RESERVE = 32;
 /** A cap holds the real rate below the one asked for, so little more than the cap is needed. */
 const MAX_BEYOND_CAP = 1024;
 const BATCH_SIZE = 12;
 const SLICE_US = 500;
-
-/** A turn, encoded and ready to send. */
-export interface PreparedRequest {
-  readonly conversation: Conversation;
-  readonly turn: Turn;
-  readonly replica: number;
-  /** An error when the back end could not encode this turn. */
-  readonly request: OutgoingRequest | TransportError;
-  readonly bytes: number;
-  readonly checksum: number;
-  readonly media?: MediaCounts;
-}
 
 /** Prefetch progress through this worker's measured (sign 1) or warm-up (sign -1) conversations. */
 interface Cursor {
@@ -47,26 +26,10 @@ interface Cursor {
   readonly sign: 1 | -1;
 }
 
-type Unencoded = Pick<PreparedRequest, 'conversation' | 'turn' | 'replica'>;
-
-function notBuilt(unencoded: Unencoded, reason: string): PreparedRequest {
-  const request = new TransportError('client-error', `Encoding failed: ${reason}`);
-  return { ...unencoded, request, bytes: 0, checksum: 0 };
-}
-
-async function buildWithMedia(
-  encoder: MediaEncoder,
-  unencoded: Unencoded,
-): Promise<PreparedRequest> {
-  const encoded = await encoder.encode({ turn: unencoded.turn, replica: unencoded.replica });
-  if (typeof encoded === 'string') return notBuilt(unencoded, encoded);
-  return { ...unencoded, ...encoded, bytes: encoded.request.body?.length ?? 0 };
-}
-
-/** Builds requests, and keeps a sliding window of first turns ready to send. */
+/** Keeps a sliding window of first turns ready to send. */
 export class RequestPrefetcher {
-  private readonly ready = new Map<number, PreparedRequest | Promise<PreparedRequest>>();
-  /** Requests that wait for a dataset's row. These promises never reject. */
+  private readonly ready = new Map<number, Building>();
+  /** Requests that wait for a dataset's row or the builder's thread. These promises never reject. */
   private readonly building = new Set<Promise<unknown>>();
   private readonly measured: Cursor;
   private readonly warmup: Cursor;
@@ -77,9 +40,7 @@ export class RequestPrefetcher {
 
   constructor(
     private readonly task: WorkerTask,
-    private readonly backend: Backend,
-    private readonly workload: Workload,
-    private readonly mediaEncoder: MediaEncoder | null = null,
+    readonly builder: RequestBuilder,
   ) {
     const { load } = task.plan;
     this.stride = task.shard.count * task.workers;
@@ -91,21 +52,21 @@ export class RequestPrefetcher {
     this.warmup = { next: first, ahead: 0, end: load.warmupMs > 0 ? unlimited : 0, sign: -1 };
     const arrivals = ((load.rate ?? 0) * WINDOW_SECONDS) / this.stride;
     const capped = (load.maxConcurrency ?? unlimited) / this.stride + MAX_BEYOND_CAP;
-    const reserve = mediaEncoder === null ? 0 : MEDIA_RESERVE;
+    const reserve = builder.isThreaded ? THREAD_RESERVE : 0;
     this.window = Math.max(MIN_WINDOW, Math.min(arrivals, capped)) + reserve;
   }
 
   /** Fills the window before the load, with room for all of a closed loop's first requests. */
   async fill(): Promise<void> {
-    const { kind, maxConcurrency } = this.task.plan.load;
+    const { kind, maxConcurrency, sessions } = this.task.plan.load;
     const steadyWindow = this.window;
     if (kind === 'closed') {
-      this.window += shareOf(maxConcurrency ?? 0, { index: 0, count: this.stride });
-      if (this.mediaEncoder !== null) this.windowBytes = FIRST_MEDIA_BYTES / this.task.workers;
+      this.window += shareOf(sessions ?? maxConcurrency ?? 0, { index: 0, count: this.stride });
+      if (this.builder.isThreaded) this.windowBytes = FIRST_REQUESTS_BYTES / this.task.workers;
     }
     while (this.buildOne(this.warmup) || this.buildOne(this.measured)) {
       // A request's bytes count towards the window only once it is built.
-      const most = this.mediaEncoder === null ? MIN_WINDOW : MAX_ENCODING;
+      const most = this.builder.isThreaded ? MAX_ENCODING : MIN_WINDOW;
       if (this.building.size >= most) await Promise.all(this.building);
     }
     await Promise.all(this.building);
@@ -122,12 +83,12 @@ export class RequestPrefetcher {
   }
 
   /** A conversation's first turn. If not prefetched it is built now, which shows as send lag. */
-  takeFirst(index: number): PreparedRequest | Promise<PreparedRequest> {
+  takeFirst(index: number): Building {
     const cursor = index < 0 ? this.warmup : this.measured;
     const prepared = this.ready.get(index);
     if (prepared === undefined) {
       cursor.next = Math.max(cursor.next, ordinal(index) + this.stride);
-      return this.buildFirst(index);
+      return this.builder.build(index, 0, []);
     }
     this.ready.delete(index);
     cursor.ahead--;
@@ -135,44 +96,10 @@ export class RequestPrefetcher {
     return prepared;
   }
 
-  build(
-    conversation: Conversation,
-    index: number,
-    replies: readonly (Message | undefined)[],
-  ): PreparedRequest | Promise<PreparedRequest> {
-    const { plan, secrets } = this.task;
-    const { endpoints, requestIdHeader } = plan.target;
-    let turn = conversation.turn(index, replies);
-    if (requestIdHeader !== null) {
-      const id = `${turn.conversation}-${turn.turn}`;
-      turn = { ...turn, headers: { ...turn.headers, [requestIdHeader]: id } };
-    }
-
-    const replica = replicaOf(turn.conversation, endpoints.length);
-    if (this.mediaEncoder !== null && hasMedia(turn)) {
-      return buildWithMedia(this.mediaEncoder, { conversation, turn, replica });
-    }
-    try {
-      const wire = encodeTurn(this.backend, endpoints[replica] as Endpoint, turn);
-      const request = addSecrets(wire, secrets, this.backend);
-      const bytes = (request.body?.length ?? 0) + request.path.length;
-      const checksum = crc32(request.body ?? wire.path);
-      return { conversation, turn, replica, request, bytes, checksum };
-    } catch (error) {
-      return notBuilt({ conversation, turn, replica }, errorMessage(error));
-    }
-  }
-
-  private buildFirst(index: number): PreparedRequest | Promise<PreparedRequest> {
-    const conversation = this.workload.conversation(index);
-    if (!(conversation instanceof Promise)) return this.build(conversation, 0, []);
-    return conversation.then((loaded) => this.build(loaded, 0, []));
-  }
-
   private buildOne(cursor: Cursor): boolean {
     if (cursor.ahead >= this.window || cursor.next >= cursor.end) return false;
     if (this.bytes >= this.windowBytes && cursor.ahead > 0) return false;
-    if (this.mediaEncoder !== null && this.building.size >= MAX_ENCODING) return false;
+    if (this.builder.isThreaded && this.building.size >= MAX_ENCODING) return false;
     const index = cursor.sign === 1 ? cursor.next : -cursor.next - 1;
     cursor.next += this.stride;
     cursor.ahead++;
@@ -183,7 +110,7 @@ export class RequestPrefetcher {
     };
     // The window may reach past a trace's end. A failure counts only if the request is then taken.
     try {
-      const prepared = this.buildFirst(index);
+      const prepared = this.builder.build(index, 0, []);
       if (prepared instanceof Promise) {
         this.ready.set(index, prepared);
         const building: Promise<unknown> = prepared.then(

@@ -15,7 +15,7 @@ import { SparseHistogram } from '../src/results/stats/histogram.js';
 import { sumOf } from '../src/results/stats/statistics.js';
 import { storedBlock } from '../src/results/store/blocks.js';
 import { LogWriter } from '../src/results/store/log-file.js';
-import type { PreparedRequest } from './prefetcher.js';
+import type { PreparedRequest } from './request-builder.js';
 import type { WorkerSession } from './sessions.js';
 
 /** Blocks are small, so that a flush is brief and a crash loses little. */
@@ -38,11 +38,10 @@ type TokenCount = readonly [tokens: number | null, source: CountSource | null];
 
 function inputCount(
   observation: Observation,
-  { conversation, turn, media }: PreparedRequest,
+  { counted, turn, media }: PreparedRequest,
 ): TokenCount {
   if (observation.inputTokens !== null) return [observation.inputTokens, 'server'];
-  if (conversation.counted && !media && turn.inputTokens !== null)
-    return [turn.inputTokens, 'tokenizer'];
+  if (counted && !media && turn.inputTokens !== null) return [turn.inputTokens, 'tokenizer'];
   return [null, null];
 }
 
@@ -80,7 +79,7 @@ export function makeRecord(
     turn: scheduled.turn,
     model: prepared.turn.model,
     replica: prepared.replica,
-    workload: prepared.conversation.workload,
+    workload: prepared.workload,
     stage: stageAt(plan.load.stages, scheduled.dueUs)?.name ?? null,
     context: session && contextRange(inputTokens ?? prepared.turn.inputTokens ?? 0),
     session: session?.end({ turn: scheduled.turn, outcome, answerUs, lastUs, endUs }) ?? null,

@@ -12,8 +12,9 @@ import type { ScheduledRequest } from '../src/engine/schedule/admission.js';
 import { durationsOf } from '../src/results/metrics/durations.js';
 import type { SocketReader } from '../src/transport/socket/socket.js';
 import { type HeartbeatListener, startHeartbeat } from './heartbeat.js';
-import type { PreparedRequest, RequestPrefetcher } from './prefetcher.js';
+import type { RequestPrefetcher } from './prefetcher.js';
 import { makeRecord, type RecordContext, type Recorder } from './recorder.js';
+import type { Building, PreparedRequest } from './request-builder.js';
 import { SendQueue } from './send-queue.js';
 import { WorkerSession } from './sessions.js';
 
@@ -33,7 +34,7 @@ export interface WorkerContext {
 
 /** undici holds a body until its reply ends. Detaching it lets the next minor collection free it. */
 function releaseBody(request: PreparedRequest['request']): void {
-  const buffer = request instanceof TransportError ? null : request.body?.buffer;
+  const buffer = 'kind' in request ? null : request.body?.buffer;
   if (buffer instanceof ArrayBuffer) structuredClone(buffer, { transfer: [buffer] });
 }
 
@@ -45,9 +46,10 @@ export class RequestSender implements HeartbeatListener {
   private readonly settings: ExchangeSettings & RecordContext;
   private readonly keepsAllText: boolean;
   private readonly open = new Set<Exchange>();
-  private readonly hasSessions: boolean;
-  /** A promise while a session's first request waits for its row. */
+  /** A promise while a session's first request is being built. */
   private readonly sessions = new Map<number, WorkerSession | Promise<void>>();
+  /** Later steps that were built before they are due. */
+  private readonly builtAhead = new Map<ScheduledRequest, Building>();
   private completions: number[] = [];
   private isPostScheduled = false;
   private postedUs = 0;
@@ -67,9 +69,12 @@ export class RequestSender implements HeartbeatListener {
       redactReply: replyRedactor(secrets, context.backend),
     };
     this.keepsAllText = plan.recordEvents || plan.workload.tokenizer !== null;
-    this.hasSessions =
-      plan.workload.multiTurn || (plan.load.sessions ?? plan.load.sessionCount) !== undefined;
-    this.queue = new SendQueue(context.reader, zeroUs, (due) => this.prepareAndSend(due));
+    this.queue = new SendQueue(
+      context.reader,
+      zeroUs,
+      (due) => this.prepareAndSend(due),
+      (queued) => this.buildAhead(queued),
+    );
     this.sampler = new GapSampler(plan.target.dialect.ignoreEos);
     this.stopHeartbeat = startHeartbeat(this);
   }
@@ -99,33 +104,47 @@ export class RequestSender implements HeartbeatListener {
     this.postCompletions();
   }
 
-  private prepareAndSend(scheduled: ScheduledRequest): void {
-    const { prefetcher } = this.context;
-    const session = this.sessions.get(scheduled.conversation);
-    if (session instanceof Promise) {
-      void session.then(() => this.prepareAndSend(scheduled));
-      return;
-    }
-    if (session !== undefined) {
-      const { conversation, replies } = session;
-      const next = prefetcher.build(conversation, scheduled.turn, replies);
-      if (next instanceof Promise) void next.then((built) => this.send(scheduled, built, session));
-      else this.send(scheduled, next, session);
-      return;
-    }
+  /** A step that is dispatched early is built while it waits, so that it leaves on time. */
+  private buildAhead(scheduled: ScheduledRequest): void {
+    const { builder } = this.context.prefetcher;
+    const session = builder.isThreaded ? this.sessions.get(scheduled.conversation) : undefined;
+    if (!(session instanceof WorkerSession)) return;
 
-    const prepared = prefetcher.takeFirst(scheduled.conversation);
-    if (!(prepared instanceof Promise)) {
-      this.sendFirst(scheduled, prepared);
+    const building = builder.build(scheduled.conversation, scheduled.turn, session.replies);
+    this.builtAhead.set(scheduled, building);
+  }
+
+  /** A failure to build is left unhandled: it ends the worker, and the run is partial. */
+  private prepareAndSend(scheduled: ScheduledRequest): void {
+    const { conversation, turn } = scheduled;
+    const session = turn === 0 ? undefined : this.sessions.get(conversation);
+    if (session === undefined) {
+      this.prepareFirst(scheduled);
+    } else if (session instanceof Promise) {
+      void session.then(() => this.prepareAndSend(scheduled));
+    } else {
+      const { builder } = this.context.prefetcher;
+      const built =
+        this.builtAhead.get(scheduled) ?? builder.build(conversation, turn, session.replies);
+      this.builtAhead.delete(scheduled);
+      if (built instanceof Promise)
+        void built.then((ready) => this.send(scheduled, ready, session));
+      else this.send(scheduled, built, session);
+    }
+  }
+
+  private prepareFirst(scheduled: ScheduledRequest): void {
+    const built = this.context.prefetcher.takeFirst(scheduled.conversation);
+    if (!(built instanceof Promise)) {
+      this.sendFirst(scheduled, built);
       return;
     }
-    // A dataset read error is left unhandled: it ends the worker, and the run is partial.
-    const sent = prepared.then((built) => this.sendFirst(scheduled, built));
-    if (this.hasSessions) this.sessions.set(scheduled.conversation, sent);
+    const sent = built.then((ready) => this.sendFirst(scheduled, ready));
+    if (scheduled.turns > 1) this.sessions.set(scheduled.conversation, sent);
   }
 
   private sendFirst(scheduled: ScheduledRequest, prepared: PreparedRequest): void {
-    const session = this.hasSessions ? new WorkerSession(prepared.conversation, scheduled) : null;
+    const session = prepared.graph && new WorkerSession(prepared.graph, scheduled);
     if (session !== null) this.sessions.set(scheduled.conversation, session);
     this.send(scheduled, prepared, session);
   }
@@ -137,9 +156,9 @@ export class RequestSender implements HeartbeatListener {
   ): void {
     if (this.isFinished) return;
     const { backend, transports, recorder } = this.context;
-    const { conversation, request } = prepared;
+    const { request } = prepared;
     const hasNextTurn = scheduled.turn + 1 < scheduled.turns;
-    const isReplyUsed = hasNextTurn && conversation.usesReplies;
+    const isReplyUsed = hasNextTurn && prepared.usesReplies;
     const reply = new Reply(backend, prepared.turn, this.keepsAllText || isReplyUsed);
     const sample = this.sampler.startStream(prepared.turn.outputTokens, hasNextTurn);
 
@@ -151,7 +170,7 @@ export class RequestSender implements HeartbeatListener {
         sample.end(events, endUs - (lastUs ?? endUs));
         if (session !== null && isReplyUsed) session.replies[scheduled.turn] = reply.message();
       }
-      if (session?.isOver) this.sessions.delete(scheduled.conversation);
+      if (session?.isOver) this.forget(scheduled.conversation);
       this.report(scheduled, record);
       if (scheduled.conversation >= 0) recorder.add(record, reply.times);
     };
@@ -159,8 +178,13 @@ export class RequestSender implements HeartbeatListener {
     const exchange = new Exchange(reply, this.settings, onSettled, sample, upload);
 
     this.open.add(exchange);
-    if (request instanceof TransportError) exchange.onError(request);
+    if ('kind' in request) exchange.onError(new TransportError(request.kind, request.message));
     else exchange.start(transports[prepared.replica] as Transport, request);
+  }
+
+  private forget(conversation: number): void {
+    this.sessions.delete(conversation);
+    this.context.prefetcher.builder.forget(conversation);
   }
 
   /** Queues a completion for the scheduler, in the `COMPLETION` layout. */

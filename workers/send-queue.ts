@@ -21,6 +21,7 @@ export class SendQueue {
     reader: SocketReader,
     private readonly zeroUs: number,
     private readonly send: (request: ScheduledRequest) => void,
+    private readonly onQueued: (request: ScheduledRequest) => void,
   ) {
     this.alarm = reader.createAlarm(() => this.immediate ?? this.sendDue());
   }
@@ -42,6 +43,7 @@ export class SendQueue {
         requests[index--] = previous;
       }
       requests[index] = request;
+      this.onQueued(request);
     }
     if (this.immediate === null) this.sendDue();
   }

@@ -1,6 +1,6 @@
 import type { RequestRecord, SessionMark } from '../src/core/record.js';
 import type { Message } from '../src/core/turn.js';
-import type { Conversation, SessionGraph } from '../src/core/workload.js';
+import type { SessionGraph } from '../src/core/workload.js';
 import type { ScheduledRequest } from '../src/engine/schedule/admission.js';
 import { SessionProgress } from '../src/engine/schedule/session.js';
 
@@ -10,7 +10,6 @@ type Ending = Pick<RequestRecord, 'turn' | 'outcome' | 'answerUs' | 'lastUs' | '
 export class WorkerSession {
   /** The live replies so far, by step. */
   readonly replies: (Message | undefined)[] = [];
-  private readonly graph: SessionGraph;
   private readonly progress: SessionProgress;
   private readonly startUs: number;
   private ended = 0;
@@ -18,12 +17,11 @@ export class WorkerSession {
   private hasFailed = false;
 
   constructor(
-    readonly conversation: Conversation,
+    private readonly graph: SessionGraph,
     first: ScheduledRequest,
   ) {
-    this.graph = conversation.graph();
     this.startUs = first.dueUs;
-    this.progress = new SessionProgress(this.graph, first.turns, first.clearedUs);
+    this.progress = new SessionProgress(graph, first.turns, first.clearedUs);
   }
 
   get isOver(): boolean {

@@ -18,6 +18,7 @@ import type { SocketReader } from '../src/transport/socket/socket.js';
 import { LONE_REQUEST } from '../src/workload/sessions/graph.js';
 import { RequestPrefetcher } from './prefetcher.js';
 import { Recorder } from './recorder.js';
+import { DirectBuilder } from './request-builder.js';
 import { RequestSender } from './request-sender.js';
 
 /** A few requests get the code compiled. A high rate needs it optimized, which takes thousands. */
@@ -96,7 +97,7 @@ async function sendAll(
   const transports = await Promise.all(
     target.endpoints.map((endpoint) => openTransport('sse', { endpoint, target, secrets }, reader)),
   );
-  const prefetcher = new RequestPrefetcher(task, backend, WORKLOAD);
+  const prefetcher = new RequestPrefetcher(task, new DirectBuilder(task, backend, WORKLOAD));
   const recorder = new Recorder(plan, null, []);
   const sender = new RequestSender({ task, backend, transports, reader, prefetcher, recorder }, 0);
 

@@ -184,3 +184,8 @@ export interface Plan {
   /** The flags that repeat this run, with its seed and without its secrets. */
   readonly command: readonly string[];
 }
+
+/** Whether requests are counted in sessions, even if each session has only one. */
+export function hasSessions({ workload, load }: Plan): boolean {
+  return workload.multiTurn || load.sessions !== undefined || load.sessionCount !== undefined;
+}

@@ -64,3 +64,23 @@ test('a recycled session gets a fresh start, and only the first ones start part-
   expect([summary.sessions.completed, summary.sessions.duration_ms.count]).toEqual([3, 2]);
   expect(summary.verdict.findings.map(({ code }) => code)).not.toContain('prompts-reused');
 });
+
+test('long contexts, which another thread builds, are sent whole with their live replies', async () => {
+  const server = await mockServer(({ headers }, response) =>
+    sendStream(response, [token(`to ${headers['x-id']}`), DONE]),
+  );
+  const { summary } = await runJson([
+    ...['--url', server.url, '--model', 'm', '--no-preflight', '--request-id-header', 'x-id'],
+    ...['--sessions', 2, '--session-count', 3, '--turns', 2, '--input-tokens', 20_000],
+    ...['--think-time', 'uniform:0s:80ms', '--workers', 1],
+  ]);
+
+  const sent = (id) => server.requests.find(({ headers }) => headers['x-id'] === id).body.messages;
+  for (const session of [0, 1, 2]) {
+    const [first, reply, second] = sent(`${session}-1`);
+    expect([first, reply.content]).toEqual([sent(`${session}-0`)[0], `to ${session}-0`]);
+    expect(second.content.split(' ')).toHaveLength(20_000);
+  }
+  expect(summary.sessions.completed).toBe(3);
+  expect(Object.keys(summary.by_context)).toEqual(['16k-32k', '32k-64k']);
+});
