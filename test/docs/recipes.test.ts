@@ -30,7 +30,7 @@ test('a deployment is gated in CI', async () => {
   expect(lenient.read('slo.xml')).toContain('failures="0" errors="0"');
   expect(lenient.read('regression.xml').match(/(?<=<testcase name=")[^"]*/g)).toEqual([
     'gate',
-    ...['ttft.p90', 'tpot.p50', 'errors'].map((name) => `candidate: ${name} within 10%`),
+    ...['ttft.p90', 'tpot.p50', 'errors'].map((name) => `candidate (2): ${name} within 10%`),
   ]);
 });
 
