@@ -22,6 +22,7 @@ const COMMANDS: Readonly<Record<string, string>> = {
   tune: "Search a server's settings",
   vllm: "Run a command line of vLLM's or KubeAI's benchmark, as typed",
   'genai-perf': 'Run a command line of GenAI-Perf, as typed',
+  aiperf: 'Run a command line of AIPerf, as typed',
   k8s: 'Spread one run over Kubernetes pods',
 };
 

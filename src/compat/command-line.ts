@@ -43,7 +43,9 @@ function splitWord(word: string): [name: string, value: string | undefined] {
 }
 
 function readOccurrence(words: string[], flags: readonly ToolFlag[]): Occurrence {
-  const [typedName, attached] = splitWord(words.shift() ?? '');
+  const word = words.shift() ?? '';
+  const isName = flags.some((flag) => namesOf(flag).includes(word));
+  const [typedName, attached] = isName ? [word] : splitWord(word);
   const flag = findFlag(typedName, flags);
   if (flag.status === 'unsupported') throw unsupportedFlag(typedName, flag.help, 'Leave it out.');
 
@@ -58,8 +60,8 @@ function readOccurrence(words: string[], flags: readonly ToolFlag[]): Occurrence
 
 /** Reading a flag marks it as used, so that every flag without effect can be reported. */
 export class CommandLine {
-  private readonly occurrences: Occurrence[] = [];
-  private readonly used = new Set<string>();
+  private occurrences: Occurrence[] = [];
+  private used = new Set<string>();
 
   /** If two of `flags` share a name, the first wins. */
   constructor(
@@ -76,6 +78,17 @@ export class CommandLine {
       }
       this.occurrences.push(readOccurrence(words, flags));
     }
+  }
+
+  /** The same line with other values for some of its flags. Reading either marks both. */
+  withValues(values: ReadonlyMap<string, string>): CommandLine {
+    const line = new CommandLine([], this.flags);
+    line.used = this.used;
+    line.occurrences = this.occurrences.map((occurrence) => {
+      const value = values.get(mainName(occurrence.flag));
+      return value === undefined ? occurrence : { ...occurrence, values: [value] };
+    });
+    return line;
   }
 
   private occurrencesOf(name: string): Occurrence[] {

@@ -44,7 +44,7 @@ const COMMAND_LINE = /^( *)loadgen (--.*)$/gm;
 const CORRECTABLE_FLAGS = ['--url', '--backend', '--endpoint', '--model'];
 /** Warm-up drops the pacing, and the dataset, whose rows it would put in the server's cache. */
 const NOT_IN_WARM_UP =
-  /^(rate|conversationRate|arrival|burstiness|exactRate|stage|onOff|duration|warmup|startAt|slo|dataset.*|trace.*)$/;
+  /^(rate|conversationRate|arrival|burstiness|exactRate|stage|onOff|duration|warmup|startAt|slo|dataset.*|trace.*|sessions|session(Count|Start)|userRate|drain|junit|markdown)$/;
 const NATIVE_FLAGS_HINT =
   'Any other flag of `loadgen run` works here too, such as --too-long, --slo and --out.';
 

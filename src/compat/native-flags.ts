@@ -13,8 +13,9 @@ const SHARED_FLAGS: readonly ToolFlag[] = [
 ];
 
 /** The flags that loadgen adds to every tool's. */
-export function addedFlags(dialectHelp: string): ToolFlag[] {
-  return [{ usage: '--dialect <name>', help: dialectHelp }, ...SHARED_FLAGS];
+export function addedFlags(dialectHelp?: string): ToolFlag[] {
+  const dialect = dialectHelp ? [{ usage: '--dialect <name>', help: dialectHelp }] : [];
+  return [...dialect, ...SHARED_FLAGS];
 }
 
 /** The native flags that the tool does not shadow with a flag of the same name. */

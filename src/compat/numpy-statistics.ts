@@ -36,3 +36,10 @@ export function totalOf(counts: readonly (number | null)[]): number | null {
 export function perSecond(count: number | null, seconds: number | null): number | null {
   return count === null || !seconds ? null : count / seconds;
 }
+
+/** `column` is `avg`, `std`, `min`, `max` or a percentile such as `p99`. */
+export function statistic(statistics: SampleStatistics, column: string): number {
+  if (column === 'avg') return statistics.mean;
+  if (column === 'std') return statistics.deviation;
+  return statistics.percentile({ min: 0, max: 100 }[column] ?? Number(column.slice(1)));
+}

@@ -4,6 +4,7 @@ import type { RequestRecord } from '../core/record.js';
 import { precedingEvents, timePerOutputToken } from '../results/metrics/durations.js';
 import { readRecords } from '../results/store/damage.js';
 import type { FinishedRun } from '../results/store/run-folder.js';
+import type { Tokenizer } from '../workload/tokenizer/tokenizer.js';
 
 export type CompletedRun = Pick<FinishedRun, 'folder' | 'plan' | 'summary'>;
 
@@ -91,4 +92,16 @@ export function firstStartUs(requests: readonly TimedRequest[]): number {
 
 export function lastFinishUs(requests: readonly TimedRequest[]): number {
   return requests.reduce((max, request) => Math.max(max, finishUs(request)), 0);
+}
+
+/** GenAI-Perf and AIPerf tokenize prompt and reply. Without a tokenizer, use the server's counts. */
+export function countTokens(request: TimedRequest, tokenizer: Tokenizer | null): CountedRequest {
+  const { inputTokens, outputTokens, outputSource, promptTokens, text } = request.record;
+  if (tokenizer === null) return { ...request, inputTokens, outputTokens };
+  const isCounted = outputSource === 'tokenizer' || !text;
+  return {
+    ...request,
+    inputTokens: promptTokens ?? inputTokens,
+    outputTokens: isCounted ? outputTokens : tokenizer.count(text),
+  };
 }

@@ -52,3 +52,11 @@ export function floatText(value: number): string {
   if (!Number.isFinite(value)) return 'inf';
   return Number.isInteger(value) ? value.toFixed(1) : String(value);
 }
+
+/** JSON in which a bigint under a key that ends in `_ns` is a number with all of its digits. */
+export function exactJson(value: unknown): string {
+  const marked = JSON.stringify(value, (_, item) =>
+    typeof item === 'bigint' ? { $nanoseconds: String(item) } : item,
+  );
+  return marked.replace(/(?<=_ns":)\{"\$nanoseconds":"(\d+)"\}/g, '$1');
+}

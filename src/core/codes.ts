@@ -150,7 +150,7 @@ export const FINDING_CODES = {
   'partial-run': 'The run ended early',
   'pod-lost': 'A pod was lost during the run',
   'point-failed': 'A point of a sweep could not be run',
-  'profile-failed': "The server's profiler could not be started or stopped",
+  'profile-failed': "The server's profiler or cache reset could not be called",
   'prompts-reused': 'Prompts repeat, which a prefix cache serves cheaply',
   'prompts-too-long': 'Prompts that do not fit the context were dropped, cut or sent as they are',
   'prompts-truncated': 'The server truncates prompts without an error',

@@ -111,6 +111,10 @@ export interface WorkloadEntry {
     readonly count: number;
     readonly share: number;
   } | null;
+  /** A system message that every conversation shares. It excludes `prefix`. */
+  readonly systemTokens?: number;
+  /** A user message of each conversation's own, before its first turn. */
+  readonly userContextTokens?: number;
   /** How many different conversations there are before they repeat; null for no limit. */
   readonly pool: number | null;
   readonly tooLong: 'refuse' | 'drop' | 'cut' | 'send';
@@ -163,6 +167,8 @@ export interface SessionStep {
   readonly notBeforeUs: number;
   /** The start of its prompt that the session's earlier steps sent, or got as a reply. */
   readonly historyTokens: number;
+  /** 0 or absent for the main agent, 1 for its sub-agents, and so on. */
+  readonly depth?: number;
 }
 
 /** The order of a session's requests. In a chat, each step waits for the one before it. */

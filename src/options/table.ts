@@ -148,7 +148,7 @@ export const SERVER_OPTIONS = {
   },
   bodyStyle: {
     usage: '--body-style <tool>',
-    help: 'shape OpenAI bodies like those of vllm or genai-perf',
+    help: 'shape OpenAI bodies like those of vllm, genai-perf or aiperf',
     type: 'text',
     parse: oneOf(BODY_STYLES),
   },
@@ -377,6 +377,18 @@ const PROMPT_OPTIONS = {
     default: '100%',
     perWorkload: true,
     axisRank: 5,
+  },
+  systemTokens: {
+    usage: '--system-tokens <n>',
+    help: 'begin synthetic conversations with a system message of this length, which all share',
+    parse: integerIn(1, MAX_TOKENS),
+    perWorkload: true,
+  },
+  userContextTokens: {
+    usage: '--user-context-tokens <n>',
+    help: 'put a message of this length, its own, before the first turn of each synthetic conversation',
+    parse: integerIn(1, MAX_TOKENS),
+    perWorkload: true,
   },
   promptPool: {
     usage: '--prompt-pool <n>',

@@ -70,7 +70,8 @@ function endpointFor({ endpoint, backend: implied }: ParsedUrl, options: ServerO
 function dialectOf({ bodyStyle, ignoreEos }: ServerOptions): Dialect {
   const dialect = { ...DEFAULT_DIALECT, ignoreEos: ignoreEos ?? DEFAULT_DIALECT.ignoreEos };
   if (bodyStyle === null) return dialect;
-  const maxTokensField = bodyStyle === 'vllm' ? 'max_completion_tokens' : dialect.maxTokensField;
+  const maxTokensField =
+    bodyStyle === 'genai-perf' ? dialect.maxTokensField : 'max_completion_tokens';
   return { ...dialect, bodyStyle, maxTokensField };
 }
 

@@ -1,7 +1,7 @@
 /** A run's workload: the one that its flags describe, or a weighted mix. */
 
 import * as v from 'valibot';
-import { UserError, userError } from '../core/errors.js';
+import { conflict, UserError, userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
 import type { DatasetSpec, WorkloadEntry, WorkloadSpec } from '../core/workload.js';
 import { type Flag, findFlag, flagName, optionKey } from '../io/flags.js';
@@ -98,6 +98,21 @@ function impliesTurns({ turns, sessions, sessionCount, workloads }: ParsedOption
   return turns !== null || (workloads === null && (sessions ?? sessionCount) !== null);
 }
 
+/** Fields are absent unless given, so that the identity of older plans stays the same. */
+function openingOf(options: ParsedOptions): Partial<WorkloadEntry> {
+  const { systemTokens, userContextTokens } = options;
+  if (options.dataset !== null) {
+    refuseUnused(options, ['systemTokens', 'userContextTokens'], 'synthetic prompts');
+  }
+  if (systemTokens !== null && options.prefixTokens) {
+    throw conflict('--system-tokens and --prefix-tokens each begin a prompt.', 'Keep one of them.');
+  }
+  return {
+    ...(systemTokens !== null && { systemTokens }),
+    ...(userContextTokens !== null && { userContextTokens }),
+  };
+}
+
 /** One kind of traffic: a run's only workload, or an entry of its mix. */
 async function workloadEntryOf(
   options: ParsedOptions,
@@ -121,6 +136,7 @@ async function workloadEntryOf(
     ...(options.sessionStart !== null && { sessionStart: options.sessionStart }),
     history: options.history,
     prefix: tokens ? { tokens, count, share } : null,
+    ...openingOf(options),
     pool: options.promptPool,
     tooLong: options.tooLong,
     contextLimit: options.contextLimit,

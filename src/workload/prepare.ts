@@ -34,8 +34,10 @@ function checkModelChoice({ workload, target }: Plan): void {
 }
 
 /** Synthetic prompts share no prefix by default, so most runs can skip `workloadStats`. */
-function mayShare({ dataset, prefix, pool, multiTurn }: WorkloadEntry): boolean {
-  return dataset !== null || prefix !== null || pool !== null || multiTurn;
+function mayShare(part: WorkloadEntry): boolean {
+  const { dataset, prefix, systemTokens, pool, multiTurn } = part;
+  const hasPrefix = prefix !== null || systemTokens !== undefined;
+  return dataset !== null || hasPrefix || pool !== null || multiTurn;
 }
 
 function sharingNote({ input, repeats, expectedRequests }: WorkloadStats, share: number): string {

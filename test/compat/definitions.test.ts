@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { spanOfRun, spreadPercent } from '../../src/compat/genai-perf/analyzer-windows.js';
-import { splitText } from '../../src/compat/genai-perf/artifacts.js';
 import { computeMetrics } from '../../src/compat/genai-perf/results.js';
 import { statisticsOf } from '../../src/compat/numpy-statistics.js';
 import { toTimedRequest } from '../../src/compat/requests.js';
+import { splitText } from '../../src/compat/sent-requests.js';
 import { vllmResults } from '../../src/compat/vllm/results.js';
 import { vllmTable } from '../../src/compat/vllm/table.js';
 

@@ -12,16 +12,17 @@ import { renderSweep } from '../../study/sweep/report.js';
 import { runSweep } from '../../study/sweep/sweep.js';
 import { presentStudy, studyInTerminal } from '../../terminal/study.js';
 import type { CommandLine } from '../command-line.js';
+import { normalLength } from '../common-settings.js';
 import { runBenchmark, type Translation, withAliasedErrors } from '../front-end.js';
+import { statistic } from '../numpy-statistics.js';
 import { readRequests } from '../requests.js';
 import { type CsvRow, pythonCsv, writeChunks } from '../result-files.js';
 import { writeArtifacts } from './artifacts.js';
-import { normalLength } from './body.js';
 import { type LoadLevel, levelColumn } from './config.js';
 import { artifactFolder, type GenaiJob, noteUnusedFlags, translationAt } from './job.js';
 import { readLevels, stopOptions } from './load.js';
 import { type GenaiResults, genaiResults, gpuStatistics } from './results.js';
-import { GPU_METRICS, statistic } from './tables.js';
+import { GPU_METRICS } from './tables.js';
 
 const CSV_NAME = 'analyze_export_genai_perf.csv';
 /** Each sweep type's run option and default range. */

@@ -1,86 +1,43 @@
 /** Writes GenAI-Perf's artifact files, replacing those of an earlier run as the tool does. */
 
 import { join } from 'node:path';
-import { loadBackend } from '../../backends/load.js';
 import { type JsonObject, tryParseJson } from '../../core/json.js';
-import { NO_SECRETS, redactor } from '../../core/secrets.js';
-import type { Message, Turn } from '../../core/turn.js';
-import { openWorkload } from '../../workload/open.js';
-import { type CountedRequest, eventTimesUs, finishUs, lastFinishUs } from '../requests.js';
+import { lastFinishUs } from '../requests.js';
 import { jsonChunks, writeChunks } from '../result-files.js';
+import {
+  epochClock,
+  replyBody,
+  replyEvents,
+  type SentRequest,
+  sentRequests,
+} from '../sent-requests.js';
 import type { GenaiResults } from './results.js';
 import { genaiCsv, genaiJson, nanosecondCsv } from './tables.js';
 
 const LEGACY_INPUTS = 'llm_inputs.json';
 
-interface SentRequest {
-  readonly request: CountedRequest;
-  readonly turn: Turn;
-  /** Null for Triton's tensors. */
-  readonly payload: string | null;
-}
-
-/** Bodies are regenerated from the plan instead of being stored, and contain no secret. */
-async function* sentRequests({
-  run,
-  requests,
-  settings,
-}: GenaiResults): AsyncGenerator<SentRequest> {
-  const backend = await loadBackend(run.plan.target, NO_SECRETS);
-  const redact = redactor(NO_SECRETS, backend);
-  const workload = await openWorkload(run.plan);
-  let replies: Message[] = [];
-  try {
-    for (const request of requests) {
-      const { record } = request;
-      if (record.turn === 0) replies = [];
-      const turn = (await workload.conversation(record.conversation)).turn(record.turn, replies);
-      replies.push({ role: 'assistant', content: record.text ?? '' });
-      const body = settings.service.kind === 'triton' ? null : backend.encode(turn).body;
-      yield { request, turn, payload: typeof body === 'string' ? redact(body) : null };
-    }
-  } finally {
-    await workload.close();
-  }
-}
-
-/** Only a reply's full text is recorded, so it is split evenly: by words, if there are enough. */
-export function splitText(text: string, count: number): string[] {
-  const words = text.match(/\s*\S+|\s+$/g) ?? [];
-  const units = words.length >= count ? words : [...text];
-  const cut = (piece: number): number => Math.floor((piece * units.length) / count);
-  return Array.from({ length: count }, (_, at) => units.slice(cut(at), cut(at + 1)).join(''));
-}
-
-function replyBody(type: string, text: string, isStreamed: boolean): JsonObject {
-  if (type === 'completions') return { object: 'text_completion', choices: [{ index: 0, text }] };
-  if (type === 'embeddings') return { object: 'list', data: [] };
-  if (type === 'generate') return { text_output: text };
-  if (type === 'huggingface_generate') return { generated_text: text };
-  return isStreamed
-    ? { object: 'chat.completion.chunk', choices: [{ index: 0, delta: { content: text } }] }
-    : { object: 'chat.completion', choices: [{ index: 0, message: { content: text } }] };
+/** Null for Triton's tensors. */
+async function payloadOf(sent: SentRequest, { settings }: GenaiResults): Promise<string | null> {
+  return settings.service.kind === 'triton' ? null : sent.payload();
 }
 
 /** Built as text because timestamps are epoch nanoseconds, which a double cannot hold exactly. */
-function requestText(
-  { request, turn, payload }: SentRequest,
-  type: string,
-  zeroNs: bigint,
-): string {
-  const { text } = request.record;
+async function requestText(sent: SentRequest, results: GenaiResults): Promise<string> {
+  const { request, turn } = sent;
+  const payload = await payloadOf(sent, results);
   const isStreamed = request.ttftMs !== null;
-  const timesUs = isStreamed ? eventTimesUs(request.record) : [finishUs(request)];
-  const outputs = splitText(text ?? '', timesUs.length).map((piece) => {
-    if (payload === null) return { text_output: piece };
-    const body = JSON.stringify(replyBody(type, piece, isStreamed));
+  const events = replyEvents(request);
+  const outputs = events.map(({ text }) => {
+    if (payload === null) return { text_output: text };
+    const body = JSON.stringify(replyBody(results.settings.service.type, text, isStreamed));
     return { response: isStreamed ? `data: ${body}\n\n` : body };
   });
   const inputs = payload === null ? { text_input: turn.prompt } : { payload };
-  const toNs = (atUs: number): bigint => zeroNs + BigInt(Math.round(atUs)) * 1000n;
+  const toNs = epochClock(results.run);
+  const timesNs = events.map(({ atUs }) => toNs(atUs));
   return (
     `{"timestamp":${toNs(request.startUs)},"request_inputs":${JSON.stringify(inputs)},` +
-    `"response_timestamps":[${timesUs.map(toNs)}],"response_outputs":${JSON.stringify(outputs)}}`
+    `"response_timestamps":[${timesNs}],"response_outputs":${JSON.stringify(outputs)}}`
   );
 }
 
@@ -88,27 +45,29 @@ function requestText(
 async function* profileExport(results: GenaiResults): AsyncGenerator<string> {
   const { run, level, settings } = results;
   const { kind, type } = settings.service;
-  const zeroNs = BigInt(Date.parse(run.summary.started_at ?? '') || 0) * 1_000_000n;
+  const toNs = epochClock(run);
   const mode = level.mode === 'concurrency' ? level.mode : 'request_rate';
   yield `{"experiments":[{"experiment":${JSON.stringify({ mode, value: level.value })},"requests":[`;
 
   let separator = '';
-  for await (const sent of sentRequests(results)) {
-    yield separator + requestText(sent, type, zeroNs);
+  for await (const sent of sentRequests(run.plan, results.requests)) {
+    yield separator + (await requestText(sent, results));
     separator = ',';
   }
 
-  const endNs = zeroNs + BigInt(Math.ceil(lastFinishUs(results.requests))) * 1000n;
+  const endNs = toNs(Math.ceil(lastFinishUs(results.requests)));
   const defaultRoute = { chat: 'v1/chat/completions' }[type] ?? `v1/${type}`;
   const route = run.plan.target.endpoints[0]?.route?.slice(1) ?? defaultRoute;
   const tail = { version: '', service_kind: kind, endpoint: kind === 'triton' ? '' : route };
-  yield `],"window_boundaries":[${zeroNs},${endNs}]}],${JSON.stringify(tail).slice(1)}`;
+  yield `],"window_boundaries":[${toNs(0)},${endNs}]}],${JSON.stringify(tail).slice(1)}`;
 }
 
 async function* distinctInputs(results: GenaiResults): AsyncGenerator<JsonObject> {
   const pool = results.run.plan.workload.reusedAfter ?? Number.POSITIVE_INFINITY;
-  for await (const { request, turn, payload } of sentRequests(results)) {
+  for await (const sent of sentRequests(results.run.plan, results.requests)) {
+    const { request, turn } = sent;
     if (request.record.conversation >= pool) return;
+    const payload = await payloadOf(sent, results);
     yield payload === null
       ? { model: turn.model, text_input: [turn.prompt] }
       : { payload: [tryParseJson(payload) ?? payload] };

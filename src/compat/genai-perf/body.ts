@@ -1,41 +1,15 @@
 /** Translates the prompt, session and body flags. `--extra-inputs` overrides length and streaming. */
 
-import { existsSync } from 'node:fs';
-import { userError } from '../../core/errors.js';
-import { type JsonObject, tryParseJson } from '../../core/json.js';
-import { readInteger, readJsonObject, readNonNegative, readSwitch } from '../../io/values.js';
+import type { JsonObject } from '../../core/json.js';
+import { readInteger, readNonNegative, readSwitch } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
-import { tokenizerOfModel } from '../common-settings.js';
+import { NO_LIMIT, normalLength, readExtraInput } from '../common-settings.js';
 import { unsupportedFlag } from '../flag-table.js';
 import { type GenaiArgs, readEither } from './args.js';
 import type { Service } from './config.js';
 
 const PAYLOAD = 'payload:';
 const TENSORRT_OUTPUT_TOKENS = 256;
-/** Removes both fields, since preflight tries the second when the first has no effect. */
-const NO_LIMIT = { max_tokens: null, max_completion_tokens: null };
-
-/** A length that GenAI-Perf draws from a normal distribution. */
-export function normalLength(mean: number, deviation: number | undefined): number | string {
-  return deviation ? `normal:${mean}:${deviation}` : mean;
-}
-
-function parseValue(text: string): unknown {
-  if (/^(true|false)$/i.test(text)) return text.toLowerCase() === 'true';
-  return tryParseJson(text) ?? text;
-}
-
-function readExtraInput(typed: string): [string, unknown][] {
-  if (typed.trimStart().startsWith('{')) {
-    return Object.entries(readJsonObject('--extra-inputs', typed));
-  }
-  const [name, value] = typed.split(/:(.*)/s);
-  if (name && value) return [[name, parseValue(value)]];
-  throw userError('bad-value', {
-    problem: '--extra-inputs needs a name, a colon and a value, or a JSON object.',
-    fix: 'Write it as --extra-inputs max_tokens:100',
-  });
-}
 
 function readOutput({ main, notifier }: GenaiArgs, limit: unknown): number | string | undefined {
   const mean = main.integer('--output-tokens-mean', -1) ?? -1;
@@ -93,13 +67,6 @@ export function translateBody(args: GenaiArgs, service: Service, options: RunOpt
     ignoreEos: isDeterministic || readSwitch('--extra-inputs ignore_eos', ignoreEos ?? false),
     extraBody: Object.keys(extraBody).length === 0 ? undefined : extraBody,
   };
-}
-
-export async function readTokenizer({ main, notifier }: GenaiArgs): Promise<string | undefined> {
-  const tokenizer = main.text('--tokenizer');
-  if (tokenizer === undefined) return tokenizerOfModel(main.all('--model')[0], notifier);
-  const revision = existsSync(tokenizer) ? undefined : main.text('--tokenizer-revision');
-  return revision === undefined ? tokenizer : `${tokenizer}@${revision}`;
 }
 
 export function hasPayload({ main }: GenaiArgs): boolean {

@@ -3,8 +3,7 @@
 import type { JsonObject } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
 import { endpointUrl } from '../../core/url.js';
-import type { Distribution } from '../../core/workload.js';
-import { meanOf } from '../../workload/distribution.js';
+import { meanAndStddev } from '../common-settings.js';
 import { floatText } from '../result-files.js';
 import { WINDOWS } from './analyzer-windows.js';
 
@@ -41,12 +40,6 @@ export function settingName({ mode, value }: LoadLevel): string {
 
 export function levelColumn({ mode }: LoadLevel): string {
   return mode === 'request_rate' ? 'Request Rate' : 'Concurrency';
-}
-
-function meanAndStddev(distribution: Distribution | null | undefined): JsonObject {
-  if (!distribution) return { mean: null, stddev: 0 };
-  const stddev = 'deviation' in distribution ? distribution.deviation : 0;
-  return { mean: meanOf(distribution), stddev };
 }
 
 function endpointConfig({ target, workload }: Plan, { service }: ArtifactSettings): JsonObject {

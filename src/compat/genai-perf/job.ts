@@ -4,11 +4,11 @@ import { join, parse } from 'node:path';
 import { integerIn, readPositive, readText } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
 import { SILENT } from '../../run/run.js';
-import { readGoodput } from '../common-settings.js';
+import { readGoodput, readTokenizer } from '../common-settings.js';
 import type { FlagAliases, Translation } from '../front-end.js';
 import { withNative } from '../native-flags.js';
 import { type GenaiArgs, readEither } from './args.js';
-import { readTokenizer, translateBody, translatePrompts } from './body.js';
+import { translateBody, translatePrompts } from './body.js';
 import type { ArtifactSettings, LoadLevel } from './config.js';
 import {
   concurrencyOf,
@@ -68,7 +68,10 @@ export async function readGenaiJob(args: GenaiArgs): Promise<GenaiJob> {
   const service = readService(args);
   const stop = readStopCondition(args, isOld);
   const base = { ...translateTarget(args, service.type), ...translatePrompts(args) };
-  const options = { ...base, tokenizer: await readTokenizer(args) };
+  const options = {
+    ...base,
+    tokenizer: await readTokenizer(main, main.all('--model')[0], args.notifier),
+  };
   const shared = { ...options, ...translateBody(args, service, options), recordEvents: true };
 
   const isWindowed = stop.kind.endsWith('windows') && form !== 'analyze';

@@ -2,11 +2,12 @@
 
 import type { GpuReading, Reading } from '../../core/scrape.js';
 import { readRounds } from '../../results/store/blocks.js';
-import { loadTokenizer, type Tokenizer } from '../../workload/tokenizer/tokenizer.js';
+import { loadTokenizer } from '../../workload/tokenizer/tokenizer.js';
 import { perSecond, type SampleStatistics, statisticsOf, totalOf } from '../numpy-statistics.js';
 import {
   type CompletedRun,
   type CountedRequest,
+  countTokens,
   firstStartUs,
   lastFinishUs,
   type TimedRequest,
@@ -98,18 +99,6 @@ const ONLY_CURRENT = /second_token|per_user/;
 const ONLY_LEGACY = /per_request/;
 
 export const GOODPUT_METRICS = Object.keys(METRICS).filter((name) => !name.includes('sequence'));
-
-/** GenAI-Perf tokenizes prompt and reply itself. Without a tokenizer, use the server's counts. */
-function countTokens(request: TimedRequest, tokenizer: Tokenizer | null): CountedRequest {
-  const { inputTokens, outputTokens, outputSource, promptTokens, text } = request.record;
-  if (tokenizer === null) return { ...request, inputTokens, outputTokens };
-  const isCounted = outputSource === 'tokenizer' || !text;
-  return {
-    ...request,
-    inputTokens: promptTokens ?? inputTokens,
-    outputTokens: isCounted ? outputTokens : tokenizer.count(text),
-  };
-}
 
 /** A throughput limit is a minimum, and a time limit is a maximum. */
 function meetsGoodput(request: CountedRequest, limits: ReadonlyMap<string, number>): boolean {

@@ -3,7 +3,7 @@
 import type { JsonObject } from '../../core/json.js';
 import type { GpuReading } from '../../core/scrape.js';
 import { alignColumns, formatNumber } from '../../io/text.js';
-import type { SampleStatistics } from '../numpy-statistics.js';
+import { type SampleStatistics, statistic } from '../numpy-statistics.js';
 import type { CountedRequest } from '../requests.js';
 import { caveatField, pythonCsv } from '../result-files.js';
 import { genaiConfig } from './config.js';
@@ -28,13 +28,6 @@ export const GPU_METRICS = {
   gpu_utilization: ['%', 'use', 100],
 } as const satisfies Record<string, readonly [unit: string, keyof GpuReading, scale: number]>;
 const CONSTANT_GPU_METRICS = /limit|total/;
-
-/** `column` is `avg`, `std`, `min`, `max` or a percentile such as `p99`. */
-export function statistic(statistics: SampleStatistics, column: string): number {
-  if (column === 'avg') return statistics.mean;
-  if (column === 'std') return statistics.deviation;
-  return statistics.percentile({ min: 0, max: 100 }[column] ?? Number(column.slice(1)));
-}
 
 function titleOf(name: string): string {
   const words = name.split('_').map((word) => word.charAt(0).toUpperCase() + word.slice(1));

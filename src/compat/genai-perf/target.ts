@@ -4,7 +4,7 @@ import { conflict } from '../../core/errors.js';
 import { readChoice, readText } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
 import { parseUrl } from '../../options/parsers/urls.js';
-import { hasBodyStyle } from '../common-settings.js';
+import { hasBodyStyle, metricsPage } from '../common-settings.js';
 import { unsupportedFlag } from '../flag-table.js';
 import { type GenaiArgs, readEither } from './args.js';
 import type { Service } from './config.js';
@@ -79,11 +79,9 @@ function readScraping({ main, analyzer }: GenaiArgs, url: string): RunOptions {
   }
   if (pages.length === 0) return {};
 
-  const withPath = (page: string): string =>
-    /^(\w+:\/\/)?[^/?]+\/?$/.test(page) ? page.replace(/\/?$/, '/metrics') : page;
   const intervalMs = analyzer.integer('--metrics-interval');
   return {
-    serverMetrics: [...new Set(pages.map(withPath))],
+    serverMetrics: [...new Set(pages.map(metricsPage))],
     scrapeInterval: intervalMs && `${intervalMs}ms`,
   };
 }

@@ -8,7 +8,7 @@ import { printable } from '../../io/text.js';
 import { amountOf, badValue, readChoice, readNonNegative, readPositive } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
 import type { CommandLine } from '../command-line.js';
-import { tokenizerOf } from '../common-settings.js';
+import { tokenizerOf, uniformLength } from '../common-settings.js';
 import { unsupportedFlag } from '../flag-table.js';
 import type { VllmDialect } from './dialect.js';
 import type { PromptSample, Sampling } from './samplers.js';
@@ -68,9 +68,7 @@ function lengthRange(length: number, typed: unknown, isCurrent: boolean): number
     const wanted = isCurrent ? 'a ratio below 1 in the current dialect' : 'a ratio of at most 1';
     throw badValue(RANGE_RATIO, typed, wanted, `For fixed lengths, leave ${RANGE_RATIO} out.`);
   }
-  const min = Math.max(1, Math.floor(length * (isCurrent ? 1 - ratio : ratio)));
-  const max = isCurrent ? Math.ceil(length * (1 + ratio)) : length;
-  return min === max ? min : `uniform:${min}:${max}`;
+  return uniformLength(length, ratio, isCurrent);
 }
 
 async function random(context: DatasetContext): Promise<RunOptions> {

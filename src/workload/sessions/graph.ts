@@ -75,6 +75,7 @@ export function graphOf(
       pauseUs: Math.round(pauseMs * 1000),
       notBeforeUs: Math.round((step.notBeforeMs ?? 0) * 1000),
       historyTokens: historyTokens[turn] ?? 0,
+      depth: step.depth,
     };
   };
   return {

@@ -60,13 +60,20 @@ function drawScript(
   const addMessage = (role: string, tokens: number): void => {
     messages.push(syntheticMessage(role, [{ key: segmentKey('', own, messages.length), tokens }]));
   };
+  const { systemTokens, userContextTokens } = part;
+  const prefix = systemTokens
+    ? { key: segmentKey(`system ${part.name}`, 0), tokens: systemTokens }
+    : null;
+  if (prefix !== null) messages.push(syntheticMessage('system', [prefix]));
+  if (userContextTokens) addMessage('user', userContextTokens);
+
   for (let turn = 0; turn < turns; turn++) {
     addMessage('user', drawCount(input, inputs, MAX_TOKENS));
     const outputTokens = drawCount(output, outputs, MAX_TOKENS);
     steps.push({ upTo: messages.length, outputTokens, from: 0, cutTo: null });
     if (turn + 1 < turns) addMessage('assistant', outputTokens);
   }
-  const script = { messages, steps, prefix: null, row: null, model: null, session: null };
+  const script = { messages, steps, prefix, row: null, model: null, session: null };
   return withPrefix(script, part, seed, rank);
 }
 
