@@ -7,6 +7,7 @@ import { counted, printable } from '../io/text.js';
 import type { ServerQuantity, ServerTimeline } from '../results/analysis/server-timeline.js';
 import type { Bin, Timeline } from '../results/analysis/timeline.js';
 import type { IntervalMetric } from '../results/analysis/window.js';
+import { isFloor } from '../results/metrics/floors.js';
 import { sloMetric, sloName } from '../results/metrics/slo.js';
 import { type LatencyHistogram, toMs } from '../results/stats/histogram.js';
 import {
@@ -48,7 +49,7 @@ function sloLines(
   const highest = Math.max(...series.flatMap(({ points }) => points.map(([, y]) => y ?? 0)));
   const lines = slos.map((slo) => ({
     y: slo.metric === 'errors' ? slo.limit * 100 : slo.limit,
-    label: `SLO: ${describeLimit({ metric: sloName(slo), limit: slo.limit })}`,
+    label: `SLO: ${describeLimit({ metric: sloName(slo), limit: slo.limit, ...(isFloor(slo) && { at_least: true }) })}`,
   }));
   const far = lines.filter(({ y }) => highest > 0 && y > highest * FAR_ABOVE);
   return {
@@ -76,7 +77,8 @@ class TimeCharts {
   }
 
   slosOn(...metrics: readonly string[]): Slo[] {
-    return this.plan.slos.filter((slo) => metrics.includes(sloMetric(slo)));
+    const { slos, floors = [] } = this.plan;
+    return [...slos, ...floors].filter((slo) => metrics.includes(sloMetric(slo)));
   }
 
   draw(
@@ -158,11 +160,17 @@ function clientCharts(time: TimeCharts, { latency_ms, requests, load }: Summary)
   };
   const [tpotSlos, errorSlos] = [time.slosOn('tpot'), time.slosOn('errors')];
   return [
-    time.draw('Request rate', 'requests/s', [
-      time.rate('sent', 'sent', { colour: BLUE }),
-      load.offered_rps !== null && time.rate('offered', 'due', { colour: ORANGE, style: 'dashed' }),
-      time.rate('succeeded', 'succeeded', { colour: GREEN }),
-    ]),
+    time.draw(
+      'Request rate',
+      'requests/s',
+      [
+        time.rate('sent', 'sent', { colour: BLUE }),
+        load.offered_rps !== null &&
+          time.rate('offered', 'due', { colour: ORANGE, style: 'dashed' }),
+        time.rate('succeeded', 'succeeded', { colour: GREEN }),
+      ],
+      time.slosOn('requests_per_s'),
+    ),
     time.draw('Open and waiting requests', 'requests', [
       time.binned('open', (bin) => bin.open, { colour: BLUE }, 1),
       time.binned('waiting in the client', (bin) => bin.waiting, { colour: ORANGE }, 1),
