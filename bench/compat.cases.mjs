@@ -2,6 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
+import { AIPERF_CASES } from './compat.aiperf.mjs';
 import { MODEL } from './compat.server.mjs';
 
 /** Python writes an infinite number in a way that is not JSON. */
@@ -121,4 +122,5 @@ export const CASES = [
       --collect-metrics --metrics-url ${triton.metricsUrl}`,
     read: readAnalyzerCsv,
   },
+  ...AIPERF_CASES,
 ];

@@ -10,19 +10,20 @@ import { modelFolder } from '../test/real/model.js';
 import { startTriton } from '../test/real/triton-server.js';
 import { CASES, shapeOf } from './compat.cases.mjs';
 import { startRecordingServer } from './compat.server.mjs';
-import { realGenaiPerf, realVllm } from './compat.tools.mjs';
+import { realAiperf, realGenaiPerf, realVllm } from './compat.tools.mjs';
 import { formatNumber, markdownTable } from './support/markdown.mjs';
 import { LOADGEN, PROJECT } from './support/paths.mjs';
 import { NO_TELEMETRY } from './support/python.mjs';
 
 const TOLERANCE = 0.1;
 const TIME_LIMIT_MS = 600_000;
-const INSTALL = { vllm: realVllm, 'genai-perf': realGenaiPerf };
+const INSTALL = { vllm: realVllm, 'genai-perf': realGenaiPerf, aiperf: realAiperf };
 
 async function runTool(job, side, { program, env, first = [] }, setting) {
   const cwd = join(PROJECT, 'artifacts/compat', job.name, side);
   rmSync(cwd, { recursive: true, force: true });
   mkdirSync(cwd, { recursive: true });
+  job.prepare?.(cwd);
   setting.bodies.length = 0;
 
   const args = [...first, ...job.line(setting).trim().split(/\s+/)];

@@ -28,6 +28,22 @@ async function generate(body, response) {
   response.end('data: [DONE]\n\n');
 }
 
+/** Replies to a batch, by route. */
+const BATCH_REPLIES = {
+  '/v1/embeddings': ({ input }) => ({
+    object: 'list',
+    data: [input].flat().map((_, index) => ({ object: 'embedding', index, embedding: [0.6, 0.8] })),
+  }),
+  '/v1/ranking': ({ passages }) => ({
+    rankings: passages.map((_, index) => ({ index, logit: -index })),
+  }),
+};
+
+async function answerBatch(reply, response) {
+  await delay(TTFT_MS);
+  response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(reply));
+}
+
 export async function startRecordingServer() {
   const bodies = [];
   const server = createServer(async (request, response) => {
@@ -35,8 +51,11 @@ export async function startRecordingServer() {
     if (request.url === '/v1/models')
       return response.end(JSON.stringify({ data: [{ id: MODEL }] }));
     if (request.url === '/dcgm/metrics') return response.end(DCGM_PAGE);
-    if (!request.url.endsWith('/completions') || sent === '') return response.writeHead(404).end();
+    const batchReply = BATCH_REPLIES[request.url];
+    const isServed = batchReply !== undefined || request.url.endsWith('/completions');
+    if (!isServed || sent === '') return response.writeHead(404).end();
     bodies.push(JSON.parse(sent));
+    if (batchReply) return answerBatch(batchReply(bodies.at(-1)), response);
     await generate(bodies.at(-1), response);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

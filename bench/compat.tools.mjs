@@ -46,3 +46,9 @@ export async function realGenaiPerf() {
   const env = { PATH: `${await perfAnalyzerFolder()}:${process.env.PATH}` };
   return { program: join(bin, 'genai-perf'), env, version };
 }
+
+/** Offline, AIPerf takes the path of a tokenizer for a hub id. */
+export async function realAiperf() {
+  const { bin, version } = await pythonEnvironment('aiperf');
+  return { program: join(bin, 'aiperf'), env: { HF_HUB_OFFLINE: undefined }, version };
+}

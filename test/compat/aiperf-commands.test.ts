@@ -4,6 +4,7 @@
  * requests and one takes 100 s, so they are shortened unless LOADGEN_FULL_COMMANDS is set.
  */
 import { expect, test } from 'vitest';
+import { DONE, mockServer, sendJson, sendStream, token, usage } from '../support/mock-server.js';
 import { openAiServer, workspace } from './fixtures.js';
 
 const IS_FULL = Boolean(process.env.LOADGEN_FULL_COMMANDS);
@@ -258,4 +259,42 @@ test("Dynamo's recipe with videos", async () => {
   expect(summary().total_osl.avg).toBe(sessions * 5);
   expect(stderr).toContain('No tokenizer was found for --tokenizer builtin');
   expect(stderr).toContain('prompts-reused');
+});
+
+test('a sweep resets the cache before each run, reports failures, and prints as a command', async () => {
+  const place = workspace();
+  const server = await mockServer(
+    ({ url, headers }, response) => {
+      if (url === '/reset_prefix_cache') return sendJson(response, 200, {});
+      if (headers['x-request-id'] === '1-0') return sendJson(response, 503, { error: 'Busy.' });
+      return sendStream(response, [token(' a'), [5, token(' b')], usage(2), DONE]);
+    },
+    { models: ['m'] },
+  );
+  const line = `aiperf profile -m m -u ${server.url} --streaming --osl 2 --concurrency 1,2 --api-key sk-hidden-1
+    --num-requests 4 --reset-kv-cache --artifact-dir out --slice-duration 0.01 --no-server-metrics`;
+
+  const printed = await place.run(`${line} --print-command`);
+  expect(printed.stdout.match(/^loadgen .*--max-concurrency \d/gm)).toHaveLength(2);
+  expect(printed.stdout).not.toContain('sk-hidden-1');
+  expect(server.requests).toEqual([]);
+
+  expect((await place.run(line)).code).toBe(0);
+  expect(server.requests.filter(({ url }) => url === '/reset_prefix_cache')).toHaveLength(2);
+  expect(place.list('out')).toEqual(['concurrency_1', 'concurrency_2']);
+  const folder = 'out/concurrency_2';
+  expect(place.json(folder, 'profile_export_aiperf.json').error_summary).toEqual([
+    {
+      error_details: {
+        code: 503,
+        type: 'Service Unavailable',
+        message: expect.stringContaining('Busy.'),
+      },
+      count: 1,
+    },
+  ]);
+  const { timeslices } = place.json(folder, 'profile_export_aiperf_timeslices.json');
+  expect(timeslices.reduce((sum, slice) => sum + (slice.request_count?.avg ?? 0), 0)).toBe(3);
+  for (const name of place.list(folder))
+    expect(place.read(folder, name)).not.toContain('sk-hidden-1');
 });
