@@ -2,12 +2,16 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
+import { HUB_ID } from '../test/real/model.js';
 import { MODEL } from './compat.server.mjs';
 import { parseJsonLines } from './support/json-lines.mjs';
 
 /** What loadgen does not measure, and so leaves out: as a tag, a key or the title of a row. */
 const UNMEASURED =
   /^http[_ ](req_)?(blocked|dns|connecting|sending|waiting|receiving|chunks|data)|^request_ack_ns/i;
+/** What AIPerf gives as 0 for embeddings and rankings, where there is nothing to measure. */
+const ZERO_WITHOUT_OUTPUT =
+  /^(active|effective.(decode|prefill|total)|output.sequence|tokens.in.flight)/i;
 /** AIPerf's own logs and bookkeeping. */
 const NOT_WRITTEN = /^(logs|phases|phase_manifest|\.aiperf|profile_export_console)/;
 
@@ -25,10 +29,12 @@ const AVERAGES = [
   'active_total_throughput',
 ];
 
-const measured = (names) => names.filter((name) => !UNMEASURED.test(name));
-const keysOf = (object) => measured(Object.keys(object)).sort();
+function readAiperf(cwd, generates) {
+  const isLeftOut = (name) =>
+    UNMEASURED.test(name) || (!generates && ZERO_WITHOUT_OUTPUT.test(name));
+  const measured = (names) => names.filter((name) => !isLeftOut(name));
+  const keysOf = (object) => measured(Object.keys(object)).sort();
 
-function readAiperf(cwd) {
   const name = readdirSync(join(cwd, 'artifacts')).find((entry) => entry !== 'logs');
   const folder = join(cwd, 'artifacts', name);
   const read = (file) => readFileSync(join(folder, file), 'utf8');
@@ -39,7 +45,9 @@ function readAiperf(cwd) {
   const describe = (key, { unit, ...figures }) =>
     unit ? `${key} ${unit} ${keysOf(figures)}` : key;
   const figure = (key) => summary[key][TIMES.includes(key) ? 'p50' : 'avg'];
-  const compared = [...SIZES, ...TIMES, ...RATES, ...AVERAGES].filter((key) => key in summary);
+  const compared = keysOf(summary).filter((key) =>
+    [...SIZES, ...TIMES, ...RATES, ...AVERAGES].includes(key),
+  );
   return {
     layouts: {
       files: [
@@ -59,10 +67,17 @@ function readAiperf(cwd) {
 }
 
 /** Left on, GPU telemetry would ask ports of localhost that are not this benchmark's. */
-function aiperfCase(name, flags, prepare) {
-  const line = ({ url, tokenizer }) => `profile -m ${MODEL} -u ${url} --tokenizer ${tokenizer}
+function aiperfCase(name, flags, { prepare, hubTokenizer, generates = true } = {}) {
+  const line = ({ url, tokenizer }) => `profile -m ${MODEL} -u ${url}
+    --tokenizer ${hubTokenizer ?? tokenizer}
     --no-gpu-telemetry --no-server-metrics --ui none --workers-max 1 --record-processors 1 ${flags}`;
-  return { name: `aiperf-${name}`, tool: 'aiperf', line, prepare, read: readAiperf };
+  return {
+    name: `aiperf-${name}`,
+    tool: 'aiperf',
+    line,
+    prepare,
+    read: (cwd) => readAiperf(cwd, generates),
+  };
 }
 
 function writeTrace(cwd) {
@@ -97,13 +112,17 @@ export const AIPERF_CASES = [
   aiperfCase(
     'trace',
     '--streaming --input-file trace.jsonl --custom-dataset-type mooncake_trace',
-    writeTrace,
+    // AIPerf cannot make a trace's text with a tokenizer that is given as a path.
+    { prepare: writeTrace, hubTokenizer: HUB_ID },
   ),
   aiperfCase('images', `${TEXT} ${CLOSED} --image-width-mean 64 --image-height-mean 64`),
-  aiperfCase('embeddings', `--endpoint-type embeddings --isl 50 --batch-size 4 ${CLOSED}`),
+  aiperfCase('embeddings', `--endpoint-type embeddings --isl 50 --batch-size 4 ${CLOSED}`, {
+    generates: false,
+  }),
   aiperfCase(
     'rankings',
     `--endpoint-type nim_rankings --rankings-passages-mean 4 --rankings-passages-prompt-token-mean 50
     --rankings-query-prompt-token-mean 10 ${CLOSED}`,
+    { generates: false },
   ),
 ];

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { cached } from './setup.js';
 
-const HUB_ID = 'HuggingFaceTB/SmolLM2-135M-Instruct';
+export const HUB_ID = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 
 const FILES = [
   'config.json',

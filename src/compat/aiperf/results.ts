@@ -131,7 +131,7 @@ function rateMetrics({ good }: Outcomes, seconds: number): MetricResult[] {
 function countMetrics({ good, failed }: Outcomes): MetricResult[] {
   const completed = good.length + failed.length;
   if (completed === 0) return [];
-  const overflows = failed.filter(({ record }) =>
+  const overflows = countWhere(failed, ({ record }) =>
     CONTEXT_OVERFLOW.test(record.failure?.message ?? ''),
   );
   return [
@@ -144,7 +144,7 @@ function countMetrics({ good, failed }: Outcomes): MetricResult[] {
       completed,
     ),
     ...total('request_error_rate', 'Request Error Rate', '%', (100 * failed.length) / completed),
-    ...total('context_overflow_count', 'Context Overflow Count', 'requests', overflows.length),
+    ...total('context_overflow_count', 'Context Overflow Count', 'requests', overflows),
   ];
 }
 
@@ -165,7 +165,7 @@ function missesLength({ askedTokens, outputTokens }: MeasuredRequest): boolean |
 
 function differsFromUsage(request: MeasuredRequest): boolean | null {
   const percents = [usageDiffPercent(request, 'input'), usageDiffPercent(request, 'output')];
-  if (percents.every((percent) => percent === null)) return null;
+  if (percents.includes(null)) return null;
   return percents.some((percent) => (percent ?? 0) > USAGE_TOLERANCE_PERCENT);
 }
 
