@@ -84,7 +84,11 @@ export function openAiTranscriptions(settings: BackendSettings): Backend {
     generates: false,
     carries: ['audio'],
     encode(turn) {
-      const fields = { model: turn.model || undefined, ...streamFields };
+      const fields = {
+        model: turn.model || undefined,
+        ...streamFields,
+        ignore_eos: settings.requiresIgnoreEos || undefined,
+      };
       return {
         path: '/v1/audio/transcriptions',
         headers: { 'content-type': `multipart/form-data; boundary=${BOUNDARY}` },

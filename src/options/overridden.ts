@@ -36,7 +36,7 @@ function idleRules(options: ParsedOptions, { load, target, workload }: Plan): Id
     [['imageSize', 'imageFormat', 'imagePool'], parts.every((it) => !it.images), 'with --images 0'],
     [['audioSampleRate'], parts.every((part) => !part.audio), 'without --audio-seconds'],
     [['datasetMedia', 'allowOutsidePaths'], parts.every((it) => !it.dataset), 'without --dataset'],
-    [['inputTokens', 'prefixTokens', 'ignoreEos'], isTranscription(target), 'on a transcription'],
+    [['inputTokens', 'prefixTokens'], isTranscription(target), 'on a transcription'],
     [['turns'], options.multiTurn === false && !workload.multiTurn, 'with multi-turn: false'],
     [
       ['thinkTime', 'history', 'maxPause', 'sessionStart'],

@@ -44,6 +44,7 @@ test('every back end that generates text has a contract sample', () => {
   );
   expect(BACKEND_NAMES.filter((name) => !covered.includes(name))).toEqual([
     'openai-embeddings',
+    'openai-transcriptions',
     'tei-embeddings',
     'rerank',
     'tei-rerank',

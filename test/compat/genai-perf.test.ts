@@ -56,12 +56,23 @@ describe('translation', () => {
     expect(notes).toContain('--max-threads has no effect');
   });
 
+  test('translates images and audio', async () => {
+    const { options } = await translate(`-m m --endpoint-type multimodal --image-width-mean 64
+      --image-height-mean 32 --image-height-stddev 4 --image-format png --batch-size-image 2
+      --audio-length-mean 1.5 --audio-sample-rates 44.1`);
+    expect(options).toMatchObject({
+      ...{ backend: 'openai-chat', images: 2, imageSize: 'normal:64x32:0x4', imageFormat: 'png' },
+      ...{ audioSeconds: 1.5, audioSampleRate: 44_100 },
+    });
+    expect((await translate('-m m --endpoint-type vision')).options.imageSize).toBe('100x100');
+  });
+
   test.each([
     ['compare --files a', 'no subcommand named "compare"'],
     ['profile --streaming', 'Add -m NAME'],
     ['-m m --concurrency 1 --request-rate 1', 'each set the load'],
     ['-m m --endpoint-type rankings', '--endpoint-type rankings is not supported'],
-    ['-m m --image-width-mean 5', '--image-width-mean is not supported'],
+    ['-m m --audio-length-mean 5 --audio-format mp3', '--audio-format mp3 is not supported'],
     ['-m m -- -b 4', 'A batch size above 1 is not supported'],
     ['-m m -- --concurrency-range 8:4', 'a rising range'],
     ['-m m --goodput speed:3', '--goodput needs one of'],

@@ -27,6 +27,17 @@ async function translate(typed, place = workspace()) {
 }
 
 describe('translation', () => {
+  test('random-mm gives image counts and sizes, and refuses video', async () => {
+    const images = '--backend openai-chat --dataset-name random-mm';
+    const buckets = `${images} --random-mm-bucket-config {(720,1280,1):0.4,(64,64,8):0.1}`;
+    const { options } = await translate(`${buckets} --random-mm-base-items-per-request 2
+      --random-mm-num-mm-items-range-ratio 1 --random-mm-limit-mm-per-prompt {"image":3,"video":0}`);
+
+    expect(options).toMatchObject({ images: 'uniform:0:3', imageSize: ['1280x720=0.4'] });
+    expect((await translate(images)).options.imageSize).toEqual(['256x256=0.5', '1280x720=0.5']);
+    await expect(translate(buckets)).rejects.toThrow('loadgen makes no video');
+  });
+
   test("has vllm bench serve's defaults", async () => {
     expect((await translate('')).options).toMatchObject({
       url: 'http://127.0.0.1:8000',

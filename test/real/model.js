@@ -14,15 +14,20 @@ const FILES = [
   'model.safetensors',
 ];
 
-/** A folder with the weights and tokenizer of a small real model. It serves as `--tokenizer`. */
-export function modelFolder() {
-  return cached('SmolLM2-135M-Instruct', async (folder) => {
+/** A folder with these files of a model on the hub. */
+export function hubFolder(id, files) {
+  return cached(id.split('/').at(-1), async (folder) => {
     mkdirSync(folder, { recursive: true });
     const hub = process.env.HF_ENDPOINT || 'https://huggingface.co';
-    for (const file of FILES) {
-      const response = await fetch(`${hub}/${HUB_ID}/resolve/main/${file}`);
+    for (const file of files) {
+      const response = await fetch(`${hub}/${id}/resolve/main/${file}`);
       if (!response.ok) throw new Error(`${response.url} answered ${response.status}.`);
       await pipeline(response.body, createWriteStream(join(folder, file)));
     }
   });
+}
+
+/** A folder with the weights and tokenizer of a small real model. It serves as `--tokenizer`. */
+export function modelFolder() {
+  return hubFolder(HUB_ID, FILES);
 }

@@ -30,22 +30,28 @@ function pluginFolder() {
 
 /**
  * Starts `vllm serve`, from vLLM's own wheel, with a scripted worker in place of the model.
+ * `model` is a folder in place of SmolLM2's, and `libraries` are added to Python's path.
  * Returns `{ url, port, pid, log(), stop(), version, tokenizer }`.
  */
-export async function startVllm(extraArgs = []) {
+export async function startVllm(
+  extraArgs = [],
+  { model, context = VLLM_CONTEXT, libraries = [] } = {},
+) {
   const { bin, version } = await pythonEnvironment('vllm');
-  const tokenizer = await modelFolder();
+  const tokenizer = model ?? (await modelFolder());
   const port = await freePort();
   const args = [
-    ...['serve', tokenizer, '--served-model-name', VLLM_MODEL, '--max-model-len', VLLM_CONTEXT],
+    ...['serve', tokenizer, '--served-model-name', VLLM_MODEL, '--max-model-len', context],
     ...['--host', '127.0.0.1', '--port', port, '--enforce-eager', '--no-async-scheduling'],
     ...['--no-enable-prefix-caching', ...extraArgs],
   ];
   const env = {
     ...NO_TELEMETRY,
-    PYTHONPATH: [fileURLToPath(new URL('.', import.meta.url)), await pluginFolder()].join(
-      delimiter,
-    ),
+    PYTHONPATH: [
+      fileURLToPath(new URL('.', import.meta.url)),
+      await pluginFolder(),
+      ...libraries,
+    ].join(delimiter),
     PYTHONDONTWRITEBYTECODE: '1',
     CUDA_VISIBLE_DEVICES: '',
     VLLM_HOST_IP: '127.0.0.1',

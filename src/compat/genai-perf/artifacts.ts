@@ -56,7 +56,9 @@ async function* profileExport(results: GenaiResults): AsyncGenerator<string> {
   }
 
   const endNs = toNs(Math.ceil(lastFinishUs(results.requests)));
-  const defaultRoute = { chat: 'v1/chat/completions' }[type] ?? `v1/${type}`;
+  const defaultRoute = /^(chat|multimodal|vision)$/.test(type)
+    ? 'v1/chat/completions'
+    : `v1/${type}`;
   const route = run.plan.target.endpoints[0]?.route?.slice(1) ?? defaultRoute;
   const tail = { version: '', service_kind: kind, endpoint: kind === 'triton' ? '' : route };
   yield `],"window_boundaries":[${toNs(0)},${endNs}]}],${JSON.stringify(tail).slice(1)}`;

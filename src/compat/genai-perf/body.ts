@@ -7,6 +7,7 @@ import { NO_LIMIT, normalLength, readExtraInput } from '../common-settings.js';
 import { unsupportedFlag } from '../flag-table.js';
 import { type GenaiArgs, readEither } from './args.js';
 import type { Service } from './config.js';
+import { syntheticMediaOptions } from './media.js';
 
 const PAYLOAD = 'payload:';
 const TENSORRT_OUTPUT_TOKENS = 256;
@@ -126,6 +127,7 @@ function readSource(args: GenaiArgs): RunOptions {
 
   const mean = main.integerOrDefault('--synthetic-input-tokens-mean');
   return {
+    ...syntheticMediaOptions(args),
     inputTokens: normalLength(mean, main.integer('--synthetic-input-tokens-stddev', 0)),
     promptPool: hasSessions(args) ? undefined : main.integerOrDefault('--num-dataset-entries'),
   };

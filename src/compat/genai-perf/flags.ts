@@ -8,7 +8,7 @@ export const GENAI_PERF_FLAGS: ToolFlags = {
     '-u, --url <url>': 'default: localhost:8001 for Triton over gRPC, else localhost:8000',
     '--service-kind <kind>': 'triton or openai (default: what --endpoint-type implies)',
     '--endpoint-type <type>':
-      'kserve (default), chat, completions, embeddings, generate or huggingface_generate',
+      'kserve (default), chat, multimodal, vision, completions, embeddings, generate or huggingface_generate',
     '--endpoint <path>': "default: the type's",
     '--backend <name>':
       "for Triton, tensorrtllm (default) or vllm; or any of loadgen's, or a template",
@@ -56,6 +56,21 @@ export const GENAI_PERF_FLAGS: ToolFlags = {
     '--tokenizer-revision <revision>': 'of a hub id',
     '--random-seed <n>': { default: 0 },
   }),
+  'Images and audio': supported({
+    '--image-width-mean <n>': 'default: no images; 100 for vision',
+    '--image-width-stddev <n>': 'default: 0',
+    '--image-height-mean <n>': 'as for the width',
+    '--image-height-stddev <n>': 'default: 0',
+    '--image-format <format>': 'png or jpeg (default)',
+    '--batch-size-image <n>': { help: 'images in a request', default: 1 },
+    '--audio-length-mean <seconds>': 'default: no audio',
+    '--audio-length-stddev <seconds>': 'default: 0',
+    '--audio-sample-rates <kHz...>': 'only one (default: 16)',
+    '--audio-format <format>': 'only wav',
+    '--audio-depths <bits...>': 'only 16',
+    '--audio-num-channels <n>': 'only 1',
+    '--batch-size-audio <n>': { help: '0 or 1', default: 1 },
+  }),
   Results: supported({
     '--artifact-dir <folder>': { default: 'artifacts' },
     '--profile-export-file <name>': { default: 'profile_export.json' },
@@ -79,17 +94,6 @@ export const GENAI_PERF_FLAGS: ToolFlags = {
     ...ignored(
       'a tokenizer is read from its tokenizer.json, and runs no code',
       '--tokenizer-trust-remote-code',
-    ),
-    ...unsupported(
-      'a request holds text, and no images or audio',
-      ...['length-mean', 'length-stddev', 'format', 'depths', 'sample-rates', 'num-channels'].map(
-        (name) => `--audio-${name}`,
-      ),
-      ...['width-mean', 'width-stddev', 'height-mean', 'height-stddev', 'format'].map(
-        (name) => `--image-${name}`,
-      ),
-      '--batch-size-audio',
-      '--batch-size-image',
     ),
     ...unsupported("the only gRPC service is Triton's", '--grpc-method'),
     ...unsupported("GenAI-Perf's config files are not read", '-f, --file', '--override-config'),

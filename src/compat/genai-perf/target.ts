@@ -12,13 +12,15 @@ import type { Service } from './config.js';
 const BACKEND_OF_TYPE = {
   kserve: 'triton-grpc',
   chat: 'openai-chat',
+  multimodal: 'openai-chat',
+  vision: 'openai-chat',
   completions: 'openai-completions',
   embeddings: 'openai-embeddings',
   generate: 'triton',
   huggingface_generate: 'tgi',
 } as const;
 const UNSUPPORTED_TYPES =
-  /^(rankings|vision|multimodal|nvclip|image_retrieval|template|dynamic_grpc|tensorrtllm_engine)$/;
+  /^(rankings|nvclip|image_retrieval|template|dynamic_grpc|tensorrtllm_engine)$/;
 const TRITON_METRICS_PORT = '8002';
 
 type EndpointType = keyof typeof BACKEND_OF_TYPE;

@@ -11,6 +11,7 @@ import type { CommandLine } from '../command-line.js';
 import { tokenizerOf, uniformLength } from '../common-settings.js';
 import { unsupportedFlag } from '../flag-table.js';
 import type { VllmDialect } from './dialect.js';
+import { randomImages } from './media.js';
 import type { PromptSample, Sampling } from './samplers.js';
 
 interface DatasetContext {
@@ -26,7 +27,7 @@ type Samplers = typeof import('./samplers.js');
 
 const SHAREGPT_INPUT = ['input=4..1024', 'total=..2048'];
 const RANGE_RATIO = '--random-range-ratio';
-const NOT_BUILT_IN = /^(random-(mm|rerank)|custom_(audio|image)|speed_bench)$/;
+const NOT_BUILT_IN = /^(random-rerank|speed_bench)$/;
 
 function readPath({ line }: DatasetContext): string {
   const path = line.text('--dataset') ?? line.text('--dataset-path');
@@ -134,6 +135,15 @@ function prompts(context: DatasetContext, flag: string, category?: string): Prom
   );
 }
 
+function customMedia(context: DatasetContext): RunOptions {
+  const output = outputLength(context, '--custom-output-len', -1);
+  return {
+    dataset: readPath(context),
+    outputTokens: output < 1 ? undefined : output,
+    datasetOrder: context.line.has('--disable-shuffle') ? 'file' : undefined,
+  };
+}
+
 function prefixRepetition(context: DatasetContext): RunOptions {
   const { line } = context;
   return {
@@ -169,6 +179,9 @@ export const DATASETS = {
   sonnet,
   hf,
   custom: (context) => prompts(context, '--custom-output-len'),
+  custom_image: customMedia,
+  custom_audio: customMedia,
+  'random-mm': async (context) => ({ ...(await random(context)), ...randomImages(context.line) }),
   spec_bench: (context) =>
     prompts(context, '--spec-bench-output-len', context.line.text('--spec-bench-category')),
   prefix_repetition: prefixRepetition,

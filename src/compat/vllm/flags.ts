@@ -55,7 +55,7 @@ export const VLLM_FLAGS: ToolFlags = {
   }),
   Prompts: supported({
     '--dataset-name <name>':
-      'random, sharegpt, sonnet, custom, prefix_repetition, burstgpt, timed_trace, spec_bench or hf (default: random; sharegpt in the older dialects)',
+      'random, sharegpt, sonnet, custom, random-mm, custom_image, custom_audio, prefix_repetition, burstgpt, timed_trace, spec_bench or hf (default: random; sharegpt in the older dialects)',
     '--dataset-path <file>': 'the file of --dataset-name',
     '--dataset <file>': 'a ShareGPT file',
     '--tokenizer <id-or-path>': 'default: --model',
@@ -66,6 +66,13 @@ export const VLLM_FLAGS: ToolFlags = {
     '--random-output-len <n>': { default: 128 },
     '--random-prefix-len <n>': 'added to the input (default: 0)',
     '--random-range-ratio <ratio>': 'current: 1-r to 1+r times a length; older: r to 1 times',
+    '--random-mm-base-items-per-request <n>': { help: 'images', default: 1 },
+    '--random-mm-num-mm-items-range-ratio <ratio>': { help: '1-r to 1+r times that', default: 0 },
+    '--random-mm-limit-mm-per-prompt <json>': { default: '{"image": 255, "video": 1}' },
+    '--random-mm-bucket-config <map>': {
+      help: 'weights by (height, width, 1)',
+      default: '{(256, 256, 1): 0.5, (720, 1280, 1): 0.5}',
+    },
     '--sharegpt-output-len <n>': "default: the reply's length",
     '--max-conversations <n>': { help: "KubeAI's limit on expanded prompts", default: 1000 },
     '--sonnet-input-len <n>': { default: 550 },
@@ -113,6 +120,12 @@ export const VLLM_FLAGS: ToolFlags = {
       '--tokenizer-mode <mode>',
       '--trust-remote-code',
     ),
+    ...ignored('media is always sent as parts of a message', '--enable-multimodal-chat'),
+    ...ignored(
+      'files are always sent as data, and URLs as they are',
+      '--custom-ensure-client-side-data',
+    ),
+    ...ignored('loadgen makes no video', '--random-mm-video-encode-fps <n>'),
     ...ignored("vLLM's benchmark does not send it either", '--use-beam-search'),
     ...ignored(
       'it configures a download, and loadgen reads only local datasets',
@@ -139,16 +152,12 @@ export const VLLM_FLAGS: ToolFlags = {
     ),
     ...unsupported('a chat template is rendered with its defaults', '--chat-template-kwargs'),
     ...unsupported(
-      'a request holds one text, and no images, audio or documents to rank',
-      '--enable-multimodal-chat',
-      '--custom-ensure-client-side-data',
+      'a request holds one text, and no documents to rank',
       '--random-batch-size',
       '--no-reranker',
-      '--random-mm-base-items-per-request',
-      '--random-mm-num-mm-items-range-ratio',
-      '--random-mm-limit-mm-per-prompt',
-      '--random-mm-bucket-config',
-      '--random-mm-video-encode-fps',
+    ),
+    ...unsupported(
+      'clips are not chosen by length',
       '--asr-max-audio-len-sec',
       '--asr-min-audio-len-sec',
     ),

@@ -178,8 +178,7 @@ export async function writeResult(
     ...(results.settings.isCurrent && {
       max_output_tokens_per_s: results.peakEventRate,
       max_concurrent_requests: results.peakConcurrency,
-      // Seconds of audio per second of the run. loadgen sends no audio.
-      rtfx: 0,
+      rtfx: results.audioRate,
     }),
     ...rampFields(results, summary),
     ...metricFields(results),

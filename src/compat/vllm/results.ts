@@ -56,6 +56,8 @@ export interface VllmResults {
   readonly goodRate: number | null;
   readonly outputRate: number | null;
   readonly tokenRate: number | null;
+  /** Seconds of audio per second of the run. */
+  readonly audioRate: number | null;
   readonly peakEventRate: number | null;
   readonly peakConcurrency: number;
   readonly metrics: readonly (readonly [VllmMetric, SampleStatistics | null])[];
@@ -147,6 +149,7 @@ export function vllmResults(
     requestRate: perSecond(successes.length, seconds),
     goodRate: perSecond(good, seconds),
     outputRate: perSecond(outputTokens, seconds),
+    audioRate: summary.media?.audio_clips ? perSecond(summary.media.audio_s, seconds) : 0,
     tokenRate: perSecond(totalOf([inputTokens, outputTokens]), seconds),
     peakEventRate,
     peakConcurrency,

@@ -37,6 +37,7 @@ function totalRows(results: VllmResults): string[] {
     row('Output token throughput (tok/s)', results.outputRate),
     isCurrent && row('Peak output token throughput (tok/s)', results.peakEventRate),
     isCurrent && row('Peak concurrent requests', results.peakConcurrency),
+    results.audioRate !== 0 && row('RTFx (Inverse Real-Time Factor)', results.audioRate),
     row(`Total ${isCurrent ? 'token' : 'Token'} throughput (tok/s)`, results.tokenRate),
   ].filter((line) => line !== false);
 }

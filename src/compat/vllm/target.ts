@@ -19,10 +19,11 @@ const BACKENDS = new Map([
   ['scalellm', 'openai-completions'],
   ['sglang', 'openai-completions'],
   ['llama.cpp', 'openai-completions'],
+  ['openai-audio', 'openai-transcriptions'],
   ['deepspeed-mii', 'mii'],
   ['tensorrt-llm', 'triton'],
 ]);
-const NOT_TEXT_BACKENDS = /^(openai-audio|openai-embeddings-.+|infinity-.+|vllm-(?!generate$)\w+)$/;
+const NOT_TEXT_BACKENDS = /^(openai-embeddings-.+|infinity-.+|vllm-(?!generate$)\w+)$/;
 const MAX_PORT = 65_535;
 
 /** The back end's name as typed, which the result file repeats. */
@@ -57,6 +58,7 @@ function readNumber(flag: string, value: unknown): number {
 function defaultFields(line: CommandLine, backend: string, dialect: VllmDialect): JsonObject {
   const isLegacy = dialect !== 'current';
   if (backend === 'openai-chat') return isLegacy ? { temperature: 0 } : {};
+  if (backend === 'openai-transcriptions') return { language: 'en' };
   if (backend !== 'openai-completions') return {};
   return {
     ...(isLegacy ? { temperature: 0 } : { repetition_penalty: 1 }),

@@ -28,7 +28,7 @@ function aliasesOf(line: CommandLine, dataset: DatasetName): FlagAliases {
   const lengthFlag = (side: string): string =>
     line.isPresent(`--${side}-len`)
       ? `--${side}-len`
-      : `--${dataset.replace('_', '-')}-${side}-len`;
+      : `--${dataset.replace(/(-mm|_image|_audio)$/, '').replace('_', '-')}-${side}-len`;
   const isSuffix = dataset === 'prefix_repetition';
   const model = ['--lora-modules', '--served-model-name'].find((flag) => line.isPresent(flag));
   const aliases = {
