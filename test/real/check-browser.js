@@ -1,4 +1,5 @@
 // Opens every kind of page in Chromium: runs, sweeps, capacity searches, a tuning and comparisons.
+// Arguments name the pages to make; a comparison needs its sides from this or an earlier check.
 import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -144,35 +145,44 @@ if (executablePath === undefined) {
   process.exit(1);
 }
 
-rmSync(FOLDER, { recursive: true, force: true });
-mkdirSync(FOLDER, { recursive: true });
-for (const [name, { server, load }] of Object.entries({ ...RUNS, ...STUDIES })) {
+async function makeWithSimulator(folder, { server, load }) {
   const simulator = await startSimulator(server);
   try {
-    await loadgen([...load.split(' '), '--url', simulator.url, '--out', join(FOLDER, name)]);
+    await loadgen([...load.split(' '), '--url', simulator.url, '--out', folder]);
   } finally {
     await simulator.stop();
   }
 }
-writeFileSync(join(FOLDER, 'tune.json'), JSON.stringify(TUNE_FILE));
-await loadgen(['tune', join(FOLDER, 'tune.json'), '--out', join(FOLDER, 'tune')]);
-for (const [name, { sides }] of Object.entries(COMPARISONS)) {
-  const folders = sides.map((side) => join(FOLDER, side));
-  const { stdout } = await loadgen(['compare', ...folders, '--format', 'html']);
-  writeFileSync(join(FOLDER, `${name}.html`), stdout);
+
+/** Writes `report.html` into a new folder. */
+async function makePage(folder, page) {
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true });
+  if (page.sides) {
+    const sides = page.sides.map((side) => join(FOLDER, side));
+    const { stdout } = await loadgen(['compare', ...sides, '--format', 'html']);
+    writeFileSync(join(folder, 'report.html'), stdout);
+  } else if (page.tuneFile) {
+    writeFileSync(`${folder}.json`, JSON.stringify(page.tuneFile));
+    await loadgen(['tune', `${folder}.json`, '--out', folder]);
+  } else {
+    await makeWithSimulator(folder, page);
+  }
+}
+
+const PAGES = { ...RUNS, ...STUDIES, tune: { tuneFile: TUNE_FILE, charts: 1 }, ...COMPARISONS };
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PAGES);
+for (const name of names) {
+  assert.ok(Object.hasOwn(PAGES, name), `The pages are ${Object.keys(PAGES).join(', ')}.`);
+  await makePage(join(FOLDER, name), PAGES[name]);
 }
 
 const browser = await chromium.launch({ executablePath });
 try {
-  for (const [name, { charts }] of Object.entries(RUNS)) {
-    const summary = JSON.parse(readFileSync(join(FOLDER, name, 'summary.json'), 'utf8'));
-    await checkPage(browser, name, join(FOLDER, name, 'report.html'), charts, summary);
-  }
-  for (const [name, { charts }] of Object.entries({ ...STUDIES, tune: { charts: 1 } })) {
-    await checkPage(browser, name, join(FOLDER, name, 'report.html'), charts);
-  }
-  for (const [name, { charts }] of Object.entries(COMPARISONS)) {
-    await checkPage(browser, name, join(FOLDER, `${name}.html`), charts);
+  for (const name of names) {
+    const folder = join(FOLDER, name);
+    const summary = RUNS[name] && JSON.parse(readFileSync(join(folder, 'summary.json'), 'utf8'));
+    await checkPage(browser, name, join(folder, 'report.html'), PAGES[name].charts, summary);
   }
 } finally {
   await browser.close();
