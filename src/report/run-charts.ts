@@ -7,8 +7,7 @@ import { counted, printable } from '../io/text.js';
 import type { ServerQuantity, ServerTimeline } from '../results/analysis/server-timeline.js';
 import type { Bin, Timeline } from '../results/analysis/timeline.js';
 import type { IntervalMetric } from '../results/analysis/window.js';
-import { isFloor } from '../results/metrics/floors.js';
-import { sloMetric, sloName } from '../results/metrics/slo.js';
+import { sloMetric } from '../results/metrics/slo.js';
 import { type LatencyHistogram, toMs } from '../results/stats/histogram.js';
 import {
   BLUE,
@@ -22,7 +21,7 @@ import {
   RED,
 } from './html/chart.js';
 import type { Content, Html } from './html/markup.js';
-import { describeLimit } from './slo-text.js';
+import { describePlannedSlo } from './slo-text.js';
 
 /** With more, their lines would hide the data. */
 const MAX_STAGE_MARKS = 40;
@@ -36,7 +35,8 @@ function stageMarks({ stages }: Load): Chart['marks'] {
   let endMs = 0;
   const marks = stages.map(({ name, durationMs }) => {
     endMs += durationMs;
-    return { x: (endMs - durationMs) / 1000, label: printable(name, 30) };
+    const label = printable(/^\d/.test(name) ? `stage ${name}` : name, 30);
+    return { x: (endMs - durationMs) / 1000, label };
   });
   return [...marks, { x: endMs / 1000, label: '' }];
 }
@@ -49,7 +49,7 @@ function sloLines(
   const highest = Math.max(...series.flatMap(({ points }) => points.map(([, y]) => y ?? 0)));
   const lines = slos.map((slo) => ({
     y: slo.metric === 'errors' ? slo.limit * 100 : slo.limit,
-    label: `SLO: ${describeLimit({ metric: sloName(slo), limit: slo.limit, ...(isFloor(slo) && { at_least: true }) })}`,
+    label: `SLO: ${describePlannedSlo(slo)}`,
   }));
   const far = lines.filter(({ y }) => highest > 0 && y > highest * FAR_ABOVE);
   return {

@@ -81,7 +81,9 @@ function verdictBox(summary: Summary, plan: Plan, caveats: readonly Finding[]): 
   const gate = describeGate(summary, plan);
   const reasons = [
     gate && `Gate: ${gate}`,
-    ...slo.map((one) => toned(sloTone(one), `SLO ${describeSlo(one)}`)),
+    ...slo.map((one) =>
+      toned(sloTone(one), `SLO ${describeSlo(one)}${one.doubt ? ', which may be chance' : ''}`),
+    ),
     describeUnsuccessful(summary),
     growth,
     ...bySeverity([...verdict.findings, ...caveats]).map(

@@ -6,11 +6,12 @@ import { table } from './html/blocks.js';
 import type { Html } from './html/markup.js';
 import type { LabelledLine } from './overview.js';
 import { describeWorkload } from './plan-text.js';
+import { describePlannedSlo } from './slo-text.js';
 
 const MAX_LISTED = 4;
 
 function listed(texts: readonly string[], separator = ', '): string {
-  const distinct = [...new Set(texts)].map((text) => printable(text, 1000));
+  const distinct = [...new Set(texts)].filter(Boolean).map((text) => printable(text, 1000));
   const rest = distinct.length - MAX_LISTED;
   return distinct.slice(0, MAX_LISTED).join(separator) + (rest > 0 ? `, and ${rest} more` : '');
 }
@@ -26,19 +27,35 @@ function describeServer({ target, server }: Plan): string {
   return `${urls} (${[kind, target.backend].filter(Boolean).join(', ')})`;
 }
 
+/** A server that is started for each trial gets a new port each time. */
+function describeServers(plans: readonly Plan[]): string {
+  const servers = plans.map(describeServer);
+  const hasManyPorts = new Set(servers).size > MAX_LISTED;
+  return listed(
+    hasManyPorts ? servers.map((text) => text.replace(/:\d+(?=[/ ,])/g, ':*')) : servers,
+  );
+}
+
 function describeHardware({ gpus, gpuPrice }: Hardware): string {
   const count = gpus % 1 === 0 ? counted(gpus, 'GPU') : `${gpus} GPUs`;
-  return gpuPrice === null ? count : `${count}, at ${gpuPrice} per GPU-hour`;
+  if (gpuPrice === null) return count;
+  const price = Number(gpuPrice.toFixed(2)) === gpuPrice ? gpuPrice.toFixed(2) : gpuPrice;
+  return `${count}, at ${price} per GPU-hour`;
+}
+
+function describeSlos({ slos, floors = [] }: Plan): string {
+  return [...slos, ...floors].map(describePlannedSlo).join('; ');
 }
 
 /** The setup that some runs share. Where they differ, each value is listed. */
 export function setupOf(plans: readonly Plan[], startedAt: string | null): LabelledLine[] {
   const hardware = plans.flatMap((plan) => plan.hardware ?? []);
   const lines: LabelledLine[] = [
-    ['Server', listed(plans.map(describeServer))],
+    ['Server', describeServers(plans)],
     ['Model', listed(plans.flatMap(({ target }) => target.models.map(({ name }) => name)))],
     ['Workload', listed(plans.map(describeWorkload), '; ')],
     ['Hardware', listed(hardware.map(describeHardware), '; ')],
+    ['SLOs', listed(plans.map(describeSlos))],
     ['Date', describeDate(startedAt ?? '')],
   ];
   return lines.filter(([, text]) => text !== '');

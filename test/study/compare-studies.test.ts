@@ -21,10 +21,12 @@ test("a release's sweep and capacity search share a page, under labels that stay
     capacity_rps_per_gpu: 10,
     cost_per_million_output_tokens: 20.83,
   });
+  expect(compared.comparison.operating_points.at(-1).cost_per_million_output_tokens).toBe(20.83);
   expect(Object.fromEntries(sides[1].setup)).toMatchObject({
     Model: 'sim-model',
     Workload: 'synthetic, 4 tokens in, 2 tokens out',
-    Hardware: '2 GPUs, at 1.5 per GPU-hour',
+    Hardware: '2 GPUs, at 1.50 per GPU-hour',
+    SLOs: 'ttft_from_due.p50 <= 20.0 s; errors <= 1%',
     Date: expect.stringContaining(readJson(CAPACITY, 'study.json').started_at.slice(0, 10)),
   });
   expect(warnings.map(({ code }) => code)).toEqual(

@@ -237,6 +237,13 @@ export function pricedPlans({ hardware }: Partial<CapacityResult>, plans: TrialP
   );
 }
 
+/** A short trial's own rate includes its drain. A pass kept up, so it is priced as the answer is. */
+function atSustainedRate({ load, figures }: CapacityTrial): Figures {
+  const { output_tokens_per_s: tokens, requests_per_s: requests } = figures;
+  if (!tokens || !requests) return figures;
+  return { ...figures, output_tokens_per_s: fourDigits((load * tokens) / requests) };
+}
+
 /** The longest trial at each load, by rising load. */
 export function capacityPoints({ search, trials }: Capacity, plans: TrialPlans): OperatingPoint[] {
   const ordered = trials.toSorted(
@@ -246,7 +253,7 @@ export function capacityPoints({ search, trials }: Capacity, plans: TrialPlans):
   const measurements = [...longest.values()].map((trial) => ({
     curve: '',
     load: describeLoadLevel(search, trial.load),
-    figures: trial.figures,
+    figures: search === 'rate' && trial.met ? atSustainedRate(trial) : trial.figures,
     plan: plans.get(trial.folder),
     isClientLimited: trial.client_limited,
     isOverloaded: !trial.met,

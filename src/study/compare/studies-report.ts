@@ -122,7 +122,7 @@ function capacityConclusions({ sides }: StudyComparison): string[] {
       return `The capacities of ${side.label} and ${base.label} cannot be told apart: ${figures}, and the intervals overlap.`;
     }
     const direction = isAbove(side, base) ? 'more' : 'less';
-    return `${side.label} has ${direction} capacity in all than ${base.label}: ${figures}.`;
+    return `${side.label} has ${direction} total capacity than ${base.label}: ${figures}.`;
   });
   return [...failures, ...comparisons];
 }
@@ -132,7 +132,13 @@ function frontConclusions({ sides, operating_points: points }: StudyComparison):
   const workloadsOf = (label: string): string[] =>
     points.filter(({ side }) => side === label).map(({ workload }) => workload);
 
-  return sides.map(({ label }) => {
+  const frontSize = (label: string): number =>
+    points.filter(({ side, pareto }) => pareto && side === label).length;
+  const leadersFirst = sides.toSorted(
+    (one, other) => frontSize(other.label) - frontSize(one.label),
+  );
+
+  return leadersFirst.map(({ label }) => {
     const own = points.filter(({ side }) => side === label);
     if (!own.some(isUsable)) return `${label} has no usable point.`;
     const others = new Set(
@@ -145,14 +151,32 @@ function frontConclusions({ sides, operating_points: points }: StudyComparison):
     const speeds = own.flatMap(
       (point) => (point.pareto && point.output_tokens_per_s_per_user) || [],
     );
-    if (speeds.length === 0) return `${label} is beaten on both axes at every usable point.`;
+    if (speeds.length === 0)
+      return `${label} is beaten on both ${THROUGHPUT_UNITS[throughputFigure(points)]} and speed per user at every usable point.`;
     const ends = new Set([Math.min(...speeds), Math.max(...speeds)].map(formatFigure));
-    return `${label} is on the Pareto front at ${[...ends].join(' to ')} tokens/s per user.`;
+    return `${label} is unbeaten (on the Pareto front) at ${[...ends].join(' to ')} tokens/s per user.`;
   });
 }
 
+/** The front ignores prices, so a side that it leaves out can still be the cheapest. */
+function costConclusions({ operating_points: points }: StudyComparison): string[] {
+  const usable = points.filter(isUsable);
+  const costOf = (point: Point): number => point.cost_per_million_output_tokens ?? Number.NaN;
+  const isComparable = (point: Point): boolean =>
+    costOf(point) > 0 && point.workload === usable[0]?.workload;
+  const [best] = usable.toSorted((one, other) => costOf(one) - costOf(other));
+  if (best === undefined || !usable.every(isComparable)) return [];
+  return [
+    `The cheapest usable point is ${curveName(best)} at ${best.load}: ${describeCost(costOf(best))} per million output tokens.`,
+  ];
+}
+
 export function studyConclusions(comparison: StudyComparison): string[] {
-  return [...capacityConclusions(comparison), ...frontConclusions(comparison)];
+  return [
+    ...capacityConclusions(comparison),
+    ...frontConclusions(comparison),
+    ...costConclusions(comparison),
+  ];
 }
 
 function setupLines({ sides }: StudyComparison): string[] {
@@ -190,13 +214,13 @@ export function studiesMarkdown(comparison: StudyComparison): string {
 
 export function studiesPage(comparison: StudyComparison): Promise<string> {
   const { sides, warnings, simulated, operating_points: points } = comparison;
-  const headline = studyConclusions(comparison).join(' ') || 'There is no figure to rank by.';
+  const [headline = 'There is no figure to rank by.', ...details] = studyConclusions(comparison);
   const caveats = warnings.map(({ message }) => message);
   return renderPage({
     title: sides.map(({ label }) => label).join(' against '),
     simulated,
     body: [
-      callout('neutral', headline),
+      callout('neutral', headline, details),
       caveats.length > 0 && callout('warn', 'Caveats', caveats),
       setupTable(sides),
       interactivitySection(points.map((point) => ({ ...point, curve: curveName(point) }))),

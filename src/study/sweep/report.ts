@@ -167,18 +167,22 @@ function answerBox({ points, operating_points, gate }: SweepResult): Content {
     cost && `a cost of ${describeCost(cost)} per million output tokens`,
   ];
   const where = [best.load, best.curve].filter(Boolean).join(', ');
-  const headline = `The most usable throughput was at ${where}: ${figures.filter(Boolean).join(', ')}.`;
+  const headline = `Of the usable points, throughput was highest at ${where}: ${figures.filter(Boolean).join(', ')}.`;
   return callout(details.length > 0 ? 'warn' : 'neutral', headline, details);
 }
 
 export function sweepPage(result: SweepResult): StudyPage {
-  const { points, operating_points } = result;
+  const { points, label } = result;
+  const operating_points = result.operating_points.map((point) => ({
+    ...point,
+    curve: [label, point.curve].filter(Boolean).join(', '),
+  }));
   const charts = Object.entries(CHARTED).map(([name, title]) =>
     chart({
       title,
       x: { label: 'requests/s served' },
       y: { label: 'ms', log: true },
-      series: seriesOf(result, name),
+      series: seriesOf({ ...result, operating_points }, name),
     }),
   );
   const knees = result.curves.length > 0 && [KNEE_LEGEND, ...describeKnees(result)].map(note);

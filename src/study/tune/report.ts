@@ -121,9 +121,12 @@ function frontChart({ ranking }: TuneResult, x: Quantity, y: Quantity): Content 
     x: { label: x.unit, min: 0 },
     y: { label: y.unit },
     series: [
-      dots('meets the constraints', ({ feasible, pareto }) => feasible && !pareto),
+      dots(
+        'meets the constraints',
+        (one) => one.feasible && !one.pareto && one.stage !== 'baseline',
+      ),
       dots('baseline', ({ stage }) => stage === 'baseline'),
-      dots('Pareto front', ({ pareto }) => pareto),
+      dots('Pareto front', ({ pareto, stage }) => pareto && stage !== 'baseline'),
       dots('misses a constraint', ({ feasible, stage }) => !feasible && stage !== 'baseline'),
     ],
   });

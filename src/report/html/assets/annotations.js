@@ -78,6 +78,7 @@ class Labels {
   constructor(area) {
     this.area = area;
     this.taken = [];
+    this.onLines = [];
     Object.assign(area.ctx, { font: FONT, textAlign: 'left', textBaseline: 'top' });
   }
 
@@ -85,12 +86,22 @@ class Labels {
     this.taken.push({ x: x - radius, y: y - radius, width: 2 * radius, height: 2 * radius });
   }
 
-  isFree({ x, y, width, height }) {
+  /** A label crosses such a line only if it has no other place. */
+  avoidLine([fromX, fromY], [toX, toY]) {
+    const steps = Math.ceil(Math.min(200, Math.hypot(toX - fromX, toY - fromY) / 6));
+    for (let step = 1; step < steps; step++) {
+      const share = step / steps;
+      const [x, y] = [fromX + (toX - fromX) * share, fromY + (toY - fromY) * share];
+      this.onLines.push({ x, y, width: 1, height: 1 });
+    }
+  }
+
+  isFree({ x, y, width, height }, obstacles) {
     const { left, top, right, bottom } = this.area;
     const overlaps = (box) =>
       x < box.x + box.width && box.x < x + width && y < box.y + box.height && box.y < y + height;
     const isInside = x >= left && y >= top && x + width <= right && y + height <= bottom;
-    return isInside && !this.taken.some(overlaps);
+    return isInside && !obstacles.some(overlaps);
   }
 
   /** A label with no room is left out. One that is far from its anchor gets a line to it. */
@@ -103,7 +114,8 @@ class Labels {
         return { x: left, y: top, width, height: LINE_HEIGHT, isFar: row < 0 || row > 1 };
       }),
     );
-    const box = boxes.find((one) => this.isFree(one));
+    const free = boxes.filter((one) => this.isFree(one, this.taken));
+    const box = free.find((one) => !one.isFar && this.isFree(one, this.onLines)) ?? free[0];
     if (box === undefined) return;
 
     this.taken.push(box);
@@ -120,7 +132,7 @@ function dotsOf({ xAt, yAt }, series) {
     .map(([x, y, look]) => ({ ...look, colour: colourOf(series), at: [xAt(x), yAt(y)] }));
 }
 
-function drawPath(area, series) {
+function drawPath(area, series, labels) {
   const { ctx } = area;
   const colour = colourOf(series);
   const dots = dotsOf(area, series);
@@ -133,6 +145,7 @@ function drawPath(area, series) {
 
   dots.forEach((dot, index) => {
     const before = dots[index - 1] ?? dot;
+    labels.avoidLine(before.at, dot.at);
     const isFaint = dot.isHollow || before.isHollow;
     strokeThrough(ctx, [before.at, dot.at], isFaint ? `${colour}50` : colour, 1.75);
   });
@@ -151,7 +164,7 @@ function drawAnnotations(plot, { series, levels = [], marks = [] }) {
     const { ctx, left, right, top, bottom, xAt, yAt } = area;
     const labels = new Labels(area);
     const shown = series.filter((_, index) => plot.series[index + 1].show);
-    for (const one of shown.filter(isPath)) drawPath(area, one);
+    for (const one of shown.filter(isPath)) drawPath(area, one, labels);
     const dots = shown.flatMap((one) => dotsOf(area, one)).filter(({ label }) => label);
     for (const { at } of dots) labels.reserve(...at, DOT_RADIUS);
 
