@@ -24,8 +24,10 @@ const COLUMNS = {
   Succeeded: 'succeeded',
   'First request, s': 'firstRequestSeconds',
   'Peak memory, MB': 'peakMemoryMb',
-  'TTFT error mean, ms': 'ttftErrorMeanMs',
-  'TTFT error p99, ms': 'ttftErrorP99Ms',
+  'TTFT error mean, ms': 'firstByteErrorMeanMs',
+  'TTFT error p99, ms': 'firstByteErrorP99Ms',
+  'With the upload: mean, ms': 'ttftErrorMeanMs',
+  'With the upload: p50, ms': 'ttftErrorP50Ms',
   'Send lag p99, ms': 'sendLagP99Ms',
   'CPU, s': 'cpuSeconds',
 };

@@ -63,6 +63,7 @@ static bool receive(Link *link) {
   ssize_t count = recvmsg(link->fd, &message, 0);
   if (count <= 0) return count < 0 && errno == EAGAIN;
   stamp_input(link, &message);
+  if (link->input.length == 0) link->began_ns = link->received_ns;
 
   if (!link->tls) {
     bytes_append(&link->input, wire, count);

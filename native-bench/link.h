@@ -15,6 +15,7 @@ typedef struct {
   bool awaiting_room;
   /* When the newest input came: by the kernel's stamp if the socket asked for one. */
   int64_t received_ns;
+  int64_t began_ns; /* When the first bytes of `input` arrived. */
   bool kernel_stamped;
 } Link;
 

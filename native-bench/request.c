@@ -34,12 +34,15 @@ static const char *find_header(const char *head, const char *end, const char *la
 /* Moves from just inside a JSON string to just past it, counting its words. */
 static const char *skip_string(const char *at, const char *end, int *words) {
   bool in_word = false;
+  int count = 0;
   for (; at < end && *at != '"'; at++) {
     bool blank = *at == ' ';
     if (*at == '\\' && at + 1 < end) blank = *++at == 'n';
-    if (!blank && !in_word) ++*words;
+    /* Without a branch, since mispredictions would make a long prompt delay other streams. */
+    count += !blank & !in_word;
     in_word = !blank;
   }
+  *words += count;
   return at < end ? at + 1 : end;
 }
 

@@ -46,6 +46,7 @@ static void begin_stream(Connection *connection, const Request *request, uint32_
       .link = &connection->link,
       .call_id = call_id,
       .arrived_ns = connection->link.received_ns,
+      .upload_ns = connection->link.received_ns - connection->link.began_ns,
       .kernel_stamped = connection->link.kernel_stamped,
       .open_streams = ++open_streams,
       .written_ns = allocate(request->output_tokens, sizeof(int64_t)),
@@ -167,12 +168,12 @@ static void serve(int listener) {
 }
 
 static void print_truth(const Stream *stream) {
-  printf("{\"serial\":%d,\"key\":\"%s\",\"arrivedUs\":%" PRId64
+  printf("{\"serial\":%d,\"key\":\"%s\",\"arrivedUs\":%" PRId64 ",\"uploadUs\":%" PRId64
          ",\"kernelStamped\":%s,"
          "\"openStreams\":%d,\"promptWords\":%d,\"outputTokens\":%d,\"writtenAfterUs\":[",
          stream->serial, stream->request.key, stream->arrived_ns / NS_PER_US,
-         stream->kernel_stamped ? "true" : "false", stream->open_streams,
-         stream->request.prompt_words, stream->request.output_tokens);
+         stream->upload_ns / NS_PER_US, stream->kernel_stamped ? "true" : "false",
+         stream->open_streams, stream->request.prompt_words, stream->request.output_tokens);
   for (int index = 0; index < stream->tokens_made && stream->written_ns[index]; index++) {
     printf("%s%" PRId64, index ? "," : "",
            (stream->written_ns[index] - stream->arrived_ns) / NS_PER_US);

@@ -14,6 +14,7 @@ typedef struct Stream {
   uint32_t call_id;
 
   int64_t arrived_ns;
+  int64_t upload_ns; /* From the arrival of the request's first bytes to that of its last. */
   bool kernel_stamped;
   /* Open streams when this one began, itself included. */
   int open_streams;

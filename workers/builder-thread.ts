@@ -4,6 +4,7 @@ import { setPriority } from 'node:os';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { loadBackend } from '../src/backends/load.js';
 import { errorMessage } from '../src/core/errors.js';
+import { sendsMedia } from '../src/workload/media/carried.js';
 import { openWorkload } from '../src/workload/open.js';
 import { type BuilderSettings, DirectBuilder, type PreparedRequest } from './request-builder.js';
 import { type BuilderAnswer, type BuilderCommand, ignoresPrompt } from './threaded-builder.js';
@@ -33,12 +34,10 @@ function answer(port: MessagePort, prepared: PreparedRequest, keepsText: boolean
 
 async function serve(settings: BuilderSettings, port: MessagePort): Promise<void> {
   const { plan, secrets } = settings;
-  const [backend, workload] = await Promise.all([
-    loadBackend(plan.target, secrets),
-    openWorkload(plan),
-  ]);
-  const builder = new DirectBuilder(settings, backend, workload);
+  const backend = await loadBackend(plan.target, secrets);
   const keepsText = !ignoresPrompt(plan, backend);
+  const workload = await openWorkload(plan, !keepsText && !sendsMedia(plan));
+  const builder = new DirectBuilder(settings, backend, workload);
   lowerPriority();
 
   for await (const [command] of on(port, 'message') as AsyncIterable<[BuilderCommand]>) {

@@ -101,7 +101,9 @@ export class DirectBuilder implements RequestBuilder {
 
   private encode(turn: Turn, endpoint: Endpoint): Encoded {
     try {
-      const wire = encodeTurn(this.backend, endpoint, turn);
+      let wire = encodeTurn(this.backend, endpoint, turn);
+      const { fillBody } = this.workload;
+      if (fillBody && typeof wire.body === 'string') wire = { ...wire, body: fillBody(wire.body) };
       const request = addSecrets(wire, this.settings.secrets, this.backend);
       const bytes = request.body?.length ?? request.path.length;
       return { request, bytes, checksum: crc32(request.body ?? wire.path) };

@@ -33,6 +33,9 @@ function perSecond(instantsMs) {
 function timingFigures(pairs, report) {
   const signedMs = pairs.map(({ row, truth }) => row.ttftMs - trueTtftMs(truth));
   const errorsMs = signedMs.map(Math.abs);
+  const fromFirstByteMs = pairs.map(({ truth }, at) =>
+    Math.abs(signedMs[at] - truth.uploadUs / 1000),
+  );
   const tpotErrorsMs = pairs
     .filter(({ row }) => Number.isFinite(row.tpotMs))
     .map(({ row, truth }) => Math.abs(row.tpotMs - mean(trueGapsMs(truth))));
@@ -57,6 +60,8 @@ function timingFigures(pairs, report) {
     ttftErrorMeanMs: mean(errorsMs),
     ttftErrorP50Ms: percentile(errorsMs, 50),
     ttftErrorP99Ms: percentile(errorsMs, 99),
+    firstByteErrorMeanMs: mean(fromFirstByteMs),
+    firstByteErrorP99Ms: percentile(fromFirstByteMs, 99),
     tpotErrorMeanMs: mean(tpotErrorsMs),
     trueItlP99Ms,
     itlP99ErrorMs: itlP99Ms === null ? null : itlP99Ms - trueItlP99Ms,

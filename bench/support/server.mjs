@@ -11,8 +11,9 @@ export const MODEL = 'ground-truth-8b-instruct';
 
 /**
  * Starts the ground-truth server on loopback. `stop()` resolves to one row per request:
- * `{ serial, key, arrivedUs, kernelStamped, openStreams, promptWords, outputTokens, writtenAfterUs }`.
+ * `{ serial, key, arrivedUs, uploadUs, kernelStamped, openStreams, promptWords, outputTokens, writtenAfterUs }`.
  * `arrivedUs` is on the clock of `process.hrtime`, and each token's write counts from it.
+ * `uploadUs` is how long before it the request's first bytes arrived.
  * With `stopAfter`, the server ends by itself at that many requests, which settles `closed`.
  */
 export async function startServer({

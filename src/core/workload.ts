@@ -198,6 +198,8 @@ export interface Conversation {
 export interface Workload {
   /** A promise only when the text must be read from disk. Negative numbers are the warm-up. */
   conversation(index: number): Conversation | Promise<Conversation>;
+  /** Present if turns hold placeholders for their text. It completes the latest turn's body. */
+  readonly fillBody?: (body: string) => Buffer;
   close(): Promise<void>;
 }
 

@@ -4,12 +4,21 @@ import { ScriptedConversation } from './sessions/conversation.js';
 import { graphOf, LONE_REQUEST } from './sessions/graph.js';
 import type { Mix } from './sessions/mix.js';
 import { isExact, openMix, sizerFor, writerFor } from './sessions/sources.js';
+import { asText } from './synthetic/text-writer.js';
 
-/** Does all slow work up front, so that building a conversation takes microseconds under load. */
-export async function openWorkload(plan: Plan): Promise<Workload> {
+/**
+ * Does all slow work up front, so that building a conversation takes microseconds under load. With
+ * `defersText`, a turn holds placeholders, and its body must go through `fillBody` at once.
+ */
+export async function openWorkload(plan: Plan, defersText = false): Promise<Workload> {
   const sizer = await sizerFor(plan.workload);
   const mix = await openMix(plan, sizer);
-  const context = { seed: plan.seed, write: writerFor(plan, sizer), isCounted: isExact(sizer) };
+  const writeBytes = writerFor(plan, sizer);
+  const deferred = defersText
+    ? new (await import('./synthetic/deferred-text.js')).DeferredText(writeBytes)
+    : undefined;
+  const write = deferred?.write ?? asText(writeBytes);
+  const context = { seed: plan.seed, write, isCounted: isExact(sizer) };
 
   return {
     conversation(index) {
@@ -18,6 +27,7 @@ export async function openWorkload(plan: Plan): Promise<Workload> {
       if (reading === null) return new ScriptedConversation(index, assignment, context, null);
       return reading.then((row) => new ScriptedConversation(index, assignment, context, row));
     },
+    fillBody: deferred && ((body) => deferred.fill(body)),
     close: () => mix.close(),
   };
 }

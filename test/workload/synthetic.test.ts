@@ -1,6 +1,9 @@
 import { expect, test } from 'vitest';
+import { loadBackend } from '../../src/backends/load.js';
 import { makePlan } from '../../src/options/make-plan.js';
 import { probePrompt } from '../../src/preflight/probes/probe-turn.js';
+import { openWorkload } from '../../src/workload/open.js';
+import { DirectBuilder } from '../../workers/request-builder.js';
 import { isolateCaches, play, prepare, turnsOf, words } from './harness.js';
 
 isolateCaches();
@@ -175,3 +178,20 @@ test.each([
 ])('refuses %j', async (options, words) => {
   await expect(makePlan(options)).rejects.toThrow(words);
 });
+
+test.each(['openai-chat', 'openai-completions', 'openai-responses', 'anthropic', 'ollama'])(
+  'text that is written after serializing gives the same %s body',
+  async (backend) => {
+    const options = { url: 'host', model: 'm', backend, turns: 3, inputTokens: 'uniform:1:300' };
+    const { plan, secrets } = await makePlan({ ...options, prefixTokens: 100, seed: 2 });
+    const encoder = await loadBackend(plan.target, secrets);
+    const bodies = async (defersText) => {
+      const workload = await openWorkload(plan, defersText);
+      const builder = new DirectBuilder({ plan, secrets }, encoder, workload);
+      const replies = [{ role: 'assistant', content: 'a "naïve"\n🙂' }];
+      return [0, 1, 2].map((turn) => builder.build(0, turn, replies).request.body.toString());
+    };
+
+    expect(await bodies(true)).toEqual(await bodies(false));
+  },
+);

@@ -23,8 +23,10 @@ function hasRequest(client: Client): boolean {
   return (client as unknown as Internals)[kSize] !== 0;
 }
 
-/** Requests of up to this size are assembled in one reused buffer, and leave in one write. */
-const assembly = Buffer.allocUnsafeSlow(128 * 1024);
+/** Allocating this much for each request would make the collector pause the thread often. */
+const MAX_ASSEMBLY_BYTES = 4 * 1024 * 1024;
+/** Requests are assembled in one reused buffer, and leave in one write. */
+let assembly = Buffer.allocUnsafeSlow(128 * 1024);
 
 export interface PooledConnection {
   readonly address: string;
@@ -93,6 +95,9 @@ export class PooledSocket extends Stream {
 
   private send(head: string, body: Buffer): void {
     const length = head.length + body.length;
+    if (length > assembly.length && length <= MAX_ASSEMBLY_BYTES) {
+      assembly = Buffer.allocUnsafeSlow(MAX_ASSEMBLY_BYTES);
+    }
     const bytes =
       length <= assembly.length ? assembly.subarray(0, length) : Buffer.allocUnsafe(length);
     bytes.write(head, 0, 'latin1');

@@ -3,7 +3,7 @@ import type { WorkloadEntry, WorkloadSpec } from '../../core/workload.js';
 import { inBatches } from '../batches.js';
 import { contextBudget } from '../fit.js';
 import { syntheticSource } from '../synthetic/source.js';
-import { bankWriter, PLAIN_VOCABULARY, type TextWriter } from '../synthetic/text-writer.js';
+import { asText, type ByteWriter, bankWriter, PLAIN_VOCABULARY } from '../synthetic/text-writer.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { type Mix, mixOf } from './mix.js';
 import type { ScriptSource } from './script.js';
@@ -21,7 +21,7 @@ export function isExact(sizer: Sizer | null): boolean {
   return sizer !== null && sizer.profile.tokensPerWord === null;
 }
 
-export function writerFor(plan: Plan, sizer: Sizer | null): TextWriter {
+export function writerFor(plan: Plan, sizer: Sizer | null): ByteWriter {
   if (sizer === null)
     return bankWriter(PLAIN_VOCABULARY, plan.seed, plan.server?.tokensPerWord ?? 1);
   return bankWriter(sizer.profile.vocabulary, plan.seed, sizer.profile.tokensPerWord ?? 1);
@@ -39,7 +39,7 @@ export async function drawnSource(
   if (part.dataset === null) return source;
   const { corpusWriter, openCorpus } = await import('../dataset/corpus.js');
   const corpus = await openCorpus(part.dataset, sizer);
-  return { ...source, write: corpusWriter(corpus, plan.seed, writerFor(plan, sizer)) };
+  return { ...source, write: corpusWriter(corpus, plan.seed, asText(writerFor(plan, sizer))) };
 }
 
 async function reopenSource(

@@ -18,6 +18,9 @@ export const PLAIN_VOCABULARY: Vocabulary = {
 /** Generates the text of segments. Of two with the same key, the shorter is a prefix of the longer. */
 export type TextWriter = (segments: readonly TextSegment[]) => string;
 
+/** Like a `TextWriter`. The next call overwrites the bytes. */
+export type ByteWriter = (segments: readonly TextSegment[]) => Buffer;
+
 const BANK_WORDS = 8192;
 const SLICE_WORDS = 256;
 /** Words drawn individually at the start of a segment: enough to make every segment distinct. */
@@ -51,8 +54,7 @@ class WordBank {
     this.longestWord = [...words, ...openers].reduce((most, w) => Math.max(most, w.length), 0);
   }
 
-  /** Goes through bytes so that the result is one flat string, which serialises fastest. */
-  write(segments: readonly TextSegment[]): string {
+  write(segments: readonly TextSegment[]): Buffer {
     this.length = 0;
     let tokens = 0;
     let written = 0;
@@ -63,7 +65,7 @@ class WordBank {
       this.append(keyedRandom(this.seed, 'text', segment.key), words);
       written += words;
     }
-    return this.scratch.toString('latin1', 0, this.length);
+    return this.scratch.subarray(0, this.length);
   }
 
   private reserve(words: number): void {
@@ -91,7 +93,12 @@ class WordBank {
 }
 
 /** `tokensPerWord` is 1 with a tokenizer's own vocabulary, else the ratio measured on the server. */
-export function bankWriter(vocabulary: Vocabulary, seed: number, tokensPerWord = 1): TextWriter {
+export function bankWriter(vocabulary: Vocabulary, seed: number, tokensPerWord = 1): ByteWriter {
   const bank = new WordBank(vocabulary, seed, tokensPerWord);
   return (segments) => bank.write(segments);
+}
+
+/** Text that comes from bytes is one flat string, which serialises fastest. */
+export function asText(write: ByteWriter): TextWriter {
+  return (segments) => write(segments).toString('latin1');
 }

@@ -1,5 +1,5 @@
 import { readCached, writeCached } from '../cache-file.js';
-import { bankWriter, PLAIN_VOCABULARY, type Vocabulary } from '../synthetic/text-writer.js';
+import { asText, bankWriter, PLAIN_VOCABULARY, type Vocabulary } from '../synthetic/text-writer.js';
 import { COMMON_WORDS } from '../synthetic/words.js';
 import { readTokenizerFiles } from './files.js';
 import { buildTokenizer, type TokenCounter, type Tokenizer } from './tokenizer.js';
@@ -48,7 +48,7 @@ function* candidateVocabularies(tokenizer: Tokenizer): Generator<Vocabulary> {
 }
 
 function sampleCounts(tokenizer: Tokenizer, vocabulary: Vocabulary): number[] {
-  const write = bankWriter(vocabulary, 0);
+  const write = asText(bankWriter(vocabulary, 0));
   return SAMPLE_LENGTHS.map((tokens, key) => tokenizer.count(write([{ key, tokens }])));
 }
 
