@@ -37,7 +37,7 @@ export async function prepare(options, { seed = 7, models = ['m'], server = null
     server,
     target: { backend: 'openai-chat', models: shares },
     load: { ...OPEN_ENDED, ...load },
-    workload: await workloadOf(parseRunOptions(options)),
+    workload: await workloadOf(parseRunOptions(options), {}),
   };
   const reported = { notes: [], findings: [] };
   const plan = await prepareWorkload(unprepared, {
