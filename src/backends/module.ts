@@ -41,6 +41,9 @@ function checkBackend(value: unknown, path: string): Backend {
   if (!FRAMINGS.includes(fields.framing as Framing)) {
     throw badModule(path, `needs a "framing" of ${FRAMINGS.join(', ')}`);
   }
+  if (fields.task !== undefined && fields.task !== 'embeddings' && fields.task !== 'rerank') {
+    throw badModule(path, 'has a "task" that is neither embeddings nor rerank');
+  }
   const optional = fields.authorize === undefined ? [] : ['authorize'];
   for (const name of ['encode', 'decode', ...optional]) {
     if (typeof fields[name] !== 'function') throw badModule(path, `has no function "${name}"`);
@@ -76,7 +79,9 @@ export async function loadModule(path: string, settings: BackendSettings): Promi
     framing: backend.framing,
     marksEnd: backend.marksEnd,
     streams: settings.stream && backend.streams,
-    generates: backend.generates,
+    generates: backend.task === undefined ? backend.generates : false,
+    task: backend.task,
+    columns: listOf(backend.columns).map(String),
     carries: listOf(backend.carries),
     stateless: backend.stateless,
     ignoredFields: backend.ignoredFields,

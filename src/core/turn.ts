@@ -88,6 +88,8 @@ export interface Turn {
   readonly outputTokens: number;
   /** Body fields of this request alone, as in a batch file. `--extra-body` wins over them. */
   readonly body?: JsonObject;
+  /** The values of `Backend.columns` in the dataset's row. */
+  readonly columns?: JsonObject;
   /** Headers of this request alone, such as a session id. */
   readonly headers?: Readonly<Record<string, string>>;
 }

@@ -13,7 +13,7 @@ import { sumBy } from '../results/stats/statistics.js';
 import { fixed, meanOf } from '../workload/distribution.js';
 import { DEFAULT_INPUT_TOKENS, DEFAULT_OUTPUT_TOKENS } from '../workload/sessions/script.js';
 import { resolveTokenizer } from '../workload/tokenizer/reference.js';
-import type { BackendNeeds } from './backend-needs.js';
+import { type BackendNeeds, requireColumns } from './backend-needs.js';
 import { batchOf } from './batch.js';
 import { syntheticMediaOf } from './media.js';
 import {
@@ -122,6 +122,7 @@ async function workloadEntryOf(
   if (tokens === null) refuseUnused(options, ['prefixCount', 'prefixShare'], '--prefix-tokens');
   const dataset = await datasetOf(options, needs);
   const batch = batchOf(options, needs.task, dataset);
+  requireColumns(needs, dataset, batch);
   const isSynthetic = dataset === null || options.inputTokens !== null;
   const isMultiTurn = options.multiTurn ?? impliesTurns(options);
   const defaultTurns = isSynthetic ? fixed(DEFAULT_TURNS) : null;

@@ -10,7 +10,7 @@ import { endpointUrl } from '../core/url.js';
 import { openProber } from '../engine/exchange/prober.js';
 import { formatMs, printable } from '../io/text.js';
 import { unlessAborted } from '../io/wait.js';
-import { withProbeMedia } from './probes/probe-turn.js';
+import { withFirstColumns, withProbeMedia, withTemplateMedia } from './probes/probe-turn.js';
 import type { PreflightSettings } from './settings.js';
 
 /** The timeout for model lists and server settings, which need no inference and so come quickly. */
@@ -167,7 +167,8 @@ export async function withReplicas<Result>(
     const prober = openProber(plan.target, secrets, endpoint);
     const probe: Replica['probe'] = async (target, turn, options) => {
       const backend = await loadBackend(target, secrets);
-      const loaded = await withProbeMedia(target, turn).catch(throwNotBuilt);
+      const filled = await withFirstColumns(withTemplateMedia(turn, target, backend), plan);
+      const loaded = await withProbeMedia(target, filled).catch(throwNotBuilt);
       const send = () =>
         prober.probe(backend, loaded, { timeoutMs, ...options }).catch(throwNotBuilt);
       return limiter.run(endpointUrl(endpoint), send);

@@ -1,4 +1,6 @@
 /** A back end that a YAML or JSON file describes. */
+import { batchSizeOf } from '../../core/batch.js';
+import { parseOutline } from '../outline.js';
 import type { Backend, ReplySink, WireRequest } from '../../core/backend.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
 import type { Turn } from '../../core/turn.js';
@@ -15,11 +17,12 @@ import { type BackendSettings, withUserFields } from '../settings.js';
 import {
   fillStructure,
   fillText,
+  needsOf,
   type PlaceholderValues,
   toText,
   valuesOf,
 } from './placeholders.js';
-import { badTemplate, readTemplate, type Template } from './read.js';
+import { badTemplate, hasText, placeholdersOf, readTemplate, type Template } from './read.js';
 import { templateSecrets } from './secrets.js';
 
 /** Alternative paths to one value in a reply, each as a list of keys. */
@@ -140,13 +143,34 @@ function decode(frame: Buffer, reply: ReplySink, template: Template): void {
   if (isLast) reply.end();
 }
 
-const SAMPLE: PlaceholderValues = {
-  prompt: 'a',
-  messages: [],
-  model: 'a',
-  max_tokens: 1,
-  stream: true,
-};
+/** Any body is a success, unless it is JSON with an error or the template asks for results. */
+function decodeWithoutText(frame: Buffer, reply: ReplySink, template: Template): void {
+  const root = parseOutline(frame);
+  if (errorAt(root, template.error) !== null) {
+    // The outline would lack a long error message.
+    reply.fail(errorAt(tryParseJson(frame.toString()) ?? root, template.error) ?? '');
+    return;
+  }
+
+  reply.usage(asCount(valueAt(root, template.input_tokens)));
+  if (template.results.length === 0) {
+    reply.end();
+    return;
+  }
+  // A list of bare scores looks like a vector, which the outline shortens.
+  const outlined = valueAt(root, template.results);
+  const isNumbers = Array.isArray(outlined) && typeof outlined[0] === 'number';
+  const results = isNumbers ? valueAt(tryParseJson(frame.toString()), template.results) : outlined;
+  if (!Array.isArray(results)) throw unexpectedFrame('a list at the place of "results"');
+  reply.results?.(results.length, batchSizeOf(reply.turn));
+}
+
+/** Values of the right types. A column's is a number, which is JSON with or without quotes. */
+function sampleValues(names: readonly string[]): PlaceholderValues {
+  const columns = Object.fromEntries((needsOf(names).columns ?? []).map((name) => [name, 1]));
+  const turn = { conversation: 0, turn: 0, model: 'a', messages: [], prompt: 'a', columns };
+  return valuesOf(names, { ...turn, inputTokens: null, outputTokens: 1 }, true);
+}
 
 /** The Buffer round trip replaces a lone surrogate, on which `encodeURIComponent` throws. */
 const escapeUrl = (value: unknown): string =>
@@ -182,7 +206,8 @@ function checkBody(template: Template, file: string, hasExtraBody: boolean): voi
   const { body, method } = template;
   const type = contentType(template);
   const isJsonText = typeof body === 'string' && isJson(type);
-  const sample = isJsonText ? tryParseJson(fillText(body, SAMPLE, escapeJson)) : (body ?? {});
+  const values = sampleValues(placeholdersOf(template));
+  const sample = isJsonText ? tryParseJson(fillText(body, values, escapeJson)) : (body ?? {});
   if (sample === undefined) {
     const fix = 'Write it as YAML keys, or put quotes around "{{prompt}}" inside it.';
     throw badTemplate(file, 'has a body that is not valid JSON once it is filled in', fix);
@@ -220,8 +245,9 @@ function templateEncoder(
     return isForm(type) ? encodeForm(fields) : JSON.stringify(fields);
   };
 
+  const names = placeholdersOf(template);
   return (turn) => {
-    const values = valuesOf(turn, settings.stream);
+    const values = valuesOf(names, turn, settings.stream);
     const path = fillText(template.path, values, escapeUrl).replace(/[^!-~]+/g, escapeUrl);
     const query = encodeForm(asObject(fillStructure(template.query, values)));
     return {
@@ -237,12 +263,16 @@ function templateEncoder(
 
 export async function loadTemplate(file: string, settings: BackendSettings): Promise<Backend> {
   const template = withChoicePath(await readTemplate(file));
+  const generates = hasText(template);
+  const read = generates ? decode : decodeWithoutText;
   return {
+    ...needsOf(placeholdersOf(template)),
+    generates,
     framing: template.framing,
     streams: settings.stream,
     marksEnd: template.done !== null || template.finish_reason.length > 0,
     secrets: templateSecrets(template),
     encode: templateEncoder(template, file, settings),
-    decode: (frame, reply) => decode(frame, reply, template),
+    decode: (frame, reply) => read(frame, reply, template),
   };
 }

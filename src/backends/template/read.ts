@@ -13,12 +13,13 @@ import {
   suggest,
   validate,
 } from '../../io/validate.js';
-import { PLACEHOLDER_NAMES, placeholdersIn } from './placeholders.js';
+import { needsOf, PLACEHOLDER_NAMES, placeholderNamed, placeholdersIn } from './placeholders.js';
 
 const TEMPLATE_FORMAT = 1;
 const REQUEST_KEYS = ['method', 'path', 'query', 'headers', 'body'];
 const REPLY_PATH_KEYS = [
   'text',
+  'results',
   'input_tokens',
   'output_tokens',
   'reasoning_tokens',
@@ -92,6 +93,9 @@ const TEMPLATE = fields({
   framing: choice('json', 'sse', 'ndjson', 'text'),
   /** Empty when each frame is itself the text. */
   text: v.optional(REPLY_PATHS, []),
+  /** The list with a vector or score for each text of a batch. */
+  results: v.optional(REPLY_PATHS, []),
+  generates: v.optional(SWITCH, true),
   input_tokens: v.optional(REPLY_PATHS, []),
   output_tokens: v.optional(REPLY_PATHS, []),
   reasoning_tokens: v.optional(REPLY_PATHS, []),
@@ -123,27 +127,53 @@ function checkDocument(file: string, content: unknown): asserts content is JsonO
   }
   // YAML reads an unquoted {{name}} as a mapping whose key is a mapping.
   const request = JSON.stringify(REQUEST_KEYS.map((key) => content[key]));
-  const unquoted = /"\{ (\w+) \}":null/.exec(request)?.[1];
+  const unquoted = /"\{ ([\w.]+) \}":null/.exec(request)?.[1];
   if (unquoted !== undefined) {
     throw badTemplate(file, `has {{${unquoted}}} without quotes`, `Write '{{${unquoted}}}'.`);
   }
 }
 
-function checkPlaceholders(file: string, { path, query, headers, body }: Template): void {
-  const used = placeholdersIn([path, query, headers, body]);
-  const unknown = used.find((name) => !PLACEHOLDER_NAMES.some((known) => known === name));
+export function placeholdersOf({ path, query, headers, body }: Template): string[] {
+  return [...new Set(placeholdersIn([path, query, headers, body]))];
+}
+
+export function hasText(template: Template): boolean {
+  const isBatch = needsOf(placeholdersOf(template)).task !== undefined;
+  return template.generates && template.results.length === 0 && !isBatch;
+}
+
+function checkPlaceholders(file: string, template: Template): void {
+  const used = placeholdersOf(template);
+  const unknown = used.find((name) => placeholderNamed(name) === undefined);
   if (unknown !== undefined) {
-    const fix = suggest(unknown, PLACEHOLDER_NAMES);
+    const fix = `${suggest(unknown, PLACEHOLDER_NAMES)}\nA dataset's column is {{row.NAME}}.`;
     throw badTemplate(file, `has an unknown placeholder, {{${unknown}}}`, fix);
   }
 
-  const isPrompt = (name: string): boolean => name === 'prompt' || name === 'messages';
-  if (placeholdersIn(headers).some(isPrompt)) {
+  const isPrompt = (name: string): boolean => placeholderNamed(name)?.isContent === true;
+  const inHeaders = placeholdersIn(template.headers).filter((name) => !name.startsWith('row.'));
+  if (inHeaders.some(isPrompt)) {
     throw badTemplate(file, 'puts the prompt in a header', 'Put it in the body or the query.');
   }
   if (!used.some(isPrompt)) {
     const fix = "Put '{{prompt}}' or '{{messages}}' in its body or query.";
     throw badTemplate(file, 'never sends the prompt', fix);
+  }
+}
+
+function checkReplyWithoutText(file: string, template: Template): void {
+  const used = placeholdersOf(template);
+  if (template.framing !== 'json' || template.text.length > 0 || template.done !== null) {
+    const fix = 'Remove "text", "framing" and "done".';
+    throw badTemplate(file, 'is for replies without text, which are read in one piece', fix);
+  }
+  if (needsOf(used).task !== undefined && template.results.length === 0) {
+    const fix = 'Add a line such as "results: data", or "results: $" if the reply is the list.';
+    throw badTemplate(file, 'sends a batch, but does not say where the list of results is', fix);
+  }
+  if (used.includes('query') !== used.includes('documents') || (used.includes('query') && used.includes('inputs'))) {
+    const fix = 'Use {{inputs}} to embed, or both {{query}} and {{documents}} to rerank.';
+    throw badTemplate(file, 'is neither for embeddings nor for rerank', fix);
   }
 }
 
@@ -153,8 +183,12 @@ function checkConflicts(file: string, template: Template, content: JsonObject): 
   if (method === 'GET' && body !== undefined) {
     throw badTemplate(file, 'has a body, which GET cannot carry', 'Use "query", or method POST.');
   }
+  if (!hasText(template)) {
+    checkReplyWithoutText(file, template);
+    return;
+  }
   if (text.length === 0 && (framing === 'json' || framing === 'ndjson')) {
-    const fix = 'Add a line such as "text: choices.0.text", or "framing: text" for plain text.';
+    const fix = 'Add a line such as "text: choices.0.text", "framing: text" for plain text, or "generates: false" if it has none.';
     throw badTemplate(file, 'does not say where the text of a reply is', fix);
   }
   const key = REPLY_PATH_KEYS.find((name) => (content[name] ?? null) !== null);

@@ -1,3 +1,5 @@
+import { isBackendName } from '../../backends/catalog.js';
+import type { Backend } from '../../core/backend.js';
 import { crc32 } from 'node:zlib';
 import { loadBackend } from '../../backends/load.js';
 import { hasMedia, isTranscription } from '../../core/media.js';
@@ -54,11 +56,28 @@ export function withProbeMedia(target: Target, turn: Turn): Promise<Turn> {
   return loadMedia({ ...turn, messages: [{ role: 'user', content: '', media }] });
 }
 
+/** A template's service may require the image or clip that the template has a place for. */
+export function withTemplateMedia(turn: Turn, target: Target, { carries = [] }: Backend): Turn {
+  const kinds = (['image', 'audio'] as const).filter((kind) => carries.includes(kind));
+  if (isBackendName(target.backend) || kinds.length === 0 || hasMedia(turn)) return turn;
+  const media = standInMedia(kinds, crc32(turn.prompt));
+  return { ...turn, messages: [{ role: 'user', content: turn.prompt, media }] };
+}
+
+/** A probe has no row, so it borrows the first one's columns for a back end that sends them. */
+export async function withFirstColumns(turn: Turn, { workload }: Plan): Promise<Turn> {
+  const dataset = workload.parts[0]?.dataset;
+  if (turn.columns !== undefined || dataset?.columns === undefined) return turn;
+  const { sniffDataset } = await import('../../workload/dataset/container.js');
+  const kind = await sniffDataset(dataset.path, dataset.column, dataset.encoding, dataset);
+  return { ...turn, columns: kind.firstColumns };
+}
+
 /** The encoded request as text, to compare what two targets would send. */
 export async function wireText(target: Target, secrets: Secrets, turn: Turn): Promise<string> {
   const backend = await loadBackend(target, secrets);
   try {
-    const { body = '', ...head } = backend.encode(await withProbeMedia(target, turn));
+    const { body = '', ...head } = backend.encode(await withProbeMedia(target, { columns: {}, ...turn }));
     return JSON.stringify(head) + Buffer.from(body).toString();
   } catch {
     // A user's module may throw here. The probe that follows reports it.

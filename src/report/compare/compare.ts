@@ -217,9 +217,7 @@ export async function compareSides(
     gateOn.some((name) => name.includes('_from_due'));
   const limits = new Set(runs.map(({ plan }) => JSON.stringify(plan.goodput)));
   const hasGoodput = limits.size === 1 && runs[0]?.plan.goodput !== undefined;
-  const hasItems = sides.every(({ runs }) =>
-    runs.every((run) => run.summary.throughput.items_per_s),
-  );
+  const hasItems = runs.every(({ summary }) => summary.throughput.items_per_s);
   if (!hasGoodput && gateOn.includes('goodput_rps')) {
     throw conflict(
       '--gate-on goodput_rps needs runs that all had the same --goodput limits.',

@@ -101,6 +101,8 @@ export interface DatasetKind {
   /** Whether most have a time and a length, which makes the time an arrival. */
   readonly isTrace: boolean;
   readonly hasBatches: boolean;
+  /** The first row's values of the columns that the back end sends. */
+  readonly firstColumns: Row['columns'];
 }
 
 /** Detects the kind of dataset from its first good rows. */
@@ -130,7 +132,7 @@ export async function sniffDataset(
       const areMost = (some: readonly Row[]): boolean => some.length * 2 >= rows.length;
       const isTrace = areMost(timed.filter((row) => row.isTrace));
       const hasBatches = rows.some(({ messages }) => messages.at(-1)?.role === 'document');
-      return { container, hasTimes: areMost(timed), isTrace, hasBatches };
+      return { container, hasTimes: areMost(timed), isTrace, hasBatches, firstColumns: rows[0]?.columns };
     }
     if (bad.count >= MAX_ROWS_TRIED) break;
   }

@@ -25,7 +25,7 @@ export interface DatasetProgress {
   status(message: string): void;
 }
 
-type RowContent = Pick<Row, 'messages' | 'body'>;
+type RowContent = Pick<Row, 'messages' | 'body' | 'columns'>;
 
 /**
  * Random access to a dataset's rows in fixed memory. Entries are read with small blocking calls,
@@ -94,9 +94,10 @@ export class DatasetIndex {
     const value = parseRowJson(bytes.toString());
     if (value === undefined) throw changed(this.dataset.path);
     if (!location.isCopy) return this.readRow(value);
-    const [messages, body] = value as [Row['messages'], Row['body']];
-    if (this.facts.media === undefined) return { messages, body };
-    return { messages: locateMedia(messages, this.folder, this.indexFd), body };
+    const [messages, body, sent] = value as [Row['messages'], Row['body'], Row['columns']];
+    const columns = sent ?? undefined;
+    if (this.facts.media === undefined) return { messages, body, columns };
+    return { messages: locateMedia(messages, this.folder, this.indexFd), body, columns };
   }
 
   private number(at: number): number {

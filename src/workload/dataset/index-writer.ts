@@ -131,7 +131,7 @@ class Indexer {
       const copy =
         row.sendMode === 'lengths' || (raw.span && !hasMedia)
           ? null
-          : JSON.stringify([row.messages, row.body]);
+          : JSON.stringify([row.messages, row.body, row.columns]);
       this.times?.add(row, raw.line);
       this.write(row, this.placeText(raw, copy));
       this.unsent.addRow(this.unsentParts(raw, row));

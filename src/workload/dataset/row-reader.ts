@@ -1,5 +1,6 @@
 /** Interprets a row's fields, whichever file format it came from. */
 
+import { withColumns } from './sent-columns.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import type { MediaPart } from '../../core/turn.js';
 import type { DatasetSpec } from '../../core/workload.js';
@@ -128,10 +129,10 @@ export function rowReader(settings: RowSettings): (value: unknown) => Row {
       const messages = readMessages([{ role: 'user', content: value }], () => {});
       return { ...EMPTY_ROW, format: 'prompts', sendMode: 'conversation', messages };
     }
-    if (Array.isArray(value))
-      return read(
-        settings.task && typeof value[0] === 'string' ? { texts: value } : { messages: value },
-      );
+    if (Array.isArray(value)) {
+      const isBatch = settings.task !== undefined && typeof value[0] === 'string';
+      return read(isBatch ? { texts: value } : { messages: value });
+    }
     if (!isJsonObject(value)) throw new BadRow('it is not an object with fields');
     const taken = takeMedia(value, settings.column);
     if (taken !== null) return readWithMedia(taken.rest, taken.media, settings, read);
@@ -145,15 +146,9 @@ export function rowReader(settings: RowSettings): (value: unknown) => Row {
     }
     const isPlain = settings.column !== null || columns.prompt.length + columns.messages.length > 0;
     const request = isPlain ? undefined : columns.batch.find((name) => isJsonObject(value[name]));
-    return request === undefined
-      ? readFields(value, columns, settings)
-      : readRequestRow(
-          value,
-          columns,
-          request,
-          read,
-          batchFields(value[request] as JsonObject, settings.task),
-        );
+    if (request === undefined) return readFields(value, columns, settings);
+    const ofBatch = batchFields(value[request] as JsonObject, settings.task);
+    return readRequestRow(value, columns, request, read, ofBatch);
   };
-  return read;
+  return settings.columns === undefined ? read : withColumns(read, settings.columns);
 }

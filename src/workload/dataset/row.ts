@@ -21,6 +21,8 @@ export interface Row {
   readonly sendMode: (typeof SEND_MODES)[number];
   readonly messages: readonly Message[];
   readonly body: JsonObject | null;
+  /** Those that the back end sends by name. */
+  readonly columns?: JsonObject;
   readonly inputTokens: number | null;
   readonly outputTokens: number | null;
   readonly hashIds: readonly number[];

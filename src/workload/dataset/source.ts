@@ -131,13 +131,15 @@ function sourceOf(
         ? timeline.startUs(selection.rowAt(rank))
         : null,
     read({ row, messages }) {
-      if (row === null || messages.every((message) => message.stored === null)) return null;
-      const entry = index.entry(row);
+      // A warm-up has no row. It borrows the first one's columns, which the back end needs.
+      const hasColumns = context.part.dataset?.columns !== undefined;
+      if (!hasColumns && messages.every((message) => message.stored === null)) return null;
+      const entry = index.entry(row ?? 0);
       if (entry.text === null) return null;
-      return index.content(entry.text).then(({ messages, body }) => {
+      return index.content(entry.text).then(({ messages, body, columns }) => {
         const cut = (message: number, tokens: number): string =>
           context.lengths.cut(entry, message, tokens, messages[message]?.content ?? '');
-        return { messages, body, cut };
+        return { messages, body, columns, cut };
       });
     },
     close: async () => index.close(),

@@ -143,6 +143,7 @@ export class ScriptedConversation implements Conversation {
       inputTokens,
       outputTokens: step.outputTokens,
       body: this.bodyOf(step),
+      columns: this.row?.columns,
       headers: this.sessionHeaders(),
     };
   }

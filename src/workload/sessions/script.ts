@@ -90,6 +90,7 @@ export interface ConversationScript {
 export interface RowText {
   readonly messages: readonly Message[];
   readonly body: JsonObject | null;
+  readonly columns?: JsonObject;
   /** The message truncated to this many tokens. */
   cut(message: number, tokens: number): string;
 }
