@@ -1,4 +1,5 @@
 import { loadBackend } from '../backends/load.js';
+import { generatesText } from '../core/batch.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
 import { isTranscription, withoutMedia } from '../core/media.js';
 import type { Plan, Secrets } from '../core/plan.js';
@@ -23,6 +24,8 @@ import { type Preview, previewWorkload, type Spread } from '../workload/preview.
 
 const DRY_RUN_FORMAT = 1;
 const SHOWN_CHARACTERS = 160;
+const SHOWN_ITEMS = 8;
+const BATCH_FIELD = /^(inputs?|documents|texts|passages|text_2)$/;
 const SHOWN_NAMES = 12;
 
 interface SampleRequest {
@@ -67,7 +70,10 @@ async function sampleRequest(plan: Plan, secrets: Secrets): Promise<SampleReques
   };
 }
 
-function shortened(_key: string, value: unknown): unknown {
+function shortened(key: string, value: unknown): unknown {
+  if (Array.isArray(value) && value.length > SHOWN_ITEMS && BATCH_FIELD.test(key)) {
+    return [...value.slice(0, SHOWN_ITEMS), `and ${formatNumber(value.length - SHOWN_ITEMS)} more`];
+  }
   if (typeof value !== 'string' || value.length <= SHOWN_CHARACTERS) return value;
   return `${printable(value, SHOWN_CHARACTERS)} (${counted(value.length, 'character')})`;
 }
@@ -80,7 +86,7 @@ function bodyLines({ target }: Plan, { body }: SampleRequest): string[] {
   return body === null ? [] : [JSON.stringify(body, shortened, 2)];
 }
 
-function lengthLines(preview: Preview): string[] {
+function lengthLines(plan: Plan, preview: Preview): string[] {
   const row = (name: string, { mean, min, p50, p90, p99, max }: Spread): string[] => [
     name,
     formatNumber(mean, 1),
@@ -89,7 +95,7 @@ function lengthLines(preview: Preview): string[] {
   return alignColumns([
     ['', 'mean', 'min', 'p50', 'p90', 'p99', 'max'],
     row('Input tokens', preview.input_tokens),
-    row('Output tokens', preview.output_tokens),
+    ...(generatesText(plan.target) ? [row('Output tokens', preview.output_tokens)] : []),
     ...(preview.turns.max > 1 ? [row('Turns', preview.turns)] : []),
   ]);
 }
@@ -108,17 +114,23 @@ function totalLines(plan: Plan, preview: Preview): string[] {
   const isExact = requests === plan.load.requests || plan.workload.timed;
   const about = isExact ? '' : 'about ';
   const examined = preview.examined_requests;
-  const tokens = `${about}${formatNumber(input_tokens ?? 0)} input and ${formatNumber(output_tokens ?? 0)} output`;
+  const hasText = generatesText(plan.target);
+  const output = hasText ? ` and ${formatNumber(output_tokens ?? 0)} output` : '';
+  const tokens = `${about}${formatNumber(input_tokens ?? 0)} input${output}`;
   return alignColumns(
     [
       ['Requests', requests === null ? unknown : `${about}${formatNumber(requests)}`],
       ...(requests === null ? [] : [['Tokens', tokens]]),
       ['Duration', seconds === null ? unknown : `${formatMs(seconds * 1000)} of arrivals`],
       ['Repeats', `${formatShare(preview.repeated_share)} of prompts`],
-      [
-        'Cacheable',
-        `${formatShare(preview.cacheable_share)} of input tokens, by a perfect prefix cache`,
-      ],
+      ...(hasText
+        ? [
+            [
+              'Cacheable',
+              `${formatShare(preview.cacheable_share)} of input tokens, by a perfect prefix cache`,
+            ],
+          ]
+        : []),
       ...shareRow('Models', preview.by_model, examined),
       ...shareRow('Workloads', preview.by_workload, examined),
     ],
@@ -163,7 +175,7 @@ export async function dryRun(options: RunOptions, asJson: boolean): Promise<void
   const sections = [
     [`Dry run with --seed ${plan.seed}: nothing was sent.`],
     totalLines(plan, preview),
-    lengthLines(preview),
+    lengthLines(plan, preview),
     caveats(plan, preview),
     ['The first request:', ...request],
   ];

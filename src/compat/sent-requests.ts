@@ -70,6 +70,7 @@ export function splitText(text: string, count: number): string[] {
 export function replyBody(type: string, text: string, isStreamed: boolean): JsonObject {
   if (type === 'completions') return { object: 'text_completion', choices: [{ index: 0, text }] };
   if (type === 'embeddings') return { object: 'list', data: [] };
+  if (type === 'rankings') return { rankings: [] };
   if (type === 'generate') return { text_output: text };
   if (type === 'huggingface_generate') return { generated_text: text };
   return isStreamed

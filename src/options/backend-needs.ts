@@ -1,10 +1,10 @@
-import { conflict } from '../core/errors.js';
-import { printable } from '../io/text.js';
 import { isBackendName } from '../backends/catalog.js';
 import { loadBackend } from '../backends/load.js';
 import { taskOf } from '../core/batch.js';
+import { conflict } from '../core/errors.js';
 import type { Secrets, Target } from '../core/plan.js';
 import type { BatchSpec, DatasetSpec } from '../core/workload.js';
+import { printable } from '../io/text.js';
 
 /** What a back end needs of the workload besides a prompt. */
 export type BackendNeeds = Pick<DatasetSpec, 'task' | 'columns'>;
@@ -27,10 +27,17 @@ export async function describeBackend(
 }
 
 /** Columns are those of one row, so each request must be one row of a table. */
-export function requireColumns({ columns }: BackendNeeds, dataset: DatasetSpec | null, batch: BatchSpec | undefined): void {
+export function requireColumns(
+  { columns }: BackendNeeds,
+  dataset: DatasetSpec | null,
+  batch: BatchSpec | undefined,
+): void {
   if (columns === undefined) return;
   const problem = `The back end sends columns of a dataset (${printable(columns.join(', '))})`;
   if (dataset === null) throw conflict(`${problem}, but there is none.`, 'Add --dataset FILE.');
   if (batch === undefined) return;
-  throw conflict(`${problem}, but a batch is made of several rows.`, 'Give a dataset in which each row is a whole batch.');
+  throw conflict(
+    `${problem}, but a batch is made of several rows.`,
+    'Give a dataset in which each row is a whole batch.',
+  );
 }

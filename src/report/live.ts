@@ -1,5 +1,6 @@
 /** The live progress lines. They are computed on the scheduling thread, so the work is bounded. */
 
+import { generatesText } from '../core/batch.js';
 import type { Plan } from '../core/plan.js';
 import type { Progress } from '../core/runner.js';
 import { formatFigure, formatMs, formatNumber, printable } from '../io/text.js';
@@ -82,6 +83,7 @@ export class LiveFigures {
   private rates(): string {
     const units = { started: 'sent/s', succeeded: 'ok/s', outputTokens: 'output tokens/s' };
     return Object.entries(units)
+      .filter(([count]) => count !== 'outputTokens' || generatesText(this.plan.target))
       .flatMap(([count, unit]) => {
         const rate = this.perSecond(count as keyof typeof units);
         return rate === null ? [] : `${formatFigure(rate)} ${unit}`;

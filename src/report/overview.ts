@@ -50,19 +50,34 @@ export function leadingRates(summary: Summary): LeadingRates {
   return { throughput: leading.throughput, cost: leading.cost, isSteady: leading !== summary };
 }
 
+/** The rates that measure a run's work: of output tokens or, without any, of what it read. */
+export function workRates(throughput: Summary['throughput']): [unit: string, rate: number][] {
+  const { output_tokens_per_s: output, items_per_s: items, input_tokens_per_s: input } = throughput;
+  const rates =
+    output === null ? { 'items/s': items, 'input tokens/s': input } : { 'output tokens/s': output };
+  return Object.entries(rates).flatMap(([unit, rate]) =>
+    typeof rate === 'number' ? [[unit, rate]] : [],
+  );
+}
+
+function describeRates(throughput: Summary['throughput']): string {
+  const work = workRates(throughput).map(([unit, rate]) => `${figure(rate)} ${unit}`);
+  return [`${figure(throughput.requests_per_s)} requests/s`, ...work].join(', ');
+}
+
 function throughputRows(summary: Summary): LabelledLine[] {
-  const describe = ({ requests_per_s, output_tokens_per_s }: Summary['throughput']): string =>
-    `${figure(requests_per_s)} requests/s, ${figure(output_tokens_per_s)} output tokens/s`;
   const { throughput, isSteady } = leadingRates(summary);
-  const whole = isSteady ? ` in steady state (whole run: ${describe(summary.throughput)})` : '';
+  const whole = isSteady
+    ? ` in steady state (whole run: ${describeRates(summary.throughput)})`
+    : '';
   const perUser = throughput.output_tokens_per_s_per_user;
   return row('Throughput', [
-    describe(throughput) + whole,
+    describeRates(throughput) + whole,
     perUser !== null && `${figure(perUser)} tokens/s per user`,
   ]);
 }
 
-function tokenRows({ tokens }: Summary): LabelledLine[] {
+function tokenRows({ tokens, generates_text }: Summary): LabelledLine[] {
   const side = (name: string, count: number | null, source: string | null): string =>
     count === null
       ? `${name} not counted`
@@ -78,7 +93,7 @@ function tokenRows({ tokens }: Summary): LabelledLine[] {
   return [
     ...row('Tokens', [
       side('in', tokens.input, tokens.input_source),
-      side('out', tokens.output, tokens.output_source),
+      generates_text !== false && side('out', tokens.output, tokens.output_source),
       Boolean(tokens.reasoning) && `${formatNumber(tokens.reasoning ?? 0)} of those reasoning`,
     ]),
     ...(served || predicted ? row('Cached', cache) : []),
@@ -124,9 +139,14 @@ function costRows(summary: Summary): LabelledLine[] {
     value !== null && `${smallFigure(value)} per ${unit}`;
   return row('Cost', [
     price(cost.per_million_output_tokens, 'million output tokens'),
-    price(cost.per_million_tokens, 'million tokens in and out'),
+    price(
+      cost.per_million_tokens,
+      summary.generates_text === false ? 'million input tokens' : 'million tokens in and out',
+    ),
     price(cost.per_thousand_requests, '1,000 requests'),
-    `${figure(cost.output_tokens_per_s_per_gpu)} output tokens/s per GPU`,
+    summary.generates_text !== false &&
+      `${figure(cost.output_tokens_per_s_per_gpu)} output tokens/s per GPU`,
+    cost.items_per_s_per_gpu !== undefined && `${figure(cost.items_per_s_per_gpu)} items/s per GPU`,
     isSteady && 'in steady state',
   ]);
 }
@@ -195,11 +215,11 @@ export function overviewRows(summary: Summary, plan: Plan): LabelledLine[] {
 
 export function describeSteadyState(steady: SteadySummary | NoSteadyState): string {
   if (!steady.found) return `None. ${steady.message}`;
-  const { requests_per_s, output_tokens_per_s, goodput_rps } = steady.throughput;
+  const { goodput_rps } = steady.throughput;
   return (
     `From ${formatFigure(steady.from_s)} s to ${formatFigure(steady.to_s)} s, without ramp and drain: ` +
-    `${counted(steady.requests.due, 'request')}, ${figure(requests_per_s)} requests/s, ` +
-    `${figure(output_tokens_per_s)} output tokens/s${goodput_rps === null ? '' : `, goodput ${figure(goodput_rps)}/s`}`
+    `${counted(steady.requests.due, 'request')}, ${describeRates(steady.throughput)}` +
+    `${goodput_rps === null ? '' : `, goodput ${figure(goodput_rps)}/s`}`
   );
 }
 

@@ -3,11 +3,12 @@ import { alignColumns, counted, formatNumber } from '../io/text.js';
 import { CONFIDENCE } from '../results/analysis/window.js';
 import { meanOf, studentT, varianceOf } from '../results/stats/statistics.js';
 import { leadingRates } from './overview.js';
-import { figure } from './tables.js';
+import { figure, withoutEmptyColumns } from './tables.js';
 
 const COLUMNS: Readonly<Record<string, (summary: Summary) => number | null | undefined>> = {
   'requests/s': (summary) => leadingRates(summary).throughput.requests_per_s,
   'tokens/s': (summary) => leadingRates(summary).throughput.output_tokens_per_s,
+  'items/s': (summary) => leadingRates(summary).throughput.items_per_s,
   'ttft p50': ({ latency_ms }) => latency_ms.ttft?.p50,
   'ttft p99': ({ latency_ms }) => latency_ms.ttft?.p99,
   'tpot p50': ({ latency_ms }) => latency_ms.tpot?.p50,
@@ -28,15 +29,17 @@ export function renderRepeats(summaries: readonly Summary[]): string {
     formatNumber(summary.requests.due - summary.requests.succeeded),
   ]);
   const mark = summaries.some(({ simulated }) => simulated) ? 'SIMULATED. ' : '';
-  const table = alignColumns([
-    ['Run', ...Object.keys(COLUMNS), 'not ok'],
-    ...rows,
-    ['mean', ...columns.map((values) => figure(values.length > 0 ? meanOf(values) : null))],
-    [
-      '± (95%)',
-      ...columns.map((values) => figure(values.length > 1 ? marginOfError(values) : null)),
-    ],
-  ]);
+  const table = alignColumns(
+    withoutEmptyColumns([
+      ['Run', ...Object.keys(COLUMNS), 'not ok'],
+      ...rows,
+      ['mean', ...columns.map((values) => figure(values.length > 0 ? meanOf(values) : null))],
+      [
+        '± (95%)',
+        ...columns.map((values) => figure(values.length > 1 ? marginOfError(values) : null)),
+      ],
+    ]),
+  );
   const title = `${mark}${counted(summaries.length, 'repeat')}, with latencies in ms:`;
   return [title, ...table].join('\n');
 }

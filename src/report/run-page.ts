@@ -33,11 +33,19 @@ import {
   overviewRows,
   serverRows,
   smallFigure,
+  workRates,
 } from './overview.js';
 import { describeLoad, describeTarget, describeWorkload } from './plan-text.js';
 import { distributionCharts, timelineCharts } from './run-charts.js';
 import { describeDate } from './setup.js';
-import { breakdownsOf, figure, groupRows, latencyRows, steadyRows } from './tables.js';
+import {
+  breakdownsOf,
+  figure,
+  groupRows,
+  isMeaningful,
+  latencyRows,
+  steadyRows,
+} from './tables.js';
 import { bySeverity, describeGate, describeSlo, headline } from './text.js';
 
 const GLOSSARY =
@@ -111,7 +119,8 @@ function headlineFigures(summary: Summary): KeyFigure[] {
   const { requests, load, latency_ms, goodput } = summary;
   const { throughput, cost, isSteady } = leadingRates(summary);
   const basis = isSteady ? 'steady state' : 'whole run';
-  const price = cost?.per_million_output_tokens;
+  const hasText = summary.generates_text !== false;
+  const price = hasText ? cost?.per_million_output_tokens : cost?.per_million_tokens;
   const outcomes = {
     label: 'Succeeded',
     value: formatNumber(requests.succeeded),
@@ -133,13 +142,13 @@ function headlineFigures(summary: Summary): KeyFigure[] {
       value: figure(throughput.requests_per_s),
       detail: `${basis}${offered}`,
     },
-    {
-      label: 'Output tokens/s',
-      value: figure(throughput.output_tokens_per_s),
+    ...workRates(throughput).map(([unit, rate]) => ({
+      label: unit.replace(/^./, (first) => first.toUpperCase()),
+      value: figure(rate),
       detail: basis,
-    },
-    latencyFigure('Median TTFT', latency_ms.ttft, latency_ms.ttft_from_due),
-    tpotFigure(summary),
+    })),
+    hasText && latencyFigure('Median TTFT', latency_ms.ttft, latency_ms.ttft_from_due),
+    hasText && tpotFigure(summary),
     latencyFigure('Median end to end', latency_ms.e2e, latency_ms.e2e_from_due),
     goodput && {
       label: 'Goodput',
@@ -149,7 +158,7 @@ function headlineFigures(summary: Summary): KeyFigure[] {
     price && {
       label: 'Cost',
       value: smallFigure(price),
-      detail: `per million output tokens; ${basis}`,
+      detail: `per million ${hasText ? 'output' : 'input'} tokens; ${basis}`,
     },
   ];
   return figures.filter((one) => typeof one === 'object' && one !== null);
@@ -160,7 +169,7 @@ function latencySections(summary: Summary, timeline: Timeline): Content {
   const { steady_state: steady, not_measured } = summary;
   const reasons = METRICS.map((metric) => {
     const reason = not_measured[`latency_ms.${metric}`];
-    return reason && note(`${metric} is not measured. ${reason}.`);
+    return reason && isMeaningful(metric, summary) && note(`${metric} is not measured. ${reason}.`);
   });
   return [
     section(

@@ -21,14 +21,23 @@ export function cachedShare({ cached, input }: TokenTotals): number | null {
   return cached !== null && input ? cached / input : null;
 }
 
-export function latencyRows({ latency_ms }: Summary): string[][] {
+/** False for a metric of output tokens in a run whose replies hold no text. */
+export function isMeaningful(metric: string, { generates_text }: Summary): boolean {
+  return generates_text !== false || !/^(ttf|tpot|itl)/.test(metric);
+}
+
+export function latencyRows(summary: Summary): string[][] {
+  const { latency_ms } = summary;
   const rows = [...new Set([...LEADING_METRICS, ...METRICS])].map((metric) => {
     const statistics = latency_ms[metric];
     if (statistics === null) return [metric, 'n/a'];
     const cells = STATISTICS.map((name) => figure(statistics[name]));
     return [metric, ...cells, formatNumber(statistics.count)];
   });
-  return [['Latency (ms)', ...STATISTICS, 'samples'], ...rows];
+  return [
+    ['Latency (ms)', ...STATISTICS, 'samples'],
+    ...rows.filter(([metric = '']) => isMeaningful(metric, summary)),
+  ];
 }
 
 export function steadyRows(
@@ -63,6 +72,14 @@ export function breakdownsOf(summary: Summary): (readonly [title: string, groups
   );
 }
 
+/** Leaves out each column in which nothing was measured, such as TTFT for embeddings. */
+export function withoutEmptyColumns(table: readonly string[][]): string[][] {
+  const rows = table.slice(1);
+  const isKept = (column: number): boolean =>
+    rows.length === 0 || rows.some((row) => row[column] !== 'n/a');
+  return table.map((row) => row.filter((_, column) => isKept(column)));
+}
+
 export function groupRows(title: string, groups: Groups, nameWidth: number): string[][] {
   const rows = Object.entries(groups).map(([name, { requests, latency_ms, tokens }]) => {
     const { ttft, tpot, e2e } = latency_ms;
@@ -76,5 +93,5 @@ export function groupRows(title: string, groups: Groups, nameWidth: number): str
     ];
   });
   const header = [title, 'ok', 'not ok', 'ttft p50', 'ttft p99', 'tpot p50', 'e2e p50', 'cached'];
-  return [header, ...rows];
+  return withoutEmptyColumns([header, ...rows]);
 }

@@ -29,6 +29,8 @@ export function figuresOf(summary: Summary): Figures {
     }),
     error_share: requests.due === 0 ? null : (requests.due - requests.succeeded) / requests.due,
     ...Object.fromEntries(latencies),
+    items_per_s: throughput.items_per_s ?? null,
+    input_tokens_per_s: throughput.input_tokens_per_s ?? null,
   };
 }
 

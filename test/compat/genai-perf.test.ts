@@ -71,7 +71,7 @@ describe('translation', () => {
     ['compare --files a', 'no subcommand named "compare"'],
     ['profile --streaming', 'Add -m NAME'],
     ['-m m --concurrency 1 --request-rate 1', 'each set the load'],
-    ['-m m --endpoint-type rankings', '--endpoint-type rankings is not supported'],
+    ['-m m --endpoint-type nvclip', '--endpoint-type nvclip is not supported'],
     ['-m m --audio-length-mean 5 --audio-format mp3', '--audio-format mp3 is not supported'],
     ['-m m -- -b 4', 'A batch size above 1 is not supported'],
     ['-m m -- --concurrency-range 8:4', 'a rising range'],

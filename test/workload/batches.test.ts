@@ -9,7 +9,8 @@ import { mockServer, sendJson } from '../support/mock-server.js';
 import { INSTANT, startSim } from '../support/sim.js';
 
 const words = (text) => text.split(' ').length;
-const jsonl = (...rows) => fileWith('rows.jsonl', rows.map((row) => JSON.stringify(row)).join('\n'));
+const jsonl = (...rows) =>
+  fileWith('rows.jsonl', rows.map((row) => JSON.stringify(row)).join('\n'));
 
 /** The first bodies of a run, with the client's counts of their tokens. */
 async function sent(backend, options, requests = 2) {
@@ -17,10 +18,14 @@ async function sent(backend, options, requests = 2) {
   const order = options.dataset ? { datasetOrder: 'file' } : {};
   const given = { url: '127.0.0.1:1', backend, requests, seed: 1, ...order, ...options };
   const { plan, secrets } = await prepareRun(given, { notifier: SILENT, offline: true });
-  const [{ encode }, workload] = [await loadBackend(plan.target, secrets), await openWorkload(plan)];
+  const [{ encode }, workload] = [
+    await loadBackend(plan.target, secrets),
+    await openWorkload(plan),
+  ];
 
   const turns = [];
-  for (let index = 0; index < requests; index++) turns.push((await workload.conversation(index)).turn(0, []));
+  for (let index = 0; index < requests; index++)
+    turns.push((await workload.conversation(index)).turn(0, []));
   await workload.close();
   const bodies = turns.map((turn) => JSON.parse(encode(turn).body));
   return { plan, bodies, tokens: turns.map((turn) => turn.inputTokens) };
@@ -59,9 +64,21 @@ test("a dataset's rows are joined into batches in order", async () => {
 test.each([
   ['openai-embeddings', { input: ['a', 'b'] }, { input: ['a', 'b'] }],
   ['openai-embeddings', ['a', 'b'], { input: ['a', 'b'] }],
-  ['openai-embeddings', { custom_id: 'x', body: { input: ['a', 'b'], dimensions: 8 } }, { input: ['a', 'b'], dimensions: 8 }],
-  ['rerank', { query: { text: 'q' }, passages: [{ text: 'a' }, { text: 'b' }] }, { query: 'q', documents: ['a', 'b'] }],
-  ['rerank', { body: { query: 'q', documents: ['a'], top_n: 1 } }, { query: 'q', documents: ['a'], top_n: 1 }],
+  [
+    'openai-embeddings',
+    { custom_id: 'x', body: { input: ['a', 'b'], dimensions: 8 } },
+    { input: ['a', 'b'], dimensions: 8 },
+  ],
+  [
+    'rerank',
+    { query: { text: 'q' }, passages: [{ text: 'a' }, { text: 'b' }] },
+    { query: 'q', documents: ['a', 'b'] },
+  ],
+  [
+    'rerank',
+    { body: { query: 'q', documents: ['a'], top_n: 1 } },
+    { query: 'q', documents: ['a'], top_n: 1 },
+  ],
 ])('%s sends the row %j as one request', async (backend, row, body) => {
   const { bodies, plan } = await sent(backend, { dataset: jsonl(row, row) });
   expect(bodies[0]).toEqual(body);
@@ -105,7 +122,11 @@ test("preflight finds TEI's form of rerank, and its token count in a header", as
   const answer = ({ body }, response) => {
     if (!body.texts) return sendJson(response, 422, { error: 'missing field `texts` at line 1' });
     response.setHeader('x-compute-tokens', 7);
-    sendJson(response, 200, body.texts.map((_, index) => ({ index, score: 1 })));
+    sendJson(
+      response,
+      200,
+      body.texts.map((_, index) => ({ index, score: 1 })),
+    );
   };
   const server = await mockServer(answer, { models: [] });
 

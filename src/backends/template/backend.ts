@@ -1,7 +1,7 @@
 /** A back end that a YAML or JSON file describes. */
-import { batchSizeOf } from '../../core/batch.js';
-import { parseOutline } from '../outline.js';
+
 import type { Backend, ReplySink, WireRequest } from '../../core/backend.js';
+import { batchSizeOf } from '../../core/batch.js';
 import { isJsonObject, type JsonObject, tryParseJson } from '../../core/json.js';
 import type { Turn } from '../../core/turn.js';
 import { errorText } from '../../io/error-body.js';
@@ -13,6 +13,7 @@ import {
   reportFinish,
   unexpectedFrame,
 } from '../frame.js';
+import { parseOutline } from '../outline.js';
 import { type BackendSettings, withUserFields } from '../settings.js';
 import {
   fillStructure,

@@ -22,7 +22,10 @@ const asUrl = (part: MediaPart): string => part.url;
 const asBase64 = (part: MediaPart): string => requireInline(part).base64;
 
 function allMedia(media: MediaKind, format: (part: MediaPart) => string) {
-  const value = (turn: Turn): string[] => mediaOf(turn).filter(({ kind }) => kind === media).map(format);
+  const value = (turn: Turn): string[] =>
+    mediaOf(turn)
+      .filter(({ kind }) => kind === media)
+      .map(format);
   return { isContent: true, media, value } as const;
 }
 
@@ -31,14 +34,19 @@ function oneMedium(media: MediaKind, format: (part: MediaPart) => string): Place
   const value = (turn: Turn): string | undefined => {
     const values = all.value(turn);
     if (values.length <= 1) return values[0];
-    throw new Error(`The template has a place for one ${media}, and the request has ${values.length}.`);
+    throw new Error(
+      `The template has a place for one ${media}, and the request has ${values.length}.`,
+    );
   };
   return { ...all, value };
 }
 
 const PLACEHOLDERS: Readonly<Record<string, Placeholder>> = {
   prompt: { isContent: true, value: (turn) => turn.prompt },
-  messages: { isContent: true, value: (turn) => turn.messages.map(({ role, content }) => ({ role, content })) },
+  messages: {
+    isContent: true,
+    value: (turn) => turn.messages.map(({ role, content }) => ({ role, content })),
+  },
   model: { value: (turn) => turn.model },
   max_tokens: { value: (turn) => turn.outputTokens },
   stream: { value: (_turn, stream) => stream },
@@ -70,7 +78,9 @@ export function placeholderNamed(name: string): Placeholder | undefined {
 }
 
 export function valuesOf(names: readonly string[], turn: Turn, stream: boolean): PlaceholderValues {
-  return Object.fromEntries(names.map((name) => [name, placeholderNamed(name)?.value(turn, stream)]));
+  return Object.fromEntries(
+    names.map((name) => [name, placeholderNamed(name)?.value(turn, stream)]),
+  );
 }
 
 /** What a template with these placeholders asks of the workload. */

@@ -171,7 +171,10 @@ function checkReplyWithoutText(file: string, template: Template): void {
     const fix = 'Add a line such as "results: data", or "results: $" if the reply is the list.';
     throw badTemplate(file, 'sends a batch, but does not say where the list of results is', fix);
   }
-  if (used.includes('query') !== used.includes('documents') || (used.includes('query') && used.includes('inputs'))) {
+  if (
+    used.includes('query') !== used.includes('documents') ||
+    (used.includes('query') && used.includes('inputs'))
+  ) {
     const fix = 'Use {{inputs}} to embed, or both {{query}} and {{documents}} to rerank.';
     throw badTemplate(file, 'is neither for embeddings nor for rerank', fix);
   }
@@ -188,7 +191,8 @@ function checkConflicts(file: string, template: Template, content: JsonObject): 
     return;
   }
   if (text.length === 0 && (framing === 'json' || framing === 'ndjson')) {
-    const fix = 'Add a line such as "text: choices.0.text", "framing: text" for plain text, or "generates: false" if it has none.';
+    const fix =
+      'Add a line such as "text: choices.0.text", "framing: text" for plain text, or "generates: false" if it has none.';
     throw badTemplate(file, 'does not say where the text of a reply is', fix);
   }
   const key = REPLY_PATH_KEYS.find((name) => (content[name] ?? null) !== null);

@@ -5,7 +5,7 @@ import { ignored, supported, type ToolFlag, unsupported } from '../flag-table.js
 const SUPPORTED = supported({
   '-u <url>': 'wins over --url',
   '-i <protocol>': 'grpc or http, for Triton',
-  '-b <n>': 'only 1',
+  '-b <n>': 'as --batch-size',
   '-f <file>': "write perf_analyzer's CSV",
   '--verbose-csv': 'with the mean latency and any GPU metrics',
   '--percentile <percent>': 'judge stability and the threshold by it, and add its column',

@@ -5,7 +5,7 @@ import { readInteger, readNonNegative, readSwitch } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
 import { NO_LIMIT, normalLength, readExtraInput } from '../common-settings.js';
 import { unsupportedFlag } from '../flag-table.js';
-import { type GenaiArgs, readEither } from './args.js';
+import type { GenaiArgs } from './args.js';
 import type { Service } from './config.js';
 import { syntheticMediaOptions } from './media.js';
 
@@ -42,6 +42,11 @@ export function translateBody(args: GenaiArgs, service: Service, options: RunOpt
   const { main, native, notifier } = args;
   const extra: JsonObject = Object.fromEntries(main.all('--extra-inputs').flatMap(readExtraInput));
   if (service.type === 'embeddings') return { extraBody: extra };
+  if (service.type === 'rankings') {
+    // This one chooses the form of the request.
+    const { rankings: _form, ...extraBody } = extra;
+    return { extraBody };
+  }
 
   const { max_tokens: limit, stream: streamField, ignore_eos: ignoreEos, ...fields } = extra;
   const stream = readStream(args, streamField);
@@ -79,10 +84,6 @@ export function hasSessions({ main }: GenaiArgs): boolean {
 }
 
 function rejectUnsupported(args: GenaiArgs): void {
-  if ((readEither(args, readInteger, '--batch-size', '-b') ?? 1) !== 1) {
-    const fix = 'Raise the concurrency instead.';
-    throw unsupportedFlag('A batch size above 1', 'a request holds one prompt', fix);
-  }
   if ((args.main.text('--input-dataset') ?? 'synthetic') !== 'synthetic') {
     const fix = 'Save its prompts as a file, and give that as --input-file.';
     throw unsupportedFlag('--input-dataset', 'no dataset is downloaded', fix);

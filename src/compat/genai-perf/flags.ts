@@ -8,7 +8,7 @@ export const GENAI_PERF_FLAGS: ToolFlags = {
     '-u, --url <url>': 'default: localhost:8001 for Triton over gRPC, else localhost:8000',
     '--service-kind <kind>': 'triton or openai (default: what --endpoint-type implies)',
     '--endpoint-type <type>':
-      'kserve (default), chat, multimodal, vision, completions, embeddings, generate or huggingface_generate',
+      'kserve (default), chat, multimodal, vision, completions, embeddings, rankings, generate or huggingface_generate',
     '--endpoint <path>': "default: the type's",
     '--backend <name>':
       "for Triton, tensorrtllm (default) or vllm; or any of loadgen's, or a template",
@@ -51,7 +51,7 @@ export const GENAI_PERF_FLAGS: ToolFlags = {
     '--prefix-prompt-length <n>': { default: 100 },
     '--input-file <file>': 'JSONL of text; payload:FILE is a timed trace',
     '--input-dataset <name>': 'only synthetic: no dataset is downloaded',
-    '-b, --batch-size, --batch-size-text <n>': 'only 1',
+    '-b, --batch-size, --batch-size-text <n>': 'texts in a request for embeddings or rankings',
     '--tokenizer <id-or-path>': 'default: the model',
     '--tokenizer-revision <revision>': 'of a hub id',
     '--random-seed <n>': { default: 0 },

@@ -8,6 +8,7 @@ import { readGoodput, readTokenizer } from '../common-settings.js';
 import type { FlagAliases, Translation } from '../front-end.js';
 import { withNative } from '../native-flags.js';
 import { type GenaiArgs, readEither } from './args.js';
+import { readBatchSize, readRankingFolder } from './batches.js';
 import { translateBody, translatePrompts } from './body.js';
 import type { ArtifactSettings, LoadLevel } from './config.js';
 import {
@@ -67,7 +68,12 @@ export async function readGenaiJob(args: GenaiArgs): Promise<GenaiJob> {
   const isOld = isLegacy || form === 'flat';
   const service = readService(args);
   const stop = readStopCondition(args, isOld);
-  const base = { ...translateTarget(args, service.type), ...translatePrompts(args) };
+  const base = {
+    ...translateTarget(args, service.type),
+    ...translatePrompts(args),
+    ...readBatchSize(args, service.type),
+    ...(await readRankingFolder(args, service.type)),
+  };
   const options = {
     ...base,
     tokenizer: await readTokenizer(main, main.all('--model')[0], args.notifier),

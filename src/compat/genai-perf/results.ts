@@ -13,6 +13,7 @@ import {
   type TimedRequest,
   timePerTokenMs,
 } from '../requests.js';
+import { isBatchType } from './batches.js';
 import type { ArtifactSettings, LoadLevel } from './config.js';
 
 /** GPU readings and Triton's server-side times, from a run's scraped metrics pages. */
@@ -112,7 +113,7 @@ export function computeMetrics(
   requests: readonly CountedRequest[],
   { isLegacy, goodput, service }: ArtifactSettings,
 ): GenaiMetrics {
-  const generates = service.type !== 'embeddings';
+  const generates = !isBatchType(service.type);
   const perRequest = Object.entries(METRICS).flatMap(([name, [unit, read]]) => {
     const isWanted = generates
       ? !(isLegacy ? ONLY_CURRENT : ONLY_LEGACY).test(name)

@@ -15,6 +15,11 @@ import {
   gpuStatistics,
 } from './results.js';
 
+const TITLES: Readonly<Record<string, string>> = {
+  embeddings: 'Embeddings Metrics',
+  rankings: 'Rankings Metrics',
+};
+
 const LEGACY_COLUMNS = ['avg', 'min', 'max', 'p99', 'p95', 'p90', 'p75', 'p50', 'p25'];
 const COLUMNS = [...LEGACY_COLUMNS, 'p10', 'p5', 'p1'];
 const SHOWN_COLUMNS = ['avg', 'min', 'max', 'p99', 'p90', 'p75'];
@@ -61,7 +66,7 @@ export function genaiTable(results: GenaiResults): string {
     ...SHOWN_COLUMNS.slice(1).map(() => 'N/A'),
   ]);
   const rows = [['Statistic', ...SHOWN_COLUMNS], ...metricRows(results, SHOWN_COLUMNS), ...totals];
-  const title = service.type === 'embeddings' ? 'Embeddings Metrics' : 'LLM Metrics';
+  const title = TITLES[service.type] ?? 'LLM Metrics';
   return [title, ...alignColumns(rows)].join('\n');
 }
 

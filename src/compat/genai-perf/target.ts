@@ -16,11 +16,11 @@ const BACKEND_OF_TYPE = {
   vision: 'openai-chat',
   completions: 'openai-completions',
   embeddings: 'openai-embeddings',
+  rankings: 'rerank',
   generate: 'triton',
   huggingface_generate: 'tgi',
 } as const;
-const UNSUPPORTED_TYPES =
-  /^(rankings|nvclip|image_retrieval|template|dynamic_grpc|tensorrtllm_engine)$/;
+const UNSUPPORTED_TYPES = /^(nvclip|image_retrieval|template|dynamic_grpc|tensorrtllm_engine)$/;
 const TRITON_METRICS_PORT = '8002';
 
 type EndpointType = keyof typeof BACKEND_OF_TYPE;
@@ -62,6 +62,8 @@ export function readService(args: GenaiArgs): Service & { readonly type: Endpoin
 function readBackend(args: GenaiArgs, type: EndpointType): string {
   const native = nativeBackend(args);
   if (native !== undefined) return native;
+  if (type === 'rankings' && args.main.all('--extra-inputs').includes('rankings:tei'))
+    return 'tei-rerank';
   const isHttp = type === 'kserve' && args.analyzer.choice('-i', ['grpc', 'http']) === 'http';
   return isHttp ? 'triton' : BACKEND_OF_TYPE[type];
 }
@@ -100,12 +102,13 @@ export function translateTarget(args: GenaiArgs, type: EndpointType): RunOptions
   const { main, analyzer } = args;
   const backend = readBackend(args, type);
   const url = readUrl(args, backend);
+  const defaultRoute = backend === 'rerank' ? 'v1/ranking' : undefined;
   const headers = [...main.all('--header'), ...analyzer.all('-H')];
   const verbose = [main.has('--verbose'), analyzer.has('-v')].includes(true);
   return {
     url,
     backend,
-    endpoint: backend === 'triton-grpc' ? undefined : main.text('--endpoint'),
+    endpoint: backend === 'triton-grpc' ? undefined : (main.text('--endpoint') ?? defaultRoute),
     ...readModels(args),
     header: headers.length === 0 ? undefined : headers,
     bodyStyle: hasBodyStyle(backend) ? 'genai-perf' : undefined,

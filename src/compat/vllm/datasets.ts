@@ -1,6 +1,7 @@
 /** Translates each of vLLM's datasets to workload options. */
 
 import { existsSync } from 'node:fs';
+import { generatesText } from '../../core/batch.js';
 import { conflict, userError } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
 import { isJsonObject, tryParseJson } from '../../core/json.js';
@@ -10,6 +11,7 @@ import type { RunOptions } from '../../options/parse.js';
 import type { CommandLine } from '../command-line.js';
 import { tokenizerOf, uniformLength } from '../common-settings.js';
 import { unsupportedFlag } from '../flag-table.js';
+import { inRandomBatches, rerankLengths } from './batches.js';
 import type { VllmDialect } from './dialect.js';
 import { randomImages } from './media.js';
 import type { PromptSample, Sampling } from './samplers.js';
@@ -27,7 +29,7 @@ type Samplers = typeof import('./samplers.js');
 
 const SHAREGPT_INPUT = ['input=4..1024', 'total=..2048'];
 const RANGE_RATIO = '--random-range-ratio';
-const NOT_BUILT_IN = /^(random-rerank|speed_bench)$/;
+const NOT_BUILT_IN = /^(speed_bench)$/;
 
 function readPath({ line }: DatasetContext): string {
   const path = line.text('--dataset') ?? line.text('--dataset-path');
@@ -82,11 +84,30 @@ async function random(context: DatasetContext): Promise<RunOptions> {
   const ratio = line.text(RANGE_RATIO) ?? (isCurrent ? '0' : '1');
   const parsed = tryParseJson(ratio);
   const ratios = isJsonObject(parsed) ? parsed : {};
-  return {
+  const prompts = {
     inputTokens: lengthRange(Math.max(1, input - special), ratios.input ?? ratio, isCurrent),
-    outputTokens: lengthRange(output, ratios.output ?? ratio, isCurrent),
     prefixTokens: line.integer('--random-prefix-len', 0) || undefined,
-    ...(isCurrent && { ignoreEos: true }),
+    ...inRandomBatches(line, options),
+  };
+  if (!generatesText({ backend: String(options.backend) }))
+    return { ...prompts, ignoreEos: undefined };
+  const outputTokens = lengthRange(output, ratios.output ?? ratio, isCurrent);
+  return { ...prompts, outputTokens, ...(isCurrent && { ignoreEos: true }) };
+}
+
+async function randomRerank(context: DatasetContext): Promise<RunOptions> {
+  const { line, options } = context;
+  const input = inputLength(context, '--random-input-len');
+  const { query, document, batches } = rerankLengths(line, options, input);
+  const special = (await tokenizerOf(options))?.specialTokens ?? 0;
+  const ratio = line.text(RANGE_RATIO) ?? '0';
+  const range = (length: number): number | string =>
+    lengthRange(Math.max(1, length - special), ratio, true);
+  return {
+    ...batches,
+    queryTokens: range(query),
+    inputTokens: range(document),
+    ignoreEos: undefined,
   };
 }
 
@@ -175,6 +196,7 @@ function timedTrace(context: DatasetContext): RunOptions {
 
 export const DATASETS = {
   random,
+  'random-rerank': randomRerank,
   sharegpt,
   sonnet,
   hf,

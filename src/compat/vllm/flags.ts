@@ -18,7 +18,7 @@ export function flagOfField(field: string): string {
 export const VLLM_FLAGS: ToolFlags = {
   Server: supported({
     '--backend <name>':
-      "openai (default), vllm, openai-chat, openai-responses, openai-embeddings, tgi and so on; or any of loadgen's, or a template",
+      "openai (default), vllm, openai-chat, openai-responses, openai-embeddings, vllm-rerank, tgi and so on; or any of loadgen's, or a template",
     '--base-url <url>': 'in place of --host and --port',
     '--host <host>': { default: '127.0.0.1' },
     '--port <port>': { default: 8000 },
@@ -55,7 +55,7 @@ export const VLLM_FLAGS: ToolFlags = {
   }),
   Prompts: supported({
     '--dataset-name <name>':
-      'random, sharegpt, sonnet, custom, random-mm, custom_image, custom_audio, prefix_repetition, burstgpt, timed_trace, spec_bench or hf (default: random; sharegpt in the older dialects)',
+      'random, random-rerank, sharegpt, sonnet, custom, random-mm, custom_image, custom_audio, prefix_repetition, burstgpt, timed_trace, spec_bench or hf (default: random; sharegpt in the older dialects)',
     '--dataset-path <file>': 'the file of --dataset-name',
     '--dataset <file>': 'a ShareGPT file',
     '--tokenizer <id-or-path>': 'default: --model',
@@ -64,6 +64,8 @@ export const VLLM_FLAGS: ToolFlags = {
     '--output-len <n>': 'for any dataset with such a flag; wins over it',
     '--random-input-len <n>': { default: 1024 },
     '--random-output-len <n>': { default: 128 },
+    '--random-batch-size <n>': 'texts in an embeddings or rerank request (default: 1)',
+    '--no-reranker': 'for random-rerank on an embedding model',
     '--random-prefix-len <n>': 'added to the input (default: 0)',
     '--random-range-ratio <ratio>': 'current: 1-r to 1+r times a length; older: r to 1 times',
     '--random-mm-base-items-per-request <n>': { help: 'images', default: 1 },
@@ -151,11 +153,7 @@ export const VLLM_FLAGS: ToolFlags = {
       '--probe-request-rate',
     ),
     ...unsupported('a chat template is rendered with its defaults', '--chat-template-kwargs'),
-    ...unsupported(
-      'a request holds one text, and no documents to rank',
-      '--random-batch-size',
-      '--no-reranker',
-    ),
+    ...unsupported('a request holds one text, and no documents to rank'),
     ...unsupported(
       'clips are not chosen by length',
       '--asr-max-audio-len-sec',

@@ -26,6 +26,8 @@ export const VLLM_METRICS = [
 export type VllmMetric = (typeof VLLM_METRICS)[number];
 
 export interface VllmReportOptions {
+  /** False for embeddings and rerank. */
+  readonly generates?: boolean;
   readonly metrics: readonly VllmMetric[];
   readonly percents: readonly number[];
   /** Limits in milliseconds. */

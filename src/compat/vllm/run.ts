@@ -1,5 +1,6 @@
 /** Runs a command line of vLLM's benchmark, and reports the run in vLLM's formats. */
 
+import { generatesText } from '../../core/batch.js';
 import { badValue, readChoice, readNonNegative, readText } from '../../io/values.js';
 import type { FinishedRun } from '../../results/store/run-folder.js';
 import { offerReport } from '../../terminal/present.js';
@@ -15,7 +16,7 @@ import { VLLM_FLAGS } from './flags.js';
 import { readResultFile, writeResult } from './result-file.js';
 import { VLLM_METRICS, type VllmReportOptions, vllmResults } from './results.js';
 import { vllmTable } from './table.js';
-import { typedBackend } from './target.js';
+import { readBackend, typedBackend } from './target.js';
 import { translateVllm } from './translate.js';
 
 function readPercent(value: string): number {
@@ -27,6 +28,7 @@ function readPercent(value: string): number {
 function readReportOptions(line: CommandLine, generates: boolean): VllmReportOptions {
   const metrics = line.text('--percentile-metrics') ?? (generates ? 'ttft,tpot,itl' : 'e2el');
   return {
+    generates,
     metrics: metrics.split(',').map((it) => readChoice('--percentile-metrics', it, VLLM_METRICS)),
     percents: line.readOrDefault('--metric-percentiles', readText).split(',').map(readPercent),
     goodput: readGoodput(line, ['ttft', 'tpot', 'e2el']),
@@ -38,7 +40,10 @@ export async function runVllm(words: readonly string[]): Promise<void> {
   const line = readCommandLine(flags, VLLM_FLAGS);
   const dialect = readDialect(line, program, terminalNotifier);
   const backend = typedBackend(line, dialect);
-  const reportOptions = readReportOptions(line, backend !== 'openai-embeddings');
+  const reportOptions = readReportOptions(
+    line,
+    generatesText({ backend: readBackend(line, dialect) }),
+  );
   const file = readResultFile(line, backend);
   const warmUps = line.integer('--num-warmups', 0) ?? 0;
   const isProfiled = line.has('--profile');

@@ -46,7 +46,7 @@ const SONNET_INSTRUCTION = 'Choose as many lines as you can from the poem below:
 
 /** Maps a file's rows through `read`, up to `max` items. `read` throws `BadRow` to skip a row. */
 async function collectRows<Item>(
-  { path, notifier }: Sampling,
+  { path, notifier }: Pick<Sampling, 'path' | 'notifier'>,
   max: number,
   read: (value: unknown) => readonly Item[],
 ): Promise<Item[]> {
@@ -112,6 +112,10 @@ function textsReader(): (value: unknown) => string[] {
     const { messages } = readRow(value);
     return messages.filter((message) => message.role !== TOOLS_ROLE).map(messageText);
   };
+}
+
+export function readAllTexts(path: string, notifier: Notifier): Promise<string[]> {
+  return collectRows({ path, notifier }, Number.POSITIVE_INFINITY, textsReader());
 }
 
 /** One prompt for each odd-length prefix of a conversation, with the next message as its reply. */
@@ -227,7 +231,7 @@ export async function samplePrompts(sampling: Sampling, rule: PromptRule): Promi
 }
 
 /** The file is named by its content hash, so a printed command always means the same prompts. */
-export async function saveSamples(samples: readonly PromptSample[]): Promise<RunOptions> {
+export async function saveSamples(samples: readonly object[]): Promise<RunOptions> {
   const content = samples.map((sample) => `${JSON.stringify(sample)}\n`).join('');
   let failure: unknown;
   for (const folder of cacheFolders()) {

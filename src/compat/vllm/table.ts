@@ -21,7 +21,7 @@ function row(label: string, value: number | null | undefined, decimals = 2): str
 }
 
 function totalRows(results: VllmResults): string[] {
-  const { isCurrent, traffic, goodput } = results.settings;
+  const { isCurrent, traffic, goodput, generates = true } = results.settings;
   const hasCap = isCurrent && traffic.maxConcurrency !== null;
   const hasRate = isCurrent && Number.isFinite(traffic.rate);
   return [
@@ -31,12 +31,12 @@ function totalRows(results: VllmResults): string[] {
     hasRate && row('Request rate configured (RPS)', traffic.rate),
     row('Benchmark duration (s)', results.seconds),
     row('Total input tokens', results.inputTokens, 0),
-    row('Total generated tokens', results.outputTokens, 0),
+    generates && row('Total generated tokens', results.outputTokens, 0),
     row('Request throughput (req/s)', results.requestRate),
     goodput !== null && row('Request goodput (req/s)', results.goodRate),
-    row('Output token throughput (tok/s)', results.outputRate),
-    isCurrent && row('Peak output token throughput (tok/s)', results.peakEventRate),
-    isCurrent && row('Peak concurrent requests', results.peakConcurrency),
+    generates && row('Output token throughput (tok/s)', results.outputRate),
+    generates && isCurrent && row('Peak output token throughput (tok/s)', results.peakEventRate),
+    generates && isCurrent && row('Peak concurrent requests', results.peakConcurrency),
     results.audioRate !== 0 && row('RTFx (Inverse Real-Time Factor)', results.audioRate),
     row(`Total ${isCurrent ? 'token' : 'Token'} throughput (tok/s)`, results.tokenRate),
   ].filter((line) => line !== false);

@@ -20,6 +20,8 @@ const BACKENDS = new Map([
   ['sglang', 'openai-completions'],
   ['llama.cpp', 'openai-completions'],
   ['openai-audio', 'openai-transcriptions'],
+  ['vllm-rerank', 'rerank'],
+  ['infinity-embeddings', 'openai-embeddings'],
   ['deepspeed-mii', 'mii'],
   ['tensorrt-llm', 'triton'],
 ]);
@@ -31,12 +33,12 @@ export function typedBackend(line: CommandLine, dialect: VllmDialect): string {
   return line.text('--backend') ?? (dialect === 'current' ? 'openai' : 'vllm');
 }
 
-function readBackend(line: CommandLine, dialect: VllmDialect): string {
+export function readBackend(line: CommandLine, dialect: VllmDialect): string {
   const typed = typedBackend(line, dialect);
   // Preflight suggests `--backend sglang` for SGLang's /generate, so that must select its format.
   const route = line.peek('--endpoint') ?? line.peek('--base-url') ?? '';
   if (typed === 'sglang' && route.endsWith('/generate')) return typed;
-  if (!NOT_TEXT_BACKENDS.test(typed)) return BACKENDS.get(typed) ?? typed;
+  if (BACKENDS.has(typed) || !NOT_TEXT_BACKENDS.test(typed)) return BACKENDS.get(typed) ?? typed;
   const fix = 'Describe it in a template, and give that file as --backend.';
   throw unsupportedFlag(`--backend ${typed}`, 'loadgen has no such wire format built in', fix);
 }
@@ -57,6 +59,8 @@ function readNumber(flag: string, value: unknown): number {
 /** The fields that vLLM adds to every body, besides prompt, length and streaming settings. */
 function defaultFields(line: CommandLine, backend: string, dialect: VllmDialect): JsonObject {
   const isLegacy = dialect !== 'current';
+  if (!isLegacy && /^(openai-embeddings|rerank)$/.test(backend))
+    return { truncate_prompt_tokens: -1 };
   if (backend === 'openai-chat') return isLegacy ? { temperature: 0 } : {};
   if (backend === 'openai-transcriptions') return { language: 'en' };
   if (backend !== 'openai-completions') return {};

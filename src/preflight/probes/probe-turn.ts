@@ -1,7 +1,7 @@
-import { isBackendName } from '../../backends/catalog.js';
-import type { Backend } from '../../core/backend.js';
 import { crc32 } from 'node:zlib';
+import { isBackendName } from '../../backends/catalog.js';
 import { loadBackend } from '../../backends/load.js';
+import type { Backend } from '../../core/backend.js';
 import { hasMedia, isTranscription } from '../../core/media.js';
 import { findNumber, userOutputLimit } from '../../core/output-limit.js';
 import type { Plan, Secrets, Target } from '../../core/plan.js';
@@ -77,7 +77,9 @@ export async function withFirstColumns(turn: Turn, { workload }: Plan): Promise<
 export async function wireText(target: Target, secrets: Secrets, turn: Turn): Promise<string> {
   const backend = await loadBackend(target, secrets);
   try {
-    const { body = '', ...head } = backend.encode(await withProbeMedia(target, { columns: {}, ...turn }));
+    const { body = '', ...head } = backend.encode(
+      await withProbeMedia(target, { columns: {}, ...turn }),
+    );
     return JSON.stringify(head) + Buffer.from(body).toString();
   } catch {
     // A user's module may throw here. The probe that follows reports it.

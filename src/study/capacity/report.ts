@@ -66,6 +66,11 @@ function describeAnswer(result: CapacityResult, rate: number): string {
   return `concurrency ${describeLoad(concurrency, interval, isLowerBound, String)} (interval ${describeInterval(interval, String)}), which serves ${rates}`;
 }
 
+function describeWork({ items_per_s: items, output_tokens_per_s: tokens }: CapacityResult): string {
+  if (items) return `, and ${figure(items)} items/s`;
+  return tokens === null ? '' : `, and ${figure(tokens)} output tokens/s`;
+}
+
 /** The answer, in a few sentences. */
 export function describeCapacity(result: CapacityResult): string[] {
   const { capacity_rps: rate, limited_by, binding, fleet } = result;
@@ -79,7 +84,7 @@ export function describeCapacity(result: CapacityResult): string[] {
       : `The limiting SLO is ${binding}.`;
   const cost = result.cost_per_million_output_tokens;
   return [
-    `Capacity: ${describeAnswer(result, rate)}, and ${figure(result.output_tokens_per_s)} output tokens/s.`,
+    `Capacity: ${describeAnswer(result, rate)}${describeWork(result)}.`,
     LIMITS[limited_by] || bound,
     limited_by === 'client' &&
       high !== null &&

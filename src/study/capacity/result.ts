@@ -48,6 +48,8 @@ export interface Capacity {
   /** In the highest trial that passed; else in the lightest one. */
   readonly slo: readonly SloResult[];
   readonly output_tokens_per_s: number | null;
+  /** Present for embeddings and rerank. */
+  readonly items_per_s?: number | null;
   readonly trials: readonly CapacityTrial[];
 }
 
@@ -124,8 +126,11 @@ export function capacityOf(found: SearchOutcome, { search, maxLoad }: CapacitySe
   const isCutShort = limited_by === 'client' || limited_by === 'unfinished';
   const rate = fourDigits((isCutShort ? estimate?.low : null) ?? estimate?.rate);
   const concurrency = ((isCutShort ? low : null) ?? below)?.load ?? null;
-  const { output_tokens_per_s: tokens, requests_per_s: requests } =
-    (below as MeasuredPoint | null)?.figures ?? {};
+  const {
+    items_per_s: items,
+    output_tokens_per_s: tokens,
+    requests_per_s: requests,
+  } = (below as MeasuredPoint | null)?.figures ?? {};
   return {
     search,
     capacity_rps: rate,
@@ -137,6 +142,7 @@ export function capacityOf(found: SearchOutcome, { search, maxLoad }: CapacitySe
     binding: (above?.client_limited ? high : above)?.binding ?? lost?.metric ?? null,
     slo: (below ?? above)?.slo ?? (lost === null ? [] : [lost]),
     output_tokens_per_s: rate && tokens && requests ? fourDigits((rate * tokens) / requests) : null,
+    ...(rate && items && requests && { items_per_s: fourDigits((rate * items) / requests) }),
     trials: found.trials.map(reportedTrial),
   };
 }

@@ -33,6 +33,13 @@ const COLUMNS: Readonly<Record<string, string>> = {
   e2e_from_due_p50_ms: 'e2e p50',
   e2e_from_due_p99_ms: 'e2e p99',
 };
+const COLUMNS_WITHOUT_TEXT: typeof COLUMNS = {
+  requests_per_s: 'requests/s',
+  items_per_s: 'items/s',
+  input_tokens_per_s: 'input tokens/s',
+  e2e_from_due_p50_ms: 'e2e p50',
+  e2e_from_due_p99_ms: 'e2e p99',
+};
 const MARKED_CODES = ['client-limited', 'cap-limited', 'server-saturated', 'stragglers'] as const;
 
 const SWEEP_LEGEND =
@@ -59,13 +66,25 @@ function remarks({ runs }: SweepPoint, isKnee: boolean, isPareto: boolean): stri
     .join(', ');
 }
 
+function hasOnlyItems(points: SweepResult['points']): boolean {
+  const isMeasured = (name: string): boolean => points.some(({ mean }) => mean[name]);
+  return isMeasured('items_per_s') && !isMeasured('output_tokens_per_s');
+}
+
+function legendOf({ points }: SweepResult): string {
+  if (!hasOnlyItems(points)) return SWEEP_LEGEND;
+  return 'Latencies are in ms from the due time. ± is the standard deviation over repeats.';
+}
+
 /** A heading, and a row for each point. */
 export function sweepRows({ points, curves, operating_points }: SweepResult): string[][] {
-  const [headings = [], ...rates] = interactivityColumns(operating_points);
+  const isBatch = hasOnlyItems(points);
+  const columns = isBatch ? COLUMNS_WITHOUT_TEXT : COLUMNS;
+  const [headings = [], ...rates] = isBatch ? [] : interactivityColumns(operating_points);
   const names = Object.keys(points[0]?.settings ?? {});
   const rows = points.map((point, index) => {
     const { settings, mean, deviation } = point;
-    const figures = Object.keys(COLUMNS).map((name) => {
+    const figures = Object.keys(columns).map((name) => {
       const spread = deviation[name] ?? null;
       return figure(mean[name]) + (spread === null ? '' : ` ±${formatFigure(spread)}`);
     });
@@ -75,7 +94,7 @@ export function sweepRows({ points, curves, operating_points }: SweepResult): st
     const remark = remarks(point, isKnee, operating_points[index]?.pareto ?? false);
     return [...values, ...figures, errors, ...(rates[index] ?? []), remark];
   });
-  return [[...names, ...Object.values(COLUMNS), 'errors', ...headings, ''], ...rows];
+  return [[...names, ...Object.values(columns), 'errors', ...headings, ''], ...rows];
 }
 
 export function describeKnees({ points, curves }: SweepResult): string[] {
@@ -96,7 +115,7 @@ export function renderSweep(result: SweepResult): string {
   return [
     ...table,
     '',
-    SWEEP_LEGEND,
+    legendOf(result),
     ...describeKnees(result),
     ...describeDoubts(result.gate),
   ].join('\n');
@@ -154,7 +173,10 @@ function answerBox({ points, operating_points, gate }: SweepResult): Content {
   const [best] = operating_points
     .map((point, index) => ({ ...point, ...(points[index] as SweepPoint) }))
     .filter(({ ruled_out, mean }) => ruled_out === null && mean.requests_per_s)
-    .map((point) => ({ ...point, rank: point.output_tokens_per_s ?? point.mean.requests_per_s }))
+    .map((point) => ({
+      ...point,
+      rank: point.output_tokens_per_s ?? point.mean.items_per_s ?? point.mean.requests_per_s,
+    }))
     .sort((one, other) => (other.rank ?? 0) - (one.rank ?? 0));
   if (best === undefined) return callout('bad', 'No point is usable: the table says why.', details);
 
@@ -162,6 +184,7 @@ function answerBox({ points, operating_points, gate }: SweepResult): Content {
   const cost = best.cost_per_million_output_tokens;
   const figures = [
     `${figure(best.mean.requests_per_s)} requests/s`,
+    best.mean.items_per_s && `${figure(best.mean.items_per_s)} items/s`,
     tokens && `${figure(tokens)} output tokens/s`,
     perUser && `${figure(perUser)} tokens/s per user`,
     cost && `a cost of ${describeCost(cost)} per million output tokens`,
@@ -195,7 +218,7 @@ export function sweepPage(result: SweepResult): StudyPage {
       section(
         'Points',
         table(withColumn(sweepRows(result), 'runs', links)),
-        note([SWEEP_LEGEND, ' ', link('sweep.csv', 'sweep.csv')]),
+        note([legendOf(result), ' ', link('sweep.csv', 'sweep.csv')]),
       ),
     ],
   };

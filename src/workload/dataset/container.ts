@@ -132,7 +132,13 @@ export async function sniffDataset(
       const areMost = (some: readonly Row[]): boolean => some.length * 2 >= rows.length;
       const isTrace = areMost(timed.filter((row) => row.isTrace));
       const hasBatches = rows.some(({ messages }) => messages.at(-1)?.role === 'document');
-      return { container, hasTimes: areMost(timed), isTrace, hasBatches, firstColumns: rows[0]?.columns };
+      return {
+        container,
+        hasTimes: areMost(timed),
+        isTrace,
+        hasBatches,
+        firstColumns: rows[0]?.columns,
+      };
     }
     if (bad.count >= MAX_ROWS_TRIED) break;
   }

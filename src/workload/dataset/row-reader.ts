@@ -1,6 +1,5 @@
 /** Interprets a row's fields, whichever file format it came from. */
 
-import { withColumns } from './sent-columns.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import type { MediaPart } from '../../core/turn.js';
 import type { DatasetSpec } from '../../core/workload.js';
@@ -14,6 +13,7 @@ import { readCount } from './numbers.js';
 import { readRequestRow } from './request-row.js';
 import type { Row } from './row.js';
 import { lengthsContent, type RowContent, textColumn, textContent } from './row-content.js';
+import { withColumns } from './sent-columns.js';
 import { BadRow, type DecimalMark, quoted } from './table.js';
 import { kindByName, type UnsentKind, unusedFields } from './unsent.js';
 
