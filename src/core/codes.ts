@@ -136,6 +136,7 @@ export const FINDING_CODES = {
   'gaps-sampled': '`itl` comes from a sample of streams, or some events had no time of their own',
   'goodput-unjudged': 'Some requests lack a figure that `--goodput` limits',
   'header-uncertain': "Lines that were taken for a table's header or title may be rows",
+  'tools-as-text': 'The back end cannot carry tools, so they are sent as plain text',
   'input-not-sent': "Fields or parts of a dataset's rows are not sent, or not as they stand",
   'ignore-eos-not-sent': '`--ignore-eos` was given, but the back end has no field for it',
   'job-not-removed': 'A Kubernetes Job could not be removed',

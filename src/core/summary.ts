@@ -11,6 +11,8 @@ export const METRICS = [
   'e2e',
   'ttft_from_due',
   'e2e_from_due',
+  'ttfa',
+  'ttfa_from_due',
   'tpot',
   'itl',
   'cap_wait',

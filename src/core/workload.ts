@@ -132,6 +132,13 @@ export type ModelChoice =
   | { readonly kind: 'round-robin' | 'random' }
   | { readonly kind: 'zipf'; readonly exponent: number };
 
+export interface TemplateTokens {
+  readonly first: number;
+  readonly later: number;
+  /** What a system message adds. Negative where it replaces the template's own; absent if unknown. */
+  readonly system?: number;
+}
+
 /** What to send. Saved in the plan, so it is plain JSON. */
 export interface WorkloadSpec {
   /** A hub id or an absolute path. */
@@ -140,6 +147,8 @@ export interface WorkloadSpec {
   readonly tokenizerFile: { readonly path: string; readonly digest: string } | null;
   /** Whether any conversation has more than one turn. */
   readonly multiTurn: boolean;
+  /** Whether requests hold tool definitions, calls or results. Absent until prepared. */
+  readonly hasTools?: boolean;
   /** Whether a trace gives the arrival times. */
   readonly timed: boolean;
   /** The means per request. For a dataset they are known only once the workload is prepared. */
@@ -148,7 +157,7 @@ export interface WorkloadSpec {
   readonly parts: readonly WorkloadEntry[];
   readonly modelChoice: ModelChoice;
   /** What a chat template adds to a first turn and to each later one. Null until prepared. */
-  readonly templateTokens: { readonly first: number; readonly later: number } | null;
+  readonly templateTokens: TemplateTokens | null;
   /** The share of input tokens that a perfect prefix cache could serve. Null until prepared. */
   readonly predictedCachedShare: number | null;
   /** With sessions: the mean tokens of one that a perfect cache holds from other sessions. */

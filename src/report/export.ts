@@ -21,6 +21,10 @@ function ms(us: number | null): number | null {
   return us === null ? null : toMs(us);
 }
 
+function durationColumn(metric: RequestMetric): Column {
+  return [`${metric}_ms`, (_, durations) => ms(durations[metric])];
+}
+
 const COLUMNS: readonly Column[] = [
   ['conversation', (record) => record.conversation],
   ['turn', (record) => record.turn],
@@ -36,9 +40,9 @@ const COLUMNS: readonly Column[] = [
   ['cleared_ms', (record) => ms(record.clearedUs)],
   ['sent_ms', (record) => ms(record.sentUs)],
   ['end_ms', (record) => ms(record.endUs)],
-  ...METRICS.filter((metric) => metric !== 'itl').map(
-    (metric): Column => [`${metric}_ms`, (_, durations) => ms(durations[metric])],
-  ),
+  ...METRICS.filter((metric) => metric !== 'itl')
+    .filter((metric) => !metric.startsWith('ttfa'))
+    .map(durationColumn),
   ['ttft_error_bound_ms', (record) => ms(record.firstWaitUs)],
   ['events', (record) => record.events],
   ['input_tokens', (record) => record.inputTokens],
@@ -75,6 +79,8 @@ function columnsOf(plan: Plan): readonly Column[] {
     ['choices', (record) => record.choices ?? null],
     ['tpot_not_measured', (record) => tpotObstacle(record)],
     ['items', (record) => record.items ?? null],
+    durationColumn('ttfa'),
+    durationColumn('ttfa_from_due'),
   ];
 }
 

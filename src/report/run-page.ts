@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { severityOf } from '../core/codes.js';
 import type { Finding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
-import { METRICS, type SloResult, type Statistics, type Summary } from '../core/summary.js';
+import type { SloResult, Statistics, Summary } from '../core/summary.js';
 import { counted, formatMs, formatNumber, formatShare, printable } from '../io/text.js';
 import { writeAtomically } from '../io/write-file.js';
 import { shellLine } from '../options/command.js';
@@ -44,12 +44,14 @@ import {
   groupRows,
   isMeaningful,
   latencyRows,
+  reportedMetrics,
   steadyRows,
 } from './tables.js';
 import { bySeverity, describeGate, describeSlo, headline } from './text.js';
 
 const GLOSSARY =
-  'ttft is the time to the first token and e2e to the last, from when the request was sent. ' +
+  'ttft is the time to the first token, ttfa to the first after any reasoning, and e2e to the ' +
+  'last, from when the request was sent. ' +
   '"From due" adds any wait in the client, as a user would have felt it. tpot is the time per ' +
   'output token, and itl each gap between token events. Only successes are counted.';
 
@@ -167,7 +169,7 @@ function headlineFigures(summary: Summary): KeyFigure[] {
 function latencySections(summary: Summary, timeline: Timeline): Content {
   if (summary.requests.succeeded === 0) return null;
   const { steady_state: steady, not_measured } = summary;
-  const reasons = METRICS.map((metric) => {
+  const reasons = reportedMetrics(summary).map((metric) => {
     const reason = not_measured[`latency_ms.${metric}`];
     return reason && isMeaningful(metric, summary) && note(`${metric} is not measured. ${reason}.`);
   });

@@ -26,9 +26,16 @@ export function isMeaningful(metric: string, { generates_text }: Summary): boole
   return generates_text !== false || !/^(ttf|tpot|itl)/.test(metric);
 }
 
+/** Without reasoning, the time to the answer only repeats TTFT. An earlier release has none. */
+export function reportedMetrics({ latency_ms: { ttft, ttfa } }: Summary): Metric[] {
+  const isSame = ttfa === undefined || (ttfa?.mean === ttft?.mean && ttfa?.count === ttft?.count);
+  const metrics = [...new Set([...LEADING_METRICS, ...METRICS])];
+  return metrics.filter((metric) => !isSame || !metric.startsWith('ttfa'));
+}
+
 export function latencyRows(summary: Summary): string[][] {
   const { latency_ms } = summary;
-  const rows = [...new Set([...LEADING_METRICS, ...METRICS])].map((metric) => {
+  const rows = reportedMetrics(summary).map((metric) => {
     const statistics = latency_ms[metric];
     if (statistics === null) return [metric, 'n/a'];
     const cells = STATISTICS.map((name) => figure(statistics[name]));

@@ -1,4 +1,5 @@
 import { loadBackend } from '../backends/load.js';
+import { TOOLS_AS_TEXT } from '../backends/messages/plain.js';
 import { epochToClockUs, nowUs } from '../core/clock.js';
 import { userError } from '../core/errors.js';
 import type { Finding, Notifier } from '../core/finding.js';
@@ -116,7 +117,11 @@ async function completePlan(
   if (mode === 'model-only') plan = await chooseModel(plan, secrets, settings);
   plan = await prepareWorkload(plan, settings.notifier, settings.signal);
   settings.signal?.throwIfAborted();
-  checkMediaCarried(plan, await loadBackend(plan.target, secrets));
+  const backend = await loadBackend(plan.target, secrets);
+  checkMediaCarried(plan, backend);
+  if (plan.workload.hasTools && !backend.carries?.includes('tools')) {
+    settings.notifier.warn(TOOLS_AS_TEXT);
+  }
   if (mode !== 'preflight' || !needsWorkloadProbe(plan)) return plan;
 
   const workload = await openWorkload(plan);

@@ -1,4 +1,4 @@
-import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
+import { isJsonObject, type JsonObject, listOf, tryParseJson } from '../core/json.js';
 import { HttpError } from './http-error.js';
 import { mediaWords } from './media.js';
 import { Prompt, type PromptMessage } from './prompt.js';
@@ -33,6 +33,30 @@ function readContent(content: unknown): string {
     .join('\n');
 }
 
+/** Laid out with spaces, so that each name and value is a token, as it roughly is to a tokenizer. */
+function jsonWords(value: unknown): string {
+  return JSON.stringify(value).replace(/"([:,])/g, '"$1 ');
+}
+
+function functionOf(item: unknown, param: string): JsonObject {
+  const given = isJsonObject(item) ? item.function : null;
+  if (isJsonObject(given) && typeof given.name === 'string') return given;
+  throw invalid(param, 'a list of objects, each with a named function');
+}
+
+/** Definitions come first in the prompt, so requests with other tools share no prefix. */
+function readTools(tools: unknown): PromptMessage[] {
+  const functions = listOf(tools ?? undefined).map((tool) => functionOf(tool, 'tools'));
+  return functions.length === 0 ? [] : [{ role: 'tools', text: jsonWords(functions) }];
+}
+
+function readCall(call: unknown): string {
+  const { name, arguments: text } = functionOf(call, 'tool_calls');
+  const args = typeof text === 'string' ? tryParseJson(text || '{}') : undefined;
+  if (args === undefined) throw invalid('arguments', 'JSON text');
+  return `${name} ${jsonWords(args)}`;
+}
+
 function readMessages(messages: unknown): PromptMessage[] {
   if (!Array.isArray(messages) || messages.length === 0) {
     throw invalid('messages', 'a list of one or more messages');
@@ -41,7 +65,11 @@ function readMessages(messages: unknown): PromptMessage[] {
     if (!isJsonObject(message) || typeof message.role !== 'string') {
       throw invalid('messages', 'a list of objects, each with a role');
     }
-    return { role: message.role, text: readContent(message.content) };
+    if (message.role === 'tool' && typeof message.tool_call_id !== 'string') {
+      throw invalid('tool_call_id', 'given with the role `tool`');
+    }
+    const calls = listOf(message.tool_calls ?? undefined).map(readCall);
+    return { role: message.role, text: [readContent(message.content), ...calls].join('\n') };
   });
 }
 
@@ -88,7 +116,10 @@ export function readCompletionRequest(
 ): CompletionRequest {
   const body = readBody(bytes);
   const model = readModel(body.model, settings);
-  const input = route === 'chat' ? readMessages(body.messages) : readPromptText(body.prompt);
+  const input =
+    route === 'chat'
+      ? [...readTools(body.tools), ...readMessages(body.messages)]
+      : readPromptText(body.prompt);
   const prompt = new Prompt(input, model, settings.cache.blockSize);
   if (prompt.tokens === 0) throw invalid('prompt', 'at least one token long');
   const maxTokens = readMaxTokens(body, route, prompt.tokens, settings.contextTokens);

@@ -2,6 +2,8 @@
 
 import { generatesText } from '../core/batch.js';
 import type { Plan } from '../core/plan.js';
+import { TOOLS_ROLE } from '../core/tools.js';
+import type { Message } from '../core/turn.js';
 import type { WorkloadEntry, WorkloadSpec } from '../core/workload.js';
 import { queryRoom } from './batches.js';
 import {
@@ -21,6 +23,8 @@ export interface ContextBudget {
   /** Tokens that the chat template adds to the first turn, and to each later one. */
   readonly first: number;
   readonly later: number;
+  /** What it adds for a system message, if that differs from any other. */
+  readonly system?: number;
 }
 
 export interface Fitted {
@@ -32,6 +36,13 @@ export interface Fitted {
   readonly longest: number;
   /** The longest input that is over the input limit, else 0. */
   readonly longestInput: number;
+}
+
+const CHAT_BACKENDS = ['openai-chat', 'openai-responses', 'anthropic', 'ollama'];
+
+/** Whether the server puts each request through a chat template. */
+export function sendsChat({ target }: Plan): boolean {
+  return CHAT_BACKENDS.includes(target.backend);
 }
 
 export function hasVariedLengths({ multiTurn, parts }: WorkloadSpec): boolean {
@@ -58,6 +69,7 @@ export function contextBudget(plan: Plan, part: WorkloadEntry): ContextBudget {
       (mayBeMarked ? MARKER_TOKENS : 0) +
       queryRoom(part),
     later: plan.workload.templateTokens?.later ?? 0,
+    system: plan.workload.templateTokens?.system,
   };
 }
 
@@ -70,18 +82,43 @@ function limitFor(step: ScriptTurn, budget: ContextBudget): number {
   return Math.min(budget.limit, budget.inputLimit + step.outputTokens);
 }
 
-function templateOf(messages: number, budget: ContextBudget): number {
-  return budget.first + Math.ceil(((messages - 1) * budget.later) / 2);
+/** What decides a prompt's length. */
+interface PromptSize {
+  readonly tokens: number;
+  readonly messages: number;
+  readonly hasSystem: boolean;
+}
+
+const EMPTY_PROMPT: PromptSize = { tokens: 0, messages: 0, hasSystem: false };
+
+/** Tool definitions are no message, and their length already includes the template's markup. */
+function withMessage(prompt: PromptSize, role: string, tokens: number): PromptSize {
+  return {
+    tokens: prompt.tokens + tokens,
+    messages: prompt.messages + Number(role !== TOOLS_ROLE),
+    hasSystem: prompt.hasSystem || role === 'system',
+  };
+}
+
+function inputOf({ tokens, messages, hasSystem }: PromptSize, budget: ContextBudget): number {
+  const perMessage = budget.later / 2;
+  const system = hasSystem ? (budget.system ?? perMessage) : 0;
+  const others = messages - 1 - Number(hasSystem);
+  return tokens + budget.first + Math.ceil(system + others * perMessage);
+}
+
+/** The tokens that the chat template adds to these messages. */
+export function templateTokensOf(messages: readonly Message[], budget: ContextBudget): number {
+  const size = messages.reduce((prompt, { role }) => withMessage(prompt, role, 0), EMPTY_PROMPT);
+  return inputOf(size, budget);
 }
 
 function contextOf(script: ConversationScript, step: ScriptTurn, budget: ContextBudget): number {
-  let tokens = step.outputTokens;
-  let messages = 0;
-  eachSent(script, step, (_, kept) => {
-    tokens += kept;
-    messages++;
+  let prompt = EMPTY_PROMPT;
+  eachSent(script, step, ({ role }, kept) => {
+    prompt = withMessage(prompt, role, kept);
   });
-  return tokens + templateOf(messages, budget);
+  return inputOf(prompt, budget) + step.outputTokens;
 }
 
 /** The context length of each original turn, in linear time. */
@@ -89,16 +126,14 @@ function originalContexts(
   { messages, steps }: ConversationScript,
   budget: ContextBudget,
 ): number[] {
-  const empty = { tokens: 0, count: 0 };
-  const prompts: (typeof empty)[] = [];
+  const prompts: PromptSize[] = [];
   for (const [place, message] of messages.entries()) {
-    const before = prompts[parentOf(message, place) ?? -1] ?? empty;
-    prompts.push({ tokens: before.tokens + message.tokens, count: before.count + 1 });
+    const before = prompts[parentOf(message, place) ?? -1] ?? EMPTY_PROMPT;
+    prompts.push(withMessage(before, message.role, message.tokens));
   }
-  return steps.map(({ upTo, outputTokens }) => {
-    const { tokens, count } = prompts[upTo - 1] ?? empty;
-    return tokens + outputTokens + templateOf(count, budget);
-  });
+  return steps.map(
+    ({ upTo, outputTokens }) => inputOf(prompts[upTo - 1] ?? EMPTY_PROMPT, budget) + outputTokens,
+  );
 }
 
 /** Drops the oldest exchanges, as a chat application does, then truncates the newest message. */

@@ -6,6 +6,7 @@ import type { WorkloadEntry, WorkloadSpec } from '../core/workload.js';
 import { counted, formatNumber, formatShare } from '../io/text.js';
 import { meanOf, sumBy, sumOf } from '../results/stats/statistics.js';
 import { maxDemand, shareOf } from './demand.js';
+import { sendsChat } from './fit.js';
 import { sendsMedia } from './media/carried.js';
 import { type PreparedEntry, prepareEntry } from './prepare-entry.js';
 import { isRefreshed, mixOf } from './sessions/mix.js';
@@ -14,14 +15,16 @@ import { type WorkloadStats, workloadStats } from './stats.js';
 import type { Sizer } from './tokenizer/sizer.js';
 
 const STATS_LIMIT = { requests: 30_000, work: 1_000_000 };
-const CHAT_BACKENDS = ['openai-chat', 'openai-responses', 'anthropic', 'ollama'];
 /** No common chat template adds more tokens to a later turn, however long its preamble is. */
 const MAX_LATER_TOKENS = 12;
 
 function templateTokens(plan: Plan, sizer: Sizer | null): WorkloadSpec['templateTokens'] {
-  const template = CHAT_BACKENDS.includes(plan.target.backend) ? sizer?.profile.template : null;
+  const template = sendsChat(plan) ? sizer?.profile.template : null;
   const first = Math.max(0, plan.server?.templateTokens ?? template?.first ?? 0);
-  return { first, later: template?.later ?? Math.min(first + 2, MAX_LATER_TOKENS) };
+  const later = template?.later ?? Math.min(first + 2, MAX_LATER_TOKENS);
+  // A system message may replace the template's own, but only if the server has this template.
+  const isSame = template && Math.abs(template.first - first) <= 1;
+  return { first, later, system: isSame ? template.system : undefined };
 }
 
 function checkModelChoice({ workload, target }: Plan): void {
@@ -94,6 +97,7 @@ function predict(
     inputTokens: Math.round(meanOf(stats.input)),
     outputTokens: Math.round(meanOf(stats.output)),
     predictedCachedShare,
+    ...(stats.hasTools && { hasTools: true }),
     ...(plan.workload.multiTurn && {
       sharedTokensPerSession: (stats.cachedTokens - stats.historyTokens) / stats.turns.length,
     }),

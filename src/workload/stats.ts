@@ -1,6 +1,7 @@
 /** Predicts what a run will send from its conversation scripts, without generating text. */
 
 import type { Plan } from '../core/plan.js';
+import { isToolMessage } from '../core/tools.js';
 import { sumOf } from '../results/stats/statistics.js';
 import { expectedDemand } from './demand.js';
 import { historyTokensOf } from './sessions/graph.js';
@@ -94,6 +95,7 @@ export interface WorkloadStats {
   /** The part of `cachedTokens` that is the history of a request's own session. */
   readonly historyTokens: number;
   readonly repeats: number;
+  readonly hasTools: boolean;
   readonly byModel: ReadonlyMap<string, number>;
   readonly byWorkload: ReadonlyMap<string, number>;
   /** How many requests the run should have: more than were counted if this is a sample. */
@@ -122,6 +124,7 @@ export function workloadStats(plan: Plan, mix: Mix, limit: StatsLimit): Workload
   const [input, output, turns]: [number[], number[], number[]] = [[], [], []];
   const [byModel, byWorkload] = [new Map<string, number>(), new Map<string, number>()];
   let [cachedTokens, historyTokens, repeats] = [0, 0, 0];
+  let hasTools = false;
 
   while (turns.length < conversations && input.length < most && cache.work < limit.work) {
     const { script, modelOf, part } = mix.assign(turns.length);
@@ -136,6 +139,7 @@ export function workloadStats(plan: Plan, mix: Mix, limit: StatsLimit): Workload
       add(byModel, model, 1);
     }
     historyTokens += sumOf(historyTokensOf({ ...script, steps }, part));
+    hasTools ||= script.messages.some(isToolMessage);
     turns.push(steps.length);
     add(byWorkload, part.name, steps.length);
   }
@@ -144,6 +148,7 @@ export function workloadStats(plan: Plan, mix: Mix, limit: StatsLimit): Workload
   const lastUs = trace?.startUs(conversations - 1) ?? null;
   return {
     ...{ input, output, turns, cachedTokens, historyTokens, repeats, byModel, byWorkload },
+    hasTools,
     expectedRequests: isBounded ? Math.min(demand.requests, extrapolated) : null,
     durationMs: lastUs === null ? demand.durationMs : lastUs / 1000,
   };

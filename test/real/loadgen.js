@@ -65,7 +65,7 @@ export async function loadgenJson(args, options) {
   return JSON.parse(await succeeded(startLoadgen([...args, '--json'], options)));
 }
 
-/** Sends load, and returns its `summary` and the `rows` of its export. */
+/** Sends load, and returns its `summary`, the `rows` of its export and its `folder`. */
 export async function measure(args, options) {
   const folder = `run-${++runs}`;
   const summary = await loadgenJson([...args, '--out', folder], options);
@@ -74,7 +74,7 @@ export async function measure(args, options) {
     .trim()
     .split('\n')
     .map((line) => JSON.parse(line));
-  return { summary, rows };
+  return { summary, rows, folder };
 }
 
 /** Runs the command that an error message suggests, and returns its summary. */

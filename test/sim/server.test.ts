@@ -136,3 +136,28 @@ test('its digest ignores the order of bodies, and its gaps agree with its log', 
   expect(stats.gap_mean_ms).toBeCloseTo(meanMs);
   expect(stats.gap_cv).toBeCloseTo((Math.abs(second - first - meanMs) * Math.SQRT2) / meanMs);
 });
+
+test('counts tools, calls and results, and rejects the ones that vLLM rejects', async () => {
+  const sim = await startSim();
+  const history = (args, id) => [
+    user('one'),
+    {
+      role: 'assistant',
+      content: null,
+      tool_calls: [{ function: { name: 'f', arguments: args } }],
+    },
+    { role: 'tool', tool_call_id: id, content: 'two' },
+  ];
+  const tools = [{ type: 'function', function: { name: 'f' } }];
+
+  // Two tokens around each of four parts, one to start the reply, and 2 + 1 + 3 + 1 words.
+  const { usage } = await ask(sim, { tools, messages: history('{"a":1}', 'x') });
+  expect(usage.prompt_tokens).toBe(16);
+  for (const body of [
+    { tools: [{}] },
+    { messages: history('{', 'x') },
+    { messages: history('{}') },
+  ]) {
+    expect((await post(sim, body)).status).toBe(400);
+  }
+});

@@ -1,7 +1,16 @@
 /** Adapts a turn with tools to what its back end can carry. */
 import type { Backend } from '../../core/backend.js';
+import type { Finding } from '../../core/finding.js';
 import { isToolMessage, plainMessage, toolsText } from '../../core/tools.js';
 import type { Message, Turn } from '../../core/turn.js';
+
+export const TOOLS_AS_TEXT: Finding = {
+  code: 'tools-as-text',
+  message:
+    "This back end cannot carry tools, so the workload's tool definitions, calls and results are " +
+    'sent as plain text. The openai-chat, openai-responses, anthropic and ollama back ends carry ' +
+    'them, as does a module that lists "tools" in "carries".',
+};
 
 /** Many chat templates allow one system message, and require the other roles to alternate. */
 function plainMessages({ messages, tools, body }: Turn): Message[] {

@@ -14,7 +14,9 @@ import {
 import { FLOOR_METRICS, isFloor } from '../../results/metrics/floors.js';
 import { parseMetricsUrl } from './urls.js';
 
-const NAMES = [...METRICS, 'ttft_from_sent', 'e2e_from_sent', 'errors', ...FLOOR_METRICS];
+const FROM_DUE = ['ttft', 'ttfa', 'e2e'];
+const FROM_SENT = FROM_DUE.map((name) => `${name}_from_sent`);
+const NAMES = [...METRICS, ...FROM_SENT, 'errors', ...FLOOR_METRICS];
 const SHORTEST_SCRAPE_MS = 100;
 const LONGEST_LABEL = 100;
 const EXAMPLES = 'a limit such as ttft.p99=500ms, errors=1% or output_tokens_per_s>=1000';
@@ -49,7 +51,7 @@ function readFloor(flag: string, text: string): Slo | null {
   return { metric, statistic: null, limit: minimum };
 }
 
-/** Bare `ttft` and `e2e` are judged from due, so that the cap cannot hide a queue. */
+/** Bare `ttft`, `ttfa` and `e2e` are judged from due, so that the cap cannot hide a queue. */
 export function readSlo(flag: string, typed: unknown): Slo {
   const text = readText(flag, typed).replaceAll(' ', '');
   const floor = readFloor(flag, text);
@@ -75,7 +77,7 @@ export function readSlo(flag: string, typed: unknown): Slo {
     throw badValue(flag, text, 'a statistic: mean, max or a percentile', fix);
   }
   return {
-    metric: metric === 'ttft' || metric === 'e2e' ? `${metric}_from_due` : metric,
+    metric: FROM_DUE.includes(metric) ? `${metric}_from_due` : metric,
     statistic,
     limit: readDurationMs(`--slo ${name}.${given}`, limit),
   };

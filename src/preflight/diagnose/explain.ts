@@ -72,6 +72,9 @@ async function refusalAdvice(context: FailureContext): Promise<string> {
     const flag = userOutputLimit(plan.target) === null ? '--output-tokens' : 'it in --extra-body';
     return `The server wants an output limit above ${formatNumber(context.turn.outputTokens)}. Raise ${flag}.`;
   }
+  if (/auto-tool-choice|tool-call-parser|--jinja/.test(message)) {
+    return `Start the server with the flags that it names. To measure it without parsing tool calls, add --extra-body '{"tool_choice":"none"}'`;
+  }
   if (plan.target.backend === 'openai-chat' && /chat.template/i.test(message)) {
     const urls = plan.target.endpoints.map(({ origin, base }) => origin + base);
     const changes = { '--url': urls, '--backend': ['openai-completions'], '--endpoint': [] };

@@ -4,7 +4,14 @@ import type { Slo } from '../../core/plan.js';
 import type { SloResult } from '../../core/summary.js';
 import { counted, formatNumber } from '../../io/text.js';
 import type { Group } from '../metrics/group.js';
-import { allowedShare, judgeSlo, missWeight, sloMetric, sloName } from '../metrics/slo.js';
+import {
+  allowedShare,
+  judgeSlo,
+  missWeight,
+  sloMetric,
+  sloName,
+  unanswered,
+} from '../metrics/slo.js';
 import { countUpTo } from '../stats/batched-histogram.js';
 import { dataFactorFor } from '../stats/difference.js';
 import {
@@ -30,7 +37,7 @@ function overLimit(slo: Slo, group: Group, unsent: number): Batch {
   if (slo.statistic === null) return { sum: misses, weight: misses + succeeded };
 
   const series = group.series[sloMetric(slo)];
-  const slower = misses * missWeight(slo, group);
+  const slower = misses * missWeight(slo, group) + unanswered(slo, group);
   const within = countUpTo(series.toData(), slo.limit * 1000);
   return { sum: series.count - within + slower, weight: series.count + slower };
 }

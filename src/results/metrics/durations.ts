@@ -55,12 +55,14 @@ export function precedingEvents(choices: readonly number[]): number[] {
 
 /** The definition of each metric, in microseconds. Null is not measured. */
 export function durationsOf(record: RequestRecord): Record<RequestMetric, number | null> {
-  const { dueUs, clearedUs, sentUs, connectUs, firstUs, lastUs } = record;
+  const { dueUs, clearedUs, sentUs, connectUs, firstUs, lastUs, answerUs = null } = record;
   return {
     ttft: between(sentUs, firstUs),
     e2e: between(sentUs, lastUs),
     ttft_from_due: between(dueUs, firstUs),
     e2e_from_due: between(dueUs, lastUs),
+    ttfa: between(sentUs, answerUs),
+    ttfa_from_due: between(dueUs, answerUs),
     tpot: timePerOutputToken(record),
     cap_wait: between(dueUs, clearedUs),
     connect: sentUs === null ? null : connectUs,

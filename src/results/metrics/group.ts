@@ -67,6 +67,8 @@ export class Group {
     series.e2e.record(durations.e2e);
     series.ttft_from_due.record(durations.ttft_from_due);
     series.e2e_from_due.record(durations.e2e_from_due);
+    series.ttfa.record(durations.ttfa);
+    series.ttfa_from_due.record(durations.ttfa_from_due);
     series.tpot.record(durations.tpot);
     series.cap_wait.record(durations.cap_wait);
     series.connect.record(durations.connect);
@@ -88,7 +90,10 @@ export class Group {
 
   merge(data: GroupData): void {
     addCounts(this.counts, data.counts);
-    for (const metric of METRICS) this.series[metric].merge(data.series[metric]);
+    // An earlier release stored fewer metrics.
+    for (const metric of METRICS) {
+      if (metric in data.series) this.series[metric].merge(data.series[metric]);
+    }
   }
 
   toData(): GroupData {

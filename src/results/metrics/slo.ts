@@ -32,6 +32,11 @@ export function missWeight({ metric }: Slo, { counts, series }: Group): number {
   return metric === 'itl' && succeeded > 0 ? Math.max(1, series.itl.count / succeeded) : 1;
 }
 
+/** Successes that ended within their reasoning. They miss any limit on the time to an answer. */
+export function unanswered({ metric }: Slo, { series }: Group): number {
+  return metric.startsWith('ttfa') ? series.ttft.count - series.ttfa.count : 0;
+}
+
 function statisticUs(series: LatencyHistogram, statistic: string, misses: number): number | null {
   if (statistic !== 'mean') {
     return series.percentileUs(statistic === 'max' ? 100 : Number(statistic.slice(1)), misses);
@@ -58,10 +63,13 @@ export function judgeSlo(slo: Slo, group: Group, unrecorded: number): SloResult 
   }
 
   const series = group.series[sloMetric(slo)];
-  const valueUs = statisticUs(series, statistic, Math.round(misses * missWeight(slo, group)));
+  const slower = misses * missWeight(slo, group) + unanswered(slo, group);
+  const valueUs = statisticUs(series, statistic, Math.round(slower));
   if (valueUs === null) return unmet('It was not measured');
   if (valueUs === Number.POSITIVE_INFINITY) {
-    return unmet(`Infinite: ${misses} of ${succeeded + misses} requests did not succeed`);
+    const silent = unanswered(slo, group);
+    const lack = silent > 0 ? 'gave no answer' : 'did not succeed';
+    return unmet(`Infinite: ${misses + silent} of ${succeeded + misses} requests ${lack}`);
   }
   return { metric, limit, value: toMs(valueUs), met: toMs(valueUs) <= limit };
 }

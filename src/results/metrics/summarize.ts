@@ -152,6 +152,9 @@ function reasonFor(path: string, plan: Plan, metrics: RunMetrics): string {
   if (path === 'tokens.reasoning') return 'The server did not report reasoning tokens';
   if (/^tokens\.|^throughput\.(in|out)put/.test(path)) return NO_USAGE;
   if (metrics.evidence.unstreamed === succeeded) return 'The replies were not streamed';
+  if (path.startsWith('latency_ms.ttfa')) {
+    return 'No answer was timed: replies held only reasoning, or an earlier release recorded them';
+  }
   const { unsampled, untimedEvents } = metrics.evidence;
   if (path === 'latency_ms.itl' && unsampled + untimedEvents > 0) {
     return 'No two token events were read early enough to have individual timestamps';

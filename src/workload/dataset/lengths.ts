@@ -40,9 +40,12 @@ export class MessageLengths {
     private readonly index: DatasetIndex,
     dataset: DatasetSpec,
     private sizer: Sizer | null,
+    /** Whether the server writes tools through its chat template, or is sent them as plain text. */
+    private readonly usesTemplate: boolean,
   ) {
     if (sizer === null) return;
-    this.name = cacheName('counts', [index.facts.digest, ...readingKey(dataset), sizer.digest]);
+    const counter = usesTemplate ? sizer.identity : sizer.digest;
+    this.name = cacheName('counts', [index.facts.digest, ...readingKey(dataset), counter]);
     this.counts = new Uint32Array(index.facts.messages);
     const saved = readCached<Cuts>(this.name);
     if (saved?.payload.length !== this.counts.byteLength) return;
@@ -61,11 +64,12 @@ export class MessageLengths {
 
   async countMessages(entry: IndexEntry, messages: readonly number[]): Promise<void> {
     if (this.sizer === null || this.counts === null || entry.text === null) return;
-    const count = await this.sizer.counter();
+    const count = await this.sizer.messageCounter();
     const content = this.index.contentSync(entry.text);
     for (const message of messages.filter((it) => this.tokens(entry, it) === 0)) {
-      const text = messageText(content.messages[message] ?? { role: '', content: '' });
-      this.counts[entry.text.firstMessage + message] = Math.max(1, count(text));
+      const stored = content.messages[message] ?? { role: 'user', content: '' };
+      const sent = this.usesTemplate ? stored : { role: 'user', content: messageText(stored) };
+      this.counts[entry.text.firstMessage + message] = Math.max(1, count(sent));
     }
     this.isChanged = true;
   }

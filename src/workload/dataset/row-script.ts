@@ -30,6 +30,8 @@ export interface RowContext {
 interface Exchange {
   readonly asked: readonly number[];
   readonly reply: number | null;
+  /** Whether results follow the reply. A live history then needs its calls too. */
+  readonly isCall?: boolean;
 }
 
 export function turnsIn(entry: IndexEntry): number {
@@ -55,7 +57,8 @@ export function exchangesOf(
     asked.push(at);
     if (!endsRequest(messages, at)) continue;
     const isAnswered = messages[at + 1]?.role === 'assistant';
-    exchanges.push({ asked, reply: isAnswered ? ++at : null });
+    const isCall = isAnswered && messages[at + 2]?.role === 'tool';
+    exchanges.push({ asked, reply: isAnswered ? ++at : null, isCall });
     asked = [];
   }
   return exchanges;
@@ -64,8 +67,8 @@ export function exchangesOf(
 /** The messages whose lengths the script depends on. */
 export function messagesUsed(exchanges: readonly Exchange[], part: WorkloadEntry): number[] {
   const usesReplies = part.output === null || (part.multiTurn && part.history === 'scripted');
-  return exchanges.flatMap(({ asked, reply }) =>
-    reply !== null && usesReplies ? [...asked, reply] : asked,
+  return exchanges.flatMap(({ asked, reply, isCall }) =>
+    reply !== null && (usesReplies || (isCall && part.multiTurn)) ? [...asked, reply] : asked,
   );
 }
 
@@ -124,12 +127,12 @@ export function rowScript(entry: IndexEntry, row: number, context: RowContext): 
     addTurn(null);
   }
   const exchanges = exchangesOf(entry, row, context);
-  for (const [turn, { asked, reply }] of exchanges.entries()) {
+  for (const [turn, { asked, reply, isCall }] of exchanges.entries()) {
     for (const message of asked) messages.push(storedMessage(entry, row, message, context));
     const tokens = addTurn(reply);
     if (turn + 1 === exchanges.length) break;
     messages.push(
-      reply !== null && part.history === 'scripted'
+      reply !== null && (isCall || part.history === 'scripted')
         ? storedMessage(entry, row, reply, context)
         : syntheticMessage('assistant', [
             { key: segmentKey(`reply ${part.name}`, row, turn), tokens },

@@ -2,7 +2,7 @@ import type { Plan } from '../../core/plan.js';
 import type { DatasetSpec, Replay, TimeUnit, WorkloadEntry } from '../../core/workload.js';
 import { formatMs, formatNumber } from '../../io/text.js';
 import { inBatches } from '../batches.js';
-import { type ContextBudget, contextBudget, fit, hasLimit } from '../fit.js';
+import { type ContextBudget, contextBudget, fit, hasLimit, sendsChat } from '../fit.js';
 import type { ScriptSource } from '../sessions/script.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { type DatasetIndex, type DatasetProgress, openIndex } from './dataset-index.js';
@@ -165,7 +165,7 @@ export async function openDataset(request: DatasetRequest): Promise<OpenDataset>
       : { size: facts.rows, rowAt: order };
 
     const budget = contextBudget(plan, part);
-    const lengths = new MessageLengths(index, dataset, request.sizer);
+    const lengths = new MessageLengths(index, dataset, request.sizer, sendsChat(plan));
     const context = { part, seed: plan.seed, blockTokens, models: facts.models, lengths };
     const selection = isAllUsable(facts, request, budget)
       ? takeFirst(candidates, quota)

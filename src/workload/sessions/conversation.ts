@@ -112,14 +112,22 @@ export class ScriptedConversation implements Conversation {
     let inputTokens = repeatedTokens(script);
     const add = (message: Message): void => {
       const text = messageText(message);
-      prompt = messages.length === 0 ? text : `${prompt}\n${text}`;
-      messages.push(message);
+      prompt = messages.length === 0 && tools === undefined ? text : `${prompt}\n${text}`;
+      // Synthetic text before the tools opens the system message, as many templates allow only one.
+      const [first] = messages;
+      if (tools && messages.length === 1 && first?.role === 'system' && message.role === 'system') {
+        messages[0] = { ...message, content: `${first.content}\n${message.content}` };
+      } else {
+        messages.push(message);
+      }
     };
     eachSent(script, step, (spec, tokens, place) => {
       inputTokens += tokens;
       if (spec.role === TOOLS_ROLE) {
-        tools = JSON.parse(heldPart(spec, null, this.row)?.content ?? '[]');
         if (spec.synthetic.length > 0) add({ role: 'system', content: write(spec.synthetic) });
+        const definitions = heldPart(spec, null, this.row)?.content ?? '[]';
+        tools = JSON.parse(definitions);
+        prompt = prompt === '' ? definitions : `${prompt}\n${definitions}`;
         return;
       }
 

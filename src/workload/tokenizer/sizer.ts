@@ -1,7 +1,9 @@
+import type { TemplateTokens } from '../../core/workload.js';
 import { readCached, writeCached } from '../cache-file.js';
 import { asText, bankWriter, PLAIN_VOCABULARY, type Vocabulary } from '../synthetic/text-writer.js';
 import { COMMON_WORDS } from '../synthetic/words.js';
 import { readTokenizerFiles } from './files.js';
+import { type MessageCounter, templateCounter } from './message-counter.js';
 import { buildTokenizer, type TokenCounter, type Tokenizer } from './tokenizer.js';
 import { wordCounter } from './word-counter.js';
 
@@ -11,7 +13,7 @@ interface TokenizerProfile {
   /** The real count per word of a synthetic text, where it is not exactly 1. */
   readonly tokensPerWord: number | null;
   /** Tokens that the chat template adds to the first turn and to each later one; null without one. */
-  readonly template: { readonly first: number; readonly later: number } | null;
+  readonly template: TemplateTokens | null;
 }
 
 /** With fewer words, two prompts could start identically. */
@@ -59,7 +61,12 @@ function measureTemplate(tokenizer: Tokenizer): TokenizerProfile['template'] {
   const three = tokenizer.countChat([user, { role: 'assistant', content }, user]);
   if (one === null || three === null) return null;
   const text = tokenizer.count(content);
-  return { first: Math.max(0, one - text), later: Math.max(0, three - one - 2 * text) };
+  const instructed = tokenizer.countChat([{ role: 'system', content }, user]);
+  return {
+    first: Math.max(0, one - text),
+    later: Math.max(0, three - one - 2 * text),
+    system: instructed === null ? undefined : instructed - one - text,
+  };
 }
 
 function measureProfile(tokenizer: Tokenizer): TokenizerProfile {
@@ -81,7 +88,11 @@ export interface Sizer {
   readonly path: string;
   readonly digest: string;
   readonly profile: TokenizerProfile;
+  /** A cache key for the tokenizer and its chat template together. */
+  readonly identity: string;
   counter(): Promise<TokenCounter>;
+  /** Counts a message with the markup that the chat template gives its tools, calls or result. */
+  messageCounter(): Promise<MessageCounter>;
 }
 
 export async function openSizer(reference: string): Promise<Sizer> {
@@ -97,5 +108,8 @@ export async function openSizer(reference: string): Promise<Sizer> {
   }
 
   const counter = (): Promise<TokenCounter> => (counting ??= load().then(wordCounter));
-  return { path: files.path, digest: files.digest, profile, counter };
+  const messageCounter = async (): Promise<MessageCounter> =>
+    templateCounter((await load()).renderChat, await counter());
+  const { path, digest, identity } = files;
+  return { path, digest, identity, profile, counter, messageCounter };
 }

@@ -90,7 +90,7 @@ export interface Tokenizer {
   /** The tokens of a chat request, with its template. Null if there is none or it rejects the chat. */
   countChat(messages: readonly Message[]): number | null;
   /** The text that `countChat` counts. */
-  renderChat(messages: readonly Message[]): string | null;
+  renderChat: Render;
   /** How many special tokens it adds to a lone text, such as Llama's one at the start. */
   readonly specialTokens: number;
   /** The vocabulary's entries as they are stored, such as `Ġthe`. */
@@ -99,16 +99,22 @@ export interface Tokenizer {
   quickCounter(): TokenCounter;
 }
 
-type Render = (messages: readonly Message[]) => string | null;
+/** Templates take messages and tools in the form of OpenAI's chat API. */
+type Render = (messages: readonly object[], tools?: readonly object[]) => string | null;
 
 async function compileTemplate(template: ChatTemplate | null): Promise<Render> {
   if (template === null) return () => null;
   const { Template } = await import('@huggingface/jinja');
   let compiled: InstanceType<typeof Template> | null = null;
-  return (messages) => {
+  return (messages, tools) => {
     try {
       compiled ??= new Template(template.source);
-      return compiled.render({ ...template.specialTokens, messages, add_generation_prompt: true });
+      return compiled.render({
+        ...template.specialTokens,
+        messages,
+        tools,
+        add_generation_prompt: true,
+      });
     } catch {
       // Templates raise errors on purpose, for an order of roles that they do not support.
       return null;
