@@ -2,7 +2,7 @@ import { basename } from 'node:path';
 import type { Load, Plan } from '../core/plan.js';
 import { endpointUrl } from '../core/url.js';
 import type { Distribution, WorkloadEntry } from '../core/workload.js';
-import { counted, formatMs, formatNumber, printable } from '../io/text.js';
+import { counted, formatMs, formatNumber, formatShare, printable } from '../io/text.js';
 
 function describePace(load: Load): string {
   if (load.kind === 'trace') return "the trace's own times";
@@ -42,16 +42,32 @@ function describeAmount(amount: Distribution): string {
   if (amount.kind === 'uniform') {
     return `${formatNumber(amount.least)} to ${formatNumber(amount.most)}`;
   }
-  return formatNumber(amount.mean) + (amount.kind === 'fixed' ? '' : ` (${amount.kind} mean)`);
+  const mean = formatNumber(amount.mean, Number.isInteger(amount.mean) ? 0 : 1);
+  return mean + (amount.kind === 'fixed' ? '' : ` (${amount.kind} mean)`);
 }
 
-function describePart({ dataset, input, output, turns, multiTurn, prefix }: WorkloadEntry): string {
+function describeMedia({ images, audio, batch }: WorkloadEntry): (string | undefined | null)[] {
+  const sizes = images?.sizes
+    .map(({ width, height }) => `${describeAmount(width)}×${describeAmount(height)}`)
+    .join(' or ');
+  return [
+    images && `images: ${describeAmount(images.count)} of ${sizes}`,
+    audio && `${describeAmount(audio.seconds)} s of audio`,
+    batch?.size && `batches of ${describeAmount(batch.size)}`,
+  ];
+}
+
+function describePart(part: WorkloadEntry): string {
+  const { dataset, input, output, turns, multiTurn, prefix, systemTokens, batch } = part;
   return [
     dataset === null ? 'synthetic' : basename(dataset.path),
     input !== null && `${describeAmount(input)} tokens in`,
-    output !== null && `${describeAmount(output)} tokens out`,
+    output !== null && batch === undefined && `${describeAmount(output)} tokens out`,
     multiTurn && (turns === null ? 'whole conversations' : `${describeAmount(turns)} turns`),
-    prefix !== null && `a shared prefix of ${counted(prefix.tokens, 'token')}`,
+    prefix !== null &&
+      `a shared prefix of ${counted(prefix.tokens, 'token')} in ${formatShare(prefix.share)}`,
+    systemTokens && `a system prompt of ${counted(systemTokens, 'token')}`,
+    ...describeMedia(part),
   ]
     .filter(Boolean)
     .join(', ');

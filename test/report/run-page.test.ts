@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { makePlan } from '../../src/options/make-plan.js';
+import { describeWorkload } from '../../src/report/plan-text.js';
 import { chartsIn } from '../support/charts.js';
 import { runJson } from '../support/cli.js';
 import { startSim } from '../support/sim.js';
@@ -32,4 +34,12 @@ test("a run's page has its label, stages and SLO lines, and leads with a miss", 
   expect(ttft.series.map(({ name }) => name)).toContain('p90 from due');
   expect(chartOf('Error rate').levels).toMatchObject([{ y: 1 }]);
   expect(chartOf('Time per output token').note).toContain('far above this chart');
+});
+
+test.for([
+  [{ images: 2, imageSize: '640x480', audioSeconds: 2.5 }, 'images: 2 of 640×480, 2.5 s of audio'],
+  [{ backend: 'openai-embeddings', batchSize: 8, inputTokens: 9 }, '9 tokens in, batches of 8'],
+  [{ inputTokens: 'uniform:10:2000', turns: 3 }, '10 to 2,000 tokens in, 128 tokens out, 3 turns'],
+])('a page describes the workload %j', async ([options, text]) => {
+  expect(describeWorkload((await makePlan(options)).plan)).toContain(text);
 });

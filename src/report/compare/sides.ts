@@ -67,9 +67,11 @@ function describeDifferences(found: readonly string[]): string | null {
   return found.length > 0 ? shown + rest : null;
 }
 
-function workloadMismatch(base: FinishedRun, run: FinishedRun): string | false {
+type BaselineRun = FinishedRun & Pick<Side, 'label'>;
+
+function workloadMismatch(base: BaselineRun, run: FinishedRun): string | false {
   const found = describeDifferences(differences(workloadOf(base.plan), workloadOf(run.plan), ''));
-  return found !== null && `had a different workload from ${base.folder}: ${found}.`;
+  return found !== null && `had a different workload from ${base.label}: ${found}.`;
 }
 
 /** How a workload of one study differs from all of another's, if one does. Loads may differ. */
@@ -95,7 +97,7 @@ export function hasGrowingQueue({ summary: { steady_state: steady } }: FinishedR
   return steady?.found === false && steady.reason === 'queue-grew';
 }
 
-function runWarnings(base: FinishedRun, run: FinishedRun): Finding[] {
+function runWarnings(base: BaselineRun, run: FinishedRun): Finding[] {
   const { verdict, status, simulated, requests } = run.summary;
   return findingsIn({
     'workloads-differ': workloadMismatch(base, run),
@@ -113,22 +115,25 @@ function runWarnings(base: FinishedRun, run: FinishedRun): Finding[] {
     'no-successes': requests.succeeded === 0 && 'has no successful request.',
     'simulated-and-real':
       simulated !== base.summary.simulated &&
-      `is ${simulated ? 'simulated' : 'real'}, and ${base.folder} is not.`,
+      `is ${simulated ? 'simulated' : 'real'}, and ${base.label} is not.`,
     'same-seed':
       mayShareCache(base, run) &&
-      `sent the prompts of ${base.folder} to the same address, so the later run may have been served from a prefix cache.`,
+      `sent the prompts of ${base.label} to the same address, so the later run may have been served from a prefix cache.`,
   });
 }
 
 /** At most one warning per code for each side. */
 export function warningsOf(sides: readonly Side[]): Finding[] {
-  const base = sides[0]?.runs[0];
-  if (base === undefined) return [];
+  const [baseline] = sides;
+  if (baseline?.runs[0] === undefined) return [];
+  const base = { ...baseline.runs[0], label: baseline.label };
   return sides.flatMap((side) => {
+    const nameOf = ({ folder }: FinishedRun): string =>
+      side.runs.length > 1 ? `${side.label} (${basename(folder)})` : side.label;
     const found = side.runs.flatMap((run) =>
       runWarnings(base, run).map(({ code, message }) => ({
         code,
-        message: printable(`${run.folder} ${message}`, 1000),
+        message: printable(`${nameOf(run)} ${message}`, 1000),
       })),
     );
     return found.filter(({ code }, at) => found.findIndex((other) => other.code === code) === at);
