@@ -51,10 +51,15 @@ export interface DatasetMedia {
   readonly remoteKinds: readonly MediaPart['kind'][];
 }
 
+export type SessionFormat =
+  'weka' | 'otel' | 'mlperf' | 'aiperf-dag' | 'aiperf-turns' | 'bailian' | 'mooncake';
+
 export interface DatasetSpec {
-  /** Absolute. */
+  /** A file or a folder. Absolute. */
   readonly path: string;
   readonly container: Container;
+  /** The format of its recorded sessions; absent if each row stands alone. */
+  readonly sessions?: SessionFormat;
   /** The column or field that holds the prompt; null to guess. */
   readonly column: string | null;
   /** The encoding of its text; absent to detect it. */

@@ -538,8 +538,8 @@ const CONVERSATION_OPTIONS = {
 
 const DATASET_OPTIONS = {
   dataset: {
-    usage: '--dataset <file>',
-    help: 'conversations, prompts or a timed trace: JSON, JSONL, CSV, Parquet or text, gzipped or not',
+    usage: '--dataset <path>',
+    help: 'prompts, conversations, a timed trace or recorded sessions: a file or a folder of JSON, JSONL, CSV, Parquet or text, gzipped or not',
     type: 'text',
     parse: readDatasetPath,
     path: true,

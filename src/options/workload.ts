@@ -25,6 +25,7 @@ import {
   type RunOptions,
   refuseUnused,
 } from './parse.js';
+import { historyOf, recordedSessionsOf } from './recorded-sessions.js';
 
 const MOST_ENTRIES = 100;
 export const ENTRY_FLAGS: readonly Flag[] = [
@@ -56,12 +57,8 @@ async function datasetOf(options: ParsedOptions, needs: BackendNeeds): Promise<D
   }
 
   const { sniffDataset } = await import('../workload/dataset/container.js');
-  const { container, hasTimes, isTrace, hasBatches } = await sniffDataset(
-    path,
-    column,
-    encoding,
-    needs,
-  );
+  const kind = await sniffDataset(path, column, encoding, needs);
+  const { container, hasTimes, isTrace, hasBatches } = kind;
   if (container === 'parquet') refuseUnused(options, ['datasetEncoding'], 'a text file');
   const isReplayAsked = TRACE_KEYS.some((key) => isGiven(options.given, key));
   const isTimed = options.traceTimes && (isTrace || (hasTimes && isReplayAsked));
@@ -85,7 +82,7 @@ async function datasetOf(options: ParsedOptions, needs: BackendNeeds): Promise<D
     ...needs,
     ...(hasBatches && { hasBatches }),
     filters: Object.fromEntries(options.datasetFilter),
-    blockTokens: options.traceBlockTokens,
+    ...recordedSessionsOf(options, kind.sessions),
     digest: null,
     taken: null,
     order: isTimed ? 'file' : order,
@@ -124,7 +121,8 @@ async function workloadEntryOf(
   const batch = batchOf(options, needs.task, dataset);
   requireColumns(needs, dataset, batch);
   const isSynthetic = dataset === null || options.inputTokens !== null;
-  const isMultiTurn = options.multiTurn ?? impliesTurns(options);
+  const isMultiTurn =
+    options.multiTurn ?? (dataset?.sessions !== undefined || impliesTurns(options));
   const defaultTurns = isSynthetic ? fixed(DEFAULT_TURNS) : null;
   const turns = isMultiTurn ? (options.turns ?? defaultTurns) : fixed(1);
   return {
@@ -135,7 +133,7 @@ async function workloadEntryOf(
     thinkMs: options.thinkTime,
     ...(options.maxPause !== null && { maxPauseMs: options.maxPause }),
     ...(options.sessionStart !== null && { sessionStart: options.sessionStart }),
-    history: options.history,
+    history: historyOf(options, dataset),
     prefix: tokens ? { tokens, count, share } : null,
     ...openingOf(options),
     pool: options.promptPool,
@@ -220,10 +218,11 @@ async function readEntry(
 
 async function entriesOf(options: ParsedOptions, needs: BackendNeeds): Promise<WorkloadEntry[]> {
   if (options.workloads === null) {
-    if (options.multiTurn === null && !impliesTurns(options)) {
+    const entry = await workloadEntryOf(options, needs);
+    if (options.multiTurn === null && !impliesTurns(options) && !entry.multiTurn) {
       refuseUnused(options, ['thinkTime', 'history'], '--multi-turn');
     }
-    return [{ name: null, weight: 1, ...(await workloadEntryOf(options, needs)) }];
+    return [{ name: null, weight: 1, ...entry }];
   }
   const entries: WorkloadEntry[] = [];
   for (const typed of listEntries(options.workloads)) {

@@ -140,6 +140,11 @@ export class CacheWriter {
     this.position += bytes.length;
   }
 
+  /** Reads back what was appended. */
+  read(position: number, length: number): Buffer {
+    return readAt(this.fd, position, length);
+  }
+
   commit<Facts>(facts: Facts): CachedFile<Facts> {
     const payloadBytes = this.position;
     this.append(Buffer.from(JSON.stringify(facts)));

@@ -27,7 +27,7 @@ interface CacheLookup {
 }
 
 function segmentsOf(message: MessageSpec): readonly TextSegment[] {
-  if (message.inline !== undefined) return [...message.synthetic, message.inline.segment];
+  if (message.inline?.segment.tokens) return [...message.synthetic, message.inline.segment];
   return message.stored === null
     ? message.synthetic
     : [...message.synthetic, ...message.stored.segments];

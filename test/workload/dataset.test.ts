@@ -41,7 +41,7 @@ test.each([
     'typed parts',
     jsonl(PROMPTS.map((value) => [{ role: 'user', content: [{ type: 'text', value }] }])),
   ],
-  ['AIPerf turns', jsonl(PROMPTS.map((text) => ({ session_id: 's', turns: [{ texts: [text] }] })))],
+  ['AIPerf turns', jsonl(PROMPTS.map((text) => ({ turns: [{ texts: [text] }] })))],
   ['Parquet', parquet({ id: [1n, 2n, 3n], question: PROMPTS })],
   ['gzipped Parquet', gzipSync(parquet({ messages: CHATS.map(withRoles) }))],
 ])('detects %s by its content', async (_, content) => {

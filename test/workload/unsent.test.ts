@@ -38,8 +38,14 @@ test.each([
   [{ instruction: 'a', context: 'b' }, '"context" in 2 rows: not sent (--dataset-column'],
   [{ text: 'a', image: 'a cat' }, '"image" in 2 rows: not sent: media must be'],
   [{ text: 'a', session_id: 's' }, '"session_id" in 2 rows: not used'],
-  [{ turns: [{ text: 'a', delay: 5 }] }, '"turns[].delay" in 2 rows: not waited for (--think-time'],
-  [{ turns: [{ text: 'a', output_length: 5 }] }, 'output_length" in 2 rows: not used (--output'],
+  [
+    { turns: [{ role: 'user', content: 'a', delay: 5 }] },
+    '"turns[].delay" in 2 rows: not waited for (--think-time',
+  ],
+  [
+    { turns: [{ role: 'user', content: 'a', output_length: 5 }] },
+    'output_length" in 2 rows: not used (--output',
+  ],
   [{ input_length: 5, extra: { n: 2 } }, '"extra" in 2 rows: not sent'],
 ])('what is not sent of %j is counted and named once', async (row, words) => {
   const { findings } = await prepare({ dataset: save('a', jsonl([row, { text: 'b' }, row])) });

@@ -185,6 +185,8 @@ function timedTrace(context: DatasetContext): RunOptions {
   const trace = {
     dataset: readPath(context),
     traceBlockTokens: line.integerOrDefault('--timed-trace-chunk-hash-size'),
+    // vLLM sends each row on its own, whatever session it names.
+    multiTurn: false,
     ignoreEos: true,
   };
   if (line.has('--no-self-timed')) return { ...trace, traceTimes: false, datasetOrder: 'file' };

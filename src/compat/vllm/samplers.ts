@@ -64,7 +64,7 @@ async function collectRows<Item>(
         items.push(...read(value));
         good++;
       } catch (error) {
-        bad.add(error, line);
+        bad.add(error, { line });
       }
     }
     if (items.length >= max) break;

@@ -1,8 +1,8 @@
 import type { UserError } from '../../core/errors.js';
 import type { Container } from '../../core/workload.js';
-import { counted, formatNumber } from '../../io/text.js';
+import { counted, formatNumber, printable } from '../../io/text.js';
 import { NoPrompt } from './row-content.js';
-import { AmbiguousValue, BadRow, badDataset } from './table.js';
+import { AmbiguousValue, BadRow, badDataset, type RowPlace } from './table.js';
 
 const MAX_REASONS = 4;
 
@@ -23,9 +23,11 @@ export class BadRows {
   ) {}
 
   /** Rethrows any error that is not specific to one row. */
-  add(error: unknown, line: number, row?: number): void {
-    const inList = this.container === 'json' && row !== undefined ? ` (row ${row})` : '';
-    const place = `${this.container === 'parquet' ? 'row' : 'line'} ${line}${inList}`;
+  add(error: unknown, { line, file }: RowPlace, row?: number): void {
+    const inList =
+      this.container === 'json' && row !== undefined && file === undefined ? ` (row ${row})` : '';
+    const inFile = file === undefined ? '' : ` of ${printable(file)}`;
+    const place = `${this.container === 'parquet' ? 'row' : 'line'} ${line}${inList}${inFile}`;
     if (error instanceof AmbiguousValue) throw ambiguousDataset(this.path, error, ` on ${place}`);
     if (!(error instanceof BadRow)) throw error;
 

@@ -44,7 +44,7 @@ export async function fileStamp(path: string): Promise<string> {
   if (stats.isFile()) return [stats.size, stats.mtimeMs, stats.ctimeMs, stats.ino].join(' ');
   throw badDataset(path, {
     problem: stats.isDirectory() ? 'is a folder' : 'is a pipe or a device',
-    fix: 'Give one ordinary file. It may be gzipped.',
+    fix: 'Give an ordinary file. It may be gzipped.',
   });
 }
 

@@ -1,9 +1,11 @@
 /** Detects a dataset's file format from its content. The extension only breaks ties. */
 
 import { tryParseJson } from '../../core/json.js';
-import type { Container, DatasetSpec } from '../../core/workload.js';
+import type { Container, DatasetSpec, SessionFormat } from '../../core/workload.js';
+import { hasSessionTimes, SESSION_FORMATS, sessionFormatOf } from '../replay/formats.js';
 import { BadRows } from './bad-rows.js';
 import { type DatasetFile, notText, openDatasetFile, sampleText } from './bytes.js';
+import { datasetFiles } from './folder.js';
 import { jsonTable, textTable } from './json-table.js';
 import type { Row } from './row.js';
 import { rowReader } from './row-reader.js';
@@ -103,27 +105,47 @@ export interface DatasetKind {
   readonly hasBatches: boolean;
   /** The first row's values of the columns that the back end sends. */
   readonly firstColumns: Row['columns'];
+  /** The format of recorded sessions that its rows are in, if any. */
+  readonly sessions?: SessionFormat;
 }
 
-/** Detects the kind of dataset from its first good rows. */
+function sessionKind(container: Container, values: readonly unknown[]): DatasetKind | null {
+  const sessions = sessionFormatOf(values);
+  if (sessions === null) return null;
+  const hasTimes = hasSessionTimes(sessions, values);
+  const isTrace = hasTimes && SESSION_FORMATS[sessions].times === 'arrivals';
+  return { container, hasTimes, isTrace, hasBatches: false, firstColumns: undefined, sessions };
+}
+
+/** Detects the kind of dataset from its first good rows, which in a folder are its first file's. */
 export async function sniffDataset(
   path: string,
   column: string | null,
   encoding?: string,
   needs: Pick<DatasetSpec, 'task' | 'columns'> = {},
 ): Promise<DatasetKind> {
-  const file = await openDatasetFile(path, encoding);
+  const [first = path] = (await datasetFiles(path)).paths;
+  const file = await openDatasetFile(first, encoding);
   const container = await detectContainer(file, column);
   const table = await openTable(file, container, column);
   const read = rowReader({ ...needs, column, decimalMark: table.decimalMark });
-  const bad = new BadRows(path, container);
+  const bad = new BadRows(first, container);
 
   for await (const batch of table.batches) {
+    const mayBeSessions = column === null && (needs.task ?? needs.columns) === undefined;
+    const recorded =
+      mayBeSessions &&
+      sessionKind(
+        container,
+        batch.map(({ value }) => value),
+      );
+    if (recorded) return recorded;
+
     const rows = batch.slice(0, MAX_ROWS_TRIED).flatMap(({ line, value }) => {
       try {
         return [read(value)];
       } catch (error) {
-        bad.add(error, line);
+        bad.add(error, { line });
         return [];
       }
     });

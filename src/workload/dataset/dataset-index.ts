@@ -5,13 +5,14 @@ import type { DatasetSpec } from '../../core/workload.js';
 import { printable } from '../../io/text.js';
 import { type CachedFile, cacheName, openCached, readAt } from '../cache-file.js';
 import { locateMedia, type MediaFile } from '../media/dataset-media.js';
-import { fileStamp } from './bytes.js';
+import type { RecordedGraph } from '../replay/recorded.js';
 import { decodeEntry, type IndexEntry, type TextLocation } from './entry.js';
+import { datasetFiles, datasetStamp } from './folder.js';
 import { type IndexFacts, NUMBER_BYTES, writeIndex } from './index-writer.js';
 import type { Row } from './row.js';
 import { parseRowJson } from './row-json.js';
 import { rowReader } from './row-reader.js';
-import { badDataset } from './table.js';
+import { type ByteRange, badDataset } from './table.js';
 
 const PAGE_BYTES = 4096;
 const PAGE_NUMBERS = PAGE_BYTES / NUMBER_BYTES;
@@ -59,6 +60,10 @@ export class DatasetIndex {
     return this.number(this.facts.tableAt + 2 * row + 1);
   }
 
+  graph({ offset, length }: ByteRange): RecordedGraph {
+    return JSON.parse(readAt(this.indexFd, offset, length).toString());
+  }
+
   /** Blocking: use before the load. */
   contentSync(location: TextLocation): RowContent {
     return this.parse(location, readAt(this.fdOf(location), location.offset, location.length));
@@ -73,7 +78,7 @@ export class DatasetIndex {
 
   /** Where the paths of its media start. */
   get folder(): string {
-    return dirname(this.dataset.path);
+    return this.facts.files === undefined ? dirname(this.dataset.path) : this.dataset.path;
   }
 
   mediaFiles(): MediaFile[] {
@@ -121,7 +126,8 @@ function changed(path: string): Error {
 /** The settings that affect how a file is parsed into rows. */
 export function readingKey(dataset: DatasetSpec): unknown[] {
   const { container, column, replay, blockTokens, encoding, skipsMedia, task, columns } = dataset;
-  return [container, column, replay !== null, blockTokens, encoding, skipsMedia, task, columns];
+  const rows = [container, column, encoding, skipsMedia, task, columns, dataset.sessions];
+  return [...rows, replay !== null, blockTokens];
 }
 
 /** Opens the cached index, or builds it if it is missing or stale. */
@@ -130,14 +136,15 @@ export async function openIndex(
   progress: DatasetProgress,
 ): Promise<DatasetIndex> {
   const { path, digest } = dataset;
-  const stamp = await fileStamp(path);
+  const files = await datasetFiles(path);
+  const stamp = await datasetStamp(files);
   const name = cacheName('index', [path, ...readingKey(dataset)]);
   let file = openCached<IndexFacts>(name, (facts) => facts.stamp === stamp);
   if (file === null) {
     const isLarge = Number.parseInt(stamp, 10) > 8 * 1024 * 1024;
     if (isLarge)
       progress.status(`Reading ${printable(basename(path))}; later runs will start sooner.`);
-    file = await writeIndex(dataset, name, stamp, progress.signal);
+    file = await writeIndex(dataset, files, name, stamp, progress.signal);
   }
   if (digest === null || digest === file.facts.digest) return new DatasetIndex(dataset, file);
   closeSync(file.fd);

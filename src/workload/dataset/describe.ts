@@ -24,17 +24,30 @@ function kindOf({ format, column }: IndexFacts, dataset: DatasetSpec): string {
   return `${name}${isNamed ? ` in ${quoted(column)}` : ''}, as ${CONTAINERS[dataset.container]}`;
 }
 
-function timesOf({ facts, timeline, selection }: OpenDataset, { replay }: DatasetSpec): string {
+function nounOf({ sessions }: DatasetSpec): string {
+  return sessions === undefined ? 'row' : 'session';
+}
+
+function filesOf({ files }: IndexFacts): string {
+  if (files === undefined) return '';
+  const others = files.skipped === 0 ? '' : ` (${counted(files.skipped, 'other file')} not read)`;
+  return `, in ${counted(files.read, 'file')}${others}`;
+}
+
+function timesOf({ facts, timeline, selection }: OpenDataset, dataset: DatasetSpec): string {
+  const { replay } = dataset;
   const { time } = facts;
   if (time === null || timeline === null || replay === null) {
-    return facts.messages === 0 ? ' No times are taken from it.' : '';
+    return facts.messages === 0 && dataset.sessions === undefined
+      ? ' No times are taken from it.'
+      : '';
   }
   const reason = replay.unit === null ? time.reason : 'as --trace-unit says';
   const meaning = time.areDates ? 'dates' : `${UNITS[timeline.unit]} (${reason})`;
   const lastMs = timeline.startUs(selection.rowAt(selection.size - 1)) / 1000;
   return (
     ` Times in ${quoted(time.column)} are ${meaning} and span ${formatMs(time.span * UNIT_MS[timeline.unit])}.` +
-    ` Replaying ${counted(selection.size, 'row')} over ${formatMs(lastMs)}.`
+    ` Replaying ${counted(selection.size, nounOf(dataset))} over ${formatMs(lastMs)}.`
   );
 }
 
@@ -79,7 +92,7 @@ function noteLeftOut(facts: IndexFacts, { part }: DatasetRequest, notifier: Noti
       `Only the first turn of ${counted(facts.withLaterTurns, 'conversation')} is sent; --multi-turn sends the rest.`,
     );
   }
-  if (part.turns === null && facts.mostTurns > MAX_TURNS) {
+  if (part.turns === null && part.dataset?.sessions === undefined && facts.mostTurns > MAX_TURNS) {
     const message = `Turns after the first ${formatNumber(MAX_TURNS)} of a conversation, the limit, are not sent. The longest has ${formatNumber(facts.mostTurns)}.`;
     notifier.warn({ code: 'input-not-sent', message });
   }
@@ -103,11 +116,11 @@ export function describeDataset(
   const { dataset, part, sizer } = request;
   const name = printable(basename(dataset.path));
   const title = facts.titleLines > 0 ? ` Its header is on line ${facts.titleLines + 1}.` : '';
-  const rows = `${counted(facts.rows, 'row')} of ${kindOf(facts, dataset)}`;
-  notifier.note(`Dataset ${name}: ${rows}.${title}${timesOf(open, dataset)}`);
+  const rows = `${counted(facts.rows, nounOf(dataset))} of ${kindOf(facts, dataset)}`;
+  notifier.note(`Dataset ${name}: ${rows}${filesOf(facts)}.${title}${timesOf(open, dataset)}`);
 
   if (facts.badRows > 0) {
-    const share = `${formatNumber(facts.badRows)} of ${counted(facts.badRows + facts.rows, 'row')}`;
+    const share = `${formatNumber(facts.badRows)} of ${counted(facts.badRows + facts.rows, nounOf(dataset))}`;
     const message = `Left out ${share} of ${name}: ${facts.badExamples.join('; ')}.`;
     notifier.warn({ code: 'bad-rows', message });
   }
@@ -127,7 +140,7 @@ export function describeDataset(
   if (facts.messages > 0 && sizer === null) {
     notifier.note("Without --tokenizer, the dataset's lengths are estimated at 4 bytes a token.");
   }
-  if (part.multiTurn && facts.mostTurns === 1) {
+  if (part.multiTurn && dataset.sessions === undefined && facts.mostTurns === 1) {
     notifier.note(`No row of ${name} has a second turn, so --multi-turn changes nothing for it.`);
   }
   noteModels(facts, request, notifier);

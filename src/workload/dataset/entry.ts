@@ -38,6 +38,8 @@ export interface IndexEntry
   readonly session: number | null;
   readonly text: TextLocation | null;
   readonly messages: readonly MessageEntry[];
+  /** Where the index has a session's graph, as JSON. */
+  readonly graph?: ByteRange;
 }
 
 export function estimateTokens(text: string): number {
@@ -62,7 +64,12 @@ function encodeMessage(message: Message, isFingerprinted: boolean): number[] {
   return [code, content.length, estimate, fingerprints.length, ...fingerprints];
 }
 
-export function encodeEntry(row: Row, model: number | null, text: TextLocation | null): number[] {
+export function encodeEntry(
+  row: Row,
+  model: number | null,
+  text: TextLocation | null,
+  graph?: ByteRange,
+): number[] {
   const head = [
     SEND_MODES.indexOf(row.sendMode),
     row.outputTokens ?? NONE,
@@ -76,6 +83,7 @@ export function encodeEntry(row: Row, model: number | null, text: TextLocation |
   return head.concat(
     [text.offset, text.length, Number(text.isCopy), text.firstMessage, row.messages.length],
     row.messages.flatMap((message, at) => encodeMessage(message, isWhole || at <= asked)),
+    graph === undefined ? [] : [graph.offset, graph.length],
   );
 }
 
@@ -113,5 +121,7 @@ export function decodeEntry(next: () => number): IndexEntry {
     estimate: next(),
     fingerprints: list(next),
   }));
-  return { sendMode, outputTokens, model, session, inputTokens: null, hashIds: [], text, messages };
+  const graph = sendMode === 'session' ? { offset: next(), length: next() } : undefined;
+  const content = { text, messages, graph };
+  return { sendMode, outputTokens, model, session, inputTokens: null, hashIds: [], ...content };
 }

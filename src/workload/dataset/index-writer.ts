@@ -6,15 +6,17 @@
 import type { DatasetSpec } from '../../core/workload.js';
 import { type CachedFile, CacheWriter } from '../cache-file.js';
 import { type MediaFacts, MediaIndexer } from '../media/dataset-media.js';
+import type { RecordedGraph } from '../replay/recorded.js';
 import { ambiguousDataset, BadRows } from './bad-rows.js';
-import { checkSize, fileDigest, openDatasetFile } from './bytes.js';
-import { openTable } from './container.js';
+import { checkBlocks } from './blocks.js';
+import { openDatasetTable } from './dataset-table.js';
 import { encodeEntry, type TextLocation } from './entry.js';
+import { type DatasetFiles, datasetDigest } from './folder.js';
 import { requestsIn } from './messages.js';
 import { NumberList } from './number-list.js';
 import type { Row } from './row.js';
 import { rowReader } from './row-reader.js';
-import { AmbiguousValue, BadRow, type RawRow, type Table } from './table.js';
+import { AmbiguousValue, type RawRow, type RowPlace, type Table } from './table.js';
 import { TimeColumn, type TimeFacts } from './times.js';
 import { kindByName, type UnsentCount, type UnsentPart, UnsentTally } from './unsent.js';
 
@@ -26,6 +28,8 @@ export interface IndexFacts {
   /** The dataset's `fileStamp` when it was indexed. */
   readonly stamp: string;
   readonly digest: string;
+  /** For a folder, how many of its files were read and how many were not. */
+  readonly files?: { readonly read: number; readonly skipped: number };
   readonly format: string;
   readonly column: string | null;
   readonly titleLines: number;
@@ -83,15 +87,7 @@ class IndexOutput {
   }
 }
 
-function checkBlocks({ hashIds, inputTokens }: Row, blockTokens: number): void {
-  if (hashIds.length === 0 || inputTokens === null) return;
-  if (hashIds.length === Math.ceil(inputTokens / blockTokens)) return;
-  const likely = 2 ** Math.ceil(Math.log2(inputTokens / hashIds.length));
-  throw new BadRow(
-    `${hashIds.length} hash ids do not make ${inputTokens} tokens in blocks of ${blockTokens}` +
-      (likely === blockTokens || likely < 1 ? '' : `; --trace-block-tokens ${likely} may fit`),
-  );
-}
+type RowOrigin = Omit<RawRow, 'value'>;
 
 class Indexer {
   private readonly entries = new NumberList();
@@ -124,20 +120,29 @@ class Indexer {
 
   add(raw: RawRow): void {
     try {
-      const read = this.read(raw.value);
-      const hasMedia = read.messages.some((message) => message.media !== undefined);
-      const row = hasMedia ? this.media.add(read, raw.line) : read;
-      checkBlocks(row, this.dataset.blockTokens);
-      const copy =
-        row.sendMode === 'lengths' || (raw.span && !hasMedia)
-          ? null
-          : JSON.stringify([row.messages, row.body, row.columns]);
-      this.times?.add(row, raw.line);
-      this.write(row, this.placeText(raw, copy));
-      this.unsent.addRow(this.unsentParts(raw, row));
+      this.addRow(this.read(raw.value), raw);
     } catch (error) {
-      this.bad.add(error, raw.line, this.entries.length + this.bad.count + 1);
+      this.bad.add(error, raw, this.entries.length + this.bad.count + 1);
     }
+  }
+
+  /** Throws `BadRow` for a row that cannot be used. */
+  addRow(read: Row, origin: RowOrigin): void {
+    const hasMedia = read.messages.some((message) => message.media !== undefined);
+    const row = hasMedia ? this.media.add(read, origin.line) : read;
+    checkBlocks(row, this.dataset.blockTokens);
+    const copy =
+      row.sendMode === 'lengths' || (origin.span && !hasMedia)
+        ? null
+        : JSON.stringify([row.messages, row.body, row.columns]);
+    this.times?.add(row, origin.line);
+    this.write(row, this.placeText(origin, copy));
+    this.count(row);
+    this.unsent.addRow(this.unsentParts(origin, row));
+  }
+
+  reject(error: unknown, place: RowPlace): void {
+    this.bad.add(error, place);
   }
 
   finish(encodingDoubt: string | null): Omit<IndexFacts, 'stamp' | 'digest'> {
@@ -164,7 +169,10 @@ class Indexer {
     };
   }
 
-  private unsentParts({ outerFields = [] }: RawRow, { unsent, time, isTrace }: Row): UnsentPart[] {
+  private unsentParts(
+    { outerFields = [] }: RowOrigin,
+    { unsent, time, isTrace }: Row,
+  ): UnsentPart[] {
     const parts = [...unsent, ...outerFields.map((name) => ({ kind: kindByName(name), name }))];
     // A trace is replayed unless the user chose otherwise.
     if (time !== null && this.times === null) {
@@ -173,24 +181,46 @@ class Indexer {
     return parts;
   }
 
-  private placeText({ span }: RawRow, copy: string | null): TextLocation | null {
+  private placeText({ span }: RowOrigin, copy: string | null): TextLocation | null {
     const firstMessage = this.messages;
     if (copy === null) return span === undefined ? null : { ...span, isCopy: false, firstMessage };
     const offset = this.output.position;
     return { offset, length: this.output.text(copy), isCopy: true, firstMessage };
   }
 
-  private write(row: Row, text: TextLocation | null): void {
-    if (row.model !== null && !this.models.has(row.model) && this.models.size < MAX_MODELS) {
-      this.models.set(row.model, this.models.size);
+  private modelIndex(name: string | null): number | null {
+    if (name === null) return null;
+    if (!this.models.has(name) && this.models.size < MAX_MODELS) {
+      this.models.set(name, this.models.size);
     }
-    const model = this.models.get(row.model ?? '') ?? null;
-    this.entries.push(this.output.position / NUMBER_BYTES);
-    const numbers = encodeEntry(row, model, row.sendMode === 'lengths' ? null : text);
-    for (const number of numbers) this.output.number(number);
+    return this.models.get(name) ?? null;
+  }
 
+  private write(row: Row, text: TextLocation | null): void {
+    const offset = this.output.position;
+    const graph = row.graph && { offset, length: this.output.text(JSON.stringify(row.graph)) };
+    this.entries.push(this.output.position / NUMBER_BYTES);
+    const location = row.sendMode === 'lengths' ? null : text;
+    const numbers = encodeEntry(row, this.modelIndex(row.model), location, graph);
+    for (const number of numbers) this.output.number(number);
+  }
+
+  private countSession({ steps }: RecordedGraph): void {
+    for (const { model = null } of steps) this.modelIndex(model);
+    if (steps.some((step) => (step.outputTokens ?? step.written) === undefined))
+      this.withoutOutput++;
+    this.mostTurns = Math.max(this.mostTurns, steps.length);
+    this.longest = null;
+  }
+
+  private count(row: Row): void {
     this.first ??= row;
     this.messages += row.messages.length;
+    if (row.graph !== undefined) {
+      this.countSession(row.graph);
+      return;
+    }
+
     const turns = requestsIn(row.messages);
     const isAnswered =
       row.sendMode === 'conversation' && row.messages.some((it) => it.role === 'assistant');
@@ -223,23 +253,31 @@ class Indexer {
 
 export async function writeIndex(
   dataset: DatasetSpec,
+  files: DatasetFiles,
   name: string,
   stamp: string,
   signal?: AbortSignal,
 ): Promise<CachedFile<IndexFacts>> {
-  const { path, container, column, encoding } = dataset;
-  const source = await openDatasetFile(path, encoding);
-  if (container !== 'parquet') await checkSize(source, signal);
-  const table = await openTable(source, container, column);
+  const { path, sessions } = dataset;
+  const table = await openDatasetTable(dataset, files, signal);
   const file = new CacheWriter(name);
   try {
     const indexer = new Indexer(dataset, table, new IndexOutput(file));
-    for await (const batch of table.batches) {
-      signal?.throwIfAborted();
-      for (const raw of batch) indexer.add(raw);
+    if (sessions === undefined) {
+      for await (const batch of table.batches) {
+        signal?.throwIfAborted();
+        for (const raw of batch) indexer.add(raw);
+      }
+    } else {
+      const { gatherSessions } = await import('../replay/gather.js');
+      await gatherSessions(dataset, sessions, table, indexer, signal);
     }
-    const facts = indexer.finish(source.encodingDoubt);
-    return file.commit({ ...facts, stamp, digest: await fileDigest(path) });
+
+    const facts = indexer.finish(table.encodingDoubt());
+    const counts = files.isFolder
+      ? { read: files.paths.length, skipped: files.skipped }
+      : undefined;
+    return file.commit({ ...facts, stamp, files: counts, digest: await datasetDigest(files) });
   } catch (error) {
     file.abandon();
     throw error instanceof AmbiguousValue ? ambiguousDataset(path, error) : error;

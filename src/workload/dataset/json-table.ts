@@ -1,6 +1,7 @@
 /** The formats that are split into rows without a library: JSON, JSONL and plain text. */
 
 import { isJsonObject, type JsonObject } from '../../core/json.js';
+import { sessionFormatOf } from '../replay/formats.js';
 import { type DatasetFile, readText } from './bytes.js';
 import { columnRole } from './columns.js';
 import { parseRowJson } from './row-json.js';
@@ -46,7 +47,7 @@ function wrappingField(value: JsonObject): string | null {
 }
 
 function unwrap(value: unknown, line: number): RawRow[] | null {
-  if (!isJsonObject(value)) return null;
+  if (!isJsonObject(value) || sessionFormatOf([value]) !== null) return null;
   const field = wrappingField(value);
   if (field === null) return null;
   const outerFields = unusedFields(value, [field]);

@@ -165,6 +165,7 @@ export function lengthsContent(
   const ids = firstGiven(row, columns.hashIds);
   const hashIds = ids === undefined ? [] : asList(row[ids])?.map(idNumber);
   if (hashIds === undefined) throw new BadRow(`${quoted(ids)} is not a list`);
-  const format = isExport(columns) ? 'loadgen' : (TRACES[plainName(column)] ?? 'lengths');
+  const trace = 'parent_chat_id' in row ? 'Bailian' : TRACES[plainName(column)];
+  const format = isExport(columns) ? 'loadgen' : (trace ?? 'lengths');
   return { format, column, sendMode: 'lengths', inputTokens, hashIds, used: [column, ids] };
 }

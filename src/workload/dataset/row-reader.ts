@@ -22,7 +22,7 @@ export interface RowSettings extends Pick<DatasetSpec, 'task' | 'columns'> {
   readonly decimalMark: DecimalMark | null;
 }
 
-const EMPTY_ROW = {
+export const EMPTY_ROW = {
   column: null,
   messages: [],
   body: null,

@@ -14,6 +14,7 @@ import {
   type TextSegment,
 } from '../sessions/script.js';
 import { withPrefix } from '../synthetic/source.js';
+import { blockSegments } from './blocks.js';
 import { FINGERPRINT_CHARACTERS, type IndexEntry } from './entry.js';
 import type { MessageLengths } from './lengths.js';
 import { endsRequest, requestsIn } from './messages.js';
@@ -24,6 +25,8 @@ export interface RowContext {
   readonly blockTokens: number;
   readonly models: readonly string[];
   readonly lengths: MessageLengths;
+  /** The milliseconds in one unit of the file's times; null if they are not replayed. */
+  readonly unitMs: number | null;
 }
 
 /** The messages of a row that one turn adds, and the one that answers it. */
@@ -72,7 +75,7 @@ export function messagesUsed(exchanges: readonly Exchange[], part: WorkloadEntry
   );
 }
 
-function storedMessage(
+export function storedMessage(
   entry: IndexEntry,
   row: number,
   message: number,
@@ -98,10 +101,10 @@ function traceSegments(
 ): TextSegment[] {
   const tokens = entry.inputTokens ?? 1;
   if (entry.hashIds.length > 0) {
-    return entry.hashIds.map((id, block) => {
-      const key = segmentKey(`block ${part.name}`, id);
-      return { key, tokens: Math.min(blockTokens, tokens - block * blockTokens) };
-    });
+    return blockSegments(entry.hashIds, tokens, blockTokens).map((block) => ({
+      key: segmentKey(`block ${part.name}`, block.key),
+      tokens: block.tokens,
+    }));
   }
   const purpose = `${entry.session === null ? 'row' : 'session'} ${part.name}`;
   return [{ key: segmentKey(purpose, entry.session ?? row), tokens }];

@@ -1,6 +1,7 @@
 /** A dataset's row, once its fields are interpreted. */
 import type { JsonObject } from '../../core/json.js';
 import type { Message } from '../../core/turn.js';
+import type { RecordedGraph } from '../replay/recorded.js';
 import type { RowTime } from './columns.js';
 import type { UnsentPart } from './unsent.js';
 
@@ -10,8 +11,9 @@ import type { UnsentPart } from './unsent.js';
  * - `conversation`: turn by turn; without `--multi-turn`, its first turn alone.
  * - `question`: it ends with the user's message, and without `--multi-turn` is sent whole.
  * - `request`: always whole.
+ * - `session`: it is a recorded session, sent as its `graph` says.
  */
-export const SEND_MODES = ['lengths', 'conversation', 'question', 'request'] as const;
+export const SEND_MODES = ['lengths', 'conversation', 'question', 'request', 'session'] as const;
 
 export interface Row {
   /** Such as `ShareGPT`, `prompts` or `Mooncake`. */
@@ -33,4 +35,6 @@ export interface Row {
   readonly time: RowTime | null;
   /** Whatever it holds that is not sent as it stands, its time aside. */
   readonly unsent: readonly UnsentPart[];
+  /** A session's requests, which refer to `messages` by index. */
+  readonly graph?: RecordedGraph;
 }

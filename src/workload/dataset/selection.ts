@@ -4,6 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import type { DatasetSpec } from '../../core/workload.js';
 import { counted } from '../../io/text.js';
 import { type ContextBudget, FitCount, fit } from '../fit.js';
+import { sessionScript } from '../replay/session-script.js';
 import {
   type ConversationScript,
   eachSent,
@@ -69,6 +70,17 @@ export interface SelectionContext {
   readonly progress: DatasetProgress;
 }
 
+/** The script of a row as it is written, before it is fitted to the context. */
+export function scriptOf(
+  index: DatasetIndex,
+  entry: IndexEntry,
+  row: number,
+  context: RowContext,
+): ConversationScript {
+  if (entry.graph === undefined) return rowScript(entry, row, context);
+  return sessionScript(entry, index.graph(entry.graph), row, context);
+}
+
 function passes(
   filters: DatasetSpec['filters'],
   entry: IndexEntry,
@@ -78,7 +90,8 @@ function passes(
   if (step === undefined) return false;
   const input = inputTokensOf(script, step) - (script.prefix?.tokens ?? 0);
   const output = step.outputTokens;
-  const sizes = { input, output, total: input + output, turns: turnsIn(entry) };
+  const turns = entry.graph === undefined ? turnsIn(entry) : script.steps.length;
+  const sizes = { input, output, total: input + output, turns };
   return (['input', 'output', 'total', 'turns'] as const).every((name) => {
     const { least = 0, most = null } = filters[name] ?? {};
     return sizes[name] >= least && (most === null || sizes[name] <= most);
@@ -122,12 +135,14 @@ export async function select(
   while (seen < candidates.size && rows.length < quota.rows && requests < quota.requests) {
     const row = candidates.rowAt(seen++);
     const entry = index.entry(row);
-    const used = messagesUsed(exchangesOf(entry, row, context), context.part);
+    const used = entry.graph
+      ? [...entry.messages.keys()]
+      : messagesUsed(exchangesOf(entry, row, context), context.part);
     if (!context.lengths.areKnown(entry, used)) await context.lengths.countMessages(entry, used);
     const pause = yieldIfDue();
     if (pause !== null) await pause;
 
-    const written = rowScript(entry, row, context);
+    const written = scriptOf(index, entry, row, context);
     if (!passes(dataset.filters, entry, written)) {
       filtered++;
       continue;

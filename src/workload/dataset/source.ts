@@ -3,13 +3,13 @@ import type { DatasetSpec, Replay, TimeUnit, WorkloadEntry } from '../../core/wo
 import { formatMs, formatNumber } from '../../io/text.js';
 import { inBatches } from '../batches.js';
 import { type ContextBudget, contextBudget, fit, hasLimit, sendsChat } from '../fit.js';
-import type { ScriptSource } from '../sessions/script.js';
+import type { ConversationScript, ScriptSource } from '../sessions/script.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { type DatasetIndex, type DatasetProgress, openIndex } from './dataset-index.js';
 import type { IndexFacts } from './index-writer.js';
 import { MessageLengths } from './lengths.js';
-import { type RowContext, rowScript } from './row-script.js';
-import { type Quota, type Selection, select, takeFirst } from './selection.js';
+import type { RowContext } from './row-script.js';
+import { type Quota, type Selection, scriptOf, select, takeFirst } from './selection.js';
 import { shuffled } from './shuffle.js';
 import { badDataset, quoted } from './table.js';
 import { type TimeFacts, UNIT_MS } from './times.js';
@@ -120,11 +120,16 @@ function sourceOf(
   budget: ContextBudget,
   timeline: TraceTimeline | null,
 ): ScriptSource {
+  // The scheduler asks for a conversation's script several times in a row.
+  let latest: ConversationScript | undefined;
   return {
     size: selection.size,
+    isFreshOnReuse: context.part.dataset?.sessions === undefined ? undefined : true,
     script(rank) {
       const row = selection.rowAt(rank % selection.size);
-      return fit(rowScript(index.entry(row), row, context), budget).script;
+      if (latest?.row !== row)
+        latest = fit(scriptOf(index, index.entry(row), row, context), budget).script;
+      return latest;
     },
     startUs: (rank) =>
       timeline !== null && rank >= 0 && rank < selection.size
@@ -166,7 +171,8 @@ export async function openDataset(request: DatasetRequest): Promise<OpenDataset>
 
     const budget = contextBudget(plan, part);
     const lengths = new MessageLengths(index, dataset, request.sizer, sendsChat(plan));
-    const context = { part, seed: plan.seed, blockTokens, models: facts.models, lengths };
+    const unitMs = timeline && UNIT_MS[timeline.unit];
+    const context = { part, seed: plan.seed, blockTokens, models: facts.models, lengths, unitMs };
     const selection = isAllUsable(facts, request, budget)
       ? takeFirst(candidates, quota)
       : await select(candidates, quota, { index, dataset, context, budget, progress });

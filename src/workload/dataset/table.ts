@@ -1,4 +1,6 @@
 /** A dataset's rows as parsed from the file, before their fields are interpreted. */
+
+import { join } from 'node:path';
 import { stringify } from 'lossless-json';
 import { type Explanation, type UserError, userError } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
@@ -11,9 +13,14 @@ export interface ByteRange {
   readonly length: number;
 }
 
-export interface RawRow {
+export interface RowPlace {
   /** Counts from 1. In Parquet, the row's number. */
   readonly line: number;
+  /** Its file's path within the dataset, if that is a folder. */
+  readonly file?: string;
+}
+
+export interface RawRow extends RowPlace {
   /** A `BadRow` if it could not be parsed. */
   readonly value: unknown;
   readonly span?: ByteRange;
@@ -50,6 +57,10 @@ export class AmbiguousValue extends Error {
 export function badDataset(path: string, { problem, evidence, fix }: Explanation): UserError {
   const whole = `The dataset ${printable(path)} ${problem}.`;
   return userError('bad-dataset', { problem: whole, evidence, fix });
+}
+
+export function describePlace(dataset: string, { line, file = '' }: RowPlace): string {
+  return `${printable(join(dataset, file))}, line ${line}`;
 }
 
 export function rowTooLarge(path: string, line: number): UserError {

@@ -101,6 +101,15 @@ function namedUnit(column: string): TimeUnit | null {
   return ending === 'us' || ending.startsWith('micro') ? 'us' : 'ms';
 }
 
+/** The unit in which a number is a recent time since 1970, if there is one. */
+export function epochUnit(time: number): TimeUnit | undefined {
+  const [least, most] = EPOCH_RANGE_MS;
+  const units = ['s', 'ms', 'us', 'ns'] as const;
+  return units.find((unit) => time * UNIT_MS[unit] >= least && time * UNIT_MS[unit] <= most);
+}
+
+type TimedRow = Pick<Row, 'time' | 'format'>;
+
 /** Collects each row's time. The unit and date order can be decided only after the last row. */
 export class TimeColumn {
   private readonly readDate = dateReader();
@@ -108,12 +117,12 @@ export class TimeColumn {
   /** The day-first interpretation, kept from the first ambiguous date on. */
   private dayFirstTimes: NumberList | null = null;
   private firstAmbiguous = '';
-  private first: { readonly row: Row; readonly isDate: boolean } | null = null;
+  private first: { readonly row: TimedRow; readonly isDate: boolean } | null = null;
   private hasFractions = false;
 
   constructor(private readonly mark: DecimalMark | null) {}
 
-  add(row: Row, line: number): void {
+  add(row: TimedRow, line: number): void {
     if (row.time === null) throw new BadRow('it has no time');
     const { column, value } = row.time;
     const mayBeDate = typeof value === 'string' && value.includes(':');
@@ -179,14 +188,13 @@ export class TimeColumn {
     const named = namedUnit(this.first?.row.time?.column ?? '');
     if (named !== null) return { unit: named, reason: 'as its name says' };
 
-    const [least, most] = EPOCH_RANGE_MS;
-    const isEpochIn = (unit: TimeUnit): boolean =>
-      earliest * UNIT_MS[unit] >= least && earliest * UNIT_MS[unit] <= most;
-    const epoch = (['s', 'ms', 'us', 'ns'] as const).find(isEpochIn);
+    const epoch = epochUnit(earliest);
     if (epoch !== undefined) return { unit: epoch, reason: 'since 1970, by their size' };
 
     const format = this.first?.row.format;
-    if (format === 'BurstGPT') return { unit: 's', reason: 'as in BurstGPT' };
+    if (format === 'BurstGPT' || format === 'Bailian')
+      return { unit: 's', reason: `as in ${format}` };
+    if (format === 'AIPerf multi-turn') return { unit: 'ms', reason: 'as in AIPerf' };
     // Traces with Mooncake's names but fractions are often in seconds.
     const isMooncake = format === 'Mooncake' && !this.hasFractions;
     return { unit: isMooncake ? 'ms' : null, reason: 'as in Mooncake' };

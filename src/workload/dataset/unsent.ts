@@ -16,6 +16,8 @@ const OUTCOMES = {
   media: "not sent: media must be a user's, and a URL, base64 or the path of a media file",
   mediaSkipped: 'not sent, because of --no-dataset-media',
   reasoning: "not sent, and not counted in the reply's length",
+  countedReasoning: "counted in the reply's length, but not sent back in the history",
+  failed: 'not sent, as the recorded call failed',
   joined: 'a batch of inputs, sent joined as one input',
   turns: 'a list, read as turns of one conversation and not as a batch (--multi-turn sends all)',
   time: 'not replayed (--trace-speed 1 sends each row at its time)',

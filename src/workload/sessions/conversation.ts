@@ -136,7 +136,7 @@ export class ScriptedConversation implements Conversation {
         add(this.withMedia(scripted, spec, place, messages));
         return;
       }
-      const answered = this.replied?.get(place);
+      const answered = this.replied?.get(spec.copyOf ?? place);
       const live = answered === undefined ? undefined : replies[answered];
       add(live === undefined ? scripted : liveMessage(scripted, live));
     });

@@ -31,6 +31,8 @@ export interface MessageSpec {
   readonly inline?: { readonly message: Message; readonly segment: TextSegment };
   /** The earlier message that it follows, or null if it starts a prompt. By default, the previous. */
   readonly parent?: number | null;
+  /** The same reply in another history. A live reply that replaces that message replaces this too. */
+  readonly copyOf?: number;
 }
 
 interface StoredText {

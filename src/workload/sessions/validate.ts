@@ -1,7 +1,7 @@
 /** Checks the graph of a session that was read from a file or generated. */
 import { type UserError, userError } from '../../core/errors.js';
 import { formatNumber, printable } from '../../io/text.js';
-import type { ConversationScript } from './script.js';
+import type { ScriptTurn } from './script.js';
 
 /** Each is far above real use. */
 export const SESSION_LIMITS = {
@@ -22,7 +22,12 @@ export interface NamedNode {
   readonly where: string;
 }
 
-function badSession(where: string, problem: string, fix: string, evidence?: string): UserError {
+export function badSession(
+  where: string,
+  problem: string,
+  fix: string,
+  evidence?: string,
+): UserError {
   return userError('bad-session', { problem: `${where}: ${problem}.`, evidence, fix });
 }
 
@@ -87,8 +92,13 @@ export function inDependencyOrder<Node extends NamedNode>(nodes: readonly Node[]
   return [...ordered];
 }
 
+type StepLinks = Pick<ScriptTurn, 'after' | 'depth' | 'pauseMs' | 'notBeforeMs'>;
+
 /** Refuses a script that cannot be played. `where` gives a step's file and line. */
-export function checkSession({ steps }: ConversationScript, where: (step: number) => string): void {
+export function checkSession(
+  { steps }: { readonly steps: readonly StepLinks[] },
+  where: (step: number) => string,
+): void {
   const overLimit = (step: number, limit: number, what: string): UserError =>
     badSession(
       where(step),
