@@ -11,6 +11,7 @@ import { formatNumber, printable } from '../../io/text.js';
 import { badDataset, MAX_ROW_BYTES } from './table.js';
 
 const CHUNK_BYTES = 256 * 1024;
+const ASCII_SAMPLE_BYTES = 1024;
 const MAX_LINES = 100_000_000;
 /** Real datasets unzip to 3 to 20 times their size. Up to `FREE_UNZIPPED_BYTES`, any ratio is allowed. */
 const MAX_UNZIP_RATIO = 200;
@@ -80,10 +81,15 @@ export async function* readBytes(path: string, isGzipped: boolean): AsyncGenerat
   }
 }
 
+/** A file that fits in its sample is not read again, since a folder may hold thousands. */
+function chunksOf({ path, isGzipped, sample }: DatasetFile): AsyncIterable<Buffer> | Buffer[] {
+  return sample.length < CHUNK_BYTES ? [sample] : readBytes(path, isGzipped);
+}
+
 /** Refuses a file past a limit. Parsing is far slower than this pass, and would get there late. */
 export async function checkSize(file: DatasetFile, signal?: AbortSignal): Promise<void> {
   let lines = 0;
-  for await (const chunk of readBytes(file.path, file.isGzipped)) {
+  for await (const chunk of chunksOf(file)) {
     signal?.throwIfAborted();
     for (let at = chunk.indexOf(LF); at !== -1; at = chunk.indexOf(LF, at + 1)) lines++;
     if (lines <= MAX_LINES) continue;
@@ -125,13 +131,13 @@ export function notText(path: string): UserError {
 }
 
 /** Ends each chunk on an ASCII byte, so that no UTF-8 character is split between two. */
-async function* readWholeCharacters({ path, isGzipped }: DatasetFile): AsyncGenerator<Buffer> {
+async function* readWholeCharacters(file: DatasetFile): AsyncGenerator<Buffer> {
   let tail: Buffer = Buffer.alloc(0);
-  for await (const chunk of readBytes(path, isGzipped)) {
+  for await (const chunk of chunksOf(file)) {
     const bytes = tail.length === 0 ? chunk : Buffer.concat([tail, chunk]);
     const end = bytes.findLastIndex((byte) => byte < 0x80) + 1;
     tail = bytes.subarray(end);
-    if (tail.length > MAX_ROW_BYTES) throw notText(path);
+    if (tail.length > MAX_ROW_BYTES) throw notText(file.path);
     yield bytes.subarray(0, end);
   }
   yield tail;
@@ -168,7 +174,9 @@ export async function* readText(file: DatasetFile): AsyncGenerator<TextChunk> {
   for await (const chunk of readWholeCharacters(file)) {
     let bytes = chunk;
     if (source === null || (!isNamed && source.encoding === 'ascii' && !isAscii(chunk))) {
-      source = await decoderFor(chunk, file.encoding);
+      // Detection is slow, which adds up over a folder, and more ASCII would tell it nothing new.
+      const sample = isAscii(chunk) ? chunk.subarray(0, ASCII_SAMPLE_BYTES) : chunk;
+      source = await decoderFor(sample, file.encoding);
       bytes = Buffer.from(source.decoder.write(chunk));
       isTranscoded = isNamed || !bytes.equals(chunk);
     } else if (isTranscoded) {
