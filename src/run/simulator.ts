@@ -2,7 +2,15 @@ import { conflict, userError } from '../core/errors.js';
 import type { ModelShare } from '../core/plan.js';
 import type { ParsedOptions } from '../options/parse.js';
 
-const SIMULATED_BACKENDS = ['openai-chat', 'openai-completions'];
+const SIMULATED_BACKENDS = [
+  'openai-chat',
+  'openai-completions',
+  'openai-transcriptions',
+  'openai-embeddings',
+  'tei-embeddings',
+  'rerank',
+  'tei-rerank',
+];
 
 /** Whether the target is the built-in simulator. Throws if a `--url` seems to be missing. */
 export function usesSimulator(options: ParsedOptions): boolean {
@@ -21,7 +29,7 @@ export function usesSimulator(options: ParsedOptions): boolean {
   }
   if (!SIMULATED_BACKENDS.includes(options.backend ?? 'openai-chat')) {
     throw userError('no-url', {
-      problem: `There is no --url, and the simulator speaks only ${SIMULATED_BACKENDS.join(' and ')}.`,
+      problem: `There is no --url, and the simulator speaks only ${SIMULATED_BACKENDS.join(', ')}.`,
       fix: 'Give --url.',
     });
   }

@@ -68,8 +68,8 @@ test("rerank works in Cohere's form, with top_n, in TEI's form and from a datase
   const { url, synthetic } = await serve(t, 'cross-encoder/ms-marco-MiniLM-L6-v2', '--rerank');
   const lengths = [...synthetic, '--query-tokens', QUERY];
   const args = ['--url', `${url}/v1/rerank`];
-  // Each pair is [CLS] query [SEP] document [SEP].
-  const tokens = BATCH * (QUERY + INPUT + 3);
+  // The server adds two special tokens to each pair of query and document.
+  const tokens = BATCH * (QUERY + INPUT + 2);
 
   await expectCounts([...args, ...lengths, '--extra-body', '{"top_n":2}'], BATCH, tokens);
   // This form has no usage, so the count is the tokenizer's.
@@ -81,5 +81,5 @@ test("rerank works in Cohere's form, with top_n, in TEI's form and from a datase
 
   const row = { query: 'red fruit', documents: ['an apple', 'a blue car'] };
   writeFileSync(join(WORK, 'ranking.jsonl'), `${JSON.stringify(row)}\n`);
-  await expectCounts([...args, '--dataset', 'ranking.jsonl'], 2, 2 * (2 + 3) + 5);
+  await expectCounts([...args, '--dataset', 'ranking.jsonl'], 2, 2 * (2 + 2) + 5);
 });
