@@ -21,7 +21,7 @@ const FULL_PARSE = `export default {
     path: '/v1/embeddings',
     body: JSON.stringify({ input: turn.messages.map((message) => message.content) }),
   }),
-  decode: (frame, reply) => reply.results(JSON.parse(frame).data.length, ${BATCH}),
+  decode: (frame, reply) => reply.results(JSON.parse(frame).data.length, reply.turn.messages.length),
 };`;
 
 const folder = mkdtempSync(join(tmpdir(), 'loadgen-bench-'));

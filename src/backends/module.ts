@@ -1,6 +1,7 @@
 import { pathToFileURL } from 'node:url';
 import { types } from 'node:util';
 import type { Backend, Framing, WireRequest } from '../core/backend.js';
+import { asBatch } from '../core/batch.js';
 import { errorMessage, type UserError, userError } from '../core/errors.js';
 import { isJsonObject, listOf, tryParseJson } from '../core/json.js';
 import type { Turn } from '../core/turn.js';
@@ -88,7 +89,11 @@ export async function loadModule(path: string, settings: BackendSettings): Promi
     secrets: listOf(backend.secrets).map(String),
     authorize: backend.authorize?.bind(backend),
     encode(turn) {
-      const request = encodeChecked(backend, turn, path);
+      const request = encodeChecked(
+        backend,
+        backend.task ? asBatch(turn, backend.task) : turn,
+        path,
+      );
       if (!hasExtraBody && turn.body === undefined) return request;
 
       const fields = typeof request.body === 'string' ? tryParseJson(request.body) : undefined;

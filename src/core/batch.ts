@@ -52,3 +52,13 @@ export function rankingOf(turn: Turn): { query: string; documents: string[] } {
 export function batchSizeOf(turn: Turn): number {
   return Math.max(1, textsOf(turn, 'document').length);
 }
+
+/** The turn with the roles of a batch, which a probe or a single input lacks. */
+export function asBatch(turn: Turn, task: BatchTask): Turn {
+  const inputs = [inputsOf(turn)].flat();
+  const { query, documents } =
+    task === 'rerank' ? rankingOf(turn) : { query: null, documents: inputs };
+  const messages = documents.map((content) => ({ role: 'document', content }));
+  if (query !== null) messages.unshift({ role: 'query', content: query });
+  return { ...turn, messages };
+}

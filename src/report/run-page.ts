@@ -49,6 +49,9 @@ import {
 } from './tables.js';
 import { bySeverity, describeGate, describeSlo, headline } from './text.js';
 
+const GLOSSARY_WITHOUT_TEXT =
+  'e2e is the time from sending a request to the end of its reply. "From due" adds any wait in ' +
+  'the client, as a user would have felt it. Only successes are counted.';
 const GLOSSARY =
   'ttft is the time to the first token, ttfa to the first after any reasoning, and e2e to the ' +
   'last, from when the request was sent. ' +
@@ -176,7 +179,7 @@ function latencySections(summary: Summary, timeline: Timeline): Content {
   return [
     section(
       'Latency of the whole run',
-      note(GLOSSARY),
+      note(summary.generates_text === false ? GLOSSARY_WITHOUT_TEXT : GLOSSARY),
       table(latencyRows(summary)),
       reasons,
       chartGrid(distributionCharts(timeline)),

@@ -77,3 +77,17 @@ test("a template sends a row's columns with their types, in probes and the warm-
     { text: 'd / e', k: 4 },
   ]);
 });
+
+test('a module with a task gets a batch even for a probe', async () => {
+  const source = `export default { framing: 'json', task: 'rerank', decode() {},
+    encode: (turn) => ({ path: '/', body: JSON.stringify(turn.messages) }) };`;
+  const { json } = await encoded({
+    backend: fileWith('rank.mjs', source),
+    turn: { prompt: 'a b c' },
+  });
+
+  expect(json).toEqual([
+    { role: 'query', content: 'a' },
+    { role: 'document', content: 'b c' },
+  ]);
+});

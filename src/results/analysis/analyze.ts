@@ -124,6 +124,7 @@ function summarizeCost(
     gpuPrice === null || !perS
       ? null
       : Number(((gpuPrice * gpus * unit) / 3600 / perS).toPrecision(6));
+  const inputTokensPerS = throughput.input_tokens_per_s ?? null;
   const allTokensPerS =
     tokens.input === null || tokensPerS === null || requestsPerS === null
       ? null
@@ -134,7 +135,7 @@ function summarizeCost(
     output_tokens_per_s_per_gpu: tokensPerS === null ? null : tokensPerS / gpus,
     ...(throughput.items_per_s && { items_per_s_per_gpu: throughput.items_per_s / gpus }),
     per_million_output_tokens: priceOf(1e6, tokensPerS),
-    per_million_tokens: priceOf(1e6, allTokensPerS),
+    per_million_tokens: priceOf(1e6, throughput.items_per_s ? inputTokensPerS : allTokensPerS),
     per_thousand_requests: priceOf(1000, requestsPerS),
   };
 }
