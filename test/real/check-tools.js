@@ -66,17 +66,8 @@ async function countsOf(url, dataset, requests) {
     folder,
   } = await measure([
     ...['--url', url, '--dataset', dataset, '--tokenizer', tokenizer],
-    ...(dataset === AGENT ? [] : ['--multi-turn']),
-    ...[
-      '--history',
-      'scripted',
-      '--output-tokens',
-      2,
-      '--requests',
-      requests,
-      '--too-long',
-      'drop',
-    ],
+    ...(dataset === AGENT ? [] : ['--multi-turn', '--history', 'scripted']),
+    ...['--output-tokens', 2, '--requests', requests, '--too-long', 'drop'],
   ]);
   // So small a model may end at once, or start a call that the server's parser holds back.
   assert.deepEqual(
