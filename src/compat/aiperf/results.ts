@@ -251,9 +251,10 @@ async function measuredRequests(
     // The client's count of a later turn assumes that each reply had the length asked for.
     const isEstimate =
       record.turn > 0 && target.ignoreEos !== true && record.inputSource === 'server';
+    const inputTokens = isEstimate ? record.inputTokens : counted.inputTokens;
     return {
       ...counted,
-      inputTokens: isEstimate ? record.inputTokens : counted.inputTokens,
+      inputTokens: settings.type.task === 'rank' ? null : inputTokens,
       outputTokens: generates ? counted.outputTokens : null,
       hasServerCounts: tokenizer === null || isEstimate,
       askedTokens: isLimited ? record.askedTokens : null,
