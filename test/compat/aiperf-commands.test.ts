@@ -261,6 +261,50 @@ test("Dynamo's recipe with videos", async () => {
   expect(stderr).toContain('prompts-reused');
 });
 
+test("InferenceX's agent replay: the rules that cannot be met, and then a replay without them", async () => {
+  const request = (t, blocks) => ({
+    t,
+    type: 'n',
+    in: blocks.length * 64,
+    out: 4,
+    api_time: 0.01,
+    hash_ids: blocks,
+  });
+  const helper = { t: 0.05, type: 'subagent', agent_id: 'a', requests: [request(0.05, [9])] };
+  const trace = (id) => ({
+    id,
+    block_size: 64,
+    requests: [
+      request(0, [1]),
+      request(0.02, [1, 2]),
+      request(0.04, [1, 2, 3]),
+      helper,
+      request(0.1, [1, 2, 3, 4]),
+    ],
+  });
+  const line = (source) => `--scenario inferencex-agentx-mvp ${COMMON} ${source} --concurrency 2
+    --benchmark-duration 1 --trajectory-start-min-ratio 0.25 --trajectory-start-max-ratio 0.75
+    --warmup-requests-per-lane 10 --trace-idle-gap-cap-seconds 300 --warmup-grace-period 1800
+    --failed-request-threshold 0.10 --num-dataset-entries 393 --slice-duration 1.0 --stats-interval 30
+    --use-server-token-count --no-gpu-telemetry --max-context-length 131072`;
+
+  const refused = await profile(line('--public-dataset semianalysis_cc_traces_weka_062126'), {
+    code: 2,
+  });
+  expect(refused.stderr).toContain('has rules that loadgen cannot meet');
+  expect(refused.stderr).toContain('every session has been idle for 10 s');
+  expect(refused.sent).toEqual([]);
+
+  const { summary, records, last } = await profile(
+    line('--input-file weka.jsonl --custom-dataset-type weka_trace --unsafe-override'),
+    { files: { 'weka.jsonl': jsonLines(['one', 'two'].map(trace)) } },
+  );
+  expect(summary().run_info.submission_valid).toBe(false);
+  expect(summary().theoretical_prefix_cache_hit.avg).toBeGreaterThan(0);
+  expect(new Set(records().map(({ metadata }) => metadata.agent_depth))).toEqual(new Set([0, 1]));
+  expect(last.body.ignore_eos).toBe(true);
+});
+
 test('a sweep resets the cache before each run, reports failures, and prints as a command', async () => {
   const place = workspace();
   const server = await mockServer(

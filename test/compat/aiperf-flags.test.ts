@@ -7,14 +7,11 @@ import { makePlan } from '../../src/options/make-plan.js';
 import { SILENT } from '../../src/run/run.js';
 import { scratch } from '../support/cli.js';
 
+const TRACE = [0, 500, 1000].map((timestamp) => ({ timestamp, input_length: 9, output_length: 3 }));
+
 /** Translates a line, and checks that loadgen accepts each run of it. Nothing is sent. */
-async function translate(line) {
+async function translate(line, rows = TRACE) {
   const folder = scratch();
-  const rows = [0, 500, 1000].map((timestamp) => ({
-    timestamp,
-    input_length: 9,
-    output_length: 3,
-  }));
   const trace = join(folder, 'trace.jsonl');
   writeFileSync(trace, rows.map((row) => JSON.stringify(row)).join('\n'));
 
@@ -180,4 +177,23 @@ test('lists make a grid of runs, each with a folder and a seed of its own', asyn
     ['a/concurrency_8__mean_10', 8, 10, 7],
     ['a/concurrency_8__mean_20', 8, 20, 8],
   ]);
+});
+
+test('--concurrency counts the sessions of a file, and each root of a DAG runs once', async () => {
+  const turn = { messages: [{ role: 'user', content: 'Hello' }] };
+  const dag = [
+    { session_id: 'a', turns: [{ ...turn, forks: ['child'] }] },
+    { session_id: 'child', turns: [turn] },
+    { session_id: 'b', turns: [turn] },
+  ];
+  const graphs = await translate(
+    '--input-file TRACE --custom-dataset-type dag_jsonl --concurrency 3',
+    dag,
+  );
+  expect(graphs.options).toMatchObject({ sessions: 3, sessionCount: 2 });
+  expect(graphs.options).not.toHaveProperty('requests');
+
+  const linked = TRACE.map((row) => ({ ...row, session_id: 'a' }));
+  const { options } = await translate('--input-file TRACE --concurrency 3', linked);
+  expect(options).toMatchObject({ traceSpeed: 1, multiTurn: true, maxConversations: 3 });
 });

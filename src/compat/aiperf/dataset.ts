@@ -3,11 +3,15 @@
 import { conflict } from '../../core/errors.js';
 import { printable } from '../../io/text.js';
 import { readChoice, readNonNegative, readPositive, readShare } from '../../io/values.js';
+import { makePlan } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/parse.js';
+import { terminalNotifier } from '../../terminal/print.js';
+import type { DatasetKind } from '../../workload/dataset/container.js';
 import type { CommandLine } from '../command-line.js';
 import { unsupportedFlag } from '../flag-table.js';
 import { type AiperfArgs, readName, readSeconds } from './args.js';
 import { choiceName } from './endpoint-types.js';
+import { hasEnd } from './load.js';
 import { readOutputLength, readPrefixes } from './prompts.js';
 
 interface DatasetType {
@@ -93,15 +97,27 @@ function readSource({ line, native }: AiperfArgs): Source | undefined {
   return { ...named, path, type: named?.type ?? line.read('--custom-dataset-type', readType) };
 }
 
-/** A trace follows its times unless told not to. Other files do so only with --fixed-schedule. */
-async function isTimed({ line, native }: AiperfArgs, { path, type }: Source): Promise<boolean> {
-  if (line.has('--no-fixed-schedule') || native.traceTimes === false) return false;
-  if (line.has('--fixed-schedule')) return true;
-  if (type !== undefined && (type.hasSessions || !type.isTrace)) return false;
-  if (path.startsWith('hf://')) return false;
-
+/** What the first rows show. Null for a hub's dataset, and for rows to embed, rank or transcribe. */
+async function kindOf({ type, native }: AiperfArgs, path: string): Promise<DatasetKind | null> {
+  if (path.startsWith('hf://') || type.task !== 'generate') return null;
   const { sniffDataset } = await import('../../workload/dataset/container.js');
-  return (await sniffDataset(path, native.datasetColumn ?? null, native.datasetEncoding)).isTrace;
+  return sniffDataset(path, native.datasetColumn ?? null, native.datasetEncoding);
+}
+
+/** A trace follows its times unless told not to. Other files do so only with --fixed-schedule. */
+function isTimed({ line, native }: AiperfArgs, isTimedTrace: boolean): boolean {
+  if (line.has('--no-fixed-schedule') || native.traceTimes === false) return false;
+  return line.has('--fixed-schedule') || isTimedTrace;
+}
+
+async function countSessions({ native }: AiperfArgs, path: string): Promise<number | undefined> {
+  const { plan } = await makePlan({ dataset: path, datasetEncoding: native.datasetEncoding });
+  const dataset = plan.workload.parts[0]?.dataset;
+  if (!dataset) return undefined;
+  const { openIndex } = await import('../../workload/dataset/dataset-index.js');
+  const index = await openIndex(dataset, terminalNotifier);
+  index.close();
+  return index.facts.rows;
 }
 
 function readSchedule(line: CommandLine, type: DatasetType | undefined): RunOptions {
@@ -151,14 +167,21 @@ export async function translateDataset(args: AiperfArgs): Promise<RunOptions | n
   const { path, type } = source;
   const longest = line.integer('--synthesis-max-isl');
   const contextLimit = line.integer('--max-context-length');
-  const hasOwnLengths = type?.isTrace === true || args.type.task !== 'generate';
+  const kind = await kindOf(args, path);
+  const isTrace = type === undefined ? kind?.isTrace || kind?.sessions === 'weka' : type.isTrace;
+  const hasOwnLengths = isTrace === true || args.type.task !== 'generate';
+  const hasSessions = type?.hasSessions === true || kind?.sessions !== undefined;
+  const isTimedTrace = isTrace === true && kind?.isTrace === true;
+  // Without a limit, each root of a DAG file runs once.
+  const runsOnce = kind?.sessions === 'aiperf-dag' && !hasEnd(args);
   return {
     dataset: path,
     ...source.options,
-    ...((await isTimed(args, source)) ? readSchedule(line, type) : readOrder(args, type)),
+    ...(isTimed(args, isTimedTrace) ? readSchedule(line, type) : readOrder(args, type)),
     ...readPrefixes(line),
     ...readPauses(line),
-    ...(type?.hasSessions && { multiTurn: true, sessionStart: readSessionStart(line) }),
+    ...(runsOnce && { sessionCount: await countSessions(args, path) }),
+    ...(hasSessions && { multiTurn: true, sessionStart: readSessionStart(line) }),
     ...(longest !== undefined && { datasetFilter: [`input=..${longest}`] }),
     ...(contextLimit !== undefined && { contextLimit, tooLong: 'drop' }),
     outputTokens: hasOwnLengths ? undefined : readOutputLength(line),

@@ -28,6 +28,13 @@ function hasSessions(workload: RunOptions): boolean {
   return workload.multiTurn === true || workload.turns !== undefined;
 }
 
+/** `--concurrency` beside a rate or a trace, where it caps the open sessions. */
+function capOf(concurrency: number | undefined, workload: RunOptions): RunOptions {
+  return hasSessions(workload)
+    ? { maxConversations: concurrency }
+    : { maxConcurrency: concurrency };
+}
+
 function userPacing(line: CommandLine, rate: number, workload: RunOptions): Pacing {
   const users = line.integer('--num-users');
   if (users === undefined || !hasSessions(workload)) {
@@ -66,7 +73,7 @@ function ratePacing(line: CommandLine, rate: number, workload: RunOptions): Paci
       ...(rampS === undefined ? { rate } : { stage: rampStages(line, rate, rampS) }),
       arrival,
       burstiness,
-      [hasSessions(workload) ? 'maxConversations' : 'maxConcurrency']: concurrency,
+      ...capOf(concurrency, workload),
     },
   };
 }
@@ -88,7 +95,7 @@ function readPacing({ line, native }: AiperfArgs, workload: RunOptions): Pacing 
     const concurrency = line.integer('--concurrency');
     return {
       phase: { type: 'fixed_schedule', concurrency },
-      options: { maxConcurrency: concurrency },
+      options: capOf(concurrency, workload),
     };
   }
   if (userRate !== undefined) return userPacing(line, userRate, workload);
@@ -100,16 +107,23 @@ function readPacing({ line, native }: AiperfArgs, workload: RunOptions): Pacing 
   return { phase: { type: 'concurrency', concurrency }, options: { [cap]: concurrency } };
 }
 
-function readEnd({ line, native }: AiperfArgs, workload: RunOptions): RunOptions {
+/** Whether a flag says when the run ends. */
+export function hasEnd({ line, native }: AiperfArgs): boolean {
+  const flags = ['--benchmark-duration', '--conversation-num', '--request-count', '--scenario'];
+  const nativeEnd = native.duration ?? native.requests ?? native.stage ?? native.sessionCount;
+  return nativeEnd !== undefined || flags.some((flag) => line.isPresent(flag));
+}
+
+function readEnd(args: AiperfArgs, workload: RunOptions): RunOptions {
+  if (!hasEnd(args)) {
+    const endsWithFile = (workload.traceSpeed ?? workload.sessionCount) !== undefined;
+    return endsWithFile ? {} : { requests: DEFAULT_REQUESTS };
+  }
+
+  const { line } = args;
   const duration = readSeconds(line, '--benchmark-duration');
   const sessions = line.integer('--conversation-num');
   const requests = line.integer('--request-count');
-  const limits = [duration, sessions, requests, workload.traceSpeed];
-  const nativeLimits = [native.duration, native.requests, native.stage, native.sessionCount];
-  if ([...limits, ...nativeLimits].every((limit) => limit === undefined)) {
-    return { requests: DEFAULT_REQUESTS };
-  }
-
   const drain = duration && `${line.readOrDefault('--benchmark-grace-period', readNonNegative)}s`;
   if (hasSessions(workload)) return { duration, drain, requests, sessionCount: sessions };
   const count = sessions && requests ? Math.min(sessions, requests) : (sessions ?? requests);

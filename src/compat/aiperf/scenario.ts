@@ -27,5 +27,5 @@ export function translateScenario({ line, notifier }: AiperfArgs): RunOptions {
   notifier.note(`The result is not valid for ${AGENTX}, since these rules are not met:\n${rules}`);
   line.markUsed('--streaming');
   const duration = line.isPresent('--benchmark-duration') ? undefined : AGENTX_DURATION;
-  return { stream: true, ignoreEos: true, ...(duration && { duration, requests: undefined }) };
+  return { stream: true, ignoreEos: true, ...(duration && { duration }) };
 }
