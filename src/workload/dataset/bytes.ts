@@ -177,7 +177,7 @@ export async function* readText(file: DatasetFile): AsyncGenerator<TextChunk> {
       // Detection is slow, which adds up over a folder, and more ASCII would tell it nothing new.
       const sample = isAscii(chunk) ? chunk.subarray(0, ASCII_SAMPLE_BYTES) : chunk;
       source = await decoderFor(sample, file.encoding);
-      bytes = Buffer.from(source.decoder.write(chunk));
+      if (isNamed || source.encoding !== 'ascii') bytes = Buffer.from(source.decoder.write(chunk));
       isTranscoded = isNamed || !bytes.equals(chunk);
     } else if (isTranscoded) {
       bytes = Buffer.from(source.decoder.write(chunk));

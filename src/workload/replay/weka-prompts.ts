@@ -14,9 +14,26 @@ interface SharedPrefix {
   readonly blocks: number;
 }
 
+/** Nearly every block has one successor, and a map for each would be most of the time to read. */
 interface BlockNode {
-  next?: Map<number, BlockNode>;
-  latest?: WekaRequest;
+  readonly id: number;
+  first: BlockNode | null;
+  others: Map<number, BlockNode> | null;
+  latest: WekaRequest | null;
+}
+
+function blockNode(id: number): BlockNode {
+  return { id, first: null, others: null, latest: null };
+}
+
+function childOf(node: BlockNode, id: number): BlockNode {
+  node.first ??= blockNode(id);
+  if (node.first.id === id) return node.first;
+
+  node.others ??= new Map();
+  const child = node.others.get(id) ?? blockNode(id);
+  node.others.set(id, child);
+  return child;
 }
 
 export interface PrefixMatches {
@@ -27,7 +44,7 @@ export interface PrefixMatches {
 
 /** `requests` are in order of time. Of equal matches, the latest is taken. */
 export function matchPrefixes(requests: readonly WekaRequest[]): PrefixMatches {
-  const root: BlockNode = {};
+  const root = blockNode(-1);
   const matches = new Map<WekaRequest, SharedPrefix>();
   const ids = new Set<number>();
   let nodes = 0;
@@ -36,10 +53,8 @@ export function matchPrefixes(requests: readonly WekaRequest[]): PrefixMatches {
     let node = root;
     let [match, blocks]: [WekaRequest | undefined, number] = [undefined, 0];
     for (const id of request.hashIds) {
-      node.next ??= new Map();
-      const child = node.next.get(id) ?? {};
-      if (child.latest === undefined) {
-        node.next.set(id, child);
+      const child = childOf(node, id);
+      if (child.latest === null) {
         ids.add(id);
         nodes++;
       } else {
