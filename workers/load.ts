@@ -60,8 +60,17 @@ async function work(task: WorkerTask, opened: OpenReader): Promise<WorkerResult>
   await prefetcher.fill();
   if (backend.framing !== 'grpc') await warmUp(task, reader);
   const recorder = new Recorder(plan, task.file, transports);
+  const checker = plan.answers && (await import('./answer-checker.js')).AnswerChecker.open(task);
 
-  const context = { task, backend, transports, reader, prefetcher, recorder };
+  const context = {
+    task,
+    backend,
+    transports,
+    reader,
+    prefetcher,
+    recorder,
+    checker: await checker,
+  };
   const endUs = await serve(context, fallbackReason);
   const writeError = await recorder.close(endUs);
   await Promise.allSettled([builder.close(), ...transports.map((transport) => transport.close())]);

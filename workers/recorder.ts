@@ -1,3 +1,4 @@
+import type { CheckRecord } from '../src/core/answers.js';
 import { isTranscription } from '../src/core/media.js';
 import { userOutputLimit } from '../src/core/output-limit.js';
 import type { Plan } from '../src/core/plan.js';
@@ -90,6 +91,8 @@ export function makeRecord(
     clearedUs: scheduled.clearedUs,
     sentUs: sinceZeroOrNull(observation.sentUs),
     connectUs: Math.round(observation.connectUs),
+    roundTripUs: observation.roundTripUs ?? null,
+    serverReport: observation.serverReport ?? null,
     firstUs: sinceZeroOrNull(observation.firstUs),
     answerUs,
     lastUs,
@@ -120,13 +123,13 @@ export function makeRecord(
     uploadUs: observation.uploadUs ?? null,
     bodyChecksum: prepared.checksum,
     eventsUs: plan.recordEvents
-      ? reply.times
+      ? reply.tokens.times
           .timedUs()
           .slice(0, observation.events)
           .map((atUs) => (Number.isNaN(atUs) ? null : sinceZero(atUs)))
       : null,
-    eventChoices: plan.recordEvents ? reply.times.choices : null,
-    text: plan.recordEvents || needsCount ? redactReply(reply.asideText + reply.replyText) : null,
+    eventChoices: plan.recordEvents ? reply.tokens.times.choices : null,
+    text: plan.recordEvents || needsCount ? redactReply(reply.kept?.all ?? '') : null,
   };
 }
 
@@ -135,6 +138,7 @@ export class Recorder {
   readonly metrics: RunMetrics;
   private readonly file: LogWriter | null;
   private records: RequestRecord[] = [];
+  private checks: CheckRecord[] = [];
   private readonly gaps = new Map<string, GapGroup>();
   private lastGroup: GapGroup | null = null;
   private loopDelay = new SparseHistogram();
@@ -165,6 +169,10 @@ export class Recorder {
       const gapUs = (timesUs[event] as number) - (timesUs[before] as number);
       if (gapUs >= 0) histogram.record(Math.round(gapUs), gapWeight);
     }
+  }
+
+  addCheck(check: CheckRecord): void {
+    this.checks.push(check);
   }
 
   onTick(atUs: number, lateUs: number): void {
@@ -210,6 +218,7 @@ export class Recorder {
     const block: Block = {
       atUs: Math.round(atUs),
       records: this.records,
+      ...(this.checks.length > 0 && { checks: this.checks }),
       gaps: [...this.gaps.values()].map(({ labels, histogram }) => ({
         labels,
         series: histogram.toData(),
@@ -218,6 +227,7 @@ export class Recorder {
       connectionsOpened: connections - this.connectionsWritten,
     };
     this.records = [];
+    this.checks = [];
     this.gaps.clear();
     this.lastGroup = null;
     this.loopDelay = new SparseHistogram();

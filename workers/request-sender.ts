@@ -11,6 +11,7 @@ import { UploadTimer } from '../src/engine/exchange/upload-timer.js';
 import type { ScheduledRequest } from '../src/engine/schedule/admission.js';
 import { durationsOf } from '../src/results/metrics/durations.js';
 import type { SocketReader } from '../src/transport/socket/socket.js';
+import type { AnswerChecker, PreparedCheck } from './answer-checker.js';
 import { type HeartbeatListener, startHeartbeat } from './heartbeat.js';
 import type { RequestPrefetcher } from './prefetcher.js';
 import { makeRecord, type RecordContext, type Recorder } from './recorder.js';
@@ -30,6 +31,8 @@ export interface WorkerContext {
   readonly reader: SocketReader;
   readonly prefetcher: RequestPrefetcher;
   readonly recorder: Recorder;
+  /** Present with `--check-answers`. */
+  readonly checker?: AnswerChecker;
 }
 
 /** undici holds a body until its reply ends. Detaching it lets the next minor collection free it. */
@@ -68,7 +71,8 @@ export class RequestSender implements HeartbeatListener {
       redact: redactor(secrets, context.backend),
       redactReply: replyRedactor(secrets, context.backend),
     };
-    this.keepsAllText = plan.recordEvents || plan.workload.tokenizer !== null;
+    this.keepsAllText =
+      plan.recordEvents || plan.workload.tokenizer !== null || context.checker !== undefined;
     this.queue = new SendQueue(
       context.reader,
       zeroUs,
@@ -155,7 +159,7 @@ export class RequestSender implements HeartbeatListener {
     session: WorkerSession | null,
   ): void {
     if (this.isFinished) return;
-    const { backend, transports, recorder } = this.context;
+    const { backend, transports, recorder, checker } = this.context;
     const { request } = prepared;
     const hasNextTurn = scheduled.turn + 1 < scheduled.turns;
     const isReplyUsed = hasNextTurn && prepared.usesReplies;
@@ -166,13 +170,17 @@ export class RequestSender implements HeartbeatListener {
       this.open.delete(exchange);
       const { outcome, events, lastUs, endUs } = observation;
       const record = makeRecord(this.settings, scheduled, prepared, reply, observation, session);
+      if (checker) Object.assign(record, { replyState: checker.examine(reply, observation) });
       if (outcome === 'succeeded') {
         sample.end(events, endUs - (lastUs ?? endUs));
-        if (session !== null && isReplyUsed) session.replies[scheduled.turn] = reply.message();
+        if (session !== null && isReplyUsed)
+          session.replies[scheduled.turn] = reply.kept?.message();
       }
       if (session?.isOver) this.forget(scheduled.conversation);
-      this.report(scheduled, record);
-      if (scheduled.conversation >= 0) recorder.add(record, reply.times);
+      const check = record.replyState && !this.isFinished ? checker?.checkAfter(prepared) : null;
+      if (check) this.sendCheck(check, scheduled, record);
+      else this.report(scheduled, record, record.endUs);
+      if (scheduled.conversation >= 0) recorder.add(record, reply.tokens.times);
     };
     const upload = prepared.media ? new UploadTimer(() => releaseBody(request)) : null;
     const exchange = new Exchange(reply, this.settings, onSettled, sample, upload);
@@ -182,13 +190,29 @@ export class RequestSender implements HeartbeatListener {
     else exchange.start(transports[prepared.replica] as Transport, request);
   }
 
+  /** A check takes over the slot of the request that it follows, so the cap stays exact. */
+  private sendCheck(check: PreparedCheck, followed: ScheduledRequest, record: RequestRecord): void {
+    const { transports, recorder } = this.context;
+    const exchange = new Exchange(check.reply, this.settings, (observation) => {
+      this.open.delete(exchange);
+      recorder.addCheck(check.examine(observation));
+      this.report(followed, record, Math.round(observation.endUs - this.settings.zeroUs));
+    });
+    this.open.add(exchange);
+    // The connection that has just ended is free again only after this call stack.
+    setImmediate(() => {
+      if (!exchange.abandoned)
+        exchange.start(transports[record.replica] as Transport, check.request);
+    });
+  }
+
   private forget(conversation: number): void {
     this.sessions.delete(conversation);
     this.context.prefetcher.builder.forget(conversation);
   }
 
   /** Queues a completion for the scheduler, in the `COMPLETION` layout. */
-  private report(scheduled: ScheduledRequest, record: RequestRecord): void {
+  private report(scheduled: ScheduledRequest, record: RequestRecord, freedUs: number): void {
     const { ttft, e2e, tpot } = durationsOf(record);
     const { conversation, turn, turns } = scheduled;
     const isAwaited = turn + 1 < turns || Atomics.load(this.context.task.slots, 0) === SLOTS.full;
@@ -200,7 +224,7 @@ export class RequestSender implements HeartbeatListener {
       conversation,
       turn,
       OUTCOMES.indexOf(record.outcome),
-      record.endUs,
+      freedUs,
       record.outputTokens ?? 0,
       (record.sentUs ?? Number.NaN) - record.dueUs,
       ttft ?? Number.NaN,

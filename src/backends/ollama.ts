@@ -13,6 +13,7 @@ import {
 import { chatTool } from './messages/chat.js';
 import { ollamaImages } from './messages/media.js';
 import { ollamaMessages } from './messages/ollama.js';
+import { readOllamaReport } from './server-report.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 
 function decode(frame: Buffer, reply: ReplySink, stream: boolean): void {
@@ -35,6 +36,7 @@ function decode(frame: Buffer, reply: ReplySink, stream: boolean): void {
 
   const cached = asCount(line.prompt_eval_cached_count);
   reply.usage(asCount(line.prompt_eval_count), asCount(line.eval_count), cached);
+  readOllamaReport(line, reply);
   reportFinish(line.done_reason, reply);
   reply.end();
 }

@@ -15,6 +15,7 @@ import {
   unexpectedFrame,
 } from './frame.js';
 import { chatMessage, chatTool } from './messages/chat.js';
+import { readOpenAiReport } from './server-report.js';
 import { type BackendSettings, jsonBody } from './settings.js';
 
 /** Content is text or, from some servers, a list of typed parts. */
@@ -80,6 +81,7 @@ function readUsage(usage: JsonObject, reply: ReplySink): void {
 export function readCompletion(completion: JsonObject, reply: ReplySink): void {
   for (const choice of asList(completion.choices)) readChoice(asObject(choice), reply);
   if (isJsonObject(completion.usage)) readUsage(completion.usage, reply);
+  readOpenAiReport(completion, reply);
 }
 
 function decodeStream(frame: Buffer, reply: ReplySink): void {

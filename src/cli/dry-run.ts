@@ -131,6 +131,9 @@ function totalLines(plan: Plan, preview: Preview): string[] {
             ],
           ]
         : []),
+      ...(plan.answers
+        ? [['Checks', `${formatShare(plan.answers.share)} more requests, and a baseline first`]]
+        : []),
       ...shareRow('Models', preview.by_model, examined),
       ...shareRow('Workloads', preview.by_workload, examined),
     ],

@@ -43,6 +43,7 @@ function checkSamePlan(first: SourceRun, others: readonly SourceRun[]): void {
     ...planIdentity(plan),
     slos: plan.slos,
     floors: plan.floors,
+    wrongAnswers: plan.answers?.limit,
   });
   for (const other of others) {
     const found = differences(identity(first), identity(other));

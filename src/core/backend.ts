@@ -1,4 +1,5 @@
 import type { BatchTask } from './batch.js';
+import type { ServerReport } from './record.js';
 import type { MediaPart, Turn } from './turn.js';
 
 /**
@@ -56,6 +57,8 @@ export interface ReplySink {
     /** The part of `outputTokens` that is reasoning. */
     reasoningTokens?: number | null,
   ): void;
+  /** The server's own timings and draft counts. Each that is given replaces the last. */
+  serverReport?(report: ServerReport): void;
   /** Why generation stopped, such as `length`. It completes the reply; `abort` and the like fail it. */
   finish(reason: string): void;
   /** The protocol's end marker. It also marks the reply as complete. */

@@ -127,6 +127,8 @@ export const FINDING_CODES = {
   'cap-limited': 'Requests waited for a slot, so the server saw less load than was offered',
   'client-limited': 'The client distorted the run',
   'clock-offset': "A pod's clock was far from the coordinator's",
+  'answers-unchecked': '`--check-answers` could not have shown that answers got worse',
+  'bad-answers': 'Replies were wrong, empty, looping or swapped, beyond the unloaded baseline',
   'coordinator-lost': 'The coordinator was lost, and the run was rebuilt from what had been copied',
   'counter-reset': "A server's counter decreased during the run, as after a restart",
   'dataset-shared': "A study's trials draw from one dataset, so rows can be served from a cache",
@@ -198,6 +200,7 @@ export type Severity = 'error' | 'warning' | 'info';
 /** Every other finding is a warning. */
 const SEVERITIES: Partial<Record<FindingCode, Severity>> = {
   'analysis-failed': 'error',
+  'bad-answers': 'error',
   'client-limited': 'error',
   'coordinator-lost': 'error',
   'lone-request-failed': 'error',

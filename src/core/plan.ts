@@ -1,3 +1,4 @@
+import type { AnswerChecks } from './answers.js';
 import type { BatchTask } from './batch.js';
 import type { Dialect } from './dialect.js';
 import type { Finding } from './finding.js';
@@ -169,6 +170,8 @@ export interface Plan {
   readonly goodput?: readonly RequestLimit[];
   readonly hardware?: Hardware;
   readonly scraping?: Scraping;
+  /** Present with `--check-answers`. */
+  readonly answers?: AnswerChecks;
   /** The configuration's name in reports. Present with `--label`. */
   readonly label?: string;
   /** Present with `--strict`. */

@@ -1,3 +1,4 @@
+import type { ReplyState } from './answers.js';
 import type { MediaCounts } from './media.js';
 
 export type Outcome = 'succeeded' | 'failed' | 'cancelled';
@@ -29,6 +30,19 @@ export type TpotObstacle = 'fewer-tokens' | 'hidden-tokens' | 'uncounted';
 export type TpotBasis =
   { readonly spanUs: number; readonly tokens: number; readonly gaps: number } | TpotObstacle;
 
+/** What a server says of its own work on one request. Each is absent or null unless it is given. */
+export interface ServerReport {
+  /** Loading the model, and any wait for that. */
+  readonly loadUs?: number | null;
+  readonly queueUs?: number | null;
+  /** From leaving the queue to the first token. */
+  readonly prefillUs?: number | null;
+  /** Speculative decoding: the steps that verified a draft, and the tokens drafted and accepted. */
+  readonly draftSteps?: number | null;
+  readonly draftTokens?: number | null;
+  readonly acceptedTokens?: number | null;
+}
+
 /** The measurements of one exchange with the server. Instants are in microseconds. */
 export interface Observation {
   readonly outcome: Outcome;
@@ -40,6 +54,9 @@ export interface Observation {
   readonly connectUs: number;
   /** From `sentUs` until the last byte left this host. Measured only for a request with media. */
   readonly uploadUs?: number | null;
+  /** The kernel's measure of its connection's TCP handshake. Older records lack these two. */
+  readonly roundTripUs?: number | null;
+  readonly serverReport?: ServerReport | null;
   /** The first token event; null without one, and for a reply that was not streamed. */
   readonly firstUs: number | null;
   /** The first event of reply text or a tool call, after any reasoning. Older records lack it. */
@@ -113,6 +130,8 @@ export interface RequestRecord extends Observation {
   readonly askedTokens: number;
   /** Null without media. Older records lack it. */
   readonly media?: SentMedia | null;
+  /** Null without `--check-answers`, or without a reply. Older records lack it. */
+  readonly replyState?: ReplyState | null;
   /** The CRC-32 of the request's body. */
   readonly bodyChecksum: number;
   /** With `--record-events`: each token event's instant, or null for one that is untimed. */

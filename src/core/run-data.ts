@@ -1,4 +1,5 @@
 /** What a run writes as it goes. A run has one part for each host that sent load. */
+import type { CheckRecord } from './answers.js';
 import type { Shard, TimestampSource } from './plan.js';
 import type { RequestRecord } from './record.js';
 
@@ -26,6 +27,8 @@ export interface Block {
   readonly atUs: number;
   /** The requests that ended in it. */
   readonly records: readonly RequestRecord[];
+  /** The answer checks that ended in it. Absent without any. */
+  readonly checks?: readonly CheckRecord[];
   /** The token gaps of those that succeeded. */
   readonly gaps: readonly { readonly labels: Labels; readonly series: HistogramData }[];
   /** How late the worker's heartbeats were. */

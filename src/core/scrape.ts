@@ -1,12 +1,15 @@
 /** The values read from a server's Prometheus pages, under server-independent names. */
 
 /** Shares run from 0 to 1. */
-export type Gauge = 'waiting' | 'running' | 'kvUsage' | 'prefixHitShare' | 'gpuUse' | 'powerW';
+export type Gauge =
+  'waiting' | 'running' | 'kvUsage' | 'prefixHitShare' | 'gpuUse' | 'powerW' | 'acceptanceLength';
 
 export type Counter =
   | 'prefixHits'
   | 'prefixQueries'
   | 'preemptions'
+  | 'draftSteps'
+  | 'acceptedTokens'
   | 'inputTokens'
   | 'outputTokens'
   | 'ttftSumS'

@@ -179,6 +179,60 @@ export interface MediaSummary {
   readonly upload_share_of_ttft: number | null;
 }
 
+/** In the order in which a request passes them. `unexplained` is what the others leave. */
+export const TTFT_PARTS = [
+  'client_wait',
+  'connect',
+  'upload',
+  'round_trip',
+  'server_load',
+  'server_queue',
+  'server_prefill',
+  'unexplained',
+] as const;
+
+export type TtftPart = (typeof TTFT_PARTS)[number];
+
+/** Means that add up to `total`, the mean TTFT from due of the same requests. */
+export interface TtftBreakdown extends Readonly<Record<TtftPart, number | null>> {
+  /** The streamed successes: if the server timed some of them, those alone. */
+  readonly requests: number;
+  readonly total: number;
+}
+
+/** Of the successes for which the server counted drafts. */
+export interface SpeculationSummary {
+  readonly requests: number;
+  /** Tokens for each step: 1, plus the accepted tokens over the steps. */
+  readonly acceptance_length: number;
+  /** Accepted tokens over drafted ones. */
+  readonly acceptance_rate: number;
+}
+
+/** How many replies were examined, and how many had each flaw. */
+export interface FlawCounts {
+  readonly checked: number;
+  readonly empty: number;
+  readonly garbage: number;
+  readonly looping: number;
+}
+
+export interface CheckedAnswers extends FlawCounts {
+  /** Checks whose reply lacks their code. */
+  readonly wrong: number;
+  /** Checks that failed or were cancelled. `checked` leaves them out. */
+  readonly unanswered: number;
+  /** Replies of any kind that hold another request's code. */
+  readonly foreign: number;
+  /** The workload's own first turns. Null when their length is forced. */
+  readonly replies: FlawCounts | null;
+}
+
+export interface AnswersSummary extends CheckedAnswers {
+  /** The same, from the idle server. */
+  readonly baseline: CheckedAnswers;
+}
+
 export interface Level {
   readonly mean: number;
   readonly max: number;
@@ -200,6 +254,8 @@ export interface ServerMetricsSummary {
   readonly power_w: Level | null;
   readonly prefix_hit_share: number | null;
   readonly preemptions: number | null;
+  /** Of speculative decoding. Older summaries lack it. */
+  readonly acceptance_length?: number | null;
   readonly input_tokens: number | null;
   readonly output_tokens: number | null;
   readonly ttft_mean_ms: number | null;
@@ -250,6 +306,10 @@ export interface Summary<Code extends string = FindingCode> {
     readonly input_tokens_per_s?: number | null;
   };
   readonly latency_ms: Readonly<Record<Metric, Statistics | null>>;
+  /** Older summaries lack these three. */
+  readonly answers?: AnswersSummary | null;
+  readonly ttft_breakdown_ms?: TtftBreakdown | null;
+  readonly speculative_decoding?: SpeculationSummary | null;
   /** Null without sessions. Older summaries lack it. */
   readonly sessions?: SessionsSummary | null;
   /** Present when a request carried images, audio or video. */

@@ -40,6 +40,8 @@ export const DEFERRED_READ_US = 200_000;
 export interface RequestHandle {
   /** Time spent waiting for a new connection; 0 on one that was open. */
   readonly connectUs: number;
+  /** The connection's round trip, where the kernel gives it. */
+  readonly roundTripUs?: number | null;
   /** Ends the request. What is reported afterwards is ignored. */
   abort(): void;
   /** Delivers the bytes that have arrived and are still unread. */

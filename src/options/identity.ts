@@ -18,6 +18,7 @@ export function planIdentity(plan: Plan): Readonly<Record<string, unknown>> {
     dialect,
     extraBody,
     ...(plan.target.connectionReuse === 'never' && { connectionReuse: 'never' }),
+    ...(plan.answers && { checkShare: plan.answers.share }),
     load: plan.load,
     workload: workloadIdentity(plan.workload),
   };

@@ -1,13 +1,15 @@
+import { isAnswerSlo } from '../core/answers.js';
 import { conflict, userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import { leavesOf } from '../core/json.js';
 import { isTranscription } from '../core/media.js';
-import { userOutputLimit } from '../core/output-limit.js';
+import { userOutputLimit, WITHOUT_IGNORE_EOS } from '../core/output-limit.js';
 import { PLAN_FORMAT, type Plan, type Secrets, type Shard, type Target } from '../core/plan.js';
 import { hasMarker } from '../core/secrets.js';
 import { printable } from '../io/text.js';
 import { amountOf } from '../io/values.js';
 import { isFloor } from '../results/metrics/floors.js';
+import { answerChecksOf } from './answers.js';
 import { describeBackend } from './backend-needs.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
 import { loadOf } from './load.js';
@@ -105,9 +107,6 @@ function withOneOutputLimit(
   return parseRunOptions({ ...options.given, outputTokens: limit });
 }
 
-/** Back ends whose protocol cannot ask for a fixed length. */
-const WITHOUT_IGNORE_EOS = /^(anthropic|ollama|tgi)$|\.(ya?ml|json)$/i;
-
 function warnOfUnsentIgnoreEos(
   { backend, ignoreEos, extraBody }: Target,
   notifier?: Notifier,
@@ -156,7 +155,8 @@ export async function makePlan(
     target,
     load: loadOf(options, workload.timed),
     workload,
-    slos: options.slo.filter((slo) => !isFloor(slo)),
+    slos: options.slo.filter((slo) => !isFloor(slo) && !isAnswerSlo(slo)),
+    answers: answerChecksOf(options, target),
     ...reportingOf(options),
     ...(options.label !== null && { label: options.label }),
     ...(options.strict && { strict: true }),

@@ -34,6 +34,7 @@ function idleRules(options: ParsedOptions, { load, target, workload }: Plan): Id
     [['inputTokens'], hasOnlyDatasets, 'when every workload has a dataset'],
     [['prefixCount', 'prefixShare'], parts.every((part) => !part.prefix), 'without a prefix'],
     [['imageSize', 'imageFormat', 'imagePool'], parts.every((it) => !it.images), 'with --images 0'],
+    [['checkShare'], !options.checkAnswers, 'without --check-answers'],
     [['audioSampleRate'], parts.every((part) => !part.audio), 'without --audio-seconds'],
     [['datasetMedia', 'allowOutsidePaths'], parts.every((it) => !it.dataset), 'without --dataset'],
     [['inputTokens', 'prefixTokens'], isTranscription(target), 'on a transcription'],

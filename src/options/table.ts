@@ -34,6 +34,7 @@ import {
 } from './parsers/load.js';
 import { readAudioSeconds, readImageSize } from './parsers/media.js';
 import {
+  readCheckShare,
   readGoodput,
   readLabel,
   readMetricsUrl,
@@ -644,6 +645,18 @@ const RESULT_OPTIONS = {
     help: 'a limit on each request, such as ttft=500ms, tpot=50ms or e2e=10s; repeatable',
     parse: readGoodput,
     repeatable: true,
+  },
+  checkAnswers: {
+    usage: '--check-answers',
+    help: 'add requests with known answers, and examine replies; --slo wrong_answers=0% gates on it',
+    type: 'switch',
+    parse: readSwitch,
+    default: false,
+  },
+  checkShare: {
+    usage: '--check-share <share>',
+    help: 'checks for each request (default: 5%, or up to 25% in a short run)',
+    parse: readCheckShare,
   },
   serverMetrics: {
     usage: '--server-metrics <url>',

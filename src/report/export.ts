@@ -2,6 +2,7 @@ import type { Plan } from '../core/plan.js';
 import type { RequestRecord } from '../core/record.js';
 import { METRICS } from '../core/summary.js';
 import { durationsOf, type RequestMetric, tpotObstacle } from '../results/metrics/durations.js';
+import { ttftParts } from '../results/metrics/ttft-breakdown.js';
 import { toMs } from '../results/stats/histogram.js';
 import { readWholeRun } from '../results/store/damage.js';
 import { readPlan } from '../results/store/run-folder.js';
@@ -62,6 +63,16 @@ const MEDIA_COLUMNS: readonly Column[] = [
   ['upload_ms', (record) => ms(record.uploadUs ?? null)],
 ];
 
+const TTFT_PART_COLUMNS: readonly Column[] = [
+  ['round_trip_ms', (record) => ms(record.roundTripUs ?? null)],
+  ['server_load_ms', (record) => ms(record.serverReport?.loadUs ?? null)],
+  ['server_queue_ms', (record) => ms(record.serverReport?.queueUs ?? null)],
+  ['server_prefill_ms', (record) => ms(record.serverReport?.prefillUs ?? null)],
+  ['ttft_unexplained_ms', (record) => ms(ttftParts(record)?.unexplained ?? null)],
+];
+
+const REPLY_STATE_COLUMN: Column = ['reply_state', (record) => record.replyState ?? null];
+
 const EVENT_COLUMNS: readonly Column[] = [
   ['event_times_ms', (record) => record.eventsUs?.map(ms) ?? null],
   ['text', (record) => record.text],
@@ -81,6 +92,8 @@ function columnsOf(plan: Plan): readonly Column[] {
     ['items', (record) => record.items ?? null],
     durationColumn('ttfa'),
     durationColumn('ttfa_from_due'),
+    ...TTFT_PART_COLUMNS,
+    ...(plan.answers ? [REPLY_STATE_COLUMN] : []),
   ];
 }
 

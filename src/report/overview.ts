@@ -118,6 +118,28 @@ function mediaRows({ media }: Summary): LabelledLine[] {
   ];
 }
 
+function answerRows({ answers }: Summary): LabelledLine[] {
+  if (!answers) return [];
+  const { checked, wrong, unanswered, foreign, replies, baseline } = answers;
+  const flawed = replies ? replies.empty + replies.garbage + replies.looping : 0;
+  return row('Answers', [
+    `${formatNumber(wrong)} of ${counted(checked, 'check')} wrong (${baseline.wrong} of ${baseline.checked} before the load)`,
+    unanswered > 0 && `${formatNumber(unanswered)} unanswered`,
+    foreign > 0 && `${formatNumber(foreign)} with another request's code`,
+    replies &&
+      `${formatNumber(flawed)} of ${formatNumber(replies.checked)} other replies empty, garbage or looping`,
+  ]);
+}
+
+function speculationRows({ speculative_decoding: drafts }: Summary): LabelledLine[] {
+  if (!drafts) return [];
+  return row('Drafts', [
+    `acceptance length ${formatFigure(drafts.acceptance_length)}`,
+    `${formatShare(drafts.acceptance_rate)} of drafted tokens accepted`,
+    `in ${counted(drafts.requests, 'request')}`,
+  ]);
+}
+
 function goodputRows(summary: Summary, plan: Plan): LabelledLine[] {
   const { goodput, not_measured } = summary;
   const { throughput, isSteady } = leadingRates(summary);
@@ -200,6 +222,8 @@ export function overviewRows(summary: Summary, plan: Plan): LabelledLine[] {
     ...(requests.succeeded === 0 ? [] : tokenRows(summary)),
     ...throughputRows(summary),
     ...mediaRows(summary),
+    ...answerRows(summary),
+    ...speculationRows(summary),
     ...goodputRows(summary, plan),
     ...costRows(summary),
     ...row('Client', [
@@ -238,6 +262,8 @@ export function serverRows({ server_metrics: server, latency_ms }: Summary): Lab
       gauge('KV cache', server.kv_cache_usage, formatShare),
       server.prefix_hit_share !== null && `prefix hits ${formatShare(server.prefix_hit_share)}`,
       server.preemptions !== null && counted(server.preemptions, 'preemption'),
+      typeof server.acceptance_length === 'number' &&
+        `acceptance length ${formatFigure(server.acceptance_length)}`,
       server.queue_time_mean_ms !== null &&
         `mean time queued ${formatMs(server.queue_time_mean_ms)}`,
       server.output_tokens !== null && counted(server.output_tokens, 'output token'),

@@ -48,6 +48,7 @@ import {
   steadyRows,
 } from './tables.js';
 import { bySeverity, describeGate, describeSlo, headline } from './text.js';
+import { describeUnexplained, ttftPartRows } from './ttft-parts.js';
 
 const GLOSSARY_WITHOUT_TEXT =
   'e2e is the time from sending a request to the end of its reply. "From due" adds any wait in ' +
@@ -59,6 +60,7 @@ const GLOSSARY =
   'output token, and itl each gap between token events. Only successes are counted.';
 
 function toneOf({ verdict, requests, slo, gate, status, steady_state: steady }: Summary): Tone {
+  if (verdict.findings.some(({ code }) => code === 'bad-answers')) return 'bad';
   if (!verdict.trustworthy || requests.succeeded === 0 || slo.some(({ met }) => !met)) return 'bad';
   const isGrowing = steady?.found === false && steady.reason === 'queue-grew';
   const isClean = status === 'complete' && requests.succeeded === requests.due && !isGrowing;
@@ -169,6 +171,15 @@ function headlineFigures(summary: Summary): KeyFigure[] {
   return figures.filter((one) => typeof one === 'object' && one !== null);
 }
 
+function ttftSection({ ttft_breakdown_ms: breakdown }: Summary): Content {
+  if (!breakdown) return null;
+  return section(
+    'Where the time to the first token went',
+    table(ttftPartRows(breakdown)),
+    note(describeUnexplained(breakdown)),
+  );
+}
+
 function latencySections(summary: Summary, timeline: Timeline): Content {
   if (summary.requests.succeeded === 0) return null;
   const { steady_state: steady, not_measured } = summary;
@@ -184,6 +195,7 @@ function latencySections(summary: Summary, timeline: Timeline): Content {
       reasons,
       chartGrid(distributionCharts(timeline)),
     ),
+    ttftSection(summary),
     steady &&
       section(
         'Steady state',

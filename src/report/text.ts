@@ -9,6 +9,7 @@ import { gateOf } from '../results/metrics/verdict.js';
 import { describeSteadyState, type LabelledLine, overviewRows, serverRows } from './overview.js';
 import { describeLimit, inSloUnits } from './slo-text.js';
 import { breakdownsOf, groupRows, latencyRows, steadyRows } from './tables.js';
+import { describeTtftParts, isServerTimed } from './ttft-parts.js';
 
 const WIDTH = 100;
 const LABEL_WIDTH = 12;
@@ -18,7 +19,7 @@ const MAX_GROUPS = 40;
 const DELAYS = ['cap_wait', 'connect', 'send_lag'] as const;
 const NOTICEABLE_MS = 5;
 const NOTICEABLE_SHARE = 0.05;
-const LEADING_ROWS = ['Throughput', 'Goodput', 'Cost'];
+const LEADING_ROWS = ['Throughput', 'Goodput', 'Answers', 'Cost'];
 
 /** Wraps text at spaces. Continuation lines are indented by the length of `lead`. */
 export function wrapped(lead: string, text: string): string[] {
@@ -69,6 +70,13 @@ function latencyTable(summary: Summary, isVerbose: boolean): string[] {
   return [header, ...explained];
 }
 
+/** Without the server's timings nearly all of TTFT is unexplained, which is not worth a row. */
+function ttftPartLines(summary: Summary, isVerbose: boolean): string[] {
+  const breakdown = summary.ttft_breakdown_ms;
+  if (!breakdown || !(isVerbose || isServerTimed(breakdown))) return [];
+  return row(['TTFT parts', describeTtftParts(breakdown, summary)]);
+}
+
 function steadyLines(summary: Summary, isVerbose: boolean): string[] {
   const { steady_state: steady, requests } = summary;
   if (steady === undefined || requests.succeeded === 0) return [];
@@ -115,6 +123,7 @@ export function headline(summary: Summary): string {
   const unserved = requests.due - requests.succeeded;
   const problems = [
     missed.length > 0 && `SLO MISSED: ${missed.join(', ')}.`,
+    hasFinding(summary, 'bad-answers') && 'BAD ANSWERS from the server.',
     requests.succeeded === 0 && 'No request succeeded.',
     requests.succeeded > 0 &&
       unserved > 0 &&
@@ -178,6 +187,7 @@ export function renderSummary(summary: Summary, plan: Plan, isVerbose = false): 
     verdictLines(summary, plan, hasClientRow),
     latencyTable(summary, isVerbose),
     overview.filter(isLeading).flatMap(row),
+    ttftPartLines(summary, isVerbose),
     errorLines(summary),
     findingLines(summary),
     overview.filter((line) => !isLeading(line)).flatMap(row),

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { loadBackend } from '../backends/load.js';
 import { TOOLS_AS_TEXT } from '../backends/messages/plain.js';
 import { epochToClockUs, nowUs } from '../core/clock.js';
@@ -135,6 +136,30 @@ async function completePlan(
   return plan;
 }
 
+/** A study's trials share a baseline while their workload is the same. */
+async function withAnswerBaseline(
+  plan: Plan,
+  secrets: Secrets,
+  settings: PreflightSettings,
+  known?: Plan,
+): Promise<Plan> {
+  const { answers } = plan;
+  if (answers === undefined) return plan;
+  const lengthsOf = ({ workload }: Plan): unknown =>
+    workload.parts.map(({ input, output, dataset }) => [input, output, dataset?.path]);
+  const earlier = known && isDeepStrictEqual(lengthsOf(known), lengthsOf(plan)) && known.answers;
+  if (earlier) return { ...plan, answers: { ...answers, baseline: earlier.baseline } };
+
+  const { answerBaseline } = await import('../preflight/probes/answer-baseline.js');
+  const workload = await openWorkload(plan);
+  try {
+    const baseline = await answerBaseline(plan, secrets, workload, settings);
+    return { ...plan, answers: { ...answers, baseline } };
+  } finally {
+    await workload.close();
+  }
+}
+
 /** Everything before the load: options, the output folder, preflight and workload preparation. */
 export async function prepareRun(
   given: RunOptions,
@@ -171,7 +196,9 @@ export async function prepareRun(
     await loadBackend(plan.target, secrets);
 
     const mode = offline || known ? 'offline' : hasPreflight ? 'preflight' : 'model-only';
-    plan = await completePlan(plan, secrets, { notifier, waitMs, verbose, signal, thorough }, mode);
+    const settings = { notifier, waitMs, verbose, signal, thorough };
+    plan = await completePlan(plan, secrets, settings, mode);
+    if (!offline && !thorough) plan = await withAnswerBaseline(plan, secrets, settings, known);
     const { notes, findings } = notifier;
     return { plan: { ...plan, notes, findings }, secrets, host, folder, close };
   } catch (error) {

@@ -56,7 +56,7 @@ function countIn<Key>(counts: Map<Key, number>, key: Key): void {
 export class RequestAccounting {
   private totals = emptyTotals();
   private period = 0;
-  private open = 0;
+  open = 0;
   private log: LoggedRequest[] = [];
   private logLimit = 0;
   private dropped = 0;

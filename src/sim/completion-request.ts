@@ -2,6 +2,7 @@ import { isJsonObject, type JsonObject, listOf, tryParseJson } from '../core/jso
 import { HttpError } from './http-error.js';
 import { mediaWords } from './media.js';
 import { Prompt, type PromptMessage } from './prompt.js';
+import { askedCode } from './reply-script.js';
 import type { SimSettings } from './settings.js';
 
 export type Route = 'chat' | 'completions' | 'transcriptions';
@@ -13,6 +14,8 @@ export interface CompletionRequest {
   readonly maxTokens: number;
   readonly isStreamed: boolean;
   readonly includesUsage: boolean;
+  /** The code that the prompt asks for, as `--check-answers` does. */
+  readonly code?: string | null;
   /** For embeddings and rerank: the body of a reply that holds this share of the results. */
   readonly batchReply?: (share: number, hasUsage: boolean) => string;
 }
@@ -129,5 +132,5 @@ export function readCompletionRequest(
   if (options && !isStreamed) throw invalid('stream_options', 'absent unless `stream` is true');
   if ((body.n ?? 1) !== 1) throw invalid('n', '1 on this simulator');
   const includesUsage = !isStreamed || options?.include_usage === true;
-  return { route, model, prompt, maxTokens, isStreamed, includesUsage };
+  return { route, model, prompt, maxTokens, isStreamed, includesUsage, code: askedCode(input) };
 }

@@ -10,6 +10,9 @@ const FAILURES = [
   'hang',
   'empty',
   'early-stop',
+  'garbage',
+  'swapped',
+  'loop',
 ] as const;
 
 export const FAULTS = [...FAILURES, 'no-usage', 'buffered', 'multi-token'] as const;

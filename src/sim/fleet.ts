@@ -13,6 +13,7 @@ import { ReplicaMetrics } from './metrics.js';
 import type { Prompt } from './prompt.js';
 import type { SimReplica } from './replica.js';
 import { ReplyFormat } from './reply-format.js';
+import { scriptFor } from './reply-script.js';
 import type { SimSettings } from './settings.js';
 import { SharedTimer, type Timer } from './timer.js';
 import { readTranscriptionRequest } from './transcription-request.js';
@@ -44,6 +45,7 @@ export class Fleet {
   readonly accounting = new RequestAccounting();
   readonly members: readonly ReplicaMetrics[];
   private routedCount = 0;
+  private latestCode: string | null = null;
   private readonly formats = new Map<string, ReplyFormat>();
 
   constructor(private readonly settings: SimSettings) {
@@ -74,7 +76,8 @@ export class Fleet {
     entry: AccountEntry,
   ): void {
     const { accounting, settings } = this;
-    const faults = drawFaults(settings.faults, settings.seed, entry.index);
+    const isFaulty = accounting.open > settings.faultAbove;
+    const faults = isFaulty ? drawFaults(settings.faults, settings.seed, entry.index) : [];
     for (const fault of faults) {
       accounting.countFault(fault);
       if (FAULT_ERRORS[fault]) throw FAULT_ERRORS[fault];
@@ -86,7 +89,20 @@ export class Fleet {
     accounting.countRouted(request.model, index);
 
     const format = this.formatFor(request);
-    const job = new Generation({ request, faults, format, connection, entry, accounting, metrics });
+    const script = scriptFor(faults[0], request.code ?? null, this.latestCode);
+    this.latestCode = request.code ?? this.latestCode;
+    const { reportsTimings } = settings;
+    const job = new Generation({
+      request,
+      faults,
+      script,
+      reportsTimings,
+      format,
+      connection,
+      entry,
+      accounting,
+      metrics,
+    });
     const cancel = metrics.replica.submit(job);
     connection.onAbort = () => {
       cancel();

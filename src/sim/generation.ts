@@ -8,10 +8,13 @@ import type { ReplicaMetrics } from './metrics.js';
 import type { Prompt } from './prompt.js';
 import type { SimRequest } from './replica.js';
 import { eventChunk, type FinishReason, type ReplyFormat, usageJson } from './reply-format.js';
+import type { ReplyScript } from './reply-script.js';
 
 interface GenerationContext {
   readonly request: CompletionRequest;
   readonly faults: readonly Fault[];
+  readonly script: ReplyScript | null;
+  readonly reportsTimings: boolean;
   readonly format: ReplyFormat;
   readonly connection: SimConnection;
   readonly entry: AccountEntry;
@@ -37,11 +40,14 @@ export class Generation implements SimRequest {
   private generated = 0;
   private framed = 0;
   private generatedAtUs = 0;
+  private startUs = 0;
+  private firstTokenUs = 0;
 
   constructor(private readonly context: GenerationContext) {
     const { request, faults, entry, connection } = context;
     const isTruncated = faults.some((fault) => TRUNCATING_FAULTS.includes(fault));
-    const tokens = isTruncated ? Math.ceil(request.maxTokens / 2) : request.maxTokens;
+    const whole = Math.min(request.maxTokens, context.script?.length ?? request.maxTokens);
+    const tokens = isTruncated ? Math.ceil(whole / 2) : whole;
     this.prompt = request.prompt;
     this.outputTokens = faults.includes('empty') ? 1 : tokens;
     this.arrivalUs = entry.arrivalUs;
@@ -61,6 +67,7 @@ export class Generation implements SimRequest {
     const { entry, metrics } = this.context;
     entry.inputTokens = this.prompt.tokens;
     entry.cachedTokens = cachedTokens;
+    this.startUs = startUs;
     metrics.countStart(startUs - this.arrivalUs, this.prompt.tokens, cachedTokens);
   }
 
@@ -70,6 +77,7 @@ export class Generation implements SimRequest {
     if (this.generated++ === 0) metrics.ttft.observe(atUs - this.arrivalUs);
     else metrics.tokenGap.observe(atUs - this.generatedAtUs);
     this.generatedAtUs = atUs;
+    this.firstTokenUs ||= atUs;
 
     if (this.generated === this.outputTokens) {
       metrics.endToEnd.observe(atUs - this.arrivalUs);
@@ -80,9 +88,9 @@ export class Generation implements SimRequest {
   }
 
   private sendEvent(): void {
-    const { format, connection } = this.context;
+    const { format, connection, script } = this.context;
     let bytes: Buffer | string | undefined;
-    if (this.framed > 0 && this.tokensPerEvent === 1 && !this.isBuffered) {
+    if (this.framed > 0 && this.tokensPerEvent === 1 && !this.isBuffered && script === null) {
       bytes = format.wordEvents[this.prompt.replyWord(this.framed++)];
     }
     if (bytes === undefined) {
@@ -98,9 +106,27 @@ export class Generation implements SimRequest {
   private frameTokens(reason: FinishReason | null): string {
     const { format } = this.context;
     const roleEvent = this.framed === 0 ? format.roleEvent : '';
-    const text = this.prompt.replyText(this.framed, this.generated);
+    const text = this.textFrom(this.framed);
     this.framed = this.generated;
     return roleEvent + format.textEvent(text, reason);
+  }
+
+  private textFrom(first: number): string {
+    const { script } = this.context;
+    if (script === null) return this.prompt.replyText(first, this.generated);
+    let text = '';
+    for (let at = first; at < this.generated; at++) text += ` ${script.word(at)}`;
+    return text;
+  }
+
+  /** The field that follows `usage`, with its comma. Empty unless it was asked for. */
+  private timingsField(): string {
+    if (!this.context.reportsTimings) return '';
+    const metrics = {
+      queue_time_ms: (this.startUs - this.arrivalUs) / 1000,
+      time_to_first_token_ms: (this.firstTokenUs - this.startUs) / 1000,
+    };
+    return `,"metrics":${JSON.stringify(metrics)}`;
   }
 
   /** Call this before the write: the write may wake the client and deschedule this process. */
@@ -123,10 +149,11 @@ export class Generation implements SimRequest {
       return;
     }
 
-    const reason = failure === 'empty' || failure === 'early-stop' ? 'stop' : 'length';
+    const reason =
+      this.generated < request.maxTokens || failure === 'early-stop' ? 'stop' : 'length';
     const hasUsage = request.includesUsage && !faults.includes('no-usage');
     const usage = usageJson(this.prompt.tokens, this.generated, entry.cachedTokens);
-    this.sendFinal(reason, hasUsage ? usage : null);
+    this.sendFinal(reason, hasUsage ? usage + this.timingsField() : null);
     accounting.close(entry, 'completed');
   }
 
@@ -142,7 +169,7 @@ export class Generation implements SimRequest {
       this.context.entry.outputTokens = 0;
       connection.send(200, 'application/json', request.batchReply(share, usage !== null));
     } else {
-      const body = format.unstreamedBody(this.prompt.replyText(0, this.generated), reason, usage);
+      const body = format.unstreamedBody(this.textFrom(0), reason, usage);
       this.stampWrite();
       connection.send(200, 'application/json', body);
     }

@@ -74,6 +74,12 @@ const SERVER_OPTIONS = {
     parse: oneOf(ROUTERS),
     default: 'least-load',
   },
+  perRequestMetrics: {
+    usage: '--per-request-metrics',
+    help: "Report each request's queue and prefill times, as vLLM can",
+    parse: readSwitch,
+    default: false,
+  },
 } as const satisfies OptionTable;
 
 /** With these defaults, 200 requests/s of 512 + 128 tokens keep about 1,550 streams open. */
@@ -148,6 +154,12 @@ const FAULT_OPTIONS = {
     parse: readFault,
     repeatable: true,
   },
+  faultAbove: {
+    usage: '--fault-above <count>',
+    help: 'Inject faults only while more than this many requests are open',
+    parse: integerIn(0),
+    default: 0,
+  },
   startup: {
     usage: '--startup <duration>',
     help: 'Answer 503 for this long after starting',
@@ -208,8 +220,11 @@ function readCache(given: JsonObject, contextTokens: number): Parsed<typeof CACH
 }
 
 export function readSimSettings(given: JsonObject) {
-  const { model, adapter, context, ...server } = parseOptions(SERVER_OPTIONS, given);
-  const { fault, startup, seed } = parseOptions(FAULT_OPTIONS, given);
+  const { model, adapter, context, perRequestMetrics, ...server } = parseOptions(
+    SERVER_OPTIONS,
+    given,
+  );
+  const { fault, faultAbove, startup, seed } = parseOptions(FAULT_OPTIONS, given);
   const [firstModel = SERVER_OPTIONS.model.default, ...otherModels] = new Set(model);
   return {
     ...server,
@@ -218,7 +233,9 @@ export function readSimSettings(given: JsonObject) {
     contextTokens: context,
     timing: readTiming(given),
     cache: readCache(given, context),
+    reportsTimings: perRequestMetrics,
     faults: new Map(fault),
+    faultAbove,
     startupUs: startup,
     seed,
   } as const;

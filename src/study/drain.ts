@@ -1,9 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { loadBackend } from '../backends/load.js';
 import { nowUs } from '../core/clock.js';
+import { probeLimit } from '../core/output-limit.js';
 import type { Endpoint, Plan, Secrets } from '../core/plan.js';
 import { openProber } from '../engine/exchange/prober.js';
-import { probeLimit, probeTurn, uniquePrompt } from '../preflight/probes/probe-turn.js';
+import { probeTurn, uniquePrompt } from '../preflight/probes/probe-turn.js';
 
 const MAX_PROBES = 30;
 const PROBE_WORDS = 8;

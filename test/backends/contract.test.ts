@@ -140,7 +140,7 @@ describe.each(Object.entries(STREAMS))('%s, streamed', (_name, sample) => {
       const reply = new Reply(backend, turnOf(), true);
       const frame = Buffer.from(JSON.stringify(value));
       reply.onFrame(frame, 0, frame.length, '');
-      return reply.replyText === '' && reply.finalize() !== null;
+      return reply.kept.content === '' && reply.finalize() !== null;
     };
     fc.assert(fc.property(shape, holdsNoText), { seed: 4, numRuns: 100 });
   });

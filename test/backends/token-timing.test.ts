@@ -19,8 +19,8 @@ function recordOf(backend, reads) {
   const reply = new Reply(backend, turnOf(), true);
   let record = null;
   const exchange = new Exchange(reply, { redact: (text) => text }, (observation) => {
-    const eventsUs = reply.times.atUs;
-    record = { ...observation, eventsUs, eventChoices: reply.times.choices };
+    const eventsUs = reply.tokens.times.atUs;
+    record = { ...observation, eventsUs, eventChoices: reply.tokens.times.choices };
     record.outputTokens ??= record.events;
   });
 

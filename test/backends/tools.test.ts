@@ -195,7 +195,7 @@ function decoded(backend, reads) {
     reply.push(bytes, 0, bytes.length, { atUs: (at + 1) * 1000, windowUs: 0 });
   }
   expect(reply.finalize()).toBeNull();
-  reply.settleEvents();
+  reply.tokens.settle(reply.figures, false);
   return reply;
 }
 
@@ -206,8 +206,8 @@ test.each(Object.keys(STREAMS))('%s: a reply keeps its calls, streamed or whole'
 
   // The second reply is read through the templates that the first one left.
   for (const reply of [decoded(streaming, STREAMS[name]), decoded(streaming, STREAMS[name])]) {
-    expect(reply.message()).toMatchObject(expected);
-    expect([reply.times.atUs[0], reply.answerUs]).toEqual([1000, 2000]);
+    expect(reply.kept?.message()).toMatchObject(expected);
+    expect([reply.tokens.times.atUs[0], reply.tokens.answerUs]).toEqual([1000, 2000]);
   }
   const whole = decoded(await open(false), [JSON.stringify(WHOLES[name])]);
   expect(whole.message()).toMatchObject(expected);

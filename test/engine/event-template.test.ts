@@ -19,9 +19,11 @@ function decodeReads(backend, reads) {
       isKernel: true,
     });
   });
-  const { replyText, asideText, outputTokens, finishReason } = reply;
-  const times = reply.times.atUs;
-  return { failure: reply.finalize(), replyText, asideText, times, outputTokens, finishReason };
+  const { content: replyText, all: allText } = reply.kept;
+  const { output: outputTokens } = reply.figures;
+  const { finishReason } = reply.choices;
+  const times = reply.tokens.times.atUs;
+  return { failure: reply.finalize(), replyText, allText, times, outputTokens, finishReason };
 }
 
 const text = fc.oneof(

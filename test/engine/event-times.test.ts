@@ -15,7 +15,7 @@ function decodeReads(backend, reads, isExact = true) {
     const bytes = Buffer.from(text);
     reply.push(bytes, 0, bytes.length, { atUs: atMs * 1000, windowUs: windowMs * 1000, isExact });
   }
-  return reply;
+  return reply.tokens;
 }
 
 const templated = { ...openAi };

@@ -111,7 +111,7 @@ export class Exchange implements Receiver {
 
     const priority = reply.isMarkedComplete
       ? 'urgent'
-      : this.sample?.priority(reply.events, reply.times, reply.choices);
+      : this.sample?.priority(reply.tokens.events, reply.tokens.times, reply.choices.count);
     if (priority === undefined || priority === this.priority) return;
     this.priority = priority;
     this.handle?.setPriority(priority);
@@ -153,7 +153,7 @@ export class Exchange implements Receiver {
     let stage = 'the stream did not end';
     if (this.sentUs === null) stage = 'no connection opened';
     else if (this.status === null) stage = 'no answer came';
-    else if (this.reply.events === 0) stage = 'no token came';
+    else if (this.reply.tokens.events === 0) stage = 'no token came';
     const limit = formatMs(this.settings.timeoutMs);
     this.abort({ kind: 'timeout', message: `Within the --timeout of ${limit}, ${stage}` });
   }
@@ -175,7 +175,7 @@ export class Exchange implements Receiver {
 
   /** The client's maximum share of TTFT: the write, plus how long the first token waited unread. */
   private ttftErrorBoundUs(firstUs: number): number {
-    const boundUs = this.writeUs + this.reply.firstWindowUs + DRIVER_ALLOWANCE_US;
+    const boundUs = this.writeUs + this.reply.tokens.firstWindowUs + DRIVER_ALLOWANCE_US;
     return Math.max(0, Math.min(firstUs - (this.sentUs ?? 0), boundUs));
   }
 
@@ -185,9 +185,10 @@ export class Exchange implements Receiver {
 
     const { reply } = this;
     const { redact } = this.settings;
-    const tpotBasis = reply.settleEvents();
-    const isTimed = reply.isStreamed && reply.events > 0;
-    const firstUs = isTimed ? (reply.times.atUs[0] as number) : null;
+    const { tokens, figures, choices } = reply;
+    const tpotBasis = tokens.settle(figures, choices.count > 1);
+    const isTimed = reply.isStreamed && tokens.events > 0;
+    const firstUs = isTimed ? (tokens.times.atUs[0] as number) : null;
     const completedUs = failure === null && outcome === undefined ? reply.atUs || endUs : null;
     this.onSettled({
       outcome: outcome ?? (failure === null ? 'succeeded' : 'failed'),
@@ -196,25 +197,28 @@ export class Exchange implements Receiver {
       sentUs: this.sentUs,
       connectUs: this.handle?.connectUs ?? 0,
       uploadUs: this.upload?.stop(this.sentUs, firstUs ?? completedUs),
+      roundTripUs: this.handle?.roundTripUs ?? null,
+      serverReport: figures.report,
       firstUs,
-      answerUs: isTimed ? reply.answerUs : null,
-      lastUs: isTimed ? (reply.times.atUs[reply.events - 1] as number) : completedUs,
+      answerUs: isTimed ? tokens.answerUs : null,
+      lastUs: isTimed ? (tokens.times.atUs[tokens.events - 1] as number) : completedUs,
       endUs,
       firstWaitUs: firstUs === null ? null : this.ttftErrorBoundUs(firstUs),
       isKernelStamped: this.isKernelStamped,
       gapWeight: this.sample?.weight ?? 1,
-      untimedEvents: reply.times.untimed().length,
-      events: isTimed ? reply.events : 0,
-      reads: isTimed ? reply.times.reads : 0,
-      inputTokens: reply.inputTokens,
-      outputTokens: reply.outputTokens,
-      cachedTokens: reply.cachedTokens,
-      reasoningTokens: reply.reasoningTokens,
+      untimedEvents: tokens.times.untimed().length,
+      events: isTimed ? tokens.events : 0,
+      reads: isTimed ? tokens.times.reads : 0,
+      inputTokens: figures.input,
+      outputTokens: figures.output,
+      cachedTokens: figures.cached,
+      reasoningTokens: figures.reasoning,
       tpotBasis: isTimed ? tpotBasis : null,
-      choices: reply.choices,
+      choices: choices.count,
       resends: this.resends,
       items: reply.items,
-      finishReason: reply.finishReason === null ? null : printableWord(redact(reply.finishReason)),
+      finishReason:
+        choices.finishReason === null ? null : printableWord(redact(choices.finishReason)),
     });
   }
 }

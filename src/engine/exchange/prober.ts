@@ -87,7 +87,10 @@ function capture(
         if (size < options.keepBytes) chunks.push(Buffer.from(bytes.subarray(start, end)));
         size += end - start;
         exchange.onData(bytes, start, end, stamp);
-        if (reply.events >= (options.stopAfterEvents ?? Number.POSITIVE_INFINITY) * reply.choices)
+        if (
+          reply.tokens.events >=
+          (options.stopAfterEvents ?? Number.POSITIVE_INFINITY) * reply.choices.count
+        )
           exchange.cancel();
       },
       onEnd: (atUs) => exchange.onEnd(atUs),
@@ -130,8 +133,8 @@ class EndpointProber implements Prober {
       requestBody: redact(withoutMedia(request.body ?? '', turn)),
       responseHeaders: this.redactHeaders(headers, redact),
       responseBody: redactBody(bytes.toString()),
-      eventsUs: reply.times.atUs.slice(0, observation.events),
-      text: redactBody(reply.asideText + reply.replyText),
+      eventsUs: reply.tokens.times.atUs.slice(0, observation.events),
+      text: redactBody(reply.kept?.all ?? ''),
     };
   }
 

@@ -2,59 +2,46 @@ import type { Backend, ReplySink } from '../../core/backend.js';
 import { errorMessage } from '../../core/errors.js';
 import { tryParseJson } from '../../core/json.js';
 import { LIMITS } from '../../core/limits.js';
-import type { Failure, TpotBasis } from '../../core/record.js';
-import { callId, MAX_CALLS } from '../../core/tools.js';
+import type { Failure, ServerReport } from '../../core/record.js';
 import type { Stamp } from '../../core/transport.js';
-import type { Message, Turn } from '../../core/turn.js';
+import type { Turn } from '../../core/turn.js';
 import { errorBodyText, errorText } from '../../io/error-body.js';
 import { counted } from '../../io/text.js';
 import type { Framer, FrameSink } from '../../transport/framing/framer.js';
 import { createFramer } from '../../transport/framing/framing.js';
+import { ChoiceTracker } from './choice-tracker.js';
 import type { EventTemplate } from './event-template.js';
-import { EventTimes } from './event-times.js';
 import { describeError } from './failures.js';
 import { commonReason, isFailureReason } from './finish-reasons.js';
+import { ReplyText } from './reply-text.js';
+import { ServerFigures } from './server-figures.js';
 import { TemplateCache } from './template-cache.js';
-import {
-  type EventKind,
-  type EventRun,
-  eventsIn,
-  findTokenRuns,
-  isAnswer,
-  type TextKind,
-} from './token-events.js';
-import { findTpotBasis, type ServerCounts, streamedTokens } from './tpot-basis.js';
+import type { EventKind, TextKind } from './token-events.js';
+import { TokenLog } from './token-log.js';
 
 /** Far more than is displayed, so that truncation cannot split a secret before it is redacted. */
 const SAMPLE_BYTES = 8192;
 const MAX_CHOICES = 16_384;
 
-/** Some servers send zeros before their real counts, or instead of any. */
-function countOr(count: unknown, earlier: number | null, minimum: number): number | null {
-  return Number.isSafeInteger(count) && (count as number) >= minimum ? (count as number) : earlier;
+function tooLarge(limit: number, unit: string): Failure {
+  return { kind: 'too-large', message: `The reply exceeded ${limit} ${unit}` };
 }
 
-/** Decodes the timestamped body of a 2xx response into token times, counts and any failure. */
+const TEXT_TOO_LONG = tooLarge(LIMITS.bodyBytes, 'characters');
+const TOO_MANY_CHOICES = tooLarge(MAX_CHOICES, 'choices');
+const TOO_MANY_EVENTS = tooLarge(LIMITS.eventsPerReply, 'events');
+
+/** Decodes the timestamped body of a 2xx response into its parts, or a failure. */
 export class Reply implements Required<ReplySink>, FrameSink {
   event = '';
   state: unknown;
 
-  /** Until `settleEvents`, these include events without text that may prove not to be tokens. */
-  events = 0;
-  times = new EventTimes();
-  /** How much earlier than its recorded time the first token event can have arrived. */
-  firstWindowUs = 0;
-  /** The time of the answer's first event, after any reasoning. Set by `settleEvents`. */
-  answerUs: number | null = null;
-  inputTokens: number | null = null;
-  outputTokens: number | null = null;
-  cachedTokens: number | null = null;
-  reasoningTokens: number | null = null;
-  finishReason: string | null = null;
+  readonly tokens = new TokenLog();
+  readonly choices = new ChoiceTracker();
+  readonly figures = new ServerFigures();
+  /** Null unless the text is kept. */
+  readonly kept: ReplyText | null;
   items: number | null = null;
-  /** Empty unless the text is kept. */
-  replyText = '';
-  asideText = '';
   failure: Failure | null = null;
   /** True after the end marker or a failure; later bytes are ignored. */
   isOver = false;
@@ -68,16 +55,6 @@ export class Reply implements Required<ReplySink>, FrameSink {
   private pendingKind: EventKind | null = null;
   private pendingBytes = 0;
   private endsWithEvent = false;
-  private readonly runs: EventRun[] = [];
-  private run: EventRun | null = null;
-  private leadingEmpty = 0;
-  private tokensAtFirstEvent: number | null = null;
-  private hidesReasoning = false;
-  /** The first choice's tool calls. Null without any, and unless the text is kept. */
-  private calls: { readonly name: string; arguments: string }[] | null = null;
-  private currentChoice = 0;
-  /** Whether each choice has finished. Null while choice 0 is the only one. */
-  private finishedChoices: Map<number, boolean> | null = null;
   private isClosing = false;
   private isBetweenFrames = true;
   private hasUsage = false;
@@ -88,15 +65,16 @@ export class Reply implements Required<ReplySink>, FrameSink {
   constructor(
     private readonly backend: Backend,
     readonly turn: Turn,
-    private readonly keepsText: boolean,
+    keepsText: boolean,
   ) {
+    this.kept = keepsText ? new ReplyText() : null;
     this.cache = TemplateCache.of(backend);
     this.framer = createFramer(backend.framing, this);
   }
 
   /** False when the reply arrived as one body, so that it has no TTFT. */
   get isStreamed(): boolean {
-    const isOnePiece = this.hasLength && this.events <= 1 && this.backend.framing !== 'sse';
+    const isOnePiece = this.hasLength && this.tokens.events <= 1 && this.backend.framing !== 'sse';
     return !isOnePiece && !this.framer.isWhole && this.backend.streams !== false;
   }
 
@@ -107,12 +85,7 @@ export class Reply implements Required<ReplySink>, FrameSink {
 
   /** Whether the server has sent an end marker or a finish reason. */
   get isMarkedComplete(): boolean {
-    if (this.isOver || this.finishReason === null) return this.isOver;
-    return this.finishedChoices === null || ![...this.finishedChoices.values()].includes(false);
-  }
-
-  get choices(): number {
-    return this.finishedChoices?.size ?? 1;
+    return this.isOver || this.choices.areAllFinished;
   }
 
   push(bytes: Buffer, start: number, end: number, stamp: Stamp): void {
@@ -143,43 +116,12 @@ export class Reply implements Required<ReplySink>, FrameSink {
     if (strayError) return { kind: 'stream-error', message: strayError };
 
     const { generates, marksEnd } = this.backend;
-    const hasBegun = this.events > 0 && (generates !== false || marksEnd);
+    const hasBegun = this.tokens.events > 0 && (generates !== false || marksEnd);
     if (!hasBegun && !(generates === false && this.isOver)) return this.emptyFailure();
     if (this.isStreamed && marksEnd && !this.isMarkedComplete) {
       return { kind: 'truncated', message: 'The stream closed without its end marker' };
     }
     return null;
-  }
-
-  /** Drops the events that were not tokens, and gives what TPOT is taken from. Call it once. */
-  settleEvents(): TpotBasis | null {
-    const counts: ServerCounts = {
-      output: this.outputTokens,
-      reasoning: this.reasoningTokens,
-      atFirstEvent: this.tokensAtFirstEvent,
-      hidesReasoning: this.hidesReasoning,
-    };
-    const found = findTokenRuns(this.runs, this.leadingEmpty, streamedTokens(this.runs, counts));
-    const basis = findTpotBasis(found, this.times.atUs, counts);
-    this.answerUs = this.times.atUs[this.runs.find(isAnswer)?.start ?? -1] ?? null;
-
-    const events = eventsIn(found.runs);
-    const hasChoices = this.choices > 1;
-    if (events < this.events || hasChoices) this.times = this.times.select(found.runs, hasChoices);
-    this.events = events;
-    return basis;
-  }
-
-  /** The first choice, for a conversation's history. Empty unless the text is kept. */
-  message(): Message {
-    const message = { role: 'assistant', content: this.replyText };
-    if (this.calls === null) return message;
-    const toolCalls = this.calls.map(({ name, arguments: args }, at) => ({
-      id: callId(at),
-      name,
-      arguments: args || '{}',
-    }));
-    return { ...message, toolCalls };
   }
 
   onFrame(bytes: Buffer, start: number, end: number, event: string): void {
@@ -191,7 +133,7 @@ export class Reply implements Required<ReplySink>, FrameSink {
     }
 
     this.event = event;
-    this.currentChoice = 0;
+    this.choices.current = 0;
     this.endsWithEvent = false;
     try {
       this.backend.decode(bytes.subarray(start, end), this);
@@ -199,7 +141,7 @@ export class Reply implements Required<ReplySink>, FrameSink {
       const sample = bytes.toString('utf8', start, Math.min(end, start + SAMPLE_BYTES));
       const reason = errorMessage(error);
       const message = reason.includes(sample) ? reason : `${reason}. The server sent: ${sample}`;
-      const isTruncated = this.isClosing && this.isStreamed && this.events > 0;
+      const isTruncated = this.isClosing && this.isStreamed && this.tokens.events > 0;
       this.stop(
         isTruncated
           ? { kind: 'truncated', message: 'The stream closed in the middle of an event' }
@@ -207,7 +149,8 @@ export class Reply implements Required<ReplySink>, FrameSink {
       );
     }
     this.flushEvent();
-    if (this.events === 1 && this.endsWithEvent) this.tokensAtFirstEvent = this.outputTokens;
+    const { tokens, figures } = this;
+    if (tokens.events === 1 && this.endsWithEvent) figures.atFirstEvent = figures.output;
   }
 
   text(piece: string): void {
@@ -219,18 +162,17 @@ export class Reply implements Required<ReplySink>, FrameSink {
   }
 
   toolCall(name: string): void {
-    this.takeText(name, 'aside', false);
-    if (!this.keepsText || this.currentChoice !== 0) return;
-    this.calls ??= [];
-    if (this.calls.length < MAX_CALLS) this.calls.push({ name: String(name), arguments: '' });
+    const text = String(name);
+    this.countText(text, 'aside');
+    if (this.kept?.startCall(text, this.choices.current) === false) this.stop(TEXT_TOO_LONG);
   }
 
   token(isMarker = false): void {
-    if (!this.isChoiceFinished()) this.pendingKind ??= isMarker ? 'marker' : 'empty';
+    if (!this.choices.isCurrentFinished) this.pendingKind ??= isMarker ? 'marker' : 'empty';
   }
 
   hiddenReasoning(): void {
-    this.hidesReasoning = true;
+    this.figures.hidesReasoning = true;
   }
 
   choice(index: number): void {
@@ -245,10 +187,12 @@ export class Reply implements Required<ReplySink>, FrameSink {
     reasoning?: number | null,
   ): void {
     this.hasUsage = true;
-    this.inputTokens = countOr(input, this.inputTokens, 1);
-    this.outputTokens = countOr(output, this.outputTokens, 1);
-    this.cachedTokens = countOr(cached, this.cachedTokens, 0);
-    this.reasoningTokens = countOr(reasoning, this.reasoningTokens, 0);
+    this.figures.addUsage(input, output, cached, reasoning);
+  }
+
+  serverReport(report: ServerReport): void {
+    this.hasUsage = true;
+    this.figures.addReport(report);
   }
 
   finish(reason: string): void {
@@ -257,8 +201,7 @@ export class Reply implements Required<ReplySink>, FrameSink {
       this.fail(`The server ended the reply with finish_reason "${word}".`);
       return;
     }
-    this.finishReason = commonReason(word);
-    this.finishedChoices?.set(this.currentChoice, true);
+    this.choices.finish(commonReason(word));
   }
 
   end(): void {
@@ -300,17 +243,19 @@ export class Reply implements Required<ReplySink>, FrameSink {
     this.cache?.countMatch();
     this.selectChoice(choice);
     const size = template.matchedBytes;
-    if (kind !== null && (size > 0 || !this.isChoiceFinished())) {
-      if (this.keepsText && size > 0) this.keepText(template.matchedText(bytes), kind);
+    if (kind !== null && (size > 0 || !this.choices.isCurrentFinished)) {
+      if (this.kept !== null && size > 0) this.keepText(template.matchedText(bytes), kind);
       const isAdded = this.addEvent(stamp, kind, size);
-      if (isAdded && this.events === 1 && isLast && stamp.isExact) this.firstWindowUs = 0;
+      if (isAdded && this.tokens.events === 1 && isLast && stamp.isExact)
+        this.tokens.firstWindowUs = 0;
     }
     if (finishReason !== null) this.finish(finishReason);
     if (isEnd) this.isOver = true;
   }
 
   private parse(bytes: Buffer, start: number, end: number, stamp: Stamp): void {
-    const { events, isBetweenFrames } = this;
+    const { isBetweenFrames } = this;
+    const { events } = this.tokens;
     this.hasUsage = false;
     this.stamp.atUs = stamp.atUs;
     this.stamp.windowUs = stamp.windowUs;
@@ -322,13 +267,13 @@ export class Reply implements Required<ReplySink>, FrameSink {
     this.isBetweenFrames = this.framer.isBetweenFrames === true;
     const endsWithFirstEvent =
       events === 0 &&
-      this.events === 1 &&
+      this.tokens.events === 1 &&
       this.endsWithEvent &&
       this.framer.isBetweenFrames !== false;
-    if (stamp.isExact && endsWithFirstEvent) this.firstWindowUs = 0;
+    if (stamp.isExact && endsWithFirstEvent) this.tokens.firstWindowUs = 0;
 
     const isWhole = isBetweenFrames && this.isBetweenFrames && this.failure === null;
-    if (!isWhole || this.hasUsage || this.events > events + 1) return;
+    if (!isWhole || this.hasUsage || this.tokens.events > events + 1) return;
     this.template = this.cache?.learn(this.turn, bytes.subarray(start, end)) ?? this.template;
   }
 
@@ -337,42 +282,24 @@ export class Reply implements Required<ReplySink>, FrameSink {
     this.isOver = true;
   }
 
-  private appendText(text: string, piece: string): string {
-    if (text.length + piece.length <= LIMITS.bodyBytes) return text + piece;
-    this.stop({ kind: 'too-large', message: `The text exceeded ${LIMITS.bodyBytes} characters` });
-    return text;
+  private takeText(piece: string, kind: TextKind): void {
+    if (typeof piece !== 'string') return;
+    this.countText(piece, kind);
+    if (this.kept !== null) this.keepText(piece, kind);
   }
 
-  private takeText(piece: string, kind: TextKind, mayBeArguments = true): void {
-    if (typeof piece !== 'string' || piece === '') return;
+  private countText(piece: string, kind: TextKind): void {
+    if (piece === '') return;
     if (this.pendingBytes === 0 || kind !== 'reasoning') this.pendingKind = kind;
     this.pendingBytes += Buffer.byteLength(piece);
-    if (this.keepsText) this.keepText(piece, kind, mayBeArguments);
   }
 
-  /** A conversation continues from the first choice. */
-  private keepText(piece: string, kind: EventKind, mayBeArguments = true): void {
-    const isReply = kind === 'text' && this.currentChoice === 0;
-    if (isReply) this.replyText = this.appendText(this.replyText, piece);
-    else this.asideText = this.appendText(this.asideText, piece);
-
-    const isArguments = kind === 'aside' && mayBeArguments && this.currentChoice === 0;
-    const call = isArguments ? this.calls?.at(-1) : undefined;
-    if (call !== undefined) call.arguments = this.appendText(call.arguments, piece);
+  private keepText(piece: string, kind: EventKind): void {
+    if (this.kept?.add(piece, kind, this.choices.current) === false) this.stop(TEXT_TOO_LONG);
   }
 
   private selectChoice(index: number): void {
-    this.currentChoice = index;
-    if (index === 0 || this.finishedChoices?.has(index)) return;
-    this.finishedChoices ??= new Map([[0, this.finishReason !== null]]);
-    this.finishedChoices.set(index, false);
-    if (this.choices > MAX_CHOICES) {
-      this.stop({ kind: 'too-large', message: `The reply exceeded ${MAX_CHOICES} choices` });
-    }
-  }
-
-  private isChoiceFinished(): boolean {
-    return this.finishedChoices?.get(this.currentChoice) ?? this.finishReason !== null;
+    if (this.choices.select(index) && this.choices.count > MAX_CHOICES) this.stop(TOO_MANY_CHOICES);
   }
 
   private flushEvent(): void {
@@ -382,29 +309,10 @@ export class Reply implements Required<ReplySink>, FrameSink {
     this.pendingBytes = 0;
   }
 
-  /** Returns false for an event without text that comes before any text. */
   private addEvent(stamp: Stamp, kind: EventKind, bytes: number): boolean {
-    const { currentChoice: choice } = this;
-    let { run } = this;
-    if (run === null || run.kind !== kind || run.choice !== choice) {
-      if (run === null && bytes === 0) {
-        if (kind === 'empty') this.leadingEmpty++;
-        return false;
-      }
-      run = { kind, choice, start: this.events, events: 0, bytes: 0, firstBytes: bytes };
-      this.runs.push(run);
-      this.run = run;
-    }
-    run.events++;
-    run.bytes += bytes;
-
-    if (this.events++ === 0) this.firstWindowUs = stamp.windowUs;
-    this.times.add(stamp);
-    if (this.events > LIMITS.eventsPerReply) {
-      const message = `The reply exceeded ${LIMITS.eventsPerReply} events`;
-      this.stop({ kind: 'too-large', message });
-    }
-    return true;
+    const isAdded = this.tokens.add(stamp, kind, this.choices.current, bytes);
+    if (this.tokens.events > LIMITS.eventsPerReply) this.stop(TOO_MANY_EVENTS);
+    return isAdded;
   }
 
   private emptyFailure(): Failure {
@@ -415,8 +323,10 @@ export class Reply implements Required<ReplySink>, FrameSink {
         message: `The reply is not an event stream. It contains: ${stray}`,
       };
     }
-    const reason = this.finishReason === null ? '' : ` (finish reason: ${this.finishReason})`;
-    const cause = this.reasoningTokens ? `, after ${this.reasoningTokens} reasoning tokens` : '';
+    const { finishReason } = this.choices;
+    const { reasoning } = this.figures;
+    const reason = finishReason === null ? '' : ` (finish reason: ${finishReason})`;
+    const cause = reasoning ? `, after ${reasoning} reasoning tokens` : '';
     const message = `The server answered with success but no output${cause}${reason}`;
     return { kind: 'empty', message };
   }

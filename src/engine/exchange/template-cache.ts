@@ -56,6 +56,7 @@ function decode(backend: Backend, turn: Turn, bytes: Buffer): Decoded | null {
     hiddenReasoning: reject,
     toolCall: reject,
     usage: reject,
+    serverReport: reject,
     results: reject,
     fail: reject,
     finish: (reason) => void Object.assign(found, { finishReason: String(reason) }),

@@ -1,3 +1,4 @@
+import { ANSWER_SLO } from '../../core/answers.js';
 import { userError } from '../../core/errors.js';
 import type { RequestLimit, Slo } from '../../core/plan.js';
 import { METRICS } from '../../core/summary.js';
@@ -16,7 +17,7 @@ import { parseMetricsUrl } from './urls.js';
 
 const FROM_DUE = ['ttft', 'ttfa', 'e2e'];
 const FROM_SENT = FROM_DUE.map((name) => `${name}_from_sent`);
-const NAMES = [...METRICS, ...FROM_SENT, 'errors', ...FLOOR_METRICS];
+const NAMES = [...METRICS, ...FROM_SENT, 'errors', ANSWER_SLO, ...FLOOR_METRICS];
 const SHORTEST_SCRAPE_MS = 100;
 const LONGEST_LABEL = 100;
 const EXAMPLES = 'a limit such as ttft.p99=500ms, errors=1% or output_tokens_per_s>=1000';
@@ -61,9 +62,9 @@ export function readSlo(flag: string, typed: unknown): Slo {
   if (name === undefined) throw badValue(flag, text, EXAMPLES);
 
   const metric = readChoice('The metric in --slo', name, NAMES);
-  if (metric === 'errors' || isFloor({ metric })) {
+  if (metric === 'errors' || metric === ANSWER_SLO || isFloor({ metric })) {
     if (given !== undefined) throw badValue(flag, text, EXAMPLES);
-    return { metric, statistic: null, limit: readShare('--slo errors', limit) };
+    return { metric, statistic: null, limit: readShare(`--slo ${metric}`, limit) };
   }
 
   const statistic =
@@ -109,6 +110,12 @@ function readLimit(text: string): RequestLimit {
 
 export function readGoodput(flag: string, value: unknown): RequestLimit[] {
   return readText(flag, value).split(',').map(readLimit);
+}
+
+export function readCheckShare(flag: string, value: unknown): number {
+  const share = readShare(flag, value);
+  if (share > 0) return share;
+  throw badValue(flag, value, 'a share above 0', 'To send no checks, leave out --check-answers.');
 }
 
 export function readLabel(flag: string, value: unknown): string {

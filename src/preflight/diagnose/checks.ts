@@ -2,6 +2,7 @@
 
 import { loadBackend } from '../../backends/load.js';
 import { type Finding, findingsIn } from '../../core/finding.js';
+import { probeLimit } from '../../core/output-limit.js';
 import type { Plan, Secrets } from '../../core/plan.js';
 import type { ProbeResult } from '../../core/probe.js';
 import { counted, formatMs, formatNumber, printable } from '../../io/text.js';
@@ -13,7 +14,7 @@ import {
   outputLength,
   tokensPerChoice,
 } from '../probes/handshake.js';
-import { probeLimit, probeTurn, uniquePrompt } from '../probes/probe-turn.js';
+import { probeTurn, uniquePrompt } from '../probes/probe-turn.js';
 import { type Replica, withReplicas } from '../replica.js';
 import type { PreflightSettings } from '../settings.js';
 

@@ -1,4 +1,6 @@
 /** Gets one small request accepted by one model, with as few field fallbacks as possible. */
+
+import { probeLimit } from '../../core/output-limit.js';
 import type { Target } from '../../core/plan.js';
 import type { ProbeResult } from '../../core/probe.js';
 import type { Turn } from '../../core/turn.js';
@@ -22,7 +24,7 @@ import {
   NEWER_LIMIT_FIELD,
   withFallbacks,
 } from './field-fallbacks.js';
-import { probeLimit, probeTurn } from './probe-turn.js';
+import { probeTurn } from './probe-turn.js';
 
 /** A reply may exceed its limit by this much: some servers count an end token or a role. */
 const SLACK_TOKENS = 2;

@@ -1,6 +1,6 @@
 /** The one round of probes that every run sends. */
 import type { UserError } from '../../core/errors.js';
-import { userOutputLimit } from '../../core/output-limit.js';
+import { probeLimit, userOutputLimit } from '../../core/output-limit.js';
 import type { Target } from '../../core/plan.js';
 import { endpointUrl } from '../../core/url.js';
 import { explainProbe } from '../diagnose/explain.js';
@@ -9,7 +9,7 @@ import { hasFailed } from './failure.js';
 import { FIELD_FALLBACKS, type FieldFallback, withFallbacks } from './field-fallbacks.js';
 import { type Handshake, isReadToEnd, negotiateDialect, retryUntilUsable } from './handshake.js';
 import { latestListing, type ReplicaListing } from './list-models.js';
-import { probeLimit, probeTurn, uniquePrompt } from './probe-turn.js';
+import { probeTurn, uniquePrompt } from './probe-turn.js';
 import { type CountedPrompt, sizingPrompt } from './sizing.js';
 
 const SHORT_PROMPT_WORDS = 4;

@@ -3,29 +3,12 @@ import { isBackendName } from '../../backends/catalog.js';
 import { loadBackend } from '../../backends/load.js';
 import type { Backend } from '../../core/backend.js';
 import { hasMedia, isTranscription } from '../../core/media.js';
-import { findNumber, userOutputLimit } from '../../core/output-limit.js';
 import type { Plan, Secrets, Target } from '../../core/plan.js';
 import { deriveSeed, keyedRandom } from '../../core/random.js';
 import type { Turn } from '../../core/turn.js';
 import { loadMedia } from '../../workload/media/load.js';
 import { standInMedia } from '../../workload/media/synthetic.js';
 import { COMMON_WORDS } from '../../workload/synthetic/words.js';
-
-const MIN_TOKENS_FIELDS = /^min_(new_)?tokens$/;
-const THINKING_BUDGET_FIELD = /^budget_tokens$/;
-/** OpenAI refuses a lower limit on its Responses route. */
-const MIN_RESPONSES_TOKENS = 16;
-
-/** A probe's output limit: `wanted`, adjusted for the back end's minimum and for `--extra-body`. */
-export function probeLimit(target: Target, wanted: number): number {
-  const least = target.backend === 'openai-responses' ? MIN_RESPONSES_TOKENS : 1;
-  const userMin = findNumber(target.extraBody, MIN_TOKENS_FIELDS) ?? 0;
-  // Anthropic wants an output limit above the thinking budget.
-  const budget = findNumber(target.extraBody, THINKING_BUDGET_FIELD) ?? 0;
-  const userLimit = userOutputLimit(target);
-  if (userLimit !== null) return Math.min(userLimit, Number.MAX_SAFE_INTEGER);
-  return Math.max(wanted, least, userMin, budget + 1);
-}
 
 /** Without `ignore_eos`, a server that misses a probe's disconnect still stops early. */
 export function stoppable(target: Target): Target {

@@ -69,6 +69,7 @@ export const GAUGE_NAMES: Readonly<Record<Gauge, MetricNames>> = {
     { name: 'nv_trt_llm_kv_cache_block_metrics', label: ['kv_cache_block_type', 'fraction'] },
   ],
   prefixHitShare: [...vllm('gpu_prefix_cache_hit_rate'), 'sglang_cache_hit_rate'],
+  acceptanceLength: ['sglang_spec_accept_length'],
   gpuUse: [
     'DCGM_FI_DEV_GPU_UTIL_RATIO',
     { name: 'DCGM_FI_DEV_GPU_UTIL', scale: 0.01 },
@@ -78,7 +79,7 @@ export const GAUGE_NAMES: Readonly<Record<Gauge, MetricNames>> = {
 };
 
 /** Gauges that are averaged over engines, GPUs and pages. The others are summed. */
-export const SHARES: readonly Gauge[] = ['kvUsage', 'prefixHitShare', 'gpuUse'];
+export const SHARES: readonly Gauge[] = ['kvUsage', 'prefixHitShare', 'gpuUse', 'acceptanceLength'];
 
 export const COUNTER_NAMES: Readonly<Record<Counter, MetricNames>> = {
   prefixHits: [
@@ -96,6 +97,8 @@ export const COUNTER_NAMES: Readonly<Record<Counter, MetricNames>> = {
     'dynamo_frontend_input_sequence_tokens_sum',
   ],
   preemptions: [...vllm('num_preemptions_total'), 'sglang_num_retracted_requests_total'],
+  draftSteps: vllm('spec_decode_num_drafts_total'),
+  acceptedTokens: vllm('spec_decode_num_accepted_tokens_total'),
   inputTokens: [
     ...vllm('prompt_tokens_total'),
     'sglang_prompt_tokens_total',

@@ -180,6 +180,7 @@ export async function summarizeServer(
   };
   const { ttft_mean_ms: ttftMs, ...queueTimes } = meanTimes(pages, span, summary);
   const clientTtftMs = summary.latency_ms.ttft?.mean;
+  const acceptedPerStep = ratio(increase('acceptedTokens'), increase('draftSteps'));
   // A GPU always uses energy, so 0 means that the counter was not updated in so short a run.
   const energyJ = increase('energyJ') || null;
   return {
@@ -194,6 +195,11 @@ export async function summarizeServer(
       level('prefixHitShare')?.mean ??
       null,
     preemptions: increase('preemptions'),
+    // SGLang's gauge stays at 0 without speculative decoding.
+    acceptance_length:
+      acceptedPerStep === null
+        ? level('acceptanceLength')?.mean || null
+        : rounded(1 + acceptedPerStep),
     input_tokens: increase('inputTokens'),
     output_tokens: increase('outputTokens'),
     ttft_mean_ms: ttftMs,

@@ -1,12 +1,16 @@
+import type { AnswerCounts } from '../../core/answers.js';
 import type { Plan } from '../../core/plan.js';
 import type { RequestRecord } from '../../core/record.js';
 import type { Block, HistogramData, HostFacts, JournalEntry, Labels } from '../../core/run-data.js';
 import { LatencyHistogram } from '../stats/histogram.js';
 import { sumBy } from '../stats/statistics.js';
+import { AnswerTally } from './answer-tally.js';
 import { durationsOf, tokensInEvents, tpotObstacle } from './durations.js';
 import { addCounts, Group, type GroupData, type GroupDimension } from './group.js';
 import { MediaMetrics, type MediaMetricsData } from './media.js';
 import { SessionMetrics, type SessionMetricsData } from './sessions.js';
+import { addDrafts, type DraftCounts, NO_DRAFTS } from './speculation.js';
+import { type BreakdownData, BreakdownMetrics } from './ttft-breakdown.js';
 
 /** Later turns share a group, which bounds memory. */
 const MAX_TURNS = 32;
@@ -111,7 +115,10 @@ export interface RunMetricsData {
   readonly dueSpan: TimeSpan;
   readonly sentSpan: TimeSpan;
   readonly endSpan: TimeSpan;
-  /** Older files lack it. */
+  /** Older files lack these. */
+  readonly answers?: AnswerCounts;
+  readonly breakdown?: BreakdownData;
+  readonly drafts?: DraftCounts;
   readonly sessions?: SessionMetricsData;
 }
 
@@ -129,6 +136,9 @@ export class RunMetrics {
   readonly loopDelay = new LatencyHistogram();
   readonly sessions = new SessionMetrics();
   readonly media = new MediaMetrics();
+  readonly answers = new AnswerTally();
+  readonly breakdown = new BreakdownMetrics();
+  readonly drafts = { ...NO_DRAFTS };
   dueSpan: TimeSpan = null;
   sentSpan: TimeSpan = null;
   endSpan: TimeSpan = null;
@@ -137,6 +147,7 @@ export class RunMetrics {
 
   addBlock(block: Block): void {
     for (const record of block.records) this.addRecord(record);
+    for (const check of block.checks ?? []) this.answers.addCheck(check);
     for (const { labels, series } of block.gaps) {
       for (const group of this.groupsOf(labels)) group.series.itl.merge(series);
     }
@@ -169,11 +180,14 @@ export class RunMetrics {
     evidence.checksum = (evidence.checksum + record.bodyChecksum) % 2 ** 48;
 
     this.media.add(record, durations.ttft);
+    if (record.replyState) this.answers.replies[record.replyState]++;
     if (failure !== null) this.errors.add({ ...failure, replica: record.replica, count: 1 });
     if (record.outcome !== 'succeeded') return;
     this.errorBound.record(record.firstWaitUs);
     this.countFinish(record.finishReason ?? 'not given', 1);
     this.countSuccess(record);
+    this.breakdown.add(record);
+    addDrafts(this.drafts, record);
     this.addToTrend((sentUs ?? 0) / 1e6, (durations.ttft ?? durations.e2e ?? 0) / 1e6);
   }
 
@@ -186,6 +200,9 @@ export class RunMetrics {
     for (const [reason, count] of data.finishReasons) this.countFinish(reason, count);
     this.errorBound.merge(data.errorBound);
     this.loopDelay.merge(data.loopDelay);
+    if (data.answers) this.answers.merge(data.answers);
+    if (data.breakdown) this.breakdown.merge(data.breakdown);
+    addCounts(this.drafts, data.drafts ?? {});
     if (data.media) this.media.merge(data.media);
     if (data.sessions !== undefined) this.sessions.merge(data.sessions);
     this.dueSpan = spanUnion(this.dueSpan, data.dueSpan);
@@ -206,6 +223,9 @@ export class RunMetrics {
       errorBound: this.errorBound.toData(),
       loopDelay: this.loopDelay.toData(),
       media: this.media.toData(),
+      answers: this.answers.toData(),
+      breakdown: this.breakdown.data,
+      drafts: this.drafts,
       dueSpan: this.dueSpan,
       sentSpan: this.sentSpan,
       endSpan: this.endSpan,

@@ -1,3 +1,4 @@
+import { ANSWER_SLO } from '../../core/answers.js';
 import type { Slo } from '../../core/plan.js';
 import type { Metric, SloResult } from '../../core/summary.js';
 import { type LatencyHistogram, toMs } from '../stats/histogram.js';
@@ -8,7 +9,7 @@ export function sloName({ metric, statistic }: Slo): string {
 }
 
 export function isShareMetric(metric: string): boolean {
-  return metric === 'errors' || metric === 'goodput';
+  return metric === 'errors' || metric === 'goodput' || metric === ANSWER_SLO;
 }
 
 /** The metric that a latency SLO limits. */

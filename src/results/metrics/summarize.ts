@@ -6,6 +6,7 @@ import { endpointUrl } from '../../core/url.js';
 import { counted } from '../../io/text.js';
 import { rounded } from '../stats/histogram.js';
 import { sumBy } from '../stats/statistics.js';
+import { judgeAnswers, unmeasuredAnswers } from './answers.js';
 import { auditClient, gapFindings, summarizeTiming, timestampFindings } from './client-audit.js';
 import { findingsOf, tpotObstacles } from './findings.js';
 import { withFloors } from './floors.js';
@@ -15,6 +16,8 @@ import type { ShardResult } from './run-metrics.js';
 import { RunMetrics } from './run-metrics.js';
 import { unmeasuredSessions } from './sessions.js';
 import { judgeSlo } from './slo.js';
+import { summarizeDrafts } from './speculation.js';
+import { unmeasuredParts } from './ttft-breakdown.js';
 
 /** Events per second, from the gaps between the first and the last. */
 function rateOf(count: number, firstUs = 0, lastUs = 0): number | null {
@@ -124,6 +127,7 @@ const NEEDS_ALL_RECORDS = /^throughput\.|^load\.sent_rps/;
 const NO_MEDIA_USAGE =
   'The server did not report it for every request, and only it can count media';
 const OF_OUTPUT = /output|reasoning|ttf|tpot|itl/;
+const NO_DRAFT_COUNTS = 'The server did not report draft tokens for any request';
 const NO_USAGE = 'The server did not report it for every request; --tokenizer would count it';
 
 function reasonFor(path: string, plan: Plan, metrics: RunMetrics): string {
@@ -182,6 +186,9 @@ function explainNulls(
   return {
     ...Object.fromEntries(paths.map((path) => [path, reasonAt(path)])),
     ...unmeasuredSessions(figures.sessions ?? null),
+    ...unmeasuredAnswers(figures.answers ?? null),
+    ...unmeasuredParts(figures.ttft_breakdown_ms ?? null),
+    ...(!figures.speculative_decoding && { speculative_decoding: NO_DRAFT_COUNTS }),
   };
 }
 
@@ -211,8 +218,10 @@ export function summarize(
   const distortions = shards.flatMap((shard) => auditClient(plan, shard) ?? []);
   const isDistorted = distortions.length > 0;
   const measured = findingsOf({ plan, metrics, requests, stillQueued, isDistorted });
+  const checked = judgeAnswers(plan, metrics.answers);
   const findings: Finding[] = [
     ...distortions,
+    ...checked.findings,
     ...stops.map(({ message }) => ({ code: 'partial-run' as const, message })),
     ...loneShardFindings(shards, expectsAllShards),
     ...diskFindings(shards),
@@ -250,9 +259,15 @@ export function summarize(
       input_tokens_per_s: perSecond(tokens.input),
     },
     latency_ms,
+    answers: checked.answers,
+    ttft_breakdown_ms: metrics.breakdown.summary(),
+    speculative_decoding: summarizeDrafts(metrics.drafts),
     media: metrics.media.summary(perSecond),
     sessions: metrics.sessions.summary(),
-    slo: plan.slos.map((slo) => judgeSlo(slo, metrics.all, unrecorded.open + lost + unsent)),
+    slo: [
+      ...plan.slos.map((slo) => judgeSlo(slo, metrics.all, unrecorded.open + lost + unsent)),
+      ...checked.slo,
+    ],
     errors: metrics.errors.list().map(({ kind, count, message, replica }) => {
       const endpoint = plan.target.endpoints[replica];
       return { kind, count, message, url: endpoint ? endpointUrl(endpoint) : '' };

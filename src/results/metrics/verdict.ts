@@ -1,4 +1,5 @@
 /** The parts of a summary that follow from the rest: each finding's severity, and the gate. */
+import { ANSWER_SLO } from '../../core/answers.js';
 import { type FindingCode, severityOf } from '../../core/codes.js';
 import { type Finding, hasFinding } from '../../core/finding.js';
 import { decideGate, type Gate } from '../../core/gate.js';
@@ -61,6 +62,7 @@ function missReason(slo: SloResult, summary: Summary): string {
 
 /** Whether a miss stands even if the client and an early end did all the harm that they could. */
 function isServersMiss({ metric, value, limit }: SloResult, summary: Summary): boolean {
+  if (metric === ANSWER_SLO) return value !== null;
   if (metric !== 'errors' && value !== null) return value - clientDelayMs(summary) > limit;
   const statistic = metric === 'errors' ? null : metric.slice(metric.indexOf('.') + 1);
   return serverFailureShare(summary) > (allowedShare({ statistic, limit }) ?? 0);

@@ -1,5 +1,6 @@
 /** One trial's verdict: whether it met the SLOs, and whether chance could change that. */
 
+import { isAnswerSlo } from '../../core/answers.js';
 import type { Slo } from '../../core/plan.js';
 import type { SloResult, Summary } from '../../core/summary.js';
 import { formatMs } from '../../io/text.js';
@@ -70,9 +71,17 @@ function assessSlo(slo: Slo, { group, unrecorded, batchGroups, batchUnsent }: Wi
   return { slo, result, ratio, isSure };
 }
 
+/** Checks are few, so they are judged over the whole trial. A miss already allows for chance. */
+function assessAnswers(result: SloResult): ReturnType<typeof assessSlo> {
+  const slo = { metric: result.metric, statistic: null, limit: result.limit };
+  const isSure = result.value !== null && result.doubt === undefined;
+  return { slo, result, ratio: ratioOf(result), isSure };
+}
+
 interface TrialData {
   readonly run: StoredRun;
-  readonly summary: Pick<Summary, 'latency_ms' | 'verdict' | 'stop_cause'>;
+  readonly summary: Pick<Summary, 'latency_ms' | 'verdict' | 'stop_cause'> &
+    Partial<Pick<Summary, 'slo'>>;
   /** The duration of the arrivals. */
   readonly spanS: number;
   /** The SLO, or `queue-growth`, for which the trial was stopped early. */
@@ -94,6 +103,7 @@ export async function judgeTrial(trial: TrialData): Promise<TrialVerdict> {
   const slos = [
     ...plan.slos.map((slo) => assessSlo(slo, window)),
     ...(plan.floors ?? []).map((floor) => assessGoodput(floor, window)),
+    ...(summary.slo ?? []).filter(isAnswerSlo).map(assessAnswers),
   ];
   const worst = slos.reduce((highest, slo) => (slo.ratio > highest.ratio ? slo : highest));
   const missed = slos.filter(({ result }) => !result.met);

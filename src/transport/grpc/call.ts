@@ -67,6 +67,10 @@ export class GrpcCall implements RequestHandle, DataSink {
     this.stream = connection.session.request(grpcHeaders(request));
   }
 
+  get roundTripUs(): number | null | undefined {
+    return this.connection.socket.roundTripUs;
+  }
+
   /** Node validates a Content-Length against the frames it sees, so such replies go through it. */
   get takesFrames(): boolean {
     return this.isOpenEnded && this.forwardedBytes === 0;

@@ -30,7 +30,7 @@ export class GrpcConnection implements StreamObserver {
 
   constructor(
     private readonly origin: string,
-    private readonly socket: StampedSocket,
+    readonly socket: StampedSocket,
     readonly address: string,
   ) {
     this.stream = new SocketStream(socket, this);

@@ -36,6 +36,7 @@ function takeStarting(): Call | null {
 /** Passes undici's callbacks on, with the times of the reads that caused them. */
 class Call implements Dispatcher.DispatchHandler, ConnectionUser, RequestHandle {
   connectUs = 0;
+  roundTripUs: number | null = null;
   private controller: Dispatcher.DispatchController | null = null;
   /** Null before the write, and after the reply's end. */
   private connection: HttpConnection | null = null;
@@ -70,6 +71,7 @@ class Call implements Dispatcher.DispatchHandler, ConnectionUser, RequestHandle 
   onWritten(connection: HttpConnection, atUs: number, writeUs: number): void {
     this.connection = connection;
     this.connectUs = connection.connectUs;
+    this.roundTripUs = connection.socket.roundTripUs ?? null;
     this.receiver.onSent(atUs, writeUs, this);
   }
 

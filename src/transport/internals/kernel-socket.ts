@@ -4,6 +4,7 @@ import { nowUs } from '../../core/clock.js';
 import type { ReadPriority, Stamp } from '../../core/transport.js';
 import {
   checked,
+  handshakeRoundTripUs,
   type Libc,
   lastError,
   MSG_NOSIGNAL,
@@ -50,6 +51,7 @@ export class KernelSocket implements NewSocket, StampedSocket, QueuedSocket {
   listener = NO_LISTENER;
   isOpen = false;
   fd = -1;
+  roundTripUs: number | null = null;
   /** Paused, so that Node never starts to read it. */
   readonly tcp = new TcpSocket().pause();
   private queue: ReadQueue;
@@ -69,6 +71,7 @@ export class KernelSocket implements NewSocket, StampedSocket, QueuedSocket {
     this.fd = this.tcp._handle.fd;
     const result = libc.setSocketOption(this.fd, SOL_SOCKET, SO_TIMESTAMPNS, ENABLED, 4);
     checked(libc, 'setsockopt', result);
+    this.roundTripUs = handshakeRoundTripUs(libc, this.fd);
     this.queue.add(this);
     this.joinedUs = nowUs();
     this.isOpen = true;

@@ -50,6 +50,10 @@ export class TlsSocket implements StampedSocket, StreamObserver {
     readInto(this.tls, record, (length) => this.onPlainText(record, length));
   }
 
+  get roundTripUs(): number | null | undefined {
+    return this.socket.roundTripUs;
+  }
+
   write(bytes: Buffer): void {
     if (this.isOpen) this.tls.write(Buffer.from(bytes));
   }

@@ -14,6 +14,10 @@ export const CLOCK_MONOTONIC = 1;
 export const O_CLOEXEC = 0x80000;
 export const MSG_NOSIGNAL = 0x4000;
 export const SIOCOUTQNSD = 0x894b;
+const IPPROTO_TCP = 6;
+const TCP_INFO = 11;
+/** The word of a `tcp_info` that holds the round trip. */
+const RTT_WORD = 17;
 const SCHED_OTHER = 0;
 const SLICE_NS = 500_000;
 
@@ -32,6 +36,7 @@ export interface Libc {
   epollControl(epoll: number, operation: number, fd: number, event: Memory): number;
   epollWait(epoll: number, events: Memory, capacity: number, timeoutMs: number): number;
   setSocketOption(fd: number, level: number, name: number, value: Memory, size: number): number;
+  getSocketOption(fd: number, level: number, name: number, value: Memory, size: Memory): number;
   receiveMessage(fd: number, message: Memory, flags: number): number;
   send(fd: number, bytes: Memory, length: number, flags: number): number;
   control(fd: number, request: number, value: Memory): number;
@@ -66,6 +71,7 @@ export function loadLibc(): Libc {
     epollControl: symbols.func('int epoll_ctl(int, int, int, void *)'),
     epollWait: symbols.func('int epoll_wait(int, void *, int, int)'),
     setSocketOption: symbols.func('int setsockopt(int, int, int, void *, int)'),
+    getSocketOption: symbols.func('int getsockopt(int, int, int, void *, void *)'),
     receiveMessage: symbols.func('long recvmsg(int, void *, int)'),
     send: symbols.func('long send(int, void *, size_t, int)'),
     control: symbols.func('int ioctl(int, unsigned long, void *)'),
@@ -89,6 +95,16 @@ export function lastError(libc: Libc, syscall: string): NodeJS.ErrnoException {
 export function checked(libc: Libc, syscall: string, result: number): number {
   if (result < 0) throw lastError(libc, syscall);
   return result;
+}
+
+const tcpInfo = new Uint32Array(RTT_WORD + 1);
+const tcpInfoBytes = new Uint32Array(1);
+
+/** Read it before the first write: later samples include the peer's delayed acknowledgements. */
+export function handshakeRoundTripUs(libc: Libc, fd: number): number | null {
+  tcpInfoBytes[0] = tcpInfo.byteLength;
+  const isRead = libc.getSocketOption(fd, IPPROTO_TCP, TCP_INFO, tcpInfo, tcpInfoBytes) === 0;
+  return (isRead && tcpInfo[RTT_WORD]) || null;
 }
 
 /**

@@ -20,6 +20,8 @@ export const NO_LISTENER: SocketListener = { onBytes() {}, onWritten() {}, onClo
 export interface StampedSocket {
   listener: SocketListener;
   readonly isOpen: boolean;
+  /** The round trip of the TCP handshake. Only a kernel socket knows it. */
+  readonly roundTripUs?: number | null;
   /** The caller may reuse the bytes after the call. */
   write(bytes: Buffer): void;
   /** Written bytes that are still queued. Only a kernel socket sees the kernel's own queue. */
