@@ -7,7 +7,7 @@
  * - `looping`: it ends by repeating itself.
  */
 export const FLAWS = ['foreign', 'empty', 'garbage', 'looping'] as const;
-export type Flaw = (typeof FLAWS)[number];
+type Flaw = (typeof FLAWS)[number];
 
 /** An `unjudged` reply was searched for another request's code, and for nothing else. */
 export type ReplyState = Flaw | 'sound' | 'unjudged';

@@ -12,7 +12,7 @@ const MIN_RESPONSES_TOKENS = 16;
 export const WITHOUT_IGNORE_EOS = /^(anthropic|ollama|tgi)$|\.(ya?ml|json)$/i;
 
 /** The first number, at any depth, whose key matches. */
-export function findNumber(fields: JsonObject, names: RegExp): number | null {
+function findNumber(fields: JsonObject, names: RegExp): number | null {
   for (const [name, value] of Object.entries(fields)) {
     if (typeof value === 'number' && names.test(name)) return value;
     const inner = isJsonObject(value) ? findNumber(value, names) : null;

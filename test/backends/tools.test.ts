@@ -210,7 +210,7 @@ test.each(Object.keys(STREAMS))('%s: a reply keeps its calls, streamed or whole'
     expect([reply.tokens.times.atUs[0], reply.tokens.answerUs]).toEqual([1000, 2000]);
   }
   const whole = decoded(await open(false), [JSON.stringify(WHOLES[name])]);
-  expect(whole.message()).toMatchObject(expected);
+  expect(whole.kept.message()).toMatchObject(expected);
 });
 
 test('a live reply enters the history so that every scripted result still answers a call', () => {

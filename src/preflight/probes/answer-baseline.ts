@@ -13,7 +13,7 @@ import type { PreflightSettings } from '../settings.js';
 
 /** More samples show a smaller rise, so they are sent for as long as `BUDGET_US` allows. */
 const CHECKS = { least: 16, most: 100 };
-const REPLIES = { least: 6, most: 30 };
+const REPLIES = { least: 6, most: 100 };
 const BUDGET_US = 10e6;
 const MOST_FAILURES = 3;
 /** These count down, through conversations that no run uses, so they warm no cache for the load. */
