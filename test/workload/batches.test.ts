@@ -79,6 +79,17 @@ test.each([
     { body: { query: 'q', documents: ['a'], top_n: 1 } },
     { query: 'q', documents: ['a'], top_n: 1 },
   ],
+  [
+    'rerank',
+    {
+      texts: [
+        { name: 'query', contents: ['q'] },
+        { name: 'passages', contents: ['a', 'b'] },
+      ],
+    },
+    { query: 'q', documents: ['a', 'b'] },
+  ],
+  ['openai-embeddings', { texts: [{ name: 'text', contents: ['a', 'b'] }] }, { input: ['a', 'b'] }],
 ])('%s sends the row %j as one request', async (backend, row, body) => {
   const { bodies, plan } = await sent(backend, { dataset: jsonl(row, row) });
   expect(bodies[0]).toEqual(body);

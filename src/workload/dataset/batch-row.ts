@@ -47,12 +47,32 @@ function readDocuments(list: readonly unknown[], column: string, unsent: UnsentP
   return list.map((item) => ({ role: 'document', content: readText(item, `${column}[]`, unsent) }));
 }
 
+/** AIPerf's `texts` may be groups of `{name, contents}`. Gives them as the fields of a plain row. */
+function fieldsOfGroups({ texts }: JsonObject, task: BatchTask): JsonObject | null {
+  const groups = asList(texts) ?? [];
+  const isGroup = (item: unknown): item is { name?: unknown; contents: unknown[] } =>
+    isJsonObject(item) && Array.isArray(item.contents);
+  if (groups.length === 0 || !groups.every(isGroup)) return null;
+  if (task === 'embeddings') return { texts: groups.flatMap((group) => group.contents) };
+
+  const named = (...names: unknown[]): unknown[] =>
+    groups.flatMap((group) => (names.includes(group.name) ? group.contents : []));
+  const [queries, passages] = [named('query', 'queries'), named('passages')];
+  const isWhole = groups.flatMap((group) => group.contents).length === 1 + passages.length;
+  if (queries.length === 1 && isWhole) return { query: queries[0], passages };
+  throw new BadRow('its "texts" must be one "query" and its "passages"');
+}
+
 /** Null for a row that holds one prompt. `wanted` is the column that the user named. */
 export function batchContent(
   row: JsonObject,
   task: BatchTask,
   wanted: string | null,
 ): RowContent | null {
+  const grouped = wanted === null ? fieldsOfGroups(row, task) : null;
+  const content = grouped && batchContent(grouped, task, null);
+  if (content) return { ...content, column: 'texts', used: ['texts'] };
+
   const usual = task === 'rerank' ? DOCUMENT_NAMES : INPUT_NAMES;
   const names = namesIn(row, wanted === null ? usual : [plainName(wanted)]);
   const [query] = task === 'rerank' ? namesIn(row, QUERY_NAMES) : [];

@@ -38,7 +38,7 @@ function wrappingField(value: JsonObject): string | null {
   if (lists.length !== 1 || name === undefined || !Array.isArray(list)) return null;
   if (list.some((item) => isJsonObject(item) && Object.values(item).some(Array.isArray))) {
     const hasMessages = list.some((it) => isJsonObject(it) && ('role' in it || 'from' in it));
-    return hasMessages || name === 'turns' ? null : name;
+    return hasMessages || name === 'turns' || name === 'texts' ? null : name;
   }
   return /^(data|rows|items|prompts|requests|examples|samples|records)$/i.test(name) &&
     !entries.some(([other]) => other !== name && columnRole(other) === 'prompt')
