@@ -1,10 +1,11 @@
 /** The thread behind `ThreadedBuilder`. */
+
 import { on } from 'node:events';
 import { setPriority } from 'node:os';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { loadBackend } from '../src/backends/load.js';
 import { errorMessage } from '../src/core/errors.js';
-import { sendsMedia } from '../src/workload/media/carried.js';
+import { sendsMedia, sendsMedia } from '../src/workload/media/carried.js';
 import { openWorkload } from '../src/workload/open.js';
 import { type BuilderSettings, DirectBuilder, type PreparedRequest } from './request-builder.js';
 import { type BuilderAnswer, type BuilderCommand, ignoresPrompt } from './threaded-builder.js';
@@ -38,7 +39,8 @@ async function serve(settings: BuilderSettings, port: MessagePort): Promise<void
   const keepsText = !ignoresPrompt(plan, backend);
   const workload = await openWorkload(plan, !keepsText && !sendsMedia(plan));
   const builder = new DirectBuilder(settings, backend, workload);
-  lowerPriority();
+  // Media can take a third of a core, which a low priority would not get on a busy host.
+  if (!sendsMedia(plan)) lowerPriority();
 
   for await (const [command] of on(port, 'message') as AsyncIterable<[BuilderCommand]>) {
     if (command.kind === 'forget') {

@@ -47,7 +47,7 @@ class ScriptedWorker(WorkerBase):
         return [self.words[position % len(self.words)]]
 
     def get_supported_tasks(self):
-        return ("generate",)
+        return ("transcription",) if self.model_config.is_encoder_decoder else ("generate",)
 
     def get_kv_cache_layer_configs(self):
         return {}

@@ -30,7 +30,7 @@ export function readImageSize(flag: string, value: unknown): ImageSize {
 /** Amounts are seconds, or durations such as `2m`. */
 export function readAudioSeconds(flag: string, value: unknown): Distribution {
   return readDistribution(flag, value, (amount, isDeviation) => {
-    const isBare = /^[\d.]+$/.test(String(amount));
+    const isBare = /^\d*\.?\d+$/.test(String(amount));
     const seconds = readDurationOrZeroMs(flag, isBare ? `${amount}s` : amount) / 1000;
     const { audioSeconds: most } = MEDIA_LIMITS;
     if (isDeviation || (seconds >= MIN_AUDIO_SECONDS && seconds <= most)) return seconds;

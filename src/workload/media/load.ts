@@ -5,6 +5,8 @@ import type { MediaPart, Message, Turn } from '../../core/turn.js';
 import { printable } from '../../io/text.js';
 import { encodeAudio } from './audio.js';
 
+const BYTES_PER_CHARACTER = 3 / 4;
+
 function withBytes({ source, ...part }: MediaPart, type: string, bytes: Buffer): MediaPart {
   return { ...part, url: `data:${type};base64,${bytes.toString('base64')}` };
 }
@@ -47,7 +49,7 @@ export async function loadMedia(turn: Turn): Promise<Turn> {
     const media: MediaPart[] = [];
     for (const part of message.media ?? []) {
       const loaded = await loadPart(part);
-      bytes += Buffer.byteLength(loaded.url, 'base64');
+      bytes += loaded.url.length * BYTES_PER_CHARACTER;
       if (bytes > MEDIA_LIMITS.requestBytes) throw tooLarge();
       media.push(loaded);
     }
