@@ -5,7 +5,7 @@ import { setPriority } from 'node:os';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
 import { loadBackend } from '../src/backends/load.js';
 import { errorMessage } from '../src/core/errors.js';
-import { sendsMedia, sendsMedia } from '../src/workload/media/carried.js';
+import { sendsMedia } from '../src/workload/media/carried.js';
 import { openWorkload } from '../src/workload/open.js';
 import { type BuilderSettings, DirectBuilder, type PreparedRequest } from './request-builder.js';
 import { type BuilderAnswer, type BuilderCommand, ignoresPrompt } from './threaded-builder.js';
