@@ -153,7 +153,9 @@ function caveats(
       ? ''
       : `Figures are from the first ${counted(examined, 'request')}.`,
     lengths === 'estimate' ? 'Input lengths are estimates; --tokenizer makes them exact.' : '',
-    sendsMedia(plan) ? 'Tokens and repeats are of the text alone: the server counts the media.' : '',
+    sendsMedia(plan)
+      ? 'Tokens and repeats are of the text alone: the server counts the media.'
+      : '',
     hasLimit ? '' : 'No context limit is known; give --context-limit to see what fits.',
   ].filter((line) => line !== '');
 }

@@ -91,7 +91,9 @@ function predict(
   const stats = workloadStats(plan, mixOf(plan, sources), STATS_LIMIT);
   // Encoders attend in both directions, and so cannot reuse a prefix.
   const isEncoder = taskOf(plan.target) !== undefined;
-  const predictedCachedShare = isEncoder ? null : stats.cachedTokens / sumOf(stats.input);
+  // Only the server knows how many of the input tokens are media.
+  const predictedCachedShare =
+    isEncoder || sendsMedia(plan) ? null : stats.cachedTokens / sumOf(stats.input);
   if (predictedCachedShare !== null) notifier.note(sharingNote(stats, predictedCachedShare));
   return {
     inputTokens: Math.round(meanOf(stats.input)),

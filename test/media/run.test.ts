@@ -1,4 +1,7 @@
+import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { parse } from 'csv-parse/sync';
 import { expect, onTestFinished, test } from 'vitest';
 import { UploadTimer } from '../../src/engine/exchange/upload-timer.js';
 import { encodeImage } from '../../src/workload/media/image.js';
@@ -98,5 +101,19 @@ test('a dry run shows the size of media, and no base64', async () => {
       image_url: { url: expect.stringMatching(/^data:image\/jpeg;base64,\[\d+ bytes]$/) },
     },
     { type: 'input_audio', input_audio: { data: '[32044 bytes]', format: 'wav' } },
+  ]);
+});
+
+test("a sweep's table keeps its columns when only some points send media", async () => {
+  const server = await mockServer(answer);
+  const { cwd } = await cli([
+    ...['sweep', '--url', server.url, '--model', 'm', '--no-preflight', '--workers', 1],
+    ...['--images', '0,1', '--image-size', '32x32', '--requests', 1, '--out', 'sweep'],
+  ]);
+  const rows = parse(readFileSync(join(cwd, 'sweep/sweep.csv')), { columns: true });
+
+  expect(rows.map((row) => [row.images, row.error_share, row.upload_mean_ms !== ''])).toEqual([
+    ['0', '0', false],
+    ['1', '0', true],
   ]);
 });

@@ -1,4 +1,4 @@
-import { groupBy } from '../../core/json.js';
+import { groupBy, type JsonObject } from '../../core/json.js';
 import { alignColumns, counted, formatFigure, formatShare } from '../../io/text.js';
 import { csvLine } from '../../report/csv.js';
 import {
@@ -137,7 +137,10 @@ export function sweepCsv({ points, curves, simulated, operating_points }: SweepR
       pareto: operating_points[index]?.pareto,
     })),
   );
-  return [Object.keys(rows[0] ?? {}), ...rows.map(Object.values)].map(csvLine).join('');
+  // Only some points may have a figure, such as those that send media.
+  const names = [...new Set(rows.flatMap(Object.keys))];
+  const cells = (row: JsonObject): unknown[] => names.map((name) => row[name] ?? null);
+  return [names, ...rows.map(cells)].map(csvLine).join('');
 }
 
 const KNEE_LEGEND = 'Past the knee, more load adds more latency than throughput.';
