@@ -55,6 +55,7 @@ test.each([
   [{ content: [text('a'), { type: 'image', image: 'a.png' }] }, ['a', URI]],
   [{ body: user(text('a'), { type: 'image_url', image_url: { url: URI } }) }, ['a', URI]],
   [{ file_name: 'a.wav' }, [SOUND]],
+  [{ image: 'sub/é b.jpg'.normalize('NFD') }, [URI]],
   [
     { text: 'a', image: 'ubuntu:24.04' },
     ['a', expect.stringContaining('"image" in 1 row: not sent')],
@@ -63,7 +64,7 @@ test.each([
   expect(await sent(datasetOf([row]).path)).toEqual(expected);
 });
 
-test('reads media from CSV and Parquet', async () => {
+test('reads media from CSV, a folder and Parquet', async () => {
   const csv = `prompt,images\r\na,"['a.png', 'a.png']"\r\n`;
   const columnData = [
     { name: 'question', data: ['a'], type: 'STRING' },
@@ -72,6 +73,7 @@ test('reads media from CSV and Parquet', async () => {
   const parquet = Buffer.from(parquetWriteBuffer({ columnData }));
 
   expect(await sent(datasetOf(csv, 'rows.csv').path)).toEqual(['a', URI, URI]);
+  expect(await sent(datasetOf(csv, 'metadata.csv').folder)).toEqual(['a', URI, URI]);
   expect(await sent(datasetOf(parquet, 'rows.parquet').path)).toEqual(['a', URI]);
 });
 

@@ -1,10 +1,10 @@
 import { closeSync, openSync, read, readSync } from 'node:fs';
-import { basename, dirname } from 'node:path';
+import { basename } from 'node:path';
 import { promisify } from 'node:util';
 import type { DatasetSpec } from '../../core/workload.js';
 import { printable } from '../../io/text.js';
 import { type CachedFile, cacheName, openCached, readAt } from '../cache-file.js';
-import { locateMedia, type MediaFile } from '../media/dataset-media.js';
+import { locateMedia, type MediaFile, mediaFolder } from '../media/dataset-media.js';
 import type { RecordedGraph } from '../replay/recorded.js';
 import { decodeEntry, type IndexEntry, type TextLocation } from './entry.js';
 import { datasetFiles, datasetStamp } from './folder.js';
@@ -34,6 +34,8 @@ type RowContent = Pick<Row, 'messages' | 'body' | 'columns'>;
  */
 export class DatasetIndex {
   readonly facts: IndexFacts;
+  /** Where the paths of its media start. */
+  readonly folder: string;
   private readonly pages = Buffer.allocUnsafe(PAGES * PAGE_BYTES);
   private readonly cachedPages = new Float64Array(PAGES).fill(-1);
   private readonly readRow: (value: unknown) => Row;
@@ -45,6 +47,7 @@ export class DatasetIndex {
     file: CachedFile<IndexFacts>,
   ) {
     this.facts = file.facts;
+    this.folder = mediaFolder(dataset);
     this.indexFd = file.fd;
     this.datasetFd = openSync(dataset.path, 'r');
     this.readRow = rowReader({ ...dataset, decimalMark: '.' });
@@ -74,11 +77,6 @@ export class DatasetIndex {
     const bytes = Buffer.allocUnsafe(length);
     const { bytesRead } = await readInto(this.fdOf(location), bytes, 0, length, offset);
     return this.parse(location, bytes.subarray(0, bytesRead));
-  }
-
-  /** Where the paths of its media start. */
-  get folder(): string {
-    return this.facts.files === undefined ? dirname(this.dataset.path) : this.dataset.path;
   }
 
   mediaFiles(): MediaFile[] {

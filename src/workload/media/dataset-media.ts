@@ -2,7 +2,8 @@
  * A dataset's media in its index. Inline data is stored apart from its row, so that reading the row
  * on a timing thread stays quick. Files are listed, to be checked before every run.
  */
-import { resolve } from 'node:path';
+import { existsSync, statSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { inlineData, MEDIA_LIMITS } from '../../core/media.js';
 import type { MediaPart, Message } from '../../core/turn.js';
 import type { DatasetMedia, DatasetSpec } from '../../core/workload.js';
@@ -24,6 +25,18 @@ function mapMedia(messages: readonly Message[], map: (part: MediaPart) => MediaP
   );
 }
 
+/** Where the paths in a dataset start. */
+export function mediaFolder({ path }: DatasetSpec): string {
+  return statSync(path).isDirectory() ? path : dirname(path);
+}
+
+/** macOS may store an accent apart from its letter, in a file's name or in a list of names. */
+function spellingOnDisk(folder: string, path: string): string {
+  const spellings = [...new Set([path, path.normalize('NFC'), path.normalize('NFD')])];
+  if (spellings.length === 1) return path;
+  return spellings.find((spelling) => existsSync(resolve(folder, spelling))) ?? path;
+}
+
 function textOnly(row: Row): Row {
   if (row.messages.some(({ media, content }) => media && !/\S/.test(content))) {
     throw new BadRow('it has a message of media alone, and --no-dataset-media leaves that empty');
@@ -38,13 +51,16 @@ export class MediaIndexer {
   private readonly kinds = new Set<MediaPart['kind']>();
   private readonly remoteKinds = new Set<MediaPart['kind']>();
   private readonly files = new Map<string, MediaFile>();
+  private readonly folder: string;
   private oversizedLine: number | null = null;
 
   /** `store` appends text to the index. */
   constructor(
     private readonly dataset: DatasetSpec,
     private readonly store: (text: string) => ByteRange,
-  ) {}
+  ) {
+    this.folder = mediaFolder(dataset);
+  }
 
   /** The row as the index holds it. */
   add(row: Row, line: number): Row {
@@ -67,8 +83,9 @@ export class MediaIndexer {
     const { kind, source, url } = part;
     this.kinds.add(kind);
     if (source?.from === 'file') {
-      if (!this.files.has(source.path)) this.files.set(source.path, [source.path, kind, line]);
-      return part;
+      const path = spellingOnDisk(this.folder, source.path);
+      if (!this.files.has(path)) this.files.set(path, [path, kind, line]);
+      return { ...part, source: { ...source, path } };
     }
     if (inlineData(part) === null) {
       this.remoteKinds.add(kind);
