@@ -14,8 +14,8 @@ import { withScraping } from '../run/scraping.js';
 import { sampleClock } from './clock.js';
 import { joinSecrets } from './credentials.js';
 import { DistributedRun } from './distributed-run.js';
-import { describeFile, readChunk, writeChunk } from './file-copy.js';
-import { copyName, isOnVolume, planFiles } from './inputs.js';
+import { readChunk, writeChunk } from './file-copy.js';
+import { describeInputs } from './inputs.js';
 import { Membership } from './membership.js';
 import type { HeartbeatReply, ShardAssignment, Timing } from './protocol.js';
 import { clusterFindings, writeRecord } from './record.js';
@@ -44,15 +44,6 @@ function shardCount({ load }: Plan, pods: number): number {
   const stageCaps = load.stages.map((stage) => stage.maxConcurrency);
   const caps = [load.maxConcurrency, load.maxConversations, ...stageCaps];
   return Math.min(pods, ...caps.map((cap) => cap ?? pods));
-}
-
-function describeInputs(plan: Plan): Promise<ShardAssignment['inputs']> {
-  const paths = planFiles(plan).filter((path) => !isOnVolume(path));
-  const inputs = paths.map(async (path, index) => {
-    const file = await describeFile(path, copyName(String(index), path));
-    return { ...file, path };
-  });
-  return Promise.all(inputs);
 }
 
 /** Prepares each run once, starts the pods together and merges their shards. It sends no load. */

@@ -11,8 +11,8 @@ import { readMix } from '../options/parsers/workload.js';
 import { sumBy } from '../results/stats/statistics.js';
 import { relocateWorkload, workloadFiles } from '../workload/portable.js';
 import { HUB_ID } from '../workload/tokenizer/reference.js';
-import { Copier, describeFile, type FileEntry, readChunk, type WriteChunk } from './file-copy.js';
-import { clusterError } from './protocol.js';
+import { Copier, describeFile, readChunk, type WriteChunk } from './file-copy.js';
+import { clusterError, type ShardAssignment } from './protocol.js';
 
 /** Where pods mount the user's volume of datasets and tokenizers, if there is one. */
 export const DATA_MOUNT = '/data';
@@ -52,7 +52,7 @@ export function pathOnVolume(typed: string, setting: string): string {
   return posix.join(DATA_MOUNT, ...(isOutside ? [basename(typed)] : inside.split(sep)));
 }
 
-export function planFiles({ workload, target }: Plan): string[] {
+function planFiles({ workload, target }: Plan): string[] {
   return [...workloadFiles(workload), ...(isBackendName(target.backend) ? [] : [target.backend])];
 }
 
@@ -66,9 +66,31 @@ export function relocatePlan(plan: Plan, move: (path: string) => string): Plan {
 }
 
 /** A portable file name for a copy. The extension is kept because it selects the reader. */
-export function copyName(folder: string, path: string): string {
+function copyName(path: string): string {
   const name = basename(path).replace(/[^\w.-]/g, '_');
-  return `${folder}/${name.slice(-100).replace(/^\W/, '_')}`;
+  return name.slice(-100).replace(/^\W/, '_');
+}
+
+/** A file to copy. `folder` is the dataset that it is part of, if that is a folder. */
+type InputFile = ShardAssignment['inputs'][number];
+
+/** Describes the copies of a file, or of a dataset folder's files, which are numbered to keep their order. */
+async function describeCopies(path: string, under: string): Promise<InputFile[]> {
+  const { datasetFiles } = await import('../workload/dataset/folder.js');
+  const { paths, isFolder } = await datasetFiles(path);
+  const copies = paths.map(async (each, index) => {
+    const prefix = isFolder ? `${String(index).padStart(6, '0')}-` : '';
+    const file = await describeFile(each, `${under}/${prefix}${copyName(each)}`);
+    return { ...file, path: each, folder: isFolder ? path : undefined };
+  });
+  return Promise.all(copies);
+}
+
+/** The files that pods fetch from the coordinator. */
+export async function describeInputs(plan: Plan): Promise<InputFile[]> {
+  const paths = planFiles(plan).filter((path) => !isOnVolume(path));
+  const copies = await Promise.all(paths.map((path, index) => describeCopies(path, String(index))));
+  return copies.flat();
 }
 
 /** One of these holds the chat template, which affects prompt lengths. */
@@ -88,7 +110,7 @@ async function localFiles(typed: string, setting: string): Promise<string[]> {
 export class InputUploader {
   /** The name of each uploaded copy, by the path that the user typed. */
   private readonly names = new Map<string, string>();
-  private pending: { path: string; file: FileEntry }[] = [];
+  private pending: InputFile[] = [];
 
   /** Queues the files that the options name. With a data volume, only Hub tokenizers need it. */
   async add(options: RunOptions, hasVolume: boolean): Promise<void> {
@@ -96,19 +118,20 @@ export class InputUploader {
       if ((hasVolume && !isHubId(typed, setting)) || this.names.has(typed)) continue;
       const folder = String(this.names.size);
       for (const path of await localFiles(typed, setting)) {
-        const file = await describeFile(path, copyName(folder, path));
-        this.pending.push({ path, file });
-        if (!this.names.has(typed)) this.names.set(typed, file.name);
+        for (const file of await describeCopies(path, folder)) {
+          this.pending.push(file);
+          if (!this.names.has(typed)) this.names.set(typed, file.folder ? folder : file.name);
+        }
       }
     }
   }
 
   get pendingBytes(): number {
-    return sumBy(this.pending, ({ file }) => file.size);
+    return sumBy(this.pending, (file) => file.size);
   }
 
   async send(write: WriteChunk): Promise<void> {
-    for (const { path, file } of this.pending) {
+    for (const { path, folder, ...file } of this.pending) {
       const copier = new Copier((_, offset) => readChunk(path, file, offset), write);
       if (await copier.copy([file])) continue;
       throw clusterError('file-changed', { problem: `${path} changed while it was uploaded.` });

@@ -103,7 +103,7 @@ export interface ShardAssignment {
   /** Without a server URL, each pod starts its own simulator. */
   readonly needsSimulator: boolean;
   /** The plan's files that pods must fetch, each with its path in the plan. */
-  readonly inputs: readonly (FileEntry & { readonly path: string })[];
+  readonly inputs: readonly (FileEntry & { readonly path: string; readonly folder?: string })[];
 }
 
 export type CoordinatorTask =

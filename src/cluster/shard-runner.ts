@@ -1,5 +1,5 @@
 import { rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { nowUs } from '../core/clock.js';
 import type { Plan, Secrets } from '../core/plan.js';
@@ -111,13 +111,15 @@ export class ShardRunner {
     const assignment = await client.json<ShardAssignment>(`/assignment?run=${this.run}`, call);
 
     const root = join(settings.work, `inputs-${this.run}`);
-    const missing = assignment.inputs.filter(({ path }) => !fetched.has(path));
+    const missing = assignment.inputs.filter(({ path, folder }) => !fetched.has(folder ?? path));
     const copier = new Copier(
       (file, offset) => client.download(`/input?run=${this.run}`, file, offset, call),
       (name, chunk) => writeChunk(join(root, name), chunk),
     );
     if (!(await copier.copy(missing))) throw new Error('A file changed while it was fetched.');
-    for (const { path, name } of missing) fetched.set(path, join(root, name));
+    for (const { path, folder, name } of missing) {
+      fetched.set(folder ?? path, join(root, folder === undefined ? name : dirname(name)));
+    }
     const plan = relocatePlan(assignment.plan, (path) => fetched.get(path) ?? path);
     // Fills the pod's cache of indexes and token counts, which each worker would otherwise build.
     if (workloadFiles(plan.workload).length > 0) await prepareWorkload(plan, SILENT);

@@ -32,11 +32,13 @@ test('three pods, one with a skewed clock, send what one host does, and leave no
   const [server, cluster] = [await keyedServer(), await startCluster()];
   cluster.kubelet.extraVariables = (index) =>
     index === 1 ? { NODE_OPTIONS: `--require=${SKEW}` } : {};
-  const dataset = join(scratch(), 'my prompts.jsonl');
+  const dataset = scratch();
   const lines = Array.from({ length: 80 }, (_, row) =>
     JSON.stringify({ prompt: `question ${row}` }),
   );
-  writeFileSync(dataset, lines.join('\n'));
+  // The copies' names would sort the other way round, if they were not numbered.
+  writeFileSync(join(dataset, 'my prompts.jsonl'), lines.slice(0, 50).join('\n'));
+  writeFileSync(join(dataset, 'myPrompts.jsonl'), lines.slice(50).join('\n'));
   const flags = [
     ...['--url', server.url, '--api-key', KEY, '--header', `X-Tenant: ${HEADER}`, '--no-preflight'],
     ...['--tokenizer', writeTokenizer(join(scratch(), 'tokenizer'), { merges: 50 })],

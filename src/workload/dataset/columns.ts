@@ -26,7 +26,7 @@ const NAMES = {
   time: ['due', 'timestamp', 'arrivaltime', 'arrivedat', 'arrival', 'time', 'datetime', 'ts'],
   session: ['sessionid', 'conversationid', 'conversation'],
   model: ['model'],
-  batch: ['body', 'params'],
+  batch: ['body', 'params', 'payload'],
 } as const;
 
 export type Role = keyof typeof NAMES;

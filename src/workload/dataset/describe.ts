@@ -73,20 +73,26 @@ export function warnOfReading(
   path: string,
   doubts: Partial<Pick<IndexFacts, 'encodingDoubt' | 'headerDoubt' | 'unsent'>>,
   notifier: Notifier,
+  noun = 'row',
 ): void {
   const findings = findingsIn({
     'encoding-uncertain': doubts.encodingDoubt,
     'header-uncertain': doubts.headerDoubt,
-    'input-not-sent': describeUnsent(doubts.unsent ?? []),
+    'input-not-sent': describeUnsent(doubts.unsent ?? [], noun),
   });
   for (const { code, message } of findings) {
     notifier.warn({ code, message: `Dataset ${printable(basename(path))}: ${message}` });
   }
 }
 
-function noteLeftOut(facts: IndexFacts, { part }: DatasetRequest, notifier: Notifier): void {
+function noteLeftOut(
+  facts: IndexFacts,
+  { part, dataset }: DatasetRequest,
+  notifier: Notifier,
+): void {
   const labels = facts.unsent.filter(({ kind }) => kind === 'label');
-  if (labels.length > 0) notifier.note(`Fields that are not sent: ${listParts(labels)}.`);
+  if (labels.length > 0)
+    notifier.note(`Fields that are not sent: ${listParts(labels, nounOf(dataset))}.`);
   if (!part.multiTurn && facts.withLaterTurns > 0) {
     notifier.note(
       `Only the first turn of ${counted(facts.withLaterTurns, 'conversation')} is sent; --multi-turn sends the rest.`,
@@ -124,7 +130,7 @@ export function describeDataset(
     const message = `Left out ${share} of ${name}: ${facts.badExamples.join('; ')}.`;
     notifier.warn({ code: 'bad-rows', message });
   }
-  warnOfReading(dataset.path, facts, notifier);
+  warnOfReading(dataset.path, facts, notifier, nounOf(dataset));
   noteLeftOut(facts, request, notifier);
   if (selection.filtered > 0) {
     const share = `${formatNumber(selection.filtered)} of the ${counted(selection.seen, 'row')}`;
@@ -132,7 +138,9 @@ export function describeDataset(
   }
   if (facts.withoutOutput > 0 && part.output === null && generatesText(request.plan.target)) {
     const which =
-      facts.withoutOutput === facts.rows ? 'any row' : counted(facts.withoutOutput, 'row');
+      facts.withoutOutput === facts.rows
+        ? `any ${nounOf(dataset)}`
+        : counted(facts.withoutOutput, nounOf(dataset));
     notifier.note(
       `No output length is given for ${which}, so ${DEFAULT_OUTPUT_TOKENS} is used; --output-tokens sets it for all.`,
     );

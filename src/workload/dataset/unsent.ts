@@ -104,18 +104,20 @@ export class UnsentTally {
   }
 }
 
-export function listParts(counts: readonly UnsentCount[]): string {
+export function listParts(counts: readonly UnsentCount[], noun: string): string {
   const shown = counts
     .slice(0, MAX_NAMES_SHOWN)
-    .map(({ name, rows }) => `${quoted(name)} in ${counted(rows, 'row')}`);
+    .map(({ name, rows }) => `${quoted(name)} in ${counted(rows, noun)}`);
   return `${shown.join(', ')}${counts.length > shown.length ? ' and others' : ''}`;
 }
 
 /** One sentence for each kind of part, labels aside; empty if all else is sent. */
-export function describeUnsent(counts: readonly UnsentCount[]): string {
+export function describeUnsent(counts: readonly UnsentCount[], noun: string): string {
   const sentences = Object.entries(OUTCOMES).flatMap(([kind, outcome]) => {
     const ofKind = counts.filter((count) => count.kind === kind);
-    return ofKind.length === 0 || kind === 'label' ? [] : [`${listParts(ofKind)}: ${outcome}.`];
+    return ofKind.length === 0 || kind === 'label'
+      ? []
+      : [`${listParts(ofKind, noun)}: ${outcome}.`];
   });
   return sentences.join(' ');
 }

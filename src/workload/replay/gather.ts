@@ -6,7 +6,14 @@ import type { DatasetSpec, SessionFormat } from '../../core/workload.js';
 import { CacheWriter } from '../cache-file.js';
 import type { Row } from '../dataset/row.js';
 import { EMPTY_ROW, rowReader } from '../dataset/row-reader.js';
-import { BadRow, describePlace, type RawRow, type RowPlace, type Table } from '../dataset/table.js';
+import {
+  BadRow,
+  badDataset,
+  describePlace,
+  type RawRow,
+  type RowPlace,
+  type Table,
+} from '../dataset/table.js';
 import { inDependencyOrder, type NamedNode } from '../sessions/validate.js';
 import { SessionBuilder } from './builder.js';
 import { SESSION_FORMATS } from './formats.js';
@@ -72,6 +79,8 @@ class SessionGatherer {
   private readonly held: HeldRow[] = [];
   private readonly scratch = new CacheWriter('rows');
   private readonly readRow: (value: unknown) => Row;
+  private records = 0;
+  private rows = 0;
 
   constructor(
     private readonly dataset: DatasetSpec,
@@ -88,13 +97,23 @@ class SessionGatherer {
     try {
       if (value instanceof BadRow) throw value;
       if (!isJsonObject(value)) throw new BadRow('it is not an object with fields');
-      for (const row of this.reader.split?.(value) ?? [value]) this.hold(row, place);
+      const rows = this.reader.split?.(value) ?? [value];
+      this.records++;
+      this.rows += rows.length;
+      for (const row of rows) this.hold(row, place);
     } catch (error) {
       this.sink.reject(error, place);
     }
   }
 
   async finish(signal?: AbortSignal): Promise<void> {
+    if (this.records > 0 && this.rows === 0) {
+      throw badDataset(this.dataset.path, {
+        problem: 'has no request to replay',
+        fix: 'Spans need "gen_ai." attributes, and an operation such as chat or text_completion.',
+      });
+    }
+
     let sessions = 0;
     for (const group of GROUPINGS[this.reader.grouping?.by ?? 'id'](this.held)) {
       const rows = group.map(({ offset, length, place }) => {

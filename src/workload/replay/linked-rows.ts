@@ -2,8 +2,9 @@
 import type { JsonObject } from '../../core/json.js';
 import { blockSegments, checkBlocks } from '../dataset/blocks.js';
 import type { Row } from '../dataset/row.js';
+import { holdsSomething } from '../dataset/unsent.js';
 import type { TextSegment } from '../sessions/script.js';
-import { amountIn, nameIn, required, without } from './fields.js';
+import { amountIn, nameIn, outputTokensIn, required, without } from './fields.js';
 import type { ReadContext, SessionReader, SessionRow } from './reader.js';
 import type { RecordedStep } from './recorded.js';
 import { stepTimes } from './step-times.js';
@@ -22,7 +23,11 @@ function readRequests(
   const { session, blockTokens, readRow } = context;
   const requests = rows.map(({ value, place }) => {
     session.place = place;
-    const row = readRow(without(value, own));
+    // Beside a whole request, the output length is the only field that changes it.
+    const isPayload = holdsSomething(value.payload);
+    const read = readRow(without(value, isPayload ? [...own, 'output_length'] : own));
+    const outputTokens = isPayload ? outputTokensIn(value, 'output_length') : undefined;
+    const row = { ...read, outputTokens: outputTokens ?? read.outputTokens };
     checkBlocks(row, blockTokens);
     session.unsent.push(...row.unsent);
     return { value, place, row };

@@ -36,6 +36,7 @@ function inTurnOrder(rows: readonly SessionRow[], session: SessionBuilder): Sess
 class ConversationReader {
   private last: number | null = null;
   private previous: number | null = null;
+  private system: string | undefined;
   private model: string | undefined;
   /** Of the rows since the last reply. */
   private pauseMs: number | undefined;
@@ -48,10 +49,7 @@ class ConversationReader {
     this.model = nameIn(row, 'model') ?? this.model;
     if (holdsSomething(row.tools))
       this.last = session.withTools(this.last, session.tools('tools', row.tools));
-    const system = nameIn(row, 'system');
-    if (system !== undefined && this.previous === null && !this.isAsked) {
-      this.last = session.append(this.last, { role: 'system', content: system });
-    }
+    this.addSystem(nameIn(row, 'system'));
 
     const delay = amountIn(row, 'delay_seconds');
     if (delay !== undefined) this.pauseMs = (this.pauseMs ?? 0) + delay * 1000;
@@ -78,6 +76,15 @@ class ConversationReader {
     this.pauseMs = undefined;
     this.isAsked = false;
     return this.previous;
+  }
+
+  private addSystem(content: string | undefined): void {
+    if (content === undefined || content === this.system) return;
+    if (this.previous !== null || this.isAsked) {
+      throw new BadRow('"system" changes after its conversation has begun');
+    }
+    this.system = content;
+    this.last = this.session.append(this.last, { role: 'system', content });
   }
 
   private writtenIn(row: JsonObject, reply: readonly Message[]): number[] | undefined {

@@ -119,9 +119,7 @@ export class PromptBuilder {
 
   /** Adds a request's prompt and returns its last message. `previous` is its agent's last request. */
   add(request: WekaRequest, previous: WekaRequest | undefined): number {
-    const { inputTokens } = request;
     let end = this.sharedPart(request);
-    if (!isAsking(end)) end = truncated(end, this.boundaryBefore(inputTokens));
 
     if (end === null || end.role === 'system') {
       end = this.extend(request, end, 'system', this.boundary(request, request.systemTokens));
@@ -132,7 +130,15 @@ export class PromptBuilder {
     }
 
     const role = end?.callId === undefined ? 'user' : 'tool';
-    const prompt = this.extend(request, end, role, inputTokens, end?.callId);
+    // A prompt whose shared blocks end in the system's or a reply's text needs one token to ask with.
+    const least = isAsking(end) ? 0 : (end?.tokens ?? 0) + 1;
+    const prompt = this.extend(
+      request,
+      end,
+      role,
+      Math.max(request.inputTokens, least),
+      end?.callId,
+    );
     if (prompt === null) throw new Error('A prompt has no tokens.');
     this.prompts.set(request, prompt);
     return this.store(prompt);
@@ -154,16 +160,11 @@ export class PromptBuilder {
     return truncated(this.prompts.get(match.request) ?? null, tokens);
   }
 
-  /** The last place before `tokens` at which a message can end. */
-  private boundaryBefore(tokens: number): number {
-    const unit = this.isByBlock ? this.blockTokens : 1;
-    return Math.floor((tokens - 1) / unit) * unit;
-  }
-
   /** Where a message ends that should end at `tokens`, leaving room for a last one. */
   private boundary(request: WekaRequest, tokens: number): number {
     const unit = this.isByBlock ? this.blockTokens : 1;
-    return Math.min(Math.ceil(tokens / unit) * unit, this.boundaryBefore(request.inputTokens));
+    const latest = Math.floor((request.inputTokens - 1) / unit);
+    return Math.min(Math.ceil(tokens / unit), latest) * unit;
   }
 
   /** Lengthens a prompt to `tokens`, within its last message if that has the same role. */
