@@ -17,6 +17,7 @@ const OUTCOMES = {
   mediaSkipped: 'not sent, because of --no-dataset-media',
   reasoning: "not sent, and not counted in the reply's length",
   countedReasoning: "counted in the reply's length, but not sent back in the history",
+  operation: 'not sent, as it is not known to be a chat or a completion',
   failed: 'not sent, as the recorded call failed',
   joined: 'a batch of inputs, sent joined as one input',
   turns: 'a list, read as turns of one conversation and not as a batch (--multi-turn sends all)',

@@ -1,6 +1,7 @@
 /** Gathers the rows of each session, which may lie anywhere in a file or folder, and reads them. */
 import { setImmediate } from 'node:timers/promises';
 import { deserialize, serialize } from 'node:v8';
+import { errorMessage, UserError } from '../../core/errors.js';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import type { DatasetSpec, SessionFormat } from '../../core/workload.js';
 import { CacheWriter } from '../cache-file.js';
@@ -57,16 +58,17 @@ function groupByParent(rows: readonly HeldRow[]): HeldRow[][] {
 }
 
 /** A child may belong to many sessions. */
-function* groupByChildren(rows: readonly HeldRow[]): Generator<HeldRow[]> {
+function groupByChildren(rows: readonly HeldRow[]): HeldRow[][] {
   const byId = new Map(inDependencyOrder(rows).map((row) => [row.id, row]));
   const children = new Set(rows.flatMap((row) => row.after));
-  for (const root of rows.filter((row) => !children.has(row.id))) {
+  const roots = rows.filter((row) => !children.has(row.id));
+  return roots.map((root) => {
     const group = new Set([root]);
     for (const row of group) {
       for (const id of row.after) group.add(byId.get(id) ?? row);
     }
-    yield [...group];
-  }
+    return [...group];
+  });
 }
 
 const GROUPINGS = {
@@ -81,6 +83,7 @@ class SessionGatherer {
   private readonly readRow: (value: unknown) => Row;
   private records = 0;
   private rows = 0;
+  private firstUnread: string | undefined;
 
   constructor(
     private readonly dataset: DatasetSpec,
@@ -103,6 +106,7 @@ class SessionGatherer {
       for (const row of rows) this.hold(row, place);
     } catch (error) {
       this.sink.reject(error, place);
+      this.firstUnread ??= `${this.where(place)} was left out: ${errorMessage(error)}.`;
     }
   }
 
@@ -115,7 +119,7 @@ class SessionGatherer {
     }
 
     let sessions = 0;
-    for (const group of GROUPINGS[this.reader.grouping?.by ?? 'id'](this.held)) {
+    for (const group of this.groups()) {
       const rows = group.map(({ offset, length, place }) => {
         return { value: deserialize(this.scratch.read(offset, length)), place };
       });
@@ -130,6 +134,17 @@ class SessionGatherer {
   }
 
   private readonly where = (place: RowPlace): string => describePlace(this.dataset.path, place);
+
+  /** A row that could not be read may be why a graph is broken. */
+  private groups(): Iterable<HeldRow[]> {
+    try {
+      return GROUPINGS[this.reader.grouping?.by ?? 'id'](this.held);
+    } catch (error) {
+      if (!(error instanceof UserError) || this.firstUnread === undefined) throw error;
+      const { problem, evidence = this.firstUnread, fix } = error;
+      throw new UserError(error.code, { problem, evidence, fix }, error.exitCode);
+    }
+  }
 
   private hold(value: JsonObject, place: RowPlace): void {
     const links = this.reader.grouping?.linksOf(value);

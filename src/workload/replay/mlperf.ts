@@ -58,8 +58,8 @@ class ConversationReader {
       [{ content: '', ...without(row, ROW_FIELDS) }],
       session.reporter(''),
     );
-    const step =
-      row.role === 'assistant' ? this.endRequest(this.writtenIn(row, messages)) : undefined;
+    const isReply = /^\s*assistant\s*$/i.test(String(row.role));
+    const step = isReply ? this.endRequest(this.writtenIn(row, messages)) : undefined;
     for (const message of messages) {
       this.last = session.append(this.last, message, step);
       this.isAsked ||= message.role === 'user' || message.role === 'tool';

@@ -6,7 +6,7 @@ import { BadRow } from '../dataset/table.js';
 import { pairTools } from '../dataset/tool-pairs.js';
 import { holdsSomething, unusedFields } from '../dataset/unsent.js';
 import type { SessionBuilder } from './builder.js';
-import { countIn, listIn, nameIn, outputTokensIn } from './fields.js';
+import { amountIn, countIn, listIn, nameIn, outputTokensIn } from './fields.js';
 import type { SessionReader } from './reader.js';
 import { type ModelSpan, modelSpans } from './spans.js';
 
@@ -121,7 +121,7 @@ function settingsOf({ attributes }: ModelSpan, session: SessionBuilder): JsonObj
     if (/^(request|prompt)\b/.test(name)) session.reporter('gen_ai.')('field', name);
   }
   const given = SENT_SETTINGS.filter((name) => holdsSomething(attributes[`request.${name}`]));
-  const settings = given.map((name) => [name, attributes[`request.${name}`]]);
+  const settings = given.map((name) => [name, amountIn(attributes, `request.${name}`)]);
   return session.body('gen_ai.request', Object.fromEntries(settings));
 }
 
@@ -169,8 +169,8 @@ export const OTEL_READER: SessionReader = {
   grouping: { by: 'id', linksOf: (span) => ({ id: nameIn(span, 'session') }) },
   read(rows, { session }) {
     const all = rows.map(({ value }) => value as ModelSpan);
-    const spans = all.filter((span) => !span.isFailed).sort((a, b) => a.startMs - b.startMs);
-    if (spans.length < all.length) session.unsent.push({ kind: 'failed', name: 'status.code=2' });
+    const spans = all.filter((span) => span.unsent === null).sort((a, b) => a.startMs - b.startMs);
+    session.unsent.push(...all.flatMap((span) => span.unsent ?? []));
     addCalls(readCalls(spans, session), session);
   },
 };

@@ -4,9 +4,12 @@ import { toNumber } from '../dataset/numbers.js';
 import { parseRowJson } from '../dataset/row-json.js';
 import { BadRow, quoted } from '../dataset/table.js';
 import { epochUnit, UNIT_MS } from '../dataset/times.js';
+import type { UnsentPart } from '../dataset/unsent.js';
 import { nameIn, objectsIn } from './fields.js';
 
 const MODEL_OPERATIONS = ['chat', 'generate', 'generate_content', 'text_completion'];
+/** An agent's span may repeat the messages and the usage of the calls within it. */
+const OTHER_OPERATIONS = ['execute_tool', 'invoke_agent', 'invoke_workflow', 'embeddings'];
 const REQUEST_ATTRIBUTES = ['input.messages', 'usage.input_tokens', 'usage.prompt_tokens'];
 
 /** A type, and not an interface, so that it is a `JsonObject`. */
@@ -15,7 +18,8 @@ export type ModelSpan = {
   readonly session: string;
   readonly startMs: number;
   readonly endMs: number;
-  readonly isFailed: boolean;
+  /** Why it is not sent; null if it is. */
+  readonly unsent: UnsentPart | null;
   /** The attributes under `gen_ai.`, without that prefix. */
   readonly attributes: JsonObject;
 };
@@ -66,14 +70,15 @@ function timeMs(span: JsonObject, edge: 'start' | 'end'): number {
   );
 }
 
-function isModelCall(attributes: JsonObject): boolean {
-  const operation = nameIn(attributes, 'operation.name');
-  if (operation !== undefined) return MODEL_OPERATIONS.includes(operation);
-  return REQUEST_ATTRIBUTES.some((name) => name in attributes);
-}
-
 function isFailed({ status }: JsonObject): boolean {
   return isJsonObject(status) && /^2$|ERROR$/i.test(String(status.code ?? status.status_code));
+}
+
+function unsentOf(span: JsonObject, operation: string | undefined): UnsentPart | null {
+  if (operation !== undefined && !MODEL_OPERATIONS.includes(operation)) {
+    return { kind: 'operation', name: `gen_ai.operation.name=${operation}` };
+  }
+  return isFailed(span) ? { kind: 'failed', name: 'status.code=2' } : null;
 }
 
 function traceOf(span: JsonObject): string | undefined {
@@ -95,12 +100,15 @@ function spansIn(record: JsonObject): JsonObject[] {
 export function modelSpans(record: JsonObject): ModelSpan[] {
   return spansIn(record).flatMap((span) => {
     const attributes = attributesOf(span);
-    if (!isModelCall(attributes)) return [];
+    const operation = nameIn(attributes, 'operation.name')?.trim().toLowerCase();
+    const isNamedCall = MODEL_OPERATIONS.includes(operation ?? '');
+    const hasRequest = REQUEST_ATTRIBUTES.some((name) => name in attributes);
+    if (OTHER_OPERATIONS.includes(operation ?? '') || !(isNamedCall || hasRequest)) return [];
 
     const session = nameIn(attributes, 'conversation.id') ?? traceOf(span) ?? traceOf(record);
     if (session === undefined) throw new BadRow('a span has no "trace_id"');
     const [startMs, endMs] = [timeMs(span, 'start'), timeMs(span, 'end')];
     if (endMs < startMs) throw new BadRow('a span ends before it starts');
-    return [{ session, startMs, endMs, isFailed: isFailed(span), attributes }];
+    return [{ session, startMs, endMs, unsent: unsentOf(span, operation), attributes }];
   });
 }

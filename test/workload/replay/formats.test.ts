@@ -25,7 +25,7 @@ const CALLS = [
   startMs,
   endMs,
   attributes: {
-    'gen_ai.operation.name': 'chat',
+    'gen_ai.operation.name': 'Chat',
     'gen_ai.input.messages': JSON.stringify(messages),
     'gen_ai.output.text': reply,
     'gen_ai.usage.output_tokens': 7,
@@ -92,10 +92,12 @@ test('spans may take live replies, hold tools or only lengths, or have failed', 
       'gen_ai.tool.definitions': [{ type: 'function', name: 'ls' }],
     },
     { 'gen_ai.usage.prompt_tokens': 30, 'gen_ai.request.seed': 4 },
+    { 'gen_ai.usage.input_tokens': 9, 'gen_ai.operation.name': 'plan' },
   ];
   const spans = attributes.map((it, at) => flatSpan({ startMs: at, endMs: at, attributes: it }));
   const { turns, findings } = await replay([...spans, { ...spans[0], status: { code: 2 } }]);
 
+  expect(findings[0].message).toContain('"gen_ai.operation.name=plan" in 1 session: not sent');
   expect(turns[0].tools).toEqual([{ name: 'ls' }]);
   expect(said(turns[0])).toEqual(['system: Be brief.', 'user: list', 'assistant: ', 'tool: a.txt']);
   expect(turns.slice(1).map((turn) => words(turn.prompt).length)).toEqual([30]);
@@ -237,6 +239,10 @@ const chain = (length, turn) => [
 
 test.each([
   ['line 2: "2" depends on "9", which is missing', [chat(1, -1), chat(2, 9)]],
+  [
+    'line 2: "2" depends on "1"[^]*line 1 was left out: "chat_id" is',
+    [chat({ a: 1 }, -1), chat(2, 1)],
+  ],
   ['line 1: "1" depends on itself', [chat(1, 2), chat(2, 1)]],
   ['line 2: the id "1" is used twice', [chat(1, -1), chat(1, -1)]],
   ['line 1: "a" depends on "b", which is missing', [node('a', ask('a', { spawns: ['b'] }))]],
