@@ -12,6 +12,7 @@ import {
   isSystem,
   MARKER_TOKENS,
   parentOf,
+  pathOf,
   type ScriptTurn,
 } from './sessions/script.js';
 
@@ -136,6 +137,29 @@ function originalContexts(
   );
 }
 
+/**
+ * Where a prompt's history may start instead, oldest first: at a user's message or, in an agent's last
+ * tool loop, at a later call. Only its own messages count, since a graph's agents are interleaved.
+ */
+function laterStarts(
+  script: ConversationScript,
+  step: ScriptTurn,
+): Pick<ScriptTurn, 'from' | 'question'>[] {
+  const { messages } = script;
+  const path = pathOf(script, step);
+  const question = path.findLast((place) => messages[place]?.role === 'user');
+  return path.flatMap((from, at) => {
+    const [before, role] = [messages[path[at - 1] ?? -1], messages[from]?.role];
+    if (from <= step.from || before === undefined || isSystem(before)) return [];
+    if (role === 'user') return [{ from }];
+
+    const isInLastLoop = step.after !== undefined && question !== undefined && from > question;
+    return isInLastLoop && role === 'assistant' && before.role === 'tool'
+      ? [{ from, question }]
+      : [];
+  });
+}
+
 /** Drops the oldest exchanges, as a chat application does, then truncates the newest message. */
 function cutStep(
   script: ConversationScript,
@@ -146,10 +170,9 @@ function cutStep(
   const { messages } = script;
   let cut = step;
   let excess = contextOf(script, cut, budget) - limit;
-  for (let from = step.from + 1; from < step.upTo && excess > 0; from++) {
-    const before = messages[from - 1];
-    if (messages[from]?.role !== 'user' || before === undefined || isSystem(before)) continue;
-    cut = { ...step, from };
+  for (const start of laterStarts(script, step)) {
+    if (excess <= 0) break;
+    cut = { ...step, ...start };
     excess = contextOf(script, cut, budget) - limit;
   }
   if (excess <= 0) return cut;

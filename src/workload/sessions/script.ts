@@ -49,6 +49,8 @@ export interface ScriptTurn {
   readonly outputTokens: number;
   /** Messages before this one, except system messages, are left out to fit the context. */
   readonly from: number;
+  /** A message before `from` that is sent nonetheless: the question that a tool loop works on. */
+  readonly question?: number;
   /** The tokens that its last message, or each document of a batch, is cut to; else null. */
   readonly cutTo: number | null;
   /** The earlier steps that must end first. By default, the previous one. */
@@ -188,7 +190,7 @@ export function inPass(
 }
 
 /** The messages of a step's prompt before any fitting, as indexes in order. */
-function pathOf({ messages }: ConversationScript, step: ScriptTurn): number[] {
+export function pathOf({ messages }: ConversationScript, step: ScriptTurn): number[] {
   const path: number[] = [];
   for (let place = step.upTo - 1; place >= 0; ) {
     path.push(place);
@@ -206,7 +208,8 @@ export function eachSent(
   let isOpened = false;
   for (const place of pathOf(script, step)) {
     const written = script.messages[place];
-    if (written === undefined || (place < step.from && !isSystem(written))) continue;
+    const isOld = place < step.from && place !== step.question;
+    if (written === undefined || (isOld && !isSystem(written))) continue;
     const isOpening: boolean = !isOpened && written.role !== TOOLS_ROLE;
     isOpened ||= isOpening;
 

@@ -138,3 +138,16 @@ test('flags choose the requests, and one that cannot apply is refused', async ()
     'line 1: in request 2, "in" is "many"',
   );
 });
+
+test('a cut tool loop keeps its question, and each result its call', async () => {
+  const loop = [6, 8, 10].map((blocks) =>
+    request(blocks, range(1, blocks), { input_types: ['tool_result'] }),
+  );
+  const rows = [wekaTrace([request(0, range(1, 4)), subAgent(7, [request(0, [99])]), ...loop])];
+  const { turns } = await replay(rows, { contextLimit: 125, tooLong: 'cut' });
+  const { messages } = turns[4];
+
+  expect(messages.map(({ role }) => role)).toEqual(['system', 'user', 'assistant', 'tool']);
+  expect(messages.slice(0, 2)).toEqual(turns[0].messages);
+  expect(messages[3].toolCallId).toBe(messages[2].toolCalls[0].id);
+});
