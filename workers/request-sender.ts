@@ -199,8 +199,8 @@ export class RequestSender implements HeartbeatListener {
       this.report(followed, record, Math.round(observation.endUs - this.settings.zeroUs));
     });
     this.open.add(exchange);
-    // The connection that has just ended is free again only after this call stack.
-    setImmediate(() => {
+    // undici frees the connection that has just ended only on the next turn of the event loop.
+    setTimeout(() => {
       if (!exchange.abandoned)
         exchange.start(transports[record.replica] as Transport, check.request);
     });

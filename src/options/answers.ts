@@ -2,7 +2,7 @@ import { ANSWER_SLO, type AnswerChecks, isAnswerSlo } from '../core/answers.js';
 import { generatesText } from '../core/batch.js';
 import { conflict } from '../core/errors.js';
 import { isTranscription } from '../core/media.js';
-import type { Target } from '../core/plan.js';
+import type { Load, Target } from '../core/plan.js';
 import { printable } from '../io/text.js';
 import type { ParsedOptions } from './parse.js';
 
@@ -10,13 +10,17 @@ const USUAL_SHARE = 0.05;
 /** A short run gets a larger share, to reach a number of checks that can show a fault. */
 const SHORT_RUN = { checks: 20, mostShare: 0.25 };
 
-function defaultShare({ requests, rate, duration }: ParsedOptions): number {
-  const expected = requests ?? ((rate ?? 0) * (duration ?? 0)) / 1000;
+function defaultShare({ requests, rate, durationMs }: Load): number {
+  const expected = requests ?? ((rate ?? 0) * (durationMs ?? 0)) / 1000;
   if (!(expected > 0)) return USUAL_SHARE;
   return Math.min(SHORT_RUN.mostShare, Math.max(USUAL_SHARE, SHORT_RUN.checks / expected));
 }
 
-export function answerChecksOf(options: ParsedOptions, target: Target): AnswerChecks | undefined {
+export function answerChecksOf(
+  options: ParsedOptions,
+  target: Target,
+  load: Load,
+): AnswerChecks | undefined {
   const limits = options.slo.filter(isAnswerSlo).map(({ limit }) => limit);
   if (!options.checkAnswers) {
     if (limits.length === 0) return undefined;
@@ -31,7 +35,7 @@ export function answerChecksOf(options: ParsedOptions, target: Target): AnswerCh
   if (limits.length > 1)
     throw conflict(`--slo has two limits on ${ANSWER_SLO}.`, 'Keep one of them.');
   return {
-    share: options.checkShare ?? defaultShare(options),
+    share: options.checkShare ?? defaultShare(load),
     limit: limits[0] ?? null,
     baseline: null,
   };

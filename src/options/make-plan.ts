@@ -149,14 +149,15 @@ export async function makePlan(
   const workload = isTranscription(target) ? forTranscription(described, options) : described;
   const repeatable = omit(withoutSecrets(options.given, target), (spec) => spec.perHost);
 
+  const load = loadOf(options, workload.timed);
   const plan: Plan = {
     format: PLAN_FORMAT,
     seed,
     target,
-    load: loadOf(options, workload.timed),
+    load,
     workload,
     slos: options.slo.filter((slo) => !isFloor(slo) && !isAnswerSlo(slo)),
-    answers: answerChecksOf(options, target),
+    answers: answerChecksOf(options, target, load),
     ...reportingOf(options),
     ...(options.label !== null && { label: options.label }),
     ...(options.strict && { strict: true }),

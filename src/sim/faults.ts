@@ -11,8 +11,8 @@ const FAILURES = [
   'empty',
   'early-stop',
   'garbage',
-  'swapped',
   'loop',
+  'swapped',
 ] as const;
 
 export const FAULTS = [...FAILURES, 'no-usage', 'buffered', 'multi-token'] as const;

@@ -2,6 +2,7 @@ import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { openRun } from '../../src/results/analysis/stored-run.js';
+import { runDoubts } from '../../src/results/metrics/verdict.js';
 import { rebuildRun } from '../../src/run/finish.js';
 import { judgeTrial } from '../../src/study/capacity/judge.js';
 import { runJson } from '../support/cli.js';
@@ -34,8 +35,14 @@ test('faults that begin under load are found, within the cap, and again from the
   expect(parts.server_prefill).toBeGreaterThanOrEqual(1);
   expect(parts.total).toBeCloseTo(summary.latency_ms.ttft_from_due.mean, 2);
 
+  expect(runDoubts({ ...summary, slo: [] })).toContain('The server gave bad answers.');
+
   const trial = { run: await openRun(folder), summary, spanS: summary.duration_s, earlyStop: null };
-  expect(await judgeTrial(trial)).toMatchObject({ met: false, binding: 'wrong_answers' });
+  expect(await judgeTrial(trial)).toMatchObject({
+    met: false,
+    sure: true,
+    binding: 'wrong_answers',
+  });
 
   const histograms = readdirSync(folder, { recursive: true }).filter((name) =>
     name.endsWith('histograms.json'),

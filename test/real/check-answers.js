@@ -19,16 +19,26 @@ const LOAD = [
 async function checked(t, folder, args) {
   const { code, stdout, stderr } = await loadgen([...args, ...LOAD, '--out', folder]);
   assert.notEqual(stdout, '', stderr);
-  const { answers, verdict } = JSON.parse(stdout);
+  const { answers, verdict, requests } = JSON.parse(stdout);
   t.diagnostic(JSON.stringify(answers));
-  return { code, answers, alarm: verdict.findings.find((it) => it.code === 'bad-answers') };
+  return {
+    code,
+    answers,
+    requests,
+    alarm: verdict.findings.find((it) => it.code === 'bad-answers'),
+  };
 }
 
 for (let run = 1; run <= RUNS; run++) {
   const length = run % 3 === 0 ? '--no-ignore-eos' : '--ignore-eos';
   test(`run ${run}, with ${length}, raises no alarm`, async (t) => {
-    const { code, answers, alarm } = await checked(t, `run-${run}`, ['--url', server.url, length]);
-    assert.deepEqual([code, alarm, answers.checked], [0, undefined, 12]);
+    const { code, answers, requests, alarm } = await checked(t, `run-${run}`, [
+      '--url',
+      server.url,
+      length,
+    ]);
+    assert.deepEqual([code, alarm], [0, undefined]);
+    assert.ok(answers.checked + answers.unanswered >= requests.succeeded);
   });
 }
 

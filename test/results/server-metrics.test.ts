@@ -200,6 +200,15 @@ sglang:generation_tokens_total{priority="1"} ${atS}`;
   expect(await scraped(page)).toMatchObject({ waiting_requests: { max: 10 }, output_tokens: 12 });
 });
 
+test("gives the acceptance length from vLLM's counters and SGLang's gauge", async () => {
+  const vllm = (atS) => `vllm:spec_decode_num_drafts_total{engine="0"} ${10 + atS * 2}
+vllm:spec_decode_num_accepted_tokens_total{engine="0"} ${atS * 3}`;
+  const sglang = (length) => () => `sglang:spec_accept_length{tp_rank="0"} ${length}`;
+  expect(await scraped(vllm)).toMatchObject({ acceptance_length: 2.5 });
+  expect(await scraped(sglang(3), sglang(2))).toMatchObject({ acceptance_length: 2.5 });
+  expect(await scraped(sglang(0))).toMatchObject({ acceptance_length: null });
+});
+
 const tritonModel = (model, requests, queueMs) =>
   `nv_inference_request_success{model="${model}",version="1"} ${requests}
 nv_inference_queue_duration_us{model="${model}",version="1"} ${requests * queueMs * 1000}

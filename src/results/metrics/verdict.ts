@@ -1,5 +1,5 @@
 /** The parts of a summary that follow from the rest: each finding's severity, and the gate. */
-import { ANSWER_SLO } from '../../core/answers.js';
+import { ANSWER_SLO, isAnswerSlo } from '../../core/answers.js';
 import { type FindingCode, severityOf } from '../../core/codes.js';
 import { type Finding, hasFinding } from '../../core/finding.js';
 import { decideGate, type Gate } from '../../core/gate.js';
@@ -15,10 +15,14 @@ const DOUBTS: Partial<Record<FindingCode, string>> = {
 };
 
 /** Why a run cannot pass a gate, whatever its figures are. */
-export function runDoubts({ verdict, status }: Summary): string[] {
+export function runDoubts(summary: Summary): string[] {
+  const { verdict, status, slo } = summary;
   const doubts = new Set(verdict.findings.flatMap(({ code }) => DOUBTS[code] ?? []));
   if (!verdict.trustworthy) doubts.add('The client distorted the run.');
   if (status === 'partial') doubts.add('The run is partial.');
+  if (hasFinding(summary, 'bad-answers') && !slo.some(isAnswerSlo)) {
+    doubts.add('The server gave bad answers.');
+  }
   return [...doubts];
 }
 

@@ -112,7 +112,9 @@ export async function judgeTrial(trial: TrialData): Promise<TrialVerdict> {
 
   const met = stoppedFor === null && missed.length === 0 && growth === null;
   const isSureMiss = stoppedFor !== null || growth?.isSure || missed.some((slo) => slo.isSure);
-  const isDistorted = !summary.verdict.trustworthy;
+  // A slow client cannot spoil answers, so such a miss stands.
+  const hasBadAnswers = missed.some(({ result, isSure }) => isAnswerSlo(result) && isSure);
+  const isDistorted = !summary.verdict.trustworthy && !hasBadAnswers;
   const samples = window.group.recorded;
   const variation = await trafficVariation(run, serviceS(latency));
   const minMs = (latency.ttft_from_due ?? latency.e2e_from_due)?.min ?? 0;
