@@ -1,6 +1,5 @@
 import { loadBackend } from '../src/backends/load.js';
 import type { CheckRecord, ReplyState } from '../src/core/answers.js';
-import type { Backend } from '../src/core/backend.js';
 import { isLengthForced } from '../src/core/output-limit.js';
 import type { Endpoint } from '../src/core/plan.js';
 import { keyedRandom } from '../src/core/random.js';
@@ -13,7 +12,13 @@ import { addSecrets, encodeTurn } from '../src/engine/exchange/request.js';
 import { checkCode } from '../src/workload/answers/codes.js';
 import { examineCheck, examineReply, isJudgeable } from '../src/workload/answers/examine.js';
 import { answerLimit, checkTarget, checkTurn } from '../src/workload/answers/question.js';
-import type { BuilderSettings, PreparedRequest } from './request-builder.js';
+import {
+  type BuilderSettings,
+  loadTenants,
+  type PreparedRequest,
+  type Tenant,
+  type Tenants,
+} from './request-builder.js';
 
 export interface PreparedCheck {
   readonly request: OutgoingRequest;
@@ -29,17 +34,23 @@ export class AnswerChecker {
 
   private constructor(
     private readonly settings: BuilderSettings,
-    private readonly backend: Backend,
+    private readonly run: Tenant,
+    private readonly tenants: Tenants,
   ) {
     const { target } = settings.plan;
     this.isForced = isLengthForced(target);
     this.outputTokens = answerLimit(target);
-    this.redact = replyRedactor(settings.secrets, backend);
+    this.redact = replyRedactor(settings.secrets, run.backend);
   }
 
   static async open(settings: BuilderSettings): Promise<AnswerChecker> {
-    const backend = await loadBackend(checkTarget(settings.plan.target), settings.secrets);
-    return new AnswerChecker(settings, backend);
+    const { plan, secrets } = settings;
+    const backend = await loadBackend(checkTarget(plan.target), secrets);
+    return new AnswerChecker(
+      settings,
+      { backend, secrets },
+      await loadTenants(settings, checkTarget),
+    );
   }
 
   examine({ turn, kept }: Reply, observation: Observation): ReplyState | null {
@@ -47,11 +58,11 @@ export class AnswerChecker {
     return examineReply(observation, kept?.all ?? '', this.settings.plan.seed, isJudged);
   }
 
-  /** The check that follows this request, for the same model and replica, or null. */
-  checkAfter({ turn: followed, replica }: PreparedRequest): PreparedCheck | null {
+  /** The check that follows this request, for the same tenant, model and replica, or null. */
+  checkAfter({ turn: followed, replica, workload }: PreparedRequest): PreparedCheck | null {
     if (!this.isFollowed(followed)) return null;
-    const { backend, settings } = this;
-    const { seed, target } = settings.plan;
+    const { backend, secrets } = this.tenants.get(workload) ?? this.run;
+    const { seed, target } = this.settings.plan;
     const code = checkCode(seed, followed.conversation, followed.turn);
     const id = `check-${followed.conversation}-${followed.turn}`;
     const headers = target.requestIdHeader === null ? undefined : { [target.requestIdHeader]: id };
@@ -60,7 +71,7 @@ export class AnswerChecker {
     const wire = encodeTurn(backend, target.endpoints[replica] as Endpoint, turn);
     const reply = new Reply(backend, turn, true);
     return {
-      request: addSecrets(wire, settings.secrets, backend),
+      request: addSecrets(wire, secrets, backend),
       reply,
       examine: (ended) => examineCheck(ended, this.redact(reply.kept?.all ?? ''), seed, code),
     };

@@ -7,7 +7,12 @@ import { loadBackend } from '../src/backends/load.js';
 import { errorMessage } from '../src/core/errors.js';
 import { sendsMedia } from '../src/workload/media/carried.js';
 import { openWorkload } from '../src/workload/open.js';
-import { type BuilderSettings, DirectBuilder, type PreparedRequest } from './request-builder.js';
+import {
+  type BuilderSettings,
+  DirectBuilder,
+  loadTenants,
+  type PreparedRequest,
+} from './request-builder.js';
 import { type BuilderAnswer, type BuilderCommand, ignoresPrompt } from './threaded-builder.js';
 
 /** On a shared core, a worker that has bytes to send or read goes first. */
@@ -38,7 +43,7 @@ async function serve(settings: BuilderSettings, port: MessagePort): Promise<void
   const backend = await loadBackend(plan.target, secrets);
   const keepsText = !ignoresPrompt(plan, backend);
   const workload = await openWorkload(plan, !keepsText && !sendsMedia(plan));
-  const builder = new DirectBuilder(settings, backend, workload);
+  const builder = new DirectBuilder(settings, backend, workload, await loadTenants(settings));
   // Media can take a third of a core, which a low priority would not get on a busy host.
   if (!sendsMedia(plan)) lowerPriority();
 

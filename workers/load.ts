@@ -10,7 +10,7 @@ import { type OpenReader, openReader } from '../src/transport/socket/open-reader
 import { openWorkload } from '../src/workload/open.js';
 import { RequestPrefetcher } from './prefetcher.js';
 import { Recorder } from './recorder.js';
-import { DirectBuilder } from './request-builder.js';
+import { DirectBuilder, loadTenants } from './request-builder.js';
 import { RequestSender, type WorkerContext } from './request-sender.js';
 import { needsThread, ThreadedBuilder } from './threaded-builder.js';
 import { warmUp } from './warm-up.js';
@@ -47,9 +47,10 @@ async function work(task: WorkerTask, opened: OpenReader): Promise<WorkerResult>
   const { plan, secrets, shard } = task;
   const { target } = plan;
   const backend = await loadBackend(target, secrets);
+  const tenants = await loadTenants(task);
   const builder = needsThread(plan, backend)
     ? new ThreadedBuilder(task)
-    : new DirectBuilder(task, backend, await openWorkload(plan));
+    : new DirectBuilder(task, backend, await openWorkload(plan), tenants);
   const firstAddress = task.index * shard.count + shard.index;
   const transports = await Promise.all(
     target.endpoints.map((endpoint) =>
@@ -65,6 +66,7 @@ async function work(task: WorkerTask, opened: OpenReader): Promise<WorkerResult>
   const context = {
     task,
     backend,
+    tenants,
     transports,
     reader,
     prefetcher,

@@ -1,9 +1,17 @@
 import { crc32 } from 'node:zlib';
+import { loadBackend } from '../src/backends/load.js';
 import type { Backend } from '../src/core/backend.js';
 import { errorMessage } from '../src/core/errors.js';
 import { countMedia, hasMedia, type MediaCounts } from '../src/core/media.js';
-import { type Endpoint, hasSessions, type Plan, type Secrets } from '../src/core/plan.js';
+import {
+  type Endpoint,
+  hasSessions,
+  type Plan,
+  type Secrets,
+  type Target,
+} from '../src/core/plan.js';
 import type { Failure } from '../src/core/record.js';
+import { tenantViews } from '../src/core/tenant.js';
 import type { OutgoingRequest } from '../src/core/transport.js';
 import type { Message, Turn } from '../src/core/turn.js';
 import type { Conversation, SessionGraph, Workload } from '../src/core/workload.js';
@@ -43,6 +51,29 @@ export interface BuilderSettings {
   readonly secrets: Secrets;
 }
 
+/** How the requests of one workload are written and read. */
+export interface Tenant {
+  readonly backend: Backend;
+  readonly secrets: Secrets;
+}
+
+/** The workloads that have an identity of their own, by name. */
+export type Tenants = ReadonlyMap<string | null, Tenant>;
+
+/** A back end holds the fields that it adds to a body, so each tenant has its own. */
+export async function loadTenants(
+  { plan, secrets }: BuilderSettings,
+  adapt = (target: Target): Target => target,
+): Promise<Tenants> {
+  const tenants = new Map<string, Tenant>();
+  for (const { name, ...view } of tenantViews(plan, secrets)) {
+    if (name === null) continue;
+    const backend = await loadBackend(adapt(view.plan.target), view.secrets);
+    tenants.set(name, { backend, secrets: view.secrets });
+  }
+  return tenants;
+}
+
 type Encoded = Pick<PreparedRequest, 'request' | 'bytes' | 'checksum'>;
 
 function notEncoded(error: unknown): Encoded {
@@ -55,12 +86,16 @@ export class DirectBuilder implements RequestBuilder {
   readonly isThreaded = false;
   /** Null without sessions. */
   private readonly open: Map<number, Conversation> | null;
+  /** For the workloads that have no identity of their own. */
+  private readonly run: Tenant;
 
   constructor(
     private readonly settings: BuilderSettings,
-    private readonly backend: Backend,
+    backend: Backend,
     private readonly workload: Workload,
+    private readonly tenants?: Tenants,
   ) {
+    this.run = { backend, secrets: settings.secrets };
     this.open = hasSessions(settings.plan) ? new Map() : null;
   }
 
@@ -91,20 +126,24 @@ export class DirectBuilder implements RequestBuilder {
     const { workload, usesReplies, counted } = conversation;
     const replica = replicaOf(turn.conversation, endpoints.length);
     const endpoint = endpoints[replica] as Endpoint;
+    const tenant = this.tenants?.get(workload) ?? this.run;
     if (hasMedia(turn)) {
       const described = { workload, usesReplies, counted, graph, turn, replica };
-      return this.encodeWithMedia(turn, endpoint).then((encoded) => ({ ...described, ...encoded }));
+      return this.encodeWithMedia(turn, endpoint, tenant).then((encoded) => ({
+        ...described,
+        ...encoded,
+      }));
     }
-    const { request, bytes, checksum } = this.encode(turn, endpoint);
+    const { request, bytes, checksum } = this.encode(turn, endpoint, tenant);
     return { workload, usesReplies, counted, graph, turn, replica, request, bytes, checksum };
   }
 
-  private encode(turn: Turn, endpoint: Endpoint): Encoded {
+  private encode(turn: Turn, endpoint: Endpoint, { backend, secrets }: Tenant): Encoded {
     try {
-      let wire = encodeTurn(this.backend, endpoint, turn);
+      let wire = encodeTurn(backend, endpoint, turn);
       const { fillBody } = this.workload;
       if (fillBody && typeof wire.body === 'string') wire = { ...wire, body: fillBody(wire.body) };
-      const request = addSecrets(wire, this.settings.secrets, this.backend);
+      const request = addSecrets(wire, secrets, backend);
       const bytes = request.body?.length ?? request.path.length;
       return { request, bytes, checksum: crc32(request.body ?? wire.path) };
     } catch (error) {
@@ -115,11 +154,12 @@ export class DirectBuilder implements RequestBuilder {
   private async encodeWithMedia(
     turn: Turn,
     endpoint: Endpoint,
+    tenant: Tenant,
   ): Promise<Encoded & { media?: MediaCounts }> {
     const { loadMedia } = await import('../src/workload/media/load.js');
     try {
       const loaded = await loadMedia(turn);
-      return { ...this.encode(loaded, endpoint), media: countMedia(loaded) };
+      return { ...this.encode(loaded, endpoint, tenant), media: countMedia(loaded) };
     } catch (error) {
       return notEncoded(error);
     }

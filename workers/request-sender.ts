@@ -15,7 +15,7 @@ import type { AnswerChecker, PreparedCheck } from './answer-checker.js';
 import { type HeartbeatListener, startHeartbeat } from './heartbeat.js';
 import type { RequestPrefetcher } from './prefetcher.js';
 import { makeRecord, type RecordContext, type Recorder } from './recorder.js';
-import type { Building, PreparedRequest } from './request-builder.js';
+import type { Building, PreparedRequest, Tenants } from './request-builder.js';
 import { SendQueue } from './send-queue.js';
 import { WorkerSession } from './sessions.js';
 
@@ -26,6 +26,7 @@ const FAILURE_REPORT_INTERVAL_US = 500_000;
 export interface WorkerContext {
   readonly task: WorkerTask;
   readonly backend: Backend;
+  readonly tenants?: Tenants;
   /** One for each endpoint. */
   readonly transports: readonly Transport[];
   readonly reader: SocketReader;
@@ -159,7 +160,8 @@ export class RequestSender implements HeartbeatListener {
     session: WorkerSession | null,
   ): void {
     if (this.isFinished) return;
-    const { backend, transports, recorder, checker } = this.context;
+    const { tenants, transports, recorder, checker } = this.context;
+    const { backend } = tenants?.get(prepared.workload) ?? this.context;
     const { request } = prepared;
     const hasNextTurn = scheduled.turn + 1 < scheduled.turns;
     const isReplyUsed = hasNextTurn && prepared.usesReplies;

@@ -4,6 +4,7 @@ import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
 import { isTranscription, withoutMedia } from '../core/media.js';
 import type { Plan, Secrets } from '../core/plan.js';
 import { NO_SECRETS, REDACTED, redactor, redactQuery, shownHeaders } from '../core/secrets.js';
+import { asWorkload } from '../core/tenant.js';
 import { encodeTurn } from '../engine/exchange/request.js';
 import {
   alignColumns,
@@ -48,15 +49,17 @@ function redactedFields(fields: JsonObject): JsonObject {
 }
 
 /** The run's first request. */
-async function sampleRequest(plan: Plan, secrets: Secrets): Promise<SampleRequest> {
+async function sampleRequest(run: Plan, runSecrets: Secrets): Promise<SampleRequest> {
+  const workload = await openWorkload(run);
+  const conversation = await workload.conversation(0);
+  const turn = await loadMedia(conversation.turn(0, []));
+  await workload.close();
+
+  const { plan, secrets } = asWorkload(run, runSecrets, conversation.workload);
   const { target } = plan;
   // Without the withheld text, the body keeps its markers.
   const body = redactedFields(secrets.body);
   const backend = await loadBackend(target, { ...NO_SECRETS, body });
-  const workload = await openWorkload(plan);
-  const turn = await loadMedia((await workload.conversation(0)).turn(0, []));
-  await workload.close();
-
   const [endpoint = { origin: '', base: '', route: null, query: '' }] = target.endpoints;
   const wire = encodeTurn(backend, endpoint, turn);
   const redact = redactor(secrets, backend);

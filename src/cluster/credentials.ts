@@ -9,6 +9,7 @@ import { ifGiven, readJsonObject } from '../io/values.js';
 import { withoutSecrets } from '../options/command.js';
 import type { RunOptions } from '../options/parse.js';
 import { readTarget } from '../options/target.js';
+import { joinWorkloadSecrets } from '../options/tenants.js';
 
 export const TOKEN_VARIABLE = 'LOADGEN_TOKEN';
 export const KEY_VARIABLE = 'OPENAI_API_KEY';
@@ -36,7 +37,15 @@ export function splitSecrets(options: RunOptions): { publicOptions: RunOptions; 
 
 function readCredentials(text: string): JsonObject {
   const value = tryParseJson(text);
-  const fields = ['headers', 'query', 'body', 'withheld', 'proxyAuthorization', 'options'];
+  const fields = [
+    'headers',
+    'query',
+    'body',
+    'withheld',
+    'proxyAuthorization',
+    'options',
+    'workloads',
+  ];
   if (isJsonObject(value) && Object.keys(value).every((key) => fields.includes(key))) return value;
   throw userError('bad-credentials', {
     problem: `${CREDENTIALS_VARIABLE} must be a JSON object with any of ${fields.join(', ')}.`,
@@ -53,6 +62,14 @@ function readWithheld(given: unknown): Record<string, string> {
   return Object.fromEntries(entries);
 }
 
+function readWorkloadSecrets(given: unknown): Secrets['workloads'] {
+  const entries = Object.entries(readJsonObject('"workloads"', given)).map(([name, value]) => {
+    const { options = {}, headers = {}, body = {} } = readJsonObject('Each of "workloads"', value);
+    return { ...readJsonObject('"options"', options), name, header: headers, extraBody: body };
+  });
+  return readTarget({ workloads: entries } as RunOptions).secrets.workloads;
+}
+
 export function secretsFrom(environment: NodeJS.ProcessEnv): Secrets {
   const given = readCredentials(environment[CREDENTIALS_VARIABLE] || '{}');
   const { secrets } = readTarget({
@@ -66,6 +83,7 @@ export function secretsFrom(environment: NodeJS.ProcessEnv): Secrets {
     body: readJsonObject('"body"', given.body ?? {}),
     withheld: readWithheld(given.withheld ?? {}),
     proxyAuthorization: given.proxyAuthorization ? String(given.proxyAuthorization) : null,
+    ...(given.workloads !== undefined && { workloads: readWorkloadSecrets(given.workloads) }),
   };
 }
 
@@ -81,7 +99,7 @@ export function joinSecrets(marked: RunOptions, secrets: Secrets): RunOptions {
   const { proxy } = marked;
   // The body is parsed first, so that withheld text needs no escaping.
   const extraBody = ifGiven('--extra-body', marked.extraBody, readJsonObject) ?? undefined;
-  const publicOptions = revealed({ ...marked, extraBody }, secrets);
+  const publicOptions = revealed({ ...joinWorkloadSecrets(marked, secrets), extraBody }, secrets);
   const withQuery = (url: string): string =>
     query === '' ? url : `${url}${url.includes('?') ? '&' : '?'}${query}`;
   const hasBody = Object.keys(body).length > 0;

@@ -59,3 +59,12 @@ export function errorMessage(error: unknown): string {
   const cause = error.cause === undefined ? '' : errorMessage(error.cause);
   return error.message.includes(cause) ? error.message : `${error.message}: ${cause}`;
 }
+
+/** Names the workload of a mix that an error is about. */
+export function inWorkload(name: string | null, error: unknown, advice?: string): unknown {
+  if (name === null || !(error instanceof UserError)) return error;
+  const { evidence } = error;
+  const fix = advice ? [error.fix, advice].join('\n').trim() : error.fix;
+  const problem = `Workload "${name}": ${error.problem}`;
+  return new UserError(error.code, { problem, evidence, fix }, error.exitCode);
+}

@@ -25,7 +25,10 @@ function findNumber(fields: JsonObject, names: RegExp): number | null {
  * The output limit in `--extra-body`, which wins over any other; else null. It is Infinity when
  * the user removed the limit, or gave one below 1, which means "none" to the servers that take it.
  */
-export function userOutputLimit({ backend, extraBody }: Target): number | null {
+export function userOutputLimit({
+  backend,
+  extraBody,
+}: Pick<Target, 'backend' | 'extraBody'>): number | null {
   const given = findNumber(extraBody, LIMIT_FIELDS);
   if (given !== null) return given >= 1 ? given : Number.POSITIVE_INFINITY;
   if (isTranscription({ backend })) return Number.POSITIVE_INFINITY;

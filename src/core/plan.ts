@@ -4,7 +4,9 @@ import type { Dialect } from './dialect.js';
 import type { Finding } from './finding.js';
 import type { JsonObject } from './json.js';
 import type { ServerFacts } from './server-facts.js';
-import type { WorkloadSpec } from './workload.js';
+import type { ModelShare, Slo, WorkloadSpec } from './workload.js';
+
+export type { ModelShare, Slo };
 
 export const PLAN_FORMAT = 1;
 
@@ -26,12 +28,6 @@ export interface Endpoint {
   readonly route: string | null;
   /** Without the `?`. */
   readonly query: string;
-}
-
-export interface ModelShare {
-  readonly name: string;
-  /** Null unless the user gave one. */
-  readonly weight: number | null;
 }
 
 export interface Target {
@@ -77,7 +73,11 @@ export interface Secrets {
   readonly proxyAuthorization: string | null;
   /** The text behind each marker in the plan's queries and `extraBody`. Absent if there is none. */
   readonly withheld?: Readonly<Record<string, string>>;
+  /** What workloads of a mix have of their own, by name. Absent if none has any. */
+  readonly workloads?: Readonly<Record<string, WorkloadSecrets>>;
 }
+
+export type WorkloadSecrets = Pick<Secrets, 'options' | 'headers' | 'body'>;
 
 /** A period of the run with its own load and its own results. */
 export interface Stage {
@@ -88,6 +88,12 @@ export interface Stage {
   readonly curve: 'linear' | 'exponential';
   /** Replaces the run's cap during this stage. */
   readonly maxConcurrency: number | null;
+}
+
+/** One of a run's independent arrival processes. It has a rate or stages. */
+export interface Pace extends Pick<Load, 'rate' | 'stages'> {
+  /** Null for the run's own, which the workloads without a pace share by weight. */
+  readonly workload: string | null;
 }
 
 export interface Load {
@@ -102,6 +108,8 @@ export interface Load {
   /** Scales the gaps so that the last request is due at `requests / rate` exactly. */
   readonly rescale: boolean;
   readonly stages: readonly Stage[];
+  /** Present when a workload has its own rate or stages. `rate` and `stages` are then the total. */
+  readonly paces?: readonly Pace[];
   /** Arrivals come only in the `on` part of each cycle. */
   readonly onOff: { readonly onMs: number; readonly offMs: number } | null;
   readonly maxConcurrency: number | null;
@@ -118,16 +126,6 @@ export interface Load {
   readonly timeoutMs: number;
   readonly drainMs: number;
   readonly maxErrorRate: number | null;
-}
-
-/** A limit on a statistic of the whole run. */
-export interface Slo {
-  /** The figure that is judged: `ttft_from_due`, `ttft_from_sent`, `tpot` and so on, or `errors`. */
-  readonly metric: string;
-  /** `mean`, `max`, `p99.9` and the like; null for `errors` and for a floor. */
-  readonly statistic: string | null;
-  /** Milliseconds, or a share for `errors`. */
-  readonly limit: number;
 }
 
 /** A limit on each request, for goodput. */

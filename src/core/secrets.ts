@@ -94,15 +94,16 @@ export function redactorOf(values: readonly string[]): Redact {
 
 /** `keys` are known to be credentials. `others` are secret only because they might be. */
 function valuesOf(secrets: Secrets, backend?: Backend): { keys: string[]; others: string[] } {
-  const headers = Object.entries(secrets.headers).filter(
-    ([name, value]) => !isHarmless(name, value),
-  );
+  const owners = [secrets, ...Object.values(secrets.workloads ?? {})];
+  const headers = owners
+    .flatMap((owner) => Object.entries(owner.headers))
+    .filter(([name, value]) => !isHarmless(name, value));
   const keys = [
-    ...Object.values(secrets.options),
+    ...owners.flatMap((owner) => Object.values(owner.options)),
     secrets.proxyAuthorization ?? '',
     ...headers.flatMap(([name, value]) => (looksSecret(name) ? value : [])),
     ...secrets.query.split('&').map((pair) => splitParameter(pair)[1]),
-    ...leavesOf(secrets.body).map(String),
+    ...owners.flatMap((owner) => leavesOf(owner.body).map(String)),
   ];
   const others = [
     ...headers.map(([, value]) => value),

@@ -64,7 +64,46 @@ export interface GroupSummary {
   readonly latency_ms: Readonly<Record<Metric, Statistics | null>>;
 }
 
-export type Groups = Readonly<Record<string, GroupSummary>>;
+export type Groups<Group = GroupSummary> = Readonly<Record<string, Group>>;
+
+export interface StageSummary extends GroupSummary {
+  /** The SLOs on latency and errors, judged on the requests due in it. They decide no exit code. */
+  readonly slo?: readonly SloResult[];
+}
+
+/** A workload's latencies from sent while the others' load was highest, over those while it was lowest. */
+export interface Slowdown {
+  readonly baseline_stage: string;
+  readonly burst_stage: string;
+  /** The planned requests per second in those two stages: the other workloads', and its own. */
+  readonly others_rps: readonly [baseline: number, burst: number];
+  readonly own_rps: readonly [baseline: number, burst: number];
+  /** Each is null if either stage has no sample. */
+  readonly ttft_p50: number | null;
+  readonly ttft_p99: number | null;
+  readonly tpot_p50: number | null;
+  readonly e2e_p50: number | null;
+}
+
+export interface WorkloadSummary extends GroupSummary {
+  /** Present when it has SLOs of its own. */
+  readonly slo?: readonly SloResult[];
+  /** Present in a run of several stages, once the records are analysed. */
+  readonly by_stage?: Groups<StageSummary>;
+  readonly slowdown?: Slowdown | null;
+}
+
+/** A period in which an SLO was broken, by the due times of its first and last requests over the limit. */
+export interface Breach {
+  readonly from_s: number;
+  readonly to_s: number;
+  readonly duration_s: number;
+  /** False when the arrivals ended before the SLO was seen to hold again. */
+  readonly recovered: boolean;
+  /** The stage that it ended in, and how long after that stage began. Null without stages. */
+  readonly end_stage: string | null;
+  readonly end_into_stage_s: number | null;
+}
 
 export interface SessionsSummary {
   readonly started: number;
@@ -92,6 +131,10 @@ export interface SloResult {
   readonly reason?: string;
   /** Present when it was met, but by so little or on so few requests that it may be chance. */
   readonly doubt?: string;
+  /** The workload whose own SLO it is. */
+  readonly workload?: string;
+  /** Present for a latency or errors over the whole run, once the records are analysed. */
+  readonly breaches?: readonly Breach[];
 }
 
 interface ErrorSummary {
@@ -330,8 +373,8 @@ export interface Summary<Code extends string = FindingCode> {
   readonly by_turn?: Groups;
   /** With sessions: by input length, in ranges such as `8k-16k`. */
   readonly by_context?: Groups;
-  readonly by_stage?: Groups;
-  readonly by_workload?: Groups;
+  readonly by_stage?: Groups<StageSummary>;
+  readonly by_workload?: Groups<WorkloadSummary>;
   /** Absent only when the records could not be analysed, and a finding then says why. */
   readonly steady_state?: SteadySummary | NoSteadyState;
   /** Each of these is present when its flags were given. */

@@ -1,4 +1,5 @@
 import type { BatchTask } from './batch.js';
+import type { JsonObject } from './json.js';
 import type { MediaPart, Message, Turn } from './turn.js';
 
 /** A quantity that may vary: a length in tokens, a number of turns, or a pause in milliseconds. */
@@ -94,6 +95,31 @@ export interface BatchSpec {
   readonly queryTokens: Distribution | null;
 }
 
+export interface ModelShare {
+  readonly name: string;
+  /** Null unless the user gave one. */
+  readonly weight: number | null;
+}
+
+/** A limit on a statistic of a run, or of one of its workloads. */
+export interface Slo {
+  /** The figure that is judged: `ttft_from_due`, `ttft_from_sent`, `tpot` and so on, or `errors`. */
+  readonly metric: string;
+  /** `mean`, `max`, `p99.9` and the like; null for `errors` and for a floor. */
+  readonly statistic: string | null;
+  /** Milliseconds, or a share for `errors`. */
+  readonly limit: number;
+}
+
+/** How one workload of a mix differs from the run in what the server sees. It holds no secret. */
+export interface WorkloadIdentity {
+  /** Empty to use the run's. */
+  readonly models: readonly ModelShare[];
+  /** Merged over the run's. */
+  readonly extraBody: JsonObject;
+  readonly headerNames: readonly string[];
+}
+
 /** One kind of traffic. A run has one, or a weighted mix of several. */
 export interface WorkloadEntry {
   /** Null unless it is in a mix. */
@@ -131,6 +157,10 @@ export interface WorkloadEntry {
   readonly images?: ImagesSpec;
   readonly audio?: AudioSpec;
   readonly batch?: BatchSpec;
+  /** Present when it has a model, key, header or body field of its own. */
+  readonly identity?: WorkloadIdentity;
+  /** Judged on its own requests. Absent without any. */
+  readonly slos?: readonly Slo[];
 }
 
 export type ModelChoice =
@@ -217,6 +247,14 @@ export interface Workload {
   close(): Promise<void>;
 }
 
+/** The start of one conversation. */
+export interface Arrival {
+  readonly conversation: number;
+  readonly turns: number;
+  /** From the run's start. In a closed loop, the earliest possible start. */
+  readonly dueUs: number;
+}
+
 /** The scheduler's view of a workload, without text. Conversations are queried in rising order. */
 export interface Outline {
   /** How many turns the conversation has. */
@@ -224,4 +262,6 @@ export interface Outline {
   graph(conversation: number): SessionGraph;
   /** When a timed trace starts this conversation, from the run's start; null past its end. */
   startUs(conversation: number): number | null;
+  /** Present when workloads have rates of their own: all their conversations, in time order. */
+  pacedArrivals?(): Iterable<Arrival>;
 }

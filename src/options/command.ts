@@ -3,6 +3,7 @@ import { flagName, optionKey, takesValue } from '../io/flags.js';
 import { readSwitch } from '../io/values.js';
 import { omit, RUN_FLAGS, RUN_TABLE, type RunOptions } from './parse.js';
 import { readTarget } from './target.js';
+import { withoutWorkloadSecrets } from './tenants.js';
 
 function typedText(value: unknown): string {
   if (value instanceof Date) return value.toISOString();
@@ -26,7 +27,8 @@ export function withoutSecrets(given: RunOptions, target = readTarget(given).tar
   const publicParts = Object.entries(RUN_TABLE).flatMap(([key, { publicPart }]) =>
     publicPart ? [[key, publicPart(target, given)]] : [],
   );
-  return { ...omit(given, (spec) => spec.secret), ...Object.fromEntries(publicParts) };
+  const open = omit(withoutWorkloadSecrets(given), (spec) => spec.secret);
+  return { ...open, ...Object.fromEntries(publicParts) };
 }
 
 /** Arguments as one line that a POSIX shell reads back unchanged. */

@@ -16,8 +16,8 @@ import { readSettings } from '../io/settings-file.js';
 import { printable } from '../io/text.js';
 import { readSwitch } from '../io/values.js';
 import { checkFormat } from '../results/store/json-file.js';
+import { ENTRY_FLAGS } from './mix-entries.js';
 import { RUN_TABLE, unknownSetting } from './parse.js';
-import { ENTRY_FLAGS } from './workload.js';
 
 const CONFIG_FORMAT = 1;
 

@@ -4,17 +4,27 @@ import type { Notifier } from '../core/finding.js';
 import { leavesOf } from '../core/json.js';
 import { isTranscription } from '../core/media.js';
 import { userOutputLimit, WITHOUT_IGNORE_EOS } from '../core/output-limit.js';
-import { PLAN_FORMAT, type Plan, type Secrets, type Shard, type Target } from '../core/plan.js';
+import {
+  type Load,
+  PLAN_FORMAT,
+  type Plan,
+  type Secrets,
+  type Shard,
+  type Target,
+} from '../core/plan.js';
 import { hasMarker } from '../core/secrets.js';
+import type { WorkloadSpec } from '../core/workload.js';
 import { printable } from '../io/text.js';
 import { amountOf } from '../io/values.js';
 import { isFloor } from '../results/metrics/floors.js';
+import { weightedParts } from '../workload/demand.js';
 import { answerChecksOf } from './answers.js';
 import { describeBackend } from './backend-needs.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
-import { loadOf } from './load.js';
 import { forTranscription, withTranscriptLimit } from './media.js';
+import { mixEntries } from './mix-entries.js';
 import { overriddenNotes } from './overridden.js';
+import { mixLoadOf } from './paces.js';
 import {
   flagNameOf,
   isGiven,
@@ -26,7 +36,7 @@ import {
 } from './parse.js';
 import { suspiciousLimits } from './suspicious-limits.js';
 import { targetOf } from './target.js';
-import { workloadOf } from './workload.js';
+import { meanLength, workloadOf } from './workload.js';
 
 export const SINGLE_SHARD: Shard = { index: 0, count: 1 };
 
@@ -132,6 +142,17 @@ function refuseMarkers(given: RunOptions): void {
   });
 }
 
+/** Weights alone do not give the mean lengths of workloads that have rates of their own. */
+function withPacedLengths(workload: WorkloadSpec, load: Load): WorkloadSpec {
+  if (load.paces === undefined) return workload;
+  const parts = weightedParts({ workload, load });
+  return {
+    ...workload,
+    inputTokens: meanLength(parts, 'input'),
+    outputTokens: meanLength(parts, 'output'),
+  };
+}
+
 /** Checks every option and fills the defaults. It contacts no server: preflight does that later. */
 export async function makePlan(
   given: RunOptions,
@@ -142,20 +163,21 @@ export async function makePlan(
   const { target, needs } = await describeBackend(withTranscriptLimit(typed, parsed), secrets);
   refuseMarkers(parsed.given);
   const options = withOneOutputLimit(parsed, target, notifier);
-  for (const finding of suspiciousLimits(options.given)) notifier?.warn(finding);
+  const settings = [options.given, ...mixEntries(options.given).map(({ own }) => own)];
+  for (const finding of settings.flatMap(suspiciousLimits)) notifier?.warn(finding);
   warnOfUnsentIgnoreEos(target, notifier);
   const seed = options.seed ?? freshSeed();
   const described = await workloadOf(options, needs);
   const workload = isTranscription(target) ? forTranscription(described, options) : described;
+  const load = mixLoadOf(options, workload.timed);
   const repeatable = omit(withoutSecrets(options.given, target), (spec) => spec.perHost);
 
-  const load = loadOf(options, workload.timed);
   const plan: Plan = {
     format: PLAN_FORMAT,
     seed,
     target,
     load,
-    workload,
+    workload: withPacedLengths(workload, load),
     slos: options.slo.filter((slo) => !isFloor(slo) && !isAnswerSlo(slo)),
     answers: answerChecksOf(options, target, load),
     ...reportingOf(options),

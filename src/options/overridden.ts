@@ -6,6 +6,7 @@
 import { generatesText } from '../core/batch.js';
 import { isTranscription } from '../core/media.js';
 import type { Load, Plan } from '../core/plan.js';
+import { modelNamesOf } from '../core/tenant.js';
 import { counted, formatMs } from '../io/text.js';
 import { sumBy } from '../results/stats/statistics.js';
 import { flagNameOf, isGiven, type OptionKey, type ParsedOptions } from './parse.js';
@@ -14,7 +15,8 @@ import { parseUrl } from './parsers/urls.js';
 /** Options, whether they have no effect, and when that is. */
 type IdleRule = readonly [keys: readonly OptionKey[], isIdle: boolean, when: string];
 
-function idleRules(options: ParsedOptions, { load, target, workload }: Plan): IdleRule[] {
+function idleRules(options: ParsedOptions, plan: Plan): IdleRule[] {
+  const { load, target, workload } = plan;
   const { stages } = load;
   const { parts } = workload;
   const hasTls = target.endpoints.some(({ origin }) => origin.startsWith('https:'));
@@ -28,9 +30,10 @@ function idleRules(options: ParsedOptions, { load, target, workload }: Plan): Id
     [['maxConcurrency'], hasStageCaps, 'when every stage has its own concurrency'],
     [
       ['modelChoice'],
-      options.modelChoice.kind === 'zipf' && target.models.length < 2,
+      options.modelChoice.kind === 'zipf' && modelNamesOf(plan).length < 2,
       'without several --model flags',
     ],
+    [['model'], parts.every((it) => it.identity?.models.length), 'when every workload has its own'],
     [['inputTokens'], hasOnlyDatasets, 'when every workload has a dataset'],
     [['prefixCount', 'prefixShare'], parts.every((part) => !part.prefix), 'without a prefix'],
     [['imageSize', 'imageFormat', 'imagePool'], parts.every((it) => !it.images), 'with --images 0'],

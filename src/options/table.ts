@@ -107,6 +107,7 @@ export const SERVER_OPTIONS = {
     help: "the model to request; repeat it for a mix (default: the server's only base model)",
     parse: readModel,
     repeatable: true,
+    perWorkload: true,
   },
   simulate: {
     usage: '--simulate',
@@ -130,6 +131,7 @@ export const SERVER_OPTIONS = {
     parse: readApiKey,
     env: 'OPENAI_API_KEY',
     secret: true,
+    perWorkload: true,
   },
   header: {
     usage: '--header <name:value>',
@@ -139,6 +141,7 @@ export const SERVER_OPTIONS = {
     repeatable: true,
     publicPart: ({ headerNames }) => headerNames.map((name) => `${name}: ${REDACTED}`),
     varies: false,
+    perWorkload: true,
   },
   extraBody: {
     usage: '--extra-body <json>',
@@ -146,6 +149,7 @@ export const SERVER_OPTIONS = {
     type: 'json',
     parse: readJsonObject,
     publicPart: ({ extraBody }, given) => given.extraBody && extraBody,
+    perWorkload: true,
   },
   bodyStyle: {
     usage: '--body-style <tool>',
@@ -218,6 +222,7 @@ export const LOAD_OPTIONS = {
     help: 'requests arrive at this rate, whatever the server does (an open loop)',
     parse: readRate,
     axisRank: 16,
+    perWorkload: true,
   },
   conversationRate: {
     usage: '--conversation-rate <per-second>',
@@ -290,6 +295,7 @@ export const LOAD_OPTIONS = {
     help: 'a period with its own load and result, repeatable: 30s:100, a ramp as 2m:10..200 or 2m:10..200,curve=exponential, or 30s:concurrency=8',
     parse: readStage,
     repeatable: true,
+    perWorkload: true,
   },
   onOff: {
     usage: '--on-off <on:off>',
@@ -630,6 +636,7 @@ const RESULT_OPTIONS = {
     parse: readSlo,
     repeatable: true,
     varies: false,
+    perWorkload: true,
   },
   strict: {
     usage: '--strict',
@@ -701,7 +708,7 @@ const RESULT_OPTIONS = {
 const CONTROL_OPTIONS = {
   workloads: {
     usage: '--workloads <json>',
-    help: 'a weighted mix of workloads, usually given in a --config file',
+    help: 'a mix of workloads, by weight or each with its own load, key and SLOs; usually given in a --config file',
     type: 'mix',
     parse: readMix,
   },

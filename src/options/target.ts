@@ -12,6 +12,7 @@ import { printable } from '../io/text.js';
 import { isGiven, keysWhere, type RunOptions } from './parse.js';
 import { type ParsedUrl, parseMetricsUrl, parseUrl } from './parsers/urls.js';
 import { SERVER_OPTIONS } from './table.js';
+import { withWorkloadSecrets } from './tenants.js';
 
 type ServerOptions = Parsed<typeof SERVER_OPTIONS> & { readonly given: RunOptions };
 
@@ -122,7 +123,7 @@ export function targetOf(options: ServerOptions): { target: Target; secrets: Sec
     proxyAuthorization: proxy?.authorization ?? null,
     ...(Object.keys(withheld).length > 0 && { withheld }),
   };
-  return { target, secrets };
+  return { target, secrets: withWorkloadSecrets(secrets, given) };
 }
 
 /** For a caller that needs the server alone. The other options may be unfinished, as in a sweep. */

@@ -1,14 +1,9 @@
 /** A run's workload: the one that its flags describe, or a weighted mix. */
 
-import * as v from 'valibot';
-import { conflict, UserError, userError } from '../core/errors.js';
-import { isJsonObject, type JsonObject } from '../core/json.js';
+import { conflict, inWorkload, userError } from '../core/errors.js';
 import type { DatasetSpec, WorkloadEntry, WorkloadSpec } from '../core/workload.js';
-import { type Flag, findFlag, flagName, optionKey } from '../io/flags.js';
 import { isEncoding } from '../io/read-file.js';
-import { suggestFlag } from '../io/suggest-flag.js';
-import { printable } from '../io/text.js';
-import { badValue, ifGiven, readPositive, readSwitch, readText } from '../io/values.js';
+import { badValue, readPositive } from '../io/values.js';
 import { sumBy } from '../results/stats/statistics.js';
 import { fixed, meanOf } from '../workload/distribution.js';
 import { DEFAULT_INPUT_TOKENS, DEFAULT_OUTPUT_TOKENS } from '../workload/sessions/script.js';
@@ -16,23 +11,17 @@ import { resolveTokenizer } from '../workload/tokenizer/reference.js';
 import { type BackendNeeds, requireColumns } from './backend-needs.js';
 import { batchOf } from './batch.js';
 import { syntheticMediaOf } from './media.js';
+import { badMix, type MixEntry, mixEntries } from './mix-entries.js';
 import {
   isGiven,
   type ParsedOptions,
   parseRunOptions,
-  RUN_FLAGS,
-  RUN_TABLE,
   type RunOptions,
   refuseUnused,
 } from './parse.js';
 import { historyOf, recordedSessionsOf } from './recorded-sessions.js';
+import { tenantOf } from './tenants.js';
 
-const MOST_ENTRIES = 100;
-export const ENTRY_FLAGS: readonly Flag[] = [
-  { usage: '--name <name>', help: 'names its results' },
-  { usage: '--weight <n>', help: 'its share of the conversations' },
-  ...Object.values(RUN_TABLE).filter((spec) => spec.perWorkload),
-];
 const DEFAULT_TURNS = 4;
 const TRACE_KEYS = ['traceSpeed', 'traceWindow', 'traceUnit'] as const;
 const DATASET_KEYS = [
@@ -146,59 +135,12 @@ async function workloadEntryOf(
   };
 }
 
-function badMix(problem: string, fix: string): UserError {
-  return userError('bad-mix', { problem, fix });
-}
-
-function withOptionKeys(entry: JsonObject): JsonObject {
-  const options: Record<string, unknown> = {};
-  for (const [typed, value] of Object.entries(entry)) {
-    const found = findFlag(ENTRY_FLAGS, typed);
-    if (found === null) {
-      const guess = findFlag(RUN_FLAGS, typed)
-        ? null
-        : suggestFlag(typed, ENTRY_FLAGS.map(flagName));
-      const fix = guess ? `Try ${guess}` : 'Settings of the whole run go beside "workloads".';
-      throw badMix(`A workload has no setting "${printable(typed, 60)}".`, fix);
-    }
-    const [key, name] = [optionKey(found.flag), flagName(found.flag)];
-    if (key in options) throw badMix(`A workload gives ${name} twice.`, 'Remove one.');
-    if (value === null)
-      throw badMix(`A workload's ${name} has no value.`, 'Give one, or remove it.');
-    options[key] = found.isNegated ? !readSwitch(name, value) : value;
-  }
-  return options;
-}
-
-/** A mix is a list of entries, or a map from name to entry. */
-function listEntries(mix: unknown): JsonObject[] {
-  const named = ([name, entry]: [string, unknown]): unknown =>
-    isJsonObject(entry) ? { name, ...entry } : entry;
-  const entries = isJsonObject(mix) ? Object.entries(mix).map(named) : mix;
-  const schema = v.pipe(
-    v.array(v.custom<JsonObject>(isJsonObject)),
-    v.nonEmpty(),
-    v.maxLength(MOST_ENTRIES),
-  );
-  if (v.is(schema, entries)) return entries.map(withOptionKeys);
-  throw badMix(
-    `"workloads" must be a list of 1 to ${MOST_ENTRIES} entries.`,
-    'Give each a name, a weight and its own settings, such as {name: chat, weight: 3, turns: 4}.',
-  );
-}
-
 async function readEntry(
-  { name: typed, weight = 1, ...own }: JsonObject,
+  entry: MixEntry,
   defaults: RunOptions,
   needs: BackendNeeds,
 ): Promise<WorkloadEntry> {
-  const name = ifGiven('The name of a workload', typed, readText)?.normalize() ?? null;
-  if (name === null || name !== printable(name, 100)) {
-    throw badMix(
-      'Each workload of a mix needs a short, plain name.',
-      'Add one, such as name: chat.',
-    );
-  }
+  const { name, weight = 1, own } = entry;
   // The run's --input-tokens is meant for its synthetic workloads, and not for a dataset.
   const inherited = own.dataset ? { ...defaults, inputTokens: undefined } : defaults;
   try {
@@ -207,12 +149,10 @@ async function readEntry(
       name,
       weight: readPositive('weight', weight),
       ...(await workloadEntryOf(options, needs)),
+      ...tenantOf(entry, defaults),
     };
   } catch (error) {
-    if (!(error instanceof UserError)) throw error;
-    const { evidence, fix } = error;
-    const problem = `Workload "${name}": ${error.problem}`;
-    throw new UserError(error.code, { problem, evidence, fix }, error.exitCode);
+    throw inWorkload(name, error);
   }
 }
 
@@ -225,12 +165,8 @@ async function entriesOf(options: ParsedOptions, needs: BackendNeeds): Promise<W
     return [{ name: null, weight: 1, ...entry }];
   }
   const entries: WorkloadEntry[] = [];
-  for (const typed of listEntries(options.workloads)) {
-    const entry = await readEntry(typed, options.given, needs);
-    if (entries.some((other) => other.name === entry.name)) {
-      throw badMix(`Two workloads are named "${entry.name}".`, 'Rename one.');
-    }
-    entries.push(entry);
+  for (const entry of mixEntries(options.given)) {
+    entries.push(await readEntry(entry, options.given, needs));
   }
   const timed = entries.find((entry) => entry.dataset?.replay);
   if (timed === undefined || entries.length === 1) return entries;
@@ -240,7 +176,7 @@ async function entriesOf(options: ParsedOptions, needs: BackendNeeds): Promise<W
   );
 }
 
-function meanLength(entries: readonly WorkloadEntry[], side: 'input' | 'output'): number {
+export function meanLength(entries: readonly WorkloadEntry[], side: 'input' | 'output'): number {
   const unknown = side === 'input' ? DEFAULT_INPUT_TOKENS : DEFAULT_OUTPUT_TOKENS;
   const lengthOf = (entry: WorkloadEntry): number => meanOf(entry[side] ?? fixed(unknown));
   const tokens = sumBy(entries, (entry) => entry.weight * lengthOf(entry));

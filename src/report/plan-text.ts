@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import type { Load, Plan } from '../core/plan.js';
+import { modelNamesOf, paceOf } from '../core/tenant.js';
 import { endpointUrl } from '../core/url.js';
 import type { Distribution, WorkloadEntry } from '../core/workload.js';
 import { counted, formatMs, formatNumber, formatShare, printable } from '../io/text.js';
@@ -15,7 +16,11 @@ function describePace(load: Load): string {
     return load.stages.length > 0 ? `closed loop in ${stages}` : 'closed loop';
 
   const process = load.arrival === 'gamma' ? `gamma, burstiness ${load.burstiness}` : load.arrival;
-  const pace = load.rate === null ? stages : `${load.rate} ${load.rateCounts}/s`;
+  const amount = ({ rate, stages: own }: Pick<Load, 'rate' | 'stages'>): string =>
+    rate === null ? `in ${counted(own.length, 'stage')}` : `at ${rate} requests/s`;
+  const paces = load.paces?.map((one) => `${one.workload ?? 'the others'} ${amount(one)}`);
+  const pace =
+    paces?.join(' and ') ?? (load.rate === null ? stages : `${load.rate} ${load.rateCounts}/s`);
   const cycle =
     load.onOff && `, ${formatMs(load.onOff.onMs)} on and ${formatMs(load.onOff.offMs)} off`;
   return `${pace} (${process})${cycle ?? ''}`;
@@ -74,18 +79,21 @@ function describePart(part: WorkloadEntry): string {
 }
 
 /** Such as `synthetic, 512 tokens in, 128 tokens out`. It is the same for every seed and load. */
-export function describeWorkload({ workload: { parts } }: Plan): string {
+export function describeWorkload({ load, workload: { parts } }: Plan): string {
+  const shareOf = ({ name, weight }: WorkloadEntry): string =>
+    paceOf(load, name)?.workload === name ? '' : `weight ${weight}: `;
   const described = parts.map((part) =>
     part.name === null
       ? describePart(part)
-      : `${part.name} (weight ${part.weight}: ${describePart(part)})`,
+      : `${part.name} (${shareOf(part)}${describePart(part)})`,
   );
   return printable(described.join(' and '), 1000);
 }
 
 /** Such as `llama at http://host:8000 (openai-chat)`. */
-export function describeTarget({ target }: Plan): string {
-  const models = target.models.map((model) => model.name);
+export function describeTarget(plan: Plan): string {
+  const { target } = plan;
+  const models = modelNamesOf(plan);
   const served = models.length > 3 ? counted(models.length, 'model') : models.join(', ');
   const where = `${target.endpoints.map(endpointUrl).join(', ')} (${target.backend})`;
   return printable(

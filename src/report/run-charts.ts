@@ -2,12 +2,12 @@
 
 import type { Load, Plan, Slo } from '../core/plan.js';
 import type { Outcome } from '../core/record.js';
-import type { Summary } from '../core/summary.js';
+import type { GroupSummary, SloResult, Summary } from '../core/summary.js';
 import { counted, printable } from '../io/text.js';
 import type { ServerQuantity, ServerTimeline } from '../results/analysis/server-timeline.js';
 import type { Bin, Timeline } from '../results/analysis/timeline.js';
 import type { IntervalMetric } from '../results/analysis/window.js';
-import { sloMetric } from '../results/metrics/slo.js';
+import { sloMetric, sloName } from '../results/metrics/slo.js';
 import { type LatencyHistogram, toMs } from '../results/stats/histogram.js';
 import {
   BLUE,
@@ -41,14 +41,19 @@ function stageMarks({ stages }: Load): Chart['marks'] {
   return [...marks, { x: endMs / 1000, label: '' }];
 }
 
-/** The lines of the SLOs on a chart. A share is drawn as a percentage. */
+/** A share is drawn as a percentage. */
+function levelOf({ metric, limit }: Slo): number {
+  return metric === 'errors' ? limit * 100 : limit;
+}
+
+/** The lines of the SLOs on a chart. */
 function sloLines(
   slos: readonly Slo[],
   series: readonly ChartSeries[],
 ): Pick<Chart, 'levels' | 'note'> {
   const highest = Math.max(...series.flatMap(({ points }) => points.map(([, y]) => y ?? 0)));
   const lines = slos.map((slo) => ({
-    y: slo.metric === 'errors' ? slo.limit * 100 : slo.limit,
+    y: levelOf(slo),
     label: `SLO: ${describePlannedSlo(slo)}`,
   }));
   const far = lines.filter(({ y }) => highest > 0 && y > highest * FAR_ABOVE);
@@ -63,11 +68,12 @@ class TimeCharts {
   private readonly frame: Pick<Chart, 'x' | 'sync' | 'shade' | 'marks'>;
 
   constructor(
-    { steady_state: steady }: Summary,
+    private readonly summary: Summary,
     private readonly plan: Plan,
     private readonly timeline: Timeline,
     private readonly server: ServerTimeline,
   ) {
+    const { steady_state: steady } = summary;
     this.frame = {
       x: { label: 'seconds', min: 0, max: (timeline.binUs * timeline.bins.length) / 1e6 },
       sync: 'time',
@@ -92,9 +98,25 @@ class TimeCharts {
       ...this.frame,
       title,
       y: { label: unit },
-      series: present,
+      series: [...this.breachLines(slos), ...present],
       ...sloLines(slos, present),
     });
+  }
+
+  /** A band along an SLO's line, for as long as it was broken. */
+  private breachLines(slos: readonly Slo[]): ChartSeries[] {
+    const points = slos.flatMap((slo) => {
+      const isSame = ({ metric, limit }: SloResult): boolean =>
+        metric === sloName(slo) && limit === slo.limit;
+      const { breaches = [] } = this.summary.slo.find(isSame) ?? {};
+      const y = levelOf(slo);
+      return breaches.flatMap(({ from_s, to_s }): ChartSeries['points'] => [
+        [from_s, y],
+        [to_s, y],
+        [to_s, null],
+      ]);
+    });
+    return [{ name: 'SLO broken', points, style: 'highlight', colour: RED }];
   }
 
   /**
@@ -226,6 +248,49 @@ export function timelineCharts(
 ): Content[] {
   const time = new TimeCharts(summary, plan, timeline, server);
   return [...clientCharts(time, summary), ...serverCharts(time, summary)];
+}
+
+function workloadLatencies(
+  time: TimeCharts,
+  name: string,
+  { latency_ms, requests }: GroupSummary,
+): Content[] {
+  const latency = (title: string, metric: 'ttft' | 'e2e' | 'tpot'): Html | null => {
+    const fromDue = metric === 'tpot' ? metric : (`${metric}_from_due` as const);
+    const slos = time.slosOn(metric, fromDue);
+    const isFirstOutput = metric === (latency_ms.ttft === null ? 'e2e' : 'ttft');
+    if (slos.length === 0 && !isFirstOutput) return null;
+    const isDue = fromDue !== metric && time.slosOn(fromDue).length > 0;
+    const series = isDue
+      ? time.percentiles(fromDue, slos, ' from due')
+      : time.percentiles(metric, slos);
+    return time.draw(`${name}: ${title}`, 'ms', series, slos);
+  };
+  const errors = time.binned('of the requests that ended', errorPercent, { colour: PURPLE });
+  return [
+    latency('time to first token', 'ttft'),
+    latency('end to end', 'e2e'),
+    latency('time per output token', 'tpot'),
+    requests.succeeded < requests.due &&
+      time.draw(`${name}: error rate`, '%', [errors], time.slosOn('errors')),
+  ];
+}
+
+/** The workloads' rates together, and then each one's latency against its own SLOs. */
+export function workloadCharts(summary: Summary, plan: Plan, timeline: Timeline): Content[] {
+  const workloads = plan.workload.parts.flatMap(({ name, slos = [] }) => {
+    const own = timeline.workloads.get(name);
+    const group = name === null ? undefined : summary.by_workload?.[name];
+    if (name === null || own === undefined || group === undefined) return [];
+    const ownPlan = { ...plan, slos, floors: [] };
+    const time = new TimeCharts({ ...summary, slo: group.slo ?? [] }, ownPlan, own, new Map());
+    return { name, group, time };
+  });
+  const rates = workloads.map(({ name, time }, colour) => time.rate(name, 'sent', { colour }));
+  return [
+    workloads[0]?.time.draw('Requests sent, by workload', 'requests/s', rates),
+    ...workloads.flatMap(({ name, group, time }) => workloadLatencies(time, name, group)),
+  ];
 }
 
 /** Each unit is one more nine (90, 99, 99.9), which spreads out the tail. */

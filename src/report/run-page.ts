@@ -11,6 +11,7 @@ import { shellLine } from '../options/command.js';
 import { readServerTimeline } from '../results/analysis/server-timeline.js';
 import { missingRecords, openRun } from '../results/analysis/stored-run.js';
 import { readTimeline, type Timeline } from '../results/analysis/timeline.js';
+import { everySlo } from '../results/metrics/slo.js';
 import { readRounds } from '../results/store/blocks.js';
 import {
   callout,
@@ -36,7 +37,8 @@ import {
   workRates,
 } from './overview.js';
 import { describeLoad, describeTarget, describeWorkload } from './plan-text.js';
-import { distributionCharts, timelineCharts } from './run-charts.js';
+import { describeBreaches, sloStageRows } from './recovery.js';
+import { distributionCharts, timelineCharts, workloadCharts } from './run-charts.js';
 import { describeDate } from './setup.js';
 import {
   breakdownsOf,
@@ -47,6 +49,7 @@ import {
   reportedMetrics,
   steadyRows,
 } from './tables.js';
+import { describeSlowdowns, workloadStageTables } from './tenants.js';
 import { bySeverity, describeGate, describeSlo, headline } from './text.js';
 import { describeUnexplained, ttftPartRows } from './ttft-parts.js';
 
@@ -59,20 +62,28 @@ const GLOSSARY =
   '"From due" adds any wait in the client, as a user would have felt it. tpot is the time per ' +
   'output token, and itl each gap between token events. Only successes are counted.';
 
-function toneOf({ verdict, requests, slo, gate, status, steady_state: steady }: Summary): Tone {
+function toneOf(summary: Summary): Tone {
+  const { verdict, requests, gate, status, steady_state: steady } = summary;
+  const slo = everySlo(summary);
   if (verdict.findings.some(({ code }) => code === 'bad-answers')) return 'bad';
   if (!verdict.trustworthy || requests.succeeded === 0 || slo.some(({ met }) => !met)) return 'bad';
   const isGrowing = steady?.found === false && steady.reason === 'queue-grew';
   const isClean = status === 'complete' && requests.succeeded === requests.due && !isGrowing;
   const hasCaveat =
     gate?.outcome === 'inconclusive' ||
+    slo.some(({ breaches }) => breaches?.length) ||
     verdict.findings.some(({ severity }) => severity !== 'info');
   return isClean && !hasCaveat ? 'good' : 'warn';
 }
 
-function sloTone({ met, doubt }: SloResult): Tone {
+function sloTone({ met, doubt, breaches }: SloResult): Tone {
   if (!met) return 'bad';
-  return doubt === undefined ? 'good' : 'warn';
+  return doubt === undefined && !breaches?.length ? 'good' : 'warn';
+}
+
+function sloLine(slo: SloResult): Html {
+  const result = `SLO ${describeSlo(slo)}${slo.doubt ? ', which may be chance' : ''}`;
+  return toned(sloTone(slo), [result, describeBreaches(slo).join(' ')].filter(Boolean).join('. '));
 }
 
 function describeUnsuccessful({ requests, errors: [topError] }: Summary): string | false {
@@ -86,7 +97,7 @@ function describeUnsuccessful({ requests, errors: [topError] }: Summary): string
 }
 
 function verdictBox(summary: Summary, plan: Plan, caveats: readonly Finding[]): Html {
-  const { steady_state: steady, slo, verdict } = summary;
+  const { steady_state: steady, verdict } = summary;
   const growth = steady?.found === false && steady.reason === 'queue-grew' && steady.message;
   const isOverloaded = growth || verdict.findings.some(({ code }) => code === 'server-saturated');
   const sentences = [
@@ -96,9 +107,8 @@ function verdictBox(summary: Summary, plan: Plan, caveats: readonly Finding[]): 
   const gate = describeGate(summary, plan);
   const reasons = [
     gate && `Gate: ${gate}`,
-    ...slo.map((one) =>
-      toned(sloTone(one), `SLO ${describeSlo(one)}${one.doubt ? ', which may be chance' : ''}`),
-    ),
+    ...everySlo(summary).map(sloLine),
+    ...describeSlowdowns(summary).map((text) => `Slowdown of ${text}`),
     describeUnsuccessful(summary),
     growth,
     ...bySeverity([...verdict.findings, ...caveats]).map(
@@ -212,6 +222,32 @@ function latencySections(summary: Summary, timeline: Timeline): Content {
   ];
 }
 
+function stageSection(summary: Summary): Content {
+  const [header, ...rows] = sloStageRows(summary);
+  if (header === undefined) return null;
+  const coloured = rows.map((row) => {
+    const result = row.at(-1);
+    return [...row.slice(0, -1), toned(result === 'met' ? 'good' : 'bad', result)];
+  });
+  return section(
+    'SLOs by stage',
+    note('A request counts in the stage in which it was due. Only the whole run decides the gate.'),
+    table([header, ...coloured], 2),
+  );
+}
+
+function workloadSection(summary: Summary, plan: Plan, timeline: Timeline): Content {
+  const [shown, all] = [timeline.workloads.size, Object.keys(summary.by_workload ?? {}).length];
+  if (shown === 0 || timeline.records === 0) return null;
+  const tables = workloadStageTables(summary, 200).map((rows) => table(rows));
+  return section(
+    'Each workload over time',
+    shown < all && note(`The charts show the first ${shown} of ${all} workloads.`),
+    chartGrid(workloadCharts(summary, plan, timeline)),
+    tables.length > 0 && [note('Milliseconds, from sent.'), tables],
+  );
+}
+
 function errorSection({ errors }: Summary): Content {
   if (errors.length === 0) return null;
   const rows = errors.map((error) => [
@@ -256,7 +292,8 @@ export async function writeRunPage(folder: string, summary: Summary): Promise<Fi
     summary.requests.succeeded > 0 &&
       'Each success is drawn at the time when it was due; a failure has no latency to draw.',
     plan.load.stages.length > 1 && 'Vertical lines divide the stages.',
-    plan.slos.length > 0 && 'A red line is an SLO, which is judged over the whole run.',
+    plan.slos.length > 0 &&
+      'A red line is an SLO, which is judged over the whole run; a band on it shows when it was broken.',
     'Drag across a chart to zoom, and double-click to go back.',
   ];
   const charts = timeline.records > 0 && chartGrid(timelineCharts(summary, plan, timeline, server));
@@ -273,7 +310,13 @@ export async function writeRunPage(folder: string, summary: Summary): Promise<Fi
       keyFigures(headlineFigures(summary)),
       summary.requests.succeeded === 0
         ? [errorSection(summary), overTime]
-        : [overTime, latencySections(summary, timeline), errorSection(summary)],
+        : [
+            workloadSection(summary, plan, timeline),
+            overTime,
+            stageSection(summary),
+            latencySections(summary, timeline),
+            errorSection(summary),
+          ],
       closingSections(summary, plan),
     ],
   });

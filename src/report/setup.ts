@@ -1,5 +1,7 @@
 /** What was measured and when, so that a page can be read by someone who did not run it. */
+
 import type { Hardware, Plan } from '../core/plan.js';
+import { modelNamesOf } from '../core/tenant.js';
 import { endpointUrl } from '../core/url.js';
 import { counted, printable } from '../io/text.js';
 import { table } from './html/blocks.js';
@@ -52,7 +54,7 @@ export function setupOf(plans: readonly Plan[], startedAt: string | null): Label
   const hardware = plans.flatMap((plan) => plan.hardware ?? []);
   const lines: LabelledLine[] = [
     ['Server', describeServers(plans)],
-    ['Model', listed(plans.flatMap(({ target }) => target.models.map(({ name }) => name)))],
+    ['Model', listed(plans.flatMap(modelNamesOf))],
     ['Workload', listed(plans.map(describeWorkload), '; ')],
     ['Hardware', listed(hardware.map(describeHardware), '; ')],
     ['SLOs', listed(plans.map(describeSlos))],

@@ -3,9 +3,9 @@ import type { Slo } from '../core/plan.js';
 import type { SloResult } from '../core/summary.js';
 import { formatFigure, formatMs, formatShare } from '../io/text.js';
 import { isFloor } from '../results/metrics/floors.js';
-import { isShareMetric, sloName } from '../results/metrics/slo.js';
+import { isShareMetric, sloLabel, sloName } from '../results/metrics/slo.js';
 
-type Limit = Pick<SloResult, 'metric' | 'limit' | 'at_least'>;
+type Limit = Pick<SloResult, 'metric' | 'limit' | 'at_least' | 'workload'>;
 
 export function inSloUnits({ metric, at_least }: Limit, amount: number): string {
   if (isShareMetric(metric)) return formatShare(amount);
@@ -14,7 +14,7 @@ export function inSloUnits({ metric, at_least }: Limit, amount: number): string 
 
 /** Such as `tpot.p99 <= 50.0 ms`. */
 export function describeLimit(slo: Limit): string {
-  return `${slo.metric} ${slo.at_least ? '>=' : '<='} ${inSloUnits(slo, slo.limit)}`;
+  return `${sloLabel(slo)} ${slo.at_least ? '>=' : '<='} ${inSloUnits(slo, slo.limit)}`;
 }
 
 export function describePlannedSlo(slo: Slo): string {

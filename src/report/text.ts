@@ -3,18 +3,24 @@
 import { type Severity, severityOf } from '../core/codes.js';
 import { type Finding, hasFinding } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
-import type { Groups, SloResult, Summary } from '../core/summary.js';
+import type { SloResult, Summary } from '../core/summary.js';
 import { alignColumns, formatMs, formatNumber, printable } from '../io/text.js';
+import { everySlo, sloLabel } from '../results/metrics/slo.js';
 import { gateOf } from '../results/metrics/verdict.js';
 import { describeSteadyState, type LabelledLine, overviewRows, serverRows } from './overview.js';
+import { describeBreaches, sloStageRows } from './recovery.js';
 import { describeLimit, inSloUnits } from './slo-text.js';
 import { breakdownsOf, groupRows, latencyRows, steadyRows } from './tables.js';
+import { describeSlowdowns, workloadStageTables } from './tenants.js';
 import { describeTtftParts, isServerTimed } from './ttft-parts.js';
 
 const WIDTH = 100;
 const LABEL_WIDTH = 12;
+/** Under an SLO's limit, past its `MISSED`. */
+const BREACH_INDENT = LABEL_WIDTH + 8;
 const MAX_ERRORS = 8;
 const MAX_GROUPS = 40;
+const NAME_WIDTH = 44;
 /** What the client can add between a request's due time and its send. */
 const DELAYS = ['cap_wait', 'connect', 'send_lag'] as const;
 const NOTICEABLE_MS = 5;
@@ -85,8 +91,8 @@ function steadyLines(summary: Summary, isVerbose: boolean): string[] {
   return [...row(['Steady', describeSteadyState(steady)]), ...alignColumns(rows)];
 }
 
-function groupTable([title, groups]: readonly [string, Groups]): string[] {
-  const [header = [], ...rows] = groupRows(title, groups, 44);
+function shortTable([header, ...rows]: readonly string[][]): string[] {
+  if (header === undefined) return [];
   const rest =
     rows.length > MAX_GROUPS ? [`and ${rows.length - MAX_GROUPS} more, in summary.json`] : [];
   return [...alignColumns([header, ...rows.slice(0, MAX_GROUPS)]), ...rest];
@@ -118,8 +124,10 @@ export function describeGate(summary: Summary, { strict }: Plan): string | null 
 
 /** Bad news comes first, and is never followed by a word that could be read as a pass. */
 export function headline(summary: Summary): string {
-  const { verdict, requests, status, simulated, slo } = summary;
-  const missed = slo.filter(({ met }) => !met).map(({ metric }) => metric);
+  const { verdict, requests, status, simulated } = summary;
+  const missed = everySlo(summary)
+    .filter(({ met }) => !met)
+    .map(sloLabel);
   const unserved = requests.due - requests.succeeded;
   const problems = [
     missed.length > 0 && `SLO MISSED: ${missed.join(', ')}.`,
@@ -165,8 +173,14 @@ function verdictLines(summary: Summary, plan: Plan, hasClientRow: boolean): stri
   const gate = describeGate(summary, plan);
   return [
     ...row(['Verdict', headline(summary) + evidence]),
-    ...summary.slo.flatMap((slo, index) => row([index === 0 ? 'SLO' : '', describeSlo(slo)])),
+    ...everySlo(summary).flatMap((slo, index) => [
+      ...row([index === 0 ? 'SLO' : '', describeSlo(slo)]),
+      ...describeBreaches(slo).flatMap((text) => wrapped(' '.repeat(BREACH_INDENT), text)),
+    ]),
     ...(gate === null ? [] : row(['Gate', gate])),
+    ...describeSlowdowns(summary).flatMap((text, index) =>
+      row([index === 0 ? 'Slowdown' : '', text]),
+    ),
   ];
 }
 
@@ -193,6 +207,10 @@ export function renderSummary(summary: Summary, plan: Plan, isVerbose = false): 
     overview.filter((line) => !isLeading(line)).flatMap(row),
     steadyLines(summary, isVerbose),
     serverRows(summary).flatMap(row),
-    ...breakdownsOf(summary).map(groupTable),
+    ...breakdownsOf(summary).map(([title, groups]) =>
+      shortTable(groupRows(title, groups, NAME_WIDTH)),
+    ),
+    ...workloadStageTables(summary, NAME_WIDTH).map(shortTable),
+    shortTable(sloStageRows(summary)),
   ]);
 }

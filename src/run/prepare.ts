@@ -5,6 +5,7 @@ import { epochToClockUs, nowUs } from '../core/clock.js';
 import { userError } from '../core/errors.js';
 import type { Finding, Notifier } from '../core/finding.js';
 import type { Plan, Secrets } from '../core/plan.js';
+import { modelNamesOf } from '../core/tenant.js';
 import { shareOf } from '../engine/schedule/shards.js';
 import type { HostSettings } from '../engine/scheduler.js';
 import { checkWorkers, usefulWorkers } from '../engine/worker-count.js';
@@ -16,7 +17,9 @@ import { checkHost } from '../preflight/host.js';
 import { chooseModel, runPreflight } from '../preflight/preflight.js';
 import { needsWorkloadProbe, probeWorkload } from '../preflight/probes/workload-probes.js';
 import type { PreflightSettings } from '../preflight/settings.js';
+import { checkAsEachTenant } from '../preflight/tenants.js';
 import { checkWritable, defaultFolder } from '../results/store/new-folder.js';
+import { asWeightedMix } from '../workload/demand.js';
 import { extremeTurns } from '../workload/extremes.js';
 import { checkMediaCarried } from '../workload/media/carried.js';
 import { openWorkload } from '../workload/open.js';
@@ -114,8 +117,8 @@ async function completePlan(
   mode: 'preflight' | 'model-only' | 'offline',
 ): Promise<Plan> {
   let plan = draft;
-  if (mode === 'preflight') plan = await runPreflight(plan, secrets, settings);
-  if (mode === 'model-only') plan = await chooseModel(plan, secrets, settings);
+  if (mode === 'preflight') plan = await checkAsEachTenant(runPreflight, plan, secrets, settings);
+  if (mode === 'model-only') plan = await checkAsEachTenant(chooseModel, plan, secrets, settings);
   plan = await prepareWorkload(plan, settings.notifier, settings.signal);
   settings.signal?.throwIfAborted();
   const backend = await loadBackend(plan.target, secrets);
@@ -124,7 +127,14 @@ async function completePlan(
     settings.notifier.warn(TOOLS_AS_TEXT);
   }
   if (mode !== 'preflight' || !needsWorkloadProbe(plan)) return plan;
+  return checkAsEachTenant(probeRealSizes, plan, secrets, settings);
+}
 
+async function probeRealSizes(
+  plan: Plan,
+  secrets: Secrets,
+  settings: PreflightSettings,
+): Promise<Plan> {
   const workload = await openWorkload(plan);
   try {
     const typical = (await workload.conversation(PROBE_CONVERSATION)).turn(0, []);
@@ -151,7 +161,7 @@ async function withAnswerBaseline(
   if (earlier) return { ...plan, answers: { ...answers, baseline: earlier.baseline } };
 
   const { answerBaseline } = await import('../preflight/probes/answer-baseline.js');
-  const workload = await openWorkload(plan);
+  const workload = await openWorkload(asWeightedMix(plan));
   try {
     const baseline = await answerBaseline(plan, secrets, workload, settings);
     return { ...plan, answers: { ...answers, baseline } };
@@ -180,7 +190,7 @@ export async function prepareRun(
     notifier.note(`Load goes through the proxy ${proxy}, whose delay is in every figure.`);
   preparation.onValidated?.(host);
 
-  const simulator = isSimulated && !offline ? await startSimulatorFor(options.model) : null;
+  const simulator = isSimulated && !offline ? await startSimulatorFor(modelNamesOf(draft)) : null;
   const close = async (): Promise<void> => simulator?.stop();
   try {
     let plan = draft;

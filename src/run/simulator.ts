@@ -1,6 +1,6 @@
 import { conflict, userError } from '../core/errors.js';
-import type { ModelShare } from '../core/plan.js';
-import type { ParsedOptions } from '../options/parse.js';
+import { mixEntries } from '../options/mix-entries.js';
+import { isGiven, type ParsedOptions } from '../options/parse.js';
 
 const SIMULATED_BACKENDS = [
   'openai-chat',
@@ -20,7 +20,9 @@ export function usesSimulator(options: ParsedOptions): boolean {
     return false;
   }
 
-  const isForServer = options.model.length > 0 || options.slo.length > 0;
+  const isForServer = [options.given, ...mixEntries(options.given).map(({ own }) => own)].some(
+    (given) => isGiven(given, 'model') || isGiven(given, 'slo'),
+  );
   if (isForServer && !options.simulate) {
     throw userError('no-url', {
       problem: '--model and --slo are about a server, and there is no --url or LOADGEN_URL.',
@@ -38,8 +40,8 @@ export function usesSimulator(options: ParsedOptions): boolean {
 
 /** Starts a simulator that serves these models. */
 export async function startSimulatorFor(
-  models: readonly ModelShare[],
+  models: readonly string[],
 ): Promise<{ url: string; stop(): Promise<void> }> {
   const { startSimulator } = await import('../sim/launch.js');
-  return startSimulator(models.map(({ name }) => `--model=${name}`));
+  return startSimulator(models.map((name) => `--model=${name}`));
 }

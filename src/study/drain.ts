@@ -3,6 +3,7 @@ import { loadBackend } from '../backends/load.js';
 import { nowUs } from '../core/clock.js';
 import { probeLimit } from '../core/output-limit.js';
 import type { Endpoint, Plan, Secrets } from '../core/plan.js';
+import { tenantViews } from '../core/tenant.js';
 import { openProber } from '../engine/exchange/prober.js';
 import { probeTurn, uniquePrompt } from '../preflight/probes/probe-turn.js';
 
@@ -57,7 +58,10 @@ export async function awaitDrained(
   secrets: Secrets,
   signal: AbortSignal,
 ): Promise<void> {
+  const [view] = tenantViews(plan, secrets);
   const { endpoints } = plan.target;
-  await Promise.all(endpoints.map((endpoint) => drainReplica(plan, secrets, endpoint, signal)));
+  await Promise.all(
+    endpoints.map((endpoint) => drainReplica(view.plan, view.secrets, endpoint, signal)),
+  );
   signal.throwIfAborted();
 }

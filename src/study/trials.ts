@@ -10,6 +10,7 @@ import type { Plan } from '../core/plan.js';
 import { deriveSeed } from '../core/random.js';
 import type { Progress } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
+import { mixEntries } from '../options/mix-entries.js';
 import { parseRunOptions, type RunOptions } from '../options/parse.js';
 import { SERVER_OPTIONS } from '../options/table.js';
 import { type FinishedRun, readPlan, readSummary } from '../results/store/run-folder.js';
@@ -199,10 +200,13 @@ export class Trials {
   private async withSimulator(options: RunOptions): Promise<RunOptions> {
     const parsed = parseRunOptions(options);
     if (!usesSimulator(parsed) || !this.context.runner.reachesServer) return options;
-    const models = listOf(options.model).join();
+    const entries = [options, ...mixEntries(options).map(({ own }) => own)];
+    const served = entries.flatMap(({ model }) => parseRunOptions({ model }).model);
+    const names = [...new Set(served.map(({ name }) => name))];
+    const models = names.join();
     if (this.simulator?.models !== models) {
       await this.simulator?.stop();
-      this.simulator = { models, ...(await startSimulatorFor(parsed.model)) };
+      this.simulator = { models, ...(await startSimulatorFor(names)) };
     }
     return { ...options, simulate: undefined, url: this.simulator.url };
   }

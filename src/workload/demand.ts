@@ -1,4 +1,6 @@
-import type { Load, Stage } from '../core/plan.js';
+import type { Load, Plan, Stage } from '../core/plan.js';
+import { paceOf, plannedRate, shareOfPace } from '../core/tenant.js';
+import type { WorkloadEntry } from '../core/workload.js';
 import { sumBy } from '../results/stats/statistics.js';
 
 /** How much of a workload a run will use, estimated before it starts. */
@@ -52,7 +54,7 @@ export function expectedDemand(load: Load): Demand {
 }
 
 /** An upper bound, with a margin for random arrivals that exceed their mean. */
-export function maxDemand(load: Load): Demand {
+function maxDemand(load: Load): Demand {
   const mean = arrivals(load, 1);
   const burstiness = Math.min(1, load.burstiness);
   const spare =
@@ -61,8 +63,31 @@ export function maxDemand(load: Load): Demand {
 }
 
 /** An upper bound on the demand for one workload of a mix. */
-export function shareOf(demand: Demand, share: number): Demand {
+function shareOf(demand: Demand, share: number): Demand {
   if (share === 1) return demand;
   const conversations = Math.ceil(demand.conversations * (share * 1.1)) + 2;
   return { ...demand, conversations: Math.min(demand.conversations, conversations) };
+}
+
+/** An upper bound on the demand for one workload of the plan. */
+export function maxDemandFor({ load, workload }: Plan, part: WorkloadEntry): Demand {
+  const { rate, stages } = paceOf(load, part.name) ?? load;
+  return shareOf(maxDemand({ ...load, rate, stages }), shareOfPace(load, workload.parts, part));
+}
+
+/** The workloads, each with a weight in proportion to its expected share of the whole run. */
+export function weightedParts(plan: Pick<Plan, 'load' | 'workload'>): readonly WorkloadEntry[] {
+  const { load, workload } = plan;
+  if (load.paces === undefined) return workload.parts;
+  const endMs = load.durationMs ?? 1000;
+  return workload.parts.map((part) => ({
+    ...part,
+    weight: plannedRate(plan, part, 0, endMs) || Number.EPSILON,
+  }));
+}
+
+/** The plan without paces, so that any stretch of its conversations has the whole run's mix. */
+export function asWeightedMix(plan: Plan): Plan {
+  const workload = { ...plan.workload, parts: weightedParts(plan) };
+  return { ...plan, workload, load: { ...plan.load, paces: undefined } };
 }

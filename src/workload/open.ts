@@ -38,7 +38,8 @@ const openFiles = new FinalizationRegistry<Mix>((mix) => void mix.close());
 /** The turn counts, graphs and arrival times that the scheduler needs from a prepared workload. */
 export async function openOutline(plan: Plan): Promise<Outline> {
   const { multiTurn, timed } = plan.workload;
-  if (!multiTurn && !timed)
+  const isPaced = plan.load.paces !== undefined;
+  if (!multiTurn && !timed && !isPaced)
     return { turns: () => 1, graph: () => LONE_REQUEST, startUs: () => null };
 
   const mix = await openMix(plan, await sizerFor(plan.workload));
@@ -51,5 +52,6 @@ export async function openOutline(plan: Plan): Promise<Outline> {
       return graphOf(script, part, plan.seed, conversation);
     },
     startUs: (conversation) => inUse.sources[0]?.startUs(conversation) ?? null,
+    ...(isPaced && { pacedArrivals: () => inUse.pacedArrivals() }),
   };
 }

@@ -4,8 +4,8 @@ import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
 import type { WorkloadEntry, WorkloadSpec } from '../core/workload.js';
 import { counted, formatNumber, formatShare } from '../io/text.js';
-import { meanOf, sumBy, sumOf } from '../results/stats/statistics.js';
-import { maxDemand, shareOf } from './demand.js';
+import { meanOf, sumOf } from '../results/stats/statistics.js';
+import { maxDemandFor, weightedParts } from './demand.js';
 import { sendsChat } from './fit.js';
 import { sendsMedia } from './media/carried.js';
 import { type PreparedEntry, prepareEntry } from './prepare-entry.js';
@@ -58,11 +58,12 @@ function reportReuse(
   stats: WorkloadStats,
   notifier: Notifier,
 ): number | null {
-  const weight = sumBy(prepared, ({ part }) => part.weight);
+  const weights = weightedParts(plan).map((part) => part.weight);
   const perConversation = stats.input.length / stats.turns.length;
-  const limits = prepared.flatMap(({ part, source, distinct }) => {
+  const limits = prepared.flatMap(({ part, source, distinct }, index) => {
     if (distinct === null || isRefreshed(plan, part, source)) return [];
-    const inMix = (distinct.conversations * weight * perConversation) / part.weight;
+    const inMix =
+      (distinct.conversations * sumOf(weights) * perConversation) / (weights[index] as number);
     const after = prepared.length === 1 ? distinct.requests : Math.round(inMix);
     const subject = part.name === null ? 'The workload' : `Workload "${part.name}"`;
     const noun = part.multiTurn ? 'conversation' : 'prompt';
@@ -134,9 +135,8 @@ export async function prepareWorkload(
 
   const prepared: PreparedEntry[] = [];
   try {
-    const weight = sumBy(sized.workload.parts, (part) => part.weight);
     for (const part of sized.workload.parts) {
-      const demand = shareOf(maxDemand(sized.load), part.weight / weight);
+      const demand = maxDemandFor(sized, part);
       prepared.push(await prepareEntry(part, demand, { plan: sized, sizer, notifier, signal }));
     }
     const plan = withWorkload(sized, { parts: prepared.map(({ part }) => part) });

@@ -1,6 +1,7 @@
 /** Predicts what a run will send from its conversation scripts, without generating text. */
 
 import type { Plan } from '../core/plan.js';
+import { modelNamesOf } from '../core/tenant.js';
 import { isToolMessage } from '../core/tools.js';
 import { sumOf } from '../results/stats/statistics.js';
 import { expectedDemand } from './demand.js';
@@ -119,7 +120,7 @@ export function workloadStats(plan: Plan, mix: Mix, limit: StatsLimit): Workload
   const wanted = isBounded ? demand.requests : Math.min(demand.requests, OPEN_ENDED_REQUESTS);
   const most = Math.min(wanted, limit.requests);
 
-  const models = plan.target.models.map((model) => model.name);
+  const models = modelNamesOf(plan);
   const cache = new IdealPrefixCache();
   const [input, output, turns]: [number[], number[], number[]] = [[], [], []];
   const [byModel, byWorkload] = [new Map<string, number>(), new Map<string, number>()];

@@ -5,7 +5,7 @@ import { readCommandLine } from '../../src/compat/native-flags.js';
 import { readDialect, splitProgram } from '../../src/compat/vllm/dialect.js';
 import { VLLM_FLAGS } from '../../src/compat/vllm/flags.js';
 import { translateVllm } from '../../src/compat/vllm/translate.js';
-import { arrivalTimeUs } from '../../src/engine/schedule/rate-curve.js';
+import { arrivalTimeUs } from '../../src/core/rate-curve.js';
 import { makePlan } from '../../src/options/make-plan.js';
 import { DONE, delta, event, mockServer, sendStream, token } from '../support/mock-server.js';
 import { openAiServer, shareGpt, text, workspace } from './fixtures.js';

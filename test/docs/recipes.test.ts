@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
+import { setTimeout as delay } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { chartsIn } from '../support/charts.js';
+import { mockServer, sendStream } from '../support/mock-server.js';
 import { INSTANT, startSim } from '../support/sim.js';
 import { RECIPES, runRecipe } from './run-recipe.js';
 
@@ -55,4 +57,59 @@ test('two configurations are put on one chart', async () => {
     { label: '2 concurrent' },
   ]);
   expect(cost.series[0].points[1][1] * tokens).toBeCloseTo((4 * 0.9 * 1e6) / 3600, -1);
+});
+
+test("a burst's effect on a small tenant is measured", async () => {
+  // The burst brings over a second of work in a fifth of one.
+  const sim = await startSim(['--ttft', '20ms', '--slots', '1']);
+  const { code, stdout, stderr, readJson, read } = await runRecipe(
+    'See whether a big tenant hurts a small one',
+    {
+      'localhost:8000': `${sim.url} --arrival constant --output-tokens 1 --workers 1`,
+      'rate: 5': 'rate: 20',
+      '1m:10': '300ms:1',
+      '1m:200': '200ms:300',
+      '2m:10': '300ms:1',
+    },
+  );
+  const { slo, slowdown, by_stage } = readJson('tenants', 'summary.json').by_workload.small;
+
+  expect(code, stderr).toBe(3);
+  expect(slo).toMatchObject([{ met: false, breaches: [{ recovered: false }] }]);
+  expect(Object.values(by_stage).map(({ requests }) => requests.succeeded)).toEqual([6, 4, 6]);
+  expect(slowdown).toMatchObject({ baseline_stage: 'calm', others_rps: [1, 300] });
+  expect(slowdown.e2e_p50).toBeCloseTo(
+    by_stage.burst.latency_ms.e2e.p50 / by_stage.calm.latency_ms.e2e.p50,
+    2,
+  );
+  expect(stdout).toMatch(/^Slowdown +small: median TTFT ×/m);
+  expect(chartsIn(read('tenants', 'report.html'))[1].title).toBe('small: time to first token');
+});
+
+test("an autoscaler's recovery is timed", async () => {
+  // Each request of the step's first 100 ms waits for a new replica.
+  const sim = await startSim(INSTANT);
+  const scaler = await mockServer(
+    async ({ headers, text }, response) => {
+      const conversation = Number.parseInt(headers['x-id'], 10);
+      if (conversation >= 10 && conversation < 20) await delay(600);
+      const reply = await fetch(`${sim.url}/v1/chat/completions`, { method: 'POST', body: text });
+      await sendStream(response, [await reply.text()]);
+    },
+    { models: ['sim-model'] },
+  );
+  const { code, stdout, stderr, readJson } = await runRecipe("Time an autoscaler's recovery", {
+    'localhost:8000': `${scaler.url} --arrival constant --output-tokens 1 --request-id-header x-id`,
+    '2m:20': '500ms:20',
+    '15m:100': '600ms:100',
+  });
+  const { slo, by_stage } = readJson('step', 'summary.json');
+
+  expect(code, stderr).toBe(3);
+  expect(by_stage.step.slo).toMatchObject([{ met: false }]);
+  // A busy host can only lengthen the breach.
+  const breach = slo[0].breaches.find(({ from_s, to_s }) => from_s <= 0.5 && to_s >= 0.59);
+  expect(breach.end_stage).toBe('step');
+  expect(breach.end_into_stage_s).toBeCloseTo(breach.to_s - 0.5);
+  expect(stdout).toMatch(/^ +Broken for /m);
 });

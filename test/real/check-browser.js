@@ -29,6 +29,14 @@ const RUNS = {
     load: '--stage 3s:15 --stage 3s:50 --stage 4s:15 --output-tokens 11 --slo ttft.p90=300ms --slo tpot.p99=20ms --slo errors=1% --label Burst',
     charts: 10,
   },
+  tenants: {
+    server: ['--ttft', '50ms', '--itl', '10ms', '--slots', '6'],
+    load: `--output-tokens 11 --workloads ${JSON.stringify({
+      '<img/src=x>': { rate: 8, slo: ['ttft.p90=300ms', 'tpot.p90=20ms'] },
+      big: { stage: ['4s:10,name=calm', '3s:55,name=burst', '8s:10,name=after'] },
+    })}`,
+    charts: 13,
+  },
   failed: {
     server: ['--fault', 'http-500', '--model', MARKUP],
     load: '--rate 30 --duration 3 --no-preflight',

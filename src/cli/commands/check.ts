@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import type { Finding } from '../../core/finding.js';
+import { tenantViews } from '../../core/tenant.js';
 import { type OptionTable, parseOptions, tableFlags } from '../../io/flags.js';
 import { readSwitch } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
@@ -35,7 +36,8 @@ async function check(options: RunOptions, signal: AbortSignal): Promise<CheckRes
   };
   const verbose = readSwitch('--verbose', options.verbose ?? false);
   const settings = { notifier: { ...notifier, warn }, waitMs: 0, verbose, signal };
-  const diagnoses = await diagnose(plan, secrets, settings).finally(prepared.close);
+  const [view] = tenantViews(plan, secrets);
+  const diagnoses = await diagnose(view.plan, view.secrets, settings).finally(prepared.close);
   return { plan, diagnoses, findings };
 }
 

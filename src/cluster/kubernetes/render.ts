@@ -7,8 +7,8 @@ import { defaultWorkers } from '../../engine/cgroup.js';
 import { formatMs } from '../../io/text.js';
 import { ifGiven, readDurationMs } from '../../io/values.js';
 import { optionsToArguments } from '../../options/command.js';
-import { loadOf } from '../../options/load.js';
 import { checkShardCount, makePlan } from '../../options/make-plan.js';
+import { mixLoadOf } from '../../options/paces.js';
 import { parseRunOptions, type RunOptions } from '../../options/parse.js';
 import { usesSimulator } from '../../run/simulator.js';
 import {
@@ -48,7 +48,7 @@ export async function checkRun(
   if (areFilesLocal || namedFiles(given).length === 0) {
     checkShardCount((await makePlan(given)).plan, minPods);
   } else {
-    loadOf(options, false);
+    mixLoadOf(options, false);
   }
 }
 

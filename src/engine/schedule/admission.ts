@@ -1,15 +1,10 @@
 import { LIMITS } from '../../core/limits.js';
 import type { Load, Stage } from '../../core/plan.js';
-import {
-  type Arrival,
-  ArrivalCursor,
-  measuredArrivals,
-  type Schedule,
-  warmupArrivals,
-} from './arrivals.js';
+import { stageAt } from '../../core/rate-curve.js';
+import type { Arrival } from '../../core/workload.js';
+import { ArrivalCursor, measuredArrivals, type Schedule, warmupArrivals } from './arrivals.js';
 import { ConcurrencyLog, Slots } from './concurrency.js';
 import { type Completion, type DueTurn, OpenSessions } from './open-sessions.js';
-import { stageAt } from './rate-curve.js';
 import { shareOf } from './shards.js';
 
 const NEVER = Number.POSITIVE_INFINITY;

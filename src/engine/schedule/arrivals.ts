@@ -1,7 +1,7 @@
+import { positionSource } from '../../core/arrival-process.js';
 import type { Load, Plan, Shard } from '../../core/plan.js';
-import { drawGamma, keyedRandom } from '../../core/random.js';
-import type { Outline } from '../../core/workload.js';
-import { arrivalTimeUs } from './rate-curve.js';
+import { arrivalTimeUs } from '../../core/rate-curve.js';
+import type { Arrival, Outline } from '../../core/workload.js';
 import { isOnShard } from './shards.js';
 
 /**
@@ -13,14 +13,6 @@ const FIRST_TOKEN_MS = 50;
 const MAX_REPLY_MS = 40_000;
 const MAX_UNCAPPED_CONNECTIONS = 1000;
 
-/** The start of one conversation. */
-export interface Arrival {
-  readonly conversation: number;
-  readonly turns: number;
-  /** From the run's start. In a closed loop, the earliest possible start. */
-  readonly dueUs: number;
-}
-
 export interface Schedule {
   readonly load: Load;
   readonly seed: number;
@@ -28,61 +20,33 @@ export interface Schedule {
   readonly shard: Shard;
 }
 
-/** Draws gaps with a mean of 1. */
-function gapSource(load: Load, seed: number, purpose: string): () => number {
-  if (load.arrival === 'constant') return () => 1;
-  const random = keyedRandom(seed, purpose);
-  return () => drawGamma(random, load.burstiness) / load.burstiness;
-}
-
-/** The last sum is kept, because a run reads its schedule several times before it starts. */
-let lastGapSum = { key: '', sum: 0 };
-
-function sumOfGaps(load: Load, seed: number, count: number): number {
-  const key = [load.arrival, load.burstiness, seed, count].join();
-  if (lastGapSum.key === key) return lastGapSum.sum;
-
-  const nextGap = gapSource(load, seed, 'gap');
-  let sum = 0;
-  for (let gap = 0; gap < count; gap++) sum += nextGap();
-  lastGapSum = { key, sum };
-  return sum;
-}
-
-/** Yields each conversation's position in a unit-rate arrival process, skipping its later turns. */
-function positionSource(load: Load, seed: number, purpose: string): (turns: number) => number {
-  const nextGap = gapSource(load, seed, purpose);
-  let scale = 1;
-  let position = 0;
-  if (load.rescale && load.requests !== null && purpose === 'gap') {
-    scale = load.requests / sumOfGaps(load, seed, load.requests);
-    position = nextGap();
+/** Every conversation of the run, up to the end of its trace or its stages. */
+function* allArrivals({ load, seed, outline }: Schedule): Generator<Arrival> {
+  const nextPosition = positionSource(load, seed, 'gap');
+  for (let conversation = 0; ; conversation++) {
+    const tracedUs = load.kind === 'trace' ? outline.startUs(conversation) : 0;
+    if (tracedUs === null) return;
+    const turns = outline.turns(conversation);
+    const dueUs = load.kind === 'open' ? arrivalTimeUs(load, nextPosition(turns)) : tracedUs;
+    yield { conversation, turns, dueUs };
   }
-
-  return (turns) => {
-    const start = position;
-    const gaps = load.rateCounts === 'requests' ? turns : 1;
-    for (let gap = 0; gap < gaps; gap++) position += nextGap();
-    return start * scale;
-  };
 }
 
 /** Every host generates the whole schedule and keeps its shard, so sharding preserves bursts. */
-export function* measuredArrivals({ load, seed, outline, shard }: Schedule): Generator<Arrival> {
-  const nextPosition = positionSource(load, seed, 'gap');
+export function* measuredArrivals(schedule: Schedule): Generator<Arrival> {
+  const { load, outline, shard } = schedule;
   const endUs = (load.durationMs ?? Number.POSITIVE_INFINITY) * 1000;
+  const lastConversation = (load.sessionCount ?? Number.POSITIVE_INFINITY) - 1;
   let requestsLeft = load.requests ?? Number.POSITIVE_INFINITY;
-  const count = load.sessionCount ?? Number.POSITIVE_INFINITY;
 
-  for (let conversation = 0; requestsLeft > 0 && conversation < count; conversation++) {
-    const tracedUs = load.kind === 'trace' ? outline.startUs(conversation) : 0;
-    if (tracedUs === null) return;
-    const turns = Math.min(outline.turns(conversation), requestsLeft);
-    const dueUs = load.kind === 'open' ? arrivalTimeUs(load, nextPosition(turns)) : tracedUs;
+  for (const arrival of outline.pacedArrivals?.() ?? allArrivals(schedule)) {
+    const { conversation, dueUs } = arrival;
     if (dueUs >= endUs) return;
 
+    const turns = Math.min(arrival.turns, requestsLeft);
     requestsLeft -= turns;
     if (isOnShard(conversation, shard)) yield { conversation, turns, dueUs: Math.round(dueUs) };
+    if (requestsLeft === 0 || conversation === lastConversation) return;
   }
 }
 

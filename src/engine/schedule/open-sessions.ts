@@ -1,5 +1,6 @@
 import TinyQueue from 'tinyqueue';
-import type { Arrival, Schedule } from './arrivals.js';
+import type { Arrival } from '../../core/workload.js';
+import type { Schedule } from './arrivals.js';
 import { type ReadyStep, SessionProgress } from './session.js';
 import { shareOf } from './shards.js';
 

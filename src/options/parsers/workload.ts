@@ -110,5 +110,10 @@ export function readDatasetPath(flag: string, value: unknown): string {
 export function readMix(flag: string, value: unknown): unknown {
   const mix = readJson(flag, value);
   if (typeof value !== 'string' || Array.isArray(mix) || isJsonObject(mix)) return mix;
-  throw badValue(flag, value, 'a JSON list or object of workloads');
+  // A header's value may be a key.
+  throw badValue(
+    flag,
+    value.replace(/(headers?|body).*/is, '$1…'),
+    'a JSON list or object of workloads',
+  );
 }

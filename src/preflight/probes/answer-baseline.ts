@@ -1,8 +1,11 @@
 /** How the idle server answers, which the replies under load are compared with. */
+
 import type { AnswerCounts } from '../../core/answers.js';
 import { nowUs } from '../../core/clock.js';
 import { isLengthForced } from '../../core/output-limit.js';
 import type { Plan, Secrets } from '../../core/plan.js';
+import { type TenantView, tenantViews } from '../../core/tenant.js';
+import type { Turn } from '../../core/turn.js';
 import type { Workload } from '../../core/workload.js';
 import { AnswerTally } from '../../results/metrics/answer-tally.js';
 import { checkCode } from '../../workload/answers/codes.js';
@@ -19,16 +22,34 @@ const MOST_FAILURES = 3;
 /** These count down, through conversations that no run uses, so they warm no cache for the load. */
 const FIRST_CONVERSATION = -2_000_000_000;
 
+/** The replicas as each tenant reaches them, by `TenantView.name`. */
+type TenantReplicas = ReadonlyMap<string | null, Replicas>;
+
+function withTenantReplicas<Result>(
+  [view, ...rest]: readonly TenantView[],
+  settings: PreflightSettings,
+  use: (replicas: TenantReplicas) => Promise<Result>,
+): Promise<Result> {
+  if (view === undefined) return use(new Map());
+  return withReplicas(view.plan, view.secrets, settings, (replicas) =>
+    withTenantReplicas(rest, settings, (others) => use(new Map(others).set(view.name, replicas))),
+  );
+}
+
 /** Sends one request at a time, to each replica in turn. `send` returns whether it was answered. */
 async function sample(
-  replicas: Replicas,
+  tenants: TenantReplicas,
+  workload: Workload,
   { least, most }: typeof CHECKS,
-  send: (replica: Replica, count: number) => Promise<boolean>,
+  send: (replica: Replica, first: Turn, count: number) => Promise<boolean>,
 ): Promise<void> {
   const untilUs = nowUs() + BUDGET_US;
   let failuresInRow = 0;
   for (let count = 0; count < most && (count < least || nowUs() < untilUs); count++) {
-    const isAnswered = await send(replicas[count % replicas.length] as Replica, count);
+    const conversation = await workload.conversation(FIRST_CONVERSATION - count);
+    const replicas = (tenants.get(conversation.workload) ?? tenants.get(null)) as Replicas;
+    const replica = replicas[count % replicas.length] as Replica;
+    const isAnswered = await send(replica, conversation.turn(0, []), count);
     failuresInRow = isAnswered ? 0 : failuresInRow + 1;
     if (failuresInRow === MOST_FAILURES) return;
   }
@@ -43,28 +64,30 @@ export function answerBaseline(
 ): Promise<AnswerCounts> {
   const { seed, target } = plan;
   const tally = new AnswerTally();
-  const firstTurn = async (count: number) =>
-    (await workload.conversation(FIRST_CONVERSATION - count)).turn(0, []);
 
-  const sendCheck = async (replica: Replica, count: number): Promise<boolean> => {
+  const sendCheck = async (replica: Replica, first: Turn, count: number): Promise<boolean> => {
     const code = checkCode(seed, -1 - count, 0);
-    const turn = checkTurn((await firstTurn(count)).model, code, answerLimit(target));
-    const result = await replica.probe(checkTarget(target), turn);
+    const turn = checkTurn(first.model, code, answerLimit(target));
+    const result = await replica.probe(checkTarget(replica.plan.target), turn);
     const check = examineCheck(result, result.text, seed, code);
     tally.addCheck(check);
     return check.state !== null;
   };
-  const sendOwn = async (replica: Replica, count: number): Promise<boolean> => {
-    const result = await replica.probe(target, await firstTurn(count));
+  const sendOwn = async (replica: Replica, first: Turn): Promise<boolean> => {
+    const result = await replica.probe(replica.plan.target, first);
     const state = examineReply(result, result.text, seed, true);
     tally.replies[state ?? 'unanswered']++;
     return state !== null;
   };
 
   settings.notifier.status('Checking answers on the idle server, for a baseline.');
-  return withReplicas(plan, secrets, { ...settings, verbose: false }, async (replicas) => {
-    await sample(replicas, CHECKS, sendCheck);
-    if (!isLengthForced(target)) await sample(replicas, REPLIES, sendOwn);
-    return tally.toData();
-  });
+  return withTenantReplicas(
+    tenantViews(plan, secrets),
+    { ...settings, verbose: false },
+    async (tenants) => {
+      await sample(tenants, workload, CHECKS, sendCheck);
+      if (!isLengthForced(target)) await sample(tenants, workload, REPLIES, sendOwn);
+      return tally.toData();
+    },
+  );
 }

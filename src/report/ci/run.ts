@@ -1,13 +1,17 @@
 /** A run as CI shows it. */
+
 import { EXIT } from '../../core/errors.js';
 import { decideGate, type Gate } from '../../core/gate.js';
 import type { SloResult, Summary } from '../../core/summary.js';
 import { exitCodeOf, runFailures } from '../../results/metrics/exit-code.js';
+import { everySlo } from '../../results/metrics/slo.js';
 import { gateOf, runDoubts, sloGate } from '../../results/metrics/verdict.js';
 import type { FinishedRun } from '../../results/store/run-folder.js';
 import { overviewRows } from '../overview.js';
+import { describeBreaches, sloStageRows } from '../recovery.js';
 import { describeLimit, describeValue } from '../slo-text.js';
 import { breakdownsOf, groupRows, latencyRows } from '../tables.js';
+import { describeSlowdowns, workloadStageTables } from '../tenants.js';
 import { bySeverity, headline, isLatencyShown, renderSummary } from '../text.js';
 import type { CiReport, CiSource } from './files.js';
 import { type GateCheck, gateCheck, suiteName } from './junit.js';
@@ -23,7 +27,7 @@ function sloCheck(slo: SloResult, summary: Summary): GateCheck {
   return {
     name: describeLimit(slo),
     outcome: doubts.length > 0 ? 'inconclusive' : outcome,
-    detail: [`${describeValue(slo)}.`, ...doubts].join(' '),
+    detail: [`${describeValue(slo)}.`, ...describeBreaches(slo), ...doubts].join(' '),
   };
 }
 
@@ -44,6 +48,10 @@ function figureBlocks({ summary, plan }: FinishedRun): string[] {
   return [
     measured.length > 0 ? markdownTable([header, ...measured]) : '',
     markdownList(overviewRows(summary, plan).map(([label, text]) => `${label}: ${text}`)),
+    markdownList(describeSlowdowns(summary)),
+    ...[sloStageRows(summary), ...workloadStageTables(summary, 60)].map((rows) =>
+      rows.length > 0 ? markdownTable(rows.slice(0, MAX_GROUPS + 1)) : '',
+    ),
     ...breakdownsOf(summary).map(([title, groups]) =>
       markdownTable(groupRows(title, groups, 60).slice(0, MAX_GROUPS + 1)),
     ),
@@ -55,8 +63,8 @@ function runReport(run: FinishedRun, command: string): CiReport {
   const { summary, plan } = run;
   const name = suiteName(command, plan.label);
   const gate = overallGate(summary);
-  const hasSlos = summary.slo.length > 0;
-  const slos = summary.slo.map((slo) => sloCheck(slo, summary));
+  const slos = everySlo(summary).map((slo) => sloCheck(slo, summary));
+  const hasSlos = slos.length > 0;
   const overall = gateCheck(gate, hasSlos ? 'Every SLO holds.' : 'The run ended, with no SLO set.');
   const exitCode = exitCodeOf(run);
 

@@ -15,6 +15,7 @@ import {
 } from '../../results/analysis/run-figures.js';
 import { reportedWindow } from '../../results/analysis/steady-state.js';
 import { missingRecords, openRun } from '../../results/analysis/stored-run.js';
+import { everySlo, sloLabel } from '../../results/metrics/slo.js';
 import { withSeverity } from '../../results/metrics/verdict.js';
 import {
   type Difference,
@@ -178,7 +179,7 @@ function cannotJudge(folder: string): UserError {
 function comparedSide({ name, label, runs }: Side): ComparedSide {
   const plans = runs.map(({ plan }) => plan);
   const loads = new Set(plans.map(({ load }) => describeLoad(load)));
-  const missed = runs.flatMap(({ summary }) => summary.slo.filter(({ met }) => !met));
+  const missed = runs.flatMap(({ summary }) => everySlo(summary).filter(({ met }) => !met));
   return {
     name,
     label,
@@ -187,7 +188,7 @@ function comparedSide({ name, label, runs }: Side): ComparedSide {
       ...setupOf(plans, runs[0]?.summary.started_at ?? null),
       ['Load', [...loads].join('; ')],
     ],
-    missed_slos: [...new Set(missed.map(({ metric }) => metric))],
+    missed_slos: [...new Set(missed.map(sloLabel))],
   };
 }
 

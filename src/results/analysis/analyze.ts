@@ -16,6 +16,7 @@ import { withFloors } from '../metrics/floors.js';
 import { summarizeGroup } from '../metrics/group.js';
 import { tokensPerSPerUser } from '../metrics/interactivity.js';
 import { rounded } from '../stats/histogram.js';
+import { withHistory } from './history.js';
 import { measureRun } from './run-figures.js';
 import { floorDoubt, sloDoubt } from './slo-noise.js';
 import { findSteadyState } from './steady-state.js';
@@ -171,10 +172,10 @@ export async function analyze(run: StoredRun, measured: Summary): Promise<Summar
   }
   const whole = goodput ? withFloors(run.plan, await withGoodput(run, goodput, summary)) : summary;
   const findings = [...whole.verdict.findings, ...(await stragglerFindings(run, whole))];
-  return {
+  return withHistory(run, {
     ...whole,
     verdict: { ...whole.verdict, findings },
     slo: await slosWithDoubts(run, whole),
     steady_state: await summarizeSteadyState(run, whole),
-  };
+  });
 }

@@ -14,6 +14,9 @@ const MAX_BINS = 240;
 const MIN_BINS = 12;
 const REQUESTS_PER_BIN = 100;
 const MAX_DOTS = 2000;
+const MAX_WORKLOADS = 12;
+/** A small tenant's few requests would otherwise blur the edges of another's burst. */
+const WORKLOAD_DETAIL = 4;
 
 const GROWTH = Math.log(1.01);
 
@@ -68,6 +71,8 @@ export class Timeline {
   readonly whole = recordOf(INTERVAL_METRICS, () => new LatencyHistogram());
   /** A uniform sample of the successes. */
   readonly dots: [inputTokens: number, ttftMs: number][] = [];
+  /** Each workload's own, in a mix. */
+  readonly workloads = new Map<string | null, Timeline>();
   /** How many records were read. */
   records = 0;
   private dotsSeen = 0;
@@ -126,8 +131,20 @@ export class Timeline {
 export async function readTimeline(run: StoredRun, summary: Summary): Promise<Timeline> {
   const endUs = Math.max(run.endUs, (summary.duration_s ?? 0) * 1e6);
   const timeline = new Timeline(endUs, binCount(run, summary.requests.due));
+  const workloads = Object.entries(summary.by_workload ?? {});
+  for (const [name, { requests }] of workloads.length > 1
+    ? workloads.slice(0, MAX_WORKLOADS)
+    : []) {
+    timeline.workloads.set(
+      name,
+      new Timeline(endUs, binCount(run, requests.due * WORKLOAD_DETAIL)),
+    );
+  }
   for await (const block of run.blocks()) {
-    for (const record of block.records) timeline.add(record);
+    for (const record of block.records) {
+      timeline.add(record);
+      timeline.workloads.get(record.workload)?.add(record);
+    }
   }
   timeline.finish(run);
   return timeline;

@@ -3,6 +3,7 @@ import { hasFinding } from '../../core/finding.js';
 import { gateExitCode } from '../../core/gate.js';
 import type { Plan } from '../../core/plan.js';
 import type { Summary } from '../../core/summary.js';
+import { everySlo } from './slo.js';
 import { gateOf } from './verdict.js';
 
 /** Why a run failed, whatever its SLOs say. */
@@ -20,5 +21,5 @@ export function exitCodeOf({ plan, summary }: { plan: Plan; summary: Summary }):
   if (plan.strict) return gateExitCode(gateOf(summary), true);
 
   if (summary.status === 'partial') return EXIT.failed;
-  return summary.slo.every((slo) => slo.met) ? EXIT.done : EXIT.sloMissed;
+  return everySlo(summary).every((slo) => slo.met) ? EXIT.done : EXIT.sloMissed;
 }

@@ -3,7 +3,9 @@ import type { Plan } from '../../core/plan.js';
 import type { CountSource, RequestRecord } from '../../core/record.js';
 import type { HistogramData } from '../../core/run-data.js';
 import { type GroupSummary, type Groups, METRICS, type Metric } from '../../core/summary.js';
+import { paceOf } from '../../core/tenant.js';
 import { endpointUrl } from '../../core/url.js';
+import type { WorkloadEntry } from '../../core/workload.js';
 import { LatencyHistogram } from '../stats/histogram.js';
 import { sumOf } from '../stats/statistics.js';
 import type { RequestMetric } from './durations.js';
@@ -159,6 +161,11 @@ export function summarizeGroup(group: Group, { open = 0, lost, unsent }: Unrecor
 /** The groups that are reported even when empty, in the order of the plan. */
 function plannedNames(plan: Plan, dimension: GroupDimension): string[] {
   if (dimension === 'stage') return plan.load.stages.map((stage) => stage.name);
+  if (dimension === 'workload') {
+    const isTenant = ({ name, slos }: WorkloadEntry): boolean =>
+      slos !== undefined || paceOf(plan.load, name) !== undefined;
+    return plan.workload.parts.filter(isTenant).flatMap(({ name }) => name ?? []);
+  }
   if (dimension !== 'replica' || plan.target.endpoints.length === 1) return [];
   return plan.target.endpoints.map((_, index) => String(index));
 }

@@ -1,6 +1,7 @@
 import { ANSWER_SLO } from '../../core/answers.js';
 import type { Slo } from '../../core/plan.js';
-import type { Metric, SloResult } from '../../core/summary.js';
+import type { Metric, SloResult, Summary } from '../../core/summary.js';
+import { counted } from '../../io/text.js';
 import { type LatencyHistogram, toMs } from '../stats/histogram.js';
 import type { Group } from './group.js';
 
@@ -73,4 +74,30 @@ export function judgeSlo(slo: Slo, group: Group, unrecorded: number): SloResult 
     return unmet(`Infinite: ${misses + silent} of ${succeeded + misses} requests ${lack}`);
   }
   return { metric, limit, value: toMs(valueUs), met: toMs(valueUs) <= limit };
+}
+
+/**
+ * Judges a workload's SLO. Requests without a record were never built or are lost, so up to
+ * `unattributed` of them may be the workload's. It is met only if it would be with them all.
+ */
+export function judgeWorkloadSlo(
+  slo: Slo,
+  workload: string,
+  group: Group,
+  unattributed: number,
+): SloResult {
+  const [atBest, atWorst] = [judgeSlo(slo, group, 0), judgeSlo(slo, group, unattributed)];
+  if (!atBest.met || atWorst.met) return { ...(atBest.met ? atWorst : atBest), workload };
+  const reason = `It depends on ${counted(unattributed, 'request')} of the run without a record, and so without a workload`;
+  return { ...atWorst, value: null, reason, workload };
+}
+
+/** The run's SLOs, and then those of each workload. */
+export function everySlo({ slo, by_workload = {} }: Summary): SloResult[] {
+  return [...slo, ...Object.values(by_workload).flatMap((workload) => workload.slo ?? [])];
+}
+
+/** Such as `tpot.p99`, or `chat: tpot.p99` for a workload's own. */
+export function sloLabel({ metric, workload }: Pick<SloResult, 'metric' | 'workload'>): string {
+  return workload === undefined ? metric : `${workload}: ${metric}`;
 }

@@ -10,12 +10,12 @@ import { judgeAnswers, unmeasuredAnswers } from './answers.js';
 import { auditClient, gapFindings, summarizeTiming, timestampFindings } from './client-audit.js';
 import { findingsOf, tpotObstacles } from './findings.js';
 import { withFloors } from './floors.js';
-import { type GroupDimension, summarizeGroup, summarizeGroups } from './group.js';
+import { Group, type GroupDimension, summarizeGroup, summarizeGroups } from './group.js';
 import { PER_USER_PATH, perUserReason, tokensPerSPerUser } from './interactivity.js';
 import type { ShardResult } from './run-metrics.js';
 import { RunMetrics } from './run-metrics.js';
 import { unmeasuredSessions } from './sessions.js';
-import { judgeSlo } from './slo.js';
+import { judgeSlo, judgeWorkloadSlo } from './slo.js';
 import { summarizeDrafts } from './speculation.js';
 import { unmeasuredParts } from './ttft-breakdown.js';
 
@@ -192,6 +192,27 @@ function explainNulls(
   };
 }
 
+/** Steps are `skipped` only after a failure in their own session, which rules out most workloads. */
+function withOwnSlos(
+  { workload }: Plan,
+  metrics: RunMetrics,
+  groups: Summary['by_workload'],
+  unrecorded: { readonly skipped: number; readonly others: number },
+): Summary['by_workload'] {
+  if (groups === undefined) return undefined;
+  const entries = Object.entries(groups).map(([name, summary]) => {
+    const { slos, multiTurn } = workload.parts.find((part) => part.name === name) ?? {};
+    if (slos === undefined) return [name, summary];
+
+    const group = metrics.groups.get('workload')?.get(name) ?? new Group();
+    const mayHaveSkipped = multiTurn && group.recorded > group.counts.succeeded;
+    const unattributed = unrecorded.others + (mayHaveSkipped ? unrecorded.skipped : 0);
+    const slo = slos.map((one) => judgeWorkloadSlo(one, name, group, unattributed));
+    return [name, { ...summary, slo }];
+  });
+  return Object.fromEntries(entries);
+}
+
 /** With `expectsAllShards`, a missing shard makes the run partial. */
 export function summarize(
   plan: Plan,
@@ -280,7 +301,10 @@ export function summarize(
     by_turn: groupsBy('turn'),
     by_context: groupsBy('context'),
     by_stage: groupsBy('stage'),
-    by_workload: groupsBy('workload'),
+    by_workload: withOwnSlos(plan, metrics, groupsBy('workload'), {
+      skipped: unsent - stillQueued,
+      others: stillQueued + unrecorded.open + lost,
+    }),
   };
   return withFloors(plan, { ...figures, not_measured: explainNulls(figures, plan, metrics) });
 }

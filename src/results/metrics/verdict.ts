@@ -3,9 +3,9 @@ import { ANSWER_SLO, isAnswerSlo } from '../../core/answers.js';
 import { type FindingCode, severityOf } from '../../core/codes.js';
 import { type Finding, hasFinding } from '../../core/finding.js';
 import { decideGate, type Gate } from '../../core/gate.js';
-import type { SloResult, Summary } from '../../core/summary.js';
+import type { GroupSummary, SloResult, Summary } from '../../core/summary.js';
 import { sumBy } from '../stats/statistics.js';
-import { allowedShare } from './slo.js';
+import { allowedShare, everySlo, sloLabel } from './slo.js';
 
 /** With one of these findings, figures that meet their limits do not show that the server would. */
 const DOUBTS: Partial<Record<FindingCode, string>> = {
@@ -34,7 +34,11 @@ function clientDelayMs({ verdict, client, latency_ms }: Summary): number {
 }
 
 /** The share of requests that did not succeed, less those that the client or an early end cost. */
-function serverFailureShare({ requests, errors, status }: Summary): number {
+function serverFailureShare(
+  summary: Summary,
+  requests: GroupSummary['requests'] = summary.requests,
+): number {
+  const { errors, status } = summary;
   const clientErrors = errors.filter(({ kind }) => kind.startsWith('client-'));
   const failures = status === 'partial' ? requests.failed : requests.due - requests.succeeded;
   return (failures - sumBy(clientErrors, ({ count }) => count)) / requests.due;
@@ -61,21 +65,22 @@ function isAboveOffered(
 
 function missReason(slo: SloResult, summary: Summary): string {
   const cause = isAboveOffered(slo, summary) ? ', which is above the load that was offered' : '';
-  return `${slo.metric} missed its limit${cause}.`;
+  return `${sloLabel(slo)} missed its limit${cause}.`;
 }
 
 /** Whether a miss stands even if the client and an early end did all the harm that they could. */
-function isServersMiss({ metric, value, limit }: SloResult, summary: Summary): boolean {
+function isServersMiss({ metric, value, limit, workload }: SloResult, summary: Summary): boolean {
   if (metric === ANSWER_SLO) return value !== null;
   if (metric !== 'errors' && value !== null) return value - clientDelayMs(summary) > limit;
   const statistic = metric === 'errors' ? null : metric.slice(metric.indexOf('.') + 1);
-  return serverFailureShare(summary) > (allowedShare({ statistic, limit }) ?? 0);
+  const own = workload === undefined ? undefined : summary.by_workload?.[workload];
+  return serverFailureShare(summary, own?.requests) > (allowedShare({ statistic, limit }) ?? 0);
 }
 
-function missDoubt({ metric, value, reason }: SloResult): string {
-  return value === null
-    ? `${metric} cannot be judged. ${reason}.`
-    : `${metric} missed its limit, but the server may not be the cause.`;
+function missDoubt(slo: SloResult): string {
+  return slo.value === null
+    ? `${sloLabel(slo)} cannot be judged. ${slo.reason}.`
+    : `${sloLabel(slo)} missed its limit, but the server may not be the cause.`;
 }
 
 /** One SLO's answer, before any doubts about the run as a whole. */
@@ -99,7 +104,7 @@ export function sloGate(slo: SloResult, summary: Summary): Gate {
 }
 
 export function gateOf(summary: Summary): Gate {
-  const gates = summary.slo.map((slo) => sloGate(slo, summary));
+  const gates = everySlo(summary).map((slo) => sloGate(slo, summary));
   const reasonsFor = (wanted: Gate['outcome']): string[] => [
     ...new Set(gates.flatMap(({ outcome, reasons }) => (outcome === wanted ? reasons : []))),
   ];
@@ -117,5 +122,8 @@ export function withSeverities(summary: Summary): Summary {
 
 /** Call it after any change to a summary's findings, status or SLOs. */
 export function withVerdict(summary: Summary): Summary {
-  return { ...withSeverities(summary), ...(summary.slo.length > 0 && { gate: gateOf(summary) }) };
+  return {
+    ...withSeverities(summary),
+    ...(everySlo(summary).length > 0 && { gate: gateOf(summary) }),
+  };
 }

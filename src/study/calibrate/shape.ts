@@ -3,11 +3,13 @@
 import type { Notifier } from '../../core/finding.js';
 import type { Plan } from '../../core/plan.js';
 import { formatFigure, formatMs } from '../../io/text.js';
+import { mixEntries } from '../../options/mix-entries.js';
 import type { RunOptions } from '../../options/parse.js';
 import { LOAD_OPTIONS } from '../../options/table.js';
 import { connectionCapacity } from '../../preflight/host.js';
 import { prepareRun } from '../../run/prepare.js';
 import { SILENT } from '../../run/run.js';
+import { weightedParts } from '../../workload/demand.js';
 import { openOutline } from '../../workload/open.js';
 import { previewWorkload } from '../../workload/preview.js';
 import type { CalibrateSettings } from './settings.js';
@@ -77,7 +79,15 @@ function withoutAmounts(options: RunOptions, plan: Plan): RunOptions {
   };
   // The turns may have been implied by --sessions, which is left out.
   const turns = plan.workload.multiTurn && options.workloads === undefined && { multiTurn: true };
-  return { ...Object.fromEntries(rest), arrival, burstiness, ...untimed, ...turns };
+  const weights = weightedParts(plan).map(({ weight }) => weight);
+  const unpaced = plan.load.paces && {
+    workloads: mixEntries(options).map(({ name, own: { rate, stage, ...own } }, index) => ({
+      ...own,
+      name,
+      weight: weights[index],
+    })),
+  };
+  return { ...Object.fromEntries(rest), ...unpaced, arrival, burstiness, ...untimed, ...turns };
 }
 
 export async function readShape(

@@ -13,6 +13,8 @@ import {
   readTimerMs,
 } from '../../io/values.js';
 import { makePlan } from '../../options/make-plan.js';
+import { mixEntries } from '../../options/mix-entries.js';
+import { isPaced } from '../../options/paces.js';
 import { flagNameOf, parseRunOptions, type RunOptions } from '../../options/parse.js';
 import { readRate } from '../../options/parsers/load.js';
 import { impliedSlos } from '../../results/metrics/floors.js';
@@ -112,6 +114,13 @@ async function checkRunOptions(options: RunOptions, isRate: boolean): Promise<Pl
     throw conflict(
       `A capacity search sets the load itself, so it takes no --${flagNameOf(reserved)}.`,
       'Bound it with --min-rate, --max-rate, --duration and --budget.',
+    );
+  }
+  const tenant = mixEntries(options).find(({ own }) => isPaced(own) || own.slo !== undefined);
+  if (tenant !== undefined) {
+    throw conflict(
+      `A capacity search sets and judges the whole load, so workload "${tenant.name}" takes no rate, stage or slo.`,
+      'Give it a weight, or sweep --rate, which the workloads without a rate share.',
     );
   }
   if (listOf(options.slo).length === 0) {

@@ -6,6 +6,7 @@ import { counted, formatNumber } from '../../io/text.js';
 import { withoutSecrets } from '../../options/command.js';
 import { makePlan } from '../../options/make-plan.js';
 import { flagNameOf, type RunOptions } from '../../options/parse.js';
+import { everySlo } from '../../results/metrics/slo.js';
 import { gateOf } from '../../results/metrics/verdict.js';
 import { meanOf } from '../../results/stats/statistics.js';
 import type { FinishedRun } from '../../results/store/run-folder.js';
@@ -84,10 +85,11 @@ async function planPoints(request: SweepRequest): Promise<PlannedPoint[]> {
 }
 
 function measurementOf({ summary }: FinishedRun): RunMeasurement {
+  const slos = everySlo(summary);
   return {
     figures: figuresOf(summary),
     trustworthy: summary.verdict.trustworthy,
-    slo_met: summary.slo.length === 0 ? null : summary.slo.every((slo) => slo.met),
+    slo_met: slos.length === 0 ? null : slos.every((slo) => slo.met),
     gate: gateOf(summary),
     findings: summary.verdict.findings,
   };

@@ -1,5 +1,7 @@
 /** Measures a server that is up, by one run or by a capacity search. */
+
 import type { Gate } from '../../core/gate.js';
+import { everySlo, sloLabel } from '../../results/metrics/slo.js';
 import { gateOf } from '../../results/metrics/verdict.js';
 import type { FinishedRun } from '../../results/store/run-folder.js';
 import { findCapacity, type MeasuredPoint } from '../capacity/find.js';
@@ -44,9 +46,9 @@ function doubtsOf({ outcome, reasons }: Gate): readonly string[] {
 }
 
 function readRun(goal: Goal, { plan, summary }: FinishedRun) {
-  const violations = summary.slo
+  const violations = everySlo(summary)
     .filter(({ met }) => !met)
-    .map((slo) => ({ name: slo.metric, ratio: ratioOf(slo) }));
+    .map((slo) => ({ name: sloLabel(slo), ratio: ratioOf(slo) }));
   const [error] = summary.errors;
   const isHung = summary.requests.succeeded === 0 && (error?.kind ?? 'timeout') === 'timeout';
   return {

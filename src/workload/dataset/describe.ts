@@ -58,8 +58,9 @@ function filtersOf({ filters }: DatasetSpec): string {
   return `--dataset-filter ${ranges.join(' ')}`;
 }
 
-function noteModels(facts: IndexFacts, { plan }: DatasetRequest, notifier: Notifier): void {
-  const served = plan.target.models.map((model) => model.name);
+function noteModels(facts: IndexFacts, { plan, part }: DatasetRequest, notifier: Notifier): void {
+  const models = part.identity?.models.length ? part.identity.models : plan.target.models;
+  const served = models.map((model) => model.name);
   const others = facts.models.filter((name) => !served.includes(name));
   if (others.length === 0) return;
   const names = printable(others.join(', '), 120);

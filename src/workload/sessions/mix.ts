@@ -1,9 +1,9 @@
-import type { Plan } from '../../core/plan.js';
+import type { ModelShare, Plan } from '../../core/plan.js';
 import { keyedRandom } from '../../core/random.js';
 import { isToolMessage } from '../../core/tools.js';
-import type { WorkloadEntry } from '../../core/workload.js';
-import { sumOf } from '../../results/stats/statistics.js';
+import type { Arrival, WorkloadEntry } from '../../core/workload.js';
 import { startedPartWay } from './graph.js';
+import { type Place, pacedArrivals, placement, weightedRoundRobin } from './placement.js';
 import {
   type ConversationScript,
   type MessageSpec,
@@ -13,39 +13,7 @@ import {
   syntheticMessage,
 } from './script.js';
 
-const ROUND = 1000;
-
-/**
- * Assigns numbers to indexes by weight. Shares hold over any short range, but the order within it
- * is random, so that it cannot correlate with the sharding over workers and replicas. `rank` is
- * how many times the index was chosen before.
- */
-function weightedRoundRobin(
-  weights: readonly number[],
-  seed: number,
-  purpose: string,
-): (number: number) => { index: number; rank: number } {
-  if (weights.length === 1) return (rank) => ({ index: 0, rank });
-
-  const total = sumOf(weights);
-  const round = Math.max(ROUND, Math.min(ROUND * 100, (10 * total) / Math.min(...weights)));
-  const random = keyedRandom(seed, purpose);
-  const slots = weights.flatMap((weight, index) => {
-    const share = Math.max(1, Math.round((round * weight) / total));
-    return Array.from({ length: share }, (_, rank) => {
-      return { index, rank, share, place: (rank + random()) / share };
-    });
-  });
-  slots.sort((one, other) => one.place - other.place);
-
-  return (number) => {
-    const { index = 0, rank = 0, share = 0 } = slots[number % slots.length] ?? {};
-    return { index, rank: Math.floor(number / slots.length) * share + rank };
-  };
-}
-
-function indexChooser(plan: Plan): (conversation: number) => number {
-  const { models } = plan.target;
+function indexChooser(plan: Plan, models: readonly ModelShare[]): (conversation: number) => number {
   const choice = plan.workload.modelChoice;
   const weights = models.map((model, place) =>
     choice.kind === 'zipf' ? (place + 1) ** -choice.exponent : (model.weight ?? 1),
@@ -67,10 +35,13 @@ function indexChooser(plan: Plan): (conversation: number) => number {
 }
 
 /** Picks a conversation's model. `named` comes from the dataset, and is used if the run has it. */
-function modelChooser(plan: Plan): (conversation: number, named: string | null) => string {
-  const names = plan.target.models.map((model) => model.name);
+function modelChooser(
+  plan: Plan,
+  models: readonly ModelShare[],
+): (conversation: number, named: string | null) => string {
+  const names = models.map((model) => model.name);
   if (names.length <= 1) return () => names[0] ?? '';
-  const choose = indexChooser(plan);
+  const choose = indexChooser(plan, models);
   return (conversation, named) =>
     named !== null && names.includes(named) ? named : (names[choose(conversation)] ?? '');
 }
@@ -87,6 +58,8 @@ export interface ConversationAssignment {
 export interface Mix {
   readonly sources: readonly ScriptSource[];
   assign(conversation: number): ConversationAssignment;
+  /** The conversations in time order, for a load with paces. */
+  pacedArrivals(): Iterable<Arrival>;
   close(): Promise<void>;
 }
 
@@ -139,28 +112,39 @@ function skippedShare(
 
 export function mixOf(plan: Plan, sources: readonly ScriptSource[]): Mix {
   const { parts } = plan.workload;
-  const weights = parts.map((part) => part.weight);
-  const pick = weightedRoundRobin(weights, plan.seed, 'mix');
-  const chooseModel = modelChooser(plan);
+  const chooseModel = modelChooser(plan, plan.target.models);
+  const ownChoosers = parts.map(({ identity }) =>
+    identity?.models.length ? modelChooser(plan, identity.models) : null,
+  );
+
+  const assignAt = ({ index, rank }: Place, conversation: number): ConversationAssignment => {
+    const number = conversation < 0 ? -1 - conversation : conversation;
+    const part = parts[index];
+    const source = sources[index];
+    if (part === undefined || source === undefined) throw new Error('The plan has no workload.');
+
+    const whole =
+      conversation < 0
+        ? asWarmUp(source.script(rank), conversation)
+        : measuredScript(plan, part, source, rank);
+    const script = startedPartWay(whole, skippedShare(plan, part, number));
+    const modelOf = (step: ScriptTurn): string => {
+      const named = step.model ?? script.model;
+      return (
+        ownChoosers[index]?.(script.session ?? rank, named) ??
+        chooseModel(script.session ?? number, named)
+      );
+    };
+    return { part, source, script, modelOf };
+  };
+  const turnsOf = (place: Place, conversation: number): number =>
+    parts[place.index]?.multiTurn ? assignAt(place, conversation).script.steps.length : 1;
+  const placeOf = placement(plan, turnsOf);
 
   return {
     sources,
-    assign(conversation) {
-      const number = conversation < 0 ? -1 - conversation : conversation;
-      const { index, rank } = pick(number);
-      const part = parts[index];
-      const source = sources[index];
-      if (part === undefined || source === undefined) throw new Error('The plan has no workload.');
-
-      const whole =
-        conversation < 0
-          ? asWarmUp(source.script(rank), conversation)
-          : measuredScript(plan, part, source, rank);
-      const script = startedPartWay(whole, skippedShare(plan, part, number));
-      const modelOf = (step: ScriptTurn): string =>
-        chooseModel(script.session ?? number, step.model ?? script.model);
-      return { part, source, script, modelOf };
-    },
+    assign: (conversation) => assignAt(placeOf(conversation), conversation),
+    pacedArrivals: () => pacedArrivals(plan, turnsOf),
     async close() {
       await Promise.all(sources.map((source) => source.close()));
     },

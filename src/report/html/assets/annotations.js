@@ -132,14 +132,26 @@ function dotsOf({ xAt, yAt }, series) {
     .map(([x, y, look]) => ({ ...look, colour: colourOf(series), at: [xAt(x), yAt(y)] }));
 }
 
+/** A null ends one stretch of it. */
+function drawHighlight({ ctx, xAt, yAt }, series) {
+  const stretches = [[]];
+  for (const [x, y] of series.points) {
+    if (y === null) stretches.push([]);
+    else stretches.at(-1).push([xAt(x), yAt(y)]);
+  }
+  for (const positions of stretches.filter(({ length }) => length > 0)) {
+    // The first position comes twice, so that a lone point is drawn too.
+    const [x, y] = positions[0];
+    strokeThrough(ctx, [[x + 0.1, y], ...positions], `${colourOf(series)}40`, 16);
+  }
+}
+
 function drawPath(area, series, labels) {
   const { ctx } = area;
   const colour = colourOf(series);
   const dots = dotsOf(area, series);
   if (series.style === 'highlight') {
-    // The first position comes twice, so that a lone point is drawn too.
-    const positions = [dots[0], ...dots].map(({ at }, index) => [at[0] + (index ? 0 : 0.1), at[1]]);
-    strokeThrough(ctx, positions, `${colour}40`, 16);
+    drawHighlight(area, series);
     return;
   }
 

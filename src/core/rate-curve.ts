@@ -1,4 +1,4 @@
-import type { Load, Stage } from '../../core/plan.js';
+import type { Load, Stage } from './plan.js';
 
 /** Seconds into a stage at which the expected number of arrivals reaches `arrivals`. */
 function secondsInto(stage: Stage, arrivals: number): number {
@@ -51,4 +51,47 @@ export function stageAt(stages: readonly Stage[], atUs: number): Stage | null {
     if (atUs < endUs) return stage;
   }
   return stages.at(-1) ?? null;
+}
+
+/** The rate at `intoMs` from the start of a stage. */
+export function rateInto({ rate, curve, durationMs }: Stage, intoMs: number): number {
+  const { from = 0, to = 0 } = rate ?? {};
+  const progress = intoMs / durationMs;
+  return curve === 'exponential' ? from * (to / from) ** progress : from + (to - from) * progress;
+}
+
+export interface StageSpan {
+  readonly stage: Stage;
+  readonly fromMs: number;
+  readonly toMs: number;
+}
+
+export function stageSpans(stages: readonly Stage[]): StageSpan[] {
+  let toMs = 0;
+  return stages.map((stage) => {
+    const fromMs = toMs;
+    toMs += stage.durationMs;
+    return { stage, fromMs, toMs };
+  });
+}
+
+/** The expected number of arrivals between two instants. A pace has none after its last stage. */
+export function arrivalsBetween(
+  { rate, stages }: Pick<Load, 'rate' | 'stages'>,
+  startMs: number,
+  endMs: number,
+): number {
+  if (rate !== null) return (rate * (endMs - startMs)) / 1000;
+
+  let arrivals = 0;
+  for (const { stage, fromMs } of stageSpans(stages)) {
+    const [firstMs, lastMs] = [
+      Math.max(0, startMs - fromMs),
+      Math.min(stage.durationMs, endMs - fromMs),
+    ];
+    if (lastMs <= firstMs) continue;
+    const ends = { from: rateInto(stage, firstMs), to: rateInto(stage, lastMs) };
+    arrivals += stageArrivals({ ...stage, rate: ends, durationMs: lastMs - firstMs });
+  }
+  return arrivals;
 }
