@@ -8,6 +8,7 @@ import { UserError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import { deriveSeed } from '../core/random.js';
 import { versionOf } from '../core/version.js';
+import { checkWritable } from '../io/result-file.js';
 import { counted } from '../io/text.js';
 import { amountOf } from '../io/values.js';
 import { optionsToArguments, shellLine, withoutSecrets } from '../options/command.js';
@@ -19,7 +20,6 @@ import { presentRun, runInTerminal } from '../terminal/present.js';
 import { printNotice, printResult, terminalNotifier } from '../terminal/print.js';
 import type { CommandLine } from './command-line.js';
 import { describeFlags, type ToolFlags } from './flag-table.js';
-import { checkWritable } from './result-files.js';
 
 /** Maps a native flag to the tool's equivalent. */
 export type FlagAliases = Readonly<Record<string, string>>;

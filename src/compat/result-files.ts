@@ -2,11 +2,8 @@
 
 import type { JsonObject } from '../core/json.js';
 import type { Summary } from '../core/summary.js';
-import { checkWritable, writeChunks } from '../io/result-file.js';
 import { csvLine } from '../report/csv.js';
 import { headline } from '../report/text.js';
-
-export { checkWritable, writeChunks };
 
 type Sequence<Item> = Iterable<Item> | AsyncIterable<Item>;
 export type CsvRow = readonly (string | number | null)[];

@@ -2,6 +2,7 @@
 
 import { join } from 'node:path';
 import type { GpuReading } from '../../core/scrape.js';
+import { writeChunks } from '../../io/result-file.js';
 import { amountOf, badValue, readInteger, readPositive } from '../../io/values.js';
 import type { RunOptions } from '../../options/parse.js';
 import { defaultFolder } from '../../results/store/new-folder.js';
@@ -16,7 +17,7 @@ import { normalLength } from '../common-settings.js';
 import { runBenchmark, type Translation, withAliasedErrors } from '../front-end.js';
 import { statistic } from '../numpy-statistics.js';
 import { readRequests } from '../requests.js';
-import { type CsvRow, pythonCsv, writeChunks } from '../result-files.js';
+import { type CsvRow, pythonCsv } from '../result-files.js';
 import { writeArtifacts } from './artifacts.js';
 import { type LoadLevel, levelColumn } from './config.js';
 import { artifactFolder, type GenaiJob, noteUnusedFlags, translationAt } from './job.js';

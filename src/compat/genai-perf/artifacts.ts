@@ -2,8 +2,9 @@
 
 import { join } from 'node:path';
 import { type JsonObject, tryParseJson } from '../../core/json.js';
+import { writeChunks } from '../../io/result-file.js';
 import { lastFinishUs } from '../requests.js';
-import { jsonChunks, writeChunks } from '../result-files.js';
+import { jsonChunks } from '../result-files.js';
 import {
   epochClock,
   replyBody,

@@ -1,11 +1,11 @@
 /** GenAI-Perf's five plots, under its file names. */
 
 import { join } from 'node:path';
+import { writeChunks } from '../../io/result-file.js';
 import { type Chart, chart } from '../../report/html/chart.js';
 import { renderPage } from '../../report/html/page.js';
 import { statisticsOf } from '../numpy-statistics.js';
 import type { CountedRequest } from '../requests.js';
-import { writeChunks } from '../result-files.js';
 import type { GenaiResults } from './results.js';
 
 type Point = readonly [x: number | null, y: number | null];

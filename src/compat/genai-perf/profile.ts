@@ -3,13 +3,13 @@
 import { join } from 'node:path';
 import { conflict } from '../../core/errors.js';
 import { deriveSeed } from '../../core/random.js';
+import { writeChunks } from '../../io/result-file.js';
 import { formatMs } from '../../io/text.js';
 import { amountOf, badValue, integerIn } from '../../io/values.js';
 import type { FinishedRun } from '../../results/store/run-folder.js';
 import { offerReport } from '../../terminal/present.js';
 import { presentResults, runBenchmark, runTranslation, type Translation } from '../front-end.js';
 import { readRequests, type TimedRequest } from '../requests.js';
-import { writeChunks } from '../result-files.js';
 import { type AnalyzerRow, analyzerCsv, analyzerRow } from './analyzer-csv.js';
 import {
   latencyMsOf,
