@@ -130,7 +130,7 @@ export interface Load {
 
 /** A limit on each request, for goodput. */
 export interface RequestLimit {
-  readonly metric: 'ttft' | 'e2e' | 'ttft_from_due' | 'e2e_from_due' | 'tpot';
+  readonly metric: `${'ttft' | 'ttfa' | 'e2e'}${'' | '_from_due'}` | 'tpot';
   readonly limitMs: number;
 }
 

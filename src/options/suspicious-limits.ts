@@ -9,7 +9,7 @@ const SUSPICIOUS_SHARE = 0.1;
 
 /** From this many seconds, a limit on the metric was more likely meant in milliseconds. */
 function suspiciousSeconds(metric: string): number {
-  if (metric.startsWith('e2e')) return 100;
+  if (/^(e2e|ttfa)/.test(metric)) return 100;
   return metric.startsWith('ttft') ? 10 : 1;
 }
 

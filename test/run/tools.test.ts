@@ -22,7 +22,7 @@ test('a live call is answered by the recorded result, and the answer is timed af
   );
   const { summary, folder } = await runJson([
     ...['--url', server.url, '--no-preflight', '--model', 'm', ...flags()],
-    ...['--prefix-tokens', 2, '--slo', 'ttfa.max=1m'],
+    ...['--prefix-tokens', 2, '--slo', 'ttfa.max=1m', '--goodput', 'ttfa=1m'],
   ]);
 
   const { tools, messages } = server.requests[2].body;
@@ -47,6 +47,7 @@ test('a live call is answered by the recorded result, and the answer is timed af
     metric: 'ttfa_from_due.max',
     reason: 'Infinite: 1 of 3 requests gave no answer',
   });
+  expect(summary.goodput).toMatchObject({ limits_ms: { ttfa_from_due: 60_000 }, good: 2 });
   const [first, , third] = await exportedRows(folder);
   expect([first.ttfa_ms, third.ttfa_ms]).toEqual([first.e2e_ms, null]);
 });

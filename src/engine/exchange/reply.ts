@@ -245,6 +245,9 @@ export class Reply implements Required<ReplySink>, FrameSink {
     const size = template.matchedBytes;
     if (kind !== null && (size > 0 || !this.choices.isCurrentFinished)) {
       if (this.kept !== null && size > 0) this.keepText(template.matchedText(bytes), kind);
+      const { inline, events } = this.tokens;
+      if (inline.isUndecided && kind === 'text')
+        inline.add(template.matchedText(bytes), choice, events);
       const isAdded = this.addEvent(stamp, kind, size);
       if (isAdded && this.tokens.events === 1 && isLast && stamp.isExact)
         this.tokens.firstWindowUs = 0;
@@ -286,6 +289,8 @@ export class Reply implements Required<ReplySink>, FrameSink {
     if (typeof piece !== 'string') return;
     this.countText(piece, kind);
     if (this.kept !== null) this.keepText(piece, kind);
+    const { inline, events } = this.tokens;
+    if (inline.isUndecided && kind === 'text') inline.add(piece, this.choices.current, events);
   }
 
   private countText(piece: string, kind: TextKind): void {

@@ -1,6 +1,7 @@
 import type { TpotBasis } from '../../core/record.js';
 import type { Stamp } from '../../core/transport.js';
 import { EventTimes } from './event-times.js';
+import { InlineReasoning } from './inline-reasoning.js';
 import {
   type EventKind,
   type EventRun,
@@ -19,6 +20,7 @@ export class TokenLog {
   firstWindowUs = 0;
   /** The time of the answer's first event, after any reasoning. Set by `settle`. */
   answerUs: number | null = null;
+  readonly inline = new InlineReasoning();
 
   private readonly runs: EventRun[] = [];
   private run: EventRun | null = null;
@@ -48,11 +50,18 @@ export class TokenLog {
   settle(counts: ServerCounts, hasChoices: boolean): TpotBasis | null {
     const found = findTokenRuns(this.runs, this.leadingEmpty, streamedTokens(this.runs, counts));
     const basis = findTpotBasis(found, this.times.atUs, counts);
-    this.answerUs = this.times.atUs[this.runs.find(isAnswer)?.start ?? -1] ?? null;
+    this.answerUs = this.times.atUs[this.answerEvent() ?? -1] ?? null;
 
     const events = eventsIn(found.runs);
     if (events < this.events || hasChoices) this.times = this.times.select(found.runs, hasChoices);
     this.events = events;
     return basis;
+  }
+
+  private answerEvent(): number | undefined {
+    const { isFound, answerEvent } = this.inline;
+    if (!isFound) return this.runs.find(isAnswer)?.start;
+    const call = this.runs.find(({ kind }) => kind === 'aside')?.start;
+    return answerEvent === null ? call : Math.min(answerEvent, call ?? answerEvent);
   }
 }

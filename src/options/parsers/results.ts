@@ -84,14 +84,17 @@ export function readSlo(flag: string, typed: unknown): Slo {
   };
 }
 
-/** As in an SLO, bare `ttft` and `e2e` are judged from due, so that the cap cannot hide a queue. */
+/** As in an SLO, bare `ttft`, `ttfa` and `e2e` are judged from due. */
 const LIMITED = {
   ttft: 'ttft_from_due',
+  ttfa: 'ttfa_from_due',
   e2e: 'e2e_from_due',
   tpot: 'tpot',
   ttft_from_due: 'ttft_from_due',
+  ttfa_from_due: 'ttfa_from_due',
   e2e_from_due: 'e2e_from_due',
   ttft_from_sent: 'ttft',
+  ttfa_from_sent: 'ttfa',
   e2e_from_sent: 'e2e',
 } as const;
 

@@ -48,6 +48,8 @@ export function isGood(
   for (const { metric, limitMs } of limits) {
     const us = durations[metric];
     if (us !== null && us > limitMs * 1000) return false;
+    // A stream that ended within its reasoning gave no answer in time.
+    if (us === null && metric.startsWith('ttfa') && durations.ttft !== null) return false;
     if (us === null && !(metric === 'tpot' && isSingleToken(record))) isJudged = false;
   }
   return isJudged ? true : null;
