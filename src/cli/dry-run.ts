@@ -90,6 +90,7 @@ function bodyLines({ target }: Plan, { body }: SampleRequest): string[] {
 }
 
 function lengthLines(plan: Plan, preview: Preview): string[] {
+  if (isTranscription(plan.target)) return [];
   const row = (name: string, { mean, min, p50, p90, p99, max }: Spread): string[] => [
     name,
     formatNumber(mean, 1),
@@ -117,15 +118,17 @@ function totalLines(plan: Plan, preview: Preview): string[] {
   const isExact = requests === plan.load.requests || plan.workload.timed;
   const about = isExact ? '' : 'about ';
   const examined = preview.examined_requests;
-  const hasText = generatesText(plan.target);
+  // A transcription sends no text, so its lengths and repeats are placeholders.
+  const hasPrompts = !isTranscription(plan.target);
+  const hasText = hasPrompts && generatesText(plan.target);
   const output = hasText ? ` and ${formatNumber(output_tokens ?? 0)} output` : '';
   const tokens = `${about}${formatNumber(input_tokens ?? 0)} input${output}`;
   return alignColumns(
     [
       ['Requests', requests === null ? unknown : `${about}${formatNumber(requests)}`],
-      ...(requests === null ? [] : [['Tokens', tokens]]),
+      ...(requests === null || !hasPrompts ? [] : [['Tokens', tokens]]),
       ['Duration', seconds === null ? unknown : `${formatMs(seconds * 1000)} of arrivals`],
-      ['Repeats', `${formatShare(preview.repeated_share)} of prompts`],
+      ...(hasPrompts ? [['Repeats', `${formatShare(preview.repeated_share)} of prompts`]] : []),
       ...(hasText
         ? [
             [
@@ -148,6 +151,7 @@ function caveats(
   plan: Plan,
   { lengths, examined_requests: examined, expected }: Preview,
 ): string[] {
+  if (isTranscription(plan.target)) return [];
   const hasLimit = plan.workload.parts.every(
     (part) => part.contextLimit ?? plan.server?.contextLimit,
   );

@@ -1,4 +1,6 @@
 import { basename } from 'node:path';
+import { generatesText } from '../core/batch.js';
+import { isTranscription } from '../core/media.js';
 import type { Load, Plan } from '../core/plan.js';
 import { modelNamesOf, paceOf } from '../core/tenant.js';
 import { endpointUrl } from '../core/url.js';
@@ -62,12 +64,17 @@ function describeMedia({ images, audio, batch }: WorkloadEntry): (string | undef
   ];
 }
 
-function describePart(part: WorkloadEntry): string {
-  const { dataset, input, output, turns, multiTurn, prefix, systemTokens, batch } = part;
+function describePart(part: WorkloadEntry, target: Plan['target']): string {
+  const { dataset, input, output, turns, multiTurn, prefix, systemTokens } = part;
+  // A transcription's lengths are placeholders, and are not sent.
+  const hasLengths = !isTranscription(target);
   return [
     dataset === null ? 'synthetic' : basename(dataset.path),
-    input !== null && `${describeAmount(input)} tokens in`,
-    output !== null && batch === undefined && `${describeAmount(output)} tokens out`,
+    hasLengths && input !== null && `${describeAmount(input)} tokens in`,
+    hasLengths &&
+      output !== null &&
+      generatesText(target) &&
+      `${describeAmount(output)} tokens out`,
     multiTurn && (turns === null ? 'whole conversations' : `${describeAmount(turns)} turns`),
     prefix !== null &&
       `a shared prefix of ${counted(prefix.tokens, 'token')} in ${formatShare(prefix.share)}`,
@@ -79,13 +86,13 @@ function describePart(part: WorkloadEntry): string {
 }
 
 /** Such as `synthetic, 512 tokens in, 128 tokens out`. It is the same for every seed and load. */
-export function describeWorkload({ load, workload: { parts } }: Plan): string {
+export function describeWorkload({ load, target, workload: { parts } }: Plan): string {
   const shareOf = ({ name, weight }: WorkloadEntry): string =>
     paceOf(load, name)?.workload === name ? '' : `weight ${weight}: `;
   const described = parts.map((part) =>
     part.name === null
-      ? describePart(part)
-      : `${part.name} (${shareOf(part)}${describePart(part)})`,
+      ? describePart(part, target)
+      : `${part.name} (${shareOf(part)}${describePart(part, target)})`,
   );
   return printable(described.join(' and '), 1000);
 }

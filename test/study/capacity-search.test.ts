@@ -174,3 +174,19 @@ test('"at least" is the low end, and clear misses bound a search that the client
   expect(text).toContain('it is at most 10.3');
   expect(text).toContain('INCONCLUSIVE. The client reached its limit');
 });
+
+test('no trial passes on a TPOT that leaves streams out, and the search is inconclusive', async () => {
+  const server = { ...EVEN, findings: [{ code: 'tpot-unmeasured' }] };
+  const slos = ['tpot.p50=10s'];
+  expect(await judgeQueue(EVEN, slos, 10, 10, 1)).toMatchObject({ met: true });
+  expect(await judgeQueue(server, TIGHT, 10, 10, 1)).toMatchObject({ met: true });
+
+  const verdict = await judgeQueue(server, slos, 10, 10, 1);
+  expect(verdict).toMatchObject({ met: false, binding: 'tpot.p50', slo: [{ value: null }] });
+  const point = { ...verdict, load: 10 };
+  const found = { boundary: answerAfter([point], slos), trials: [], end: 'done' };
+  expect(capacityGate(found, capacityOf(found, { search: 'rate', maxLoad: 100 }))).toMatchObject({
+    outcome: 'inconclusive',
+    reasons: [expect.stringContaining('tpot could not be measured')],
+  });
+});

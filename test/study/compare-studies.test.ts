@@ -1,4 +1,4 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { SILENT } from '../../src/run/run.js';
@@ -70,4 +70,23 @@ test.for([
   ],
 ])('refuses with "%s"', async ([message, folders, options]) => {
   await expect(compare(folders(), options)).rejects.toThrow(message);
+});
+
+test('studies without output tokens are compared by items', async () => {
+  const folder = changedSweep((path) => {
+    const result = readJson(path, 'result.json');
+    for (const [at, { mean }] of result.points.entries()) {
+      Object.assign(mean, { output_tokens_per_s: null, tpot_p50_ms: null, items_per_s: 320 + at });
+    }
+    writeFileSync(join(path, 'result.json'), JSON.stringify(result));
+  });
+  const compared = await compare(
+    [folder, changedSweep((path) => cpSync(folder, path, { recursive: true }))],
+    { label: ['a', 'b'] },
+  );
+  const text = await renderComparison(compared, 'text');
+
+  expect(text).toMatch(/items\/s +e2e p99/);
+  expect(text).toContain('The best usable point of b is 321 items/s');
+  expect(text).not.toMatch(/tokens\/s|ttft p99|n\/a/);
 });

@@ -112,7 +112,11 @@ export function judgeQueue(server, slos, rate, seconds, seed, trustworthy = true
   };
   return judgeTrial({
     run: runOf(records, { plan }),
-    summary: { latency_ms, verdict: { trustworthy }, stop_cause: null },
+    summary: {
+      latency_ms,
+      verdict: { trustworthy, findings: server.findings ?? [] },
+      stop_cause: null,
+    },
     spanS: records.length / rate,
     earlyStop: null,
   });

@@ -23,16 +23,16 @@ const GOOD = {
 async function check(changes) {
   const path = join(scratch(), 'tune.json');
   writeFileSync(path, JSON.stringify({ ...GOOD, ...changes }));
-  await checkRuns(await readTuneFile(path));
+  return checkRuns(await readTuneFile(path));
 }
 
 test.each(readdirSync('examples').filter((name) => name.startsWith('tune-')))(
   '%s is valid',
   async (name) => {
     const file = await readTuneFile(join('examples', name));
-    await expect(
-      checkRuns({ ...file, run: { url: '127.0.0.1:1', ...file.run } }),
-    ).resolves.toBeUndefined();
+    await expect(checkRuns({ ...file, run: { url: '127.0.0.1:1', ...file.run } })).resolves.toEqual(
+      file.goal,
+    );
   },
 );
 
@@ -144,4 +144,12 @@ objective: throughput`,
     tag: '3.10',
     share: 0.9,
   });
+});
+
+test('throughput is in items where there are no output tokens, and cost is refused', async () => {
+  const run = { ...GOOD.run, backend: 'rerank', gpus: 1, 'gpu-price': 1 };
+  const { objective, bounds, axes } = await check({ run, constraints: ['throughput>=5'] });
+  const figures = [objective, bounds[0].quantity, axes[0]].map(({ figure }) => figure);
+  expect(figures).toEqual(Array(3).fill('items_per_s'));
+  await expect(check({ run, objective: 'cost' })).rejects.toThrow('this back end has none');
 });

@@ -5,7 +5,7 @@ import { integerIn, readText } from '../../io/values.js';
 import { withStrictness } from '../../study/ci.js';
 import { renderTuning } from '../../study/tune/report.js';
 import type { TuneResult } from '../../study/tune/result.js';
-import { runTuning } from '../../study/tune/tune.js';
+import { prepareTuning, runTuning } from '../../study/tune/tune.js';
 import { readTuneFile } from '../../study/tune/tune-file.js';
 import { addFlags } from '../../terminal/add-flags.js';
 import { typedFlags, withEnvironment } from '../../terminal/run-flags.js';
@@ -46,10 +46,10 @@ export function command(): Command {
     const stored = await readTuneFile(path);
     const { out, seed } = parseOptions(TUNE_OPTIONS, tune.opts());
     const run = { ...stored.run, out: out ?? stored.run.out, seed: seed ?? stored.run.seed };
-    const file = { ...stored, run };
+    const file = await prepareTuning({ ...stored, run }, withEnvironment({}));
     await runStudyCommand(
       own,
-      (context) => runTuning(file, withEnvironment({}), context),
+      (context) => runTuning(file, context),
       (result) => renderTuning(result, file.goal),
       withStrictness(run, exitCodeOf),
     );

@@ -1,6 +1,7 @@
 /** One trial's verdict: whether it met the SLOs, and whether chance could change that. */
 
 import { isAnswerSlo } from '../../core/answers.js';
+import { hasFinding } from '../../core/finding.js';
 import type { Slo } from '../../core/plan.js';
 import type { SloResult, Summary } from '../../core/summary.js';
 import { formatMs } from '../../io/text.js';
@@ -16,6 +17,7 @@ import { marginAround } from '../../results/stats/statistics.js';
 import { chanceShare, trafficVariation } from './chance.js';
 
 export const QUEUE_GROWTH = 'queue-growth';
+export const TPOT_UNMEASURED = 'It could not be measured for some streams';
 /** An infinite figure counts as this many times its limit, so that it can be averaged. */
 const MAX_RATIO = 10;
 
@@ -71,6 +73,15 @@ function assessSlo(slo: Slo, { group, unrecorded, batchGroups, batchUnsent }: Wi
   return { slo, result, ratio, isSure };
 }
 
+/** The streams that TPOT leaves out may be the slow ones, so the rest cannot show a pass. */
+function withoutTpotPass(assessed: ReturnType<typeof assessSlo>): ReturnType<typeof assessSlo> {
+  const { metric, limit, value, met, reason = '' } = assessed.result;
+  const isMiss = !met && (value !== null || reason.startsWith('Infinite'));
+  if (assessed.slo.metric !== 'tpot' || isMiss) return assessed;
+  const result = { metric, limit, value: null, met: false, reason: TPOT_UNMEASURED };
+  return { ...assessed, result, ratio: ratioOf(result), isSure: true };
+}
+
 /** Checks are few, so they are judged over the whole trial. A miss already allows for chance. */
 function assessAnswers(result: SloResult): ReturnType<typeof assessSlo> {
   const slo = { metric: result.metric, statistic: null, limit: result.limit };
@@ -100,11 +111,12 @@ export async function judgeTrial(trial: TrialData): Promise<TrialVerdict> {
   const { latency_ms: latency } = summary;
   const steady = trimmedWindow(spanS, serviceS(latency));
   const window = await readWindow(run, steady, { groupsPerBatch: true });
+  const lacksTpot = hasFinding(summary, 'tpot-unmeasured');
   const slos = [
     ...plan.slos.map((slo) => assessSlo(slo, window)),
     ...(plan.floors ?? []).map((floor) => assessGoodput(floor, window)),
     ...(summary.slo ?? []).filter(isAnswerSlo).map(assessAnswers),
-  ];
+  ].map((slo) => (lacksTpot ? withoutTpotPass(slo) : slo));
   const worst = slos.reduce((highest, slo) => (slo.ratio > highest.ratio ? slo : highest));
   const missed = slos.filter(({ result }) => !result.met);
   const growth = plan.load.kind === 'open' ? delayGrowth(window) : null;

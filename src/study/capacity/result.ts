@@ -18,7 +18,7 @@ import type { Trial } from '../trials.js';
 import type { Boundary, SearchPhase, TrialPoint } from './boundary.js';
 import { estimateRate, type RateEstimate } from './estimate.js';
 import { type MeasuredPoint, neededSamples, type SearchOutcome } from './find.js';
-import type { ReportedVerdict } from './judge.js';
+import { type ReportedVerdict, TPOT_UNMEASURED } from './judge.js';
 import type { CapacitySettings } from './settings.js';
 
 export type CapacityInterval = readonly [low: number | null, high: number | null];
@@ -178,6 +178,8 @@ export function capacityFindings(found: SearchOutcome, settings: CapacitySetting
       errorShare > 0.01 &&
       !hasErrorSlo &&
       `${formatShare(errorShare)} of requests failed at capacity. Add --slo errors=1% to forbid that.`,
+    'tpot-unmeasured':
+      !findingIn(below, 'tpot-unmeasured') && findingIn(above, 'tpot-unmeasured')?.message,
     'lone-request-failed': found.idle?.result.error,
   });
   const inherited = atCapacity?.findings.filter(({ code }) => !TRIAL_CODES.includes(code)) ?? [];
@@ -197,6 +199,8 @@ export function capacityGate({ boundary, end }: SearchOutcome, capacity: Capacit
   const doubts = [
     end !== 'done' && 'The search was stopped before it ended.',
     capacity.limited_by === 'client' && 'The client reached its limit before the server did.',
+    above?.slo.some(({ reason }) => reason === TPOT_UNMEASURED) === true &&
+      'tpot could not be measured for some streams of the first miss, so the server may have met it.',
     below === null &&
       above !== null &&
       !clearMisses.includes(above) &&
@@ -245,9 +249,13 @@ export function pricedPlans({ hardware }: Partial<CapacityResult>, plans: TrialP
 
 /** A short trial's own rate includes its drain. A pass kept up, so it is priced as the answer is. */
 function atSustainedRate({ load, figures }: CapacityTrial): Figures {
-  const { output_tokens_per_s: tokens, requests_per_s: requests } = figures;
-  if (!tokens || !requests) return figures;
-  return { ...figures, output_tokens_per_s: fourDigits((load * tokens) / requests) };
+  const { output_tokens_per_s: tokens, items_per_s: items, requests_per_s: requests } = figures;
+  if (!requests) return figures;
+  return {
+    ...figures,
+    ...(tokens && { output_tokens_per_s: fourDigits((load * tokens) / requests) }),
+    ...(items && { items_per_s: fourDigits((load * items) / requests) }),
+  };
 }
 
 /** The longest trial at each load, by rising load. */

@@ -34,6 +34,7 @@ const RESULTS = {
     capacity_rps: FIGURE,
     interval_rps: v.tuple([FIGURE, FIGURE]),
     output_tokens_per_s: FIGURE,
+    items_per_s: v.optional(FIGURE),
     slo: SLOS,
     gate: v.optional(v.object({ reasons: v.array(v.string()) })),
     hardware: v.nullish(v.object({ gpus: v.number(), gpu_price_per_hour: FIGURE })),

@@ -27,6 +27,10 @@ const LEGEND =
   '"Per user" and "per GPU" are output tokens/s, and cost/M is the cost of a million of them. ' +
   `TTFT is in ms, from the due time. ${PARETO_LEGEND} Small differences between points may be noise.`;
 
+const ITEMS_LEGEND =
+  'Items are embedded inputs or ranked documents. e2e is in ms, from the due time. ' +
+  'Small differences between points may be noise.';
+
 interface StudyTable {
   readonly title: string;
   /** The header first. */
@@ -36,13 +40,24 @@ interface StudyTable {
 
 const curveName = ({ side, curve }: Point): string => (curve === '' ? side : `${side}, ${curve}`);
 
+/** Embeddings and rerank have no output tokens, and so no speed per user and no chart. */
+function countsItems({ operating_points: points }: StudyComparison): boolean {
+  const hasItems = points.some((point) => point.items_per_s !== undefined);
+  return hasItems && points.every((point) => !point.output_tokens_per_s);
+}
+
+function legendOf(comparison: StudyComparison): string {
+  return countsItems(comparison) ? ITEMS_LEGEND : LEGEND;
+}
+
 function describeCapacityRps({ capacity_rps, interval_rps, limited_by }: ComparedCapacity): string {
   if (capacity_rps === null) return 'no load passed';
   return describeLoad(capacity_rps, interval_rps, limited_by !== 'server');
 }
 
-function capacityTable({ sides }: StudyComparison): StudyTable {
-  const rows = sides.flatMap(({ label, capacity }) => {
+function capacityTable(comparison: StudyComparison): StudyTable {
+  const hasItems = countsItems(comparison);
+  const rows = comparison.sides.flatMap(({ label, capacity }) => {
     if (capacity === null) return [];
     const row = [
       label,
@@ -50,11 +65,20 @@ function capacityTable({ sides }: StudyComparison): StudyTable {
       describeCapacityRps(capacity),
       describeInterval(capacity.interval_rps),
       figure(capacity.capacity_rps_per_gpu),
-      describeCost(capacity.cost_per_million_output_tokens),
+      hasItems
+        ? figure(capacity.items_per_s ?? null)
+        : describeCost(capacity.cost_per_million_output_tokens),
     ];
     return [row];
   });
-  const header = ['configuration', 'SLOs', 'requests/s', 'interval', 'requests/s/GPU', 'cost/M'];
+  const header = [
+    'configuration',
+    'SLOs',
+    'requests/s',
+    'interval',
+    'requests/s/GPU',
+    hasItems ? 'items/s' : 'cost/M',
+  ];
   return { title: 'Capacity', rows: [header, ...rows], leftColumns: 2 };
 }
 
@@ -98,8 +122,21 @@ function pointTable({ operating_points: points }: StudyComparison): StudyTable {
   return { title: 'Points', rows: [header, ...rows], leftColumns: 3 };
 }
 
+function itemTable({ operating_points: points }: StudyComparison): StudyTable {
+  const rows = points.map((point) => [
+    curveName(point),
+    point.load,
+    point.ruled_out ?? '',
+    figure(point.items_per_s ?? null),
+    figure(point.e2e_from_due_p99_ms ?? null),
+  ]);
+  const header = ['configuration', 'load', '', 'items/s', 'e2e p99'];
+  return { title: 'Points', rows: [header, ...rows], leftColumns: 3 };
+}
+
 function tablesOf(comparison: StudyComparison): StudyTable[] {
-  return [capacityTable, speedTable, pointTable]
+  const ofPoints = countsItems(comparison) ? [itemTable] : [speedTable, pointTable];
+  return [capacityTable, ...ofPoints]
     .map((build) => build(comparison))
     .filter(({ rows }) => rows.length > 1)
     .map((one) => ({ ...one, rows: one.rows.map((row) => row.map((cell) => printable(cell))) }));
@@ -158,6 +195,17 @@ function frontConclusions({ sides, operating_points: points }: StudyComparison):
   });
 }
 
+function itemConclusions(comparison: StudyComparison): string[] {
+  if (!countsItems(comparison)) return [];
+  return comparison.sides.map(({ label }) => {
+    const [best] = comparison.operating_points
+      .filter((point) => point.side === label && point.items_per_s && point.ruled_out === null)
+      .sort((one, other) => (other.items_per_s ?? 0) - (one.items_per_s ?? 0));
+    if (best === undefined) return `${label} has no usable point.`;
+    return `The best usable point of ${curveName(best)} is ${figure(best.items_per_s ?? null)} items/s, at ${best.load}.`;
+  });
+}
+
 /** The front ignores prices, so a side that it leaves out can still be the cheapest. */
 function costConclusions({ operating_points: points }: StudyComparison): string[] {
   const usable = points.filter(isUsable);
@@ -175,6 +223,7 @@ export function studyConclusions(comparison: StudyComparison): string[] {
   return [
     ...capacityConclusions(comparison),
     ...frontConclusions(comparison),
+    ...itemConclusions(comparison),
     ...costConclusions(comparison),
   ];
 }
@@ -192,7 +241,10 @@ export function studiesText(comparison: StudyComparison): string {
     comparison.simulated ? ['SIMULATED'] : [],
     setupLines(comparison).flatMap((line) => wrapped('- ', line)),
     ...tablesOf(comparison).map((one) => [one.title, ...alignColumns(one.rows, one.leftColumns)]),
-    wrapped('', `${LEGEND} --format html draws the chart.`),
+    wrapped(
+      '',
+      countsItems(comparison) ? ITEMS_LEGEND : `${LEGEND} --format html draws the chart.`,
+    ),
     warnings.flatMap((warning) => wrapped('warning: ', printable(warning, 1000))),
     studyConclusions(comparison).flatMap((line) => wrapped('', line)),
   ]);
@@ -206,7 +258,7 @@ export function studiesMarkdown(comparison: StudyComparison): string {
     ...tablesOf(comparison).map(
       ({ title, rows, leftColumns }) => `### ${title}\n\n${markdownTable(rows, leftColumns)}`,
     ),
-    escaped(LEGEND),
+    escaped(legendOf(comparison)),
     findingList(comparison.warnings),
   ];
   return blocks.filter(Boolean).join('\n\n');
@@ -227,7 +279,7 @@ export function studiesPage(comparison: StudyComparison): Promise<string> {
       tablesOf(comparison).map(({ title, rows, leftColumns }) =>
         section(title, table(rows, leftColumns)),
       ),
-      note(LEGEND),
+      note(legendOf(comparison)),
     ],
   });
 }

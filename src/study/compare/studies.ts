@@ -17,7 +17,10 @@ import type { StoredCapacity, StoredStudy } from './stored-study.js';
 const STUDY_COMPARISON_FORMAT = 1;
 
 export interface ComparedCapacity
-  extends Pick<Capacity, 'capacity_rps' | 'interval_rps' | 'limited_by' | 'binding'> {
+  extends Pick<
+    Capacity,
+    'capacity_rps' | 'interval_rps' | 'limited_by' | 'binding' | 'items_per_s'
+  > {
   readonly slos: readonly string[];
   readonly capacity_rps_per_gpu: number | null;
   readonly cost_per_million_output_tokens: number | null;
@@ -81,6 +84,7 @@ function comparedCapacity(result: StoredCapacity, plan: Plan): ComparedCapacity 
     interval_rps,
     limited_by,
     binding,
+    items_per_s: result.items_per_s,
     slos: result.slo.map(describeLimit).sort(),
     capacity_rps_per_gpu: capacity_rps === null || !gpus ? null : rounded(capacity_rps / gpus),
     cost_per_million_output_tokens: costPerMillion(hourlyPrice(plan), output_tokens_per_s),

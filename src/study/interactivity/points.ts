@@ -18,6 +18,9 @@ export interface OperatingPoint {
   readonly output_tokens_per_s_per_user: number | null;
   readonly cost_per_million_output_tokens: number | null;
   readonly ttft_from_due_p99_ms: number | null;
+  /** These two are present for embeddings and rerank. */
+  readonly items_per_s?: number;
+  readonly e2e_from_due_p99_ms?: number | null;
   /** Why nobody would run a server at this point, whatever its rates. Null if there is no reason. */
   readonly ruled_out: string | null;
   /** Whether no usable point of the same workload is as good on both axes, and better on one. */
@@ -82,6 +85,10 @@ function operatingPoint(measurement: LoadMeasurement): OperatingPoint {
     output_tokens_per_s_per_user: tokensPerSPerUser(figures.tpot_p50_ms),
     cost_per_million_output_tokens: costPerMillion(plan ? hourlyPrice(plan) : null, tokensPerS),
     ttft_from_due_p99_ms: figures.ttft_from_due_p99_ms ?? null,
+    ...(typeof figures.items_per_s === 'number' && {
+      items_per_s: figures.items_per_s,
+      e2e_from_due_p99_ms: figures.e2e_from_due_p99_ms ?? null,
+    }),
     ruled_out: reasonToRuleOut(measurement),
     pareto: false,
   };

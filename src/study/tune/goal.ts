@@ -43,6 +43,7 @@ const COST: Quantity = {
   maximize: false,
 };
 const THROUGHPUT = rate('throughput', 'output_tokens_per_s', 'output tokens/s');
+const ITEMS = rate('throughput', 'items_per_s', 'items/s');
 const QUANTITIES: readonly Quantity[] = [
   rate('capacity', 'capacity_rps', 'requests/s'),
   THROUGHPUT,
@@ -97,6 +98,18 @@ export function readGoal(objectiveGiven: unknown, constraints: unknown): Goal {
     slos: limits.some((slo) => slo.metric === 'errors') ? slos : [...slos, DEFAULT_ERRORS],
     bounds: texts.flatMap((text) => readBound(text) ?? []),
     axes: [objective.maximize ? objective : THROUGHPUT, latency, COST],
+  };
+}
+
+/** Embeddings and rerank have no output tokens, so their throughput is in items. */
+export function inItems(goal: Goal): Goal {
+  const swap = (quantity: Quantity): Quantity => (quantity === THROUGHPUT ? ITEMS : quantity);
+  const [work, latency, cost] = goal.axes;
+  return {
+    ...goal,
+    objective: swap(goal.objective),
+    bounds: goal.bounds.map(({ quantity, limit }) => ({ quantity: swap(quantity), limit })),
+    axes: [swap(work), latency, cost],
   };
 }
 

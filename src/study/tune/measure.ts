@@ -94,7 +94,12 @@ export async function measureCapacity(
   const capacity = capacityOf(found, settings);
   const { capacity_rps, output_tokens_per_s, binding, limited_by, slo } = capacity;
   const atCapacity = (found.boundary.below as MeasuredPoint | null)?.figures;
-  const rates = { capacity_rps, requests_per_s: capacity_rps, output_tokens_per_s };
+  const rates = {
+    capacity_rps,
+    requests_per_s: capacity_rps,
+    output_tokens_per_s,
+    items_per_s: capacity.items_per_s ?? null,
+  };
   const figures = { ...atCapacity, ...rates };
   const worst = { name: binding ?? 'capacity', ratio: Math.max(1, ...slo.map(ratioOf)) };
   const violations = capacity_rps === null ? [worst] : [];

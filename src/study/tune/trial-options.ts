@@ -1,5 +1,7 @@
 /** Builds and validates the options of the run that measures a setting. */
+import { generatesText, taskOf } from '../../core/batch.js';
 import { type JsonObject, listOf } from '../../core/json.js';
+import type { Plan } from '../../core/plan.js';
 import { secretsInText } from '../../core/secret-names.js';
 import { printable } from '../../io/text.js';
 import { readDurationMs, readInteger } from '../../io/values.js';
@@ -8,6 +10,7 @@ import type { RunOptions } from '../../options/parse.js';
 import { readCapacitySettings } from '../capacity/settings.js';
 import { hourlyPrice } from '../figures.js';
 import { variableKey } from '../sweep/axes.js';
+import { type Goal, inItems } from './goal.js';
 import { asArgument, fillValues } from './placeholders.js';
 import { settingAt } from './space.js';
 import { badTuneFile, RUN_PREFIX, type TuneFile } from './tune-file.js';
@@ -64,7 +67,7 @@ export async function screeningOptions(options: RunOptions): Promise<RunOptions>
   return { ...options, duration, requests: Math.min(requests, load.requests) };
 }
 
-async function checkRun(file: TuneFile, options: RunOptions): Promise<void> {
+async function checkRun(file: TuneFile, options: RunOptions): Promise<Plan> {
   const { objective, bounds, slos } = file.goal;
   const names = [objective.name, ...bounds.map(({ quantity }) => quantity.name)];
   if (listOf(options.url).length === 0) {
@@ -95,9 +98,16 @@ async function checkRun(file: TuneFile, options: RunOptions): Promise<void> {
       'Give run.max-concurrency or run.rate.',
     );
   }
+  if (names.includes('cost') && !generatesText(plan.target)) {
+    throw badTuneFile(
+      'Cost is per million output tokens, and this back end has none.',
+      'Use throughput, requests or capacity instead.',
+    );
+  }
   if (names.includes('cost') && hourlyPrice(plan) === null) {
     throw badTuneFile('Cost needs a price.', 'Give run.gpus and run.gpu-price.');
   }
+  return plan;
 }
 
 /** A dimension's values name the trials, their folders and the winner, so they cannot be hidden. */
@@ -112,8 +122,11 @@ function refuseSecretsInSpace({ space }: TuneFile): void {
   );
 }
 
-/** Checks the run with every value of every dimension, so that no mistake surfaces hours later. */
-export async function checkRuns(file: TuneFile): Promise<void> {
+/**
+ * Checks the run with every value of every dimension, so that no mistake surfaces hours later.
+ * Returns the goal in the units that those runs measure.
+ */
+export async function checkRuns(file: TuneFile): Promise<Goal> {
   refuseSecretsInSpace(file);
   const first = settingAt(file.space, 0);
   const settings = file.space.flatMap(({ name, values }) =>
@@ -123,5 +136,7 @@ export async function checkRuns(file: TuneFile): Promise<void> {
     runOptionsFor(file, { ...SAMPLE_PORT, ...setting }),
   );
   const distinct = new Map(runs.map((run) => [JSON.stringify(run), run]));
-  for (const options of distinct.values()) await checkRun(file, options);
+  const plans: Plan[] = [];
+  for (const options of distinct.values()) plans.push(await checkRun(file, options));
+  return plans.every(({ target }) => taskOf(target)) ? inItems(file.goal) : file.goal;
 }

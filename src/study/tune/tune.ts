@@ -156,14 +156,17 @@ async function searchAndRestore(session: TuneSession): Promise<StudyOutcome<Tune
   return { isComplete: isFinished && restored, findings, ...tuned, gate, restored };
 }
 
-/** `environment` holds defaults for the file's `run` section. */
+/** Completes and checks a file. `environment` holds defaults for its `run` section. */
+export async function prepareTuning(given: TuneFile, environment: RunOptions): Promise<TuneFile> {
+  const file = withImpliedRun(given, environment);
+  return { ...file, goal: await checkRuns(file) };
+}
+
+/** `file` comes from `prepareTuning`. */
 export async function runTuning(
-  given: TuneFile,
-  environment: RunOptions,
+  file: TuneFile,
   context: StudyContext,
 ): Promise<FinishedStudy<TuneResult>> {
-  const file = withImpliedRun(given, environment);
-  await checkRuns(file);
   const server = await openServer(file);
   const sample = runOptionsFor(file, { ...SAMPLE_PORT, ...settingAt(file.space, 0) });
   const { secrets } = readTarget(sample);
