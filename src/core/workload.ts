@@ -68,6 +68,8 @@ export interface DatasetSpec {
   /** Present with `--no-dataset-media`, and with `--allow-outside-paths`. */
   readonly skipsMedia?: true;
   readonly allowsOutsidePaths?: true;
+  /** Present once the workload is prepared, if it has kinds that the back end cannot send. */
+  readonly uncarriedMedia?: readonly MediaPart['kind'][];
   /** Present once the workload is prepared, if any row has media. */
   readonly media?: DatasetMedia;
   /** Present when the back end takes batches, which a row may then hold. */

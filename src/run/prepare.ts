@@ -119,9 +119,9 @@ async function completePlan(
   let plan = draft;
   if (mode === 'preflight') plan = await checkAsEachTenant(runPreflight, plan, secrets, settings);
   if (mode === 'model-only') plan = await checkAsEachTenant(chooseModel, plan, secrets, settings);
-  plan = await prepareWorkload(plan, settings.notifier, settings.signal);
-  settings.signal?.throwIfAborted();
   const backend = await loadBackend(plan.target, secrets);
+  plan = await prepareWorkload(plan, settings.notifier, settings.signal, backend);
+  settings.signal?.throwIfAborted();
   checkMediaCarried(plan, backend);
   if (plan.workload.hasTools && !backend.carries?.includes('tools')) {
     settings.notifier.warn(TOOLS_AS_TEXT);

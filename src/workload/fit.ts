@@ -46,6 +46,16 @@ export function sendsChat({ target }: Plan): boolean {
   return CHAT_BACKENDS.includes(target.backend);
 }
 
+/** How tools reach the model: as plain text, or through the template, with or without `strict`. */
+export type ToolForm = 'text' | 'template' | 'template-with-strict';
+
+/** Every tool on Responses has `strict`. vLLM gives it to the template, and llama.cpp drops it. */
+export function toolForm(plan: Plan): ToolForm {
+  if (!sendsChat(plan)) return 'text';
+  const hasStrict = plan.target.backend === 'openai-responses' && plan.server?.kind !== 'llama.cpp';
+  return hasStrict ? 'template-with-strict' : 'template';
+}
+
 export function hasVariedLengths({ multiTurn, parts }: WorkloadSpec): boolean {
   const isFixed = ({ input, output, batch }: WorkloadEntry): boolean =>
     input?.kind === 'fixed' &&

@@ -1,3 +1,4 @@
+import type { Backend } from '../core/backend.js';
 import { userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
@@ -97,6 +98,7 @@ export interface PrepareContext {
   readonly sizer: Sizer | null;
   readonly notifier: Notifier;
   readonly signal?: AbortSignal;
+  readonly backend?: Backend;
 }
 
 export interface PreparedEntry {
@@ -152,7 +154,7 @@ async function prepareDataset(
   part: WorkloadEntry,
   given: DatasetSpec,
   demand: Demand,
-  { plan, sizer, notifier, signal }: PrepareContext,
+  { plan, sizer, notifier, signal, backend }: PrepareContext,
 ): Promise<PreparedEntry> {
   const { openDataset } = await import('./dataset/source.js');
   const { describeDataset, rejectIfAllFiltered } = await import('./dataset/describe.js');
@@ -161,7 +163,7 @@ async function prepareDataset(
   const rowsIn = part.batch ? promptCounter(part, plan.seed) : (requests: number) => requests;
   const quota = { rows: rowsIn(rows), requests: rowsIn(demand.requests) };
   const progress = { signal, status: (message: string) => notifier.status(message) };
-  const request = { plan, part, dataset, sizer, quota, progress };
+  const request = { plan, part, dataset, sizer, quota, progress, backend };
   const open = await openDataset(request);
   const { source, selection, facts } = open;
   try {
@@ -185,7 +187,7 @@ async function prepareDataset(
   return {
     part: {
       ...part,
-      dataset: { ...dataset, digest: facts.digest, taken, ...(media && { media }) },
+      dataset: { ...open.dataset, digest: facts.digest, taken, ...(media && { media }) },
     },
     source,
     distinct: isExhausted && dataset.replay === null ? distinct : null,

@@ -1,3 +1,4 @@
+import type { Backend } from '../core/backend.js';
 import { taskOf } from '../core/batch.js';
 import { userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
@@ -114,12 +115,14 @@ function withWorkload(plan: Plan, changes: Partial<WorkloadSpec>): Plan {
 
 /**
  * Sizes, counts and fits the workload before the run. The result depends on the plan's seed and
- * load, so a plan must be prepared again if either changes.
+ * load, so a plan must be prepared again if either changes. With `backend`, a dataset's media that
+ * it cannot send is left out, and named in a finding.
  */
 export async function prepareWorkload(
   given: Plan,
   notifier: Notifier,
   signal?: AbortSignal,
+  backend?: Backend,
 ): Promise<Plan> {
   checkModelChoice(given);
   const sizer = await sizerFor(given.workload);
@@ -137,7 +140,8 @@ export async function prepareWorkload(
   try {
     for (const part of sized.workload.parts) {
       const demand = maxDemandFor(sized, part);
-      prepared.push(await prepareEntry(part, demand, { plan: sized, sizer, notifier, signal }));
+      const context = { plan: sized, sizer, notifier, signal, backend };
+      prepared.push(await prepareEntry(part, demand, context));
     }
     const plan = withWorkload(sized, { parts: prepared.map(({ part }) => part) });
     const predicted = predict(plan, prepared, notifier);

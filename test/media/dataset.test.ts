@@ -3,8 +3,8 @@ import { dirname, join } from 'node:path';
 import { parquetWriteBuffer } from 'hyparquet-writer';
 import { expect, test } from 'vitest';
 import { mediaOf, orderedContent } from '../../src/core/media.js';
+import { prepareRun } from '../../src/run/prepare.js';
 import { encodeAudio } from '../../src/workload/media/audio.js';
-import { checkMediaCarried } from '../../src/workload/media/carried.js';
 import { encodeImage } from '../../src/workload/media/image.js';
 import { loadMedia } from '../../src/workload/media/load.js';
 import { isolateCaches, jsonl, play, save, turnsOf } from '../workload/harness.js';
@@ -109,14 +109,32 @@ test.each([
   await expect(sent(path)).rejects.toThrow(`rows.jsonl, line 2: the image "a.png" ${why}.`);
 });
 
-test('a back end refuses what it cannot carry, and the text can be sent alone', async () => {
-  const { path: dataset } = datasetOf([{ text: 'a', image: LINK }]);
-  const { plan } = await play({ dataset }, 1);
-  const check = (backend, carries) => () =>
-    checkMediaCarried({ ...plan, target: { backend } }, { carries });
+test.each([
+  ['tgi', { image: 'missing.png' }, []],
+  ['ollama', { image: LINK }, []],
+  ['openai-transcriptions', { image: 'a.png', audio: 'a.wav' }, ['audio']],
+])(
+  '%s sends a row without the images that it cannot carry, and says so',
+  async (backend, media, kinds) => {
+    const { path: dataset } = datasetOf([{ text: 'a', ...media }]);
+    const { plan } = await prepareRun(
+      { url: 'localhost:1', model: 'm', backend, dataset, requests: 1 },
+      { notifier: { note() {}, warn() {}, status() {} }, offline: true },
+    );
 
-  expect(check('tgi')).toThrow('tgi cannot send the image input of --dataset');
-  expect(check('ollama', ['image'])).toThrow("cannot send the dataset's image URLs");
+    const [turn] = await turnsOf(plan, 1);
+    expect([turn.prompt, ...mediaOf(turn).map(({ kind }) => kind)]).toEqual(['a', ...kinds]);
+    expect(plan.findings).toMatchObject([
+      {
+        code: 'input-not-sent',
+        message: expect.stringMatching(/"image" in 1 row: .* cannot carry/),
+      },
+    ]);
+  },
+);
+
+test('the text can be sent alone', async () => {
+  const { path: dataset } = datasetOf([{ text: 'a', image: LINK }]);
   expect(await sent(dataset, { datasetMedia: false })).toEqual([
     'a',
     expect.stringContaining('because of --no-dataset-media'),

@@ -4,7 +4,8 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { makePlan } from '../../src/options/make-plan.js';
 import { explainConnection } from '../../src/preflight/diagnose/explain-connection.js';
 import { DONE, mockServer, sendJson, sendStream, token } from '../support/mock-server.js';
-import { closedUrl, failure, preflight } from './harness.js';
+import { jsonl, save } from '../workload/harness.js';
+import { closedUrl, failure, preflight, prepare } from './harness.js';
 import { answer, chatServer, refuse } from './servers.js';
 
 const serverThat = (handle) => mockServer(handle, { models: ['demo'] });
@@ -141,3 +142,30 @@ test('shows the exchange with -v, but no secret, even one that the server repeat
   );
   expect(error.message + statuses.join()).not.toContain('CANARY');
 });
+
+test.each([
+  [
+    { tools: [{ name: 'f', parameters: { type: 'object', properties: { a: { type: 'dict' } } } }] },
+    'JSON schema conversion failed: Unrecognized schema: {"type":"dict"}',
+    'The tool "f" has "type": "dict"',
+  ],
+  [
+    { image: 'https://example.invalid/a.png' },
+    'demo is not a multimodal model',
+    '--no-dataset-media',
+  ],
+])(
+  "names the part of a dataset's row that the server refuses: %#",
+  async (fields, message, fix) => {
+    const { url } = await serverThat((request, response) =>
+      /"tools"|image_url/.test(JSON.stringify(request.body))
+        ? refuse(response, 400, message)
+        : answer(request, response),
+    );
+    const row = { ...fields, messages: [{ role: 'user', content: 'Hello' }] };
+    expect(await prepare({ url, dataset: save('a.jsonl', jsonl([row])) })).toMatchObject({
+      code: 'request-refused',
+      fix: expect.stringContaining(fix),
+    });
+  },
+);

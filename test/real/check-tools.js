@@ -123,6 +123,18 @@ for (const [name, start] of Object.entries(SERVERS)) {
       test(basename(path), (context) => checkCounts(context, server.url, resolve(path), 12));
     }
 
+    if (name === 'llama.cpp') {
+      test('preflight names a schema that the server refuses', async () => {
+        const parameters = { type: 'dict', properties: { path: { type: 'str' } } };
+        const row = { tools: [{ name: 'read', parameters }], messages: loop.slice(0, 1) };
+        writeFileSync(join(WORK, 'dict.jsonl'), JSON.stringify(row));
+        await assert.rejects(
+          measure(['--url', server.url, '--dataset', 'dict.jsonl', '--requests', 1]),
+          /The tool \\?"read\\?" has .*dict/,
+        );
+      });
+    }
+
     test('live replies keep the history valid', async () => {
       const args = ['--url', server.url, '--dataset', AGENT, '--multi-turn', '--requests', 4];
       args.push('--dataset-filter', 'turns=4..');

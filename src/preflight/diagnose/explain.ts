@@ -15,6 +15,7 @@ import {
 import { preflightError } from '../settings.js';
 import { commandWith } from './command-hint.js';
 import { type Cause, explainConnection } from './explain-connection.js';
+import { contentAdvice } from './explain-content.js';
 import { explainModel } from './explain-model.js';
 import { explainFormat, explainMissing, explainRoute, otherApiAdvice } from './explain-route.js';
 
@@ -81,6 +82,7 @@ async function refusalAdvice(context: FailureContext): Promise<string> {
     return `A model without a chat template takes plain prompts. Try:\n  ${commandWith(replica, changes)}`;
   }
   return (
+    contentAdvice(context) ??
     userFieldAdvice(plan.target, message) ??
     (await otherApiAdvice(context)) ??
     "Check that --backend matches the server's API, and read the server's log. Add -v to see what was sent."

@@ -125,7 +125,7 @@ function changed(path: string): Error {
 export function readingKey(dataset: DatasetSpec): unknown[] {
   const { container, column, replay, blockTokens, encoding, skipsMedia, task, columns } = dataset;
   const rows = [container, column, encoding, skipsMedia, task, columns, dataset.sessions];
-  return [...rows, replay !== null, blockTokens];
+  return [...rows, replay !== null, blockTokens, ...(dataset.uncarriedMedia ?? [])];
 }
 
 /** Opens the cached index, or builds it if it is missing or stale. */

@@ -1,6 +1,8 @@
-import { messageText } from '../../core/tools.js';
+import { messageText, TOOLS_ROLE, toolsText } from '../../core/tools.js';
+import type { Message, ToolDefinition } from '../../core/turn.js';
 import type { DatasetSpec } from '../../core/workload.js';
 import { cacheName, readCached, writeCached } from '../cache-file.js';
+import type { ToolForm } from '../fit.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import type { TokenCounter } from '../tokenizer/tokenizer.js';
 import { type DatasetIndex, readingKey } from './dataset-index.js';
@@ -25,6 +27,14 @@ function longestStart(text: string, tokens: number, count: TokenCounter): number
   return fits;
 }
 
+function inForm(message: Message, form: ToolForm): Message {
+  if (form === 'text') return { role: 'user', content: messageText(message) };
+  if (form === 'template' || message.role !== TOOLS_ROLE) return message;
+  const tools: ToolDefinition[] = JSON.parse(message.content);
+  const content = toolsText(tools.map((tool) => ({ ...tool, strict: tool.strict ?? false })));
+  return { ...message, content };
+}
+
 /**
  * Token lengths of a dataset's messages. Without a tokenizer they are estimates. With one, only the
  * messages that a run uses are counted, and the counts are cached.
@@ -40,11 +50,10 @@ export class MessageLengths {
     private readonly index: DatasetIndex,
     dataset: DatasetSpec,
     private sizer: Sizer | null,
-    /** Whether the server writes tools through its chat template, or is sent them as plain text. */
-    private readonly usesTemplate: boolean,
+    private readonly toolForm: ToolForm,
   ) {
     if (sizer === null) return;
-    const counter = usesTemplate ? sizer.identity : sizer.digest;
+    const counter = toolForm === 'text' ? sizer.digest : `${toolForm} ${sizer.identity}`;
     this.name = cacheName('counts', [index.facts.digest, ...readingKey(dataset), counter]);
     this.counts = new Uint32Array(index.facts.messages);
     const saved = readCached<Cuts>(this.name);
@@ -68,7 +77,7 @@ export class MessageLengths {
     const content = this.index.contentSync(entry.text);
     for (const message of messages.filter((it) => this.tokens(entry, it) === 0)) {
       const stored = content.messages[message] ?? { role: 'user', content: '' };
-      const sent = this.usesTemplate ? stored : { role: 'user', content: messageText(stored) };
+      const sent = inForm(stored, this.toolForm);
       this.counts[entry.text.firstMessage + message] = Math.max(1, count(sent));
     }
     this.isChanged = true;

@@ -1,8 +1,10 @@
+import type { Backend } from '../../core/backend.js';
 import type { Plan } from '../../core/plan.js';
 import type { DatasetSpec, Replay, TimeUnit, WorkloadEntry } from '../../core/workload.js';
 import { formatMs, formatNumber } from '../../io/text.js';
 import { inBatches } from '../batches.js';
-import { type ContextBudget, contextBudget, fit, hasLimit, sendsChat } from '../fit.js';
+import { type ContextBudget, contextBudget, fit, hasLimit, toolForm } from '../fit.js';
+import { uncarriedKinds } from '../media/carried.js';
 import type { ConversationScript, ScriptSource } from '../sessions/script.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { type DatasetIndex, type DatasetProgress, openIndex } from './dataset-index.js';
@@ -79,6 +81,8 @@ function openTraceTimeline(
 }
 
 export interface OpenDataset {
+  /** As requested, with any `uncarriedMedia` that was found. */
+  readonly dataset: DatasetSpec;
   readonly source: ScriptSource;
   readonly facts: IndexFacts;
   readonly selection: Selection;
@@ -88,6 +92,8 @@ export interface OpenDataset {
 }
 
 export interface DatasetRequest {
+  /** Given while the workload is prepared, to leave out the media that it cannot send. */
+  readonly backend?: Backend;
   readonly plan: Plan;
   readonly part: WorkloadEntry;
   readonly dataset: DatasetSpec;
@@ -153,8 +159,15 @@ function sourceOf(
 
 /** Indexes, counts and selects rows, using caches. Every thread makes the same selection. */
 export async function openDataset(request: DatasetRequest): Promise<OpenDataset> {
-  const { plan, part, dataset, quota, progress } = request;
+  const { plan, part, dataset, quota, progress, backend } = request;
   const index = await openIndex(dataset, progress);
+  const { media } = index.facts;
+  const uncarriedMedia = media && backend ? uncarriedKinds(media, plan, backend) : [];
+  if (uncarriedMedia.length > 0) {
+    index.close();
+    return openDataset({ ...request, dataset: { ...dataset, uncarriedMedia }, backend: undefined });
+  }
+
   try {
     const { facts } = index;
     const { path, replay, blockTokens } = dataset;
@@ -170,7 +183,7 @@ export async function openDataset(request: DatasetRequest): Promise<OpenDataset>
       : { size: facts.rows, rowAt: order };
 
     const budget = contextBudget(plan, part);
-    const lengths = new MessageLengths(index, dataset, request.sizer, sendsChat(plan));
+    const lengths = new MessageLengths(index, dataset, request.sizer, toolForm(plan));
     const unitMs = timeline && UNIT_MS[timeline.unit];
     const context = { part, seed: plan.seed, blockTokens, models: facts.models, lengths, unitMs };
     const selection = isAllUsable(facts, request, budget)
@@ -183,7 +196,7 @@ export async function openDataset(request: DatasetRequest): Promise<OpenDataset>
       part,
       plan.seed,
     );
-    return { source, facts, selection, candidates: candidates.size, timeline };
+    return { dataset, source, facts, selection, candidates: candidates.size, timeline };
   } catch (error) {
     index.close();
     throw error;

@@ -15,6 +15,7 @@ const OUTCOMES = {
   toolArguments: 'sent as {"input": …}, as servers refuse arguments that are not a JSON object',
   media: "not sent: media must be a user's, and a URL, base64 or the path of a media file",
   mediaSkipped: 'not sent, because of --no-dataset-media',
+  mediaUncarried: 'not sent, as the back end cannot carry it (--backend openai-chat can)',
   reasoning: "not sent, and not counted in the reply's length",
   countedReasoning: "counted in the reply's length, but not sent back in the history",
   operation: 'not sent, as it is not known to be a chat or a completion',

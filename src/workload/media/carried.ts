@@ -3,7 +3,7 @@ import { type UserError, userError } from '../../core/errors.js';
 import { isTranscription } from '../../core/media.js';
 import type { Plan } from '../../core/plan.js';
 import type { MediaPart } from '../../core/turn.js';
-import type { WorkloadEntry } from '../../core/workload.js';
+import type { DatasetMedia, WorkloadEntry } from '../../core/workload.js';
 import { printable } from '../../io/text.js';
 
 const CARRIERS = {
@@ -16,7 +16,6 @@ const CARRIERS = {
 const INLINE_ONLY: Readonly<Record<string, readonly MediaPart['kind'][]>> = {
   ollama: ['image'],
   'openai-responses': ['audio'],
-  'openai-transcriptions': ['audio'],
 };
 
 function kindsIn({
@@ -35,6 +34,18 @@ export function sendsMedia({ workload }: Pick<Plan, 'workload'>): boolean {
   return workload.parts.some((part) => kindsIn(part).length > 0);
 }
 
+/** The kinds of a dataset's media that the back end cannot send, so that its rows go without them. */
+export function uncarriedKinds(
+  { kinds, remoteKinds }: DatasetMedia,
+  { target }: Plan,
+  { carries = [] }: Backend,
+): MediaPart['kind'][] {
+  const inlineOnly = INLINE_ONLY[target.backend] ?? [];
+  return kinds.filter(
+    (kind) => !carries.includes(kind) || (inlineOnly.includes(kind) && remoteKinds.includes(kind)),
+  );
+}
+
 function notCarried({ target }: Plan, what: string, fix: string): UserError {
   const problem = `The back end ${printable(target.backend)} cannot send ${what}.`;
   return userError('media-not-carried', { problem, fix });
@@ -43,17 +54,14 @@ function notCarried({ target }: Plan, what: string, fix: string): UserError {
 function checkEntry(plan: Plan, part: WorkloadEntry, { carries = [] }: Backend): void {
   const [kind, flag] = kindsIn(part).find(([it]) => !carries.includes(it)) ?? [];
   if (kind !== undefined) {
-    const skip = flag === '--dataset' ? ' --no-dataset-media sends the text alone.' : '';
-    const fix = `Use --backend ${CARRIERS[kind]}, or a template or module that sends it.${skip}`;
+    const fix = `Use --backend ${CARRIERS[kind]}, or a template or module that sends it.`;
     throw notCarried(plan, `the ${kind} input of ${flag}`, fix);
   }
 
-  const inlineOnly = INLINE_ONLY[plan.target.backend] ?? [];
-  const remote = part.dataset?.media?.remoteKinds.find((it) => inlineOnly.includes(it));
-  if (remote !== undefined) {
+  if (isTranscription(plan.target) && part.dataset?.media?.remoteKinds.includes('audio')) {
     const fix =
       'loadgen downloads nothing. Save the files beside the dataset, and give their paths.';
-    throw notCarried(plan, `the dataset's ${remote} URLs`, fix);
+    throw notCarried(plan, "the dataset's audio URLs", fix);
   }
   if (isTranscription(plan.target) && kindsIn(part).length !== 1) {
     const fix = 'Give either --audio-seconds, or a dataset with an "audio" column.';
@@ -61,7 +69,7 @@ function checkEntry(plan: Plan, part: WorkloadEntry, { carries = [] }: Backend):
   }
 }
 
-/** Refuses a prepared workload with media that the back end would leave out. */
+/** Refuses media that a flag asks for and the back end would leave out, and unusable clips. */
 export function checkMediaCarried(plan: Plan, backend: Backend): void {
   for (const part of plan.workload.parts) checkEntry(plan, part, backend);
 }

@@ -9,6 +9,7 @@ import type { MediaPart, Message } from '../../core/turn.js';
 import type { DatasetMedia, DatasetSpec } from '../../core/workload.js';
 import type { Row } from '../dataset/row.js';
 import { BadRow, type ByteRange } from '../dataset/table.js';
+import type { UnsentKind } from '../dataset/unsent.js';
 
 export type MediaFile = readonly [path: string, kind: MediaPart['kind'], line: number];
 
@@ -37,14 +38,24 @@ function spellingOnDisk(folder: string, path: string): string {
   return spellings.find((spelling) => existsSync(resolve(folder, spelling))) ?? path;
 }
 
-function textOnly(row: Row): Row {
-  if (row.messages.some(({ media, content }) => media && !/\S/.test(content))) {
-    throw new BadRow('it has a message of media alone, and --no-dataset-media leaves that empty');
-  }
-  const parts = row.messages.flatMap(({ media }) => media ?? []);
-  const skipped = parts.map(({ kind }) => ({ kind: 'mediaSkipped' as const, name: kind }));
-  const messages = row.messages.map(({ media, ...message }) => message);
-  return { ...row, messages, unsent: [...row.unsent, ...skipped] };
+/** The row without the media that is not sent, which it then names. */
+function withSentMedia(row: Row, { skipsMedia, uncarriedMedia = [] }: DatasetSpec): Row {
+  const isSent = ({ kind }: MediaPart): boolean => !skipsMedia && !uncarriedMedia.includes(kind);
+  const left = row.messages.flatMap(({ media }) => media ?? []).filter((part) => !isSent(part));
+  if (left.length === 0) return row;
+
+  const messages = row.messages.map(({ media, ...message }) => {
+    const sent = media?.filter(isSent) ?? [];
+    if (sent.length > 0) return { ...message, media: sent };
+    if (media === undefined || /\S/.test(message.content)) return message;
+    const cause = skipsMedia
+      ? '--no-dataset-media leaves that empty'
+      : 'the back end cannot send it';
+    throw new BadRow(`it has a message of media alone, and ${cause}`);
+  });
+  const kind: UnsentKind = skipsMedia ? 'mediaSkipped' : 'mediaUncarried';
+  const unsent = left.map((part) => ({ kind, name: part.kind }));
+  return { ...row, messages, unsent: [...row.unsent, ...unsent] };
 }
 
 export class MediaIndexer {
@@ -63,8 +74,8 @@ export class MediaIndexer {
   }
 
   /** The row as the index holds it. */
-  add(row: Row, line: number): Row {
-    if (this.dataset.skipsMedia) return textOnly(row);
+  add(given: Row, line: number): Row {
+    const row = withSentMedia(given, this.dataset);
     return { ...row, messages: mapMedia(row.messages, (part) => this.addPart(part, line)) };
   }
 
