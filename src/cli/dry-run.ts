@@ -26,7 +26,8 @@ import { type Preview, previewWorkload, type Spread } from '../workload/preview.
 const DRY_RUN_FORMAT = 1;
 const SHOWN_CHARACTERS = 160;
 const SHOWN_ITEMS = 8;
-const BATCH_FIELD = /^(inputs?|documents|texts|passages|text_2)$/;
+const SHOWN_TOOLS = 2;
+const LONG_LIST = /^(inputs?|documents|texts|passages|text_2|tools)$/;
 const SHOWN_NAMES = 12;
 
 interface SampleRequest {
@@ -74,8 +75,9 @@ async function sampleRequest(run: Plan, runSecrets: Secrets): Promise<SampleRequ
 }
 
 function shortened(key: string, value: unknown): unknown {
-  if (Array.isArray(value) && value.length > SHOWN_ITEMS && BATCH_FIELD.test(key)) {
-    return [...value.slice(0, SHOWN_ITEMS), `and ${formatNumber(value.length - SHOWN_ITEMS)} more`];
+  const shown = key === 'tools' ? SHOWN_TOOLS : SHOWN_ITEMS;
+  if (Array.isArray(value) && value.length > shown && LONG_LIST.test(key)) {
+    return [...value.slice(0, shown), `and ${formatNumber(value.length - shown)} more`];
   }
   if (typeof value !== 'string' || value.length <= SHOWN_CHARACTERS) return value;
   return `${printable(value, SHOWN_CHARACTERS)} (${counted(value.length, 'character')})`;

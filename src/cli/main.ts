@@ -12,6 +12,7 @@ const COMMANDS: Readonly<Record<string, string>> = {
   run: 'Send load and write a run folder (the default)',
   check: 'Examine a server and the settings of a run, without sending load',
   sim: 'Start a simulated inference server',
+  preset: 'List the packaged workloads, or print one as a config file',
   calibrate: "Measure this host's timing error and the load that it can time",
   report: "Print a run's summary, even after a crash, and write its HTML",
   export: 'Print one row for each request of a run',

@@ -6,7 +6,6 @@ import type { Plan, Secrets } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 import type { Progress } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
-import { modelNamesOf } from '../core/tenant.js';
 import { runShard } from '../engine/run-shard.js';
 import { formatMs } from '../io/text.js';
 import { waitUntil } from '../io/wait.js';
@@ -92,7 +91,7 @@ export class ShardRunner {
       const assignment = await this.fetchAssignment();
       let { plan } = assignment;
       if (assignment.needsSimulator) {
-        simulator = await startSimulatorFor(modelNamesOf(plan));
+        simulator = await startSimulatorFor(plan);
         const { endpoints } = readTarget({ url: simulator.url }).target;
         plan = { ...plan, target: { ...plan.target, endpoints } };
       }

@@ -120,6 +120,8 @@ export interface Load {
   readonly sessionCount?: number;
   /** Present when the sessions' users are paced: their requests per second, added up. */
   readonly userRate?: number;
+  /** The time over which the first `sessions` start. */
+  readonly sessionRampMs?: number;
   readonly requests: number | null;
   readonly durationMs: number | null;
   readonly warmupMs: number;

@@ -122,6 +122,34 @@ export interface WorkloadIdentity {
   readonly headerNames: readonly string[];
 }
 
+/** Synthetic agents. A task is a message from the user, rounds of tool calls, and an answer. */
+export interface AgentSpec {
+  readonly tools: number;
+  /** The length of each tool's description. */
+  readonly toolTokens: Distribution;
+  readonly rounds: Distribution;
+  /** The calls of one round, and the result and duration of each. */
+  readonly calls: Distribution;
+  readonly resultTokens: Distribution;
+  readonly delayMs: Distribution;
+  /** `share` is of the rounds, and `depth` counts levels below the main agent. */
+  readonly subagents: {
+    readonly count: Distribution;
+    readonly share: number;
+    readonly depth: number;
+  } | null;
+  /** The context length that starts it, and the length of the summary. */
+  readonly compaction: { readonly at: Distribution; readonly to: Distribution } | null;
+}
+
+/** The tokens of an agent's tool definitions, and those that a call or a result adds to a message. */
+export interface ToolLengths {
+  readonly definitions: number;
+  readonly firstCall: number;
+  readonly laterCall: number;
+  readonly result: number;
+}
+
 /** One kind of traffic. A run has one, or a weighted mix of several. */
 export interface WorkloadEntry {
   /** Null unless it is in a mix. */
@@ -163,6 +191,9 @@ export interface WorkloadEntry {
   readonly identity?: WorkloadIdentity;
   /** Judged on its own requests. Absent without any. */
   readonly slos?: readonly Slo[];
+  readonly agent?: AgentSpec;
+  /** Present once an agent's workload is prepared with a tokenizer. */
+  readonly toolLengths?: ToolLengths;
 }
 
 export type ModelChoice =

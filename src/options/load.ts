@@ -92,9 +92,23 @@ function refuseConflicts(options: LoadOptions, load: Load): void {
   }
 }
 
+function checkSessionRamp({ sessionRampMs, sessions, userRate, warmupMs, durationMs }: Load): void {
+  if (sessionRampMs === undefined) return;
+  if (sessions === undefined) {
+    throw conflict('--session-ramp needs the number of sessions.', 'Add --sessions.');
+  }
+  if (userRate !== undefined || warmupMs > 0) {
+    const other = userRate === undefined ? '--warmup' : '--user-rate';
+    throw conflict(`--session-ramp and ${other} each say how sessions begin.`, 'Keep one of them.');
+  }
+  if (durationMs !== null && sessionRampMs >= durationMs) {
+    throw conflict('The run would end before --session-ramp does.', 'Raise --duration.');
+  }
+}
+
 /** `isTimed` is true when a trace gives the arrival times. */
 export function loadOf(options: LoadOptions, isTimed: boolean): Load {
-  const { requests, duration, sessions, sessionCount, userRate } = options;
+  const { requests, duration, sessions, sessionCount, userRate, sessionRamp } = options;
   const rate = options.rate ?? options.conversationRate;
   const stages = stagesOf(options);
   const isOpen = rate !== null || stages.some((stage) => stage.rate !== null);
@@ -118,6 +132,7 @@ export function loadOf(options: LoadOptions, isTimed: boolean): Load {
     ...(sessions !== null && { sessions }),
     ...(sessionCount !== null && { sessionCount }),
     ...(userRate !== null && { userRate }),
+    ...(sessionRamp !== null && { sessionRampMs: sessionRamp }),
     requests,
     durationMs: durationMs ?? (isCounted ? null : DEFAULT_DURATION_MS),
     warmupMs: options.warmup,
@@ -126,5 +141,6 @@ export function loadOf(options: LoadOptions, isTimed: boolean): Load {
     maxErrorRate: options.maxErrorRate,
   };
   refuseConflicts(options, load);
+  checkSessionRamp(load);
   return load;
 }

@@ -2,6 +2,7 @@
 import { userError } from '../core/errors.js';
 import type { DatasetSpec, SessionFormat, WorkloadEntry } from '../core/workload.js';
 import { SESSION_FORMATS } from '../workload/replay/formats.js';
+import { describesAgent } from './agent.js';
 import { isGiven, type ParsedOptions } from './parse.js';
 
 /** With `--no-multi-turn`, rows that are whole requests are read as an ordinary dataset. */
@@ -26,11 +27,12 @@ export function recordedSessionsOf(
     : { sessions: format, blockTokens };
 }
 
-/** Recorded tool results answer the recorded replies, so those are the default where a file has them. */
+/** Scripted tool results answer scripted replies, so those are the default where there are both. */
 export function historyOf(
   options: ParsedOptions,
   dataset: DatasetSpec | null,
 ): WorkloadEntry['history'] {
+  if (describesAgent(options.given) && !isGiven(options.given, 'history')) return 'scripted';
   if (dataset?.sessions === undefined) return options.history;
   const { name, replies } = SESSION_FORMATS[dataset.sessions];
   if (!isGiven(options.given, 'history')) return replies === 'live' ? 'live' : 'scripted';

@@ -24,6 +24,8 @@ import {
   readTimerMs,
 } from '../io/values.js';
 import { MAX_TOKENS, MAX_TURNS } from '../workload/sessions/script.js';
+import { SESSION_LIMITS } from '../workload/sessions/validate.js';
+import { AGENT_LIMITS } from '../workload/synthetic/toolset.js';
 import {
   readBurstiness,
   readCap,
@@ -51,6 +53,7 @@ import {
 import { readProxy } from './parsers/urls.js';
 import {
   countsUpTo,
+  PRESET_NAMES,
   readDatasetFilter,
   readDatasetPath,
   readMix,
@@ -273,6 +276,11 @@ export const LOAD_OPTIONS = {
     parse: readRate,
     axisRank: 17,
   },
+  sessionRamp: {
+    usage: '--session-ramp <duration>',
+    help: 'start the first --sessions evenly over this time, and not all at once',
+    parse: readDurationMs,
+  },
   sessionCount: {
     usage: '--session-count <n>',
     help: 'start this many sessions, and let them finish; implies --multi-turn',
@@ -328,6 +336,13 @@ export const LOAD_OPTIONS = {
 } as const satisfies OptionTable<RunOption>;
 
 const PROMPT_OPTIONS = {
+  preset: {
+    usage: '--preset <name>',
+    help: `a packaged workload, which other flags override: ${PRESET_NAMES.join(', ')}; "loadgen preset" prints them`,
+    type: 'text',
+    parse: oneOf(PRESET_NAMES),
+    perWorkload: true,
+  },
   inputTokens: {
     usage: '--input-tokens <length>',
     help: 'tokens of text per prompt: N, uniform:LEAST:MOST, normal:MEAN:SD or lognormal:MEAN:SD (default: 512)',
@@ -540,6 +555,96 @@ const CONVERSATION_OPTIONS = {
     type: 'text',
     parse: readSessionHeader,
     perWorkload: true,
+  },
+} as const satisfies OptionTable<RunOption>;
+
+/** Any of these makes a workload one of agents. */
+export const AGENT_OPTIONS = {
+  tools: {
+    usage: '--tools <n>',
+    help: 'tool definitions in each request; any flag of this group makes sessions synthetic agents',
+    parse: integerIn(1, AGENT_LIMITS.tools),
+    default: 8,
+    perWorkload: true,
+    axisRank: 7.1,
+  },
+  toolTokens: {
+    usage: '--tool-tokens <length>',
+    help: "the length of each tool's description",
+    parse: countsUpTo(AGENT_LIMITS.toolTokens),
+    default: 100,
+    perWorkload: true,
+    axisRank: 7.1,
+  },
+  toolRounds: {
+    usage: '--tool-rounds <count>',
+    help: 'rounds of tool calls before each answer, in the forms of a length',
+    parse: countsUpTo(AGENT_LIMITS.rounds, 0),
+    default: 4,
+    perWorkload: true,
+    axisRank: 7.2,
+  },
+  toolCalls: {
+    usage: '--tool-calls <count>',
+    help: 'parallel calls in a round',
+    parse: countsUpTo(AGENT_LIMITS.calls),
+    default: 1,
+    perWorkload: true,
+    axisRank: 7.3,
+  },
+  toolResultTokens: {
+    usage: '--tool-result-tokens <length>',
+    help: "the length of each call's result",
+    parse: countsUpTo(MAX_TOKENS),
+    default: 500,
+    perWorkload: true,
+    axisRank: 7.4,
+  },
+  toolDelay: {
+    usage: '--tool-delay <duration>',
+    help: 'how long each call takes, in the forms of --think-time',
+    parse: readThinkTime,
+    default: '1s',
+    perWorkload: true,
+    axisRank: 7.5,
+  },
+  subagents: {
+    usage: '--subagents <count>',
+    help: 'parallel sub-agents in a round that starts any (default: none)',
+    parse: countsUpTo(AGENT_LIMITS.calls, 0),
+    perWorkload: true,
+    axisRank: 7.6,
+  },
+  subagentShare: {
+    usage: '--subagent-share <share>',
+    help: 'the share of rounds that start sub-agents',
+    parse: readShare,
+    default: '10%',
+    perWorkload: true,
+    axisRank: 7.7,
+  },
+  subagentDepth: {
+    usage: '--subagent-depth <n>',
+    help: 'levels of sub-agents below the main agent',
+    parse: integerIn(1, SESSION_LIMITS.depth),
+    default: 1,
+    perWorkload: true,
+    axisRank: 7.7,
+  },
+  compactAt: {
+    usage: '--compact-at <length>',
+    help: "replace an agent's history with a summary when its context is this long (default: never)",
+    parse: countsUpTo(MAX_TOKENS),
+    perWorkload: true,
+    axisRank: 7.8,
+  },
+  compactTo: {
+    usage: '--compact-to <length>',
+    help: 'the length of that summary',
+    parse: countsUpTo(MAX_TOKENS),
+    default: 2000,
+    perWorkload: true,
+    axisRank: 7.9,
   },
 } as const satisfies OptionTable<RunOption>;
 
@@ -781,6 +886,7 @@ export const OPTION_GROUPS = {
   Prompts: PROMPT_OPTIONS,
   'Images and audio': MEDIA_OPTIONS,
   Conversations: CONVERSATION_OPTIONS,
+  Agents: AGENT_OPTIONS,
   'Datasets and traces': DATASET_OPTIONS,
   Results: RESULT_OPTIONS,
   Control: CONTROL_OPTIONS,
@@ -792,6 +898,7 @@ export const RUN_OPTIONS = {
   ...PROMPT_OPTIONS,
   ...MEDIA_OPTIONS,
   ...CONVERSATION_OPTIONS,
+  ...AGENT_OPTIONS,
   ...DATASET_OPTIONS,
   ...RESULT_OPTIONS,
   ...CONTROL_OPTIONS,

@@ -8,6 +8,7 @@ import { sumBy } from '../results/stats/statistics.js';
 import { fixed, meanOf } from '../workload/distribution.js';
 import { DEFAULT_INPUT_TOKENS, DEFAULT_OUTPUT_TOKENS } from '../workload/sessions/script.js';
 import { resolveTokenizer } from '../workload/tokenizer/reference.js';
+import { agentOf } from './agent.js';
 import { type BackendNeeds, requireColumns } from './backend-needs.js';
 import { batchOf } from './batch.js';
 import { syntheticMediaOf } from './media.js';
@@ -19,6 +20,7 @@ import {
   type RunOptions,
   refuseUnused,
 } from './parse.js';
+import { withPreset } from './presets.js';
 import { historyOf, recordedSessionsOf } from './recorded-sessions.js';
 import { tenantOf } from './tenants.js';
 
@@ -101,9 +103,11 @@ function openingOf(options: ParsedOptions): Partial<WorkloadEntry> {
 
 /** One kind of traffic: a run's only workload, or an entry of its mix. */
 async function workloadEntryOf(
-  options: ParsedOptions,
+  typed: ParsedOptions,
   needs: BackendNeeds,
 ): Promise<Omit<WorkloadEntry, 'name' | 'weight'>> {
+  const options = await withPreset(typed, needs);
+  const agent = agentOf(options, needs, options.turns ?? fixed(DEFAULT_TURNS));
   const { prefixTokens: tokens, prefixCount: count, prefixShare: share } = options;
   if (tokens === null) refuseUnused(options, ['prefixCount', 'prefixShare'], '--prefix-tokens');
   const dataset = await datasetOf(options, needs);
@@ -111,13 +115,14 @@ async function workloadEntryOf(
   requireColumns(needs, dataset, batch);
   const isSynthetic = dataset === null || options.inputTokens !== null;
   const isMultiTurn =
-    options.multiTurn ?? (dataset?.sessions !== undefined || impliesTurns(options));
+    options.multiTurn ??
+    (dataset?.sessions !== undefined || agent !== undefined || impliesTurns(options));
   const defaultTurns = isSynthetic ? fixed(DEFAULT_TURNS) : null;
   const turns = isMultiTurn ? (options.turns ?? defaultTurns) : fixed(1);
   return {
     input: options.inputTokens ?? (dataset === null ? fixed(DEFAULT_INPUT_TOKENS) : null),
     output: options.outputTokens ?? (isSynthetic ? fixed(DEFAULT_OUTPUT_TOKENS) : null),
-    multiTurn: turns === null || turns.kind !== 'fixed' || turns.mean > 1,
+    multiTurn: agent !== undefined || turns === null || turns.kind !== 'fixed' || turns.mean > 1,
     turns,
     thinkMs: options.thinkTime,
     ...(options.maxPause !== null && { maxPauseMs: options.maxPause }),
@@ -132,6 +137,7 @@ async function workloadEntryOf(
     dataset,
     ...syntheticMediaOf(options),
     ...(batch && { batch }),
+    ...(agent && { agent }),
   };
 }
 
@@ -141,8 +147,10 @@ async function readEntry(
   needs: BackendNeeds,
 ): Promise<WorkloadEntry> {
   const { name, weight = 1, own } = entry;
-  // The run's --input-tokens is meant for its synthetic workloads, and not for a dataset.
-  const inherited = own.dataset ? { ...defaults, inputTokens: undefined } : defaults;
+  // The run's --input-tokens and --preset are meant for its synthetic workloads, not for a dataset.
+  const inherited = own.dataset
+    ? { ...defaults, inputTokens: undefined, preset: undefined }
+    : defaults;
   try {
     const options = parseRunOptions({ ...inherited, ...own });
     return {

@@ -39,6 +39,7 @@ export function describeLoad(load: Load): string {
     describePace(load),
     load.maxConcurrency !== null && `at most ${formatNumber(load.maxConcurrency)} open`,
     ends.length > 0 && `for ${ends.join(' or ')}`,
+    load.sessionRampMs && `with a ramp of ${formatMs(load.sessionRampMs)}`,
     load.warmupMs > 0 && `after a warm-up of ${formatMs(load.warmupMs)}`,
   ]
     .filter(Boolean)
@@ -64,21 +65,39 @@ function describeMedia({ images, audio, batch }: WorkloadEntry): (string | undef
   ];
 }
 
+function describeTurns(turns: Distribution): string {
+  return turns.kind === 'fixed' ? counted(turns.mean, 'turn') : `${describeAmount(turns)} turns`;
+}
+
+function describeAgent({ agent }: WorkloadEntry): string[] {
+  if (agent === undefined) return [];
+  const { tools, rounds, resultTokens, delayMs, subagents, compaction } = agent;
+  return [
+    counted(tools, 'tool'),
+    `${describeAmount(rounds)} tool rounds a turn`,
+    `results of ${describeAmount(resultTokens)} tokens after ${describeAmount(delayMs)} ms`,
+    subagents &&
+      `${describeAmount(subagents.count)} sub-agents in ${formatShare(subagents.share)} of rounds`,
+    compaction && `compaction at ${describeAmount(compaction.at)} tokens`,
+  ].filter((phrase) => phrase !== null);
+}
+
 function describePart(part: WorkloadEntry, target: Plan['target']): string {
   const { dataset, input, output, turns, multiTurn, prefix, systemTokens } = part;
   // A transcription's lengths are placeholders, and are not sent.
   const hasLengths = !isTranscription(target);
   return [
-    dataset === null ? 'synthetic' : basename(dataset.path),
+    dataset === null ? `synthetic${part.agent ? ' agents' : ''}` : basename(dataset.path),
     hasLengths && input !== null && `${describeAmount(input)} tokens in`,
     hasLengths &&
       output !== null &&
       generatesText(target) &&
       `${describeAmount(output)} tokens out`,
-    multiTurn && (turns === null ? 'whole conversations' : `${describeAmount(turns)} turns`),
+    multiTurn && (turns === null ? 'whole conversations' : describeTurns(turns)),
     prefix !== null &&
       `a shared prefix of ${counted(prefix.tokens, 'token')} in ${formatShare(prefix.share)}`,
     systemTokens && `a system prompt of ${counted(systemTokens, 'token')}`,
+    ...describeAgent(part),
     ...describeMedia(part),
   ]
     .filter(Boolean)

@@ -5,7 +5,6 @@ import { epochToClockUs, nowUs } from '../core/clock.js';
 import { userError } from '../core/errors.js';
 import type { Finding, Notifier } from '../core/finding.js';
 import type { Plan, Secrets } from '../core/plan.js';
-import { modelNamesOf } from '../core/tenant.js';
 import { shareOf } from '../engine/schedule/shards.js';
 import type { HostSettings } from '../engine/scheduler.js';
 import { checkWorkers, usefulWorkers } from '../engine/worker-count.js';
@@ -190,7 +189,7 @@ export async function prepareRun(
     notifier.note(`Load goes through the proxy ${proxy}, whose delay is in every figure.`);
   preparation.onValidated?.(host);
 
-  const simulator = isSimulated && !offline ? await startSimulatorFor(modelNamesOf(draft)) : null;
+  const simulator = isSimulated && !offline ? await startSimulatorFor(draft) : null;
   const close = async (): Promise<void> => simulator?.stop();
   try {
     let plan = draft;

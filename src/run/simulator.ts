@@ -1,7 +1,10 @@
 import { conflict, userError } from '../core/errors.js';
+import type { Plan } from '../core/plan.js';
+import { modelNamesOf } from '../core/tenant.js';
 import { mixEntries } from '../options/mix-entries.js';
 import { isGiven, type ParsedOptions } from '../options/parse.js';
 
+const AGENT_CONTEXT = 1_000_000;
 const SIMULATED_BACKENDS = [
   'openai-chat',
   'openai-completions',
@@ -38,10 +41,18 @@ export function usesSimulator(options: ParsedOptions): boolean {
   return true;
 }
 
-/** Starts a simulator that serves these models. */
+/** The flags of a simulator that serves the plan's models, and has room for any agents. */
+export function simulatorFlags(plan: Plan): string[] {
+  const hasAgents = plan.workload.parts.some((part) => part.agent !== undefined);
+  return [
+    ...modelNamesOf(plan).map((name) => `--model=${name}`),
+    ...(hasAgents ? [`--context=${AGENT_CONTEXT}`] : []),
+  ];
+}
+
 export async function startSimulatorFor(
-  models: readonly string[],
+  plan: Plan,
 ): Promise<{ url: string; stop(): Promise<void> }> {
   const { startSimulator } = await import('../sim/launch.js');
-  return startSimulator(models.map((name) => `--model=${name}`));
+  return startSimulator(simulatorFlags(plan));
 }

@@ -10,12 +10,12 @@ import type { Plan } from '../core/plan.js';
 import { deriveSeed } from '../core/random.js';
 import type { Progress } from '../core/runner.js';
 import type { Summary } from '../core/summary.js';
-import { mixEntries } from '../options/mix-entries.js';
+import { makePlan } from '../options/make-plan.js';
 import { parseRunOptions, type RunOptions } from '../options/parse.js';
 import { SERVER_OPTIONS } from '../options/table.js';
 import { type FinishedRun, readPlan, readSummary } from '../results/store/run-folder.js';
 import type { PreparedRun } from '../run/prepare.js';
-import { startSimulatorFor, usesSimulator } from '../run/simulator.js';
+import { simulatorFlags, startSimulatorFor, usesSimulator } from '../run/simulator.js';
 import type { Checkpoint } from './checkpoint.js';
 import { countSetAside, numberedName, setAside } from './checkpoint.js';
 import type { StudyContext, StudyPosition } from './context.js';
@@ -127,7 +127,7 @@ function withoutRepeats(notifier: Notifier): Notifier {
 export class Trials {
   private readonly notifier: Notifier;
   private readonly preflightPlans = new Map<string, Plan>();
-  private simulator: { models: string; url: string; stop(): Promise<void> } | null = null;
+  private simulator: { flags: string; url: string; stop(): Promise<void> } | null = null;
   private hasRunTrial = false;
   private mayBeBusy = false;
 
@@ -196,17 +196,15 @@ export class Trials {
     return null;
   }
 
-  /** One built-in simulator serves all the trials that ask for the same models. */
+  /** One built-in simulator serves all the trials that need the same flags. */
   private async withSimulator(options: RunOptions): Promise<RunOptions> {
     const parsed = parseRunOptions(options);
     if (!usesSimulator(parsed) || !this.context.runner.reachesServer) return options;
-    const entries = [options, ...mixEntries(options).map(({ own }) => own)];
-    const served = entries.flatMap(({ model }) => parseRunOptions({ model }).model);
-    const names = [...new Set(served.map(({ name }) => name))];
-    const models = names.join();
-    if (this.simulator?.models !== models) {
+    const { plan } = await makePlan(options);
+    const flags = simulatorFlags(plan).join();
+    if (this.simulator?.flags !== flags) {
       await this.simulator?.stop();
-      this.simulator = { models, ...(await startSimulatorFor(names)) };
+      this.simulator = { flags, ...(await startSimulatorFor(plan)) };
     }
     return { ...options, simulate: undefined, url: this.simulator.url };
   }

@@ -23,7 +23,7 @@ export function relocateWorkload(spec: WorkloadSpec, map: (path: string) => stri
  * and whatever `prepareWorkload` derives from the seed, load or server.
  */
 export function workloadIdentity(spec: WorkloadSpec): unknown {
-  const parts = spec.parts.map(({ dataset, ...part }) => {
+  const parts = spec.parts.map(({ dataset, toolLengths, ...part }) => {
     if (dataset === null) return { ...part, dataset };
     const { path, taken, digest, media, task, ...reading } = dataset;
     return { ...part, dataset: { ...reading, content: digest ?? path } };

@@ -10,10 +10,14 @@ import { type ContextBudget, contextBudget, type FitCount, hasLimit } from './fi
 import type { ScriptSource } from './sessions/script.js';
 import { drawnSource } from './sessions/sources.js';
 import { countSyntheticFit } from './synthetic/source.js';
+import { countToolLengths, toolsetOf } from './synthetic/toolset.js';
 import type { Sizer } from './tokenizer/sizer.js';
 
 /** If fewer prompts than this fit, the remainder no longer represents the requested workload. */
 const MIN_FITTING_SHARE = 0.02;
+
+const AGENT_FIX =
+  'Give a --compact-at that leaves room for a summary, or end such sessions early with --too-long drop.';
 
 interface FitSubject {
   /** Such as `prompts` or `prompts of "chat"`. */
@@ -24,6 +28,7 @@ interface FitSubject {
   readonly isDrawn: boolean;
   /** Whether one conversation was counted because all have the same shape. */
   readonly isSample: boolean;
+  readonly isAgent?: boolean;
 }
 
 /** Names the limit that prompts are over. The input's comes first, since less output cannot meet it. */
@@ -67,7 +72,8 @@ function reportFit(
 
   if (budget.tooLong === 'refuse') {
     const choices = isAll ? '--too-long cut' : '--too-long drop or --too-long cut';
-    const fix = subject.isDrawn ? `Lower ${shorten}, or add ${choices}.` : `Add ${choices}.`;
+    const drawnFix = subject.isAgent ? AGENT_FIX : `Lower ${shorten}, or add ${choices}.`;
+    const fix = subject.isDrawn ? drawnFix : `Add ${choices}.`;
     throw userError('prompts-too-long', { problem: `${problem}.`, evidence, fix });
   }
   const kept = count.requests - count.dropped;
@@ -113,7 +119,8 @@ function nounOf(part: WorkloadEntry): string {
 }
 
 /** Whether every conversation has the same shape. */
-function isUniform({ input, output, turns, prefix }: WorkloadEntry): boolean {
+function isUniform({ input, output, turns, prefix, agent }: WorkloadEntry): boolean {
+  if (agent !== undefined) return false;
   const areFixed = [input, output, turns].every((it) => it === null || it.kind === 'fixed');
   return input !== null && areFixed && (prefix === null || prefix.share === 1);
 }
@@ -126,11 +133,23 @@ function poolSize(part: WorkloadEntry, source: ScriptSource): PreparedEntry['dis
   return { conversations: part.pool, requests: Math.round((turns * part.pool) / sample) };
 }
 
-async function prepareSynthetic(
+/** Tools are counted once, here, so that no worker loads a tokenizer. */
+async function withToolLengths(
   part: WorkloadEntry,
+  seed: number,
+  sizer: Sizer | null,
+): Promise<WorkloadEntry> {
+  if (part.agent === undefined || sizer === null) return part;
+  const { message } = toolsetOf(part, part.agent, seed);
+  return { ...part, toolLengths: countToolLengths(message, await sizer.messageCounter()) };
+}
+
+async function prepareSynthetic(
+  given: WorkloadEntry,
   demand: Demand,
   { plan, sizer, notifier }: PrepareContext,
 ): Promise<PreparedEntry> {
+  const part = await withToolLengths(given, plan.seed, sizer);
   const budget = contextBudget(plan, part);
   if (hasLimit(budget)) {
     const requests = Math.min(demand.requests, demand.conversations);
@@ -138,7 +157,8 @@ async function prepareSynthetic(
     const draws = isUniform(part) ? 1 : Math.min(prompts, MAX_SAMPLE_DRAWS);
     const count = countSyntheticFit(part, plan.seed, budget, draws);
     const subject = { noun: nounOf(part), isCounted: sizer !== null, isDrawn: true };
-    reportFit(count, budget, { ...subject, isSample: isUniform(part) }, notifier);
+    const isAgent = part.agent !== undefined;
+    reportFit(count, budget, { ...subject, isSample: isUniform(part), isAgent }, notifier);
   }
   const source = await drawnSource(plan, part, sizer);
   const distinct = poolSize(part, source);

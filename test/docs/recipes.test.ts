@@ -1,7 +1,9 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { chartsIn } from '../support/charts.js';
+import { scratch } from '../support/cli.js';
 import { mockServer, sendStream } from '../support/mock-server.js';
 import { INSTANT, startSim } from '../support/sim.js';
 import { RECIPES, runRecipe } from './run-recipe.js';
@@ -112,4 +114,61 @@ test("an autoscaler's recovery is timed", async () => {
   expect(breach.end_stage).toBe('step');
   expect(breach.end_into_stage_s).toBeCloseTo(breach.to_s - 0.5);
   expect(stdout).toMatch(/^ +Broken for /m);
+});
+
+test('two routers are compared by the agents that they can serve', async () => {
+  const [scattered, sticky] = await Promise.all(
+    ['round-robin', 'prefix-hash'].map((router) =>
+      startSim([...INSTANT, '--replicas', 4, '--context', 131072, '--router', router]),
+    ),
+  );
+  const small =
+    '--sessions 3 --duration 0.5 --workers 1 --seed 1 --system-tokens 20 --tools 1 --tool-tokens 5' +
+    ' --turns 1 --tool-rounds 5 --output-tokens 2 --tool-result-tokens 100 --max-pause 10ms';
+  const title = 'How many agents fit, and what does prefix-aware routing gain?';
+  const { code, stdout, stderr, read, readJson } = await runRecipe(title, {
+    'loadgen sim': ':',
+    'localhost:8001': scattered.url,
+    'localhost:8002': sticky.url,
+    'ttft.p90=1s': `ttft.p50=60s ${small}`,
+  });
+  expect(code, stderr).toBe(0);
+
+  const result = readJson('sticky', 'result.json');
+  expect(result).toMatchObject({
+    capacity_sessions: 3,
+    capacity_sessions_per_gpu: 0.75,
+    capacity_concurrency: null,
+  });
+  const { folder, figures } = result.trials.at(-1);
+  expect(figures.error_share).toBe(0);
+  expect(read('sticky', folder, 'plan.json')).toMatch(/"sessionRampMs".*"sessionStart"/s);
+  expect(chartsIn(read('sticky', 'report.html'))[0].marks[0].label).toContain('3 sessions');
+  expect(stdout).toContain('0.75 sessions per GPU');
+  expect(stdout).toMatch(/sessions +interval +sessions\/GPU/);
+
+  const [fewHits, manyHits] = (await Promise.all([scattered.stats(), sticky.stats()])).map(
+    (stats) => stats.cached_tokens / stats.input_tokens,
+  );
+  expect(manyHits).toBeGreaterThan(fewHits);
+});
+
+test('recorded agents are replayed', async () => {
+  const [sim, cwd] = [await startSim(INSTANT), scratch()];
+  const requests = [1, 2, 3, 4].map((blocks) => ({
+    ...{ t: blocks * 600, type: 's', model: 'm', in: blocks * 64, out: 2 },
+    hash_ids: [1, 2, 3, 4].slice(0, blocks),
+  }));
+  writeFileSync(join(cwd, 'traces'), JSON.stringify({ id: 'a', block_size: 64, requests }));
+  const shorter = {
+    'localhost:8000': sim.url,
+    '50 --session-ramp 2m --duration 30m': '1 --session-ramp 10ms --session-count 2 --workers 1',
+    '10s': '10ms',
+  };
+  const { code, stderr, readJson } = await runRecipe('Replay recorded agents', shorter, cwd);
+  expect(code, stderr).toBe(0);
+
+  const { sessions, requests: counts } = readJson('replay', 'summary.json');
+  expect(sessions.completed).toBe(2);
+  expect(counts.succeeded).toBeOneOf([6, 7]);
 });

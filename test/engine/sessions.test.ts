@@ -107,3 +107,18 @@ test('any graph keeps its order, both caps and its counts, whatever fails', () =
   );
   fc.assert(property, { seed: 11, numRuns: 150 });
 });
+
+test('a ramp starts the first sessions evenly, and their replacements at once', () => {
+  const options = { sessions: 3, sessionCount: 4, sessionRamp: '300ms' };
+  const { sent } = simulate(options, { serviceUs: 250_000, turns: () => 1 });
+  expect(sent.map(({ dueUs }) => dueUs / 1000)).toEqual([0, 100, 200, 250]);
+});
+
+test('a failure after the end of a loop of sessions leaves nothing unsent', () => {
+  const unsentAfter = (serviceUs) =>
+    simulate(
+      { sessions: 1, sessionCount: 1, duration: 1 },
+      { serviceUs, turns: () => 50, fails: () => true },
+    ).admission.unsent;
+  expect([unsentAfter(0.5e6), unsentAfter(2e6)]).toEqual([49, 0]);
+});

@@ -13,8 +13,9 @@ const OWN_FLAGS = [...CAPACITY_FLAGS, ...STUDY_FLAGS, ...CI_FLAGS, ...POD_RUNNER
 const DESCRIPTION = `Find the highest load that meets every SLO in steady state.
 
   loadgen capacity --url localhost:8000 --slo ttft.p99=500ms --slo errors=1%
+  loadgen capacity --url localhost:8000 --slo ttft.p95=5s --search sessions --preset coding-agent
 
-The search sets --rate and --requests itself. --duration is the length of an ordinary trial (default: 10s); those near the boundary run up to nine times as long. The same command resumes a search that was stopped.`;
+The search sets --rate and --requests itself. --duration is the length of an ordinary trial (default: 10s, or 60s for sessions); those near the boundary run up to nine times as long. The same command resumes a search that was stopped.`;
 
 export function command(): Command {
   const capacity = new Command().description(DESCRIPTION);

@@ -17,12 +17,12 @@ import { BadRows } from '../../workload/dataset/bad-rows.js';
 import { openDatasetFile } from '../../workload/dataset/bytes.js';
 import { detectContainer, openTable } from '../../workload/dataset/container.js';
 import { warnOfReading } from '../../workload/dataset/describe.js';
-import { estimateTokens } from '../../workload/dataset/entry.js';
 import { textTable } from '../../workload/dataset/json-table.js';
 import { asList } from '../../workload/dataset/messages.js';
 import { rowReader } from '../../workload/dataset/row-reader.js';
 import { shuffled } from '../../workload/dataset/shuffle.js';
 import { BadRow, badDataset } from '../../workload/dataset/table.js';
+import { estimateTokens } from '../../workload/sessions/script.js';
 import type { Tokenizer } from '../../workload/tokenizer/tokenizer.js';
 
 export interface PromptSample {

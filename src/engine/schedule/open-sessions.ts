@@ -42,14 +42,15 @@ export class OpenSessions {
     private readonly endUs: number,
   ) {
     const { load, shard } = schedule;
-    const { maxConversations, userRate } = load;
+    const { maxConversations, userRate, sessionRampMs } = load;
     this.gapUs = userRate && maxConversations ? (maxConversations * 1e6) / userRate : null;
     if (maxConversations === null) return;
 
     // Paced users start one after another, so that their requests are spread evenly.
     const firstFreeUs = (_: unknown, place: number): number => {
-      if (userRate === undefined) return -NEVER;
       const user = place * shard.count + shard.index;
+      if (sessionRampMs) return Math.round((user * sessionRampMs * 1000) / maxConversations);
+      if (userRate === undefined) return -NEVER;
       return Math.round((user * 1e6) / userRate) - load.warmupMs * 1000;
     };
     this.limit = shareOf(maxConversations, shard);
@@ -96,7 +97,10 @@ export class OpenSessions {
       for (const step of progress.succeed(turn, endUs)) this.enqueue(session, step, isStopped);
     } else {
       const skipped = progress.abandon(turn, endUs);
-      if (conversation >= 0) this.unsent += skipped;
+      // An agent has a long script left at any time, and none of it is owed after the loop's end.
+      const isLoopOver =
+        this.schedule.load.sessions !== undefined && (isStopped || endUs >= this.endUs);
+      if (conversation >= 0 && !isLoopOver) this.unsent += skipped;
     }
     if (!progress.isOver) return;
     this.open.delete(conversation);

@@ -15,6 +15,9 @@ import {
 } from '../../io/values.js';
 import { fixed } from '../../workload/distribution.js';
 
+export const PRESET_NAMES = ['chat', 'rag', 'summarize', 'coding-agent'] as const;
+export type PresetName = (typeof PRESET_NAMES)[number];
+
 const KINDS = ['fixed', 'uniform', 'normal', 'lognormal', 'exponential'] as const;
 
 const SPELLINGS = {

@@ -69,7 +69,7 @@ function settledWindow({ slices, sliceUs }: LoadProfile, fillUs: number, load: L
   const to = Math.max(0, slices.length - Math.ceil(lagUs / sliceUs));
   const loaded = slices.slice(0, to);
   const from = Math.max(
-    Math.ceil((fillUs - load.warmupMs * 1000) / sliceUs),
+    Math.ceil((fillUs + ((load.sessionRampMs ?? 0) - load.warmupMs) * 1000) / sliceUs),
     settlingSlice(loaded, 'firstOutputSumUs'),
     settlingSlice(loaded, 'endSumUs'),
   );

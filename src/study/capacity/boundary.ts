@@ -7,7 +7,7 @@ export const SEARCH_PHASES = ['bracket', 'narrow', 'confirm', 'settle'] as const
 export type SearchPhase = (typeof SEARCH_PHASES)[number];
 
 export interface SearchStep {
-  /** A rate or a concurrency. */
+  /** A rate, a concurrency or a number of sessions. */
   readonly load: number;
   readonly stage: SearchPhase;
   readonly planned_s: number;

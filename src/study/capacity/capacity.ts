@@ -11,6 +11,7 @@ import {
   capacityGate,
   capacityOf,
   fleetFor,
+  perGpu,
 } from './result.js';
 import type { CapacitySettings } from './settings.js';
 
@@ -18,10 +19,9 @@ export async function runCapacity(
   settings: CapacitySettings,
   context: StudyContext,
 ): Promise<FinishedStudy<CapacityResult>> {
-  const { options, plan, search, minLoad, maxLoad, targetRate } = settings;
+  const { options, plan, search, minLoad, maxLoad, targetRate, replicas } = settings;
   const { hardware } = plan;
   const perHour = hourlyPrice(plan);
-  const replicas = settings.replicas ?? Math.max(1, plan.target.endpoints.length);
   const replicaPerHour = perHour && perHour / replicas;
 
   const run = async (trials: Trials): Promise<StudyOutcome<CapacityResult>> => {
@@ -35,6 +35,7 @@ export async function runCapacity(
       ...capacity,
       gate: capacityGate(searched, capacity),
       hardware: hardware ? { gpus: hardware.gpus, gpu_price_per_hour: hardware.gpuPrice } : null,
+      capacity_sessions_per_gpu: perGpu(capacity.capacity_sessions, hardware),
       cost_per_million_output_tokens: costPerMillion(perHour, capacity.output_tokens_per_s),
       fleet,
     };

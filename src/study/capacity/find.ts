@@ -14,6 +14,14 @@ import type { Trial, Trials } from '../trials.js';
 import { type Boundary, findBoundary, type SearchStep, type TrialPoint } from './boundary.js';
 import { describeBinding, judgeTrial, serviceS, verdictWord } from './judge.js';
 import { nextStep, type Search, secondsLeft } from './search.js';
+import {
+  type ColdStart,
+  coldStartOf,
+  coldStartS,
+  type SessionTiming,
+  sessionOptions,
+  sessionTiming,
+} from './sessions.js';
 import type { CapacitySettings } from './settings.js';
 import { earlyStopWatch } from './watch.js';
 
@@ -22,15 +30,18 @@ const IDLE_REQUESTS = 5;
 const FIRST_LOAD = 2;
 const MIN_LOAD = 1 / 16;
 const MAX_FIRST_RATE = 20;
+/** Sessions spend much of their time in pauses, so a few are a light load. */
+const FIRST_SESSIONS = 8;
 const MIN_SAMPLES = 30;
 
-export type MeasuredPoint = TrialPoint & {
-  readonly figures: Figures;
-  readonly findings: readonly Finding[];
-};
+export type MeasuredPoint = TrialPoint &
+  ColdStart & {
+    readonly figures: Figures;
+    readonly findings: readonly Finding[];
+  };
 
 /** The result of the first trial, which sends one request at a time. Stored in checkpoints. */
-interface IdleResult {
+interface IdleResult extends ColdStart {
   readonly service_s: number;
   /** An SLO that no load could meet. */
   readonly lost: SloResult | null;
@@ -68,31 +79,47 @@ function isUnattainable(slo: Slo, { latency_ms, requests, client }: Summary): bo
   return bestMs - clientMs > slo.limit;
 }
 
-function readIdle({ plan, summary }: FinishedRun): IdleResult {
+async function readIdle({ plan, summary, folder }: FinishedRun): Promise<IdleResult> {
   const lost = plan.slos.find((slo) => isUnattainable(slo, summary));
   const [error] = summary.errors;
   return {
     service_s: Math.max(0.001, serviceS(summary.latency_ms)),
     lost: summary.slo.find(({ metric, met }) => !met && lost && metric === sloName(lost)) ?? null,
     error: error ? `${error.kind}: ${error.message}` : null,
+    ...(await coldStartOf(await openRun(folder))),
   };
 }
 
 function searchOf(settings: CapacitySettings, idleS: number): Search {
   const { minLoad, maxLoad, slos } = settings;
   const common = { ...settings, idleS, neededSamples: neededSamples(slos) };
-  if (settings.search === 'concurrency') {
-    return { ...common, isConcurrency: true, start: FIRST_LOAD, minLoad: 1 };
+  if (settings.search !== 'rate') {
+    const start = settings.search === 'sessions' ? FIRST_SESSIONS : FIRST_LOAD;
+    return { ...common, isConcurrency: true, start, minLoad: 1 };
   }
   const start = minLoad ?? Math.min(MAX_FIRST_RATE, FIRST_LOAD / idleS);
   const lowest = Number(((Math.min(maxLoad, start) / FIRST_LOAD) * MIN_LOAD).toPrecision(2));
   return { ...common, isConcurrency: false, start, minLoad: minLoad ?? lowest };
 }
 
+function idleOptions({ options, search, plan }: CapacitySettings): RunOptions {
+  const { arrival, burstiness, duration, ...shared } = options;
+  const alone = { ...shared, maxConcurrency: 1, requests: IDLE_REQUESTS };
+  if (search !== 'sessions') return alone;
+  return { ...alone, sessions: 1, maxPause: plan.workload.multiTurn ? 0 : undefined };
+}
+
 /** The rate is exact, or chance in a short trial's request count would be blamed on the server. */
-function trialOptions({ options, search, slos }: CapacitySettings, step: SearchStep): RunOptions {
+function trialOptions(
+  settings: CapacitySettings,
+  step: SearchStep,
+  timing: SessionTiming,
+): RunOptions {
+  const { options, search, slos } = settings;
   const longestLimitS = Math.max(...slos.map((slo) => slo.limit)) / 1000;
   const drain = options.drain ?? Math.max(step.planned_s, longestLimitS * 2, 5);
+  if (search === 'sessions')
+    return { ...options, drain, ...sessionOptions(settings, step.load, timing) };
   if (search === 'concurrency') {
     return { ...options, drain, maxConcurrency: step.load, duration: step.planned_s };
   }
@@ -109,10 +136,19 @@ async function readTrial(
   const { offered_rps: offered, sent_rps: sent } = summary.load;
   const pace = offered ?? sent;
   const wholeS =
-    plan.load.rate === null ? step.planned_s : (plan.load.requests ?? 0) / plan.load.rate;
+    plan.load.rate === null
+      ? (plan.load.durationMs ?? 0) / 1000
+      : (plan.load.requests ?? 0) / plan.load.rate;
   const spanS = summary.status === 'partial' && pace ? summary.requests.due / pace : wholeS;
-  const verdict = await judgeTrial({ run: await openRun(folder), summary, spanS, earlyStop });
-  return { ...step, ...verdict, figures: figuresOf(summary), findings: summary.verdict.findings };
+  const stored = await openRun(folder);
+  const verdict = await judgeTrial({ run: stored, summary, spanS, earlyStop });
+  return {
+    ...step,
+    ...verdict,
+    ...(await coldStartOf(stored)),
+    figures: figuresOf(summary),
+    findings: summary.verdict.findings,
+  };
 }
 
 export async function findCapacity(
@@ -128,7 +164,7 @@ export async function findCapacity(
     ? AbortSignal.timeout(Math.ceil(Math.max(0, budgetLeftS()) * 1000))
     : parentSignal;
 
-  async function runStep(step: SearchStep, leftS: number): Promise<void> {
+  async function runStep(step: SearchStep, timing: SessionTiming, leftS: number): Promise<void> {
     const number = finished().length + 1;
     const title = `trial ${number}, ${step.stage}`;
     const label = `${settings.search}=${step.load}`;
@@ -136,7 +172,7 @@ export async function findCapacity(
       ...(position ?? { title, leftS }),
       key: `${prefix}load ${number}`,
       label,
-      options: trialOptions(settings, step),
+      options: trialOptions(settings, step, timing),
       signal,
       watch: earlyStopWatch,
       read: (run, earlyStop) => readTrial(step, run, earlyStop),
@@ -146,12 +182,11 @@ export async function findCapacity(
   }
 
   async function runSearch(): Promise<SearchOutcome['end']> {
-    const { arrival, burstiness, duration, ...options } = settings.options;
     const { result: idle } = await trials.run({
       ...(position ?? { title: 'first trial', leftS: null }),
       key: `${prefix}idle`,
       label: 'one at a time',
-      options: { ...options, maxConcurrency: 1, requests: IDLE_REQUESTS },
+      options: idleOptions(settings),
       signal,
       read: readIdle,
     });
@@ -159,8 +194,11 @@ export async function findCapacity(
 
     const search = searchOf(settings, idle.service_s);
     for (let step = nextStep(search, points()); step !== null; step = nextStep(search, points())) {
-      if (step.planned_s + idle.service_s > budgetLeftS()) return 'budget';
-      await runStep(step, Math.min(budgetLeftS(), secondsLeft(search, points(), step)));
+      const coldS = settings.search === 'sessions' ? coldStartS(idle, points()) : 0;
+      const timing = sessionTiming(step, coldS, settings.replicas);
+      if (timing.durationS + idle.service_s > budgetLeftS()) return 'budget';
+      const leftS = secondsLeft(search, points(), step) + timing.durationS - step.planned_s;
+      await runStep(step, timing, Math.min(budgetLeftS(), leftS));
     }
     return 'done';
   }

@@ -2,7 +2,7 @@
 
 import { isAnswerSlo } from '../../core/answers.js';
 import { hasFinding } from '../../core/finding.js';
-import type { Slo } from '../../core/plan.js';
+import type { Load, Slo } from '../../core/plan.js';
 import type { SloResult, Summary } from '../../core/summary.js';
 import { formatMs } from '../../io/text.js';
 import { inSloUnits } from '../../report/slo-text.js';
@@ -20,6 +20,8 @@ export const QUEUE_GROWTH = 'queue-growth';
 export const TPOT_UNMEASURED = 'It could not be measured for some streams';
 /** An infinite figure counts as this many times its limit, so that it can be averaged. */
 const MAX_RATIO = 10;
+/** After a ramp of sessions, the server gets as long again to catch up. */
+export const SETTLING_RAMPS = 2;
 
 export interface TrialVerdict {
   readonly met: boolean;
@@ -91,7 +93,7 @@ function assessAnswers(result: SloResult): ReturnType<typeof assessSlo> {
 
 interface TrialData {
   readonly run: StoredRun;
-  readonly summary: Pick<Summary, 'latency_ms' | 'verdict' | 'stop_cause'> &
+  readonly summary: Pick<Summary, 'latency_ms' | 'verdict' | 'status' | 'stop_cause'> &
     Partial<Pick<Summary, 'slo'>>;
   /** The duration of the arrivals. */
   readonly spanS: number;
@@ -105,11 +107,19 @@ export function serviceS({ e2e, ttft }: Summary['latency_ms']): number {
   return (ttft === null ? e2e.min : Math.max(e2e.min, e2e.p50 - ttft.p50 + ttft.min)) / 1000;
 }
 
+export function sessionsSettledS({ sessionRampMs = 0 }: Load): number {
+  return (SETTLING_RAMPS * sessionRampMs) / 1000;
+}
+
 export async function judgeTrial(trial: TrialData): Promise<TrialVerdict> {
   const { run, summary, spanS, earlyStop } = trial;
   const { plan } = run;
   const { latency_ms: latency } = summary;
-  const steady = trimmedWindow(spanS, serviceS(latency));
+  const trimmed = trimmedWindow(spanS, serviceS(latency));
+  const fromUs = Math.max(trimmed.fromUs, sessionsSettledS(plan.load) * 1e6);
+  // A trial that was stopped early may not have lasted until its sessions settled.
+  const steady =
+    summary.status === 'partial' || fromUs >= trimmed.toUs ? trimmed : { ...trimmed, fromUs };
   const window = await readWindow(run, steady, { groupsPerBatch: true });
   const lacksTpot = hasFinding(summary, 'tpot-unmeasured');
   const slos = [

@@ -27,7 +27,7 @@ import { describeLoadLevel } from '../interactivity/points.js';
 import type { StudyPage } from '../study.js';
 import type { TrialPlans } from '../trial-plans.js';
 import { capacityRows, describeCapacity } from './report.js';
-import { type CapacityResult, pricedPlans } from './result.js';
+import { type CapacityResult, pricedPlans, searchedAnswer } from './result.js';
 
 type TrialResult = CapacityResult['trials'][number];
 
@@ -45,10 +45,8 @@ function dotKind({ met, client_limited }: TrialResult, own: SloResult): keyof ty
   return own.met ? 'met this SLO, but missed for another reason' : 'missed this SLO';
 }
 
-/** The answer and its interval, in the units of the load that was searched. */
 function answerMarks(result: CapacityResult): Pick<Chart, 'marks' | 'uncertain'> {
-  const capacity = result.capacity_concurrency ?? result.capacity_rps;
-  const interval = result.interval_concurrency ?? result.interval_rps;
+  const { load: capacity, interval } = searchedAnswer(result);
   if (capacity === null) return {};
 
   const isLowerBound = result.limited_by !== 'server';

@@ -2,7 +2,12 @@ import { alignColumns, counted, formatFigure } from '../../io/text.js';
 import { figure } from '../../report/tables.js';
 import { describeDoubts, roughTime } from '../figures.js';
 import { describeBinding, describeSlo, QUEUE_GROWTH, verdictWord } from './judge.js';
-import type { CapacityInterval, CapacityResult, FleetEstimate } from './result.js';
+import {
+  type CapacityInterval,
+  type CapacityResult,
+  type FleetEstimate,
+  searchedAnswer,
+} from './result.js';
 
 export function capacityRows({ search, trials }: CapacityResult): string[][] {
   const rows = trials.map((trial) => [
@@ -31,8 +36,9 @@ function describeNone({ search, trials, slo, limited_by, status }: CapacityResul
     return 'No load had passed when the search ended.';
   const missed = slo.filter(({ met }) => !met).map(describeSlo);
   const why = missed.join('; ') || 'the queue grew';
-  if (trials.length === 0) return `No ${search} passes. Even one request at a time misses: ${why}.`;
-  return `No ${search} passes, down to ${Math.min(...trials.map(({ load }) => load))}: ${why}.`;
+  const load = search === 'sessions' ? 'number of sessions' : search;
+  if (trials.length === 0) return `No ${load} passes. Even one request at a time misses: ${why}.`;
+  return `No ${load} passes, down to ${Math.min(...trials.map(({ load }) => load))}: ${why}.`;
 }
 
 const LIMITS: Readonly<Record<CapacityResult['limited_by'], string>> = {
@@ -55,15 +61,24 @@ export function describeLoad(
 }
 
 function describeAnswer(result: CapacityResult, rate: number): string {
-  const {
-    interval_rps,
-    capacity_concurrency: concurrency,
-    interval_concurrency: interval,
-  } = result;
+  const { search, interval_rps } = result;
+  const { load, interval } = searchedAnswer(result);
   const isLowerBound = result.limited_by !== 'server';
   const rates = `${describeLoad(rate, interval_rps, isLowerBound)} requests/s (interval ${describeInterval(interval_rps)})`;
-  if (concurrency === null || interval === null) return rates;
-  return `concurrency ${describeLoad(concurrency, interval, isLowerBound, String)} (interval ${describeInterval(interval, String)}), which serves ${rates}`;
+  if (search === 'rate' || load === null) return rates;
+
+  const count = describeLoad(load, interval, isLowerBound, String);
+  const range = `(interval ${describeInterval(interval, String)})`;
+  if (search === 'concurrency') return `concurrency ${count} ${range}, which serves ${rates}`;
+  return `${count} ${count === '1' ? 'session' : 'sessions'} at once ${range}, which serves ${formatFigure(rate)} requests/s`;
+}
+
+function describePerGpu(result: CapacityResult): string | false {
+  const { capacity_sessions: sessions, hardware, limited_by } = result;
+  if (!sessions || !hardware) return false;
+  const [low] = searchedAnswer(result).interval;
+  const interval = [low && low / hardware.gpus, null] as const;
+  return `That is ${describeLoad(sessions / hardware.gpus, interval, limited_by !== 'server')} sessions per GPU.`;
 }
 
 function describeWork({ items_per_s: items, output_tokens_per_s: tokens }: CapacityResult): string {
@@ -77,7 +92,7 @@ export function describeCapacity(result: CapacityResult): string[] {
   const doubts = describeDoubts(result.gate);
   if (rate === null) return [describeNone(result), ...doubts];
 
-  const high = (result.interval_concurrency ?? result.interval_rps)[1];
+  const high = searchedAnswer(result).interval[1];
   const bound =
     binding === QUEUE_GROWTH
       ? 'Above it the queue keeps growing.'
@@ -85,6 +100,7 @@ export function describeCapacity(result: CapacityResult): string[] {
   const cost = result.cost_per_million_output_tokens;
   return [
     `Capacity: ${describeAnswer(result, rate)}${describeWork(result)}.`,
+    describePerGpu(result),
     LIMITS[limited_by] || bound,
     limited_by === 'client' &&
       high !== null &&

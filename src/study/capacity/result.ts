@@ -3,6 +3,7 @@
 import type { FindingCode } from '../../core/codes.js';
 import { type Finding, findingsIn } from '../../core/finding.js';
 import { decideGate, type Gate } from '../../core/gate.js';
+import type { Hardware } from '../../core/plan.js';
 import type { CostSummary, SloResult } from '../../core/summary.js';
 import { formatFigure, formatNumber, formatShare } from '../../io/text.js';
 import { rounded } from '../../results/stats/histogram.js';
@@ -19,7 +20,7 @@ import type { Boundary, SearchPhase, TrialPoint } from './boundary.js';
 import { estimateRate, type RateEstimate } from './estimate.js';
 import { type MeasuredPoint, neededSamples, type SearchOutcome } from './find.js';
 import { type ReportedVerdict, TPOT_UNMEASURED } from './judge.js';
-import type { CapacitySettings } from './settings.js';
+import type { CapacitySettings, SearchKind } from './settings.js';
 
 export type CapacityInterval = readonly [low: number | null, high: number | null];
 
@@ -32,15 +33,17 @@ interface CapacityTrial extends ReportedVerdict {
 }
 
 export interface Capacity {
-  readonly search: 'rate' | 'concurrency';
+  readonly search: SearchKind;
   /** Null when no load passed. It is the interval's low end if the search was cut short. */
   readonly capacity_rps: number | null;
   readonly interval_rps: CapacityInterval;
   /** True when the capacity is where several long trials together cross the limit. */
   readonly interpolated: boolean;
-  /** Null in a search of rates. */
+  /** Each pair is null in a search of another kind. */
   readonly capacity_concurrency: number | null;
   readonly interval_concurrency: CapacityInterval | null;
+  readonly capacity_sessions: number | null;
+  readonly interval_sessions: CapacityInterval | null;
   /** Anything but `server` makes the capacity a lower bound. */
   readonly limited_by: 'server' | 'client' | 'maximum' | 'unfinished';
   /** The SLO that is missed first, or `queue-growth`. Null when none was. */
@@ -70,6 +73,8 @@ export interface CapacityResult extends StudyResult, Capacity {
   readonly fleet: FleetEstimate | null;
   /** As last given, since a search can be resumed with other prices. Null without `--gpus`. */
   readonly hardware: Pick<CostSummary, 'gpus' | 'gpu_price_per_hour'> | null;
+  /** Null without `--gpus`, and in a search of another kind. */
+  readonly capacity_sessions_per_gpu: number | null;
   /** At capacity, and null without a price. */
   readonly cost_per_million_output_tokens: number | null;
 }
@@ -125,7 +130,8 @@ export function capacityOf(found: SearchOutcome, { search, maxLoad }: CapacitySe
   // These answers are lower bounds, and the highest pass may have been luck.
   const isCutShort = limited_by === 'client' || limited_by === 'unfinished';
   const rate = fourDigits((isCutShort ? estimate?.low : null) ?? estimate?.rate);
-  const concurrency = ((isCutShort ? low : null) ?? below)?.load ?? null;
+  const count = ((isCutShort ? low : null) ?? below)?.load ?? null;
+  const counts: CapacityInterval = [low?.load ?? null, high ? high.load - 1 : null];
   const {
     items_per_s: items,
     output_tokens_per_s: tokens,
@@ -136,8 +142,10 @@ export function capacityOf(found: SearchOutcome, { search, maxLoad }: CapacitySe
     capacity_rps: rate,
     interval_rps: [fourDigits(estimate?.low), fourDigits(estimate?.high)],
     interpolated: estimate?.isFitted ?? false,
-    capacity_concurrency: isRate ? null : concurrency,
-    interval_concurrency: isRate ? null : [low?.load ?? null, high ? high.load - 1 : null],
+    capacity_concurrency: search === 'concurrency' ? count : null,
+    interval_concurrency: search === 'concurrency' ? counts : null,
+    capacity_sessions: search === 'sessions' ? count : null,
+    interval_sessions: search === 'sessions' ? counts : null,
     limited_by,
     binding: (above?.client_limited ? high : above)?.binding ?? lost?.metric ?? null,
     slo: (below ?? above)?.slo ?? (lost === null ? [] : [lost]),
@@ -145,6 +153,21 @@ export function capacityOf(found: SearchOutcome, { search, maxLoad }: CapacitySe
     ...(rate && items && requests && { items_per_s: fourDigits((rate * items) / requests) }),
     trials: found.trials.map(reportedTrial),
   };
+}
+
+/** The answer and its interval, in the units of the load that was searched. */
+export function searchedAnswer(capacity: Capacity): {
+  load: number | null;
+  interval: CapacityInterval;
+} {
+  return {
+    load: capacity.capacity_sessions ?? capacity.capacity_concurrency ?? capacity.capacity_rps,
+    interval: capacity.interval_sessions ?? capacity.interval_concurrency ?? capacity.interval_rps,
+  };
+}
+
+export function perGpu(capacity: number | null, hardware: Hardware | undefined): number | null {
+  return capacity === null || !hardware ? null : rounded(capacity / hardware.gpus);
 }
 
 function findingIn(point: TrialPoint | null, code: FindingCode): Finding | undefined {
@@ -189,7 +212,7 @@ export function capacityFindings(found: SearchOutcome, settings: CapacitySetting
 /** A slow client only adds to times from due, but it lightens a closed loop and blurs other times. */
 function mayOwePassToClient({ client_limited, slo }: TrialPoint, { search }: Capacity): boolean {
   const isFromDue = slo.every(({ metric }) => metric === 'errors' || metric.includes('_from_due'));
-  return client_limited && (search === 'concurrency' || !isFromDue);
+  return client_limited && (search !== 'rate' || !isFromDue);
 }
 
 export function capacityGate({ boundary, end }: SearchOutcome, capacity: Capacity): Gate {

@@ -14,6 +14,7 @@ import type { CapacitySettings } from './settings.js';
 
 export interface Search
   extends Pick<CapacitySettings, 'maxLoad' | 'precision' | 'baseS' | 'lastStage'> {
+  /** Whether the load is a whole number in a closed loop, of requests or of sessions. */
   readonly isConcurrency: boolean;
   readonly start: number;
   readonly minLoad: number;

@@ -22,8 +22,11 @@ import { usesSimulator } from '../../run/simulator.js';
 import type { SearchPhase } from './boundary.js';
 
 const DEFAULT_MAX_RATE = 10_000;
+/** For requests or sessions. */
 const DEFAULT_MAX_CONCURRENCY = 4096;
 const DEFAULT_TRIAL_MS = 10_000;
+/** Sessions pause, and must all start and fill the cache before a trial is judged. */
+const DEFAULT_SESSION_TRIAL_MS = 60_000;
 const MIN_TRIAL_MS = 2000;
 /** A small budget shortens the trials, so that it still covers bracketing and narrowing. */
 const TRIALS_PER_BUDGET = 15;
@@ -35,7 +38,13 @@ const RESERVED_KEYS = [
   'stage',
   'onOff',
   'exactRate',
+  'sessionCount',
+  'sessionRamp',
+  'userRate',
 ] as const;
+
+const SEARCH_KINDS = ['rate', 'concurrency', 'sessions'] as const;
+export type SearchKind = (typeof SEARCH_KINDS)[number];
 
 function readPrecision(flag: string, value: unknown): number {
   const precision = readShare(flag, value);
@@ -46,8 +55,8 @@ function readPrecision(flag: string, value: unknown): number {
 const SEARCH_OPTIONS = {
   search: {
     usage: '--search <load>',
-    help: 'rate, or concurrency up to --max-concurrency',
-    parse: oneOf(['rate', 'concurrency']),
+    help: 'rate, concurrency up to --max-concurrency, or sessions up to --sessions',
+    parse: oneOf(SEARCH_KINDS),
     default: 'rate',
   },
   minRate: {
@@ -90,12 +99,14 @@ const COMMAND_OPTIONS = {
 export const SEARCH_FLAGS = tableFlags(SEARCH_OPTIONS);
 export const CAPACITY_FLAGS = [...SEARCH_FLAGS, ...tableFlags(COMMAND_OPTIONS)];
 
-export interface CapacitySettings extends Omit<Parsed<typeof COMMAND_OPTIONS>, 'budget'> {
+export interface CapacitySettings
+  extends Omit<Parsed<typeof COMMAND_OPTIONS>, 'budget' | 'replicas'> {
+  readonly replicas: number;
   /** What every trial shares. */
   readonly options: RunOptions;
   /** The plan of those options, with a placeholder load. */
   readonly plan: Plan;
-  readonly search: 'rate' | 'concurrency';
+  readonly search: SearchKind;
   readonly slos: readonly Slo[];
   readonly minLoad: number | null;
   readonly maxLoad: number;
@@ -108,7 +119,28 @@ export interface CapacitySettings extends Omit<Parsed<typeof COMMAND_OPTIONS>, '
   readonly budgetS: number | null;
 }
 
-async function checkRunOptions(options: RunOptions, isRate: boolean): Promise<Plan> {
+/** The flag that bounds a search of a closed loop, and its value. */
+function closedLoopLimit(options: RunOptions, search: SearchKind): [flag: string, value: unknown] {
+  return search === 'sessions'
+    ? ['--sessions', options.sessions ?? DEFAULT_MAX_CONCURRENCY]
+    : ['--max-concurrency', options.maxConcurrency ?? DEFAULT_MAX_CONCURRENCY];
+}
+
+function checkSessionOptions(options: RunOptions, search: SearchKind): void {
+  const { sessions, warmup } = parseRunOptions(options);
+  if (search === 'rate' && sessions !== null) {
+    throw conflict('--sessions bounds a search of sessions.', 'Add --search sessions.');
+  }
+  if (search === 'sessions' && warmup > 0) {
+    throw conflict(
+      'A search of sessions takes no --warmup: each trial starts its sessions before it is judged.',
+      'Raise --duration to give them longer.',
+    );
+  }
+}
+
+async function checkRunOptions(options: RunOptions, search: SearchKind): Promise<Plan> {
+  checkSessionOptions(options, search);
   const reserved = RESERVED_KEYS.find((key) => options[key] !== undefined);
   if (reserved !== undefined) {
     throw conflict(
@@ -141,7 +173,8 @@ async function checkRunOptions(options: RunOptions, isRate: boolean): Promise<Pl
   if (plan.workload.timed) {
     throw conflict('This dataset has its own arrival times.', 'Add --no-trace-times.');
   }
-  return (await makePlan(isRate ? { ...options, rate: 1 } : options)).plan;
+  const placeholder = { rate: { rate: 1 }, concurrency: {}, sessions: { sessions: 1 } }[search];
+  return (await makePlan({ ...options, ...placeholder })).plan;
 }
 
 /** `own` holds the values of `CAPACITY_FLAGS`. */
@@ -151,22 +184,25 @@ export async function readCapacitySettings(
 ): Promise<CapacitySettings> {
   const { budget: budgetMs, ...sizing } = parseOptions(COMMAND_OPTIONS, own);
   const { search, minRate: minLoad, maxRate, precision } = parseOptions(SEARCH_OPTIONS, own);
-  const plan = await checkRunOptions(options, search === 'rate');
+  const plan = await checkRunOptions(options, search);
 
-  if (search === 'concurrency' && (minLoad ?? maxRate) !== null) {
-    throw conflict('--min-rate and --max-rate bound a search of rates.', 'Use --max-concurrency.');
+  const [limitFlag, limit] = closedLoopLimit(options, search);
+  if (search !== 'rate' && (minLoad ?? maxRate) !== null) {
+    throw conflict('--min-rate and --max-rate bound a search of rates.', `Use ${limitFlag}.`);
   }
   const maxLoad =
     search === 'rate'
       ? (maxRate ?? Math.max(DEFAULT_MAX_RATE, minLoad ?? 0))
-      : readInteger('--max-concurrency', options.maxConcurrency ?? DEFAULT_MAX_CONCURRENCY);
+      : readInteger(limitFlag, limit);
   if (minLoad !== null && minLoad > maxLoad)
     throw conflict('--min-rate is above --max-rate.', 'Swap them.');
 
   const budgetedMs = (budgetMs ?? Number.POSITIVE_INFINITY) / TRIALS_PER_BUDGET;
-  const defaultMs = Math.max(MIN_TRIAL_MS, Math.min(DEFAULT_TRIAL_MS, budgetedMs));
+  const usualMs = search === 'sessions' ? DEFAULT_SESSION_TRIAL_MS : DEFAULT_TRIAL_MS;
+  const defaultMs = Math.max(MIN_TRIAL_MS, Math.min(usualMs, budgetedMs));
   return {
     ...sizing,
+    replicas: sizing.replicas ?? Math.max(1, plan.target.endpoints.length),
     options,
     plan,
     search,

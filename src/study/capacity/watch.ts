@@ -3,7 +3,7 @@ import type { Plan, Slo } from '../../core/plan.js';
 import type { RecentLatencies } from '../../core/runner.js';
 import { allowedShare, sloMetric, sloName } from '../../results/metrics/slo.js';
 import type { EarlyStopCheck } from '../trials.js';
-import { QUEUE_GROWTH } from './judge.js';
+import { QUEUE_GROWTH, sessionsSettledS } from './judge.js';
 
 const MIN_BREACHES = 10;
 /** Only latencies this many times the limit count, so a burst near the boundary stops nothing. */
@@ -46,8 +46,17 @@ function overloadWatch(rate: number): EarlyStopCheck {
 export function earlyStopWatch({ slos, load }: Pick<Plan, 'slos' | 'load'>): EarlyStopCheck {
   const watches = slos.map(breachWatch);
   if (load.rate !== null && load.burstiness >= 1) watches.push(overloadWatch(load.rate));
-  return (progress) =>
-    progress.phase === 'load'
-      ? (watches.map((watch) => watch(progress)).find(Boolean) ?? null)
-      : null;
+  let unjudged = { succeeded: 0, failed: 0 };
+  return (progress) => {
+    if (progress.phase !== 'load') return null;
+    // Sessions that start on a cold cache are slow at any load.
+    if (progress.elapsedS < sessionsSettledS(load)) {
+      unjudged = progress;
+      return null;
+    }
+
+    const succeeded = progress.succeeded - unjudged.succeeded;
+    const judged = { ...progress, succeeded, failed: progress.failed - unjudged.failed };
+    return watches.map((watch) => watch(judged)).find(Boolean) ?? null;
+  };
 }

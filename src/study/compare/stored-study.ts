@@ -33,6 +33,8 @@ const RESULTS = {
     search: v.string(),
     capacity_rps: FIGURE,
     interval_rps: v.tuple([FIGURE, FIGURE]),
+    capacity_sessions: v.optional(FIGURE),
+    interval_sessions: v.nullish(v.tuple([FIGURE, FIGURE])),
     output_tokens_per_s: FIGURE,
     items_per_s: v.optional(FIGURE),
     slo: SLOS,

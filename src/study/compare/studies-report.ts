@@ -8,6 +8,7 @@ import { setupTable } from '../../report/setup.js';
 import { figure } from '../../report/tables.js';
 import { joinSections, wrapped } from '../../report/text.js';
 import { describeInterval, describeLoad } from '../capacity/report.js';
+import type { CapacityInterval } from '../capacity/result.js';
 import { isUsable, throughputFigure } from '../interactivity/points.js';
 import {
   describeCost,
@@ -50,21 +51,56 @@ function legendOf(comparison: StudyComparison): string {
   return countsItems(comparison) ? ITEMS_LEGEND : LEGEND;
 }
 
-function describeCapacityRps({ capacity_rps, interval_rps, limited_by }: ComparedCapacity): string {
-  if (capacity_rps === null) return 'no load passed';
-  return describeLoad(capacity_rps, interval_rps, limited_by !== 'server');
+/** A unit in which capacities are compared. */
+interface CapacityUnit {
+  readonly name: string;
+  readonly show: (load: number) => string;
+  load(capacity: ComparedCapacity): number | null;
+  interval(capacity: ComparedCapacity): CapacityInterval;
+  perGpu(capacity: ComparedCapacity): number | null;
+}
+
+const RATE_UNIT: CapacityUnit = {
+  name: 'requests/s',
+  show: formatFigure,
+  load: (capacity) => capacity.capacity_rps,
+  interval: (capacity) => capacity.interval_rps,
+  perGpu: (capacity) => capacity.capacity_rps_per_gpu,
+};
+
+const SESSIONS_UNIT: CapacityUnit = {
+  name: 'sessions',
+  show: String,
+  load: (capacity) => capacity.capacity_sessions,
+  interval: (capacity) => capacity.interval_sessions ?? [null, null],
+  perGpu: (capacity) => capacity.capacity_sessions_per_gpu,
+};
+
+/** Every search has a rate, so that is the unit unless all of them searched sessions. */
+function unitOf(sides: StudyComparison['sides']): CapacityUnit {
+  const hasSessions = sides.every(
+    ({ capacity }) => capacity === null || capacity.interval_sessions,
+  );
+  return hasSessions ? SESSIONS_UNIT : RATE_UNIT;
+}
+
+function describeIn(unit: CapacityUnit, capacity: ComparedCapacity): string {
+  const load = unit.load(capacity);
+  if (load === null) return 'no load passed';
+  return describeLoad(load, unit.interval(capacity), capacity.limited_by !== 'server', unit.show);
 }
 
 function capacityTable(comparison: StudyComparison): StudyTable {
   const hasItems = countsItems(comparison);
+  const unit = unitOf(comparison.sides);
   const rows = comparison.sides.flatMap(({ label, capacity }) => {
     if (capacity === null) return [];
     const row = [
       label,
       capacity.slos.join('; '),
-      describeCapacityRps(capacity),
-      describeInterval(capacity.interval_rps),
-      figure(capacity.capacity_rps_per_gpu),
+      describeIn(unit, capacity),
+      describeInterval(unit.interval(capacity), unit.show),
+      figure(unit.perGpu(capacity)),
       hasItems
         ? figure(capacity.items_per_s ?? null)
         : describeCost(capacity.cost_per_million_output_tokens),
@@ -74,9 +110,9 @@ function capacityTable(comparison: StudyComparison): StudyTable {
   const header = [
     'configuration',
     'SLOs',
-    'requests/s',
+    unit.name,
     'interval',
-    'requests/s/GPU',
+    `${unit.name}/GPU`,
     hasItems ? 'items/s' : 'cost/M',
   ];
   return { title: 'Capacity', rows: [header, ...rows], leftColumns: 2 };
@@ -144,17 +180,18 @@ function tablesOf(comparison: StudyComparison): StudyTable[] {
 
 /** One capacity is called higher only if the two intervals do not overlap. */
 function capacityConclusions({ sides }: StudyComparison): string[] {
+  const unit = unitOf(sides);
   const searches = sides.flatMap(({ label, capacity }) => (capacity ? { label, ...capacity } : []));
   const [base, ...others] = searches.filter(({ capacity_rps }) => capacity_rps !== null);
   const isAbove = (one: ComparedCapacity, other: ComparedCapacity): boolean =>
-    (one.interval_rps[0] ?? 0) > (other.interval_rps[1] ?? Number.POSITIVE_INFINITY);
+    (unit.interval(one)[0] ?? 0) > (unit.interval(other)[1] ?? Number.POSITIVE_INFINITY);
 
   const failures = searches
     .filter(({ capacity_rps }) => capacity_rps === null)
     .map(({ label }) => `${label} met its SLOs at no load that was tried.`);
   if (base === undefined) return failures;
   const comparisons = others.map((side) => {
-    const figures = `${describeCapacityRps(side)} against ${describeCapacityRps(base)} requests/s`;
+    const figures = `${describeIn(unit, side)} against ${describeIn(unit, base)} ${unit.name}`;
     if (!isAbove(side, base) && !isAbove(base, side)) {
       return `The capacities of ${side.label} and ${base.label} cannot be told apart: ${figures}, and the intervals overlap.`;
     }

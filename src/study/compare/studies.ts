@@ -6,8 +6,7 @@ import type { LabelledLine } from '../../report/overview.js';
 import { setupOf } from '../../report/setup.js';
 import { describeLimit } from '../../report/slo-text.js';
 import { withSeverity } from '../../results/metrics/verdict.js';
-import { rounded } from '../../results/stats/histogram.js';
-import { type Capacity, capacityPoints, pricedPlans } from '../capacity/result.js';
+import { type Capacity, capacityPoints, perGpu, pricedPlans } from '../capacity/result.js';
 import { costPerMillion, hourlyPrice } from '../figures.js';
 import { type OperatingPoint, withParetoFront } from '../interactivity/points.js';
 import { byRisingLoad, sweepPoints } from '../sweep/result.js';
@@ -23,6 +22,10 @@ export interface ComparedCapacity
   > {
   readonly slos: readonly string[];
   readonly capacity_rps_per_gpu: number | null;
+  /** These three are null unless sessions were searched. */
+  readonly capacity_sessions: number | null;
+  readonly interval_sessions: Capacity['interval_sessions'];
+  readonly capacity_sessions_per_gpu: number | null;
   readonly cost_per_million_output_tokens: number | null;
 }
 
@@ -78,7 +81,7 @@ function pointsOf(study: StoredStudy): OperatingPoint[] {
 
 function comparedCapacity(result: StoredCapacity, plan: Plan): ComparedCapacity {
   const { capacity_rps, interval_rps, limited_by, binding, output_tokens_per_s } = result;
-  const gpus = plan.hardware?.gpus;
+  const { capacity_sessions = null, interval_sessions = null } = result;
   return {
     capacity_rps,
     interval_rps,
@@ -86,7 +89,10 @@ function comparedCapacity(result: StoredCapacity, plan: Plan): ComparedCapacity 
     binding,
     items_per_s: result.items_per_s,
     slos: result.slo.map(describeLimit).sort(),
-    capacity_rps_per_gpu: capacity_rps === null || !gpus ? null : rounded(capacity_rps / gpus),
+    capacity_rps_per_gpu: perGpu(capacity_rps, plan.hardware),
+    capacity_sessions,
+    interval_sessions,
+    capacity_sessions_per_gpu: perGpu(capacity_sessions, plan.hardware),
     cost_per_million_output_tokens: costPerMillion(hourlyPrice(plan), output_tokens_per_s),
   };
 }

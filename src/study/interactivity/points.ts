@@ -57,9 +57,11 @@ export function describeFixedLoad({
   rateCounts,
   maxConcurrency,
   stages,
+  sessions,
 }: Load): string {
   if (kind === 'trace') return "the trace's rate";
   if (stages.length > 0) return 'in stages';
+  if (sessions !== undefined) return describeLoadLevel('sessions', sessions);
   if (rate !== null) return `${rate} ${rateCounts}/s`;
   return maxConcurrency === null ? 'closed loop' : describeLoadLevel('concurrency', maxConcurrency);
 }

@@ -6,11 +6,11 @@ import type { DatasetSpec } from '../../core/workload.js';
 import { formatNumber, printable } from '../../io/text.js';
 import { cacheName, digestOf, readCached, writeCached } from '../cache-file.js';
 import type { TextSegment } from '../sessions/script.js';
+import { estimateTokens } from '../sessions/script.js';
 import { HEAD_WORDS, type TextWriter } from '../synthetic/text-writer.js';
 import type { Sizer } from '../tokenizer/sizer.js';
 import { openDatasetFile } from './bytes.js';
 import { warnOfReading } from './describe.js';
-import { estimateTokens } from './entry.js';
 import { textTable } from './json-table.js';
 import { badDataset } from './table.js';
 

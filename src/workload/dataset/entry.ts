@@ -2,6 +2,7 @@
 import { crc32 } from 'node:zlib';
 import { messageText } from '../../core/tools.js';
 import type { Message } from '../../core/turn.js';
+import { estimateTokens } from '../sessions/script.js';
 import { ROLES } from './messages.js';
 import { type Row, SEND_MODES } from './row.js';
 import type { ByteRange } from './table.js';
@@ -12,7 +13,6 @@ import type { ByteRange } from './table.js';
  */
 export const FINGERPRINT_CHARACTERS = 128;
 const MAX_FINGERPRINTS = 512;
-const BYTES_PER_TOKEN = 4;
 const NONE = -1;
 
 interface MessageEntry {
@@ -40,10 +40,6 @@ export interface IndexEntry
   readonly messages: readonly MessageEntry[];
   /** Where the index has a session's graph, as JSON. */
   readonly graph?: ByteRange;
-}
-
-export function estimateTokens(text: string): number {
-  return Buffer.byteLength(text) / BYTES_PER_TOKEN;
 }
 
 function fingerprintsOf(text: string): number[] {

@@ -4,6 +4,7 @@ import type { JsonObject } from '../../core/json.js';
 import { keyedRandom } from '../../core/random.js';
 import { TOOLS_ROLE } from '../../core/tools.js';
 import type { Message } from '../../core/turn.js';
+import type { WorkloadEntry } from '../../core/workload.js';
 
 export const MAX_TOKENS = 10_000_000;
 export const MAX_TURNS = 1000;
@@ -11,6 +12,7 @@ export const MAX_TURNS = 1000;
 export const MARKER_TOKENS = 4;
 export const DEFAULT_INPUT_TOKENS = 512;
 export const DEFAULT_OUTPUT_TOKENS = 128;
+const BYTES_PER_TOKEN = 4;
 
 /** A segment of text. Of two with the same key, the shorter is a prefix of the longer. */
 export interface TextSegment {
@@ -120,6 +122,16 @@ export interface ScriptSource {
 export function segmentKey(purpose: string, first: number, second = 0, third = 0): number {
   const random = keyedRandom(first, purpose, second, third);
   return Math.floor(random() * 2 ** 21) * 2 ** 32 + Math.floor(random() * 2 ** 32);
+}
+
+/** The text of the system message that a workload's conversations share, if they have one. */
+export function systemSegment({ name, systemTokens }: WorkloadEntry): TextSegment | null {
+  return systemTokens ? { key: segmentKey(`system ${name}`, 0), tokens: systemTokens } : null;
+}
+
+/** A text's length without a tokenizer. */
+export function estimateTokens(text: string): number {
+  return Buffer.byteLength(text) / BYTES_PER_TOKEN;
 }
 
 export function totalTokens(parts: readonly { readonly tokens: number }[]): number {

@@ -13,7 +13,9 @@ import {
   type ScriptTurn,
   segmentKey,
   syntheticMessage,
+  systemSegment,
 } from '../sessions/script.js';
+import { agentDrawer } from './agent.js';
 
 /** A dropped conversation is drawn again. `prepareWorkload` rejects lengths that fit more rarely. */
 const MAX_DRAWS = 1000;
@@ -42,13 +44,7 @@ export function withPrefix(
   return { ...script, messages, prefix };
 }
 
-function drawScript(
-  part: WorkloadEntry,
-  seed: number,
-  rank: number,
-  attempt: number,
-): ConversationScript {
-  const own = segmentKey(part.name ?? '', rank, attempt);
+function drawChat(part: WorkloadEntry, seed: number, own: number): ConversationScript {
   const turns = drawCount(part.turns ?? fixed(1), keyedRandom(seed, 'turns', own), MAX_TURNS);
   const input = part.input ?? fixed(DEFAULT_INPUT_TOKENS);
   const output = part.output ?? fixed(DEFAULT_OUTPUT_TOKENS);
@@ -60,10 +56,8 @@ function drawScript(
   const addMessage = (role: string, tokens: number): void => {
     messages.push(syntheticMessage(role, [{ key: segmentKey('', own, messages.length), tokens }]));
   };
-  const { systemTokens, userContextTokens } = part;
-  const prefix = systemTokens
-    ? { key: segmentKey(`system ${part.name}`, 0), tokens: systemTokens }
-    : null;
+  const { userContextTokens } = part;
+  const prefix = systemSegment(part);
   if (prefix !== null) messages.push(syntheticMessage('system', [prefix]));
   if (userContextTokens) addMessage('user', userContextTokens);
 
@@ -73,8 +67,18 @@ function drawScript(
     steps.push({ upTo: messages.length, outputTokens, from: 0, cutTo: null });
     if (turn + 1 < turns) addMessage('assistant', outputTokens);
   }
-  const script = { messages, steps, prefix, row: null, model: null, session: null };
-  return withPrefix(script, part, seed, rank);
+  return { messages, steps, prefix, row: null, model: null, session: null };
+}
+
+function scriptDrawer(
+  part: WorkloadEntry,
+  seed: number,
+): (rank: number, attempt: number) => ConversationScript {
+  const draw = part.agent
+    ? agentDrawer(part, part.agent, seed)
+    : (key: number) => drawChat(part, seed, key);
+  return (rank, attempt) =>
+    withPrefix(draw(segmentKey(part.name ?? '', rank, attempt)), part, seed, rank);
 }
 
 /** Synthetic conversations, with lengths drawn from the entry's distributions. */
@@ -83,15 +87,16 @@ export function syntheticSource(
   seed: number,
   budget: ContextBudget,
 ): ScriptSource {
+  const draw = scriptDrawer(part, seed);
   return {
     size: part.pool,
     script(rank) {
       const own = part.pool === null ? rank : rank % part.pool;
       for (let attempt = 0; attempt < MAX_DRAWS; attempt++) {
-        const { script } = fit(drawScript(part, seed, own, attempt), budget);
+        const { script } = fit(draw(own, attempt), budget);
         if (script.steps.length > 0) return script;
       }
-      return drawScript(part, seed, own, 0);
+      return draw(own, 0);
     },
     startUs: () => null,
     read: () => null,
@@ -106,9 +111,10 @@ export function countSyntheticFit(
   budget: ContextBudget,
   requests: number,
 ): FitCount {
+  const draw = scriptDrawer(part, seed);
   const count = new FitCount();
   for (let rank = 0; count.requests < requests && rank !== part.pool; rank++) {
-    const script = drawScript(part, seed, rank, 0);
+    const script = draw(rank, 0);
     count.add(script, fit(script, budget));
   }
   return count;
