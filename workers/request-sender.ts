@@ -49,6 +49,7 @@ export class RequestSender implements HeartbeatListener {
   private readonly stopHeartbeat: () => void;
   private readonly settings: ExchangeSettings & RecordContext;
   private readonly keepsAllText: boolean;
+  private readonly workloadNames: readonly (string | null)[];
   private readonly open = new Set<Exchange>();
   /** A promise while a session's first request is being built. */
   private readonly sessions = new Map<number, WorkerSession | Promise<void>>();
@@ -74,6 +75,7 @@ export class RequestSender implements HeartbeatListener {
     };
     this.keepsAllText =
       plan.recordEvents || plan.workload.tokenizer !== null || context.checker !== undefined;
+    this.workloadNames = plan.workload.parts.map(({ name }) => name);
     this.queue = new SendQueue(
       context.reader,
       zeroUs,
@@ -232,6 +234,7 @@ export class RequestSender implements HeartbeatListener {
       ttft ?? Number.NaN,
       e2e ?? Number.NaN,
       tpot ?? Number.NaN,
+      this.workloadNames.indexOf(record.workload),
     );
 
     if (record.failure !== null && nowUs() - this.failureReportedUs > FAILURE_REPORT_INTERVAL_US) {

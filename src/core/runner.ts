@@ -24,7 +24,11 @@ export interface Progress {
   readonly recent: RecentLatencies;
   /** The latest failure, as its kind and the server's message. */
   readonly lastError: string | null;
+  /** The workloads that have SLOs of their own, by name. Absent without any. */
+  readonly workloads?: Readonly<Record<string, WorkloadProgress>>;
 }
+
+export type WorkloadProgress = Pick<Progress, 'succeeded' | 'failed' | 'recent'>;
 
 export interface RunRequest {
   readonly plan: Plan;

@@ -1,7 +1,7 @@
 /** A tenant is a workload of a mix with its own load, identity or SLOs. */
 
 import { mergeJson } from './json.js';
-import type { Load, Pace, Plan, Secrets } from './plan.js';
+import type { Load, Pace, Plan, Secrets, Slo } from './plan.js';
 import { arrivalsBetween } from './rate-curve.js';
 import type { WorkloadEntry } from './workload.js';
 
@@ -101,4 +101,11 @@ export function plannedRate(
   if (pace === undefined) return 0;
   const perS = (arrivalsBetween(pace, fromMs, toMs) * 1000) / (toMs - fromMs);
   return perS * shareOfPace(load, workload.parts, part);
+}
+
+/** The SLOs that workloads have of their own. */
+export function workloadSlos({ workload }: Plan): { slo: Slo; workload: string }[] {
+  return workload.parts.flatMap(({ name, slos = [] }) =>
+    name === null ? [] : slos.map((slo) => ({ slo, workload: name })),
+  );
 }

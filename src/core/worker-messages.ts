@@ -42,7 +42,9 @@ export const COMPLETION = {
   ttftUs: 6,
   e2eUs: 7,
   tpotUs: 8,
-  size: 9,
+  /** An index into the plan's workloads. */
+  workload: 9,
+  size: 10,
 } as const;
 
 export const OUTCOMES = ['succeeded', 'failed', 'cancelled'] as const;

@@ -49,6 +49,7 @@ export class Journal {
         outputTokens: counters.outputTokens,
         recent,
         lastError: counters.lastError,
+        ...counters.takeWorkloads(),
       });
     }, ENTRY_INTERVAL_MS);
   }

@@ -1,5 +1,6 @@
-import type { RecentLatencies } from '../core/runner.js';
+import type { Progress, RecentLatencies } from '../core/runner.js';
 import { COMPLETION, OUTCOMES } from '../core/worker-messages.js';
+import type { WorkloadEntry } from '../core/workload.js';
 
 type Recent = Record<keyof RecentLatencies, number[]>;
 
@@ -20,10 +21,19 @@ export class LiveCounters {
   outputTokens = 0;
   lastError: string | null = null;
   private recent = noLatencies();
+  /** For the workloads that have SLOs of their own, by their index. */
+  private readonly workloads = new Map<number, { name: string; counters: LiveCounters }>();
+
+  constructor(parts: readonly WorkloadEntry[] = []) {
+    for (const [index, { name, slos }] of parts.entries()) {
+      if (name !== null && slos) this.workloads.set(index, { name, counters: new LiveCounters() });
+    }
+  }
 
   /** Counts the completion at offset `at` in a worker's batch. */
   add(batch: readonly number[], at: number): void {
     const field = (offset: number): number => batch[at + offset] as number;
+    this.workloads.get(field(COMPLETION.workload))?.counters.add(batch, at);
     const outcome = OUTCOMES[field(COMPLETION.outcome)];
     if (outcome === 'failed') this.failed++;
     if (outcome !== 'succeeded') return;
@@ -41,6 +51,14 @@ export class LiveCounters {
     const { recent } = this;
     this.recent = noLatencies();
     return recent;
+  }
+
+  takeWorkloads(): Pick<Progress, 'workloads'> {
+    const entries = [...this.workloads.values()].map(({ name, counters }) => {
+      const { succeeded, failed } = counters;
+      return [name, { succeeded, failed, recent: counters.takeRecent() }];
+    });
+    return entries.length === 0 ? {} : { workloads: Object.fromEntries(entries) };
   }
 
   /**

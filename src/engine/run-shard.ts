@@ -15,6 +15,7 @@ import * as layout from '../results/store/layout.js';
 import { openOutline } from '../workload/open.js';
 import { hostFacts } from './host-facts.js';
 import { Journal } from './journal.js';
+import { LiveCounters } from './live-counters.js';
 import { tuneProcess } from './runtime.js';
 import { AdmissionController } from './schedule/admission.js';
 import { connectionsNeeded } from './schedule/arrivals.js';
@@ -115,7 +116,8 @@ export async function runShard(
       writeJson(layout.hostFile(path), { format: layout.SHARD_FORMAT, ...host }),
     );
 
-    const scheduler = new Scheduler(admission, pool, plan.load, settings, zeroUs);
+    const counters = new LiveCounters(plan.workload.parts);
+    const scheduler = new Scheduler(admission, pool, plan.load, settings, zeroUs, counters);
     const interrupt = (): void =>
       scheduler.stopEarly(interruption(signal as AbortSignal, scheduler.atUs));
     journal.start(scheduler, request.onProgress);

@@ -3,7 +3,7 @@ import type { Load, Shard } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 import { COMPLETION, OUTCOMES, SLOTS } from '../core/worker-messages.js';
 import { formatNumber, formatShare } from '../io/text.js';
-import { LiveCounters } from './live-counters.js';
+import type { LiveCounters } from './live-counters.js';
 import type { AdmissionController } from './schedule/admission.js';
 import { workerOf } from './schedule/shards.js';
 import type { WorkerPool, WorkerPoolListener } from './worker-pool.js';
@@ -39,7 +39,6 @@ export interface HostSettings {
 
 /** Drives admission control in real time, on the main thread. It does no parsing or file I/O. */
 export class Scheduler implements WorkerPoolListener {
-  readonly counters = new LiveCounters();
   stop: Stop | null = null;
   /** When open requests are cancelled. It is set when sending stops. */
   private cancelUs = Number.POSITIVE_INFINITY;
@@ -52,6 +51,7 @@ export class Scheduler implements WorkerPoolListener {
     private readonly load: Load,
     private readonly host: HostSettings,
     private readonly zeroUs: number,
+    readonly counters: LiveCounters,
   ) {}
 
   /** Time since the start of measurement; negative during the warm-up. */

@@ -70,12 +70,12 @@ function stagedMs({ stages }: Pace): number {
 function totalStage(paces: readonly Pace[], fromMs: number, toMs: number): Stage {
   const staged = paces.filter(({ stages }) => stages.length > 0);
   const current = staged.flatMap(({ workload, stages }) => {
-    const span = stageSpans(stages).find((one) => fromMs < one.toMs);
+    const span = stageSpans(stages).find((one) => (fromMs + toMs) / 2 < one.toMs);
     return span === undefined ? [] : [{ workload, ...span }];
   });
   const rateAt = (atMs: number): number =>
     sumBy(paces, ({ rate }) => rate ?? 0) +
-    sumBy(current, (span: StageSpan) => rateInto(span.stage, atMs - span.fromMs));
+    sumBy(current, (span: StageSpan) => Math.max(0, rateInto(span.stage, atMs - span.fromMs)));
   const names = current.map(({ workload, stage }) =>
     staged.length === 1 ? stage.name : `${workload ?? 'run'} ${stage.name}`,
   );
@@ -96,7 +96,10 @@ function totalStages(paces: readonly Pace[], durationMs: number | null): Stage[]
   const hasRate = paces.some(({ rate }) => rate !== null);
   const changes = paces.flatMap(({ stages }) => stageSpans(stages).map(({ toMs }) => toMs));
   if (hasRate && durationMs !== null && durationMs > lastMs) changes.push(durationMs);
-  const ends = [...new Set(changes)].sort((first, second) => first - second);
+  // Sums of fractions of a second may differ in their last digit.
+  const ends = [...new Set(changes.map((ms) => Number(ms.toFixed(3))))].sort(
+    (first, second) => first - second,
+  );
   return ends.map((toMs, index) => totalStage(paces, ends[index - 1] ?? 0, toMs));
 }
 

@@ -1,19 +1,27 @@
 /** The state of each SLO so far. It is a guide: the summary judges them, from every record. */
+
 import type { Plan, Slo } from '../core/plan.js';
-import type { Progress, RecentLatencies } from '../core/runner.js';
-import { allowedShare, sloMetric, sloName } from '../results/metrics/slo.js';
+import type { Progress, RecentLatencies, WorkloadProgress } from '../core/runner.js';
+import { workloadSlos } from '../core/tenant.js';
+import { allowedShare, sloLabel, sloMetric, sloName } from '../results/metrics/slo.js';
 
 /** Counts take the place of samples, so that the scheduling thread sorts and keeps nothing. */
 interface Tally {
   readonly slo: Slo;
+  readonly workload?: string;
   samples: number;
   over: number;
   sumMs: number;
 }
 
+function scopeOf({ workload }: Tally, now: Progress): WorkloadProgress | undefined {
+  return workload === undefined ? now : now.workloads?.[workload];
+}
+
 /** Null while there is nothing to judge. Failures rank as infinitely slow, as in the summary. */
-function isHolding({ slo, samples, over, sumMs }: Tally, now: Progress): boolean | null {
-  const { succeeded, failed } = now;
+function isHolding(tally: Tally, now: Progress): boolean | null {
+  const { slo, samples, over, sumMs } = tally;
+  const { succeeded = 0, failed = 0 } = scopeOf(tally, now) ?? {};
   if (slo.statistic === null) {
     return succeeded + failed === 0 ? null : failed <= slo.limit * (succeeded + failed);
   }
@@ -35,15 +43,18 @@ export class LiveSlos {
   private readonly tallies: readonly Tally[];
   private readonly floors: readonly Slo[];
 
-  constructor({ slos, floors = [] }: Plan) {
-    this.tallies = slos.map((slo) => ({ slo, samples: 0, over: 0, sumMs: 0 }));
+  constructor(plan: Plan) {
+    const { floors = [] } = plan;
+    const limits = [...plan.slos.map((slo) => ({ slo })), ...workloadSlos(plan)];
+    this.tallies = limits.map((limit) => ({ ...limit, samples: 0, over: 0, sumMs: 0 }));
     this.floors = floors;
   }
 
-  add({ recent, phase }: Progress): void {
-    if (phase === 'warm-up') return;
+  add(now: Progress): void {
+    if (now.phase === 'warm-up') return;
     for (const tally of this.tallies) {
-      for (const ms of recent[sloMetric(tally.slo) as keyof RecentLatencies] ?? []) {
+      const recent = scopeOf(tally, now)?.recent;
+      for (const ms of recent?.[sloMetric(tally.slo) as keyof RecentLatencies] ?? []) {
         tally.samples++;
         tally.sumMs += ms;
         if (ms > tally.slo.limit) tally.over++;
@@ -53,12 +64,13 @@ export class LiveSlos {
 
   /** Empty without SLOs. */
   line(now: Progress): string {
-    const describe = (slo: Slo, isMet: boolean | null): string => {
-      if (isMet === null) return `${sloName(slo)} not yet known`;
-      return `${sloName(slo)} ${isMet ? 'met' : 'MISSED'}`;
+    const describe = (slo: Slo, isMet: boolean | null, workload?: string): string => {
+      const label = sloLabel({ metric: sloName(slo), workload });
+      if (isMet === null) return `${label} not yet known`;
+      return `${label} ${isMet ? 'met' : 'MISSED'}`;
     };
     const states = [
-      ...this.tallies.map((tally) => describe(tally.slo, isHolding(tally, now))),
+      ...this.tallies.map((tally) => describe(tally.slo, isHolding(tally, now), tally.workload)),
       ...this.floors.map((floor) => describe(floor, isAboveFloor(floor, now))),
     ];
     return states.length === 0 || now.phase === 'warm-up'

@@ -242,6 +242,7 @@ function workloadSection(summary: Summary, plan: Plan, timeline: Timeline): Cont
   const tables = workloadStageTables(summary, 200).map((rows) => table(rows));
   return section(
     'Each workload over time',
+    note('A request is drawn at the time when it was due. A red line is an SLO.'),
     shown < all && note(`The charts show the first ${shown} of ${all} workloads.`),
     chartGrid(workloadCharts(summary, plan, timeline)),
     tables.length > 0 && [note('Milliseconds, from sent.'), tables],
@@ -312,8 +313,8 @@ export async function writeRunPage(folder: string, summary: Summary): Promise<Fi
         ? [errorSection(summary), overTime]
         : [
             workloadSection(summary, plan, timeline),
-            overTime,
             stageSection(summary),
+            overTime,
             latencySections(summary, timeline),
             errorSection(summary),
           ],

@@ -1,7 +1,7 @@
 /** What was measured and when, so that a page can be read by someone who did not run it. */
 
 import type { Hardware, Plan } from '../core/plan.js';
-import { modelNamesOf } from '../core/tenant.js';
+import { modelNamesOf, workloadSlos } from '../core/tenant.js';
 import { endpointUrl } from '../core/url.js';
 import { counted, printable } from '../io/text.js';
 import { table } from './html/blocks.js';
@@ -45,8 +45,12 @@ function describeHardware({ gpus, gpuPrice }: Hardware): string {
   return `${count}, at ${price} per GPU-hour`;
 }
 
-function describeSlos({ slos, floors = [] }: Plan): string {
-  return [...slos, ...floors].map(describePlannedSlo).join('; ');
+function describeSlos(plan: Plan): string {
+  const { slos, floors = [] } = plan;
+  const own = workloadSlos(plan).map(
+    ({ slo, workload }) => `${workload}: ${describePlannedSlo(slo)}`,
+  );
+  return [...[...slos, ...floors].map(describePlannedSlo), ...own].join('; ');
 }
 
 /** The setup that some runs share. Where they differ, each value is listed. */

@@ -88,7 +88,7 @@ async function checkFigures(page, { requests, throughput, latency_ms }) {
 
   const lines = await page.locator('table:has-text("Latency (ms)") tr').allInnerTexts();
   const [header, ...rows] = lines.map((line) => line.split('\t'));
-  assert.equal(rows.length, Object.keys(latency_ms).length);
+  assert.equal(rows.length, Object.keys(latency_ms).filter((name) => !/^ttfa/.test(name)).length);
   for (const [metric, ...cells] of rows) {
     for (const [column, cell] of cells.entries()) {
       const name = header[column + 1].replace('samples', 'count');

@@ -1,4 +1,7 @@
 import { expect, test } from 'vitest';
+import { combineProgress, mergeProgress } from '../../src/cluster/progress.js';
+import { COMPLETION, OUTCOMES } from '../../src/core/worker-messages.js';
+import { LiveCounters } from '../../src/engine/live-counters.js';
 import { makePlan } from '../../src/options/make-plan.js';
 import { LiveFigures } from '../../src/report/live.js';
 
@@ -10,7 +13,12 @@ test('shows rates and percentiles of the last few seconds, and the time left', (
     rateCounts: 'requests',
     stages: [],
   };
-  const figures = new LiveFigures({ target: { simulated: true }, load, slos: [] });
+  const figures = new LiveFigures({
+    target: { simulated: true },
+    load,
+    slos: [],
+    workload: { parts: [] },
+  });
   for (let second = 1; second <= 20; second++) {
     const ttft = second < 10 ? [9000] : [10, 10, 20];
     figures.add({
@@ -48,4 +56,24 @@ test('shows the stage, and whether each SLO holds so far', async () => {
     'stage 2 (40)',
     'SLOs so far: ttft_from_due.p90 MISSED, e2e_from_due.mean MISSED, errors MISSED, itl.p99 not yet known, requests_per_s MISSED',
   ]);
+});
+
+test("shows a workload's own SLO, from the completions of several pods", async () => {
+  const workloads = [{ name: 'big' }, { name: 'small', slo: ['ttft.max=100ms', 'errors=0'] }];
+  const { plan } = await makePlan({ url: 'h', workloads });
+  const pod = (workload, outcome, ttftUs) => {
+    const counters = new LiveCounters(plan.workload.parts);
+    const fields = { workload, outcome: OUTCOMES.indexOf(outcome), ttftUs };
+    const batch = Array(COMPLETION.size).fill(0);
+    for (const [name, value] of Object.entries(fields)) batch[COMPLETION[name]] = value;
+    counters.add(batch, 0);
+    const report = { elapsedS: 1, recent: counters.takeRecent(), lastError: null };
+    return mergeProgress(null, { ...report, ...counters.takeWorkloads() });
+  };
+
+  const figures = new LiveFigures(plan);
+  figures.add(combineProgress([pod(0, 'failed', 0), pod(1, 'succeeded', 200_000)]));
+  expect(figures.lines().at(-1)).toBe(
+    'SLOs so far: small: ttft_from_due.max MISSED, small: errors met',
+  );
 });
