@@ -114,6 +114,11 @@ export const FORMATS = {
       return [name, { target, error, piece: ({ text }) => token(text), ...writer }];
     }),
   ),
+  "vLLM's transcripts": {
+    ...chat,
+    target: { backend: 'openai-transcriptions' },
+    error: STREAMS['openai-chat'].error,
+  },
   "a template of OpenAI's format": {
     ...chat,
     opening: undefined,
