@@ -3,11 +3,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
 import { AIPERF_CASES } from './compat.aiperf.mjs';
+import { readPythonJson, tableRows } from './compat.readers.mjs';
 import { MODEL } from './compat.server.mjs';
+import { SGLANG_CASES } from './compat.sglang.mjs';
 
-/** Python writes an infinite number in a way that is not JSON. */
-const readJson = (...path) =>
-  JSON.parse(readFileSync(join(...path), 'utf8').replaceAll('": Infinity', '": "inf"'));
 const readCsv = (...path) => parse(readFileSync(join(...path)), { relax_column_count: true });
 const pick = (object, keys) => Object.fromEntries(keys.map((key) => [key, Number(object[key])]));
 
@@ -26,24 +25,30 @@ function labelsOf(rows) {
 }
 
 function readVllm(folder, stdout) {
-  const { loadgen_verdict: _, ...result } = readJson(folder, 'result.json');
-  const [table] = /^=+ Serving[\s\S]+?^=+$/m.exec(stdout);
+  const { loadgen_verdict: _, ...result } = readPythonJson(folder, 'result.json');
   const figures = ['completed', 'total_input_tokens', 'total_output_tokens', 'request_throughput'];
+  const rates = ['request_goodput', 'output_throughput', 'input_sequence_throughput'];
   const times = ['median_ttft_ms', 'median_tpot_ms', 'median_itl_ms', 'median_e2el_ms'];
   return {
     layouts: {
       'JSON keys, in order': Object.keys(result),
-      'table rows': table.split('\n').map((line) => line.replace(/[\d.]+ *$/, '')),
+      'table rows': tableRows(stdout),
     },
-    figures: pick(result, [...figures, 'request_goodput', 'output_throughput', ...times]),
+    figures: pick(
+      result,
+      [...figures, 'total_input_sequences', ...rates, ...times].filter((key) => key in result),
+    ),
   };
 }
 
 function readGenaiPerf(folder) {
   const [name] = readdirSync(join(folder, 'artifacts'));
   const artifacts = join(folder, 'artifacts', name);
-  const { input_config: _, ...result } = readJson(artifacts, 'profile_export_genai_perf.json');
-  const { experiments, ...profile } = readJson(artifacts, 'profile_export.json');
+  const { input_config: _, ...result } = readPythonJson(
+    artifacts,
+    'profile_export_genai_perf.json',
+  );
+  const { experiments, ...profile } = readPythonJson(artifacts, 'profile_export.json');
   const metrics = Object.entries(result).filter(([, { unit }]) => unit !== undefined);
   const keys = (object) => Object.keys(object).sort();
   return {
@@ -104,6 +109,15 @@ function genaiCase(type) {
 export const CASES = [
   vllmCase('vllm-completions', '--backend vllm'),
   vllmCase('vllm-chat', '--backend openai-chat --endpoint /v1/chat/completions'),
+  {
+    name: 'vllm-embeddings',
+    tool: 'vllm',
+    line: ({ url, tokenizer }) => `bench serve --base-url ${url} --model ${MODEL}
+      --backend openai-embeddings --endpoint /v1/embeddings --tokenizer ${tokenizer}
+      --random-input-len 200 --random-batch-size 4 --num-prompts 160 --max-concurrency 2
+      --save-result --save-detailed --result-filename result.json`,
+    read: readVllm,
+  },
   genaiCase('chat'),
   genaiCase('completions'),
   {
@@ -123,4 +137,5 @@ export const CASES = [
     read: readAnalyzerCsv,
   },
   ...AIPERF_CASES,
+  ...SGLANG_CASES,
 ];

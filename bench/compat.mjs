@@ -10,14 +10,19 @@ import { modelFolder } from '../test/real/model.js';
 import { startTriton } from '../test/real/triton-server.js';
 import { CASES, shapeOf } from './compat.cases.mjs';
 import { startRecordingServer } from './compat.server.mjs';
-import { realAiperf, realGenaiPerf, realVllm } from './compat.tools.mjs';
+import { realAiperf, realGenaiPerf, realSglang, realVllm } from './compat.tools.mjs';
 import { formatNumber, markdownTable } from './support/markdown.mjs';
 import { LOADGEN, PROJECT } from './support/paths.mjs';
 import { NO_TELEMETRY } from './support/python.mjs';
 
 const TOLERANCE = 0.1;
 const TIME_LIMIT_MS = 600_000;
-const INSTALL = { vllm: realVllm, 'genai-perf': realGenaiPerf, aiperf: realAiperf };
+const INSTALL = {
+  vllm: realVllm,
+  'genai-perf': realGenaiPerf,
+  aiperf: realAiperf,
+  sglang: realSglang,
+};
 
 async function runTool(job, side, { program, env, first = [] }, setting) {
   const cwd = join(PROJECT, 'artifacts/compat', job.name, side);
@@ -31,7 +36,8 @@ async function runTool(job, side, { program, env, first = [] }, setting) {
   const options = { cwd, env: environment, timeout: TIME_LIMIT_MS };
   const { stdout } = await promisify(execFile)(program, args, options);
   const { layouts, figures } = job.read(cwd, stdout);
-  const body = setting.bodies.slice(-1).map((last) => JSON.stringify(shapeOf(last)));
+  const compared = (key, value) => (job.uncomparedFields?.includes(key) ? undefined : value);
+  const body = setting.bodies.slice(-1).map((last) => JSON.stringify(shapeOf(last), compared));
   return { layouts: { ...(body.length > 0 && { 'request body': body }), ...layouts }, figures };
 }
 

@@ -52,3 +52,9 @@ export async function realAiperf() {
   const { bin, version } = await pythonEnvironment('aiperf');
   return { program: join(bin, 'aiperf'), env: { HF_HUB_OFFLINE: undefined }, version };
 }
+
+/** SGLang keeps generated prompts under the home folder, and would reuse those of an earlier run. */
+export async function realSglang() {
+  const { bin, version } = await pythonEnvironment('sglang');
+  return { program: join(bin, 'python'), env: { HOME: '.' }, version };
+}

@@ -10,6 +10,11 @@ const UNLIMITED_OUTPUT = { maxBuffer: Number.POSITIVE_INFINITY };
 const OLDEST_PYTHON_MINOR = { 'inference-perf': 12 };
 /** With optional parts: GuideLLM's faster JSON and message libraries, and vLLM's dataset reader. */
 const REQUIREMENTS = { guidellm: ['guidellm[perf]'], vllm: ['vllm', 'pandas'] };
+/** SGLang's own requirements are a server's. These are what its benchmark imports. */
+const IMPORTS = {
+  sglang: `aiohttp datasets ipython jinja2 meteorjson msgspec numpy orjson pillow psutil pybase64
+    pydantic pyzmq requests torch torchvision tqdm transformers`.split(/\s+/),
+};
 
 /** Turns off the reporting that peers and their libraries would otherwise attempt. */
 export const NO_TELEMETRY = {
@@ -30,10 +35,12 @@ export async function pythonEnvironment(name) {
 
   if (!existsSync(versionFile)) {
     const python = join(bin, 'python');
-    const requirements = REQUIREMENTS[name] ?? [name];
+    const requirements = IMPORTS[name] ?? REQUIREMENTS[name] ?? [name];
     await uv('venv', '--clear', '--python', await interpreterFor(name), folder);
     // Without bytecode, a peer's first run would be charged for compiling its libraries.
-    await uv('pip', 'install', '--compile-bytecode', '--python', python, ...requirements);
+    const install = ['pip', 'install', '--compile-bytecode', '--python', python];
+    await uv(...install, ...requirements);
+    if (name in IMPORTS) await uv(...install, '--no-deps', name);
 
     const query = `from importlib.metadata import version; print(version('${name}'))`;
     await writeFile(versionFile, (await execute(python, ['-c', query])).stdout);

@@ -24,6 +24,7 @@ const COMMANDS: Readonly<Record<string, string>> = {
   vllm: "Run a command line of vLLM's or KubeAI's benchmark, as typed",
   'genai-perf': 'Run a command line of GenAI-Perf, as typed',
   aiperf: 'Run a command line of AIPerf, as typed',
+  sglang: "Run a command line of SGLang's serving benchmark, as typed",
   k8s: 'Spread one run over Kubernetes pods',
 };
 

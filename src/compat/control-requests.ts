@@ -1,7 +1,7 @@
 /** The unmeasured requests that the tools send: model listing, cache resets and profiler control. */
 
 import { asList, asObject } from '../backends/frame.js';
-import { tryParseJson } from '../core/json.js';
+import { isJsonObject, type JsonObject, tryParseJson } from '../core/json.js';
 import type { SideReply, SideRequest } from '../core/probe.js';
 import { openProber } from '../engine/exchange/prober.js';
 import type { RunOptions } from '../options/parse.js';
@@ -24,12 +24,18 @@ async function call(options: RunOptions, request: SideRequest): Promise<SideRepl
   }
 }
 
+/** Null unless the server answers with an object. */
+export async function getJson(options: RunOptions, route: string): Promise<JsonObject | null> {
+  const reply = await call(options, { route, timeoutMs: LIST_TIMEOUT_MS });
+  const value = reply?.failure === null ? tryParseJson(reply.text) : null;
+  return isJsonObject(value) ? value : null;
+}
+
 /** The first model that the server lists. On null, preflight picks one or diagnoses the failure. */
 export async function firstModel(
   options: RunOptions,
 ): Promise<{ id: string; root: string } | null> {
-  const reply = await call(options, { route: '/v1/models', timeoutMs: LIST_TIMEOUT_MS });
-  const [first] = asList(asObject(tryParseJson(reply?.text ?? '')).data);
+  const [first] = asList((await getJson(options, '/v1/models'))?.data);
   const { id, root } = asObject(first);
   return typeof id === 'string' ? { id, root: typeof root === 'string' ? root : id } : null;
 }
@@ -40,8 +46,13 @@ export async function postControl(
   flag: string,
   route: string,
   timeoutMs = PROFILE_TIMEOUT_MS,
+  json?: JsonObject,
 ): Promise<boolean> {
-  const reply = await call(options, { route, method: 'POST', timeoutMs });
+  const content = json && {
+    body: JSON.stringify(json),
+    headers: { 'content-type': 'application/json' },
+  };
+  const reply = await call(options, { route, method: 'POST', timeoutMs, ...content });
   if (!reply?.failure) return reply !== null;
   const message = `${flag}: POST ${reply.url} failed: ${reply.failure.message}`;
   terminalNotifier.warn({ code: 'profile-failed', message });
@@ -51,7 +62,9 @@ export async function postControl(
 export interface Profiler {
   readonly flag: string;
   readonly startRoute: string;
-  readonly stopRoute: string;
+  readonly startBody?: JsonObject;
+  /** Null if the server stops by itself. */
+  readonly stopRoute: string | null;
   readonly timeoutMs?: number;
 }
 
@@ -65,12 +78,12 @@ const VLLM_PROFILER: Profiler = {
 export async function whileProfiling<Result>(
   options: RunOptions,
   work: () => Promise<Result>,
-  { flag, startRoute, stopRoute, timeoutMs }: Profiler = VLLM_PROFILER,
+  { flag, startRoute, startBody, stopRoute, timeoutMs }: Profiler = VLLM_PROFILER,
 ): Promise<Result> {
-  const isStarted = await postControl(options, flag, startRoute, timeoutMs);
+  const isStarted = await postControl(options, flag, startRoute, timeoutMs, startBody);
   try {
     return await work();
   } finally {
-    if (isStarted) await postControl(options, flag, stopRoute, timeoutMs);
+    if (isStarted && stopRoute !== null) await postControl(options, flag, stopRoute, timeoutMs);
   }
 }

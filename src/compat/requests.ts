@@ -19,6 +19,8 @@ export interface TimedRequest {
   readonly gapsMs: readonly number[];
   /** From the first token event to the second, if both were timed. */
   readonly secondGapMs: number | null;
+  /** Set if `gapsMs` has been divided among the tokens of each event but the first. */
+  readonly tokensPerEvent?: number;
 }
 
 /** A request with its tokens counted by one tool's rules. */

@@ -19,7 +19,7 @@ export interface TritonModel {
 }
 
 /** Benchmarks whose OpenAI bodies can be matched in shape. */
-export const BODY_STYLES = ['vllm', 'genai-perf', 'aiperf'] as const;
+export const BODY_STYLES = ['vllm', 'genai-perf', 'aiperf', 'sglang'] as const;
 
 /** What one server accepts, among the fields on which servers differ. Saved in the plan. */
 export interface Dialect {

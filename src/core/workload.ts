@@ -167,11 +167,7 @@ export interface WorkloadEntry {
   /** How far through their requests sessions start, as a range of shares. */
   readonly sessionStart?: { readonly least: number; readonly most: number };
   readonly history: 'live' | 'scripted';
-  readonly prefix: {
-    readonly tokens: number;
-    readonly count: number;
-    readonly share: number;
-  } | null;
+  readonly prefix: SharedPrefix | null;
   /** A system message that every conversation shares. It excludes `prefix`. */
   readonly systemTokens?: number;
   /** A user message of each conversation's own, before its first turn. */
@@ -194,6 +190,19 @@ export interface WorkloadEntry {
   readonly agent?: AgentSpec;
   /** Present once an agent's workload is prepared with a tokenizer. */
   readonly toolLengths?: ToolLengths;
+}
+
+/** `ordered` and `shuffled` give every prefix to `uses` conversations, and then begin again. */
+export type PrefixChoice =
+  | { readonly kind: 'ordered' | 'shuffled'; readonly uses: number }
+  | { readonly kind: 'zipf'; readonly exponent: number };
+
+export interface SharedPrefix {
+  readonly tokens: number;
+  readonly count: number;
+  readonly share: number;
+  /** Absent when each conversation draws one with equal chances. */
+  readonly choice?: PrefixChoice;
 }
 
 export type ModelChoice =

@@ -28,11 +28,12 @@ export async function checkWritable(path: string): Promise<void> {
   }
 }
 
-/** Replaces a file atomically, or appends to it on a new line. */
+/** Replaces a file atomically, or appends to it, with `separator` after what it holds. */
 export async function writeChunks(
   path: string,
   chunks: Iterable<string> | AsyncIterable<string>,
   isAppended = false,
+  separator = '\n',
 ): Promise<void> {
   const existing = await stat(path).catch(() => null);
   const entry = await lstat(path).catch(() => null);
@@ -41,7 +42,7 @@ export async function writeChunks(
     // A device, a pipe or a link, such as /dev/stdout, must not be replaced.
     if (!isAppended && entry?.isFile() !== false) return await writeAtomically(path, chunks);
     const stream = createWriteStream(path, { flags: isAppended ? 'a' : 'w' });
-    if (isAppended && existing?.size) stream.write('\n');
+    if (isAppended && existing?.size) stream.write(separator);
     await pipeline(chunks, stream);
   } catch (error) {
     throw notWritable(path, error, "Every request is in loadgen's own run folder.", EXIT.failed);

@@ -35,7 +35,11 @@ function idleRules(options: ParsedOptions, plan: Plan): IdleRule[] {
     ],
     [['model'], parts.every((it) => it.identity?.models.length), 'when every workload has its own'],
     [['inputTokens'], hasOnlyDatasets, 'when every workload has a dataset'],
-    [['prefixCount', 'prefixShare'], parts.every((part) => !part.prefix), 'without a prefix'],
+    [
+      ['prefixCount', 'prefixChoice', 'prefixShare'],
+      parts.every((part) => !part.prefix),
+      'without a prefix',
+    ],
     [['imageSize', 'imageFormat', 'imagePool'], parts.every((it) => !it.images), 'with --images 0'],
     [['checkShare'], !options.checkAnswers, 'without --check-answers'],
     [['audioSampleRate'], parts.every((part) => !part.audio), 'without --audio-seconds'],

@@ -58,6 +58,7 @@ import {
   readDatasetPath,
   readMix,
   readModelChoice,
+  readPrefixChoice,
   readShareRange,
   readThinkTime,
   readTraceWindow,
@@ -156,7 +157,7 @@ export const SERVER_OPTIONS = {
   },
   bodyStyle: {
     usage: '--body-style <tool>',
-    help: 'shape OpenAI bodies like those of vllm, genai-perf or aiperf',
+    help: 'shape OpenAI bodies like those of vllm, genai-perf, aiperf or sglang',
     type: 'text',
     parse: oneOf(BODY_STYLES),
   },
@@ -391,6 +392,14 @@ const PROMPT_OPTIONS = {
     default: 1,
     perWorkload: true,
     axisRank: 4,
+  },
+  prefixChoice: {
+    usage: '--prefix-choice <rule>',
+    help: 'how a conversation gets its prefix: random, zipf[:EXPONENT], or ordered:N or shuffled:N to use each N times',
+    type: 'text',
+    parse: readPrefixChoice,
+    default: 'random',
+    perWorkload: true,
   },
   prefixShare: {
     usage: '--prefix-share <share>',

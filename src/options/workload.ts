@@ -101,6 +101,14 @@ function openingOf(options: ParsedOptions): Partial<WorkloadEntry> {
   };
 }
 
+function prefixOf(options: ParsedOptions): WorkloadEntry['prefix'] {
+  const { prefixTokens: tokens, prefixCount: count, prefixShare: share, prefixChoice } = options;
+  if (tokens === null) {
+    refuseUnused(options, ['prefixCount', 'prefixChoice', 'prefixShare'], '--prefix-tokens');
+  }
+  return tokens ? { tokens, count, share, ...(prefixChoice && { choice: prefixChoice }) } : null;
+}
+
 /** One kind of traffic: a run's only workload, or an entry of its mix. */
 async function workloadEntryOf(
   typed: ParsedOptions,
@@ -108,8 +116,7 @@ async function workloadEntryOf(
 ): Promise<Omit<WorkloadEntry, 'name' | 'weight'>> {
   const options = await withPreset(typed, needs);
   const agent = agentOf(options, needs, options.turns ?? fixed(DEFAULT_TURNS));
-  const { prefixTokens: tokens, prefixCount: count, prefixShare: share } = options;
-  if (tokens === null) refuseUnused(options, ['prefixCount', 'prefixShare'], '--prefix-tokens');
+  const prefix = prefixOf(options);
   const dataset = await datasetOf(options, needs);
   const batch = batchOf(options, needs.task, dataset);
   requireColumns(needs, dataset, batch);
@@ -128,7 +135,7 @@ async function workloadEntryOf(
     ...(options.maxPause !== null && { maxPauseMs: options.maxPause }),
     ...(options.sessionStart !== null && { sessionStart: options.sessionStart }),
     history: historyOf(options, dataset),
-    prefix: tokens ? { tokens, count, share } : null,
+    prefix,
     ...openingOf(options),
     pool: options.promptPool,
     tooLong: options.tooLong,

@@ -97,3 +97,32 @@ export function tritonMetrics(served) {
     url === '/metrics' ? response.end(page()) : sendJson(response, 404, {}),
   );
 }
+
+/**
+ * An SGLang-like server. `/generate` streams the whole text so far, `perEvent` tokens at a time, and
+ * `info` is its `/server_info`.
+ */
+export function sglangServer({ perEvent = 1, info = {} } = {}) {
+  const pages = {
+    '/v1/models': { data: [{ id: 'm' }] },
+    '/model_info': { tokenizer_path: 'tok' },
+    '/server_info': info,
+  };
+  return mockServer(({ method, url, body }, response) => {
+    if (method === 'GET') return sendJson(response, pages[url] ? 200 : 404, pages[url] ?? {});
+    if (url !== '/generate') return sendJson(response, 200, {});
+
+    const asked = body.sampling_params.max_new_tokens;
+    const steps = [];
+    for (let tokens = 1; tokens <= asked; tokens += perEvent) {
+      const meta_info = {
+        prompt_tokens: body.text.trim().split(' ').length,
+        completion_tokens: tokens,
+        cached_tokens: 4,
+        finish_reason: tokens === asked ? { type: 'length' } : null,
+      };
+      steps.push([tokens * 2, event({ text: text(tokens), meta_info })]);
+    }
+    return sendStream(response, [...steps, DONE]);
+  });
+}

@@ -7,6 +7,9 @@ import { VLLM_FLAGS } from '../../src/compat/vllm/flags.js';
 import { translateVllm } from '../../src/compat/vllm/translate.js';
 import { arrivalTimeUs } from '../../src/core/rate-curve.js';
 import { makePlan } from '../../src/options/make-plan.js';
+import { prepareRun } from '../../src/run/prepare.js';
+import { SILENT } from '../../src/run/run.js';
+import { openWorkload } from '../../src/workload/open.js';
 import { DONE, delta, event, mockServer, sendStream, token } from '../support/mock-server.js';
 import { openAiServer, shareGpt, text, workspace } from './fixtures.js';
 
@@ -36,6 +39,17 @@ describe('translation', () => {
     expect(options).toMatchObject({ images: 'uniform:0:3', imageSize: ['1280x720=0.4'] });
     expect((await translate(images)).options.imageSize).toEqual(['256x256=0.5', '1280x720=0.5']);
     await expect(translate(buckets)).rejects.toThrow('loadgen makes no video');
+  });
+
+  test("reaches DeepSpeed-MII's OpenAI server without streaming", async () => {
+    expect(
+      (await translate('--backend deepspeed-mii --endpoint /v1/completions --dataset-name random'))
+        .options,
+    ).toMatchObject({
+      backend: 'openai-completions',
+      stream: false,
+      extraBody: { temperature: 0.01, top_p: 1 },
+    });
   });
 
   test("has vllm bench serve's defaults", async () => {
@@ -142,6 +156,75 @@ describe('translation', () => {
     );
     expect(samples()).toEqual(rows);
     expect(options.requests).toBe(2);
+  });
+});
+
+describe('datasets', () => {
+  /** The requests that a run would send. `content` is that of the file `@data`. */
+  async function requestsOf(flags, content = '') {
+    const place = workspace();
+    place.write('data', content);
+    const { options, notes } = await translate(`${flags} --tokenizer @tok`, place);
+    const { plan } = await prepareRun(options, { notifier: SILENT, offline: true });
+    const workload = await openWorkload(plan);
+    onTestFinished(() => workload.close());
+
+    const turns = [];
+    for (let at = 0; at < options.requests; at++) {
+      turns.push((await workload.conversation(at)).turn(0, []));
+    }
+    return { turns, notes, plan };
+  }
+
+  test('hf sends first messages, and leaves out those that are too short', async () => {
+    const { turns } = await requestsOf(
+      '--dataset-name hf --dataset-path @data --hf-output-len 5 --num-prompts 3',
+      shareGpt(4, 2, (id) => (id === 0 ? 1 : 8)),
+    );
+
+    expect(turns.map(({ prompt }) => prompt[0]).sort()).toEqual(['1', '2', '3']);
+    expect(turns.map(({ outputTokens }) => outputTokens)).toEqual([5, 5, 5]);
+  });
+
+  test('burstgpt takes the lengths of answered rows, without their times', async () => {
+    const rows = [
+      'Timestamp,Model,Request tokens,Response tokens,Total tokens,Log Type',
+      '5,GPT-4,20,3,23,Conversation log',
+      '900,GPT-4,50,0,50,Conversation log',
+      '950,ChatGPT,40,9,49,Conversation log',
+      '9000,GPT-4,30,4,34,API log',
+    ];
+    const flags = '--dataset-name burstgpt --dataset-path @data --num-prompts 3';
+    const { turns, notes, plan } = await requestsOf(flags, rows.join('\n'));
+
+    const lengths = turns.map((turn) => [turn.inputTokens, turn.outputTokens, turn.model].join());
+    expect(lengths.sort()).toEqual(['20,3,m', '30,4,m', '40,9,m']);
+    expect(plan.load.kind).toBe('closed');
+    expect(notes).toContain("vLLM keeps only GPT-4's");
+  });
+
+  test("spec_bench sends a category's first turns in the chat template", async () => {
+    const row = (category, first) => JSON.stringify({ category, turns: [first, 'later'] });
+    const { turns } = await requestsOf(
+      `--dataset-name spec_bench --dataset-path @data --spec-bench-category math
+      --spec-bench-output-len 2 --num-prompts 2`,
+      [row('math', 'add'), row('writing', 'rhyme'), row('math', 'divide')].join('\n'),
+    );
+
+    const asked = turns.map(({ prompt }) => /user\W+(\w+).*assistant/s.exec(prompt)[1]);
+    expect(asked.sort()).toEqual(['add', 'divide']);
+    expect(turns[0].outputTokens).toBe(2);
+  });
+
+  test('prefix_repetition uses each prefix equally often', async () => {
+    const { turns } = await requestsOf(`--dataset-name prefix_repetition --num-prompts 12
+      --prefix-repetition-prefix-len 10 --prefix-repetition-suffix-len 4
+      --prefix-repetition-num-prefixes 4`);
+
+    const prefixes = turns.map(({ prompt }) => prompt.trim().split(' ').slice(0, 10).join(' '));
+    const uses = [...new Set(prefixes)].map((one) => prefixes.filter((it) => it === one).length);
+    expect(uses).toEqual([3, 3, 3, 3]);
+    expect(new Set(turns.map(({ prompt }) => prompt)).size).toBe(12);
   });
 });
 

@@ -69,6 +69,27 @@ test('prefixes come from a pool, in their share, and the saving is predicted', a
   expect(plan.workload.predictedCachedShare).toBeCloseTo(share, 6);
 });
 
+test('prefixes are used equally often, in order or shuffled, or by rank', async () => {
+  /** Each conversation's prefix, numbered by its first use. */
+  const prefixesOf = async (prefixChoice, requests) => {
+    const options = { inputTokens: 2, prefixTokens: 8, prefixCount: 3, prefixChoice };
+    const { turns } = await play(options, requests, { requests });
+    const texts = turns.map((turn) => words(turn.prompt).slice(0, 8).join(' '));
+    const distinct = [...new Set(texts)];
+    return texts.map((text) => distinct.indexOf(text)).join('');
+  };
+  const uses = (order) =>
+    ['0', '1', '2'].map((it) => order.split(it).length - 1).sort((a, b) => b - a);
+
+  expect(await prefixesOf('ordered:2', 8)).toBe('00112200');
+  const shuffled = await prefixesOf('shuffled:20', 60);
+  expect(uses(shuffled)).toEqual([20, 20, 20]);
+  expect(shuffled).not.toMatch(/0{20}/);
+  const shares = uses(await prefixesOf('zipf:2', 2000)).map((count) => count / 2000);
+  expect(shares).toEqual([36, 9, 4].map((weight) => expect.closeTo(weight / 49, 1)));
+  await expect(prefixesOf('even', 1)).rejects.toThrow('--prefix-choice');
+});
+
 test('a pool repeats in turn, and says so', async () => {
   const { turns, findings, plan } = await play({ promptPool: 3 }, 7, { requests: 100 });
   expect(new Set(turns.map((turn) => turn.prompt)).size).toBe(3);

@@ -16,13 +16,16 @@ import type { VllmDialect } from './dialect.js';
 import { randomImages } from './media.js';
 import type { PromptSample, Sampling } from './samplers.js';
 
-interface DatasetContext {
+export interface PromptContext {
   readonly line: CommandLine;
-  readonly dialect: VllmDialect;
   /** The options translated so far: back end, tokenizer, seed and number of requests. */
   readonly options: RunOptions;
   readonly notifier: Notifier;
+  /** The file to read if the command line names none. */
+  readonly defaultPath?: string;
 }
+
+type DatasetContext = PromptContext & { readonly dialect: VllmDialect };
 
 type DatasetTranslator = (context: DatasetContext) => RunOptions | Promise<RunOptions>;
 type Samplers = typeof import('./samplers.js');
@@ -31,8 +34,8 @@ const SHAREGPT_INPUT = ['input=4..1024', 'total=..2048'];
 const RANGE_RATIO = '--random-range-ratio';
 const NOT_BUILT_IN = /^(speed_bench)$/;
 
-function readPath({ line }: DatasetContext): string {
-  const path = line.text('--dataset') ?? line.text('--dataset-path');
+export function readPath({ line, defaultPath }: PromptContext): string {
+  const path = line.text('--dataset') ?? line.text('--dataset-path') ?? defaultPath;
   if (path !== undefined) return path;
   throw conflict('This dataset needs a file.', 'Add --dataset-path FILE.');
 }
@@ -46,8 +49,8 @@ function outputLength({ line }: DatasetContext, flag: string, min = 1): number {
   return line.integer('--output-len') ?? line.integerOrDefault(flag, min);
 }
 
-async function sampled(
-  context: DatasetContext,
+export async function sampled(
+  context: PromptContext,
   isTemplated: boolean,
   sample: (samplers: Samplers, sampling: Sampling) => Promise<PromptSample[]>,
 ): Promise<RunOptions> {
@@ -166,10 +169,13 @@ function customMedia(context: DatasetContext): RunOptions {
 }
 
 function prefixRepetition(context: DatasetContext): RunOptions {
-  const { line } = context;
+  const { line, options } = context;
+  const prefixCount = line.integerOrDefault('--prefix-repetition-num-prefixes');
+  const uses = Math.max(1, Math.floor(amountOf(options.requests) / prefixCount));
   return {
     prefixTokens: line.integerOrDefault('--prefix-repetition-prefix-len'),
-    prefixCount: line.integerOrDefault('--prefix-repetition-num-prefixes'),
+    prefixCount,
+    prefixChoice: `${line.has('--disable-shuffle') ? 'ordered' : 'shuffled'}:${uses}`,
     inputTokens: line.integerOrDefault('--prefix-repetition-suffix-len'),
     outputTokens: outputLength(context, '--prefix-repetition-output-len'),
   };

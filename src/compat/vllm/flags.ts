@@ -1,6 +1,8 @@
 import { ignored, supported, type ToolFlags, unsupported } from '../flag-table.js';
 import { addedFlags } from '../native-flags.js';
 
+export const VLLM_PORT = 8000;
+
 export const SAMPLING_FIELDS = [
   'temperature',
   'top_p',
@@ -21,7 +23,7 @@ export const VLLM_FLAGS: ToolFlags = {
       "openai (default), vllm, openai-chat, openai-responses, openai-embeddings, vllm-rerank, tgi and so on; or any of loadgen's, or a template",
     '--base-url <url>': 'in place of --host and --port',
     '--host <host>': { default: '127.0.0.1' },
-    '--port <port>': { default: 8000 },
+    '--port <port>': { default: VLLM_PORT },
     '--endpoint <path>': "default: the back end's",
     '--model <name>': 'also the default tokenizer (default: the first that the server lists)',
     '--served-model-name <name>': 'the name to send, if it is not --model',
@@ -153,7 +155,6 @@ export const VLLM_FLAGS: ToolFlags = {
       '--probe-request-rate',
     ),
     ...unsupported('a chat template is rendered with its defaults', '--chat-template-kwargs'),
-    ...unsupported('a request holds one text, and no documents to rank'),
     ...unsupported(
       'clips are not chosen by length',
       '--asr-max-audio-len-sec',

@@ -7,6 +7,7 @@ import type { Summary } from '../../core/summary.js';
 import { writeChunks } from '../../io/result-file.js';
 import { badValue } from '../../io/values.js';
 import type { CommandLine } from '../command-line.js';
+import type { SampleStatistics } from '../numpy-statistics.js';
 import type { CompletedRun } from '../requests.js';
 import { caveatField, floatText, jsonChunks } from '../result-files.js';
 import { rampRate, type Traffic } from './load.js';
@@ -31,7 +32,7 @@ interface ResultHeading extends ResultFile {
 
 const seconds = (ms: number | null): number | null => (ms === null ? null : ms / 1000);
 
-const COLUMNS: Readonly<Record<string, (request: VllmRequest) => unknown>> = {
+export const COLUMNS: Readonly<Record<string, (request: VllmRequest) => unknown>> = {
   input_lens: (request) => request.inputTokens,
   output_lens: (request) => request.outputTokens,
   ttfts: (request) => seconds(request.ttftMs),
@@ -44,12 +45,23 @@ const COLUMNS: Readonly<Record<string, (request: VllmRequest) => unknown>> = {
     succeeded ? '' : `${record.failure?.kind ?? record.outcome}: ${record.failure?.message ?? ''}`,
 };
 const UNDETAILED_COLUMNS = ['latencies', 'queue_times'];
+const POOLING_COLUMNS = [...UNDETAILED_COLUMNS, 'input_lens', 'errors'];
 const CURRENT_ONLY_COLUMNS = [...UNDETAILED_COLUMNS, 'start_times'];
 
 function readPair(pair: string): [string, string] {
   const [name = '', value] = pair.split(/=(.*)/s);
   if (value === undefined) throw badValue('--metadata', pair, 'pairs such as tp=2');
   return [name.trim(), value.trim()];
+}
+
+/** A template or a module is named by its file, without the folder. */
+export function plainName(backend: string): string {
+  return /[/\\]|\.(ya?ml|json|[cm]?js)$/.test(backend) ? parse(backend).name : backend;
+}
+
+/** JSON has no infinity. */
+export function orInfinite(value: number): number | string {
+  return Number.isFinite(value) ? value : 'inf';
 }
 
 /** Null if no result file is requested. */
@@ -59,7 +71,7 @@ export function readResultFile(line: CommandLine, backend: string): ResultFile |
   const folder = line.text('--result-dir') ?? '';
   const name = line.text('--result-filename');
   return {
-    backend: /[/\\]|\.(ya?ml|json|[cm]?js)$/.test(backend) ? parse(backend).name : backend,
+    backend: plainName(backend),
     label: line.text('--label') ?? null,
     metadata: Object.fromEntries(line.all('--metadata').map(readPair)),
     isDetailed: line.has('--save-detailed'),
@@ -68,7 +80,7 @@ export function readResultFile(line: CommandLine, backend: string): ResultFile |
   };
 }
 
-function localTime(date: Date): string {
+export function localTime(date: Date): string {
   return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, -1);
 }
 
@@ -83,7 +95,6 @@ function resultName(heading: ResultHeading, traffic: Traffic): string {
 function settingFields(heading: ResultHeading, results: VllmResults, plan: Plan): JsonObject {
   const { isCurrent, traffic } = results.settings;
   const { ramp } = traffic;
-  const orInfinite = (value: number): number | string => (Number.isFinite(value) ? value : 'inf');
   return {
     date: heading.date,
     ...(isCurrent && { endpoint_type: heading.backend }),
@@ -105,8 +116,22 @@ function settingFields(heading: ResultHeading, results: VllmResults, plan: Plan)
   };
 }
 
+/** The totals of embeddings and rerank, which vLLM calls pooling. */
+function poolingFields(results: VllmResults): JsonObject {
+  return {
+    duration: results.seconds,
+    completed: results.completed,
+    total_input_tokens: results.inputTokens,
+    total_input_sequences: results.items,
+    request_throughput: results.requestRate,
+    input_sequence_throughput: results.itemRate,
+    total_token_throughput: results.tokenRate,
+  };
+}
+
 function totalFields(results: VllmResults): JsonObject {
-  const { isCurrent } = results.settings;
+  const { isCurrent, generates = true } = results.settings;
+  if (!generates) return poolingFields(results);
   return {
     duration: results.seconds,
     completed: results.completed,
@@ -126,7 +151,9 @@ function columnFields({ settings, requests }: VllmResults, isDetailed: boolean):
     settings.isCurrent
       ? isDetailed || UNDETAILED_COLUMNS.includes(name)
       : !CURRENT_ONLY_COLUMNS.includes(name);
-  const columns = Object.entries(COLUMNS).filter(([name]) => isWritten(name));
+  const applies = (name: string): boolean =>
+    settings.generates !== false || POOLING_COLUMNS.includes(name);
+  const columns = Object.entries(COLUMNS).filter(([name]) => applies(name) && isWritten(name));
   return Object.fromEntries(columns.map(([name, read]) => [name, requests.map(read)]));
 }
 
@@ -145,16 +172,26 @@ function rampFields({ settings, requests }: VllmResults, summary: Summary): Json
   return { rps_change_events: events };
 }
 
-function metricFields({ metrics, settings }: VllmResults): JsonObject {
-  const fields = metrics.flatMap(([metric, statistics]) => [
+export function latencyFields(
+  metric: string,
+  statistics: SampleStatistics | null,
+  percents: readonly number[],
+): [string, number | null][] {
+  return [
     [`mean_${metric}_ms`, statistics?.mean ?? null],
     [`median_${metric}_ms`, statistics?.percentile(50) ?? null],
     [`std_${metric}_ms`, statistics?.deviation ?? null],
-    ...settings.percents.map((percent) => [
+    ...percents.map((percent): [string, number | null] => [
       `p${percent}_${metric}_ms`,
       statistics?.percentile(percent) ?? null,
     ]),
-  ]);
+  ];
+}
+
+function metricFields({ metrics, settings }: VllmResults): JsonObject {
+  const fields = metrics.flatMap(([metric, statistics]) =>
+    latencyFields(metric, statistics, settings.percents),
+  );
   return Object.fromEntries(fields);
 }
 
@@ -176,11 +213,12 @@ export async function writeResult(
     ...settingFields(heading, results, plan),
     ...totalFields(results),
     ...columnFields(results, heading.isDetailed),
-    ...(results.settings.isCurrent && {
-      max_output_tokens_per_s: results.peakEventRate,
-      max_concurrent_requests: results.peakConcurrency,
-      rtfx: results.audioRate,
-    }),
+    ...(results.settings.isCurrent &&
+      results.settings.generates !== false && {
+        max_output_tokens_per_s: results.peakEventRate,
+        max_concurrent_requests: results.peakConcurrency,
+        rtfx: results.audioRate,
+      }),
     ...rampFields(results, summary),
     ...metricFields(results),
     ...caveatField(summary),

@@ -54,6 +54,9 @@ export interface VllmResults {
   readonly failed: number;
   readonly inputTokens: number | null;
   readonly outputTokens: number | null;
+  /** The texts that were embedded or ranked. */
+  readonly items: number | null;
+  readonly itemRate: number | null;
   readonly requestRate: number | null;
   readonly goodRate: number | null;
   readonly outputRate: number | null;
@@ -91,7 +94,7 @@ function countTokens(request: TimedRequest, plan: Plan, settings: VllmSettings):
 }
 
 /** An unmeasured value misses its limit, except the TPOT of a one-token reply, which has none. */
-function meetsGoodput(
+export function meetsGoodput(
   request: VllmRequest,
   limits: NonNullable<VllmReportOptions['goodput']>,
 ): boolean {
@@ -107,18 +110,20 @@ function peaks(successes: readonly VllmRequest[]): [events: number | null, reque
   const secondOf = (atUs: number): number => Math.floor((atUs - zeroUs) / 1e6);
   const events: number[] = [];
   const open: number[] = [];
-  const add = (counts: number[], second: number): void => {
-    counts[second] = (counts[second] ?? 0) + 1;
+  const add = (counts: number[], second: number, count = 1): void => {
+    counts[second] = (counts[second] ?? 0) + count;
   };
 
   for (const request of successes) {
     const eventsUs = request.ttftMs === null ? [] : eventTimesUs(request.record);
-    for (const atUs of eventsUs) add(events, secondOf(atUs));
+    for (const [at, atUs] of eventsUs.entries()) {
+      add(events, secondOf(atUs), at === 0 ? 1 : request.tokensPerEvent);
+    }
     const last = secondOf(finishUs(request));
     for (let second = secondOf(request.startUs); second <= last; second++) add(open, second);
   }
   const maxOf = (counts: number[]): number => counts.reduce((max, n) => Math.max(max, n), 0);
-  return [maxOf(events) || null, maxOf(open)];
+  return [Math.round(maxOf(events)) || null, maxOf(open)];
 }
 
 function isReported(metric: VllmMetric, { metrics, traffic }: VllmSettings): boolean {
@@ -135,7 +140,9 @@ export function vllmResults(
   const successes = requests.filter((request) => request.succeeded);
   const seconds = requests.reduce((max, { record }) => Math.max(max, record.endUs), 0) / 1e6;
   const inputTokens = totalOf(successes.map((request) => request.inputTokens));
-  const outputTokens = totalOf(successes.map((request) => request.outputTokens));
+  const outputTokens =
+    settings.generates === false ? 0 : totalOf(successes.map((request) => request.outputTokens));
+  const items = totalOf(successes.map(({ record }) => record.items ?? null));
   const { goodput } = settings;
   const good = goodput && successes.filter((request) => meetsGoodput(request, goodput)).length;
   const [peakEventRate, peakConcurrency] = peaks(successes);
@@ -148,6 +155,8 @@ export function vllmResults(
     failed: summary.requests.due - successes.length,
     inputTokens,
     outputTokens,
+    items,
+    itemRate: perSecond(items, seconds),
     requestRate: perSecond(successes.length, seconds),
     goodRate: perSecond(good, seconds),
     outputRate: perSecond(outputTokens, seconds),

@@ -230,6 +230,42 @@ export async function samplePrompts(sampling: Sampling, rule: PromptRule): Promi
   return taken.map((sample) => ({ ...sample, prompt: wrap(sample.prompt) }));
 }
 
+interface FirstTurnRule {
+  /** Undefined uses the reply's length. */
+  readonly output: number | undefined;
+  readonly maxTokens: number | undefined;
+  readonly suffix: string | undefined;
+}
+
+/** SGLang's rule: a conversation's first message, of 2 tokens or more, as is its reply. */
+export async function sampleFirstTurns(
+  sampling: Sampling,
+  { output, maxTokens = Number.POSITIVE_INFINITY, suffix }: FirstTurnRule,
+): Promise<PromptSample[]> {
+  const readTexts = textsReader();
+  const rows = await collectRows(sampling, Number.POSITIVE_INFINITY, (row) => [
+    readTexts(row).slice(0, 2),
+  ]);
+  const wrap = templater(sampling);
+
+  const samples: PromptSample[] = [];
+  for (const [first = '', reply] of inSeededOrder(rows, sampling.seed)) {
+    if (samples.length === sampling.requests) break;
+    if (reply === undefined) continue;
+    const prompt = wrap(suffix ? `${first.replace(/Assistant:$/, '')}${suffix}Assistant:` : first);
+    const input = lengthOf(prompt, sampling);
+    const length = output ?? lengthOf(reply, sampling);
+    if (Math.min(input, length) >= 2 && input + length <= maxTokens) {
+      samples.push({ prompt, output_tokens: length });
+    }
+  }
+  if (samples.length > 0) return samples;
+  throw badDataset(sampling.path, {
+    problem: "has no prompt that passes SGLang's limits",
+    fix: 'Give conversations with two or more messages, or raise --sharegpt-context-len.',
+  });
+}
+
 /** The file is named by its content hash, so a printed command always means the same prompts. */
 export async function saveSamples(samples: readonly object[]): Promise<RunOptions> {
   const content = samples.map((sample) => `${JSON.stringify(sample)}\n`).join('');

@@ -1,8 +1,11 @@
 /** The table that vLLM's benchmark prints, reproduced exactly because scripts parse it. */
+import type { SampleStatistics } from '../numpy-statistics.js';
 import type { VllmMetric, VllmResults } from './results.js';
 
+type Heading = readonly [name: string, title: string];
+
 const WIDTH = 50;
-const HEADINGS: Readonly<Record<VllmMetric, readonly [name: string, heading: string]>> = {
+export const HEADINGS: Readonly<Record<VllmMetric, Heading>> = {
   ttft: ['TTFT', 'Time to First Token'],
   tpot: ['TPOT', 'Time per Output Token (excl. 1st token)'],
   itl: ['ITL', 'Inter-token Latency'],
@@ -11,12 +14,16 @@ const HEADINGS: Readonly<Record<VllmMetric, readonly [name: string, heading: str
   e2el_including_client_queue: ['E2EL incl. Client Queue', 'Queue-inclusive End-to-end Latency'],
 };
 
-function centred(title: string, fill: string): string {
+export function centred(title: string, fill: string): string {
   return title.padStart(Math.floor((WIDTH + title.length) / 2), fill).padEnd(WIDTH, fill);
 }
 
-function row(label: string, value: number | null | undefined, decimals = 2): string {
-  const shown = value?.toFixed(decimals) ?? 'not measured';
+export function row(
+  label: string,
+  value: string | number | null | undefined,
+  decimals = 2,
+): string {
+  const shown = typeof value === 'number' ? value.toFixed(decimals) : (value ?? 'not measured');
   return `${`${label}:`.padEnd(40)} ${shown.padEnd(10)}`;
 }
 
@@ -33,7 +40,8 @@ function totalRows(results: VllmResults): string[] {
     row('Total input tokens', results.inputTokens, 0),
     generates && row('Total generated tokens', results.outputTokens, 0),
     row('Request throughput (req/s)', results.requestRate),
-    goodput !== null && row('Request goodput (req/s)', results.goodRate),
+    !generates && row('Input throughput (inputs/s)', results.itemRate),
+    generates && goodput !== null && row('Request goodput (req/s)', results.goodRate),
     generates && row('Output token throughput (tok/s)', results.outputRate),
     generates && isCurrent && row('Peak output token throughput (tok/s)', results.peakEventRate),
     generates && isCurrent && row('Peak concurrent requests', results.peakConcurrency),
@@ -42,18 +50,23 @@ function totalRows(results: VllmResults): string[] {
   ].filter((line) => line !== false);
 }
 
+export function latencyRows(
+  [name, title]: Heading,
+  statistics: SampleStatistics | null,
+  percents: readonly number[],
+): string[] {
+  return [
+    centred(title, '-'),
+    row(`Mean ${name} (ms)`, statistics?.mean),
+    row(`Median ${name} (ms)`, statistics?.percentile(50)),
+    ...percents.map((percent) => row(`P${percent} ${name} (ms)`, statistics?.percentile(percent))),
+  ];
+}
+
 export function vllmTable(results: VllmResults): string {
-  const metricRows = results.metrics.flatMap(([metric, statistics]) => {
-    const [name, heading] = HEADINGS[metric];
-    return [
-      centred(heading, '-'),
-      row(`Mean ${name} (ms)`, statistics?.mean),
-      row(`Median ${name} (ms)`, statistics?.percentile(50)),
-      ...results.settings.percents.map((percent) =>
-        row(`P${percent} ${name} (ms)`, statistics?.percentile(percent)),
-      ),
-    ];
-  });
+  const metricRows = results.metrics.flatMap(([metric, statistics]) =>
+    latencyRows(HEADINGS[metric], statistics, results.settings.percents),
+  );
   const title = centred(' Serving Benchmark Result ', '=');
   return [title, ...totalRows(results), ...metricRows, centred('', '=')].join('\n');
 }

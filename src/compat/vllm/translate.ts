@@ -48,12 +48,16 @@ function aliasesOf(line: CommandLine, dataset: DatasetName): FlagAliases {
   );
 }
 
-/** `--no-oversample`: ends the run before any prompt would be repeated. */
-async function withoutRepeats(options: RunOptions, notifier: Notifier): Promise<RunOptions> {
+/** Ends the run before any prompt would be repeated. `cause` begins the note that says so. */
+export async function withoutRepeats(
+  options: RunOptions,
+  cause: string,
+  notifier: Notifier,
+): Promise<RunOptions> {
   const { plan } = await prepareRun(options, { notifier: SILENT, offline: true });
   const distinct = plan.workload.reusedAfter ?? Number.POSITIVE_INFINITY;
   if (distinct >= amountOf(options.requests)) return options;
-  notifier.note(`--no-oversample wins over --num-prompts: ${counted(distinct, 'request')}.`);
+  notifier.note(`${cause} wins over --num-prompts: ${counted(distinct, 'request')}.`);
   return { ...options, requests: distinct };
 }
 
@@ -88,7 +92,7 @@ export async function translateVllm(
     const workload = await DATASETS[dataset]({ line, dialect, options, notifier });
     options = withNative({ ...options, ...workload }, native, notifier);
     if (options.dataset !== undefined && line.has('--no-oversample')) {
-      options = await withoutRepeats(options, notifier);
+      options = await withoutRepeats(options, '--no-oversample', notifier);
     }
     return { options, aliases, traffic, modelId };
   });

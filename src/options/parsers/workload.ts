@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { isJsonObject } from '../../core/json.js';
-import type { Bounds, Distribution, ModelChoice } from '../../core/workload.js';
+import type { Bounds, Distribution, ModelChoice, PrefixChoice } from '../../core/workload.js';
 import type { Parser } from '../../io/flags.js';
 import {
   badValue,
@@ -67,6 +67,19 @@ export function readModelChoice(flag: string, value: unknown): ModelChoice {
   if (exponent !== undefined) return { kind: 'zipf', exponent: readPositive(flag, exponent) };
   const kind = readChoice(flag, value, ['round-robin', 'random', 'zipf']);
   return kind === 'zipf' ? { kind, exponent: 1 } : { kind };
+}
+
+const MAX_PREFIX_USES = 1_000_000;
+
+/** Null for `random`. */
+export function readPrefixChoice(flag: string, value: unknown): PrefixChoice | null {
+  const [kind, amount = '1'] = String(value).split(/:(.*)/s);
+  if (value === 'random') return null;
+  if (kind === 'zipf') return { kind, exponent: readPositive(flag, amount) };
+  if (kind === 'ordered' || kind === 'shuffled') {
+    return { kind, uses: readInteger(flag, amount, 1, MAX_PREFIX_USES) };
+  }
+  throw badValue(flag, value, 'random, zipf:EXPONENT, ordered:USES or shuffled:USES');
 }
 
 /** Reads `4..1024`, `4..` or `..1024`. */

@@ -16,6 +16,7 @@ import {
   systemSegment,
 } from '../sessions/script.js';
 import { agentDrawer } from './agent.js';
+import { prefixIndex } from './prefix-choice.js';
 
 /** A dropped conversation is drawn again. `prepareWorkload` rejects lengths that fit more rarely. */
 const MAX_DRAWS = 1000;
@@ -33,7 +34,7 @@ export function withPrefix(
   const random = keyedRandom(seed, purpose, rank);
   if (random() >= part.prefix.share) return script;
 
-  const key = segmentKey(purpose, Math.floor(random() * part.prefix.count));
+  const key = segmentKey(purpose, prefixIndex(part.prefix, seed, rank, random()));
   const prefix = { key, tokens: part.prefix.tokens };
   const tokens = prefix.tokens + first.tokens;
   const messages = script.messages.with(0, {
