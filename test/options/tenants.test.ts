@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { joinSecrets, secretsFrom, splitSecrets } from '../../src/cluster/credentials.js';
 import { planHash } from '../../src/options/identity.js';
 import { makePlan } from '../../src/options/make-plan.js';
+import { shapeOnly } from '../../src/study/calibrate/settings.js';
 import { readCapacitySettings } from '../../src/study/capacity/settings.js';
 import { runIdentity } from '../../src/study/identity.js';
 
@@ -54,4 +55,14 @@ test("a workload's secrets reach pods only through the environment", async () =>
   expect(planHash(inPod.plan)).toBe(planHash(here.plan));
   expect(runIdentity(optionsWith('rotated-key'))).toEqual(runIdentity(options));
   await expect(makePlan(joinSecrets(publicOptions, secretsFrom({})))).rejects.toThrow('not saved');
+});
+
+test("a calibration keeps a tenant's shape, and nothing that is meant for the real server", () => {
+  const notes = [];
+  const given = withEntry({ rate: 5, turns: 2, apiKey: 'k', model: 'm', slo: 'errors=0' });
+
+  expect(shapeOnly(given, { note: (text) => notes.push(text) })).toEqual({
+    workloads: [{ name: 'a', rate: 5, turns: 2 }],
+  });
+  expect(notes.join()).toContain('url, model, api-key, slo');
 });

@@ -9,6 +9,7 @@ import {
   parseOptions,
 } from '../../io/flags.js';
 import { integerIn, readDurationMs, readTimerMs } from '../../io/values.js';
+import { mixEntries } from '../../options/mix-entries.js';
 import { RUN_FLAG_GROUPS, RUN_FLAGS, type RunOptions } from '../../options/parse.js';
 
 export const CALIBRATE_OPTIONS = {
@@ -75,14 +76,25 @@ export function shapeOnly(options: RunOptions, notifier: Notifier): RunOptions {
   const shapeKeys = flagsOf(SHAPE_FLAGS).map(optionKey);
   const isKept = (key: string, value: unknown): boolean =>
     key === 'backend' ? /^openai-(chat|completions)$/.test(String(value)) : shapeKeys.includes(key);
-  const kept = Object.fromEntries(Object.entries(options).filter((entry) => isKept(...entry)));
+  const keptOf = (given: RunOptions): RunOptions =>
+    Object.fromEntries(Object.entries(given).filter((entry) => isKept(...entry)));
+  const kept = keptOf(options);
+  const entries = mixEntries(options);
 
-  const unused = RUN_FLAGS.filter(
-    (flag) => optionKey(flag) in options && !(optionKey(flag) in kept),
+  const dropped = [options, ...entries.map(({ own }) => own)].flatMap((given) =>
+    Object.entries(given).flatMap(([key, value]) => (isKept(key, value) ? [] : key)),
   );
+  const unused = RUN_FLAGS.filter((flag) => dropped.includes(optionKey(flag)));
   if (unused.length > 0) {
     const names = unused.map((flag) => flagName(flag)).filter((name) => name !== 'no-ignore-eos');
     notifier.note(`Only the simulator gets load, so these are not used: ${names.join(', ')}.`);
   }
-  return kept;
+  if (entries.length === 0) return kept;
+
+  const workloads = entries.map(({ name, weight, own }) => ({
+    ...keptOf(own),
+    ...(weight !== undefined && { weight: String(weight) }),
+    name,
+  }));
+  return { ...kept, workloads };
 }

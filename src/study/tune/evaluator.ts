@@ -1,4 +1,5 @@
 /** One trial of a setting: apply it, wait for the server, measure, and record any failure. */
+
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -8,6 +9,7 @@ import { formatMs, printable } from '../../io/text.js';
 import { makePlan } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/parse.js';
 import { runPreflight } from '../../preflight/preflight.js';
+import { checkAsEachTenant } from '../../preflight/tenants.js';
 import { SILENT } from '../../run/run.js';
 import { numberedName } from '../checkpoint.js';
 import type { StudyPosition } from '../context.js';
@@ -70,7 +72,7 @@ async function awaitReady(
     signal.throwIfAborted();
     const preflight = { notifier: SILENT, waitMs: waitMs * 2, verbose: false, signal };
     await Promise.race([
-      runPreflight(plan, secrets, preflight),
+      checkAsEachTenant(runPreflight, plan, secrets, preflight),
       new Promise((_, reject) => signal.addEventListener('abort', () => reject(signal.reason))),
     ]);
   } finally {

@@ -1,4 +1,5 @@
 /** Builds and validates the options of the run that measures a setting. */
+
 import { generatesText, taskOf } from '../../core/batch.js';
 import { type JsonObject, listOf } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
@@ -6,6 +7,8 @@ import { secretsInText } from '../../core/secret-names.js';
 import { printable } from '../../io/text.js';
 import { readDurationMs, readInteger } from '../../io/values.js';
 import { makePlan } from '../../options/make-plan.js';
+import { mixEntries } from '../../options/mix-entries.js';
+import { isPaced } from '../../options/paces.js';
 import type { RunOptions } from '../../options/parse.js';
 import { readCapacitySettings } from '../capacity/settings.js';
 import { hourlyPrice } from '../figures.js';
@@ -32,7 +35,8 @@ export function serverPart({ server }: TuneFile, setting: JsonObject): JsonObjec
 }
 
 function hasLoad(options: RunOptions): boolean {
-  return LOAD_KEYS.some((key) => options[key] !== undefined);
+  const hasOwnLoad = mixEntries(options).some(({ own }) => isPaced(own));
+  return hasOwnLoad || LOAD_KEYS.some((key) => options[key] !== undefined);
 }
 
 export function runOptionsFor({ run, goal }: TuneFile, values: JsonObject): RunOptions {
@@ -112,8 +116,13 @@ async function checkRun(file: TuneFile, options: RunOptions): Promise<Plan> {
 
 /** A dimension's values name the trials, their folders and the winner, so they cannot be hidden. */
 function refuseSecretsInSpace({ space }: TuneFile): void {
-  const dimension = space.find(({ values }) =>
-    values.some((value) => secretsInText(asArgument(value)).length > 0),
+  const hasTenantSecrets = (name: string, workloads: unknown): boolean =>
+    name === `${RUN_PREFIX}workloads` &&
+    mixEntries({ workloads } as RunOptions).some(({ own }) => own.header ?? own.apiKey);
+  const dimension = space.find(({ name, values }) =>
+    values.some(
+      (value) => secretsInText(asArgument(value)).length > 0 || hasTenantSecrets(name, value),
+    ),
   );
   if (dimension === undefined) return;
   throw badTuneFile(
