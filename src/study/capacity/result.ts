@@ -28,6 +28,8 @@ interface CapacityTrial extends ReportedVerdict {
   readonly load: number;
   readonly stage: SearchPhase;
   readonly load_s: number;
+  /** In steady state. An earlier release did not store it. */
+  readonly served_rps?: number;
   readonly figures: Figures;
   readonly folder: string;
 }
@@ -115,7 +117,15 @@ function servedEstimate({ below, clearPasses, clearMisses }: Boundary): RateEsti
 function reportedTrial({ folder, load_s, result }: Trial<MeasuredPoint>): CapacityTrial {
   const { load, stage, met, sure, binding, slo, queue_growth, client_limited, figures } = result;
   const verdict = { met, sure, binding, slo, queue_growth, client_limited };
-  return { load, stage, load_s, ...verdict, figures, folder };
+  return {
+    load,
+    stage,
+    load_s,
+    ...verdict,
+    served_rps: rounded(result.served_rps),
+    figures,
+    folder,
+  };
 }
 
 export function capacityOf(found: SearchOutcome, { search, maxLoad }: CapacitySettings): Capacity {
@@ -270,14 +280,16 @@ export function pricedPlans({ hardware }: Partial<CapacityResult>, plans: TrialP
   );
 }
 
-/** A short trial's own rate includes its drain. A pass kept up, so it is priced as the answer is. */
-function atSustainedRate({ load, figures }: CapacityTrial): Figures {
+/** A short trial's own rate includes its ramp and drain. A pass kept up, so it is priced as the answer is. */
+function atSustainedRate(trial: CapacityTrial, search: SearchKind): Figures {
+  const { figures, met, load, served_rps } = trial;
+  const rate = { rate: load, concurrency: undefined, sessions: served_rps }[search];
   const { output_tokens_per_s: tokens, items_per_s: items, requests_per_s: requests } = figures;
-  if (!requests) return figures;
+  if (!met || !rate || !requests) return figures;
   return {
     ...figures,
-    ...(tokens && { output_tokens_per_s: fourDigits((load * tokens) / requests) }),
-    ...(items && { items_per_s: fourDigits((load * items) / requests) }),
+    ...(tokens && { output_tokens_per_s: fourDigits((rate * tokens) / requests) }),
+    ...(items && { items_per_s: fourDigits((rate * items) / requests) }),
   };
 }
 
@@ -290,7 +302,7 @@ export function capacityPoints({ search, trials }: Capacity, plans: TrialPlans):
   const measurements = [...longest.values()].map((trial) => ({
     curve: '',
     load: describeLoadLevel(search, trial.load),
-    figures: search === 'rate' && trial.met ? atSustainedRate(trial) : trial.figures,
+    figures: atSustainedRate(trial, search),
     plan: plans.get(trial.folder),
     isClientLimited: trial.client_limited,
     isOverloaded: !trial.met,

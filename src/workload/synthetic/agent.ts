@@ -1,6 +1,6 @@
 /** Draws the script of a synthetic agent: tool loops, sub-agents and compaction. */
 import { keyedRandom, type Random } from '../../core/random.js';
-import type { ToolCall } from '../../core/turn.js';
+import type { Message, ToolCall } from '../../core/turn.js';
 import type { AgentSpec, Distribution, ToolLengths, WorkloadEntry } from '../../core/workload.js';
 import { drawAmount, drawCount, fixed } from '../distribution.js';
 import {
@@ -16,6 +16,7 @@ import {
   syntheticMessage,
   systemSegment,
   type TextSegment,
+  totalTokens,
 } from '../sessions/script.js';
 import { SESSION_LIMITS } from '../sessions/validate.js';
 import { AGENT_LIMITS, toolCall, toolsetOf } from './toolset.js';
@@ -158,31 +159,51 @@ class SessionDrawer {
     const callTokens = lengths.firstCall + (count - 1) * lengths.laterCall;
     const outputTokens = this.drawOutputTokens();
     const text = outputTokens > callTokens ? [this.text(outputTokens - callTokens)] : [];
-    const reply = inlineMessage({ role: 'assistant', content: '', toolCalls }, callTokens, text);
+    const reply = this.toolMessage({ role: 'assistant', content: '', toolCalls }, callTokens, text);
     this.request(agent, outputTokens, reply);
     return toolCalls;
   }
 
   private addResult(agent: AgentState, { id }: ToolCall, text: TextSegment): void {
     const message = { role: 'tool', content: '', toolCallId: id };
-    agent.last = this.add(agent.last, inlineMessage(message, this.setup.lengths.result, [text]));
+    agent.last = this.add(agent.last, this.toolMessage(message, this.setup.lengths.result, [text]));
+  }
+
+  /** Unlike `inlineMessage` it hashes nothing, as no other session can share these messages. */
+  private toolMessage(
+    message: Message,
+    tokens: number,
+    synthetic: readonly TextSegment[],
+  ): MessageSpec {
+    const inline = { message, segment: this.text(tokens) };
+    const total = tokens + totalTokens(synthetic);
+    return { role: message.role, tokens: total, synthetic, stored: null, inline };
   }
 
   /** Sends the agent's history, and appends the reply if later requests hold it. */
   private request(agent: AgentState, outputTokens: number, kept: MessageSpec | null): void {
     const { last, after, pauseMs, depth } = agent;
     const reply = kept === null ? null : this.add(last, kept);
-    const sent = { upTo: last + 1, outputTokens, from: 0, cutTo: null };
-    this.steps.push({ ...sent, after, pauseMs, reply, depth });
+    this.steps.push({
+      upTo: last + 1,
+      outputTokens,
+      from: 0,
+      cutTo: null,
+      after,
+      pauseMs,
+      reply,
+      depth,
+    });
 
     agent.last = reply ?? last;
     agent.after = [this.steps.length - 1];
     agent.pauseMs = 0;
   }
 
-  private add(parent: number | null, message: MessageSpec): number {
-    this.contexts.push((this.contexts[parent ?? -1] ?? 0) + message.tokens);
-    return this.messages.push({ ...message, parent }) - 1;
+  /** Scripts are drawn on timing threads, and spreading would take most of a draw's time. */
+  private add(parent: number | null, { role, tokens, synthetic, inline }: MessageSpec): number {
+    this.contexts.push((parent === null ? 0 : (this.contexts[parent] ?? 0)) + tokens);
+    return this.messages.push({ role, tokens, synthetic, stored: null, inline, parent }) - 1;
   }
 
   private contextOf({ last }: AgentState): number {
