@@ -88,7 +88,9 @@ function describePart(part: WorkloadEntry, target: Plan['target']): string {
   const hasLengths = !isTranscription(target);
   return [
     dataset === null ? `synthetic${part.agent ? ' agents' : ''}` : basename(dataset.path),
-    hasLengths && input !== null && `${describeAmount(input)} tokens in`,
+    hasLengths &&
+      input !== null &&
+      `${describeAmount(input)} tokens in${part.agent ? ' each task' : ''}`,
     hasLengths &&
       output !== null &&
       generatesText(target) &&
