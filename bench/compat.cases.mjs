@@ -41,6 +41,13 @@ function readVllm(folder, stdout) {
   };
 }
 
+/** The server gives no usage for embeddings, so vLLM reports 0 input tokens. */
+function readVllmPooling(folder, stdout) {
+  const { layouts, figures } = readVllm(folder, stdout);
+  const { total_input_tokens: _, ...compared } = figures;
+  return { layouts, figures: compared };
+}
+
 function readGenaiPerf(folder) {
   const [name] = readdirSync(join(folder, 'artifacts'));
   const artifacts = join(folder, 'artifacts', name);
@@ -116,7 +123,7 @@ export const CASES = [
       --backend openai-embeddings --endpoint /v1/embeddings --tokenizer ${tokenizer}
       --random-input-len 200 --random-batch-size 4 --num-prompts 160 --max-concurrency 2
       --save-result --save-detailed --result-filename result.json`,
-    read: readVllm,
+    read: readVllmPooling,
   },
   genaiCase('chat'),
   genaiCase('completions'),
