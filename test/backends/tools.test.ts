@@ -63,6 +63,12 @@ test('the Responses API has calls and results as items, and tools that are not s
   ]);
 });
 
+test("the Responses API gets an assistant's text with its type, which llama.cpp requires", async () => {
+  const reply = { role: 'assistant', content: 'Rain.' };
+  const { input } = await sent('openai-responses', { messages: [asked, reply, last] });
+  expect(input).toEqual([asked, { type: 'message', ...reply }, last]);
+});
+
 test("Anthropic gets one reply's results in one message, under ids that it allows", async () => {
   const body = await sent('anthropic', { body: { tools: nestedTools } });
   expect(body.system).toBe('Be brief.');

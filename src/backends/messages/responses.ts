@@ -21,8 +21,10 @@ function itemsOf(message: Message): JsonObject[] {
   if (role === 'tool') {
     return [{ type: 'function_call_output', call_id: toolCallId, output: content }];
   }
-  if (toolCalls === undefined) return [{ role, content }];
-  return [...(content === '' ? [] : [{ role, content }]), ...toolCalls.map(callItem)];
+  // llama.cpp refuses an assistant's message without the type, which the API makes optional.
+  const text = role === 'assistant' ? { type: 'message', role, content } : { role, content };
+  if (toolCalls === undefined) return [text];
+  return [...(content === '' ? [] : [text]), ...toolCalls.map(callItem)];
 }
 
 export function responsesInput(messages: readonly Message[]): unknown {
