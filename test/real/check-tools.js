@@ -68,6 +68,8 @@ async function countsOf(url, dataset, requests) {
     ...['--url', url, '--dataset', dataset, '--tokenizer', tokenizer],
     ...(dataset === AGENT ? [] : ['--multi-turn', '--history', 'scripted']),
     ...['--output-tokens', 2, '--requests', requests, '--too-long', 'drop'],
+    // A reset of a kept connection would fail this check, which is about counts.
+    ...['--connection-reuse', 'never'],
   ]);
   // So small a model may end at once, or start a call that the server's parser holds back.
   assert.deepEqual(
