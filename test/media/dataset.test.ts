@@ -110,13 +110,13 @@ test.each([
 });
 
 test.each([
-  ['tgi', { image: 'missing.png' }, []],
-  ['ollama', { image: LINK }, []],
-  ['openai-transcriptions', { image: 'a.png', audio: 'a.wav' }, ['audio']],
+  ['tgi', { text: 'a', image: 'missing.png' }, []],
+  ['ollama', { caption: 'a', image_url: LINK }, []],
+  ['openai-transcriptions', { text: 'a', image: 'a.png', audio: 'a.wav' }, ['audio']],
 ])(
   '%s sends a row without the images that it cannot carry, and says so',
-  async (backend, media, kinds) => {
-    const { path: dataset } = datasetOf([{ text: 'a', ...media }]);
+  async (backend, row, kinds) => {
+    const { path: dataset } = datasetOf([row]);
     const { plan } = await prepareRun(
       { url: 'localhost:1', model: 'm', backend, dataset, requests: 1 },
       { notifier: { note() {}, warn() {}, status() {} }, offline: true },

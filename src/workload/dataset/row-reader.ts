@@ -17,7 +17,7 @@ import { withColumns } from './sent-columns.js';
 import { BadRow, type DecimalMark, quoted } from './table.js';
 import { kindByName, type UnsentKind, unusedFields } from './unsent.js';
 
-export interface RowSettings extends Pick<DatasetSpec, 'task' | 'columns'> {
+export interface RowSettings extends Pick<DatasetSpec, 'task' | 'columns' | 'uncarriedMedia'> {
   readonly column: string | null;
   readonly decimalMark: DecimalMark | null;
 }
@@ -107,12 +107,15 @@ function readFields(row: JsonObject, columns: Columns, settings: RowSettings): R
 function readWithMedia(
   fields: JsonObject,
   media: readonly MediaPart[],
-  { column }: RowSettings,
+  { column, uncarriedMedia = [] }: RowSettings,
   read: (value: unknown) => Row,
 ): Row {
   const { prompt, messages, batch } = findColumns(Object.keys(fields));
   const hasText = column !== null || firstGiven(fields, [...prompt, ...messages, ...batch]);
-  const row = read(hasText ? fields : { ...fields, prompt: `<${media[0]?.kind}>` });
+  // With none of its media sent, the row is text, so a lone field such as `caption` is the prompt.
+  const isText =
+    Object.keys(fields).length > 0 && media.every(({ kind }) => uncarriedMedia.includes(kind));
+  const row = read(hasText || isText ? fields : { ...fields, prompt: `<${media[0]?.kind}>` });
   if (row.sendMode === 'lengths') throw new BadRow('it has media, but only the length of its text');
   return { ...row, messages: placeMedia(row.messages, media) };
 }
