@@ -130,7 +130,7 @@ test('two routers are compared by the agents that they can serve', async () => {
     'loadgen sim': ':',
     'localhost:8001': scattered.url,
     'localhost:8002': sticky.url,
-    'ttft.p90=1s': `ttft.p50=60s ${small}`,
+    'ttft.p90=2s': `ttft.p50=60s ${small}`,
   });
   expect(code, stderr).toBe(0);
 

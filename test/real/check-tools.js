@@ -58,15 +58,22 @@ const rows = [[], [{ role: 'system', content: 'You fix builds.' }]].flatMap((sys
 const AGENT = join(WORK, 'agent.jsonl');
 writeFileSync(AGENT, rows.map((messages) => JSON.stringify({ tools, messages })).join('\n'));
 
+const SYNTHETIC_AGENT = [
+  ...['--system-tokens', 40, '--tools', 2, '--tool-tokens', 20, '--input-tokens', 30],
+  ...['--turns', 2, '--tool-rounds', 2, '--tool-calls', 'uniform:1:2', '--tool-result-tokens', 60],
+  ...['--tool-delay', 0, '--compact-at', 800, '--compact-to', 8, '--seed', 1],
+];
+/** llama.cpp holds back the start of a call, and an empty reply would end the session. */
+const WITHOUT_PARSER = ['--extra-body', '{"tool_choice":"none"}'];
+
 /** Each request's count by the server, and by loadgen with its allowance for the chat template. */
-async function countsOf(url, dataset, requests) {
+async function countsOf(url, flags, requests) {
   const {
     summary,
     rows: records,
     folder,
   } = await measure([
-    ...['--url', url, '--dataset', dataset, '--tokenizer', tokenizer],
-    ...(dataset === AGENT ? [] : ['--multi-turn', '--history', 'scripted']),
+    ...['--url', url, '--tokenizer', tokenizer, ...flags],
     ...['--output-tokens', 2, '--requests', requests, '--too-long', 'drop'],
     // A reset of a kept connection would fail this check, which is about counts.
     ...['--connection-reuse', 'never'],
@@ -91,8 +98,8 @@ async function countsOf(url, dataset, requests) {
   return counts;
 }
 
-async function checkCounts(context, url, dataset, requests) {
-  const counts = await countsOf(url, dataset, requests);
+async function checkCounts(context, url, flags, requests) {
+  const counts = await countsOf(url, flags, requests);
   const errors = counts.map(({ ours, theirs }) => Math.abs(ours / theirs - 1));
   const worst = Math.max(...errors);
   context.diagnostic(`${counts.length} requests, at most ${(100 * worst).toFixed(2)}% apart`);
@@ -119,11 +126,17 @@ for (const [name, start] of Object.entries(SERVERS)) {
 
     for (const route of ROUTES) {
       test(`${route} takes a tool loop, and counts it as loadgen does`, (context) =>
-        checkCounts(context, server.url + route, AGENT, 8));
+        checkCounts(context, server.url + route, ['--dataset', AGENT], 8));
     }
     for (const path of process.argv.slice(2)) {
-      test(basename(path), (context) => checkCounts(context, server.url, resolve(path), 12));
+      const flags = ['--dataset', resolve(path), '--multi-turn', '--history', 'scripted'];
+      test(basename(path), (context) => checkCounts(context, server.url, flags, 12));
     }
+
+    test('takes a synthetic agent, and counts it as loadgen does', (context) => {
+      const flags = [...SYNTHETIC_AGENT, ...(name === 'llama.cpp' ? WITHOUT_PARSER : [])];
+      return checkCounts(context, server.url, flags, 8);
+    });
 
     if (name === 'llama.cpp') {
       test('preflight names a schema that the server refuses', async () => {
