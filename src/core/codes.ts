@@ -93,6 +93,7 @@ export const ERROR_CODES = {
   'study-running': 'Another process is running the study in this folder',
   'sweep-too-large': 'A sweep has more trials than the limit',
   'tls-failed': 'No trusted TLS connection could be made',
+  'dataset-unavailable': 'A dataset could not be downloaded from the hub, or has several parts',
   'tokenizer-not-found': '`--tokenizer` names no file, folder or hub id',
   'tokenizer-unavailable': 'A tokenizer could not be downloaded',
   'too-many-runs': '`compare` was given more sides than the limit',

@@ -1,6 +1,7 @@
 import { isAnswerSlo } from '../core/answers.js';
 import { conflict, userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
+import { HUB_SCHEME } from '../core/hub-dataset.js';
 import { leavesOf } from '../core/json.js';
 import { isTranscription } from '../core/media.js';
 import { userOutputLimit, WITHOUT_IGNORE_EOS } from '../core/output-limit.js';
@@ -153,10 +154,15 @@ function withPacedLengths(workload: WorkloadSpec, load: Load): WorkloadSpec {
   };
 }
 
-/** Checks every option and fills the defaults. It contacts no server: preflight does that later. */
+function namesHubDataset({ dataset, workloads }: ParsedOptions): boolean {
+  return leavesOf([dataset, workloads]).some((value) => String(value).startsWith(HUB_SCHEME));
+}
+
+/** Checks every option and fills the defaults. It may download a dataset, but sends no probe. */
 export async function makePlan(
   given: RunOptions,
   notifier?: Notifier,
+  signal?: AbortSignal,
 ): Promise<{ plan: Plan; secrets: Secrets; options: ParsedOptions }> {
   const parsed = parseRunOptions(given);
   const { target: typed, secrets } = targetOf(parsed);
@@ -167,7 +173,10 @@ export async function makePlan(
   for (const finding of settings.flatMap(suspiciousLimits)) notifier?.warn(finding);
   warnOfUnsentIgnoreEos(target, notifier);
   const seed = options.seed ?? freshSeed();
-  const described = await workloadOf(options, needs);
+  const local = namesHubDataset(options)
+    ? await (await import('./hub-datasets.js')).withHubDatasets(options, notifier, signal)
+    : options;
+  const described = await workloadOf(local, needs);
   const workload = isTranscription(target) ? forTranscription(described, options) : described;
   const load = mixLoadOf(options, workload.timed);
   const repeatable = omit(withoutSecrets(options.given, target), (spec) => spec.perHost);

@@ -660,7 +660,7 @@ export const AGENT_OPTIONS = {
 const DATASET_OPTIONS = {
   dataset: {
     usage: '--dataset <path>',
-    help: 'prompts, conversations, a timed trace or recorded sessions: a file or a folder of JSON, JSONL, CSV, Parquet or text, gzipped or not',
+    help: 'prompts, conversations, a timed trace or recorded sessions: a file or a folder of JSON, JSONL, CSV, Parquet or text, gzipped or not, or hf://OWNER/NAME[@REVISION][/PATH]',
     type: 'text',
     parse: readDatasetPath,
     path: true,

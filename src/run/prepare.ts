@@ -176,7 +176,7 @@ export async function prepareRun(
 ): Promise<PreparedRun> {
   const { offline, known, thorough, signal = new AbortController().signal } = preparation;
   const notifier = recordingNotifier(preparation.notifier);
-  const { plan: draft, secrets, options } = await makePlan(given, notifier);
+  const { plan: draft, secrets, options } = await makePlan(given, notifier, signal);
   const isSimulated = usesSimulator(options);
   const host = hostOf(options, draft);
   const folder = options.out ?? defaultFolder();

@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { HUB_SCHEME, parseHubDataset } from '../../core/hub-dataset.js';
 import { isJsonObject } from '../../core/json.js';
 import type { Bounds, Distribution, ModelChoice, PrefixChoice } from '../../core/workload.js';
 import type { Parser } from '../../io/flags.js';
@@ -119,6 +120,8 @@ export function readTraceWindow(flag: string, value: unknown): Bounds {
 export function readDatasetPath(flag: string, value: unknown): string {
   const path = readText(flag, value);
   if (!/^\w+:\/\//.test(path)) return resolve(path);
+  if (parseHubDataset(path) !== null) return path;
+  if (path.startsWith(HUB_SCHEME)) throw badValue(flag, path, 'hf://OWNER/NAME[@REVISION][/PATH]');
   throw badValue(flag, path.split('://')[0], 'a file', 'Download it first.');
 }
 

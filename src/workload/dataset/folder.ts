@@ -41,14 +41,23 @@ async function filesUnder(root: string): Promise<string[]> {
   return files.sort();
 }
 
-/** Text files count only in a folder that has no other data, since they are mostly notes. */
+/** Text files count only where there is no other data, since they are mostly notes. */
+function preferringData(paths: readonly string[]): string[] {
+  const data = paths.filter((path) => DATA_FILE.test(path));
+  return data.length > 0 ? data : paths.filter((path) => TEXT_FILE.test(path));
+}
+
+/** Those of a repository's paths that would be read if it were a folder. */
+export function dataFilesAmong(paths: readonly string[]): string[] {
+  return preferringData(paths.filter((path) => !path.split('/').some((it) => NOT_DATA.test(it))));
+}
+
 export async function datasetFiles(path: string): Promise<DatasetFiles> {
   const stats = await stat(path).catch(() => null);
   if (!stats?.isDirectory()) return { paths: [path], isFolder: false, skipped: 0 };
 
   const all = await filesUnder(path);
-  const data = all.filter((file) => DATA_FILE.test(file));
-  const paths = data.length > 0 ? data : all.filter((file) => TEXT_FILE.test(file));
+  const paths = preferringData(all);
   if (paths.length > 0) return { paths, isFolder: true, skipped: all.length - paths.length };
   throw badDataset(path, {
     problem: 'is a folder without a data file',

@@ -1,4 +1,5 @@
 /** The environment variables of Python's huggingface_hub, with the meaning that they have there. */
+import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { userError } from '../../core/errors.js';
@@ -26,12 +27,23 @@ export function pythonCache(): string {
   return expandPath(HF_HUB_CACHE || HUGGINGFACE_HUB_CACHE || join(hubHome(), 'hub'));
 }
 
-export function tokenPath(): string {
+function tokenPath(): string {
   return expandPath(process.env.HF_TOKEN_PATH || join(hubHome(), 'token'));
 }
 
 export function isTokenDisabled(): boolean {
   return isTrue(process.env.HF_HUB_DISABLE_IMPLICIT_TOKEN);
+}
+
+export async function readLine(path: string): Promise<string | null> {
+  return (await readFile(path, 'utf8').catch(() => '')).trim() || null;
+}
+
+export async function hubToken(): Promise<string | null> {
+  if (isTokenDisabled()) return null;
+  const { HF_TOKEN, HUGGING_FACE_HUB_TOKEN } = process.env;
+  const given = (HF_TOKEN || HUGGING_FACE_HUB_TOKEN)?.trim();
+  return given || readLine(tokenPath());
 }
 
 /** The variable that forbids downloads, else null. The first that is set decides. */
