@@ -32,9 +32,10 @@ function answer(port: MessagePort, prepared: PreparedRequest, keepsText: boolean
   const body = 'body' in request ? request.body : null;
   // A small body shares its memory with others, and is copied instead.
   const isOwn = body !== null && body.byteLength === body.buffer.byteLength;
+  const verbatim = prepared.turn.verbatim && { ...prepared.turn.verbatim, text: '' };
   const turn = keepsText
     ? prepared.turn
-    : { ...prepared.turn, messages: [], tools: undefined, prompt: '' };
+    : { ...prepared.turn, messages: [], tools: undefined, prompt: '', verbatim };
   port.postMessage({ ...prepared, turn }, isOwn ? [body.buffer as ArrayBuffer] : []);
 }
 

@@ -66,6 +66,9 @@ export function makeRecord(
   const [inputTokens, inputSource] = inputCount(observation, prepared);
   const [outputTokens, outputSource] = outputCount(observation);
   const isTranscribed = isTranscription(plan.target);
+  const isUnlimited = isTranscribed
+    ? userOutputLimit(plan.target) === Number.POSITIVE_INFINITY
+    : prepared.turn.verbatim?.isLimited === false;
   const needsCount =
     plan.workload.tokenizer !== null &&
     outputSource !== 'server' &&
@@ -114,10 +117,7 @@ export function makeRecord(
     resends: observation.resends,
     items: observation.items,
     promptTokens: isTranscribed ? 0 : prepared.turn.inputTokens,
-    askedTokens:
-      isTranscribed && userOutputLimit(plan.target) === Number.POSITIVE_INFINITY
-        ? 0
-        : prepared.turn.outputTokens,
+    askedTokens: isUnlimited ? 0 : prepared.turn.outputTokens,
     finishReason: observation.finishReason,
     media: prepared.media ? { ...prepared.media, bodyBytes: prepared.bytes } : null,
     uploadUs: observation.uploadUs ?? null,

@@ -142,7 +142,9 @@ export class DirectBuilder implements RequestBuilder {
     try {
       let wire = encodeTurn(backend, endpoint, turn);
       const { fillBody } = this.workload;
-      if (fillBody && typeof wire.body === 'string') wire = { ...wire, body: fillBody(wire.body) };
+      if (fillBody && typeof wire.body === 'string' && turn.verbatim === undefined) {
+        wire = { ...wire, body: fillBody(wire.body) };
+      }
       const request = addSecrets(wire, secrets, backend);
       const bytes = request.body?.length ?? request.path.length;
       return { request, bytes, checksum: crc32(request.body ?? wire.path) };

@@ -9,7 +9,11 @@ const execute = promisify(execFile);
 const UNLIMITED_OUTPUT = { maxBuffer: Number.POSITIVE_INFINITY };
 const OLDEST_PYTHON_MINOR = { 'inference-perf': 12 };
 /** With optional parts: GuideLLM's faster JSON and message libraries, and vLLM's dataset reader. */
-const REQUIREMENTS = { guidellm: ['guidellm[perf]'], litellm: ['litellm[proxy]'], vllm: ['vllm', 'pandas'] };
+const REQUIREMENTS = {
+  guidellm: ['guidellm[perf]'],
+  litellm: ['litellm[proxy]'],
+  vllm: ['vllm', 'pandas'],
+};
 /** SGLang's own requirements are a server's. These are what its benchmark imports. */
 const IMPORTS = {
   sglang: `aiohttp datasets ipython jinja2 meteorjson msgspec numpy orjson pillow psutil pybase64

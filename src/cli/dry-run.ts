@@ -6,6 +6,7 @@ import type { Plan, Secrets } from '../core/plan.js';
 import { NO_SECRETS, REDACTED, redactor, redactQuery, shownHeaders } from '../core/secrets.js';
 import { asWorkload } from '../core/tenant.js';
 import { encodeTurn } from '../engine/exchange/request.js';
+import { hasInexactNumber } from '../io/exact-json.js';
 import {
   alignColumns,
   counted,
@@ -25,6 +26,7 @@ import { type Preview, previewWorkload, type Spread } from '../workload/preview.
 
 const DRY_RUN_FORMAT = 1;
 const SHOWN_CHARACTERS = 160;
+const SHOWN_BODY_CHARACTERS = 2000;
 const SHOWN_ITEMS = 8;
 const SHOWN_TOOLS = 2;
 const LONG_LIST = /^(inputs?|documents|texts|passages|text_2|tools)$/;
@@ -35,7 +37,7 @@ interface SampleRequest {
   readonly url: string;
   /** Without the API key. The values of `--header` are redacted. */
   readonly headers: Readonly<Record<string, string>>;
-  /** Parsed if it is JSON; null if it is binary or absent. */
+  /** Parsed if it is JSON and that rounds no number; null if it is binary or absent. */
   readonly body: unknown;
 }
 
@@ -66,11 +68,12 @@ async function sampleRequest(run: Plan, runSecrets: Secrets): Promise<SampleRequ
   const redact = redactor(secrets, backend);
   const isText = typeof wire.body === 'string' || isTranscription(target);
   const text = isText ? redact(withoutMedia(wire.body ?? '', turn)) : null;
+  const isRounded = turn.verbatim !== undefined && hasInexactNumber(turn.verbatim.text);
   return {
     method: wire.method ?? 'POST',
     url: endpoint.origin + redactQuery(wire.path, redact),
     headers: { ...shownHeaders(wire.headers ?? {}, secrets), ...redacted(target.headerNames) },
-    body: text === null ? null : (tryParseJson(text) ?? text),
+    body: text === null || isRounded ? text : (tryParseJson(text) ?? text),
   };
 }
 
@@ -88,6 +91,8 @@ function bodyLines({ target }: Plan, { body }: SampleRequest): string[] {
     return String(body)
       .split('\r\n')
       .map((line) => printable(line));
+  if (typeof body === 'string' && body.startsWith('{'))
+    return [printable(body, SHOWN_BODY_CHARACTERS)];
   return body === null ? [] : [JSON.stringify(body, shortened, 2)];
 }
 

@@ -3,6 +3,7 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, posix, relative, resolve, sep } from 'node:path';
 import { isBackendName } from '../backends/catalog.js';
+import { parseHubDataset } from '../core/hub-dataset.js';
 import type { Plan } from '../core/plan.js';
 import { ifGiven } from '../io/values.js';
 import { mapPaths } from '../options/config-file.js';
@@ -36,6 +37,7 @@ export function namedFiles(options: RunOptions): { typed: string; setting: strin
 }
 
 function isHubId(typed: string, setting: string): boolean {
+  if (setting === 'dataset') return parseHubDataset(typed) !== null;
   const looksLocal = typed.endsWith('.json') || existsSync(typed);
   return setting === 'tokenizer' && HUB_ID.test(typed) && !looksLocal;
 }
@@ -98,8 +100,12 @@ const TOKENIZER_COMPANIONS = ['tokenizer_config.json', 'chat_template.jinja'];
 
 /** The file that an option names, followed by any that must be in the same folder. */
 async function localFiles(typed: string, setting: string): Promise<string[]> {
-  if (setting !== 'tokenizer') return [resolve(typed)];
   // A Hub id is downloaded here, with the user's token and cache: many clusters have no egress.
+  const dataset = parseHubDataset(typed);
+  if (dataset !== null) {
+    return [await (await import('../workload/hub/dataset.js')).fetchHubDataset(dataset)];
+  }
+  if (setting !== 'tokenizer') return [resolve(typed)];
   const { readTokenizerFiles } = await import('../workload/tokenizer/files.js');
   const { path } = await readTokenizerFiles(typed);
   const companions = TOKENIZER_COMPANIONS.map((name) => join(dirname(path), name));
@@ -112,7 +118,7 @@ export class InputUploader {
   private readonly names = new Map<string, string>();
   private pending: InputFile[] = [];
 
-  /** Queues the files that the options name. With a data volume, only Hub tokenizers need it. */
+  /** Queues the files that the options name. With a data volume, only Hub ids need it. */
   async add(options: RunOptions, hasVolume: boolean): Promise<void> {
     for (const { typed, setting } of namedFiles(options)) {
       if ((hasVolume && !isHubId(typed, setting)) || this.names.has(typed)) continue;

@@ -48,7 +48,7 @@ export async function* sentRequests<Request extends CountedRequest>(
       replies[record.turn] = { role: 'assistant', content: record.text ?? '' };
 
       const payload = async (): Promise<string | null> => {
-        const { body } = backend.encode(await loadMedia(turn));
+        const body = turn.verbatim?.text ?? backend.encode(await loadMedia(turn)).body;
         return typeof body === 'string' ? redact(body) : null;
       };
       yield { request, turn, depth: graph.steps[record.turn]?.depth ?? 0, payload };

@@ -2,7 +2,7 @@ import { isJsonObject, type JsonObject } from './json.js';
 import { isTranscription } from './media.js';
 import type { Target } from './plan.js';
 
-const LIMIT_FIELDS = /^(max_(completion_|new_|output_)?tokens|num_predict|n_predict)$/;
+export const LIMIT_FIELDS = /^(max_(completion_|new_|output_)?tokens|num_predict|n_predict)$/;
 const MIN_TOKENS_FIELDS = /^min_(new_)?tokens$/;
 const THINKING_BUDGET_FIELD = /^budget_tokens$/;
 /** OpenAI refuses a lower limit on its Responses route. */
@@ -12,7 +12,7 @@ const MIN_RESPONSES_TOKENS = 16;
 export const WITHOUT_IGNORE_EOS = /^(anthropic|ollama|tgi)$|\.(ya?ml|json)$/i;
 
 /** The first number, at any depth, whose key matches. */
-function findNumber(fields: JsonObject, names: RegExp): number | null {
+export function findNumber(fields: JsonObject, names: RegExp): number | null {
   for (const [name, value] of Object.entries(fields)) {
     if (typeof value === 'number' && names.test(name)) return value;
     const inner = isJsonObject(value) ? findNumber(value, names) : null;

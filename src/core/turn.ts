@@ -70,6 +70,13 @@ export interface Message {
   readonly media?: readonly MediaPart[];
 }
 
+/** A recorded body, which is sent in place of the one that the back end writes. */
+export interface VerbatimBody {
+  readonly text: string;
+  /** Whether it has an output limit. If not, `Turn.outputTokens` is only an estimate. */
+  readonly isLimited: boolean;
+}
+
 /** One request to make. A single request is a conversation of one turn. */
 export interface Turn {
   /** Counts from 0. Warm-up conversations count down from -1. */
@@ -88,6 +95,7 @@ export interface Turn {
   readonly outputTokens: number;
   /** Body fields of this request alone, as in a batch file. `--extra-body` wins over them. */
   readonly body?: JsonObject;
+  readonly verbatim?: VerbatimBody;
   /** The values of `Backend.columns` in the dataset's row. */
   readonly columns?: JsonObject;
   /** Headers of this request alone, such as a session id. */

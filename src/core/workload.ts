@@ -53,7 +53,14 @@ export interface DatasetMedia {
 }
 
 export type SessionFormat =
-  'weka' | 'otel' | 'mlperf' | 'aiperf-dag' | 'aiperf-turns' | 'bailian' | 'mooncake';
+  'weka' | 'otel' | 'mlperf' | 'aiperf-dag' | 'aiperf-turns' | 'bailian' | 'mooncake' | 'log';
+
+/** What `--dataset-field` can name. */
+export const FIELD_ROLES = [
+  ...(['time', 'body', 'session', 'tenant', 'model', 'messages', 'prompt', 'system'] as const),
+  ...(['tools', 'reply', 'input-tokens', 'output-tokens', 'hash-ids'] as const),
+];
+export type FieldRole = (typeof FIELD_ROLES)[number];
 
 export interface DatasetSpec {
   /** A file or a folder. Absolute. */
@@ -63,6 +70,10 @@ export interface DatasetSpec {
   readonly sessions?: SessionFormat;
   /** The column or field that holds the prompt; null to guess. */
   readonly column: string | null;
+  /** The dotted path of each role that the user named; absent without any. */
+  readonly fields?: Readonly<Partial<Record<FieldRole, string>>>;
+  /** Present when each row's body is sent unchanged. */
+  readonly verbatim?: true;
   /** The encoding of its text; absent to detect it. */
   readonly encoding?: string;
   /** Present with `--no-dataset-media`, and with `--allow-outside-paths`. */
@@ -269,7 +280,7 @@ export interface SessionGraph {
 
 /** One conversation, on the worker that owns it. */
 export interface Conversation {
-  /** The name of its workload in a mix, else null. */
+  /** The name of its workload in a mix, or of its tenant in a log, else null. */
   readonly workload: string | null;
   /** Whether later turns carry the server's replies, which must then be kept. */
   readonly usesReplies: boolean;

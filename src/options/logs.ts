@@ -1,6 +1,6 @@
 /** `--dataset-field` and `--verbatim`, and the settings that they exclude. */
 import { conflict } from '../core/errors.js';
-import type { DatasetSpec, FieldRole } from '../core/workload.js';
+import type { DatasetSpec, FieldRole, WorkloadEntry } from '../core/workload.js';
 import { flagNameOf, isGiven, type OptionKey, type ParsedOptions } from './parse.js';
 
 /** Options that change a request's body. */
@@ -64,8 +64,8 @@ export function logSettingsOf(options: ParsedOptions): Pick<DatasetSpec, 'fields
 }
 
 /** The bodies of these back ends are not JSON. */
-export function checkVerbatimBackend(backend: string, datasets: readonly (DatasetSpec | null)[]): void {
+export function checkVerbatimBackend(backend: string, parts: readonly WorkloadEntry[]): void {
   const isJson = backend !== 'triton-grpc' && backend !== 'openai-transcriptions';
-  if (isJson || !datasets.some((dataset) => dataset?.verbatim)) return;
+  if (isJson || !parts.some((part) => part.dataset?.verbatim)) return;
   throw conflict(`--verbatim sends JSON, which ${backend} does not take.`, 'Leave out --verbatim.');
 }

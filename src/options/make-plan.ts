@@ -22,6 +22,7 @@ import { weightedParts } from '../workload/demand.js';
 import { answerChecksOf } from './answers.js';
 import { describeBackend } from './backend-needs.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
+import { checkVerbatimBackend } from './logs.js';
 import { forTranscription, withTranscriptLimit } from './media.js';
 import { mixEntries } from './mix-entries.js';
 import { overriddenNotes } from './overridden.js';
@@ -177,6 +178,7 @@ export async function makePlan(
     ? await (await import('./hub-datasets.js')).withHubDatasets(options, notifier, signal)
     : options;
   const described = await workloadOf(local, needs);
+  checkVerbatimBackend(target.backend, described.parts);
   const workload = isTranscription(target) ? forTranscription(described, options) : described;
   const load = mixLoadOf(options, workload.timed);
   const repeatable = omit(withoutSecrets(options.given, target), (spec) => spec.perHost);

@@ -9,6 +9,7 @@ import { CONNECTION_REUSES, type Target, TIMESTAMP_CHOICES } from '../core/plan.
 import { REDACTED } from '../core/secrets.js';
 import { endpointUrl } from '../core/url.js';
 import { withoutUrlSecrets } from '../core/withhold.js';
+import { FIELD_ROLES } from '../core/workload.js';
 import type { OptionSpec, OptionTable } from '../io/flags.js';
 import {
   integerIn,
@@ -54,6 +55,7 @@ import { readProxy } from './parsers/urls.js';
 import {
   countsUpTo,
   PRESET_NAMES,
+  readDatasetField,
   readDatasetFilter,
   readDatasetPath,
   readMix,
@@ -671,6 +673,21 @@ const DATASET_OPTIONS = {
     help: 'the column or field that holds the prompt (default: guessed)',
     type: 'text',
     parse: readText,
+    perWorkload: true,
+  },
+  datasetField: {
+    usage: '--dataset-field <role=path>',
+    help: `where each row has a role, such as time=meta.start; repeatable. Roles: ${FIELD_ROLES.join(', ')}`,
+    parse: readDatasetField,
+    repeatable: true,
+    perWorkload: true,
+  },
+  verbatim: {
+    usage: '--verbatim',
+    help: "send each row's request body unchanged, at its time if it has one",
+    type: 'switch',
+    parse: readSwitch,
+    default: false,
     perWorkload: true,
   },
   datasetEncoding: {

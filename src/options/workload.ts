@@ -11,6 +11,7 @@ import { resolveTokenizer } from '../workload/tokenizer/reference.js';
 import { agentOf } from './agent.js';
 import { type BackendNeeds, requireColumns } from './backend-needs.js';
 import { batchOf } from './batch.js';
+import { logSettingsOf } from './logs.js';
 import { syntheticMediaOf } from './media.js';
 import { badMix, type MixEntry, mixEntries } from './mix-entries.js';
 import {
@@ -28,6 +29,7 @@ const DEFAULT_TURNS = 4;
 const TRACE_KEYS = ['traceSpeed', 'traceWindow', 'traceUnit'] as const;
 const DATASET_KEYS = [
   'datasetColumn',
+  'datasetField',
   'datasetEncoding',
   'datasetOrder',
   'datasetFilter',
@@ -39,6 +41,7 @@ async function datasetOf(options: ParsedOptions, needs: BackendNeeds): Promise<D
   const { dataset: path, datasetColumn: column, datasetOrder: order } = options;
   if (path === null) {
     refuseUnused(options, [...DATASET_KEYS, ...TRACE_KEYS], '--dataset');
+    if (options.verbatim) refuseUnused(options, ['verbatim'], '--dataset');
     return null;
   }
 
@@ -48,7 +51,8 @@ async function datasetOf(options: ParsedOptions, needs: BackendNeeds): Promise<D
   }
 
   const { sniffDataset } = await import('../workload/dataset/container.js');
-  const kind = await sniffDataset(path, column, encoding, needs);
+  const log = logSettingsOf(options);
+  const kind = await sniffDataset(path, column, encoding, { ...needs, ...log });
   const { container, hasTimes, isTrace, hasBatches } = kind;
   if (container === 'parquet') refuseUnused(options, ['datasetEncoding'], 'a text file');
   const isReplayAsked = TRACE_KEYS.some((key) => isGiven(options.given, key));
@@ -71,6 +75,7 @@ async function datasetOf(options: ParsedOptions, needs: BackendNeeds): Promise<D
     ...(!options.datasetMedia && { skipsMedia: true }),
     ...(options.allowOutsidePaths && { allowsOutsidePaths: true }),
     ...needs,
+    ...log,
     ...(hasBatches && { hasBatches }),
     filters: Object.fromEntries(options.datasetFilter),
     ...recordedSessionsOf(options, kind.sessions),

@@ -14,7 +14,7 @@ import { errorMessage, type UserError, userError } from '../core/errors.js';
 import { printable } from '../io/text.js';
 
 /** Increment it whenever a layout changes, or the way a dataset is read or counted. */
-const VERSION = 5;
+const VERSION = 6;
 const TRAILER_BYTES = 8;
 const BLOCK_BYTES = 1024 * 1024;
 const ABANDONED_AFTER_MS = 24 * 3_600_000;

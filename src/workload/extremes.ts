@@ -34,7 +34,8 @@ function withOtherStart(turn: Turn): Turn {
   const messages = turn.messages.map((message, at) =>
     at === 0 ? { ...message, content: restart(message.content) } : message,
   );
-  return { ...turn, messages: messages.map(withOtherMedia), prompt: restart(turn.prompt) };
+  const prompt = restart(turn.prompt);
+  return { ...turn, messages: messages.map(withOtherMedia), prompt, verbatim: undefined };
 }
 
 async function turnAt(

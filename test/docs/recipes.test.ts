@@ -172,3 +172,26 @@ test('recorded agents are replayed', async () => {
   expect(sessions.completed).toBe(2);
   expect(counts.succeeded).toBeOneOf([6, 7]);
 });
+
+test("a gateway's log is replayed", async () => {
+  const sim = await startSim([...INSTANT, '--model', 'm']);
+  const rows = ['ann', 'bob', 'ann'].map((user, index) => ({
+    startTime: 1_750_000_000 + index / 10,
+    model: 'hosted_vllm/m',
+    model_group: 'm',
+    end_user: user,
+    messages: [{ role: 'user', content: `question ${index}` }],
+    model_parameters: { max_tokens: index + 1, stream: index > 0 },
+    response: { choices: [] },
+  }));
+  const cwd = scratch();
+  writeFileSync(join(cwd, 'litellm.jsonl'), JSON.stringify(rows));
+
+  const replace = { 'localhost:8000': `${sim.url} --workers 1` };
+  const { code, stderr, readJson } = await runRecipe("Replay a gateway's log", replace, cwd);
+
+  expect(code, stderr).toBe(0);
+  expect(stderr).toContain('Replaying 3 rows over 100');
+  const { ann, bob } = readJson('replay', 'summary.json').by_workload;
+  expect([ann.tokens.output, bob.tokens.output]).toEqual([4, 2]);
+});

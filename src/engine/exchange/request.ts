@@ -47,7 +47,7 @@ export function encodeTurn(backend: Backend, endpoint: Endpoint, turn: Turn): Wi
     method: wire.method,
     path: requestPath(endpoint, wire.path),
     headers: turn.headers === undefined ? wire.headers : { ...wire.headers, ...turn.headers },
-    body: wire.body,
+    body: turn.verbatim?.text ?? wire.body,
   };
 }
 

@@ -1,7 +1,14 @@
 import { resolve } from 'node:path';
 import { HUB_SCHEME, parseHubDataset } from '../../core/hub-dataset.js';
 import { isJsonObject } from '../../core/json.js';
-import type { Bounds, Distribution, ModelChoice, PrefixChoice } from '../../core/workload.js';
+import {
+  type Bounds,
+  type Distribution,
+  FIELD_ROLES,
+  type FieldRole,
+  type ModelChoice,
+  type PrefixChoice,
+} from '../../core/workload.js';
 import type { Parser } from '../../io/flags.js';
 import {
   badValue,
@@ -103,6 +110,14 @@ export function readDatasetFilter(flag: string, value: unknown): [size: string, 
   if (range === undefined) throw badValue(flag, value, 'a name and a range like input=4..1024');
   const size = readChoice(flag, name, ['input', 'output', 'total', 'turns']);
   return [size, readBounds(flag, range, '4..1024', (text) => readInteger(flag, text, 0))];
+}
+
+export function readDatasetField(flag: string, value: unknown): [role: FieldRole, path: string] {
+  const [, role, path] = /^([^=]+)=(.*\S.*)$/.exec(readText(flag, value)) ?? [];
+  if (role === undefined || path === undefined) {
+    throw badValue(flag, value, 'a role and a path like time=meta.start');
+  }
+  return [readChoice(flag, role.trim().replaceAll('_', '-'), FIELD_ROLES), path.trim()];
 }
 
 /** Reads `25%..75%`, or one share for both ends. */

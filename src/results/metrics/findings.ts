@@ -102,6 +102,8 @@ function describeLengths({ metrics }: FindingInputs): string {
 }
 
 function hasOutputLimit({ plan }: FindingInputs): boolean {
+  // A recorded body's limit, if it has one, is not a length that the run planned.
+  if (plan.workload.parts.some((part) => part.dataset?.verbatim)) return false;
   return userOutputLimit(plan.target) !== Number.POSITIVE_INFINITY;
 }
 

@@ -62,7 +62,7 @@ export class BadRows {
       problem: `has ${bad} and ${rest}`,
       evidence: [...this.examples(), ...(encodingDoubt === null ? [] : [encodingDoubt])].join('\n'),
       fix: this.lacksPrompt
-        ? 'Name the column or field that holds the prompt with --dataset-column. A table needs a header line.'
+        ? 'Name the column or field that holds the prompt with --dataset-column, or a nested one with --dataset-field. A table needs a header line.'
         : 'Correct or remove those rows.',
     });
   }

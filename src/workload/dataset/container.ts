@@ -7,6 +7,8 @@ import { BadRows } from './bad-rows.js';
 import { type DatasetFile, notText, openDatasetFile, sampleText } from './bytes.js';
 import { datasetFiles } from './folder.js';
 import { jsonTable, textTable } from './json-table.js';
+import { headerHint, isLog, type LogSettings } from './log-entry.js';
+import { asLog } from './log-table.js';
 import type { Row } from './row.js';
 import { rowReader } from './row-reader.js';
 import { badDataset, type Table } from './table.js';
@@ -122,12 +124,13 @@ export async function sniffDataset(
   path: string,
   column: string | null,
   encoding?: string,
-  needs: Pick<DatasetSpec, 'task' | 'columns'> = {},
+  needs: Pick<DatasetSpec, 'task' | 'columns'> & LogSettings = {},
 ): Promise<DatasetKind> {
   const [first = path] = (await datasetFiles(path)).paths;
   const file = await openDatasetFile(first, encoding);
-  const container = await detectContainer(file, column);
-  const table = await openTable(file, container, column);
+  const hint = headerHint(column, needs);
+  const container = await detectContainer(file, hint);
+  const table = asLog(await openTable(file, container, hint), { ...needs, path });
   const read = rowReader({ ...needs, column, decimalMark: table.decimalMark });
   const bad = new BadRows(first, container);
 
@@ -135,6 +138,7 @@ export async function sniffDataset(
     const mayBeSessions = column === null && (needs.task ?? needs.columns) === undefined;
     const recorded =
       mayBeSessions &&
+      !isLog(needs) &&
       sessionKind(
         container,
         batch.map(({ value }) => value),
@@ -152,14 +156,19 @@ export async function sniffDataset(
     if (rows.length > 0) {
       const timed = rows.filter((row) => row.time !== null);
       const areMost = (some: readonly Row[]): boolean => some.length * 2 >= rows.length;
-      const isTrace = areMost(timed.filter((row) => row.isTrace));
-      const hasBatches = rows.some(({ messages }) => messages.at(-1)?.role === 'document');
+      const isTrace = areMost(timed.filter((row) => row.isTrace || needs.fields?.time));
+      const isLinked = mayBeSessions && needs.fields?.session !== undefined;
+      // A verbatim body is never joined to others.
+      const isWhole = needs.verbatim === true && needs.task !== undefined;
+      const hasBatches =
+        isWhole || rows.some(({ messages }) => messages.at(-1)?.role === 'document');
       return {
         container,
         hasTimes: areMost(timed),
         isTrace,
         hasBatches,
         firstColumns: rows[0]?.columns,
+        sessions: isLinked ? 'log' : undefined,
       };
     }
     if (bad.count >= MAX_ROWS_TRIED) break;

@@ -1,6 +1,7 @@
 import { closeSync, openSync, read, readSync } from 'node:fs';
 import { basename } from 'node:path';
 import { promisify } from 'node:util';
+import type { VerbatimBody } from '../../core/turn.js';
 import type { DatasetSpec } from '../../core/workload.js';
 import { printable } from '../../io/text.js';
 import { type CachedFile, cacheName, openCached, readAt } from '../cache-file.js';
@@ -8,7 +9,13 @@ import { locateMedia, type MediaFile, mediaFolder } from '../media/dataset-media
 import type { RecordedGraph } from '../replay/recorded.js';
 import { decodeEntry, type IndexEntry, type TextLocation } from './entry.js';
 import { datasetFiles, datasetStamp } from './folder.js';
-import { type IndexFacts, NUMBER_BYTES, writeIndex } from './index-writer.js';
+import {
+  type CopiedRow,
+  type IndexFacts,
+  NUMBER_BYTES,
+  type StoredBody,
+  writeIndex,
+} from './index-writer.js';
 import type { Row } from './row.js';
 import { parseRowJson } from './row-json.js';
 import { rowReader } from './row-reader.js';
@@ -26,7 +33,9 @@ export interface DatasetProgress {
   status(message: string): void;
 }
 
-type RowContent = Pick<Row, 'messages' | 'body' | 'columns'>;
+type RowContent = Pick<Row, 'messages' | 'body' | 'columns'> & {
+  readonly verbatim?: readonly StoredBody[];
+};
 
 /**
  * Random access to a dataset's rows in fixed memory. Entries are read with small blocking calls,
@@ -34,6 +43,11 @@ type RowContent = Pick<Row, 'messages' | 'body' | 'columns'>;
  */
 export class DatasetIndex {
   readonly facts: IndexFacts;
+  /** Read when it is sent, since the bodies of a session each repeat its history. */
+  verbatimBody({ offset, length, isLimited }: StoredBody): VerbatimBody {
+    return { text: readAt(this.indexFd, offset, length).toString(), isLimited };
+  }
+
   /** Where the paths of its media start. */
   readonly folder: string;
   private readonly pages = Buffer.allocUnsafe(PAGES * PAGE_BYTES);
@@ -96,10 +110,10 @@ export class DatasetIndex {
   private parse(location: TextLocation, bytes: Buffer): RowContent {
     const value = parseRowJson(bytes.toString());
     if (value === undefined) throw changed(this.dataset.path);
-    if (!location.isCopy) return this.readRow(value);
-    const [messages, body, sent] = value as [Row['messages'], Row['body'], Row['columns']];
+    if (!location.isCopy) return { ...this.readRow(value), verbatim: undefined };
+    const [messages, body, sent, verbatim] = value as CopiedRow;
     const columns = sent ?? undefined;
-    if (this.facts.media === undefined) return { messages, body, columns };
+    if (this.facts.media === undefined) return { messages, body, columns, verbatim };
     return { messages: locateMedia(messages, this.folder, this.indexFd), body, columns };
   }
 
@@ -125,7 +139,8 @@ function changed(path: string): Error {
 export function readingKey(dataset: DatasetSpec): unknown[] {
   const { container, column, replay, blockTokens, encoding, skipsMedia, task, columns } = dataset;
   const rows = [container, column, encoding, skipsMedia, task, columns, dataset.sessions];
-  return [...rows, replay !== null, blockTokens, ...(dataset.uncarriedMedia ?? [])];
+  const log = [dataset.fields, dataset.verbatim];
+  return [...rows, ...log, replay !== null, blockTokens, ...(dataset.uncarriedMedia ?? [])];
 }
 
 /** Opens the cached index, or builds it if it is missing or stale. */

@@ -6,6 +6,8 @@ import { SESSION_FORMATS, sessionFormatOf } from '../replay/formats.js';
 import { checkSize, type DatasetFile, openDatasetFile } from './bytes.js';
 import { detectContainer, openTable } from './container.js';
 import type { DatasetFiles } from './folder.js';
+import { headerHint } from './log-entry.js';
+import { asLog } from './log-table.js';
 import { badDataset, type RawRow, type Table } from './table.js';
 
 export interface DatasetTable extends Table {
@@ -24,10 +26,10 @@ async function openFile(
   signal?: AbortSignal,
 ): Promise<OpenFile> {
   const file = await openDatasetFile(path, dataset.encoding);
-  const container =
-    path === dataset.path ? dataset.container : await detectContainer(file, dataset.column);
+  const hint = headerHint(dataset.column, dataset);
+  const container = path === dataset.path ? dataset.container : await detectContainer(file, hint);
   if (container !== 'parquet') await checkSize(file, signal);
-  return { file, table: await openTable(file, container, dataset.column) };
+  return { file, table: await openTable(file, container, hint) };
 }
 
 /** Refuses a folder whose files differ in something that is decided once for a dataset. */
@@ -54,7 +56,7 @@ function kindOf(rows: readonly RawRow[]): string {
   return isOwnKind ? SESSION_FORMATS[format].name : 'ordinary rows';
 }
 
-export async function openDatasetTable(
+async function openFiles(
   dataset: DatasetSpec,
   { paths, isFolder }: DatasetFiles,
   signal?: AbortSignal,
@@ -82,4 +84,12 @@ export async function openDatasetTable(
     }
   }
   return { ...first.table, batches: batches(), encodingDoubt: () => encodingDoubt };
+}
+
+export async function openDatasetTable(
+  dataset: DatasetSpec,
+  files: DatasetFiles,
+  signal?: AbortSignal,
+): Promise<DatasetTable> {
+  return asLog(await openFiles(dataset, files, signal), dataset);
 }

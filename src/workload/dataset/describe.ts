@@ -6,7 +6,7 @@ import { findingsIn, type Notifier } from '../../core/finding.js';
 import type { DatasetSpec } from '../../core/workload.js';
 import { counted, formatMs, formatNumber, printable } from '../../io/text.js';
 import { DEFAULT_OUTPUT_TOKENS, MAX_TURNS } from '../sessions/script.js';
-import type { IndexFacts } from './index-writer.js';
+import { type IndexFacts, MAX_TENANTS, OTHER_TENANTS } from './index-writer.js';
 import type { DatasetRequest, OpenDataset } from './source.js';
 import { badDataset, quoted } from './table.js';
 import { UNIT_MS } from './times.js';
@@ -64,9 +64,25 @@ function noteModels(facts: IndexFacts, { plan, part }: DatasetRequest, notifier:
   const others = facts.models.filter((name) => !served.includes(name));
   if (others.length === 0) return;
   const names = printable(others.join(', '), 120);
+  if (part.dataset?.verbatim) {
+    notifier.note(`Bodies name their own model (${names}), which the server must also serve.`);
+    return;
+  }
   notifier.note(
     `Rows that name a model outside this run (${names}) are sent to the run's models instead.`,
   );
+}
+
+function noteTenants(facts: IndexFacts, dataset: DatasetSpec, notifier: Notifier): void {
+  const path = dataset.fields?.tenant;
+  if (path === undefined) return;
+  if (facts.withoutTenant > 0) {
+    const rows = counted(facts.withoutTenant, nounOf(dataset));
+    notifier.note(`${quoted(path)} names no tenant for ${rows}, which count only in the totals.`);
+  }
+  if (facts.tenants.length > MAX_TENANTS) {
+    notifier.note(`Tenants after the first ${MAX_TENANTS} are reported as "${OTHER_TENANTS}".`);
+  }
 }
 
 /** Warns of each way in which the text that is sent may differ from what the file holds. */
@@ -133,6 +149,7 @@ export function describeDataset(
   }
   warnOfReading(dataset.path, facts, notifier, nounOf(dataset));
   noteLeftOut(facts, request, notifier);
+  noteTenants(facts, dataset, notifier);
   if (selection.filtered > 0) {
     const share = `${formatNumber(selection.filtered)} of the ${counted(selection.seen, 'row')}`;
     notifier.note(`${filtersOf(dataset)} left out ${share} that were examined.`);
@@ -143,7 +160,9 @@ export function describeDataset(
         ? `any ${nounOf(dataset)}`
         : counted(facts.withoutOutput, nounOf(dataset));
     notifier.note(
-      `No output length is given for ${which}, so ${DEFAULT_OUTPUT_TOKENS} is used; --output-tokens sets it for all.`,
+      dataset.verbatim
+        ? `No output limit is given for ${which}, and none is added. Estimates assume ${DEFAULT_OUTPUT_TOKENS} tokens.`
+        : `No output length is given for ${which}, so ${DEFAULT_OUTPUT_TOKENS} is used; --output-tokens sets it for all.`,
     );
   }
   if (facts.messages > 0 && sizer === null) {

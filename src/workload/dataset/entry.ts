@@ -35,6 +35,8 @@ export interface IndexEntry
   extends Pick<Row, 'sendMode' | 'inputTokens' | 'outputTokens' | 'hashIds'> {
   /** An index into the list of model names. */
   readonly model: number | null;
+  /** An index into the list of tenants. */
+  readonly tenant: number | null;
   readonly session: number | null;
   readonly text: TextLocation | null;
   readonly messages: readonly MessageEntry[];
@@ -62,7 +64,7 @@ function encodeMessage(message: Message, isFingerprinted: boolean): number[] {
 
 export function encodeEntry(
   row: Row,
-  model: number | null,
+  { model, tenant }: Pick<IndexEntry, 'model' | 'tenant'>,
   text: TextLocation | null,
   graph?: ByteRange,
 ): number[] {
@@ -70,6 +72,7 @@ export function encodeEntry(
     SEND_MODES.indexOf(row.sendMode),
     row.outputTokens ?? NONE,
     model ?? NONE,
+    tenant ?? NONE,
     row.session ?? NONE,
   ];
   if (text === null) return head.concat(row.inputTokens ?? NONE, row.hashIds.length, row.hashIds);
@@ -96,13 +99,14 @@ export function decodeEntry(next: () => number): IndexEntry {
   };
 
   const sendMode = SEND_MODES[next()] ?? 'lengths';
-  const [outputTokens, model, session] = [optional(), optional(), optional()];
+  const [outputTokens, model, tenant, session] = [optional(), optional(), optional(), optional()];
   if (sendMode === 'lengths') {
     const [inputTokens, hashIds] = [optional(), list(next)];
     return {
       sendMode,
       outputTokens,
       model,
+      tenant,
       session,
       inputTokens,
       hashIds,
@@ -118,6 +122,6 @@ export function decodeEntry(next: () => number): IndexEntry {
     fingerprints: list(next),
   }));
   const graph = sendMode === 'session' ? { offset: next(), length: next() } : undefined;
-  const content = { text, messages, graph };
+  const content = { tenant, text, messages, graph };
   return { sendMode, outputTokens, model, session, inputTokens: null, hashIds: [], ...content };
 }

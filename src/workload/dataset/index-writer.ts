@@ -3,6 +3,7 @@
  * copy of its text if it cannot be read in place), then a table of entry offsets and arrival times.
  */
 
+import type { VerbatimBody } from '../../core/turn.js';
 import type { DatasetSpec } from '../../core/workload.js';
 import { type CachedFile, CacheWriter } from '../cache-file.js';
 import { type MediaFacts, MediaIndexer } from '../media/dataset-media.js';
@@ -16,13 +17,24 @@ import { requestsIn } from './messages.js';
 import { NumberList } from './number-list.js';
 import type { Row } from './row.js';
 import { rowReader } from './row-reader.js';
-import { AmbiguousValue, type RawRow, type RowPlace, type Table } from './table.js';
+import { AmbiguousValue, type ByteRange, type RawRow, type RowPlace, type Table } from './table.js';
 import { TimeColumn, type TimeFacts } from './times.js';
 import { kindByName, type UnsentCount, type UnsentPart, UnsentTally } from './unsent.js';
 
 export const NUMBER_BYTES = 8;
 const BUFFER_BYTES = 1024 * 1024;
 const MAX_MODELS = 4096;
+/** Each tenant has histograms of its own on every worker. */
+export const MAX_TENANTS = 100;
+export const OTHER_TENANTS = '(others)';
+
+/** Where the index has a verbatim body. */
+export interface StoredBody extends ByteRange {
+  readonly isLimited: boolean;
+}
+
+/** A row's text as the index holds it. */
+export type CopiedRow = [Row['messages'], Row['body'], Row['columns'], StoredBody[]?];
 
 export interface IndexFacts {
   /** The dataset's `fileStamp` when it was indexed. */
@@ -47,6 +59,9 @@ export interface IndexFacts {
   /** Rows with neither an output length nor a reply. */
   readonly withoutOutput: number;
   readonly models: readonly string[];
+  readonly tenants: readonly string[];
+  /** Rows that name no tenant. */
+  readonly withoutTenant: number;
   readonly media?: MediaFacts;
   readonly badRows: number;
   readonly badExamples: readonly string[];
@@ -92,6 +107,7 @@ type RowOrigin = Omit<RawRow, 'value'>;
 class Indexer {
   private readonly entries = new NumberList();
   private readonly models = new Map<string, number>();
+  private readonly tenants = new Map<string, number>();
   private readonly times: TimeColumn | null;
   private readonly read: (value: unknown) => Row;
   private readonly bad: BadRows;
@@ -102,6 +118,7 @@ class Indexer {
   private mostTurns = 1;
   private withLaterTurns = 0;
   private withoutOutput = 0;
+  private withoutTenant = 0;
   private longest: number | null = 0;
 
   constructor(
@@ -131,11 +148,8 @@ class Indexer {
     const hasMedia = read.messages.some((message) => message.media !== undefined);
     const row = hasMedia ? this.media.add(read, origin.line) : read;
     checkBlocks(row, this.dataset.blockTokens);
-    const copy =
-      row.sendMode === 'lengths' || (origin.span && !hasMedia)
-        ? null
-        : JSON.stringify([row.messages, row.body, row.columns]);
     this.times?.add(row, origin.line);
+    const copy = row.sendMode === 'lengths' || (origin.span && !hasMedia) ? null : this.copyOf(row);
     this.write(row, this.placeText(origin, copy));
     this.count(row);
     this.unsent.addRow(this.unsentParts(origin, row));
@@ -164,6 +178,8 @@ class Indexer {
       headerDoubt: this.table.headerDoubt ?? null,
       titleLines: this.table.titleLines ?? 0,
       models: [...this.models.keys()],
+      tenants: [...this.tenants.keys()],
+      withoutTenant: this.withoutTenant,
       badRows: bad.count,
       badExamples: bad.examples(),
     };
@@ -179,6 +195,27 @@ class Indexer {
       parts.push({ kind: isTrace ? 'label' : 'time', name: time.column });
     }
     return parts;
+  }
+
+  private copyOf({ messages, body, columns, verbatim }: Row): string {
+    const copy: CopiedRow = [messages, body, columns];
+    const store = ({ text, isLimited }: VerbatimBody): StoredBody => {
+      const offset = this.output.position;
+      return { offset, length: this.output.text(text), isLimited };
+    };
+    if (verbatim !== undefined) copy.push(verbatim.map(store));
+    return JSON.stringify(copy);
+  }
+
+  private tenantIndex(given: string | undefined): number | null {
+    if (given === undefined) {
+      this.withoutTenant++;
+      return null;
+    }
+    const hasRoom = this.tenants.has(given) || this.tenants.size < MAX_TENANTS;
+    const name = hasRoom ? given : OTHER_TENANTS;
+    if (!this.tenants.has(name)) this.tenants.set(name, this.tenants.size);
+    return this.tenants.get(name) ?? null;
   }
 
   private placeText({ span }: RowOrigin, copy: string | null): TextLocation | null {
@@ -201,7 +238,8 @@ class Indexer {
     const graph = row.graph && { offset, length: this.output.text(JSON.stringify(row.graph)) };
     this.entries.push(this.output.position / NUMBER_BYTES);
     const location = row.sendMode === 'lengths' ? null : text;
-    const numbers = encodeEntry(row, this.modelIndex(row.model), location, graph);
+    const names = { model: this.modelIndex(row.model), tenant: this.tenantIndex(row.tenant) };
+    const numbers = encodeEntry(row, names, location, graph);
     for (const number of numbers) this.output.number(number);
   }
 

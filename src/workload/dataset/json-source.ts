@@ -13,7 +13,7 @@ function endOfString(json: string, start: number): number {
 }
 
 /** The items of a list, or the `"name": value` members of an object, with the space around them. */
-export function partsOf(json: string): string[] {
+function partsOf(json: string): string[] {
   const parts: string[] = [];
   let [depth, start] = [0, 0];
   for (let at = 0; at < json.length; at++) {
@@ -29,6 +29,15 @@ export function partsOf(json: string): string[] {
     else if ((character === '{' || character === '[') && depth++ === 0) start = at + 1;
   }
   return parts.filter((part) => part.trim() !== '');
+}
+
+/** Gives the source of each item of a list. The list is cut once, and only if one is asked for. */
+export function itemSources(list: () => string | undefined): (index: number) => string | undefined {
+  let items: string[] | undefined;
+  return (index) => {
+    items ??= partsOf(list() ?? '');
+    return items[index]?.trim();
+  };
 }
 
 function splitMember(member: string): { name: string; value: string } {

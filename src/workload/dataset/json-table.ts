@@ -4,6 +4,7 @@ import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { sessionFormatOf } from '../replay/formats.js';
 import { type DatasetFile, readText } from './bytes.js';
 import { columnRole } from './columns.js';
+import { itemSources, sourceAt } from './json-source.js';
 import { parseRowJson } from './row-json.js';
 import { LineSplitter, type RowBytes, type Splitter, ValueSplitter } from './splitters.js';
 import { BadRow, badDataset, type RawRow, type Table } from './table.js';
@@ -46,12 +47,15 @@ function wrappingField(value: JsonObject): string | null {
     : null;
 }
 
-function unwrap(value: unknown, line: number): RawRow[] | null {
+function unwrap(value: unknown, line: number, text: string): RawRow[] | null {
   if (!isJsonObject(value) || sessionFormatOf([value]) !== null) return null;
   const field = wrappingField(value);
   if (field === null) return null;
   const outerFields = unusedFields(value, [field]);
-  return (value[field] as unknown[]).map((inner) => ({ line, value: inner, outerFields }));
+  const sourceOf = itemSources(() => sourceAt(text, field));
+  return (value[field] as unknown[]).map((inner, index) => {
+    return { line, value: inner, outerFields, source: () => sourceOf(index) };
+  });
 }
 
 /** A `BadRow` for text that cannot be a row. */
@@ -73,9 +77,10 @@ function jsonRows(
   const text = bytes.toString();
   if (text.trim() === '') return [];
   const value = parsed(text);
-  const wrapped = mayWrap ? unwrap(value, line) : null;
+  const wrapped = mayWrap ? unwrap(value, line, text) : null;
   if (wrapped !== null) return wrapped;
-  return [{ line, value, span: isInPlace ? { offset, length: bytes.length } : undefined }];
+  const span = isInPlace ? { offset, length: bytes.length } : undefined;
+  return [{ line, value, span, source: () => bytes.toString().trim() }];
 }
 
 export function jsonTable(file: DatasetFile, isLines: boolean): Table {

@@ -5,7 +5,7 @@ import { closest, printable } from '../../io/text.js';
 import { type Columns, columnRole, findColumns, firstGiven, type RowTime } from './columns.js';
 import { type Field, fieldAt, fieldOf, unpacked, unusedPaths } from './field-path.js';
 import { withMembers } from './json-source.js';
-import { BadRow, quoted, type RawRow, type Table } from './table.js';
+import { BadRow, quoted, type RawRow } from './table.js';
 import { holdsSomething, kindByName, type UnsentPart } from './unsent.js';
 
 export type LogSettings = Pick<DatasetSpec, 'fields' | 'verbatim'>;
@@ -50,7 +50,7 @@ export function headerHint(column: string | null, { fields = {} }: LogSettings):
   return column ?? names.find((path) => path !== undefined && !path.includes('.')) ?? null;
 }
 
-function missingField(row: Field, role: string, path: string): BadRow {
+export function missingField(row: Field, role: string, path: string): BadRow {
   if (fieldAt(row, path) !== undefined) return new BadRow(`its ${role}, ${quoted(path)}, is empty`);
   const present = unusedPaths(row, [path]);
   const guess = closest(path, present);
@@ -107,7 +107,10 @@ type LogContent = Pick<LogEntry, 'content' | 'verbatim' | 'unsent'>;
 
 /** Beside a body, a log's other fields describe the call, and could not be part of it. */
 function asLabels(paths: readonly string[]): UnsentPart[] {
-  return paths.map((name) => ({ kind: columnRole(name) === 'session' ? 'session' : 'label', name }));
+  return paths.map((name) => ({
+    kind: columnRole(name) === 'session' ? 'session' : 'label',
+    name,
+  }));
 }
 
 function bodyContent(
@@ -129,7 +132,7 @@ function bodyContent(
 }
 
 /** The row is a body itself, apart from any time and session. */
-function ownBody(row: Field, paths: Paths, settings: LogSettings): LogContent {
+function ownBody(row: Field, paths: Paths, set: ReadonlyMap<string, Field>): LogContent {
   const other = Object.keys(row.value as JsonObject).find((it) => /^(response|payloads)$/.test(it));
   if (other !== undefined) {
     throw new BadRow(`it has ${quoted(other)}, so it is no body: add --dataset-field body=PATH`);
@@ -137,7 +140,7 @@ function ownBody(row: Field, paths: Paths, settings: LogSettings): LogContent {
   const removed = [paths.time, paths.session].filter(
     (path): path is string => path !== undefined && Object.hasOwn(row.value as JsonObject, path),
   );
-  return { ...bodyContent(row, new Map(), settings, removed), unsent: [] };
+  return { ...bodyContent(row, set, { verbatim: true }, removed), unsent: [] };
 }
 
 /** Fields that no role names keep their usual meaning, unless a role has taken it over. */
@@ -147,7 +150,8 @@ function rowContent(row: Field, paths: Paths, set: ReadonlyMap<string, Field>): 
   if (set.has('prompt') || set.has('messages')) taken.push('prompt', 'messages');
 
   const unused = unusedPaths(row, used);
-  const isKept = (name: string): boolean => unused.includes(name) && !taken.includes(columnRole(name));
+  const isKept = (name: string): boolean =>
+    unused.includes(name) && !taken.includes(columnRole(name));
   const kept = omitting(row.value as JsonObject, (name) => !isKept(name));
   const unsent = unused
     .filter((name) => !Object.hasOwn(kept, name))
@@ -155,7 +159,7 @@ function rowContent(row: Field, paths: Paths, set: ReadonlyMap<string, Field>): 
   return { content: { ...kept, ...valuesOf(set) }, unsent };
 }
 
-function logEntry({ value, source }: RawRow, settings: LogSettings): LogEntry {
+export function logEntry({ value, source }: RawRow, settings: LogSettings): LogEntry {
   if (value instanceof BadRow) throw value;
   if (!isJsonObject(value)) throw new BadRow('it is not an object with fields');
 
@@ -174,25 +178,7 @@ function logEntry({ value, source }: RawRow, settings: LogSettings): LogEntry {
     content = settings.verbatim ? ownBody(row, paths, set) : rowContent(row, paths, set);
   }
 
-  const time = paths.time === undefined ? null : { column: paths.time, value: found.get('time')?.value };
+  const time =
+    paths.time === undefined ? null : { column: paths.time, value: found.get('time')?.value };
   return { ...content, time, session: labelOf(found, 'session'), tenant: labelOf(found, 'tenant') };
-}
-
-function entryRow(raw: RawRow, settings: LogSettings): RawRow {
-  const { line, file, outerFields } = raw;
-  try {
-    return { line, file, outerFields, value: logEntry(raw, settings) };
-  } catch (error) {
-    if (error instanceof BadRow) return { line, file, value: error };
-    throw error;
-  }
-}
-
-/** The table with a `LogEntry`, or a `BadRow`, as the value of each row. */
-export function asLog<Rows extends Table>(table: Rows, settings: LogSettings): Rows {
-  if (!isLog(settings)) return table;
-  async function* batches(): AsyncGenerator<RawRow[]> {
-    for await (const batch of table.batches) yield batch.map((raw) => entryRow(raw, settings));
-  }
-  return { ...table, batches: batches() };
 }

@@ -52,7 +52,9 @@ export function readLogEntry(value: unknown, read: Read): Row {
   if (value instanceof BadRow) throw value;
   const { content, verbatim, time, session, tenant, unsent } = value as LogEntry;
   const row =
-    verbatim === undefined ? read(content) : verbatimRow(content.body as JsonObject, verbatim, read);
+    verbatim === undefined
+      ? read(content)
+      : verbatimRow(content.body as JsonObject, verbatim, read);
   return {
     ...row,
     format: row.format === 'OpenAI batch' ? 'request bodies' : row.format,

@@ -8,6 +8,8 @@ import { MAX_TOKENS } from '../sessions/script.js';
 import { batchContent, batchFields } from './batch-row.js';
 import { type Columns, findColumns, firstGiven, readTime } from './columns.js';
 import { idNumber } from './ids.js';
+import { isLog, type LogSettings } from './log-entry.js';
+import { readLogEntry } from './log-row.js';
 import { readMessages } from './messages.js';
 import { readCount } from './numbers.js';
 import { readRequestRow } from './request-row.js';
@@ -17,7 +19,9 @@ import { withColumns } from './sent-columns.js';
 import { BadRow, type DecimalMark, quoted } from './table.js';
 import { kindByName, type UnsentKind, unusedFields } from './unsent.js';
 
-export interface RowSettings extends Pick<DatasetSpec, 'task' | 'columns' | 'uncarriedMedia'> {
+export interface RowSettings
+  extends Pick<DatasetSpec, 'task' | 'columns' | 'uncarriedMedia'>,
+    LogSettings {
   readonly column: string | null;
   readonly decimalMark: DecimalMark | null;
 }
@@ -153,5 +157,6 @@ export function rowReader(settings: RowSettings): (value: unknown) => Row {
     const ofBatch = batchFields(value[request] as JsonObject, settings.task);
     return readRequestRow(value, columns, request, read, ofBatch);
   };
-  return settings.columns === undefined ? read : withColumns(read, settings.columns);
+  const readRow = settings.columns === undefined ? read : withColumns(read, settings.columns);
+  return isLog(settings) ? (entry) => readLogEntry(entry, readRow) : readRow;
 }

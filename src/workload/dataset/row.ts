@@ -1,6 +1,6 @@
 /** A dataset's row, once its fields are interpreted. */
 import type { JsonObject } from '../../core/json.js';
-import type { Message } from '../../core/turn.js';
+import type { Message, VerbatimBody } from '../../core/turn.js';
 import type { RecordedGraph } from '../replay/recorded.js';
 import type { RowTime } from './columns.js';
 import type { UnsentPart } from './unsent.js';
@@ -23,6 +23,9 @@ export interface Row {
   readonly sendMode: (typeof SEND_MODES)[number];
   readonly messages: readonly Message[];
   readonly body: JsonObject | null;
+  /** With `--verbatim`, the body of each of its requests. */
+  readonly verbatim?: readonly VerbatimBody[];
+  readonly tenant?: string;
   /** Those that the back end sends by name. */
   readonly columns?: JsonObject;
   readonly inputTokens: number | null;

@@ -77,8 +77,11 @@ export function scriptOf(
   row: number,
   context: RowContext,
 ): ConversationScript {
-  if (entry.graph === undefined) return rowScript(entry, row, context);
-  return sessionScript(entry, index.graph(entry.graph), row, context);
+  const script =
+    entry.graph === undefined
+      ? rowScript(entry, row, context)
+      : sessionScript(entry, index.graph(entry.graph), row, context);
+  return entry.tenant === null ? script : { ...script, tenant: index.facts.tenants[entry.tenant] };
 }
 
 function passes(

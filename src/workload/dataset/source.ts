@@ -1,5 +1,6 @@
 import type { Backend } from '../../core/backend.js';
 import type { Plan } from '../../core/plan.js';
+import type { VerbatimBody } from '../../core/turn.js';
 import type { DatasetSpec, Replay, TimeUnit, WorkloadEntry } from '../../core/workload.js';
 import { formatMs, formatNumber } from '../../io/text.js';
 import { inBatches } from '../batches.js';
@@ -119,6 +120,11 @@ function isAllUsable(
   );
 }
 
+function isFreshOnReuse(dataset: DatasetSpec | null): boolean | undefined {
+  if (dataset?.verbatim) return false;
+  return dataset?.sessions === undefined ? undefined : true;
+}
+
 function sourceOf(
   index: DatasetIndex,
   selection: Selection,
@@ -130,7 +136,7 @@ function sourceOf(
   let latest: ConversationScript | undefined;
   return {
     size: selection.size,
-    isFreshOnReuse: context.part.dataset?.sessions === undefined ? undefined : true,
+    isFreshOnReuse: isFreshOnReuse(context.part.dataset),
     script(rank) {
       const row = selection.rowAt(rank % selection.size);
       if (latest?.row !== row)
@@ -147,10 +153,12 @@ function sourceOf(
       if (!hasColumns && messages.every((message) => message.stored === null)) return null;
       const entry = index.entry(row ?? 0);
       if (entry.text === null) return null;
-      return index.content(entry.text).then(({ messages, body, columns }) => {
+      return index.content(entry.text).then(({ messages, body, columns, verbatim }) => {
         const cut = (message: number, tokens: number): string =>
           context.lengths.cut(entry, message, tokens, messages[message]?.content ?? '');
-        return { messages, body, columns, cut };
+        const verbatimBody = (step: number): VerbatimBody | undefined =>
+          verbatim?.[step] && index.verbatimBody(verbatim[step]);
+        return { messages, body, columns, cut, verbatimBody };
       });
     },
     close: async () => index.close(),

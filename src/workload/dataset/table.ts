@@ -24,6 +24,8 @@ export interface RawRow extends RowPlace {
   /** A `BadRow` if it could not be parsed. */
   readonly value: unknown;
   readonly span?: ByteRange;
+  /** Its JSON as the file has it. */
+  readonly source?: () => string | undefined;
   /** The other fields of the object that wraps the list of rows. */
   readonly outerFields?: readonly string[];
 }

@@ -24,9 +24,10 @@ const OUTCOMES = {
   turns: 'a list, read as turns of one conversation and not as a batch (--multi-turn sends all)',
   time: 'not replayed (--trace-speed 1 sends each row at its time)',
   pause: 'not waited for (--think-time sets the pause between turns)',
-  session: 'not used, so rows of one session are sent as unrelated requests',
+  session:
+    'not used, so rows of one session are sent as unrelated requests (--dataset-field session=PATH links them)',
   turnLength: 'not used (--output-tokens sets the length for every turn)',
-  rounded: 'sent rounded, as it holds a whole number above 2^53',
+  rounded: 'sent rounded, as it holds a whole number above 2^53 (--verbatim sends a body exactly)',
   unasked: 'left out where no user message comes before a reply, or after an instruction',
   field: 'not sent (--dataset-column picks the prompt; --extra-body adds a field to every request)',
   label: 'not sent',

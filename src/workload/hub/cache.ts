@@ -63,7 +63,8 @@ export async function inWritableFolder<Result>(
     try {
       return await write(folder);
     } catch (error) {
-      if (error instanceof UserError || !(error instanceof Error && 'syscall' in error)) throw error;
+      if (error instanceof UserError || !(error instanceof Error && 'syscall' in error))
+        throw error;
       failure ??= error;
     }
   }

@@ -65,7 +65,8 @@ export class HubClient {
       const isDiskError = error instanceof Error && 'syscall' in error;
       if (error instanceof UserError || isDiskError) throw error;
 
-      const reason = error instanceof SyntaxError ? 'the response is not JSON' : errorMessage(error);
+      const reason =
+        error instanceof SyntaxError ? 'the response is not JSON' : errorMessage(error);
       const advice = 'Set HF_ENDPOINT or HTTPS_PROXY';
       throw this.failure(`GET ${url}: ${reason}`, advice, EXIT.failed);
     }
@@ -127,7 +128,11 @@ export async function withHub<Result>(
 ): Promise<Result> {
   const offline = offlineVariable();
   if (offline !== null) {
-    throw unavailable(subject, `It is not in the cache, and ${offline} is set.`, `Unset ${offline}`);
+    throw unavailable(
+      subject,
+      `It is not in the cache, and ${offline} is set.`,
+      `Unset ${offline}`,
+    );
   }
 
   const { EnvHttpProxyAgent } = await import('undici');

@@ -10,7 +10,9 @@ import type { HubClient } from './client.js';
 const MAX_PAGES = 100;
 const SPLIT_NAME = /(?<![a-z])(train|test|validation|valid|val|dev|eval)(?![a-z])/i;
 
-const TREE = v.array(v.object({ type: v.string(), path: v.string(), size: v.optional(v.number()) }));
+const TREE = v.array(
+  v.object({ type: v.string(), path: v.string(), size: v.optional(v.number()) }),
+);
 /** Addresses by configuration and split. */
 const CONVERSION = v.record(v.string(), v.record(v.string(), v.array(v.pipe(v.string(), v.url()))));
 

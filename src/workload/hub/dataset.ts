@@ -97,7 +97,8 @@ async function chooseFiles(
 
   const chosen = defaultSplit([...splits.keys()]);
   const files = chosen === undefined ? undefined : splits.get(chosen);
-  if (files !== undefined) return { files, others: [...splits.keys()].filter((it) => it !== chosen) };
+  if (files !== undefined)
+    return { files, others: [...splits.keys()].filter((it) => it !== chosen) };
 
   const advice = `Name one, as in ${HUB_SCHEME}${dataset.repository}/PATH`;
   if (splits.size > 1) {

@@ -1,7 +1,7 @@
 import { stringify } from 'lossless-json';
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import { TOOLS_ROLE } from '../../core/tools.js';
-import type { Message } from '../../core/turn.js';
+import type { Message, VerbatimBody } from '../../core/turn.js';
 import type { RowTime } from '../dataset/columns.js';
 import { hasLargeInteger } from '../dataset/row-json.js';
 import { BadRow, quoted, type RowPlace } from '../dataset/table.js';
@@ -22,6 +22,9 @@ export class SessionBuilder {
   readonly unsent: UnsentPart[] = [];
   /** When the session started, if the file says. */
   time: RowTime | null = null;
+  /** With `--verbatim`, the body of each step. */
+  readonly verbatim: VerbatimBody[] = [];
+  tenant: string | undefined;
   sharesIds = true;
   answer: number | undefined;
 

@@ -105,6 +105,15 @@ export const SESSION_FORMATS: Readonly<Record<SessionFormat, FormatFacts>> = {
     matches: (row) => hasAny(row, 'session_id') && isMooncakeTurn(row),
     reader: async () => (await import('./linked-rows.js')).MOONCAKE_READER,
   },
+  log: {
+    name: 'logged requests',
+    replies: 'live',
+    times: 'arrivals',
+    hasPlainRows: true,
+    // Only `--dataset-field session` chooses it.
+    matches: () => false,
+    reader: async () => (await import('./log.js')).LOG_READER,
+  },
 };
 
 /** Null if these are ordinary rows. */

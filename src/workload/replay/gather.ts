@@ -171,9 +171,11 @@ class SessionGatherer {
       const { texts: messages, graph } = session.finish();
 
       session.place = start;
-      const { time, unsent } = session;
+      const { time, unsent, tenant } = session;
+      const verbatim = this.dataset.verbatim && session.verbatim;
       const kind = { format: this.format, sendMode: 'session', isTrace: true } as const;
-      this.sink.addRow({ ...EMPTY_ROW, ...kind, messages, graph, time, unsent }, start);
+      const content = { messages, graph, verbatim };
+      this.sink.addRow({ ...EMPTY_ROW, ...kind, ...content, time, tenant, unsent }, start);
     } catch (error) {
       this.sink.reject(error, session.place);
     }

@@ -39,7 +39,11 @@ function readRequests(
   return requests.map((request, index) => ({ ...request, at: times[index] }));
 }
 
-function stepOf({ row, at }: Request, last: number, parent: number | undefined): RecordedStep {
+export function stepOf(
+  { row, at }: Request,
+  last: number,
+  parent: number | undefined,
+): RecordedStep {
   return {
     last,
     after: parent === undefined ? [] : [parent],
@@ -50,7 +54,7 @@ function stepOf({ row, at }: Request, last: number, parent: number | undefined):
 }
 
 /** `key` gives the text of a row without hash ids. */
-function segmentsOf(row: Row, key: number, { blockTokens }: ReadContext): TextSegment[] {
+export function segmentsOf(row: Row, key: number, { blockTokens }: ReadContext): TextSegment[] {
   const tokens = row.inputTokens ?? 1;
   return row.hashIds.length > 0
     ? blockSegments(row.hashIds, tokens, blockTokens)

@@ -28,7 +28,12 @@ function inTimeOrder(
 }
 
 /** A lone prompt is added to the history. Anything else is a whole request. */
-function addPrompt(row: Row, previous: number | undefined, key: number, context: ReadContext): Pick<RecordedStep, 'last' | 'written'> {
+function addPrompt(
+  row: Row,
+  previous: number | undefined,
+  key: number,
+  context: ReadContext,
+): Pick<RecordedStep, 'last' | 'written'> {
   const { session } = context;
   if (row.sendMode === 'lengths') {
     return { last: session.generated(null, 'user', segmentsOf(row, key, context)) };

@@ -138,7 +138,7 @@ export function sessionScript(
     turns === null ? SESSION_LIMITS.steps : drawCount(turns, random, SESSION_LIMITS.steps);
   const steps = graph.steps.slice(0, most).map((step, turn): ScriptTurn => {
     const { after, depth, model, body } = step;
-    const prompt = { upTo: step.last + 1, from: 0, cutTo: null };
+    const prompt = { upTo: step.last + 1, from: 0, cutTo: null, recorded: turn };
     const reply = { outputTokens: outputs[turn] ?? 1, reply: replies.get(turn) ?? null };
     return { ...prompt, ...reply, ...timingOf(step, session), after, depth, model, body };
   });

@@ -87,7 +87,7 @@ export class ScriptedConversation implements Conversation {
     private readonly row: RowText | null,
   ) {
     const { part, script } = assignment;
-    this.workload = part.name;
+    this.workload = part.name ?? script.tenant ?? null;
     const isLive = part.history === 'live' && script.steps.length > 1;
     this.replied = isLive ? repliedMessages(script) : null;
     this.usesReplies = Boolean(this.replied?.size);
@@ -141,16 +141,19 @@ export class ScriptedConversation implements Conversation {
       add(live === undefined ? scripted : liveMessage(scripted, live));
     });
 
+    // A warm-up must leave none of the run's prompts in the server's cache.
+    const verbatim = this.index < 0 ? undefined : this.row?.verbatimBody?.(step.recorded ?? 0);
     return {
       conversation: this.index,
       turn,
-      model: modelOf(step),
+      model: verbatim === undefined ? modelOf(step) : (step.model ?? script.model ?? ''),
       messages,
       tools,
       prompt,
       inputTokens,
       outputTokens: step.outputTokens,
       body: this.bodyOf(step),
+      verbatim,
       columns: this.row?.columns,
       headers: this.sessionHeaders(),
     };

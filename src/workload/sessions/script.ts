@@ -3,7 +3,7 @@ import { crc32 } from 'node:zlib';
 import type { JsonObject } from '../../core/json.js';
 import { keyedRandom } from '../../core/random.js';
 import { TOOLS_ROLE } from '../../core/tools.js';
-import type { Message } from '../../core/turn.js';
+import type { Message, VerbatimBody } from '../../core/turn.js';
 import type { WorkloadEntry } from '../../core/workload.js';
 
 export const MAX_TOKENS = 10_000_000;
@@ -70,6 +70,8 @@ export interface ScriptTurn {
   readonly depth?: number;
   /** Replaces the session's model, if the run has one of this name. */
   readonly model?: string;
+  /** Which of its row's verbatim bodies it sends. By default, the first. */
+  readonly recorded?: number;
   /** Body fields of this request, over those of its row. */
   readonly body?: JsonObject;
 }
@@ -83,6 +85,8 @@ export interface ConversationScript {
   readonly row: number | null;
   /** The model that the dataset names, else null. */
   readonly model: string | null;
+  /** The tenant that a log names. */
+  readonly tenant?: string;
   /** The session that a trace puts it in, else null. */
   readonly session: number | null;
   /** The step whose reply is the first that the user sees, if not the default of `graphOf`. */
@@ -97,6 +101,7 @@ export interface RowText {
   readonly messages: readonly Message[];
   readonly body: JsonObject | null;
   readonly columns?: JsonObject;
+  verbatimBody?(recorded: number): VerbatimBody | undefined;
   /** The message truncated to this many tokens. */
   cut(message: number, tokens: number): string;
 }
