@@ -249,7 +249,7 @@ test('a cache that is stale, damaged or read-only changes nothing', async () => 
   const options = inOrder('a.csv', SAMPLES['prompts.csv'], {
     tokenizer: writeTokenizer(scratch()),
   });
-  const folder = join(process.env.LOADGEN_CACHE, 'workload-5');
+  const folder = join(process.env.LOADGEN_CACHE, 'workload-6');
   const cached = () => readdirSync(folder).map((name) => join(folder, name));
   const { turns, plan } = await play(options, 3);
 

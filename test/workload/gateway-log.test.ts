@@ -25,7 +25,9 @@ test('cuts any JSON into the source of its parts', () => {
       expect(JSON.parse(sourceAt(text, key))).toEqual(parsed[key]);
     const list = JSON.stringify(Object.values(parsed), null, indent);
     const sourceOf = itemSources(() => list);
-    expect(Object.keys(parsed).map((_, at) => JSON.parse(sourceOf(at)))).toEqual(Object.values(parsed));
+    expect(Object.keys(parsed).map((_, at) => JSON.parse(sourceOf(at)))).toEqual(
+      Object.values(parsed),
+    );
   };
   fc.assert(fc.property(values, fc.nat(2), check), { seed: 1, numRuns: 200 });
 });
@@ -108,7 +110,7 @@ describe('--verbatim', () => {
       ...[...fields.flatMap((field) => ['--dataset-field', field]), '--workers', '2'],
     ]);
 
-    const sent = server.requests.filter(({ text }) => text.includes('seed'));
+    const sent = server.requests.filter(({ text }) => text.includes('"seed"'));
     const [one, two, three] = [1, 0, 2].map((at) => sent.find(({ text }) => text === log[at].body));
     expect(sent).toHaveLength(3);
     expect(two.atMs - one.atMs).toBeGreaterThanOrEqual(60);
