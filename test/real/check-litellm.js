@@ -108,7 +108,7 @@ test('the log gives the requests that the clients sent, at their times', async (
 });
 
 test('without --verbatim, its sessions are streamed to the logged lengths', async () => {
-  const fields = [...FIELDS, 'session=session_id', 'output-tokens=completion_tokens'];
+  const fields = [...FIELDS, 'session=trace_id', 'output-tokens=completion_tokens'];
   const { summary } = await replay(simulator.url, fields, ['--trace-speed', 4]);
 
   assert.equal(summary.sessions.completed, 3);

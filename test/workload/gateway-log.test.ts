@@ -182,8 +182,12 @@ describe('--dataset-field', () => {
 
   test.each([
     [{ datasetField: 'body=call.bdy' }, /no "call.bdy" \(perhaps "call.body"\)/],
-    [{ datasetField: ['body=call.body', 'tenant=teem'] }, /no row with "teem".*perhaps "team"/s],
+    [
+      { datasetField: ['body=call.body', 'tenant=teem'] },
+      /no row with a value in "teem".*perhaps "team"/s,
+    ],
     [{ datasetField: ['body=call.body', 'session=call'] }, /neither text nor a number/],
+    [{ datasetField: ['body=call.body', 'session=chat'] }, /its session, "chat", is empty/],
     [{ datasetField: 'body=team' }, /not a JSON object/],
     [{ datasetField: 'tennant=team' }, /tenant/],
     [{ datasetField: ['time=a', 'time=b'] }, /time twice/],
@@ -192,7 +196,7 @@ describe('--dataset-field', () => {
     [{ verbatim: true, stream: false }, /--no-stream cannot apply/],
     [{ verbatim: true, tooLong: 'cut' }, /--too-long cut cannot apply/],
   ])('refuses %j', async (options, message) => {
-    const row = { team: 'red', call: { body: { messages: user('hi') } }, response: 'ok' };
+    const row = { team: 'red', chat: '', call: { body: { messages: user('hi') } }, response: 'ok' };
     const error = await play({ dataset: save('a.jsonl', jsonl([row])), ...options }, 1).catch(
       (it) => it,
     );

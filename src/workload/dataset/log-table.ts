@@ -5,6 +5,7 @@ import { type Field, fieldAt, fieldOf } from './field-path.js';
 import { itemSources } from './json-source.js';
 import { isLog, type LogSettings, logEntry, missingField } from './log-entry.js';
 import { BadRow, badDataset, quoted, type RawRow, type Table } from './table.js';
+import { holdsSomething } from './unsent.js';
 
 type Batches = Table['batches'];
 
@@ -30,14 +31,14 @@ function entryRow(raw: RawRow, settings: LogSettings): RawRow {
 /** A row that is too deep to follow is reported when it is read. */
 function hasPath(row: Field, path: string): boolean {
   try {
-    return fieldAt(row, path) !== undefined;
+    return holdsSomething(fieldAt(row, path)?.value);
   } catch (error) {
     if (error instanceof BadRow) return false;
     throw error;
   }
 }
 
-/** Some rows may lack an optional role, but a path that no row has is a mistake. */
+/** Some rows may lack an optional role, but a path that no row fills is a mistake. */
 async function* entries(
   batches: Batches,
   settings: LogSettings & Pick<DatasetSpec, 'path'>,
@@ -55,9 +56,9 @@ async function* entries(
   const [missing] = unseen;
   if (missing === undefined || first === undefined) return;
   throw badDataset(settings.path, {
-    problem: `has no row with ${quoted(missing[1])}`,
+    problem: `has no row with a value in ${quoted(missing[1])}`,
     evidence: `In its first row, ${missingField(first, ...missing).message}.`,
-    fix: `Correct --dataset-field ${missing[0]}.`,
+    fix: `Correct --dataset-field ${missing[0]}, or leave it out.`,
   });
 }
 
