@@ -186,6 +186,21 @@ describe('datasets', () => {
     expect(turns.map(({ outputTokens }) => outputTokens)).toEqual([5, 5, 5]);
   });
 
+  test("looks for a hub's dataset in the hub's cache, also where rows are sampled", async () => {
+    const place = workspace();
+    vi.stubEnv('HF_HUB_OFFLINE', '1');
+    vi.stubEnv('HF_HOME', join(place.cwd, 'hub'));
+    const failure = (flags) => translate(flags, place).catch((error) => error.message);
+
+    const notCached = /"o\/d" could not be fetched.*not in the cache/s;
+    const direct = await failure('--dataset-name hf --dataset-path o/d');
+    expect(direct).toMatch(notCached);
+    expect(await failure('--dataset-name custom --dataset-path hf://o/d')).toMatch(notCached);
+    expect(await failure('--dataset-name hf --dataset-path o/d --hf-split test')).toContain(
+      '--hf-split is not',
+    );
+  });
+
   test('burstgpt takes the lengths of answered rows, without their times', async () => {
     const rows = [
       'Timestamp,Model,Request tokens,Response tokens,Total tokens,Log Type',

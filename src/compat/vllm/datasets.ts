@@ -2,8 +2,9 @@
 
 import { existsSync } from 'node:fs';
 import { generatesText } from '../../core/batch.js';
-import { conflict, userError } from '../../core/errors.js';
+import { conflict } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
+import { HUB_SCHEME, parseHubDataset } from '../../core/hub-dataset.js';
 import { isJsonObject, tryParseJson } from '../../core/json.js';
 import { printable } from '../../io/text.js';
 import { amountOf, badValue, readChoice, readNonNegative, readPositive } from '../../io/values.js';
@@ -49,6 +50,14 @@ function outputLength({ line }: DatasetContext, flag: string, min = 1): number {
   return line.integer('--output-len') ?? line.integerOrDefault(flag, min);
 }
 
+async function localPath(context: PromptContext): Promise<string> {
+  const path = readPath(context);
+  const dataset = parseHubDataset(path);
+  if (dataset === null) return path;
+  const { fetchHubDataset } = await import('../../workload/hub/dataset.js');
+  return fetchHubDataset(dataset, context.notifier);
+}
+
 export async function sampled(
   context: PromptContext,
   isTemplated: boolean,
@@ -56,7 +65,7 @@ export async function sampled(
 ): Promise<RunOptions> {
   const { options, notifier } = context;
   const sampling = {
-    path: readPath(context),
+    path: await localPath(context),
     requests: amountOf(options.requests),
     seed: amountOf(options.seed),
     tokenizer: await tokenizerOf(options),
@@ -133,11 +142,12 @@ function sharegpt(context: DatasetContext): RunOptions | Promise<RunOptions> {
 function hf(context: DatasetContext): RunOptions {
   const path = readPath(context);
   const output = context.line.integer('--output-len') ?? context.line.integer('--hf-output-len');
-  if (existsSync(path)) return firstTurns(context, output);
-  throw userError('unsupported-flag', {
-    problem: `--dataset-name hf cannot download ${printable(path)}: loadgen reads only local datasets.`,
-    fix: "Download the split's Parquet or JSON file, and give that as --dataset-path.",
-  });
+  if (existsSync(path) || path.startsWith(HUB_SCHEME)) return firstTurns(context, output);
+
+  const part = ['--hf-subset', '--hf-split'].find((flag) => context.line.isPresent(flag));
+  if (part === undefined) return { ...firstTurns(context, output), dataset: HUB_SCHEME + path };
+  const fix = `Name its files, as in --dataset-path '${HUB_SCHEME}${printable(path)}/data/test-*'`;
+  throw unsupportedFlag(part, "a part of a hub's dataset is chosen by its path", fix);
 }
 
 function sonnet(context: DatasetContext): Promise<RunOptions> {

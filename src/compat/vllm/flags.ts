@@ -132,7 +132,7 @@ export const VLLM_FLAGS: ToolFlags = {
     ...ignored('loadgen makes no video', '--random-mm-video-encode-fps <n>'),
     ...ignored("vLLM's benchmark does not send it either", '--use-beam-search'),
     ...ignored(
-      'it configures a download, and loadgen reads only local datasets',
+      '--dataset-path alone says which files are read',
       '--no-stream',
       '--hf-subset <name>',
       '--hf-split <name>',
