@@ -27,6 +27,21 @@ function framesOf(framing, pieces) {
   return frames;
 }
 
+test('large bodies that overlap in time stay apart, although their buffers are reused', () => {
+  for (const size of [200_000, 40_000, 900_000, 50_000]) {
+    const frames = [];
+    const onFrame = (bytes, start, end) => frames.push(bytes.toString('latin1', start, end));
+    const framers = [createFramer('json', { onFrame }), createFramer('json', { onFrame })];
+    for (const letter of 'abcd') {
+      framers[letter.charCodeAt(0) % 2].push(Buffer.alloc(size, letter), 0, size);
+    }
+    for (const framer of framers) framer.end();
+
+    const whole = (letters) => [...letters].map((letter) => letter.repeat(size)).join('');
+    expect(frames.join() === [whole('bd'), whole('ac')].join()).toBe(true);
+  }
+});
+
 const lineText = fc.string({ unit: 'grapheme', minLength: 1 }).map((text) => `x${text}\u2028y`);
 
 test('finds the same events under any line ending, spacing and cut', () => {

@@ -20,8 +20,7 @@ function emitUnlessBlank(sink: FrameSink, bytes: Buffer, from: number, to: numbe
 }
 
 function emitQueue(sink: FrameSink, queue: ByteQueue): void {
-  const bytes = queue.take();
-  emitUnlessBlank(sink, bytes, 0, bytes.length);
+  queue.drain((bytes) => emitUnlessBlank(sink, bytes, 0, bytes.length));
 }
 
 /** A body with no line end at all is one JSON value, and was not streamed. */
