@@ -79,6 +79,8 @@ export interface DatasetSpec {
   /** Present with `--no-dataset-media`, and with `--allow-outside-paths`. */
   readonly skipsMedia?: true;
   readonly allowsOutsidePaths?: true;
+  /** Present in a study that the first release began: rows have no sessions, tools or media. */
+  readonly isTextOnly?: true;
   /** Present once the workload is prepared, if it has kinds that the back end cannot send. */
   readonly uncarriedMedia?: readonly MediaPart['kind'][];
   /** Present once the workload is prepared, if any row has media. */

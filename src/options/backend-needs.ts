@@ -6,8 +6,8 @@ import type { Secrets, Target } from '../core/plan.js';
 import type { BatchSpec, DatasetSpec } from '../core/workload.js';
 import { printable } from '../io/text.js';
 
-/** What a back end needs of the workload besides a prompt. */
-export type BackendNeeds = Pick<DatasetSpec, 'task' | 'columns'>;
+/** What a back end needs of the workload besides a prompt, and how a study has it read. */
+export type BackendNeeds = Pick<DatasetSpec, 'task' | 'columns' | 'isTextOnly'>;
 
 /** Adds to the target what a template or module says of itself. */
 export async function describeBackend(

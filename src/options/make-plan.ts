@@ -20,7 +20,7 @@ import { amountOf } from '../io/values.js';
 import { isFloor } from '../results/metrics/floors.js';
 import { weightedParts } from '../workload/demand.js';
 import { answerChecksOf } from './answers.js';
-import { describeBackend } from './backend-needs.js';
+import { type BackendNeeds, describeBackend } from './backend-needs.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
 import { checkVerbatimBackend } from './logs.js';
 import { forTranscription, withTranscriptLimit } from './media.js';
@@ -164,6 +164,7 @@ export async function makePlan(
   given: RunOptions,
   notifier?: Notifier,
   signal?: AbortSignal,
+  reading: Pick<BackendNeeds, 'isTextOnly'> = {},
 ): Promise<{ plan: Plan; secrets: Secrets; options: ParsedOptions }> {
   const parsed = parseRunOptions(given);
   const { target: typed, secrets } = targetOf(parsed);
@@ -177,7 +178,7 @@ export async function makePlan(
   const local = namesHubDataset(options)
     ? await (await import('./hub-datasets.js')).withHubDatasets(options, notifier, signal)
     : options;
-  const described = await workloadOf(local, needs);
+  const described = await workloadOf(local, { ...needs, ...reading });
   checkVerbatimBackend(target.backend, described.parts);
   const workload = isTranscription(target) ? forTranscription(described, options) : described;
   const load = mixLoadOf(options, workload.timed);

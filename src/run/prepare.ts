@@ -37,6 +37,8 @@ export interface PrepareOptions {
   readonly offline?: boolean;
   /** An earlier plan for the same server and models. Its preflight results are reused. */
   readonly known?: Plan;
+  /** Reads datasets as the first release did. */
+  readonly isTextOnly?: boolean;
   /** Called once the options are validated, before anything slow. */
   readonly onValidated?: (host: HostSettings) => void;
 }
@@ -176,7 +178,8 @@ export async function prepareRun(
 ): Promise<PreparedRun> {
   const { offline, known, thorough, signal = new AbortController().signal } = preparation;
   const notifier = recordingNotifier(preparation.notifier);
-  const { plan: draft, secrets, options } = await makePlan(given, notifier, signal);
+  const reading = preparation.isTextOnly ? { isTextOnly: true as const } : {};
+  const { plan: draft, secrets, options } = await makePlan(given, notifier, signal, reading);
   const isSimulated = usesSimulator(options);
   const host = hostOf(options, draft);
   const folder = options.out ?? defaultFolder();

@@ -17,6 +17,8 @@ import { digestOf, upgradeIdentity } from './identity.js';
 import { isLockFile, lockFolder } from './lock.js';
 
 const STUDY_FORMAT = 1;
+/** In reading 1, the first release's, a dataset's rows have no sessions, tools or media. */
+const DATASET_READING = 2;
 const RUNS_FOLDER = 'loadgen-runs';
 const STUDY_FILE = 'study.json';
 
@@ -29,6 +31,8 @@ interface StudyFile {
   readonly started_at: string;
   readonly finished: boolean;
   readonly plan: JsonObject;
+  /** How its trials read datasets, which must not change between them. Absent for 1. */
+  readonly dataset_reading?: number;
   /** By key, in the order in which they finished. */
   readonly steps: JsonObject;
   /** A hash of `steps`, so that a damaged step is never mistaken for a measurement. */
@@ -160,6 +164,10 @@ export class Checkpoint {
     return this.stored;
   }
 
+  get readsTextOnly(): boolean {
+    return this.stored.dataset_reading === undefined;
+  }
+
   find<Step>(key: string): Step | undefined {
     return Object.hasOwn(this.stored.steps, key) ? (this.stored.steps[key] as Step) : undefined;
   }
@@ -227,6 +235,7 @@ export async function openCheckpoint(
       started_at: new Date().toISOString(),
       finished: false,
       plan,
+      dataset_reading: DATASET_READING,
       steps: {},
       digest: digestOf({}),
     };

@@ -212,7 +212,9 @@ export class Trials {
   private async prepare(given: RunOptions, signal: AbortSignal): Promise<PreparedRun> {
     const options = await this.withSimulator(given);
     const server = serverKey(options);
-    const preparation = { notifier: this.notifier, signal, known: this.preflightPlans.get(server) };
+    const known = this.preflightPlans.get(server);
+    const isTextOnly = this.checkpoint.readsTextOnly;
+    const preparation = { notifier: this.notifier, signal, known, isTextOnly };
     const prepared = await this.context.runner.prepare(options, preparation);
     const { target, workload } = prepared.plan;
     this.preflightPlans.set(server, prepared.plan);

@@ -1,7 +1,9 @@
-import { cpSync, readdirSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { startCli } from '../support/cli.js';
+import { digestOf, runIdentity } from '../../src/study/identity.js';
+import { cli, scratch, startCli } from '../support/cli.js';
+import { DONE, mockServer, sendStream, token, usage } from '../support/mock-server.js';
 import { FIXTURES, readJson, readText, released, words } from './fixtures.js';
 
 // No command has --out, so each must also find its study by the hash in the default folder's name.
@@ -40,4 +42,48 @@ test.for(Object.keys(STUDIES))('%s of the release is resumed', async (title) => 
     const summary = join('trials', trial, 'summary.json');
     expect(readText(folder, summary)).toBe(readText(stored, summary));
   }
+});
+
+test('a study of the release keeps reading its dataset as the release did', async () => {
+  const reply = (_, response) => sendStream(response, [token('a'), usage(1), DONE]);
+  const server = await mockServer(reply);
+  const cwd = scratch();
+  const calls = [{ id: 'c', type: 'function', function: { name: 'f', arguments: '{}' } }];
+  const row = {
+    ...{ session_id: 's', output_length: 1, image: 'missing.png' },
+    tools: [{ type: 'function', function: { name: 'f' } }],
+    messages: [
+      { role: 'user', content: 'Weather?' },
+      { role: 'assistant', content: null, tool_calls: calls },
+      { role: 'tool', tool_call_id: 'c', content: 'Sunny' },
+    ],
+  };
+  writeFileSync(join(cwd, 'rows.jsonl'), `${JSON.stringify(row)}\n`.repeat(2));
+
+  // The release's checkpoint as it stands before the first trial ends, for this server and file.
+  const given = { url: server.url, model: 'm', dataset: 'rows.jsonl', requests: '2' };
+  const plan = { ...runIdentity(given), 'max-concurrency': '1,2' };
+  const stored = readJson(
+    FIXTURES,
+    'unfinished',
+    STUDIES['a sweep over a dataset'].name,
+    'study.json',
+  );
+  mkdirSync(join(cwd, 'study'));
+  const checkpoint = { ...stored, plan, steps: {}, digest: digestOf({}) };
+  writeFileSync(join(cwd, 'study/study.json'), JSON.stringify(checkpoint));
+
+  const flags = `--url ${server.url} --model m --dataset rows.jsonl --requests 2 --no-preflight`;
+  const command = `sweep ${flags} --max-concurrency 1,2 --workers 1 --out study`;
+  const { code, stderr } = await cli(words(command), { cwd });
+
+  expect(code, stderr).toBe(0);
+  expect(stderr).toContain('An earlier release began this study');
+  const messages = [
+    { role: 'user', content: 'Weather?' },
+    { role: 'assistant', content: JSON.stringify(calls) },
+    { role: 'user', content: 'Sunny' },
+  ];
+  const sent = server.requests.map(({ body }) => [body.messages, body.tools]);
+  expect(sent).toEqual(Array(4).fill([messages, undefined]));
 });

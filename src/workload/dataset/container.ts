@@ -124,7 +124,7 @@ export async function sniffDataset(
   path: string,
   column: string | null,
   encoding?: string,
-  needs: Pick<DatasetSpec, 'task' | 'columns'> & LogSettings = {},
+  needs: Pick<DatasetSpec, 'task' | 'columns' | 'isTextOnly'> & LogSettings = {},
 ): Promise<DatasetKind> {
   const [first = path] = (await datasetFiles(path)).paths;
   const file = await openDatasetFile(first, encoding);
@@ -135,7 +135,8 @@ export async function sniffDataset(
   const bad = new BadRows(first, container);
 
   for await (const batch of table.batches) {
-    const mayBeSessions = column === null && (needs.task ?? needs.columns) === undefined;
+    const mayBeSessions =
+      column === null && (needs.task ?? needs.columns ?? needs.isTextOnly) === undefined;
     const recorded =
       mayBeSessions &&
       !isLog(needs) &&

@@ -140,7 +140,8 @@ export function readingKey(dataset: DatasetSpec): unknown[] {
   const { container, column, replay, blockTokens, encoding, skipsMedia, task, columns } = dataset;
   const rows = [container, column, encoding, skipsMedia, task, columns, dataset.sessions];
   const log = [dataset.fields, dataset.verbatim];
-  return [...rows, ...log, replay !== null, blockTokens, ...(dataset.uncarriedMedia ?? [])];
+  const leftOut = [dataset.isTextOnly, ...(dataset.uncarriedMedia ?? [])];
+  return [...rows, ...log, replay !== null, blockTokens, ...leftOut];
 }
 
 /** Opens the cached index, or builds it if it is missing or stale. */

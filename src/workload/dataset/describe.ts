@@ -121,6 +121,22 @@ function noteLeftOut(
   }
 }
 
+function noteReading({ dataset }: DatasetRequest, notifier: Notifier): void {
+  if (dataset.isTextOnly) {
+    notifier.note(
+      'An earlier release began this study, so the dataset is still read as it was then: without ' +
+        'sessions, media or tool definitions, and with tool messages as text. To send those, ' +
+        'give --out a new folder.',
+    );
+  }
+  if (dataset.sessions === 'mooncake' || dataset.sessions === 'bailian') {
+    notifier.note(
+      'Linked rows are now sent as sessions, each turn after the reply to the one before. ' +
+        '--no-multi-turn sends each row on its own, as earlier releases did.',
+    );
+  }
+}
+
 export function rejectIfAllFiltered({ selection }: OpenDataset, dataset: DatasetSpec): void {
   if (selection.filtered < selection.seen) return;
   throw badDataset(dataset.path, {
@@ -148,6 +164,7 @@ export function describeDataset(
     notifier.warn({ code: 'bad-rows', message });
   }
   warnOfReading(dataset.path, facts, notifier, nounOf(dataset));
+  noteReading(request, notifier);
   noteLeftOut(facts, request, notifier);
   noteTenants(facts, dataset, notifier);
   if (selection.filtered > 0) {

@@ -17,10 +17,11 @@ import type { Row } from './row.js';
 import { lengthsContent, type RowContent, textColumn, textContent } from './row-content.js';
 import { withColumns } from './sent-columns.js';
 import { BadRow, type DecimalMark, quoted } from './table.js';
+import { textOnlyRow } from './text-only.js';
 import { kindByName, type UnsentKind, unusedFields } from './unsent.js';
 
 export interface RowSettings
-  extends Pick<DatasetSpec, 'task' | 'columns' | 'uncarriedMedia'>,
+  extends Pick<DatasetSpec, 'task' | 'columns' | 'uncarriedMedia' | 'isTextOnly'>,
     LogSettings {
   readonly column: string | null;
   readonly decimalMark: DecimalMark | null;
@@ -158,5 +159,6 @@ export function rowReader(settings: RowSettings): (value: unknown) => Row {
     return readRequestRow(value, columns, request, read, ofBatch);
   };
   const readRow = settings.columns === undefined ? read : withColumns(read, settings.columns);
+  if (settings.isTextOnly) return (value) => readRow(textOnlyRow(value, settings.column));
   return isLog(settings) ? (entry) => readLogEntry(entry, readRow) : readRow;
 }
