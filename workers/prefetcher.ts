@@ -1,4 +1,5 @@
 import { nowUs } from '../src/core/clock.js';
+import { sessionRampOf } from '../src/core/session-ramp.js';
 import type { WorkerTask } from '../src/core/worker-messages.js';
 import { ordinal, shareOf } from '../src/engine/schedule/shards.js';
 import type { Building, PreparedRequest, RequestBuilder } from './request-builder.js';
@@ -56,12 +57,14 @@ export class RequestPrefetcher {
     this.window = Math.max(MIN_WINDOW, Math.min(arrivals, capped)) + reserve;
   }
 
-  /** Fills the window before the load, with room for all of a closed loop's first requests. */
+  /** Fills the window before the load, with room for a closed loop's first requests. */
   async fill(): Promise<void> {
     const { kind, maxConcurrency, sessions } = this.task.plan.load;
     const steadyWindow = this.window;
     if (kind === 'closed') {
-      this.window += shareOf(sessions ?? maxConcurrency ?? 0, { index: 0, count: this.stride });
+      const first = shareOf(sessions ?? maxConcurrency ?? 0, { index: 0, count: this.stride });
+      const ramp = this.builder.isThreaded ? sessionRampOf(this.task.plan) : null;
+      this.window += Math.ceil(first * (ramp?.prebuiltShare ?? 1));
       if (this.builder.isThreaded) this.windowBytes = FIRST_REQUESTS_BYTES / this.task.workers;
     }
     while (this.buildOne(this.warmup) || this.buildOne(this.measured)) {

@@ -7,7 +7,7 @@ import { type FromWorker, OUTCOMES, SLOTS, type WorkerTask } from '../src/core/w
 import { Exchange, type ExchangeSettings } from '../src/engine/exchange/exchange.js';
 import { GapSampler } from '../src/engine/exchange/gap-sampler.js';
 import { Reply } from '../src/engine/exchange/reply.js';
-import { UploadTimer } from '../src/engine/exchange/upload-timer.js';
+import { LARGE_BODY_BYTES, UploadTimer } from '../src/engine/exchange/upload-timer.js';
 import type { ScheduledRequest } from '../src/engine/schedule/admission.js';
 import { durationsOf } from '../src/results/metrics/durations.js';
 import type { SocketReader } from '../src/transport/socket/socket.js';
@@ -186,12 +186,19 @@ export class RequestSender implements HeartbeatListener {
       else this.report(scheduled, record, record.endUs);
       if (scheduled.conversation >= 0) recorder.add(record, reply.tokens.times);
     };
-    const upload = prepared.media ? new UploadTimer(() => releaseBody(request)) : null;
+    const upload = this.uploadTimerFor(prepared);
     const exchange = new Exchange(reply, this.settings, onSettled, sample, upload);
 
     this.open.add(exchange);
     if ('kind' in request) exchange.onError(new TransportError(request.kind, request.message));
     else exchange.start(transports[prepared.replica] as Transport, request);
+  }
+
+  private uploadTimerFor({ media, bytes, request }: PreparedRequest): UploadTimer | null {
+    if (!media && bytes < LARGE_BODY_BYTES) return null;
+    // Only a body from the builder's thread is known to share its memory with nothing else.
+    const { isThreaded } = this.context.prefetcher.builder;
+    return new UploadTimer(() => isThreaded && releaseBody(request));
   }
 
   /** A check takes over the slot of the request that it follows, so the cap stays exact. */

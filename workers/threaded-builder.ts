@@ -2,6 +2,7 @@ import { Worker } from 'node:worker_threads';
 import { isBackendName } from '../src/backends/catalog.js';
 import type { Backend } from '../src/core/backend.js';
 import { hasSessions, type Plan } from '../src/core/plan.js';
+import { LONG_INPUT_TOKENS } from '../src/core/session-ramp.js';
 import { sendsMedia } from '../src/workload/media/carried.js';
 import type {
   BuilderSettings,
@@ -9,9 +10,6 @@ import type {
   Replies,
   RequestBuilder,
 } from './request-builder.js';
-
-/** From this mean length, building one body takes longer than a send should ever wait. */
-const LONG_INPUT_TOKENS = 16_000;
 
 export type BuilderCommand =
   | {

@@ -48,6 +48,8 @@ export interface RequestHandle {
   readNow(): void;
   /** How much of the request has not left this host yet. Absent if the transport cannot tell. */
   unsentBytes?(): number;
+  /** Whether this process still holds some of those bytes, so that its pauses delay them. */
+  isWriting?(): boolean;
   /** A request starts as `urgent`. */
   setPriority(priority: ReadPriority): void;
 }

@@ -5,6 +5,7 @@ import { errorMessage } from '../core/errors.js';
 import type { Plan } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 import type { RunRequest } from '../core/runner.js';
+import { sessionRampOf } from '../core/session-ramp.js';
 import { formatMs } from '../io/text.js';
 import { unlessAborted, waitUntil } from '../io/wait.js';
 import { writeJson } from '../io/write-file.js';
@@ -97,7 +98,8 @@ export async function runShard(
     await mkdir(path, { recursive: true });
     const ready = pool.prepare({ plan, secrets, shard }, (index) => layout.workerFile(path, index));
     const [outline] = await unlessAborted(Promise.all([openOutline(plan), ready]), signal);
-    const schedule = { load: plan.load, seed: plan.seed, outline, shard };
+    const startGapUs = sessionRampOf(plan)?.gapUs;
+    const schedule = { load: plan.load, seed: plan.seed, outline, shard, startGapUs };
     const admission = new AdmissionController(schedule);
     const connections = connectionsNeeded(plan, schedule, admission.initialCap);
     const facts = { ...hostFacts(pool.size, shard), ...pool.timestamps };

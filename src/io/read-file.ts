@@ -32,8 +32,9 @@ export async function decoderFor(
   bytes: Buffer,
   named?: string,
 ): Promise<{ encoding: string; decoder: DecoderStream }> {
-  const [{ chardet }, iconv] = await Promise.all([import('jschardet'), import('iconv-lite')]);
+  const iconv = await import('iconv-lite');
   const options = { includeEncodings: ENCODINGS, maxBytes: bytes.length + 1 };
-  const encoding = named ?? chardet.detect(bytes, options).encoding ?? 'utf-8';
+  const encoding =
+    named ?? (await import('jschardet')).chardet.detect(bytes, options).encoding ?? 'utf-8';
   return { encoding, decoder: iconv.default.getDecoder(encoding) };
 }

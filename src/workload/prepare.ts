@@ -3,8 +3,9 @@ import { taskOf } from '../core/batch.js';
 import { userError } from '../core/errors.js';
 import type { Notifier } from '../core/finding.js';
 import type { Plan } from '../core/plan.js';
+import { sessionRampOf } from '../core/session-ramp.js';
 import type { WorkloadEntry, WorkloadSpec } from '../core/workload.js';
-import { counted, formatNumber, formatShare } from '../io/text.js';
+import { counted, formatMs, formatNumber, formatShare } from '../io/text.js';
 import { meanOf, sumOf } from '../results/stats/statistics.js';
 import { maxDemandFor, weightedParts } from './demand.js';
 import { sendsChat } from './fit.js';
@@ -109,6 +110,14 @@ function predict(
   };
 }
 
+function noteRamp(plan: Plan, notifier: Notifier): void {
+  const ramp = sessionRampOf(plan);
+  if (ramp === null) return;
+  notifier.note(
+    `The first sessions start ${formatMs(ramp.gapUs / 1000)} apart, so that their long contexts do not queue in the network.`,
+  );
+}
+
 function withWorkload(plan: Plan, changes: Partial<WorkloadSpec>): Plan {
   return { ...plan, workload: { ...plan.workload, ...changes } };
 }
@@ -147,7 +156,9 @@ export async function prepareWorkload(
     const predicted = predict(plan, prepared, notifier);
     // Only the server knows how many of the input tokens are media.
     const unknown = sendsMedia(plan) && { predictedCachedShare: null };
-    return withWorkload(plan, { ...predicted, ...unknown });
+    const finished = withWorkload(plan, { ...predicted, ...unknown });
+    noteRamp(finished, notifier);
+    return finished;
   } finally {
     await Promise.all(prepared.map(({ source }) => source.close()));
   }

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { sessionRampOf } from '../../src/core/session-ramp.js';
 import { peakOf, simulate } from './virtual-time.js';
 
 /** Each step is `[after, pauseUs, notBeforeUs]`. */
@@ -46,6 +47,20 @@ test('a session is replaced when its last sub-agent ends, and sub-agents take no
 test('a session that pauses past the end of the run is not replaced', () => {
   const service = { serviceUs: 100, turns: () => 2, thinkUs: 5e6 };
   expect(simulate({ sessions: 2, duration: 1 }, service).sent).toHaveLength(2);
+});
+
+test('long sessions start one after another, within a tenth of a short run', () => {
+  const rampOf = (load, inputTokens = 100_000) =>
+    sessionRampOf({ load: { sessions: 500, warmupMs: 0, ...load }, workload: { inputTokens } });
+
+  expect(rampOf({ durationMs: null })).toEqual({ gapUs: 10_000, prebuiltShare: 0 });
+  expect(rampOf({ durationMs: 25_000 })).toEqual({ gapUs: 5000, prebuiltShare: 0.5 });
+  expect(rampOf({ durationMs: 25_000, warmupMs: 9000 }).gapUs).toBe(10_000);
+  expect([rampOf({}, 1000), rampOf({ userRate: 5 })]).toEqual([null, null]);
+
+  const service = { serviceUs: 100_000, startGapUs: 10_000, horizonUs: 50_000 };
+  const { sent } = simulate({ sessions: 3, sessionCount: 4 }, service);
+  expect(sent.map(({ dueUs }) => dueUs / 1000)).toEqual([0, 10, 20, 100]);
 });
 
 test('paced users start staggered, keep their gap across sessions, and never overlap', () => {

@@ -15,6 +15,7 @@ export function schedule(options, { seed = 1, turns = () => 1, shard = ONLY_SHAR
     load: loadOf(parseRunOptions(options), false),
     seed,
     shard,
+    startGapUs: more.startGapUs,
     outline: { turns, graph, startUs: () => null },
   };
 }

@@ -72,6 +72,17 @@ test('an upload that the reply overtakes ends at the reply', () => {
   expect(timer.stop(1000, 1500)).toBe(500);
 });
 
+test.for([true, false])('a pause counts if the client holds bytes: %s', async (isWriting) => {
+  const timer = new UploadTimer(() => {});
+  timer.start({ unsentBytes: () => 1, isWriting: () => isWriting });
+  await Promise.resolve();
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30);
+  timer.stop(0, null);
+
+  if (isWriting) expect(timer.pausedUs).toBeGreaterThan(25_000);
+  else expect(timer.pausedUs).toBe(0);
+});
+
 test('the simulator transcribes, and the run reports audio seconds per second', async () => {
   const sim = await startSim(INSTANT);
   const url = `${sim.url}/v1/audio/transcriptions`;

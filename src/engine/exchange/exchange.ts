@@ -173,9 +173,10 @@ export class Exchange implements Receiver {
     this.settle(failure, nowUs(), outcome);
   }
 
-  /** The client's maximum share of TTFT: the write, plus how long the first token waited unread. */
+  /** The client's maximum share of TTFT: the write, pauses in an upload, and the first token's wait. */
   private ttftErrorBoundUs(firstUs: number): number {
-    const boundUs = this.writeUs + this.reply.tokens.firstWindowUs + DRIVER_ALLOWANCE_US;
+    const sendUs = this.writeUs + (this.upload?.pausedUs ?? 0);
+    const boundUs = sendUs + this.reply.tokens.firstWindowUs + DRIVER_ALLOWANCE_US;
     return Math.max(0, Math.min(firstUs - (this.sentUs ?? 0), boundUs));
   }
 
@@ -190,13 +191,14 @@ export class Exchange implements Receiver {
     const isTimed = reply.isStreamed && tokens.events > 0;
     const firstUs = isTimed ? (tokens.times.atUs[0] as number) : null;
     const completedUs = failure === null && outcome === undefined ? reply.atUs || endUs : null;
+    const uploadUs = this.upload?.stop(this.sentUs, firstUs ?? completedUs);
     this.onSettled({
       outcome: outcome ?? (failure === null ? 'succeeded' : 'failed'),
       failure: failure && { kind: failure.kind, message: printable(redact(failure.message)) },
       status: this.status,
       sentUs: this.sentUs,
       connectUs: this.handle?.connectUs ?? 0,
-      uploadUs: this.upload?.stop(this.sentUs, firstUs ?? completedUs),
+      uploadUs,
       roundTripUs: this.handle?.roundTripUs ?? null,
       serverReport: figures.report,
       firstUs,

@@ -18,6 +18,8 @@ export interface Schedule {
   readonly seed: number;
   readonly outline: Outline;
   readonly shard: Shard;
+  /** The time between the starts of a closed loop's first sessions. Absent if they start together. */
+  readonly startGapUs?: number;
 }
 
 /** Every conversation of the run, up to the end of its trace or its stages. */

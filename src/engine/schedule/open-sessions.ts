@@ -47,11 +47,12 @@ export class OpenSessions {
     if (maxConversations === null) return;
 
     // Paced users start one after another, so that their requests are spread evenly.
+    const startGapUs = userRate === undefined ? schedule.startGapUs : 1e6 / userRate;
     const firstFreeUs = (_: unknown, place: number): number => {
       const user = place * shard.count + shard.index;
       if (sessionRampMs) return Math.round((user * sessionRampMs * 1000) / maxConversations);
-      if (userRate === undefined) return -NEVER;
-      return Math.round((user * 1e6) / userRate) - load.warmupMs * 1000;
+      if (startGapUs === undefined) return -NEVER;
+      return Math.round(user * startGapUs) - load.warmupMs * 1000;
     };
     this.limit = shareOf(maxConversations, shard);
     this.places = new TinyQueue(Array.from({ length: this.limit }, firstFreeUs));

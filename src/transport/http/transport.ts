@@ -58,6 +58,10 @@ class Call implements Dispatcher.DispatchHandler, ConnectionUser, RequestHandle 
     return this.connection?.socket.unsentBytes() ?? 0;
   }
 
+  isWriting(): boolean {
+    return this.connection?.socket.isWriting() ?? false;
+  }
+
   setPriority(priority: ReadPriority): void {
     this.connection?.socket.setPriority(priority);
   }

@@ -105,6 +105,10 @@ export class KernelSocket implements NewSocket, StampedSocket, QueuedSocket {
     return this.tcp.writableLength + (result === 0 ? (queuedBytes[0] as number) : 0);
   }
 
+  isWriting(): boolean {
+    return this.pendingWrites > 0;
+  }
+
   setPriority(priority: ReadPriority): void {
     if (!this.isOpen) return;
     const { queues } = this.context;

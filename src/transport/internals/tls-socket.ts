@@ -62,6 +62,10 @@ export class TlsSocket implements StampedSocket, StreamObserver {
     return this.tls.writableLength + this.socket.unsentBytes();
   }
 
+  isWriting(): boolean {
+    return this.tls.writableLength > 0 || this.socket.isWriting();
+  }
+
   setPriority(priority: ReadPriority): void {
     this.socket.setPriority(priority);
   }

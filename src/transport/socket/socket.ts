@@ -26,6 +26,8 @@ export interface StampedSocket {
   write(bytes: Buffer): void;
   /** Written bytes that are still queued. Only a kernel socket sees the kernel's own queue. */
   unsentBytes(): number;
+  /** Whether the kernel has yet to accept some of them. */
+  isWriting(): boolean;
   setPriority(priority: ReadPriority): void;
   /** Delivers the bytes that have arrived and are still unread, where that is possible. */
   readNow(): void;

@@ -46,6 +46,10 @@ class UserSocket implements StampedSocket {
     return this.tcp.writableLength;
   }
 
+  isWriting(): boolean {
+    return this.tcp.writableLength > 0;
+  }
+
   /** A late read would be a late timestamp, so every socket is read as soon as it can be. */
   setPriority(priority: ReadPriority): void {
     const isActive = this.isOpen && priority !== 'idle';

@@ -1,7 +1,7 @@
 /** Streams a dataset's content, decompressed and decoded. */
 import { isAscii, isUtf8 } from 'node:buffer';
 import { createHash } from 'node:crypto';
-import { createReadStream } from 'node:fs';
+import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
@@ -11,7 +11,6 @@ import { formatNumber, printable } from '../../io/text.js';
 import { badDataset, MAX_ROW_BYTES } from './table.js';
 
 const CHUNK_BYTES = 256 * 1024;
-const ASCII_SAMPLE_BYTES = 1024;
 const MAX_LINES = 100_000_000;
 /** Real datasets unzip to 3 to 20 times their size. Up to `FREE_UNZIPPED_BYTES`, any ratio is allowed. */
 const MAX_UNZIP_RATIO = 200;
@@ -56,16 +55,21 @@ function unzipsTooFar(path: string): UserError {
   });
 }
 
-export async function* readBytes(path: string, isGzipped: boolean): AsyncGenerator<Buffer> {
+function openChunks(path: string, size: number, isGzipped: boolean): Readable | Buffer[] {
+  // A stream costs more than reading a small file, and a folder may hold thousands.
+  if (size < CHUNK_BYTES && !isGzipped) return [readFileSync(path)];
+
   const file = createReadStream(path, { highWaterMark: CHUNK_BYTES });
   // The pipeline destroys its last stream with any error, so iteration throws it.
-  const stream: Readable = isGzipped
-    ? pipeline(file, createGunzip({ chunkSize: CHUNK_BYTES }), () => {})
-    : file;
+  return isGzipped ? pipeline(file, createGunzip({ chunkSize: CHUNK_BYTES }), () => {}) : file;
+}
+
+export async function* readBytes(path: string, isGzipped: boolean): AsyncGenerator<Buffer> {
   try {
-    const maxBytes = Math.max(FREE_UNZIPPED_BYTES, (await stat(path)).size * MAX_UNZIP_RATIO);
+    const { size } = statSync(path);
+    const maxBytes = Math.max(FREE_UNZIPPED_BYTES, size * MAX_UNZIP_RATIO);
     let bytes = 0;
-    for await (const chunk of stream) {
+    for await (const chunk of openChunks(path, size, isGzipped)) {
       bytes += chunk.length;
       if (bytes > maxBytes) throw unzipsTooFar(path);
       yield chunk;
@@ -174,9 +178,9 @@ export async function* readText(file: DatasetFile): AsyncGenerator<TextChunk> {
   for await (const chunk of readWholeCharacters(file)) {
     let bytes = chunk;
     if (source === null || (!isNamed && source.encoding === 'ascii' && !isAscii(chunk))) {
-      // Detection is slow, which adds up over a folder, and more ASCII would tell it nothing new.
-      const sample = isAscii(chunk) ? chunk.subarray(0, ASCII_SAMPLE_BYTES) : chunk;
-      source = await decoderFor(sample, file.encoding);
+      // Detection is slow, which adds up over a folder. Of ASCII bytes, only NUL suggests UTF-16.
+      const evident = isAscii(chunk) && !chunk.includes(0) ? 'ascii' : undefined;
+      source = await decoderFor(chunk, file.encoding ?? evident);
       if (isNamed || source.encoding !== 'ascii') bytes = Buffer.from(source.decoder.write(chunk));
       isTranscoded = isNamed || !bytes.equals(chunk);
     } else if (isTranscoded) {
