@@ -88,6 +88,10 @@ async function measure(client, load, options) {
     console.error(`${client.name} failed: ${failure}; see ${folder}`);
     process.exitCode = 1;
   }
+  if (figures?.clientLimited) {
+    console.error(`${client.name} reported that the run was client-limited`);
+    process.exitCode = 1;
+  }
   return figures ?? {};
 }
 
