@@ -81,7 +81,10 @@ test('Anthropic sends system messages separately, and Responses takes a conversa
     system: 'system',
     messages: messages.slice(1),
   });
-  expect((await encoded({ backend: 'openai-responses', turn })).json.input).toEqual(messages);
+  expect((await encoded({ backend: 'openai-responses', turn })).json.input).toEqual(
+    // llama.cpp refuses an assistant's message without its type.
+    messages.with(2, { type: 'message', ...messages[2] }),
+  );
 });
 
 test('Responses: [DONE] without a last event is a cut stream', async () => {
