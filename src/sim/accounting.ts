@@ -147,7 +147,12 @@ export class RequestAccounting {
     return { format: 1, recording: this.logLimit > 0, dropped: this.dropped, requests: this.log };
   }
 
-  /** The body of `GET /sim/stats`. */
+  /**
+   * The body of `GET /sim/stats`. `requests` includes refused ones, which count as `failed`;
+   * `cancelled` ones were left by the client. Token totals cover the requests that have ended.
+   * `gap_cv` is 0 for constant arrivals and 1 for Poisson. `body_digest` is equal for the same
+   * bodies in any order. `busy_s` includes time for which the thread was kept from a core.
+   */
   stats() {
     const { totals } = this;
     const gaps = totals.requests - 1;

@@ -5,8 +5,8 @@ import { startSimulator } from '../../src/sim/launch.js';
 export const INSTANT = ['--ttft', '0', '--itl', '0'];
 
 /**
- * The built simulator with these flags, stopped when the test ends. Its flags and the fields of
- * `stats()` and `requests()` are in docs/simulator.md.
+ * The built simulator with these flags, stopped when the test ends. Its flags are in docs/flags.md,
+ * and the fields of `stats()` and `requests()` in src/sim/accounting.ts.
  */
 export async function startSim(args = []) {
   const simulator = await startSimulator(args.map(String));
