@@ -2,6 +2,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { startCluster } from '../cluster/cluster.js';
+import { IMAGE } from '../cluster/kubelet.js';
 import { chartsIn } from '../support/charts.js';
 import { scratch } from '../support/cli.js';
 import { mockServer, sendStream } from '../support/mock-server.js';
@@ -13,9 +15,73 @@ test('every recipe has a test', () => {
   expect([...RECIPES.keys()].filter((title) => !tests.includes(title))).toEqual([]);
 });
 
+test('a fleet is sized', async () => {
+  const sim = await startSim(INSTANT);
+  const { code, stdout, stderr, readJson } = await runRecipe('Size a fleet', {
+    'localhost:8000': `${sim.url} --min-rate 100 --max-rate 100 --arrival constant --workers 1`,
+    '1024 --output-tokens 256': '8 --output-tokens 2',
+    'ttft.p90=500ms --slo tpot.p90=50ms': 'ttft.p50=60s',
+    '--target-rate 500': '--target-rate 450',
+    '--budget 10m': '--budget 10m --duration 0.3',
+  });
+  expect(code, stderr).toBe(0);
+
+  const { interval_rps, fleet } = readJson('fleet', 'result.json');
+  const replicas = Math.ceil(450 / interval_rps[0]);
+  expect(fleet).toMatchObject({ replicas, cost_per_hour: replicas * 3 });
+  expect(stdout).toMatch(/^Capacity: /m);
+  expect(stdout).toContain(`450 requests/s needs ${replicas} replicas`);
+});
+
+test('a gateway that buffers streams is found out', async () => {
+  const timing = ['--ttft', '0', '--itl', '8ms'];
+  const [server, gateway] = await Promise.all([
+    startSim(timing),
+    startSim([...timing, '--fault', 'buffered']),
+  ]);
+  const { code, stdout, stderr } = await runRecipe('Test through a gateway', {
+    'localhost:8000': server.url,
+    'localhost:8001': gateway.url,
+    '--rate 10 --duration 2m': '--requests 2 --output-tokens 4 --workers 1 --no-preflight',
+  });
+
+  expect(code, stderr).toBe(0);
+  expect(stdout).toContain('buffered-stream');
+  expect(stdout).toMatch(/^figure +direct +gateway /m);
+});
+
+test('a run is spread over pods', async () => {
+  const [sim, cluster] = await Promise.all([startSim(INSTANT), startCluster()]);
+  const replace = {
+    'registry.example.com/loadgen:0.1.0': IMAGE,
+    docker: ':',
+    '--pods 4': '--pods 1',
+    'http://vllm:8000': sim.url,
+    '--duration 5m': '--requests 6 --output-tokens 2',
+  };
+  const { code, stderr, readJson } = await runRecipe('Run on Kubernetes', replace, { cluster });
+
+  expect(code, stderr).toBe(0);
+  expect(readJson('pods', 'summary.json').requests.succeeded).toBe(6);
+  expect(cluster.objects.size).toBe(0);
+});
+
+test("vLLM's command line gives vLLM's table and file, and a verdict", async () => {
+  const sim = await startSim(INSTANT);
+  const { code, stdout, stderr, readJson } = await runRecipe('Move from another tool', {
+    'http://localhost:8000': sim.url,
+    '200 --request-rate 10': '4 --request-rate 100 --workers 1',
+  });
+
+  expect(code, stderr).toBe(0);
+  expect(readJson('vllm.json')).toMatchObject({ completed: 4, total_output_tokens: 4 * 128 });
+  expect(stdout).toContain('Serving Benchmark Result');
+  expect(stdout + stderr).toMatch(/^Verdict /m);
+});
+
 test('a deployment is gated in CI', async () => {
   const sim = await startSim(INSTANT);
-  const title = 'Gate a deployment in CI';
+  const title = 'Gate a deployment';
   const shorter = {
     'localhost:8000': sim.url,
     '--rate 20 --duration 2m': '--requests 10 --output-tokens 4 --workers 1',
@@ -38,13 +104,16 @@ test('a deployment is gated in CI', async () => {
   ]);
 });
 
-test('two configurations are put on one chart', async () => {
+test('two GPU types are put on one chart', async () => {
   const [slow, fast] = await Promise.all([startSim(['--itl', '60ms']), startSim(['--itl', '2ms'])]);
-  const { code, stderr, readJson, read } = await runRecipe('Put two configurations on one chart', {
-    'l40s:8000': slow.url,
-    'h100:8000': fast.url,
-    '1..256 --duration 1m': '1,2 --requests 4 --workers 1',
-    '--input-tokens 1024 --output-tokens 256': '--input-tokens 8 --output-tokens 4',
+  const { code, stderr, readJson, read } = await runRecipe('Compare two GPU types', {
+    'localhost:8000': slow.url,
+    'localhost:8001': fast.url,
+    '1..256': '1,2 --workers 1',
+    'duration: 1m': 'requests: 4',
+    'input-tokens: 1024': 'input-tokens: 8',
+    'output-tokens: 256': 'output-tokens: 4',
+    'ttft.p90=2s': 'ttft.p50=60s',
   });
   expect(code, stderr).toBe(0);
 
@@ -64,16 +133,13 @@ test('two configurations are put on one chart', async () => {
 test("a burst's effect on a small tenant is measured", async () => {
   // The burst brings over a second of work in a fifth of one.
   const sim = await startSim(['--ttft', '20ms', '--slots', '1']);
-  const { code, stdout, stderr, readJson, read } = await runRecipe(
-    'See whether a big tenant hurts a small one',
-    {
-      'localhost:8000': `${sim.url} --arrival constant --output-tokens 1 --workers 1`,
-      'rate: 5': 'rate: 20',
-      '1m:10': '300ms:1',
-      '1m:200': '200ms:300',
-      '2m:10': '300ms:1',
-    },
-  );
+  const { code, stdout, stderr, readJson, read } = await runRecipe('Test tenants', {
+    'localhost:8000': `${sim.url} --arrival constant --output-tokens 1 --workers 1`,
+    'rate: 5': 'rate: 20',
+    '1m:10': '300ms:1',
+    '1m:40': '200ms:300',
+    '2m:10': '300ms:1',
+  });
   const { slo, slowdown, by_stage } = readJson('tenants', 'summary.json').by_workload.small;
 
   expect(code, stderr).toBe(3);
@@ -103,7 +169,7 @@ test("an autoscaler's recovery is timed", async () => {
   const { code, stdout, stderr, readJson } = await runRecipe("Time an autoscaler's recovery", {
     'localhost:8000': `${scaler.url} --arrival constant --output-tokens 1 --request-id-header x-id`,
     '2m:20': '500ms:20',
-    '15m:100': '600ms:100',
+    '15m:40': '600ms:100',
   });
   const { slo, by_stage } = readJson('step', 'summary.json');
 
@@ -125,12 +191,16 @@ test('two routers are compared by the agents that they can serve', async () => {
   const small =
     '--sessions 3 --duration 0.5 --workers 1 --seed 1 --system-tokens 20 --tools 1 --tool-tokens 5' +
     ' --turns 1 --tool-rounds 5 --output-tokens 2 --tool-result-tokens 100 --max-pause 10ms';
-  const title = 'How many agents fit, and what does prefix-aware routing gain?';
+  const title = 'Measure prefix-aware routing';
   const { code, stdout, stderr, read, readJson } = await runRecipe(title, {
     'loadgen sim': ':',
     'localhost:8001': scattered.url,
     'localhost:8002': sticky.url,
-    'ttft.p90=2s': `ttft.p50=60s ${small}`,
+    'ttft.p90=2s': 'ttft.p50=60s',
+    '--config agents.yaml': `--config agents.yaml ${small}`,
+    // The searches run together, to halve the test's time.
+    '--out scattered': '--out scattered &',
+    'loadgen compare': 'wait $!\nloadgen compare',
   });
   expect(code, stderr).toBe(0);
 
@@ -165,7 +235,7 @@ test('recorded agents are replayed', async () => {
     '50 --session-ramp 2m --duration 30m': '1 --session-ramp 10ms --session-count 2 --workers 1',
     '10s': '10ms',
   };
-  const { code, stderr, readJson } = await runRecipe('Replay recorded agents', shorter, cwd);
+  const { code, stderr, readJson } = await runRecipe('Replay agents', shorter, { cwd });
   expect(code, stderr).toBe(0);
 
   const { sessions, requests: counts } = readJson('replay', 'summary.json');
@@ -188,10 +258,10 @@ test("a gateway's log is replayed", async () => {
   writeFileSync(join(cwd, 'litellm.jsonl'), JSON.stringify(rows));
 
   const replace = { 'localhost:8000': `${sim.url} --workers 1` };
-  const { code, stderr, readJson } = await runRecipe("Replay a gateway's log", replace, cwd);
+  const { code, stderr, readJson } = await runRecipe("Replay a gateway's log", replace, { cwd });
 
   expect(code, stderr).toBe(0);
   expect(stderr).toContain('Replaying 3 rows over 100');
-  const { ann, bob } = readJson('replay', 'summary.json').by_workload;
+  const { ann, bob } = readJson('log', 'summary.json').by_workload;
   expect([ann.tokens.output, bob.tokens.output]).toEqual([4, 2]);
 });

@@ -8,6 +8,7 @@ import { scratch } from '../support/cli.js';
 
 const CLI = fileURLToPath(new URL('../../dist/src/cli/main.js', import.meta.url));
 const PAGE = readFileSync(new URL('../../docs/recipes.md', import.meta.url), 'utf8');
+const PRELUDE = 'set -e\nloadgen() { "$NODE" "$CLI" "$@"; }\n';
 
 export const RECIPES = new Map(
   PAGE.split(/^## /m)
@@ -18,8 +19,7 @@ export const RECIPES = new Map(
 function runScript(script, cwd) {
   const { LOADGEN_URL, OPENAI_API_KEY, ...inherited } = process.env;
   const env = { ...inherited, LOADGEN_CACHE: join(cwd, '.cache'), NODE: process.execPath, CLI };
-  const prelude = 'set -e\nloadgen() { "$NODE" "$CLI" "$@"; }\n';
-  const child = spawn('sh', ['-c', prelude + script], { cwd, env, detached: true });
+  const child = spawn('sh', ['-c', PRELUDE + script], { cwd, env, detached: true });
   onTestFinished(() => {
     if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid, 'SIGKILL');
   });
@@ -33,12 +33,18 @@ function runScript(script, cwd) {
   return new Promise((resolve) => child.on('close', (code) => resolve({ code, ...output })));
 }
 
+/** The cluster starts `prefix` with its kubectl on the PATH, and passes it Node and the CLI. */
+function runScriptWithCluster(script, cwd, cluster) {
+  const prefix = ['sh', '-c', `NODE=$1 CLI=$2\n${PRELUDE}${script}`, 'sh'];
+  return cluster.cli([], { cwd, prefix }).exited;
+}
+
 /**
  * `replace` maps the recipe's text to the test's: every address to a simulator's, and long
  * durations to short ones. A block that starts with `# name.ext` is saved as that file. The script
  * stops at the first command that fails, and `code` is that command's.
  */
-export async function runRecipe(title, replace, cwd = scratch()) {
+export async function runRecipe(title, replace, { cwd = scratch(), cluster = null } = {}) {
   let section = RECIPES.get(title);
   expect(section, `a section named "${title}"`).toBeDefined();
   for (const [written, tested] of Object.entries(replace)) {
@@ -55,5 +61,7 @@ export async function runRecipe(title, replace, cwd = scratch()) {
 
   const read = (...path) => readFileSync(join(cwd, ...path), 'utf8');
   const readJson = (...path) => JSON.parse(read(...path));
-  return { ...(await runScript(commands.join(''), cwd)), cwd, read, readJson };
+  const script = commands.join('');
+  const ended = cluster ? runScriptWithCluster(script, cwd, cluster) : runScript(script, cwd);
+  return { ...(await ended), cwd, read, readJson };
 }
