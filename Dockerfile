@@ -1,6 +1,6 @@
 FROM node:22-slim AS build
 WORKDIR /opt/loadgen
-COPY package.json package-lock.json .npmrc tsconfig.json ./
+COPY package.json package-lock.json .npmrc tsconfig.json rollup.config.js ./
 RUN npm ci --ignore-scripts
 COPY src src
 COPY workers workers
