@@ -1,6 +1,5 @@
-/** Tables of another tool's flags, and the help text generated from them. */
+/** Tables of another tool's flags, from which its help and `docs/compat-flags.md` derive. */
 
-import { Help } from 'commander';
 import { type UserError, userError } from '../core/errors.js';
 import type { Flag, Typed } from '../io/flags.js';
 
@@ -13,9 +12,6 @@ export interface ToolFlag extends Flag {
 
 /** A tool's flags, by the title of their section in the help. */
 export type ToolFlags = Readonly<Record<string, readonly ToolFlag[]>>;
-
-const TERM_WIDTH = 38;
-const HELP_WIDTH = 100;
 
 /** Maps each usage to its help, or to further properties. A default is added to the help. */
 export function supported(table: Readonly<Record<string, string | Partial<ToolFlag>>>): ToolFlag[] {
@@ -48,29 +44,4 @@ export function namesOf(flag: Flag): string[] {
 export function mainName(flag: Flag): string {
   const names = namesOf(flag);
   return names.find((name) => name.startsWith('--')) ?? names[0] ?? '';
-}
-
-function describeGroup(title: string, flags: readonly ToolFlag[], help: Help): string {
-  const effective = flags.filter((flag) => flag.status === undefined);
-  const lines = effective.map(({ usage, help: text }) =>
-    usage.length > TERM_WIDTH
-      ? `  ${usage}\n${help.formatItem('', TERM_WIDTH, text, help)}`
-      : help.formatItem(usage, TERM_WIDTH, text, help),
-  );
-  for (const reason of new Set(flags.filter((flag) => flag.status).map((flag) => flag.help))) {
-    const sharing = flags.filter((flag) => flag.help === reason);
-    const status = sharing[0]?.status === 'ignored' ? 'No effect' : 'Refused';
-    const text = `${sharing.map(mainName).join(', ')}. ${status}: ${reason}.`;
-    const wrapped = help.boxWrap(text, HELP_WIDTH - 4);
-    lines.push(`  ${wrapped.replaceAll('\n', '\n    ')}`);
-  }
-  return [`${title}:`, ...lines].join('\n');
-}
-
-export function describeFlags(groups: ToolFlags): string {
-  const help = new Help();
-  help.prepareContext({ helpWidth: HELP_WIDTH });
-  return Object.entries(groups)
-    .map(([title, flags]) => describeGroup(title, flags, help))
-    .join('\n\n');
 }

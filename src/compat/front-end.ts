@@ -19,7 +19,6 @@ import { withInterrupts } from '../terminal/interrupts.js';
 import { presentRun, runInTerminal } from '../terminal/present.js';
 import { printNotice, printResult, terminalNotifier } from '../terminal/print.js';
 import type { CommandLine } from './command-line.js';
-import { describeFlags, type ToolFlags } from './flag-table.js';
 
 /** Maps a native flag to the tool's equivalent. */
 export type FlagAliases = Readonly<Record<string, string>>;
@@ -45,18 +44,11 @@ const CORRECTABLE_FLAGS = ['--url', '--backend', '--endpoint', '--model'];
 /** Warm-up drops the pacing, and the dataset, whose rows it would put in the server's cache. */
 const NOT_IN_WARM_UP =
   /^(rate|conversationRate|arrival|burstiness|exactRate|stage|onOff|duration|warmup|startAt|slo|dataset.*|trace.*|sessions|session(Count|Start)|userRate|drain|junit|markdown)$/;
-const NATIVE_FLAGS_HINT =
-  'Any other flag of `loadgen run` works here too, such as --too-long, --slo and --out.';
 
 /** Passes its arguments on unparsed, since commander's rules differ from argparse's. */
-export function frontEnd(
-  usage: string,
-  groups: ToolFlags,
-  run: (words: readonly string[]) => Promise<void>,
-): Command {
+export function frontEnd(usage: string, run: (words: readonly string[]) => Promise<void>): Command {
   const command = new Command().usage(usage).argument('[words...]');
   command.helpOption(false).allowUnknownOption().passThroughOptions();
-  command.addHelpText('after', `\n${describeFlags(groups)}\n\n${NATIVE_FLAGS_HINT}`);
   return command.action(async (words: string[]) => {
     if (words.length === 0) command.help({ error: true });
     if (words.includes('--help') || words.includes('-h')) command.help();

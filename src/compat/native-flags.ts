@@ -8,7 +8,7 @@ import { CommandLine } from './command-line.js';
 import { mainName, namesOf, type ToolFlag, type ToolFlags } from './flag-table.js';
 
 const SHARED_FLAGS: readonly ToolFlag[] = [
-  { usage: '--print-command', help: "print the same run in loadgen's flags, and send nothing" },
+  { usage: '--print-command', help: 'print the equivalent loadgen command, and send nothing' },
   { ...JSON_FLAG, help: "print loadgen's summary as JSON on stdout, and the table on stderr" },
 ];
 

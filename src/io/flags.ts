@@ -22,6 +22,8 @@ export interface Flag {
   readonly repeatable?: boolean;
   /** The variable that is read when the flag is absent. */
   readonly env?: string;
+  /** Its section in the help, if that is not the one of the flags around it. */
+  readonly group?: string;
 }
 
 export interface FlagGroup {

@@ -90,7 +90,7 @@ const MOST_WORKERS = 256;
 export const SERVER_OPTIONS = {
   url: {
     usage: '--url <url>',
-    help: 'host, base or full route; repeat it for replicas (default: the built-in simulator)',
+    help: 'the server: host:port, a base URL or a full route; repeat it for replicas (default: the built-in simulator)',
     parse: readText,
     repeatable: true,
     env: 'LOADGEN_URL',
@@ -101,7 +101,7 @@ export const SERVER_OPTIONS = {
   },
   backend: {
     usage: '--backend <name>',
-    help: 'wire format, or the path of a template or module (default: what the route implies, else openai-chat)',
+    help: "the server's API, such as openai-completions, anthropic or triton, or the path of a template or module (default: implied by the route, else openai-chat)",
     type: 'text',
     parse: readText,
     path: true,
@@ -125,14 +125,14 @@ export const SERVER_OPTIONS = {
   },
   endpoint: {
     usage: '--endpoint <path>',
-    help: "the route under --url, in place of the back end's",
+    help: "the path to request under --url, if it is not the back end's usual one",
     type: 'text',
     parse: readText,
     publicPart: ({ endpoints }, given) => given.endpoint && (endpoints[0]?.route ?? undefined),
   },
   apiKey: {
     usage: '--api-key <key>',
-    help: 'sent as the back end expects, and never printed or stored',
+    help: "the server's API key, which is never printed or stored",
     type: 'text',
     parse: readApiKey,
     env: 'OPENAI_API_KEY',
@@ -151,7 +151,7 @@ export const SERVER_OPTIONS = {
   },
   extraBody: {
     usage: '--extra-body <json>',
-    help: 'fields merged into every body; null removes a field',
+    help: 'fields to add to every request body; null removes a field',
     type: 'json',
     parse: readJsonObject,
     publicPart: ({ extraBody }, given) => given.extraBody && extraBody,
@@ -159,20 +159,20 @@ export const SERVER_OPTIONS = {
   },
   bodyStyle: {
     usage: '--body-style <tool>',
-    help: 'shape OpenAI bodies like those of vllm, genai-perf, aiperf or sglang',
+    help: 'write OpenAI request bodies as another benchmark does: vllm, genai-perf, aiperf or sglang',
     type: 'text',
     parse: oneOf(BODY_STYLES),
   },
   stream: {
     usage: '--no-stream',
-    help: 'ask for whole replies, which have no TTFT',
+    help: 'ask for replies without streaming, so TTFT and ITL are not measured',
     type: 'switch',
     parse: readSwitch,
     default: true,
   },
   ignoreEos: {
     usage: '--ignore-eos',
-    help: 'ask the server to generate up to the output limit (default: if it can)',
+    help: 'ask the server to generate up to the output limit (default: on, if the server supports it)',
     negation: 'let replies end where the model ends them',
     type: 'switch',
     parse: readSwitch,
@@ -209,13 +209,13 @@ export const SERVER_OPTIONS = {
   },
   connectTimeout: {
     usage: '--connect-timeout <duration>',
-    help: 'limit on opening a connection',
+    help: 'time limit for opening a connection',
     parse: readTimerMs,
     default: '10s',
   },
   connectionReuse: {
     usage: '--connection-reuse <mode>',
-    help: 'pooled, or never to open a connection for each request',
+    help: 'pooled reuses connections; never opens a new one for each request',
     type: 'text',
     parse: oneOf(CONNECTION_REUSES),
     default: 'pooled',
@@ -225,51 +225,51 @@ export const SERVER_OPTIONS = {
 export const LOAD_OPTIONS = {
   rate: {
     usage: '--rate <per-second>',
-    help: 'requests arrive at this rate, whatever the server does (an open loop)',
+    help: 'requests per second, sent however slow the server is (an open loop)',
     parse: readRate,
     axisRank: 16,
     perWorkload: true,
   },
   conversationRate: {
     usage: '--conversation-rate <per-second>',
-    help: 'like --rate, but it counts conversations',
+    help: 'new conversations per second, in place of --rate',
     parse: readRate,
     axisRank: 15,
   },
   arrival: {
     usage: '--arrival <process>',
-    help: 'poisson, gamma or constant (default: poisson)',
+    help: 'how arrivals are spaced: poisson, gamma or constant (default: poisson)',
     type: 'text',
     parse: oneOf(['poisson', 'gamma', 'constant']),
   },
   burstiness: {
     usage: '--burstiness <shape>',
-    help: 'implies gamma: 1 is Poisson, and less is burstier',
+    help: 'the shape of gamma arrivals: 1 is Poisson, and less is burstier; implies --arrival gamma',
     parse: readBurstiness,
     axisRank: 9,
   },
   exactRate: {
     usage: '--exact-rate',
-    help: 'scale the gaps so that the last of --requests is due at requests/rate',
+    help: 'scale the random gaps so that the mean rate over --requests is exactly --rate',
     type: 'switch',
     parse: readSwitch,
     default: false,
   },
   maxConcurrency: {
     usage: '--max-concurrency <n>',
-    help: 'cap on open requests; without a rate, a closed loop (default: none, or 1 without a rate)',
+    help: 'most requests open at once; without a rate, keep this many open (default: no limit, or 1 without a rate)',
     parse: readCap,
     axisRank: 14,
   },
   maxConversations: {
     usage: '--max-conversations <n>',
-    help: 'cap on open conversations',
+    help: 'most conversations open at once',
     parse: readCap,
     axisRank: 13,
   },
   sessions: {
     usage: '--sessions <n>',
-    help: 'a closed loop of this many sessions, each replaced when it ends; implies --multi-turn',
+    help: 'keep this many sessions open, starting a new one when one ends; implies --multi-turn',
     parse: readCap,
     axisRank: 12,
   },
@@ -291,13 +291,13 @@ export const LOAD_OPTIONS = {
   },
   requests: {
     usage: '--requests <n>',
-    help: 'arrivals end after this many',
+    help: 'send this many requests',
     parse: integerIn(1),
     axisRank: 10,
   },
   duration: {
     usage: '--duration <duration>',
-    help: "arrivals end after this long (default: 30s, or a trace's end)",
+    help: 'send for this long (default: 30s, or to the end of a trace)',
     parse: readDurationMs,
     axisRank: 11,
   },
@@ -316,24 +316,24 @@ export const LOAD_OPTIONS = {
   },
   warmup: {
     usage: '--warmup <duration>',
-    help: 'unmeasured load before the run',
+    help: 'send load for this long before measuring',
     parse: readDurationOrZeroMs,
     default: 0,
   },
   timeout: {
     usage: '--timeout <duration>',
-    help: 'deadline of a whole request',
+    help: 'time limit for a whole request',
     parse: readTimerMs,
     default: '10m',
   },
   drain: {
     usage: '--drain <duration>',
-    help: 'how long the run goes on after arrivals end (default: the timeout, and then until open requests end)',
+    help: 'how long to wait for queued and open requests after the last arrival (default: --timeout, and then until open requests end)',
     parse: readDurationOrZeroMs,
   },
   maxErrorRate: {
     usage: '--max-error-rate <share>',
-    help: 'stop early once this share has failed, such as 20%',
+    help: 'stop early once this share of requests has failed, such as 20%',
     parse: readShare,
   },
 } as const satisfies OptionTable<RunOption>;
@@ -341,48 +341,48 @@ export const LOAD_OPTIONS = {
 const PROMPT_OPTIONS = {
   preset: {
     usage: '--preset <name>',
-    help: `a packaged workload, which other flags override: ${PRESET_NAMES.join(', ')}; "loadgen preset" prints them`,
+    help: `a built-in workload, which other flags override: ${PRESET_NAMES.join(', ')}`,
     type: 'text',
     parse: oneOf(PRESET_NAMES),
     perWorkload: true,
   },
   inputTokens: {
     usage: '--input-tokens <length>',
-    help: 'tokens of text per prompt: N, uniform:LEAST:MOST, normal:MEAN:SD or lognormal:MEAN:SD (default: 512)',
+    help: 'prompt length in tokens, or a distribution such as uniform:100:900 (default: 512)',
     parse: countsUpTo(MAX_TOKENS),
     perWorkload: true,
     axisRank: 1,
   },
   outputTokens: {
     usage: '--output-tokens <length>',
-    help: "tokens to ask for, in the same forms (default: the dataset's, else 128)",
+    help: "reply length in tokens, or a distribution (default: the dataset's, else 128)",
     parse: countsUpTo(MAX_TOKENS),
     perWorkload: true,
     axisRank: 2,
   },
   batchSize: {
     usage: '--batch-size <n>',
-    help: 'inputs in an embeddings request, or documents in a rerank request, in the same forms; --input-tokens is the length of each (default: 1, or 10 documents)',
+    help: 'inputs per embeddings request or documents per rerank request, or a distribution; --input-tokens is the length of each (default: 1, or 10 documents)',
     parse: countsUpTo(MAX_BATCH_SIZE),
     perWorkload: true,
     axisRank: 2,
   },
   queryTokens: {
     usage: '--query-tokens <length>',
-    help: "tokens in a rerank request's synthetic query, in the same forms (default: 32)",
+    help: "tokens in a rerank request's synthetic query, or a distribution (default: 32)",
     parse: countsUpTo(MAX_TOKENS),
     perWorkload: true,
   },
   tokenizer: {
     usage: '--tokenizer <id-or-path>',
-    help: 'hub id, folder or tokenizer.json, for exact lengths',
+    help: 'a Hugging Face model id, a folder or a tokenizer.json, for exact prompt lengths',
     type: 'text',
     parse: readText,
     path: true,
   },
   prefixTokens: {
     usage: '--prefix-tokens <n>',
-    help: 'put a shared prefix of this length before prompts',
+    help: 'put a shared prefix of this many tokens before prompts, to exercise a prefix cache',
     parse: integerIn(0, MAX_TOKENS),
     perWorkload: true,
     axisRank: 3,
@@ -413,13 +413,13 @@ const PROMPT_OPTIONS = {
   },
   systemTokens: {
     usage: '--system-tokens <n>',
-    help: 'begin synthetic conversations with a system message of this length, which all share',
+    help: 'begin every synthetic conversation with the same system message of this many tokens',
     parse: integerIn(1, MAX_TOKENS),
     perWorkload: true,
   },
   userContextTokens: {
     usage: '--user-context-tokens <n>',
-    help: 'put a message of this length, its own, before the first turn of each synthetic conversation',
+    help: 'begin each synthetic conversation with a message of its own of this many tokens',
     parse: integerIn(1, MAX_TOKENS),
     perWorkload: true,
   },
@@ -439,7 +439,7 @@ const PROMPT_OPTIONS = {
   },
   tooLong: {
     usage: '--too-long <action>',
-    help: 'for prompts that cannot fit the context: refuse, drop, cut or send',
+    help: 'what to do with prompts that do not fit the context window: refuse to run, or drop, cut or send them',
     type: 'text',
     parse: oneOf(['refuse', 'drop', 'cut', 'send']),
     default: 'refuse',
@@ -447,7 +447,7 @@ const PROMPT_OPTIONS = {
   },
   contextLimit: {
     usage: '--context-limit <tokens>',
-    help: "the context to fit (default: the server's)",
+    help: "the context window that prompts must fit (default: the server's)",
     parse: integerIn(1),
     perWorkload: true,
   },
@@ -456,14 +456,14 @@ const PROMPT_OPTIONS = {
 const MEDIA_OPTIONS = {
   images: {
     usage: '--images <count>',
-    help: 'synthetic images in each prompt, in the forms of a length (default: 1 with another image flag)',
+    help: 'synthetic images per prompt, or a distribution (default: 1 if another image flag is given)',
     parse: countsUpTo(MEDIA_LIMITS.imagesPerMessage, 0),
     perWorkload: true,
     axisRank: 2.1,
   },
   imageSize: {
     usage: '--image-size <WxH[=weight]>',
-    help: 'such as 1280x720, uniform:256x256:1024x1024 or normal:1024x768:64x48; repeat it for a mix',
+    help: 'image size in pixels, such as 1280x720, uniform:256x256:1024x1024 or normal:1024x768:64x48; repeat it for a mix',
     parse: readImageSize,
     default: '1024x1024',
     repeatable: true,
@@ -486,14 +486,14 @@ const MEDIA_OPTIONS = {
   },
   audioSeconds: {
     usage: '--audio-seconds <length>',
-    help: 'seconds of synthetic audio in each prompt, in the forms of a length (default: 10 for transcriptions)',
+    help: 'seconds of synthetic audio per prompt, or a distribution (default: 10 for transcriptions)',
     parse: readAudioSeconds,
     perWorkload: true,
     axisRank: 2.3,
   },
   audioSampleRate: {
     usage: '--audio-sample-rate <n>',
-    help: 'its samples a second',
+    help: 'the sample rate of synthetic audio, in Hz',
     parse: integerIn(8000, 192_000),
     default: 16_000,
     perWorkload: true,
@@ -526,14 +526,14 @@ const CONVERSATION_OPTIONS = {
   },
   turns: {
     usage: '--turns <count>',
-    help: "turns per conversation, in the forms of a length; implies --multi-turn (default: the dataset's, else 4)",
+    help: "turns per conversation, or a distribution; implies --multi-turn (default: the dataset's, else 4)",
     parse: countsUpTo(MAX_TURNS),
     perWorkload: true,
     axisRank: 7,
   },
   thinkTime: {
     usage: '--think-time <duration>',
-    help: 'the pause before a next turn: 2s, uniform:1s:5s, exponential:3s and so on',
+    help: 'the pause between a reply and the next turn, or a distribution such as exponential:3s',
     parse: readThinkTime,
     default: 0,
     perWorkload: true,
@@ -541,7 +541,7 @@ const CONVERSATION_OPTIONS = {
   },
   maxPause: {
     usage: '--max-pause <duration>',
-    help: 'a cap on each pause within a session, recorded or drawn',
+    help: 'shorten any longer pause within a session to this',
     parse: readDurationOrZeroMs,
     perWorkload: true,
   },
@@ -554,7 +554,7 @@ const CONVERSATION_OPTIONS = {
   },
   history: {
     usage: '--history <replies>',
-    help: "live for the server's replies, or scripted for byte-identical runs",
+    help: "which replies go into later turns: live uses the server's; scripted makes the requests of repeated runs identical",
     type: 'text',
     parse: oneOf(['live', 'scripted']),
     default: 'live',
@@ -573,7 +573,7 @@ const CONVERSATION_OPTIONS = {
 export const AGENT_OPTIONS = {
   tools: {
     usage: '--tools <n>',
-    help: 'tool definitions in each request; any flag of this group makes sessions synthetic agents',
+    help: 'tool definitions per request; any flag of this group turns on synthetic agent sessions',
     parse: integerIn(1, AGENT_LIMITS.tools),
     default: 8,
     perWorkload: true,
@@ -581,7 +581,7 @@ export const AGENT_OPTIONS = {
   },
   toolTokens: {
     usage: '--tool-tokens <length>',
-    help: "the length of each tool's description",
+    help: "tokens in each tool's description, or a distribution",
     parse: countsUpTo(AGENT_LIMITS.toolTokens),
     default: 100,
     perWorkload: true,
@@ -589,7 +589,7 @@ export const AGENT_OPTIONS = {
   },
   toolRounds: {
     usage: '--tool-rounds <count>',
-    help: 'rounds of tool calls before each answer, in the forms of a length',
+    help: 'rounds of tool calls before each answer, or a distribution',
     parse: countsUpTo(AGENT_LIMITS.rounds, 0),
     default: 4,
     perWorkload: true,
@@ -597,7 +597,7 @@ export const AGENT_OPTIONS = {
   },
   toolCalls: {
     usage: '--tool-calls <count>',
-    help: 'parallel calls in a round',
+    help: 'parallel tool calls per round, or a distribution',
     parse: countsUpTo(AGENT_LIMITS.calls),
     default: 1,
     perWorkload: true,
@@ -605,7 +605,7 @@ export const AGENT_OPTIONS = {
   },
   toolResultTokens: {
     usage: '--tool-result-tokens <length>',
-    help: "the length of each call's result",
+    help: "tokens in each tool call's result, or a distribution",
     parse: countsUpTo(MAX_TOKENS),
     default: 500,
     perWorkload: true,
@@ -613,7 +613,7 @@ export const AGENT_OPTIONS = {
   },
   toolDelay: {
     usage: '--tool-delay <duration>',
-    help: 'how long each call takes, in the forms of --think-time',
+    help: 'how long each tool call takes, or a distribution',
     parse: readThinkTime,
     default: '1s',
     perWorkload: true,
@@ -644,14 +644,14 @@ export const AGENT_OPTIONS = {
   },
   compactAt: {
     usage: '--compact-at <length>',
-    help: "replace an agent's history with a summary when its context is this long (default: never)",
+    help: "replace an agent's history with a summary when its context reaches this many tokens (default: never)",
     parse: countsUpTo(MAX_TOKENS),
     perWorkload: true,
     axisRank: 7.8,
   },
   compactTo: {
     usage: '--compact-to <length>',
-    help: 'the length of that summary',
+    help: 'tokens in the summary that --compact-at makes',
     parse: countsUpTo(MAX_TOKENS),
     default: 2000,
     perWorkload: true,
@@ -677,7 +677,7 @@ const DATASET_OPTIONS = {
   },
   datasetField: {
     usage: '--dataset-field <role=path>',
-    help: `where each row has a role, such as time=meta.start; repeatable. Roles: ${FIELD_ROLES.join(', ')}`,
+    help: `which field of a row holds what, such as time=meta.start; repeatable. Roles: ${FIELD_ROLES.join(', ')}`,
     parse: readDatasetField,
     repeatable: true,
     perWorkload: true,
@@ -707,14 +707,14 @@ const DATASET_OPTIONS = {
   },
   datasetFilter: {
     usage: '--dataset-filter <range>',
-    help: 'keep only rows in a range of input, output, total or turns, such as input=4..1024',
+    help: 'keep only rows whose input, output or total tokens, or turns, are in a range, such as input=4..1024; repeatable',
     parse: readDatasetFilter,
     repeatable: true,
     perWorkload: true,
   },
   traceSpeed: {
     usage: '--trace-speed <factor>',
-    help: 'replay this many times as fast; given, it replays any rows that have times',
+    help: 'replay a trace this many times as fast; it also turns on replay for any dataset whose rows have times',
     parse: readPositive,
     default: 1,
     perWorkload: true,
@@ -722,7 +722,7 @@ const DATASET_OPTIONS = {
   },
   traceWindow: {
     usage: '--trace-window <range>',
-    help: 'replay only a part, such as 10m..25m',
+    help: 'replay only a part of a trace, such as 10m..25m',
     type: 'text',
     parse: readTraceWindow,
     perWorkload: true,
@@ -736,7 +736,7 @@ const DATASET_OPTIONS = {
   },
   traceBlockTokens: {
     usage: '--trace-block-tokens <n>',
-    help: 'the tokens that one hash id stands for',
+    help: "tokens per block of a trace's hash ids",
     parse: integerIn(1, MAX_TOKENS),
     default: 512,
     perWorkload: true,
@@ -754,7 +754,7 @@ const DATASET_OPTIONS = {
 const RESULT_OPTIONS = {
   out: {
     usage: '--out <folder>',
-    help: 'the run folder, new or empty (default: loadgen-runs/<time>)',
+    help: 'the folder for the results, new or empty (default: loadgen-runs/<time>)',
     type: 'text',
     parse: readText,
     varies: false,
@@ -763,7 +763,7 @@ const RESULT_OPTIONS = {
   },
   slo: {
     usage: '--slo <limit>',
-    help: 'such as ttft.p99=500ms, errors=1%, output_tokens_per_s>=1000 or goodput>=99%; a miss exits with 3; repeatable',
+    help: "a limit to meet, such as ttft.p99=500ms, errors=1% or 'output_tokens_per_s>=1000'; a miss exits with 3; repeatable",
     parse: readSlo,
     repeatable: true,
     varies: false,
@@ -771,7 +771,7 @@ const RESULT_OPTIONS = {
   },
   strict: {
     usage: '--strict',
-    help: 'exit with 4 when the result is inconclusive: client-limited, partial or too few samples',
+    help: 'exit with 4 if the result is inconclusive: loadgen could not keep up, the run ended early, or samples are too few',
     type: 'switch',
     parse: readSwitch,
     default: false,
@@ -780,20 +780,20 @@ const RESULT_OPTIONS = {
   },
   goodput: {
     usage: '--goodput <limit>',
-    help: 'a limit on each request, such as ttft=500ms, tpot=50ms or e2e=10s; repeatable',
+    help: 'count a request as good only within this limit, such as ttft=500ms, tpot=50ms or e2e=10s; repeatable',
     parse: readGoodput,
     repeatable: true,
   },
   checkAnswers: {
     usage: '--check-answers',
-    help: 'add requests with known answers, and examine replies; --slo wrong_answers=0% gates on it',
+    help: 'add requests with known answers, and check the replies; --slo wrong_answers=0% fails the run on a wrong one',
     type: 'switch',
     parse: readSwitch,
     default: false,
   },
   checkShare: {
     usage: '--check-share <share>',
-    help: 'checks for each request (default: 5%, or up to 25% in a short run)',
+    help: 'the requests that --check-answers adds, as a share of the load (default: 5%, or up to 25% in a short run)',
     parse: readCheckShare,
   },
   serverMetrics: {
@@ -805,13 +805,13 @@ const RESULT_OPTIONS = {
   },
   scrapeInterval: {
     usage: '--scrape-interval <duration>',
-    help: 'time between scrapes',
+    help: 'time between scrapes of --server-metrics',
     parse: readScrapeInterval,
     default: '1s',
   },
   label: {
     usage: '--label <text>',
-    help: "this configuration's name in reports and legends",
+    help: 'a name for this run in reports and charts',
     type: 'text',
     parse: readLabel,
     varies: false,
@@ -829,7 +829,7 @@ const RESULT_OPTIONS = {
   },
   recordEvents: {
     usage: '--record-events',
-    help: "also store each event's time and the reply text",
+    help: 'also store the time of every streamed chunk, and the text of every reply',
     type: 'switch',
     parse: readSwitch,
     default: false,
@@ -845,14 +845,14 @@ const CONTROL_OPTIONS = {
   },
   seed: {
     usage: '--seed <n>',
-    help: 'fixes prompts and arrival times (default: fresh, printed and saved)',
+    help: 'makes prompts and arrival times repeatable (default: random, printed and saved)',
     parse: integerIn(0),
     varies: false,
     inIdentity: false,
   },
   workers: {
     usage: '--workers <n>',
-    help: 'threads that send and time (default: from the CPU quota)',
+    help: 'threads that send requests and time replies (default: from the CPU quota)',
     parse: integerIn(1, MOST_WORKERS),
     inIdentity: false,
   },
@@ -866,7 +866,7 @@ const CONTROL_OPTIONS = {
   },
   preflight: {
     usage: '--no-preflight',
-    help: 'skip the checks and probes before the load',
+    help: 'skip the test requests that check the server before the load',
     type: 'switch',
     parse: readSwitch,
     default: true,
@@ -881,7 +881,7 @@ const CONTROL_OPTIONS = {
   },
   verbose: {
     usage: '-v, --verbose',
-    help: "show preflight's requests and replies, without secrets, and every row about the client",
+    help: 'show the test requests and their replies, without secrets, and every row of the summary',
     type: 'switch',
     parse: readSwitch,
     default: false,
@@ -889,7 +889,7 @@ const CONTROL_OPTIONS = {
   },
   shard: {
     usage: '--shard <i/n>',
-    help: 'run shard i (from 0) of n hosts; needs --seed',
+    help: 'send only part i (from 0) of a load that n hosts share; needs --seed',
     type: 'text',
     parse: readShard,
     varies: false,
@@ -897,7 +897,7 @@ const CONTROL_OPTIONS = {
   },
   startAt: {
     usage: '--start-at <instant>',
-    help: 'begin at this ISO 8601 time',
+    help: 'start sending at this ISO 8601 time, so that several hosts start together',
     type: 'instant',
     parse: readInstantMs,
     varies: false,

@@ -33,50 +33,50 @@ function readFault(flag: string, value: unknown): [Fault, number] {
 const SERVER_OPTIONS = {
   host: {
     usage: '--host <address>',
-    help: 'Address to listen on',
+    help: 'address to listen on',
     parse: readText,
     default: '127.0.0.1',
   },
   port: {
     usage: '--port <number>',
-    help: 'Port to listen on; 0 picks a free one',
+    help: 'port to listen on; 0 picks a free one',
     parse: integerIn(0, 65_535),
     default: 8000,
   },
   model: {
     usage: '--model <name>',
-    help: 'A base model; repeatable',
+    help: 'a base model; repeatable',
     parse: readText,
     default: 'sim-model',
     repeatable: true,
   },
   adapter: {
     usage: '--adapter <name>',
-    help: 'A LoRA adapter of the first model; repeatable',
+    help: 'a LoRA adapter of the first model; repeatable',
     parse: readText,
     repeatable: true,
   },
   context: {
     usage: '--context <tokens>',
-    help: 'Most tokens in a prompt and its reply',
+    help: 'most tokens in a prompt and its reply',
     parse: integerIn(2),
     default: 32_768,
   },
   replicas: {
     usage: '--replicas <count>',
-    help: 'Replicas, each with its own queue and cache',
+    help: 'replicas, each with its own queue and cache',
     parse: integerIn(1, MAX_REPLICAS),
     default: 1,
   },
   router: {
     usage: '--router <name>',
-    help: ROUTERS.join(', '),
+    help: `how requests are spread over replicas: ${ROUTERS.join(', ')}`,
     parse: oneOf(ROUTERS),
     default: 'least-load',
   },
   perRequestMetrics: {
     usage: '--per-request-metrics',
-    help: "Report each request's queue and prefill times, as vLLM can",
+    help: "report each request's queue and prefill times, as vLLM can",
     parse: readSwitch,
     default: false,
   },
@@ -86,42 +86,42 @@ const SERVER_OPTIONS = {
 const BATCHING_OPTIONS = {
   maxBatch: {
     usage: '--max-batch <count>',
-    help: 'Most requests running at once',
+    help: 'most requests running at once',
     parse: integerIn(1),
     default: 2048,
   },
   stepTokens: {
     usage: '--step-tokens <tokens>',
-    help: 'Most tokens computed in one step',
+    help: 'most tokens computed in one step',
     parse: integerIn(1),
     default: 16_384,
   },
   stepTime: {
     usage: '--step-time <duration>',
-    help: 'Fixed cost of a step',
+    help: 'fixed cost of a step',
     parse: readUs,
     default: '1.75ms',
   },
   batchCost: {
     usage: '--batch-cost <duration>',
-    help: 'Added to a step, times the cube root of the batch size',
+    help: 'added to a step, times the cube root of the batch size',
     parse: readUs,
     default: '4ms',
   },
   prefillCost: {
     usage: '--prefill-cost <duration>',
-    help: 'Added to a step for each uncached prompt token',
+    help: 'added to a step for each uncached prompt token',
     parse: readUs,
     default: '2us',
   },
 } as const satisfies OptionTable;
 
 const FIXED_OPTIONS = {
-  ttft: { usage: '--ttft <duration>', help: 'Time to the first token', parse: readUs, default: 0 },
-  itl: { usage: '--itl <duration>', help: 'Gap between tokens', parse: readUs, default: 0 },
+  ttft: { usage: '--ttft <duration>', help: 'time to the first token', parse: readUs, default: 0 },
+  itl: { usage: '--itl <duration>', help: 'gap between tokens', parse: readUs, default: 0 },
   slots: {
     usage: '--slots <count>',
-    help: 'Requests served at once; the rest queue (default: no limit)',
+    help: 'requests served at once; the rest queue (default: no limit)',
     parse: integerIn(1),
   },
 } as const satisfies OptionTable;
@@ -135,13 +135,13 @@ const CACHE_OPTIONS = {
   },
   blockSize: {
     usage: '--block-size <tokens>',
-    help: 'Tokens in a cache block',
+    help: 'tokens in a cache block',
     parse: integerIn(1),
     default: 16,
   },
   prefixCache: {
     usage: '--no-prefix-cache',
-    help: 'Never reuse the blocks of an earlier request',
+    help: 'never reuse the blocks of an earlier request',
     parse: readSwitch,
     default: true,
   },
@@ -150,25 +150,25 @@ const CACHE_OPTIONS = {
 const FAULT_OPTIONS = {
   fault: {
     usage: '--fault <kind[=share]>',
-    help: `Inject a fault into a share of replies (default: all), as in cut=5%; repeatable. Kinds: ${FAULTS.join(', ')}`,
+    help: `inject a fault into a share of replies (default: all), as in cut=5%; repeatable. Kinds: ${FAULTS.join(', ')}`,
     parse: readFault,
     repeatable: true,
   },
   faultAbove: {
     usage: '--fault-above <count>',
-    help: 'Inject faults only while more than this many requests are open',
+    help: 'inject faults only while more than this many requests are open',
     parse: integerIn(0),
     default: 0,
   },
   startup: {
     usage: '--startup <duration>',
-    help: 'Answer 503 for this long after starting',
+    help: 'answer 503 for this long after starting',
     parse: readUs,
     default: 0,
   },
   seed: {
     usage: '--seed <number>',
-    help: 'Decides which requests get a fault',
+    help: 'decides which requests get a fault',
     parse: integerIn(0),
     default: 0,
   },

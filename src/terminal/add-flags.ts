@@ -14,7 +14,7 @@ export function addFlags(command: Command, groups: readonly FlagGroup[]): Comman
   for (const { title, flags } of groups) {
     for (const flag of flags) {
       const help = flag.env ? `${flag.help} (or ${flag.env})` : flag.help;
-      const option = new Option(flag.usage, help).helpGroup(`${title}:`);
+      const option = new Option(flag.usage, help).helpGroup(`${flag.group ?? title}:`);
       if (flag.repeatable) option.argParser((value, earlier: string[] = []) => [...earlier, value]);
       else if (option.required) option.argParser(keepLast(option));
       command.addOption(option);

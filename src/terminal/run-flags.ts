@@ -20,7 +20,7 @@ export const JSON_FLAG = {
 /** For the commands that print a stored run. A run has its own `--verbose`. */
 export const VERBOSE_FLAG = {
   usage: '-v, --verbose',
-  help: 'show every row about the client',
+  help: "show every row of the summary, including loadgen's own delays",
   parse: readSwitch,
   default: false,
 } as const satisfies OptionSpec;

@@ -20,10 +20,10 @@ const OWN_FLAGS: readonly Flag[] = [...tableFlags(CALIBRATE_OPTIONS), JSON_FLAG]
 const SOURCE_FLAGS: readonly Flag[] = [
   {
     usage: '--url <url>',
-    help: 'a loadgen sim on another host; LOADGEN_URL and --config never set it (default: one on this host)',
+    help: 'a loadgen sim on another host; LOADGEN_URL and --config never set it (default: a simulator on this host)',
     repeatable: true,
   },
-  { usage: '--config <file>', help: "take the load's shape from a run's YAML or JSON" },
+  { usage: '--config <file>', help: "read the planned load from a run's config file" },
 ];
 
 /** Reads only the command line: a URL from the environment or a config file is the real server. */

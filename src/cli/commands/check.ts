@@ -11,13 +11,6 @@ import { withInterrupts } from '../../terminal/interrupts.js';
 import { printJson, printResult, terminalNotifier } from '../../terminal/print.js';
 import { JSON_FLAG, withRunFlags } from '../../terminal/run-flags.js';
 
-const DESCRIPTION = `Examine a server and the settings of a run, without sending load.
-
-  loadgen check --url localhost:8000
-  loadgen check --url localhost:8000 -v     also show requests and replies
-
-It takes the flags of a run and does that run's preflight. A few more probes then show whether the server streams, whether a proxy buffers it, and whether it truncates prompts or ignores the output limit. It exits with 0 if the run could start.`;
-
 const OPTIONS = { json: JSON_FLAG } as const satisfies OptionTable;
 
 async function check(options: RunOptions, signal: AbortSignal): Promise<CheckResult> {
@@ -42,8 +35,7 @@ async function check(options: RunOptions, signal: AbortSignal): Promise<CheckRes
 }
 
 export function command(): Command {
-  const self = new Command().description(DESCRIPTION);
-  return withRunFlags(self, tableFlags(OPTIONS), async (options, own) => {
+  return withRunFlags(new Command(), tableFlags(OPTIONS), async (options, own) => {
     await withInterrupts(async (signal) => {
       const result = await check(options, signal);
       if (parseOptions(OPTIONS, own).json) printJson(checkJson(result));

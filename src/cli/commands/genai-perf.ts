@@ -13,8 +13,8 @@ async function run(words: readonly string[]): Promise<void> {
   return (await import('../../compat/genai-perf/analyze.js')).runAnalyze(job);
 }
 
+export const toolFlags = { ...GENAI_PERF_FLAGS, 'After --, for perf_analyzer': ANALYZER_FLAGS };
+
 export function command(): Command {
-  const usage = '[profile|analyze] <flags> [-- <perf_analyzer flags>]';
-  const flags = { ...GENAI_PERF_FLAGS, 'After --, for perf_analyzer': ANALYZER_FLAGS };
-  return frontEnd(usage, flags, run);
+  return frontEnd('[profile|analyze] <flags> [-- <perf_analyzer flags>]', run);
 }

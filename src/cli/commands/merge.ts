@@ -11,15 +11,10 @@ import { offerReport, presentRun } from '../../terminal/present.js';
 import { JSON_FLAG, VERBOSE_FLAG } from '../../terminal/run-flags.js';
 import { warnOfStrays } from '../stored-runs.js';
 
-const DESCRIPTION = `Join the runs of hosts that each ran one shard of one schedule.
-
-  loadgen --url ... --seed 1 --start-at TIME --shard 0/3 --out a
-  loadgen merge a b c --out all`;
-
 const OPTIONS = {
   out: {
     usage: '--out <folder>',
-    help: 'new or empty (default: loadgen-runs/<time>)',
+    help: 'the folder for the merged run, new or empty (default: loadgen-runs/<time>)',
     parse: readText,
   },
   json: JSON_FLAG,
@@ -29,7 +24,6 @@ const OPTIONS = {
 
 export function command(): Command {
   return addOptions(new Command(), OPTIONS)
-    .description(DESCRIPTION)
     .argument('<run...>', "each host's run folder")
     .action(async (folders: string[], given: JsonObject) => {
       const { out, json, verbose } = parseOptions(OPTIONS, given);

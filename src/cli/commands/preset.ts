@@ -6,11 +6,6 @@ import { PRESET_NAMES, type PresetName } from '../../options/parsers/workload.js
 import { presetPath } from '../../options/presets.js';
 import { printResult } from '../../terminal/print.js';
 
-const DESCRIPTION = `List the packaged workloads, or print one as a config file.
-
-  loadgen preset coding-agent > agent.yaml
-  loadgen --config agent.yaml --sessions 50`;
-
 function presetText(name: PresetName): Promise<string> {
   return readFile(presetPath(name), 'utf8');
 }
@@ -31,8 +26,5 @@ async function printPreset(name: string | undefined): Promise<void> {
 }
 
 export function command(): Command {
-  return new Command()
-    .description(DESCRIPTION)
-    .argument('[name]', PRESET_NAMES.join(', '))
-    .action(printPreset);
+  return new Command().argument('[name]', PRESET_NAMES.join(', ')).action(printPreset);
 }

@@ -19,12 +19,12 @@ const OPTIONS = {
   ...CI_OPTIONS,
   repeat: {
     usage: '--repeat <n>',
-    help: 'run this many times with fresh prompts, as one group for loadgen compare',
+    help: 'repeat the run this many times with fresh prompts, so that loadgen compare can measure the noise',
     parse: integerIn(1, MAX_REPEATS),
   },
   metricsListen: {
     usage: '--metrics-listen <[host:]port>',
-    help: "serve the run's own /metrics for Prometheus (default host: 127.0.0.1)",
+    help: "serve the run's own /metrics for Prometheus; the host is 127.0.0.1 unless given",
     parse: readAddress,
   },
   dryRun: {
@@ -37,7 +37,7 @@ const OPTIONS = {
 
 /** The engine is imported only in the action, so that `--help` and `--version` are quick. */
 export function command(): Command {
-  const run = new Command().usage('[command] [options]');
+  const run = new Command();
   run.version(versionOf('loadgen'), '--version', 'print the version');
 
   return withRunFlags(run, tableFlags(OPTIONS), async (options, own) => {

@@ -3,6 +3,8 @@ import { frontEnd } from '../../compat/front-end.js';
 import { SGLANG_FLAGS } from '../../compat/sglang/flags.js';
 import { runSglang } from '../../compat/sglang/run.js';
 
+export const toolFlags = SGLANG_FLAGS;
+
 export function command(): Command {
-  return frontEnd('[bench_serving | benchmark.server_traffic] <flags>', SGLANG_FLAGS, runSglang);
+  return frontEnd('[bench_serving | benchmark.server_traffic] <flags>', runSglang);
 }

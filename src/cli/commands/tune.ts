@@ -14,23 +14,17 @@ import { runStudyCommand, STUDY_FLAGS } from '../../terminal/study.js';
 const TUNE_OPTIONS = {
   out: {
     usage: '--out <folder>',
-    help: "new, empty or this study's own (default: under loadgen-runs)",
+    help: "the search's folder: new, empty or its own (default: under loadgen-runs)",
     parse: readText,
   },
   seed: {
     usage: '--seed <n>',
-    help: 'fixes the prompts and the order of the search (default: fresh)',
+    help: 'makes the prompts and the order of the search repeatable (default: random)',
     parse: integerIn(0),
   },
 } as const satisfies OptionTable;
 
 const OWN_FLAGS = [...tableFlags(TUNE_OPTIONS), ...STUDY_FLAGS];
-
-const DESCRIPTION = `Search a server's settings for the most capacity or throughput, or the least latency or cost.
-
-  loadgen tune examples/tune-vllm.yaml
-
-The file gives the settings to try, how to apply them, the load, an objective and constraints; docs/studies.md describes it. The server's original config is restored at the end. The same command resumes a search that was stopped.`;
 
 function exitCodeOf({ status, winner, trials }: TuneResult): number {
   if (status === 'partial' || trials.every(({ failure }) => failure !== null)) return EXIT.failed;
@@ -38,9 +32,7 @@ function exitCodeOf({ status, winner, trials }: TuneResult): number {
 }
 
 export function command(): Command {
-  const tune = new Command()
-    .description(DESCRIPTION)
-    .argument('<file>', 'a tune file, in YAML or JSON');
+  const tune = new Command().argument('<file>', 'a tune file, in YAML or JSON');
   return addFlags(tune, [{ title: 'Options', flags: OWN_FLAGS }]).action(async (path: string) => {
     const own = typedFlags(tune);
     const stored = await readTuneFile(path);

@@ -78,7 +78,7 @@ const TIMING_OPTIONS = {
   },
   lostAfter: {
     usage: '--lost-after <duration>',
-    help: 'a pod or coordinator that is silent this long under load is lost',
+    help: 'give up on a pod that is silent for this long under load',
     parse: readLostAfterMs,
     default: '5s',
   },
@@ -93,7 +93,7 @@ const JOB_OPTIONS = {
   },
   image: {
     usage: '--image <image>',
-    help: 'an image of this loadgen, built from its Dockerfile',
+    help: 'a container image of this version of loadgen, built from its Dockerfile',
     parse: readImage,
   },
   cpu: {
@@ -153,7 +153,7 @@ const ACCESS_OPTIONS = {
   },
   coordinator: {
     usage: '--coordinator <url>',
-    help: 'reach the coordinator here, in place of kubectl port-forward; "pod" for its pod IP',
+    help: 'the address of the pod that coordinates the others, in place of kubectl port-forward; "pod" for its pod IP',
     parse: readCoordinator,
   },
 } satisfies OptionTable;
@@ -166,13 +166,16 @@ export const RUNNER_OPTIONS = {
   ...ACCESS_OPTIONS,
   keep: {
     usage: '--keep <duration>',
-    help: 'how long results wait in the cluster for a terminal that died',
+    help: 'how long the Job keeps its results for k8s fetch, if this command is cut off',
     parse: readDurationMs,
     default: '1h',
   },
 } satisfies OptionTable;
 
 export const POD_RUNNER_FLAGS = tableFlags(RUNNER_OPTIONS);
+
+/** Few studies use pods, so their help lists these flags last. */
+export const STUDY_POD_FLAGS = POD_RUNNER_FLAGS.map((flag) => ({ ...flag, group: 'Kubernetes' }));
 
 export const RENDER_OPTIONS = {
   ...JOB_OPTIONS,
@@ -186,7 +189,7 @@ export const RENDER_OPTIONS = {
 export const FETCH_OPTIONS = {
   out: {
     usage: '--out <folder>',
-    help: "new, empty or the run's own (default: loadgen-runs/<time>)",
+    help: "the folder for the results: new, empty or the run's own (default: loadgen-runs/<time>)",
     parse: readText,
   },
   ...ACCESS_OPTIONS,

@@ -25,7 +25,7 @@ export const GENAI_PERF_FLAGS: ToolFlags = {
     '--request-rate <per-second>': 'evenly spaced',
     '--request-count, --num-requests <n>': 'default: twice the concurrency, and at least 10',
     '-p, --measurement-interval <ms>':
-      'run three windows of this length instead (default in the flat form: 10000)',
+      'run three windows of this length instead (default: 10000 without a subcommand)',
     '-s, --stability-percentage <percent>': 'how far the windows may differ (default: 999)',
     '--warmup-request-count, --num-warmup-requests <n>': 'unmeasured requests before the run',
     '--fixed-schedule [true]': 'send a payload file at its own times, which is the default',

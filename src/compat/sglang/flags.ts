@@ -7,7 +7,7 @@ export const SGLANG_FLAGS: ToolFlags = {
       help: "sglang-oai, sglang-oai-chat, sglang-embedding, vllm, vllm-chat, trt and so on; or any of loadgen's, or a template",
       default: 'sglang',
     },
-    '--base-url <url>': 'in place of --host and --port',
+    '--base-url <url>': "the server's URL, in place of --host and --port",
     '--host <host>': { default: '127.0.0.1' },
     '--port <port>': "default: the back end's, which is 30000 for SGLang",
     '--model <name>': 'default: the first that the server lists',

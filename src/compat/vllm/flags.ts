@@ -21,11 +21,12 @@ export const VLLM_FLAGS: ToolFlags = {
   Server: supported({
     '--backend <name>':
       "openai (default), vllm, openai-chat, openai-responses, openai-embeddings, vllm-rerank, tgi and so on; or any of loadgen's, or a template",
-    '--base-url <url>': 'in place of --host and --port',
+    '--base-url <url>': "the server's URL, in place of --host and --port",
     '--host <host>': { default: '127.0.0.1' },
     '--port <port>': { default: VLLM_PORT },
     '--endpoint <path>': "default: the back end's",
-    '--model <name>': 'also the default tokenizer (default: the first that the server lists)',
+    '--model <name>':
+      'the model, which also names the default tokenizer (default: the first that the server lists)',
     '--served-model-name <name>': 'the name to send, if it is not --model',
     '--lora-modules <name...>': 'send these names in place of the model',
     '--lora-assignment <rule>': 'random (default) or round-robin',
@@ -36,7 +37,7 @@ export const VLLM_FLAGS: ToolFlags = {
     '--profile': 'call /start_profile before the run and /stop_profile after it',
   }),
   'Request body': supported({
-    '--ignore-eos': 'implied for random and timed_trace, in the current dialect',
+    '--ignore-eos': 'implied for random and timed_trace, with --dialect current',
     '--logprobs <n>': 'for completions',
     '--best-of <n>': 'for completions',
     '--extra-body <json>': 'fields merged into every body',
@@ -46,7 +47,7 @@ export const VLLM_FLAGS: ToolFlags = {
   }),
   Load: supported({
     '--num-prompts <n>': { help: 'requests to send', default: 1000 },
-    '--request-rate <per-second>': 'default: inf, which is all at once',
+    '--request-rate <per-second>': 'requests per second (default: inf, which is all at once)',
     '--burstiness <shape>': '1 is Poisson (default), less is burstier, and inf is even',
     '--max-concurrency <n>': 'cap on open requests',
     '--ramp-up-strategy <curve>': 'linear or exponential, by request',

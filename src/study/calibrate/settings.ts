@@ -15,7 +15,7 @@ import { RUN_FLAG_GROUPS, RUN_FLAGS, type RunOptions } from '../../options/parse
 export const CALIBRATE_OPTIONS = {
   maxError: {
     usage: '--max-error <duration>',
-    help: 'the mean error that a load may cause',
+    help: 'the largest mean timing error to accept',
     parse: readDurationMs,
     default: '2ms',
   },
@@ -25,10 +25,15 @@ export const CALIBRATE_OPTIONS = {
     parse: readTimerMs,
     default: '30ms',
   },
-  trials: { usage: '--trials <n>', help: 'most loads to try', parse: integerIn(1, 20), default: 6 },
+  trials: {
+    usage: '--trials <n>',
+    help: 'how many loads to try at most',
+    parse: integerIn(1, 20),
+    default: 6,
+  },
   trialDuration: {
     usage: '--trial-duration <duration>',
-    help: 'how long each is measured, once its streams have built up',
+    help: 'how long each load is measured, after it has built up',
     parse: readTimerMs,
     default: '4s',
   },

@@ -55,23 +55,23 @@ function readPrecision(flag: string, value: unknown): number {
 const SEARCH_OPTIONS = {
   search: {
     usage: '--search <load>',
-    help: 'rate, concurrency up to --max-concurrency, or sessions up to --sessions',
+    help: 'what to raise: rate, concurrency (up to --max-concurrency) or sessions (up to --sessions)',
     parse: oneOf(SEARCH_KINDS),
     default: 'rate',
   },
   minRate: {
     usage: '--min-rate <per-second>',
-    help: 'start here, and try nothing lower',
+    help: 'the first and lowest rate to try',
     parse: readRate,
   },
   maxRate: {
     usage: '--max-rate <per-second>',
-    help: `try nothing higher (default: ${DEFAULT_MAX_RATE})`,
+    help: `the highest rate to try (default: ${DEFAULT_MAX_RATE})`,
     parse: readRate,
   },
   precision: {
     usage: '--precision <share>',
-    help: 'the largest gap between the highest pass and the lowest miss',
+    help: 'stop when the highest passing load and the lowest failing one are this close',
     parse: readPrecision,
     default: '3%',
   },
@@ -81,17 +81,17 @@ const SEARCH_OPTIONS = {
 const COMMAND_OPTIONS = {
   budget: {
     usage: '--budget <duration>',
-    help: 'answer within this time, with a wider interval if necessary',
+    help: 'finish within this time, less precisely if necessary',
     parse: readTimerMs,
   },
   targetRate: {
     usage: '--target-rate <per-second>',
-    help: 'estimate how many replicas this traffic needs',
+    help: 'also estimate the replicas needed for this many requests per second',
     parse: readRate,
   },
   replicas: {
     usage: '--replicas <n>',
-    help: 'how many replicas serve the search (default: one for each --url)',
+    help: 'how many replicas are being tested (default: one for each --url)',
     parse: integerIn(1),
   },
 } as const satisfies OptionTable;

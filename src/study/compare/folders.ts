@@ -38,7 +38,7 @@ export const COMPARE_OPTIONS = {
   },
   gpus: {
     usage: '--gpus <n>',
-    help: "a study's GPUs, in place of its stored count; one for each folder",
+    help: 'the GPUs behind a sweep or capacity search, in place of its stored count; one for each folder',
     parse: readPositive,
     repeatable: true,
   },
@@ -61,7 +61,7 @@ export const COMPARE_OPTIONS = {
   },
   strict: {
     usage: '--strict',
-    help: 'exit with 4 if such a regression is neither shown nor ruled out',
+    help: 'exit with 4 if the runs neither show nor rule out a regression above --max-regression',
     parse: readSwitch,
     default: false,
   },

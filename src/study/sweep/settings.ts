@@ -12,7 +12,12 @@ const SWEEP_OPTIONS = {
     parse: (_flag, value) => value,
     repeatable: true,
   },
-  repeats: { usage: '--repeats <n>', help: 'runs of each point', parse: integerIn(1), default: 1 },
+  repeats: {
+    usage: '--repeats <n>',
+    help: 'how many times to run each combination',
+    parse: integerIn(1),
+    default: 1,
+  },
 } satisfies OptionTable;
 
 export const SWEEP_FLAGS = tableFlags(SWEEP_OPTIONS);
