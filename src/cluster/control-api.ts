@@ -158,7 +158,7 @@ export class ControlApi {
         status: (message) => this.emit({ kind: 'status', message }),
         warn: (finding) => this.emit({ kind: 'warn', finding }),
       };
-      const preparation = { notifier, signal, known: task.known };
+      const preparation = { notifier, signal, known: task.known, reading: task.reading };
       const options = { ...task.options, out: folder };
       const { plan, host } = await this.coordinator.prepare(options, preparation);
       return { kind: 'prepared', plan, workers: host.workers };

@@ -76,7 +76,7 @@ export class Coordinator {
   async prepare(publicOptions: RunOptions, preparation: PrepareOptions): Promise<PreparedRun> {
     const { secrets, pods } = this.settings;
     const options = { seed: freshSeed(), ...joinSecrets(publicOptions, secrets) };
-    const shards = shardCount((await makePlan(options)).plan, pods);
+    const shards = shardCount((await makePlan(options, preparation.reading)).plan, pods);
     if (shards < pods) {
       preparation.notifier.status(`A cap of ${shards} leaves work for only ${shards} of the pods.`);
     }

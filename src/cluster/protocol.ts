@@ -10,6 +10,7 @@ import type { Plan } from '../core/plan.js';
 import type { Stop } from '../core/run-data.js';
 import type { Progress } from '../core/runner.js';
 import type { RequestCounts, Statistics, Summary } from '../core/summary.js';
+import type { DatasetReading } from '../core/workload.js';
 import { printable } from '../io/text.js';
 import type { RunOptions } from '../options/parse.js';
 import type { ClockReading } from './clock.js';
@@ -107,7 +108,12 @@ export interface ShardAssignment {
 }
 
 export type CoordinatorTask =
-  | { readonly kind: 'prepare'; readonly options: RunOptions; readonly known?: Plan }
+  | {
+      readonly kind: 'prepare';
+      readonly options: RunOptions;
+      readonly known?: Plan;
+      readonly reading?: DatasetReading;
+    }
   | { readonly kind: 'run'; readonly plan: Plan };
 
 export type TaskEvent =

@@ -103,6 +103,9 @@ export interface DatasetSpec {
   readonly taken: { readonly rows: number; readonly hasGaps: boolean } | null;
 }
 
+/** How a study has its datasets read. Empty for today's way. */
+export type DatasetReading = Pick<DatasetSpec, 'isTextOnly'>;
+
 /** How prompts are joined into one request. A null is the default. */
 export interface BatchSpec {
   readonly task: BatchTask;

@@ -14,13 +14,13 @@ import {
   type Target,
 } from '../core/plan.js';
 import { hasMarker } from '../core/secrets.js';
-import type { WorkloadSpec } from '../core/workload.js';
+import type { DatasetReading, WorkloadSpec } from '../core/workload.js';
 import { printable } from '../io/text.js';
 import { amountOf } from '../io/values.js';
 import { isFloor } from '../results/metrics/floors.js';
 import { weightedParts } from '../workload/demand.js';
 import { answerChecksOf } from './answers.js';
-import { type BackendNeeds, describeBackend } from './backend-needs.js';
+import { describeBackend } from './backend-needs.js';
 import { optionsToArguments, withoutSecrets } from './command.js';
 import { checkVerbatimBackend } from './logs.js';
 import { forTranscription, withTranscriptLimit } from './media.js';
@@ -162,9 +162,9 @@ function namesHubDataset({ dataset, workloads }: ParsedOptions): boolean {
 /** Checks every option and fills the defaults. It may download a dataset, but sends no probe. */
 export async function makePlan(
   given: RunOptions,
+  reading: DatasetReading = {},
   notifier?: Notifier,
   signal?: AbortSignal,
-  reading: Pick<BackendNeeds, 'isTextOnly'> = {},
 ): Promise<{ plan: Plan; secrets: Secrets; options: ParsedOptions }> {
   const parsed = parseRunOptions(given);
   const { target: typed, secrets } = targetOf(parsed);

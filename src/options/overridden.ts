@@ -52,6 +52,11 @@ function idleRules(options: ParsedOptions, plan: Plan): IdleRule[] {
       'when conversations have one turn',
     ],
     [
+      ['history'],
+      options.history === 'live' && parts.some((part) => part.dataset?.sessions === 'bailian'),
+      'on a Bailian trace, whose hash ids give each prompt whole',
+    ],
+    [
       ['traceTimes'],
       !options.traceTimes && parts.every((part) => !part.dataset),
       'without --dataset',

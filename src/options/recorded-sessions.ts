@@ -34,9 +34,11 @@ export function historyOf(
 ): WorkloadEntry['history'] {
   if (describesAgent(options.given) && !isGiven(options.given, 'history')) return 'scripted';
   if (dataset?.sessions === undefined) return options.history;
-  const { name, replies } = SESSION_FORMATS[dataset.sessions];
+  const { name, replies, hasPlainRows } = SESSION_FORMATS[dataset.sessions];
   if (!isGiven(options.given, 'history')) return replies === 'live' ? 'live' : 'scripted';
   if (replies !== 'hashed' || options.history === 'scripted') return options.history;
+  // The first release took the flag for rows that it could read, so it is only noted as idle.
+  if (hasPlainRows) return 'scripted';
   throw userError('idle-flag', {
     problem: `--history live cannot change a ${name} trace, whose hash ids give each prompt whole.`,
     fix: 'Leave it out.',

@@ -5,6 +5,7 @@ import { epochToClockUs, nowUs } from '../core/clock.js';
 import { userError } from '../core/errors.js';
 import type { Finding, Notifier } from '../core/finding.js';
 import type { Plan, Secrets } from '../core/plan.js';
+import type { DatasetReading } from '../core/workload.js';
 import { shareOf } from '../engine/schedule/shards.js';
 import type { HostSettings } from '../engine/scheduler.js';
 import { checkWorkers, usefulWorkers } from '../engine/worker-count.js';
@@ -37,8 +38,7 @@ export interface PrepareOptions {
   readonly offline?: boolean;
   /** An earlier plan for the same server and models. Its preflight results are reused. */
   readonly known?: Plan;
-  /** Reads datasets as the first release did. */
-  readonly isTextOnly?: boolean;
+  readonly reading?: DatasetReading;
   /** Called once the options are validated, before anything slow. */
   readonly onValidated?: (host: HostSettings) => void;
 }
@@ -176,10 +176,9 @@ export async function prepareRun(
   given: RunOptions,
   preparation: PrepareOptions,
 ): Promise<PreparedRun> {
-  const { offline, known, thorough, signal = new AbortController().signal } = preparation;
+  const { offline, known, thorough, reading, signal = new AbortController().signal } = preparation;
   const notifier = recordingNotifier(preparation.notifier);
-  const reading = preparation.isTextOnly ? { isTextOnly: true as const } : {};
-  const { plan: draft, secrets, options } = await makePlan(given, notifier, signal, reading);
+  const { plan: draft, secrets, options } = await makePlan(given, reading, notifier, signal);
   const isSimulated = usesSimulator(options);
   const host = hostOf(options, draft);
   const folder = options.out ?? defaultFolder();

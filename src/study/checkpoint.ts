@@ -5,6 +5,7 @@ import { mkdir, readdir, rename, rm, rmdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { UserError, userError } from '../core/errors.js';
 import { isJsonObject, type JsonObject } from '../core/json.js';
+import type { DatasetReading } from '../core/workload.js';
 import { printable } from '../io/text.js';
 import { ifGiven, readText } from '../io/values.js';
 import { writeJson } from '../io/write-file.js';
@@ -151,6 +152,10 @@ export async function setAside(studyFolder: string, folder: string): Promise<voi
   await rename(folder, join(studyFolder, UNFINISHED_FOLDER, `${basename(folder)}.${number}`));
 }
 
+function readingOf(stored: StudyFile | null): DatasetReading {
+  return stored !== null && stored.dataset_reading === undefined ? { isTextOnly: true } : {};
+}
+
 export class Checkpoint {
   constructor(
     readonly folder: string,
@@ -164,8 +169,8 @@ export class Checkpoint {
     return this.stored;
   }
 
-  get readsTextOnly(): boolean {
-    return this.stored.dataset_reading === undefined;
+  get reading(): DatasetReading {
+    return readingOf(this.stored);
   }
 
   find<Step>(key: string): Step | undefined {
@@ -209,6 +214,33 @@ export class Checkpoint {
   }
 }
 
+async function findStudyFolder(
+  kind: StudyKind,
+  plan: JsonObject,
+  options: Pick<RunOptions, 'out' | 'seed'>,
+): Promise<string> {
+  const seed = ifGiven('--seed', options.seed, RUN_OPTIONS.seed.parse);
+  return (
+    ifGiven('--out', options.out, readText) ??
+    (await olderStudyFolder(kind, plan, seed)) ??
+    (await defaultStudyFolder(folderStem(kind, plan, seed)))
+  );
+}
+
+/**
+ * How the study with this plan will read its datasets. Its settings are checked against that
+ * reading, before the checkpoint is opened. `openCheckpoint` reports one that cannot be read.
+ */
+export function findReading(
+  kind: StudyKind,
+  plan: JsonObject,
+  options: Pick<RunOptions, 'out' | 'seed'>,
+): Promise<DatasetReading> {
+  return findStudyFolder(kind, plan, options)
+    .then(readStudyFile)
+    .then(readingOf, () => ({}));
+}
+
 /** Starts a study, or reopens the one with this plan and reuses its seed. */
 export async function openCheckpoint(
   kind: StudyKind,
@@ -216,10 +248,7 @@ export async function openCheckpoint(
   options: Pick<RunOptions, 'out' | 'seed'>,
 ): Promise<Checkpoint> {
   const seed = ifGiven('--seed', options.seed, RUN_OPTIONS.seed.parse);
-  const folder =
-    ifGiven('--out', options.out, readText) ??
-    (await olderStudyFolder(kind, plan, seed)) ??
-    (await defaultStudyFolder(folderStem(kind, plan, seed)));
+  const folder = await findStudyFolder(kind, plan, options);
   if (!existsSync(join(folder, STUDY_FILE)) && !(await hasOnlyLeftovers(folder))) {
     await checkWritable(folder);
     await mkdir(folder, { recursive: true });

@@ -200,7 +200,7 @@ export class Trials {
   private async withSimulator(options: RunOptions): Promise<RunOptions> {
     const parsed = parseRunOptions(options);
     if (!usesSimulator(parsed) || !this.context.runner.reachesServer) return options;
-    const { plan } = await makePlan(options);
+    const { plan } = await makePlan(options, this.checkpoint.reading);
     const flags = simulatorFlags(plan).join();
     if (this.simulator?.flags !== flags) {
       await this.simulator?.stop();
@@ -213,8 +213,8 @@ export class Trials {
     const options = await this.withSimulator(given);
     const server = serverKey(options);
     const known = this.preflightPlans.get(server);
-    const isTextOnly = this.checkpoint.readsTextOnly;
-    const preparation = { notifier: this.notifier, signal, known, isTextOnly };
+    const { reading } = this.checkpoint;
+    const preparation = { notifier: this.notifier, signal, known, reading };
     const prepared = await this.context.runner.prepare(options, preparation);
     const { target, workload } = prepared.plan;
     this.preflightPlans.set(server, prepared.plan);

@@ -131,7 +131,7 @@ test('--ignore-eos is sent on Responses, and named in a warning where no field c
   const warnings = [];
   const notifier = { note() {}, status() {}, warn: ({ code }) => warnings.push(code) };
   for (const backend of ['openai-responses', 'anthropic']) {
-    await makePlan({ url: '127.0.0.1', backend, ignoreEos: true }, notifier);
+    await makePlan({ url: '127.0.0.1', backend, ignoreEos: true }, {}, notifier);
   }
   expect(warnings).toEqual(['ignore-eos-not-sent']);
 });

@@ -157,7 +157,7 @@ test('reads multiples in lengths, and in the lists and ranges of a sweep', async
 
 async function notesOf(options) {
   const notes = [];
-  await makePlan({ url: 'host', ...options }, { note: (text) => notes.push(text) });
+  await makePlan({ url: 'host', ...options }, {}, { note: (text) => notes.push(text) });
   return notes;
 }
 

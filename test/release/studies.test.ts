@@ -1,6 +1,7 @@
 import { cpSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { readCapacitySettings } from '../../src/study/capacity/settings.js';
 import { digestOf, runIdentity } from '../../src/study/identity.js';
 import { cli, scratch, startCli } from '../support/cli.js';
 import { DONE, mockServer, sendStream, token, usage } from '../support/mock-server.js';
@@ -86,4 +87,41 @@ test('a study of the release keeps reading its dataset as the release did', asyn
   ];
   const sent = server.requests.map(({ body }) => [body.messages, body.tools]);
   expect(sent).toEqual(Array(4).fill([messages, undefined]));
+});
+
+test('a capacity search of the release is checked against its own reading of the dataset', async () => {
+  const dataset = join(scratch(), 'rows.jsonl');
+  // Today these rows are sessions with arrival times. To the release they were prompts.
+  const row = { session_id: 's', turns: [{ text: 'Hello', timestamp: 0 }], prompt: 'Hello' };
+  writeFileSync(dataset, `${JSON.stringify(row)}\n`);
+  const options = { simulate: true, dataset, slo: 'errors=1%', out: scratch() };
+  await expect(readCapacitySettings(options, {})).rejects.toThrow('its own arrival times');
+
+  const { name } = STUDIES['a sweep over a dataset'];
+  cpSync(join(FIXTURES, 'unfinished', name, 'study.json'), join(options.out, 'study.json'));
+  const { plan } = await readCapacitySettings(options, {});
+
+  expect(plan.workload.parts[0].dataset).toMatchObject({ isTextOnly: true, replay: null });
+});
+
+test('a new capacity search takes dated rows of text, as the release did', async () => {
+  const dataset = join(scratch(), 'rows.jsonl');
+  writeFileSync(
+    dataset,
+    `${JSON.stringify({ session_id: 's', timestamp: 0, text_input: 'Hello' })}\n`,
+  );
+  const { plan } = await readCapacitySettings({ simulate: true, dataset, slo: 'errors=1%' }, {});
+
+  expect(plan.workload.parts[0].dataset).toMatchObject({ sessions: 'mooncake', replay: null });
+});
+
+test('--history live on a Bailian trace is noted as idle, since the release took it', async () => {
+  const dataset = join(scratch(), 'rows.jsonl');
+  const row = { chat_id: 1, parent_chat_id: -1, timestamp: 0, input_length: 16, output_length: 1 };
+  writeFileSync(dataset, `${JSON.stringify({ ...row, hash_ids: [1] })}\n`);
+  const flags = words('--simulate --history live --dry-run --dataset');
+  const { code, stderr } = await cli([...flags, dataset]);
+
+  expect(code, stderr).toBe(0);
+  expect(stderr).toMatch(/--history has no effect on a Bailian trace/);
 });

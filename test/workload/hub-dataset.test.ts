@@ -68,7 +68,7 @@ async function read(options, count = 2) {
   const notes = [];
   const notifier = { note: (note) => notes.push(note), warn() {}, status() {} };
   const given = { simulate: true, model: 'm', datasetOrder: 'file', ...options };
-  const plan = await prepareWorkload((await makePlan(given, notifier)).plan, notifier);
+  const plan = await prepareWorkload((await makePlan(given, {}, notifier)).plan, notifier);
   const sent = (await turnsOf(plan, count)).map(({ prompt }) => prompt);
   return { plan, sent, note: notes[0] };
 }

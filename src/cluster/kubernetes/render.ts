@@ -3,6 +3,7 @@
 import { stringify } from 'yaml';
 import { conflict } from '../../core/errors.js';
 import type { Notifier } from '../../core/finding.js';
+import type { DatasetReading } from '../../core/workload.js';
 import { defaultWorkers } from '../../engine/cgroup.js';
 import { formatMs } from '../../io/text.js';
 import { ifGiven, readDurationMs } from '../../io/values.js';
@@ -36,6 +37,7 @@ export async function checkRun(
   given: RunOptions,
   minPods: number,
   areFilesLocal: boolean,
+  reading?: DatasetReading,
 ): Promise<void> {
   const options = parseRunOptions(given);
   if (options.shard !== null || options.startAt !== null) {
@@ -46,7 +48,7 @@ export async function checkRun(
   }
   usesSimulator(options);
   if (areFilesLocal || namedFiles(given).length === 0) {
-    checkShardCount((await makePlan(given)).plan, minPods);
+    checkShardCount((await makePlan(given, reading)).plan, minPods);
   } else {
     mixLoadOf(options, false);
   }

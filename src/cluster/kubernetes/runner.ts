@@ -50,9 +50,9 @@ export class PodRunner implements Runner {
 
   /** Like `prepareRun`, but done in the cluster, from where the server is reachable. */
   async prepare(given: RunOptions, preparation: PrepareOptions): Promise<PreparedRun> {
-    const { notifier, signal, known } = preparation;
+    const { notifier, signal, known, reading } = preparation;
     const hasVolume = this.settings.dataClaim !== null;
-    await checkRun(given, 1, !hasVolume);
+    await checkRun(given, 1, !hasVolume, reading);
     const folder = ifGiven('--out', given.out, readText) ?? defaultFolder();
     await checkWritable(folder);
     const { publicOptions, env } = splitSecrets(fitToPods(given, this.settings));
@@ -76,7 +76,7 @@ export class PodRunner implements Runner {
       if (event.kind === 'warn') notifier.warn(withUserPaths(event.finding));
       else if (event.kind !== 'progress') notifier[event.kind](withUserPaths(event.message));
     };
-    await remote.begin({ kind: 'prepare', options, known });
+    await remote.begin({ kind: 'prepare', options, known, reading });
     const outcome = await remote.follow({ signal, onEvent }).catch((error: unknown) => {
       if (!(error instanceof UserError)) throw error;
       throw deserializeError(withUserPaths(serializeError(error)));

@@ -168,10 +168,12 @@ export async function translateDataset(args: AiperfArgs): Promise<RunOptions | n
   const longest = line.integer('--synthesis-max-isl');
   const contextLimit = line.integer('--max-context-length');
   const kind = await kindOf(args, path);
-  const isTrace = type === undefined ? kind?.isTrace || kind?.sessions === 'weka' : type.isTrace;
+  // AIPerf replays Mooncake's sessions at their times, whether or not the rows have lengths.
+  const hasArrivals = kind?.sessions === 'mooncake' ? kind.hasTimes : kind?.isTrace;
+  const isTrace = type === undefined ? hasArrivals || kind?.sessions === 'weka' : type.isTrace;
   const hasOwnLengths = isTrace === true || args.type.task !== 'generate';
   const hasSessions = type?.hasSessions === true || kind?.sessions !== undefined;
-  const isTimedTrace = isTrace === true && kind?.isTrace === true;
+  const isTimedTrace = isTrace === true && hasArrivals === true;
   // Without a limit, each root of a DAG file runs once.
   const runsOnce = kind?.sessions === 'aiperf-dag' && !hasEnd(args);
   return {

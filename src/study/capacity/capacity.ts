@@ -1,6 +1,5 @@
 import type { StudyContext } from '../context.js';
 import { costPerMillion, hourlyPrice } from '../figures.js';
-import { runIdentity } from '../identity.js';
 import { type FinishedStudy, runStudy, type StudyOutcome } from '../study.js';
 import type { Trials } from '../trials.js';
 import { findCapacity } from './find.js';
@@ -19,7 +18,7 @@ export async function runCapacity(
   settings: CapacitySettings,
   context: StudyContext,
 ): Promise<FinishedStudy<CapacityResult>> {
-  const { options, plan, search, minLoad, maxLoad, targetRate, replicas } = settings;
+  const { options, identity, plan, targetRate, replicas } = settings;
   const { hardware } = plan;
   const perHour = hourlyPrice(plan);
   const replicaPerHour = perHour && perHour / replicas;
@@ -40,8 +39,5 @@ export async function runCapacity(
       fleet,
     };
   };
-  // Prices affect no trial, so a finished search can be resumed with different ones.
-  const { gpus, 'gpu-price': price, ...shared } = runIdentity(options);
-  const identity = { ...shared, search, 'least load': minLoad, 'most load': maxLoad };
   return runStudy({ kind: 'capacity', identity, options, run, page: capacityPage }, context);
 }

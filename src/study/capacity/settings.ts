@@ -1,6 +1,7 @@
 import { conflict, userError } from '../../core/errors.js';
 import { type JsonObject, listOf } from '../../core/json.js';
 import type { Plan, Slo } from '../../core/plan.js';
+import type { DatasetReading } from '../../core/workload.js';
 import { type OptionTable, type Parsed, parseOptions, tableFlags } from '../../io/flags.js';
 import {
   badValue,
@@ -19,6 +20,8 @@ import { flagNameOf, parseRunOptions, type RunOptions } from '../../options/pars
 import { readRate } from '../../options/parsers/load.js';
 import { impliedSlos } from '../../results/metrics/floors.js';
 import { usesSimulator } from '../../run/simulator.js';
+import { findReading } from '../checkpoint.js';
+import { runIdentity } from '../identity.js';
 import type { SearchPhase } from './boundary.js';
 
 const DEFAULT_MAX_RATE = 10_000;
@@ -104,6 +107,8 @@ export interface CapacitySettings
   readonly replicas: number;
   /** What every trial shares. */
   readonly options: RunOptions;
+  /** The settings that must match for a command to resume the search. */
+  readonly identity: JsonObject;
   /** The plan of those options, with a placeholder load. */
   readonly plan: Plan;
   readonly search: SearchKind;
@@ -139,7 +144,7 @@ function checkSessionOptions(options: RunOptions, search: SearchKind): void {
   }
 }
 
-async function checkRunOptions(options: RunOptions, search: SearchKind): Promise<Plan> {
+function checkRunOptions(options: RunOptions, search: SearchKind): void {
   checkSessionOptions(options, search);
   const reserved = RESERVED_KEYS.find((key) => options[key] !== undefined);
   if (reserved !== undefined) {
@@ -162,7 +167,17 @@ async function checkRunOptions(options: RunOptions, search: SearchKind): Promise
     });
   }
   usesSimulator(parseRunOptions(options));
-  const { plan } = await makePlan({ ...options, arrival: undefined, burstiness: undefined });
+}
+
+async function planOf(
+  options: RunOptions,
+  search: SearchKind,
+  reading: DatasetReading,
+): Promise<Plan> {
+  const { plan } = await makePlan(
+    { ...options, arrival: undefined, burstiness: undefined },
+    reading,
+  );
   const rateFloor = plan.floors?.find(({ metric }) => metric !== 'goodput');
   if (rateFloor !== undefined) {
     throw conflict(
@@ -174,17 +189,18 @@ async function checkRunOptions(options: RunOptions, search: SearchKind): Promise
     throw conflict('This dataset has its own arrival times.', 'Add --no-trace-times.');
   }
   const placeholder = { rate: { rate: 1 }, concurrency: {}, sessions: { sessions: 1 } }[search];
-  return (await makePlan({ ...options, ...placeholder })).plan;
+  return (await makePlan({ ...options, ...placeholder }, reading)).plan;
 }
 
-/** `own` holds the values of `CAPACITY_FLAGS`. */
+/** `own` holds the values of `CAPACITY_FLAGS`. A search inside a tuning has the tuning's `reading`. */
 export async function readCapacitySettings(
   options: RunOptions,
   own: JsonObject,
+  reading?: DatasetReading,
 ): Promise<CapacitySettings> {
   const { budget: budgetMs, ...sizing } = parseOptions(COMMAND_OPTIONS, own);
   const { search, minRate: minLoad, maxRate, precision } = parseOptions(SEARCH_OPTIONS, own);
-  const plan = await checkRunOptions(options, search);
+  checkRunOptions(options, search);
 
   const [limitFlag, limit] = closedLoopLimit(options, search);
   if (search !== 'rate' && (minLoad ?? maxRate) !== null) {
@@ -197,6 +213,12 @@ export async function readCapacitySettings(
   if (minLoad !== null && minLoad > maxLoad)
     throw conflict('--min-rate is above --max-rate.', 'Swap them.');
 
+  // Prices affect no trial, so a finished search can be resumed with different ones.
+  const { gpus, 'gpu-price': price, ...shared } = runIdentity(options);
+  const identity = { ...shared, search, 'least load': minLoad, 'most load': maxLoad };
+  const ownReading = reading ?? (await findReading('capacity', identity, options));
+  const plan = await planOf(options, search, ownReading);
+
   const budgetedMs = (budgetMs ?? Number.POSITIVE_INFINITY) / TRIALS_PER_BUDGET;
   const usualMs = search === 'sessions' ? DEFAULT_SESSION_TRIAL_MS : DEFAULT_TRIAL_MS;
   const defaultMs = Math.max(MIN_TRIAL_MS, Math.min(usualMs, budgetedMs));
@@ -204,6 +226,7 @@ export async function readCapacitySettings(
     ...sizing,
     replicas: sizing.replicas ?? Math.max(1, plan.target.endpoints.length),
     options,
+    identity,
     plan,
     search,
     slos: [...plan.slos, ...impliedSlos(plan)],

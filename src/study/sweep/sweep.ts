@@ -2,15 +2,17 @@ import { userError } from '../../core/errors.js';
 import type { Finding } from '../../core/finding.js';
 import { type JsonObject, listOf } from '../../core/json.js';
 import { withoutUrlSecrets } from '../../core/withhold.js';
+import type { DatasetReading } from '../../core/workload.js';
 import { counted, formatNumber } from '../../io/text.js';
 import { withoutSecrets } from '../../options/command.js';
 import { makePlan } from '../../options/make-plan.js';
-import { flagNameOf, type RunOptions } from '../../options/parse.js';
+import { flagNameOf, parseRunOptions, type RunOptions } from '../../options/parse.js';
 import { everySlo } from '../../results/metrics/slo.js';
 import { gateOf } from '../../results/metrics/verdict.js';
 import { meanOf } from '../../results/stats/statistics.js';
 import type { FinishedRun } from '../../results/store/run-folder.js';
 import { usesSimulator } from '../../run/simulator.js';
+import { findReading } from '../checkpoint.js';
 import type { StudyContext } from '../context.js';
 import { describeSettings, figuresOf } from '../figures.js';
 import { runIdentity } from '../identity.js';
@@ -41,9 +43,12 @@ export interface SweepRequest {
   readonly adjust?: (options: RunOptions) => RunOptions;
 }
 
-interface PlannedPoint {
+interface Point {
   readonly settings: JsonObject;
   readonly options: RunOptions;
+}
+
+interface PlannedPoint extends Point {
   readonly plannedS: number | null;
 }
 
@@ -57,8 +62,7 @@ function storedValue(key: keyof RunOptions, options: RunOptions): unknown {
   return key === 'backend' ? options.backend : publicOptions[key];
 }
 
-/** Checks every point before the first is run. */
-async function planPoints(request: SweepRequest): Promise<PlannedPoint[]> {
+function listPoints(request: SweepRequest): Point[] {
   const { options: shared, axes, repeats, adjust } = request;
   const count = axes.reduce((product, axis) => product * axis.values.length, repeats);
   if (count > MAX_TRIALS) {
@@ -68,20 +72,41 @@ async function planPoints(request: SweepRequest): Promise<PlannedPoint[]> {
     });
   }
 
-  const points: PlannedPoint[] = [];
+  const points: Point[] = [];
   for (const values of combinations(axes.map((axis) => axis.values))) {
     const varied = Object.fromEntries(axes.map(({ key }, index) => [key, values[index]]));
     const merged = { ...shared, ...varied };
     const options = adjust?.(merged) ?? merged;
-    const { plan, options: parsed } = await makePlan(options);
-    usesSimulator(parsed);
-    const { durationMs, warmupMs } = plan.load;
+    parseRunOptions(options);
     const settings = Object.fromEntries(
       axes.map(({ key }) => [flagNameOf(key), storedValue(key, options)]),
     );
-    points.push({ settings, options, plannedS: durationMs && (durationMs + warmupMs) / 1000 });
+    points.push({ settings, options });
   }
   return points;
+}
+
+function identityOf(options: RunOptions, points: readonly Point[]): JsonObject {
+  const varied = Object.keys(points[0]?.settings ?? {}).map((name) => [
+    name,
+    [...new Set(points.map((point) => JSON.stringify(point.settings[name])))].join(),
+  ]);
+  return { ...runIdentity(options), ...Object.fromEntries(varied) };
+}
+
+/** Checks every point before the first is run. */
+async function planPoints(
+  points: readonly Point[],
+  reading: DatasetReading,
+): Promise<PlannedPoint[]> {
+  const planned: PlannedPoint[] = [];
+  for (const point of points) {
+    const { plan, options: parsed } = await makePlan(point.options, reading);
+    usesSimulator(parsed);
+    const { durationMs, warmupMs } = plan.load;
+    planned.push({ ...point, plannedS: durationMs && (durationMs + warmupMs) / 1000 });
+  }
+  return planned;
 }
 
 function measurementOf({ summary }: FinishedRun): RunMeasurement {
@@ -147,11 +172,9 @@ export async function runSweep(
   context: StudyContext,
 ): Promise<FinishedStudy<SweepResult>> {
   const { options, repeats } = request;
-  const planned = await planPoints(request);
-  const varied = Object.keys(planned[0]?.settings ?? {}).map((name) => [
-    name,
-    [...new Set(planned.map((point) => JSON.stringify(point.settings[name])))].join(),
-  ]);
+  const listed = listPoints(request);
+  const identity = identityOf(options, listed);
+  const planned = await planPoints(listed, await findReading('sweep', identity, options));
 
   const run = async (trials: Trials): Promise<StudyOutcome<SweepResult>> => {
     const problems = await runPoints(planned, repeats, trials);
@@ -172,7 +195,6 @@ export async function runSweep(
       operating_points: sweepPoints(points, plans),
     };
   };
-  const identity = { ...runIdentity(options), ...Object.fromEntries(varied) };
   const files = (result: SweepResult) => ({ 'sweep.csv': sweepCsv(result) });
   return runStudy({ kind: 'sweep', identity, options, run, files, page: sweepPage }, context);
 }

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { UserError, userError } from '../../core/errors.js';
 import type { JsonObject } from '../../core/json.js';
+import type { DatasetReading } from '../../core/workload.js';
 import { formatMs, printable } from '../../io/text.js';
 import { makePlan } from '../../options/make-plan.js';
 import type { RunOptions } from '../../options/parse.js';
@@ -59,11 +60,12 @@ function asSettingError(error: unknown, kind: SettingError['kind']): unknown {
 /** Preflight waits for a starting server, and proves that it can generate. */
 async function awaitReady(
   options: RunOptions,
+  reading: DatasetReading,
   waitMs: number,
   signals: readonly AbortSignal[],
 ): Promise<void> {
   const probeOptions = { ...options, arrival: undefined, burstiness: undefined };
-  const { plan, secrets } = await makePlan(probeOptions);
+  const { plan, secrets } = await makePlan(probeOptions, reading);
   const timeout = new AbortController();
   const hung = new SettingError('hung', `The server was not ready after ${formatMs(waitMs)}.`);
   const timer = setTimeout(() => timeout.abort(hung), waitMs);
@@ -115,7 +117,8 @@ async function applyAndMeasure(session: TuneSession, job: Job): Promise<Measurem
   const options = runOptionsFor(file, { ...values, ...settings });
   let isUp = false;
   try {
-    await awaitReady(options, file.server.startMs, exited ? [signal, exited] : [signal]);
+    const signals = exited ? [signal, exited] : [signal];
+    await awaitReady(options, trials.checkpoint.reading, file.server.startMs, signals);
     isUp = true;
     trials.forgetServer();
     const measure = seeksCapacity(file, options) ? measureCapacity : measureRun;

@@ -65,9 +65,10 @@ export async function measureRun(
   trials: Trials,
   attempt: Attempt,
 ): Promise<Measurement> {
+  const { options, isScreen } = attempt;
   const { folder, result } = await trials.run({
     ...attempt,
-    options: attempt.isScreen ? await screeningOptions(attempt.options) : attempt.options,
+    options: isScreen ? await screeningOptions(options, trials.checkpoint.reading) : options,
     // A trial that stops early cannot be ranked, so only a missed constraint may stop one.
     watch: ({ slos, load }) => earlyStopWatch({ slos, load: { ...load, rate: null } }),
     read: (run) => readRun(file.goal, run),
@@ -83,7 +84,7 @@ export async function measureCapacity(
   attempt: Attempt,
 ): Promise<Measurement> {
   const { key, options, isScreen, signal, title, leftS } = attempt;
-  const given = await readCapacitySettings(options, file.capacity);
+  const given = await readCapacitySettings(options, file.capacity, trials.checkpoint.reading);
   const precision = isScreen ? Math.max(SCREEN_PRECISION, given.precision) : given.precision;
   const settings = { ...given, precision, lastStage: isScreen ? 'narrow' : 'confirm' } as const;
   const parent = { prefix: `${key} `, position: { title, leftS }, signal };

@@ -4,6 +4,7 @@ import { generatesText, taskOf } from '../../core/batch.js';
 import { type JsonObject, listOf } from '../../core/json.js';
 import type { Plan } from '../../core/plan.js';
 import { secretsInText } from '../../core/secret-names.js';
+import type { DatasetReading } from '../../core/workload.js';
 import { printable } from '../../io/text.js';
 import { readDurationMs, readInteger } from '../../io/values.js';
 import { makePlan } from '../../options/make-plan.js';
@@ -58,8 +59,11 @@ export function seeksCapacity({ goal }: TuneFile, options: RunOptions): boolean 
 }
 
 /** Shortens a run for screening. Stages and traces vary over time, so they are left whole. */
-export async function screeningOptions(options: RunOptions): Promise<RunOptions> {
-  const { load } = (await makePlan(options)).plan;
+export async function screeningOptions(
+  options: RunOptions,
+  reading: DatasetReading,
+): Promise<RunOptions> {
+  const { load } = (await makePlan(options, reading)).plan;
   if (load.kind === 'trace' || load.stages.length > 0) return options;
   const hasDuration = options.duration !== undefined || load.requests === null;
   const durationS = readDurationMs('duration', options.duration ?? DEFAULT_DURATION) / 1000;
@@ -71,7 +75,11 @@ export async function screeningOptions(options: RunOptions): Promise<RunOptions>
   return { ...options, duration, requests: Math.min(requests, load.requests) };
 }
 
-async function checkRun(file: TuneFile, options: RunOptions): Promise<Plan> {
+async function checkRun(
+  file: TuneFile,
+  options: RunOptions,
+  reading: DatasetReading,
+): Promise<Plan> {
   const { objective, bounds, slos } = file.goal;
   const names = [objective.name, ...bounds.map(({ quantity }) => quantity.name)];
   if (listOf(options.url).length === 0) {
@@ -94,8 +102,8 @@ async function checkRun(file: TuneFile, options: RunOptions): Promise<Plan> {
     );
   }
   const { plan } = await (isSearch
-    ? readCapacitySettings(options, file.capacity)
-    : makePlan(options));
+    ? readCapacitySettings(options, file.capacity, reading)
+    : makePlan(options, reading));
   if (!isSearch && plan.load.kind !== 'trace' && !hasLoad(options)) {
     throw badTuneFile(
       `The objective ${objective.name} is measured under a load, and none is given.`,
@@ -135,7 +143,7 @@ function refuseSecretsInSpace({ space }: TuneFile): void {
  * Checks the run with every value of every dimension, so that no mistake surfaces hours later.
  * Returns the goal in the units that those runs measure.
  */
-export async function checkRuns(file: TuneFile): Promise<Goal> {
+export async function checkRuns(file: TuneFile, reading: DatasetReading): Promise<Goal> {
   refuseSecretsInSpace(file);
   const first = settingAt(file.space, 0);
   const settings = file.space.flatMap(({ name, values }) =>
@@ -146,6 +154,6 @@ export async function checkRuns(file: TuneFile): Promise<Goal> {
   );
   const distinct = new Map(runs.map((run) => [JSON.stringify(run), run]));
   const plans: Plan[] = [];
-  for (const options of distinct.values()) plans.push(await checkRun(file, options));
+  for (const options of distinct.values()) plans.push(await checkRun(file, options, reading));
   return plans.every(({ target }) => taskOf(target)) ? inItems(file.goal) : file.goal;
 }

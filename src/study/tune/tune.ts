@@ -5,9 +5,10 @@ import type { Finding } from '../../core/finding.js';
 import type { JsonObject } from '../../core/json.js';
 import { redactor } from '../../core/secrets.js';
 import { writeAtomically } from '../../io/write-file.js';
-import type { RunOptions } from '../../options/parse.js';
+import { parseRunOptions, type RunOptions } from '../../options/parse.js';
 import { readTarget } from '../../options/target.js';
 import { meanOf, sumOf } from '../../results/stats/statistics.js';
+import { findReading } from '../checkpoint.js';
 import type { StudyContext, StudyPosition } from '../context.js';
 import { digestOf, runIdentity } from '../identity.js';
 import { type FinishedStudy, runStudy, type StudyOutcome } from '../study.js';
@@ -43,6 +44,10 @@ function withImpliedRun(file: TuneFile, environment: RunOptions): TuneFile {
 async function openServer({ server, run, space }: TuneFile): Promise<TunedServer> {
   if (server.kind === 'triton') return tritonServer(server, run, space);
   return server.kind === 'start' ? startedServer(server, run) : commandsServer(server);
+}
+
+function sampleRun(file: TuneFile): RunOptions {
+  return runOptionsFor(file, { ...SAMPLE_PORT, ...settingAt(file.space, 0) });
 }
 
 function identityOf(file: TuneFile, sample: RunOptions): JsonObject {
@@ -159,7 +164,10 @@ async function searchAndRestore(session: TuneSession): Promise<StudyOutcome<Tune
 /** Completes and checks a file. `environment` holds defaults for its `run` section. */
 export async function prepareTuning(given: TuneFile, environment: RunOptions): Promise<TuneFile> {
   const file = withImpliedRun(given, environment);
-  return { ...file, goal: await checkRuns(file) };
+  const sample = sampleRun(file);
+  parseRunOptions(sample);
+  const reading = await findReading('tune', identityOf(file, sample), file.run);
+  return { ...file, goal: await checkRuns(file, reading) };
 }
 
 /** `file` comes from `prepareTuning`. */
@@ -168,7 +176,7 @@ export async function runTuning(
   context: StudyContext,
 ): Promise<FinishedStudy<TuneResult>> {
   const server = await openServer(file);
-  const sample = runOptionsFor(file, { ...SAMPLE_PORT, ...settingAt(file.space, 0) });
+  const sample = sampleRun(file);
   const { secrets } = readTarget(sample);
   const redact = redactor({ ...secrets, body: { ...secrets.body, ...server.secrets } });
   const backup = server.original && new ConfigBackup(server.original, context.notifier, redact);

@@ -2,7 +2,7 @@
 
 import { tryParseJson } from '../../core/json.js';
 import type { Container, DatasetSpec, SessionFormat } from '../../core/workload.js';
-import { hasSessionTimes, SESSION_FORMATS, sessionFormatOf } from '../replay/formats.js';
+import { hasArrivals, hasSessionTimes, sessionFormatOf } from '../replay/formats.js';
 import { BadRows } from './bad-rows.js';
 import { type DatasetFile, notText, openDatasetFile, sampleText } from './bytes.js';
 import { datasetFiles } from './folder.js';
@@ -115,7 +115,7 @@ function sessionKind(container: Container, values: readonly unknown[]): DatasetK
   const sessions = sessionFormatOf(values);
   if (sessions === null) return null;
   const hasTimes = hasSessionTimes(sessions, values);
-  const isTrace = hasTimes && SESSION_FORMATS[sessions].times === 'arrivals';
+  const isTrace = hasTimes && hasArrivals(sessions, values);
   return { container, hasTimes, isTrace, hasBatches: false, firstColumns: undefined, sessions };
 }
 

@@ -1,6 +1,7 @@
 /** Tells the formats of recorded sessions by their fields. The readers are loaded only when needed. */
 import { isJsonObject, type JsonObject } from '../../core/json.js';
 import type { SessionFormat } from '../../core/workload.js';
+import { findColumns } from '../dataset/columns.js';
 import type { SessionReader } from './reader.js';
 
 interface FormatFacts {
@@ -121,6 +122,15 @@ export function sessionFormatOf(values: readonly unknown[]): SessionFormat | nul
   const rows = values.filter(isJsonObject);
   const formats = Object.keys(SESSION_FORMATS) as SessionFormat[];
   return formats.find((format) => rows.some(SESSION_FORMATS[format].matches)) ?? null;
+}
+
+/** As with ordinary rows, the time of a Mooncake row with text and no output length is a date and no arrival. */
+export function hasArrivals(format: SessionFormat, values: readonly unknown[]): boolean {
+  if (format !== 'mooncake') return SESSION_FORMATS[format].times === 'arrivals';
+  return values.filter(isJsonObject).some((row) => {
+    const { prompt, messages, outputTokens } = findColumns(Object.keys(row));
+    return !hasAny(row, ...prompt, ...messages) || hasAny(row, ...outputTokens);
+  });
 }
 
 /** Whether the sessions that begin with these rows have a time. */
