@@ -1,16 +1,17 @@
 // One 1024x1024 JPEG in each request, at 100 requests/s: node bench/images.mjs --help
-import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { Command } from 'commander';
 import { modelFolder } from '../test/real/model.js';
 import { formatNumber, markdownTable } from './support/markdown.mjs';
 import { toFlags } from './support/native.mjs';
 import { LOADGEN } from './support/paths.mjs';
 import { measureProcess } from './support/process.mjs';
-import { NO_TELEMETRY, pythonEnvironment } from './support/python.mjs';
+import { NO_TELEMETRY } from './support/python.mjs';
 import { MODEL, startServer } from './support/server.mjs';
 import { percentile } from './support/statistics.mjs';
+import { findVllmBench } from './support/vllm-bench.mjs';
 
 const RATE = 100;
 const REQUESTS = 3000;
@@ -61,12 +62,8 @@ async function vllmBenchCommand(url) {
     burstiness: 'inf',
     'disable-tqdm': true,
   };
-  if (options.vllmBench) return [resolve(options.vllmBench), toFlags(flags)];
-
-  const { bin } = await pythonEnvironment('vllm');
-  const lib = join(bin, '..', 'lib');
-  const python = readdirSync(lib).find((name) => name.startsWith('python'));
-  return [join(lib, python, 'site-packages/vllm/vllm-rs'), ['bench', 'serve', ...toFlags(flags)]];
+  const { program, args } = await findVllmBench(options.vllmBench);
+  return [program, [...args, ...toFlags(flags)]];
 }
 
 /** How late each request reached the server, against an even schedule through the earliest. */

@@ -1,10 +1,10 @@
 /** `vllm bench serve` and its Rust port, which share their flags and their result file. */
-import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { toFlags } from '../../support/native.mjs';
 import { pythonEnvironment } from '../../support/python.mjs';
 import { MODEL } from '../../support/server.mjs';
+import { findVllmBench } from '../../support/vllm-bench.mjs';
 import { writePrompts } from './prompts.mjs';
 import { serialIn, timingFromGaps } from './row.mjs';
 
@@ -76,15 +76,11 @@ export const vllmBench = {
   name: 'vllm-bench',
   overheadSeconds: 1,
   needsTokenizer: true,
-
-  async setUp(options) {
-    if (!options.vllmBench) throw new Error('give the path of its binary with --vllm-bench');
-    const program = resolve(options.vllmBench);
-    const words = execFileSync(program, ['--version'], { encoding: 'utf8', stdio: 'pipe' });
-    return { program, version: words.trim().split(' ').at(-1) };
-  },
-
-  command: (job) => ({ program: job.setup.program, args: toFlags(sharedFlags(job)) }),
+  setUp: (options) => findVllmBench(options.vllmBench),
+  command: (job) => ({
+    program: job.setup.program,
+    args: [...job.setup.args, ...toFlags(sharedFlags(job))],
+  }),
   read,
 };
 
