@@ -39,7 +39,10 @@ function readOptions() {
     .option('--python-repeats <n>', 'fewer runs for the Python peers; 0 leaves them out', whole)
     .option('--scale <factor>', "multiply each load's number of requests", positive, 1)
     .option('--requests <n>', 'use this number of requests in every load', count)
-    .option('--vllm-bench <file>', "a release build of vllm-bench (default: the one in vLLM's wheel)")
+    .option(
+      '--vllm-bench <file>',
+      "a release build of vllm-bench (default: the one in vLLM's wheel)",
+    )
     .option('--tokenizer <folder>', "a folder with tokenizer.json (default: SmolLM2's, downloaded)")
     .option('--client-core <n>', "the client's core", whole, 0)
     .option('--server-core <n>', 'the core of the server and of this script', whole, 1)

@@ -45,7 +45,7 @@ function idleRules(options: ParsedOptions, plan: Plan): IdleRule[] {
     [['audioSampleRate'], parts.every((part) => !part.audio), 'without --audio-seconds'],
     [['datasetMedia', 'allowOutsidePaths'], parts.every((it) => !it.dataset), 'without --dataset'],
     [['inputTokens', 'prefixTokens'], isTranscription(target), 'on a transcription'],
-    [['turns'], options.multiTurn === false && !workload.multiTurn, 'with multi-turn: false'],
+    [['turns'], options.multiTurn === false && !workload.multiTurn, 'with --no-multi-turn'],
     [
       ['thinkTime', 'history', 'maxPause', 'sessionStart'],
       !workload.multiTurn,

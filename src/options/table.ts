@@ -520,6 +520,7 @@ const CONVERSATION_OPTIONS = {
   multiTurn: {
     usage: '--multi-turn',
     help: 'send whole conversations, each turn with its history',
+    negation: 'send each row of a Mooncake or Bailian trace on its own, not in sessions',
     type: 'switch',
     parse: readSwitch,
     perWorkload: true,

@@ -1,5 +1,7 @@
 /** The help and the reference pages are generated from the tables. `npm run docs` rewrites the pages. */
 import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { byReason, STATUS_NAMES } from '../../src/cli/help.js';
@@ -44,6 +46,18 @@ test.for(COMMANDS)('the help of $name starts with examples and its main flags', 
   expect(firstFlags).toMatch(/^Main flags:\n/);
   expect(listedIn(firstFlags)).toEqual(mainFlags);
   expect(listedIn(firstScreen)).toEqual(expect.arrayContaining(mainFlags.slice(0, 3)));
+});
+
+test('every --no- flag that the source recommends exists', () => {
+  const NODE_FLAGS = ['--no-memory-reducer', '--no-parallel-scavenge'];
+  const known = COMMANDS.flatMap(({ groups }) => Object.values(groups).flat().flatMap(namesOf));
+  const source = fileURLToPath(new URL('../../src', import.meta.url));
+  const named = readdirSync(source, { recursive: true })
+    .filter((file) => file.endsWith('.ts'))
+    .flatMap((file) => readFileSync(join(source, file), 'utf8').match(/--no-[a-z][\w-]+/g) ?? []);
+
+  expect(named).toContain('--no-multi-turn');
+  expect(named.filter((flag) => ![...known, ...NODE_FLAGS].includes(flag))).toEqual([]);
 });
 
 const code = (text) => `\`${text}\``;
