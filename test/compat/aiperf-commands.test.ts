@@ -157,7 +157,7 @@ test("AIConfigurator's script", async () => {
 });
 
 test("srt-slurm's trace replay, which keeps its times under a concurrency", async () => {
-  const { summary, last } = await profile(
+  const { summary, last, place, folder } = await profile(
     `${COMMON} --tokenizer tok --tokenizer-trust-remote-code --input-file trace.jsonl
     --custom-dataset-type mooncake_trace ${EOS} --concurrency 2 --random-seed 42 --ui simple
     --artifact-dir out --goodput time_to_first_token:5000`,
@@ -166,7 +166,13 @@ test("srt-slurm's trace replay, which keeps its times under a concurrency", asyn
 
   expect(summary().input_config.phases).toMatchObject([{ type: 'fixed_schedule', concurrency: 2 }]);
   expect(summary().total_isl.avg).toBe(2400);
-  expect(summary().theoretical_prefix_cache_hit.avg).toBeCloseTo((100 * 3 * 512) / 2400, 0);
+  const { replay_sched_lag_p50: median, replay_sched_lag_p99: tail, ...rest } = summary();
+  const { p99, min } = rest.credit_to_start_latency;
+  expect(tail.avg).toBeCloseTo(p99 - min, 2);
+  expect(median.avg).toBeLessThanOrEqual(tail.avg);
+  expect(rest.replay_sched_degraded.avg).toBe(Number(tail.avg > 500));
+  expect(rest).not.toHaveProperty('theoretical_prefix_cache_hit');
+  expect(() => place.read(folder, 'inputs.json')).toThrow('ENOENT');
   expect(last.body.ignore_eos).toBe(true);
 });
 

@@ -158,8 +158,10 @@ function readSessionStart(line: CommandLine): string | undefined {
   return (least ?? most) === undefined ? undefined : `${least ?? 0.25}..${most ?? 0.75}`;
 }
 
-/** Null without a dataset. */
-export async function translateDataset(args: AiperfArgs): Promise<RunOptions | null> {
+/** Null without a dataset. `isTrace` is whether AIPerf takes it for a trace, timed or not. */
+export async function translateDataset(
+  args: AiperfArgs,
+): Promise<{ options: RunOptions; isTrace: boolean } | null> {
   const { line } = args;
   const source = readSource(args);
   if (source === undefined) return null;
@@ -176,7 +178,7 @@ export async function translateDataset(args: AiperfArgs): Promise<RunOptions | n
   const isTimedTrace = isTrace === true && hasArrivals === true;
   // Without a limit, each root of a DAG file runs once.
   const runsOnce = kind?.sessions === 'aiperf-dag' && !hasEnd(args);
-  return {
+  const options: RunOptions = {
     dataset: path,
     ...source.options,
     ...(isTimed(args, isTimedTrace) ? readSchedule(line, type) : readOrder(args, type)),
@@ -190,4 +192,5 @@ export async function translateDataset(args: AiperfArgs): Promise<RunOptions | n
     traceBlockTokens: line.integer('--isl-block-size'),
     batchSize: args.type.task === 'embed' ? line.integer('--batch-size') : undefined,
   };
+  return { options, isTrace: isTrace === true };
 }

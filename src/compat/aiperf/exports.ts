@@ -80,7 +80,7 @@ async function writeSlices(results: AiperfResults, sliceS: number): Promise<void
 }
 
 export async function writeExports(results: AiperfResults): Promise<void> {
-  const { folder, level, sliceS } = results.settings;
+  const { folder, level, sliceS, writesInputs } = results.settings;
   const { json, summary, records } = exportPaths(results.settings);
   await writeChunks(json, [JSON.stringify(aiperfJson(results), null, 2)]);
   await writeChunks(`${summary}.csv`, [aiperfCsv(results)]);
@@ -88,6 +88,8 @@ export async function writeExports(results: AiperfResults): Promise<void> {
   if (level === 'summary') return;
 
   await writeChunks(`${records}.jsonl`, recordLines(results));
-  await writeChunks(join(folder, 'inputs.json'), jsonChunks({ data: distinctInputs(results) }));
+  if (writesInputs) {
+    await writeChunks(join(folder, 'inputs.json'), jsonChunks({ data: distinctInputs(results) }));
+  }
   if (level === 'raw') await writeChunks(`${records}_raw.jsonl`, rawLines(results));
 }

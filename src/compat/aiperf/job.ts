@@ -35,6 +35,8 @@ export interface ExportSettings {
   readonly goodput: ReadonlyMap<string, number> | null;
   readonly usesServerCounts: boolean;
   readonly scenario: string | null;
+  /** AIPerf writes no `inputs.json` for a trace. */
+  readonly writesInputs: boolean;
 }
 
 export interface AiperfJob extends Translation {
@@ -93,7 +95,7 @@ function readExportSettings(
   options: RunOptions,
   phase: Phase,
   variation: string,
-): ExportSettings {
+): Omit<ExportSettings, 'writesInputs'> {
   const load = variation === '' ? phaseName(phase) : '';
   const prefix = line.text('--profile-export-file');
   return {
@@ -116,11 +118,15 @@ async function readJob(
   variation: string,
 ): Promise<AiperfJob> {
   const scenario = translateScenario(args);
-  const workload = (await translateDataset(args)) ?? translateSynthetic(args);
+  const dataset = await translateDataset(args);
+  const workload = dataset?.options ?? translateSynthetic(args);
   const { phase, options: load } = translateLoad(args, workload);
   const translated = { ...shared, ...workload, ...translateBody(args, workload), ...load };
   const options = withNative({ ...translated, ...scenario }, args.native, args.notifier);
-  const settings = readExportSettings(args, options, phase, variation);
+  const settings = {
+    ...readExportSettings(args, options, phase, variation),
+    writesInputs: !dataset?.isTrace,
+  };
   return { options, aliases: aliasesOf(args), settings };
 }
 

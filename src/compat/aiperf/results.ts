@@ -3,7 +3,7 @@
 import { listOf } from '../../core/json.js';
 import { userOutputLimit } from '../../core/output-limit.js';
 import { loadTokenizer } from '../../workload/tokenizer/tokenizer.js';
-import { perSecond, totalOf } from '../numpy-statistics.js';
+import { perSecond, statisticsOf, totalOf } from '../numpy-statistics.js';
 import {
   type CompletedRun,
   countTokens,
@@ -29,6 +29,9 @@ import {
   total,
 } from './statistics.js';
 import { type Step, stepsOf, timeWeightedMetrics } from './time-weighted.js';
+
+/** AIPerf calls a replay degraded when the p99 of its lag is above this. */
+const DEGRADED_LAG_MS = 500;
 
 const USAGE_TOLERANCE_PERCENT = 10;
 const OSL_TOLERANCE = { share: 0.05, mostTokens: 50 };
@@ -273,14 +276,32 @@ function windowOf(
   return { fromUs: 0, toUs: Math.max(lastUs, endsByTime ? (durationMs ?? 0) * 1000 : 0) };
 }
 
+/** How late a replay's requests were sent, from the least late one. Only first turns have a time. */
+function scheduleMetrics(requests: readonly MeasuredRequest[]): MetricResult[] {
+  const timed = requests.filter(({ succeeded, record }) => succeeded && record.turn === 0);
+  const late = statisticsOf(timed.map(({ startUs, record }) => (startUs - record.dueUs) / 1000));
+  if (late === null) return [];
+  const lagMs = (percent: number): number => late.percentile(percent) - late.percentile(0);
+  const isDegraded = lagMs(99) > DEGRADED_LAG_MS;
+  return [
+    ...[50, 90, 99].flatMap((it) =>
+      total(`replay_sched_lag_p${it}`, `Replay Schedule Lag p${it}`, 'ms', lagMs(it)),
+    ),
+    ...total('replay_sched_degraded', 'Replay Schedule Degraded', 'count', Number(isDegraded)),
+  ];
+}
+
 export async function aiperfResults(run: CompletedRun, job: AiperfJob): Promise<AiperfResults> {
   const requests = await measuredRequests(run, job);
   const window = windowOf(run, requests);
   const steps = stepsOf(requests.filter((request) => request.succeeded));
   const { parts, predictedCachedShare: share } = run.plan.workload;
-  const hitPercent = share !== null && parts.some((part) => part.dataset) ? share * 100 : null;
+  // AIPerf gives this figure for WEKA traces alone.
+  const isWeka = parts.some((part) => part.dataset?.sessions === 'weka');
+  const hitPercent = share !== null && isWeka ? share * 100 : null;
   const metrics = [
     ...metricsOf(requests, window, { ...job, steps }),
+    ...(job.settings.phase.type === 'fixed_schedule' ? scheduleMetrics(requests) : []),
     ...total('theoretical_prefix_cache_hit', 'Theoretical Prefix Cache Hit', '%', hitPercent),
   ];
   return { ...job, run, requests, window, steps, metrics };
