@@ -140,3 +140,12 @@ test('the text can be sent alone', async () => {
     expect.stringContaining('because of --no-dataset-media'),
   ]);
 });
+
+test.each([
+  [{ prompt: '<image>\na', image: 'a.png' }, '<image>\na'],
+  [{ messages: [{ role: 'user', content: 'a <image> b', images: [BASE64] }] }, 'a <image> b'],
+  [{ ...user({ type: 'image' }, text('a')), images: ['a.png'] }, 'a'],
+])('the text of row %# stays as written when its image is not sent', async (row, expected) => {
+  const pieces = await sent(datasetOf([row]).path, { datasetMedia: false });
+  expect(pieces).toEqual([expected, expect.stringContaining('not sent')]);
+});

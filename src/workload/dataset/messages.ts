@@ -217,7 +217,7 @@ function readMessage(given: unknown, report: ReportUnsent): Message[] {
   const isUser = speaker === undefined || ROLE_OF.get(String(item[speaker])) === 'user';
   const taken = isUser ? takeMedia(item) : null;
   if (taken === null) return readSpoken(item, speaker, report);
-  return placeMedia(readSpoken(taken.rest, speaker, report), taken.media);
+  return placeMedia(readSpoken(taken.rest, speaker, report), taken.media, taken.rest);
 }
 
 function joinReplies(first: Message, second: Message): Message {

@@ -122,7 +122,7 @@ function readWithMedia(
     Object.keys(fields).length > 0 && media.every(({ kind }) => uncarriedMedia.includes(kind));
   const row = read(hasText || isText ? fields : { ...fields, prompt: `<${media[0]?.kind}>` });
   if (row.sendMode === 'lengths') throw new BadRow('it has media, but only the length of its text');
-  return { ...row, messages: placeMedia(row.messages, media) };
+  return { ...row, messages: placeMedia(row.messages, media, fields) };
 }
 
 /** Creates the reader for one file's rows. It throws `BadRow` for an unusable row. */

@@ -2,6 +2,7 @@
  * A dataset's media in its index. Inline data is stored apart from its row, so that reading the row
  * on a timing thread stays quick. Files are listed, to be checked before every run.
  */
+
 import { existsSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { inlineData, MEDIA_LIMITS } from '../../core/media.js';
@@ -10,6 +11,7 @@ import type { DatasetMedia, DatasetSpec } from '../../core/workload.js';
 import type { Row } from '../dataset/row.js';
 import { BadRow, type ByteRange } from '../dataset/table.js';
 import type { UnsentKind } from '../dataset/unsent.js';
+import { type MarkedMessage, placeMedia } from './row-media.js';
 
 export type MediaFile = readonly [path: string, kind: MediaPart['kind'], line: number];
 
@@ -38,16 +40,21 @@ function spellingOnDisk(folder: string, path: string): string {
   return spellings.find((spelling) => existsSync(resolve(folder, spelling))) ?? path;
 }
 
-/** The row without the media that is not sent, which it then names. */
+/** The row without the media that is not sent, which it then names. Its markers stay as text. */
 function withSentMedia(row: Row, { skipsMedia, uncarriedMedia = [] }: DatasetSpec): Row {
   const isSent = ({ kind }: MediaPart): boolean => !skipsMedia && !uncarriedMedia.includes(kind);
   const left = row.messages.flatMap(({ media }) => media ?? []).filter((part) => !isSent(part));
-  if (left.length === 0) return row;
 
-  const messages = row.messages.map(({ media, ...message }) => {
-    const sent = media?.filter(isSent) ?? [];
-    if (sent.length > 0) return { ...message, media: sent };
-    if (media === undefined || /\S/.test(message.content)) return message;
+  const messages = row.messages.flatMap(({ media, written, ...message }: MarkedMessage) => {
+    if (media === undefined) return message;
+    const sent = media.filter(isSent);
+    if (sent.length > 0) {
+      const isWhole = written === undefined || sent.length === media.length;
+      return isWhole
+        ? { ...message, media: sent }
+        : placeMedia([{ ...message, content: written }], sent);
+    }
+    if (/\S/.test(message.content)) return { ...message, content: written ?? message.content };
     const cause = skipsMedia
       ? '--no-dataset-media leaves that empty'
       : 'the back end cannot send it';

@@ -7,6 +7,9 @@ import { BadRow, quoted } from '../dataset/table.js';
 
 type Kind = MediaPart['kind'];
 
+/** `written` is the text with its markers, for when the items that replaced them are not sent. */
+export type MarkedMessage = Message & { readonly written?: string };
+
 const EXTENSIONS: Readonly<Record<Kind, RegExp>> = {
   image: /\.(jpe?g|jfif|png|webp|gif|bmp|tiff?|avif|heic)$/i,
   audio: /\.(wav|mp3|mpga|flac|og[ga]|opus|m4a|aac|aiff?|webm|mp4)$/i,
@@ -158,10 +161,22 @@ function fillMarkers(message: Message, unplaced: MediaPart[]): Message {
   return { ...message, ...joinPieces([...pieces, message.content.slice(start)]) };
 }
 
-/** Puts a row's media at the markers in its messages, and the rest after its first prompt. */
-export function placeMedia(messages: readonly Message[], media: readonly MediaPart[]): Message[] {
+/**
+ * Puts a row's media at the markers in its messages, and the rest after its first prompt. `fields`
+ * are those that the messages were read from. They tell the file's own markers from added ones.
+ */
+export function placeMedia(
+  messages: readonly Message[],
+  media: readonly MediaPart[],
+  fields: JsonObject = {},
+): MarkedMessage[] {
   const unplaced = [...media];
-  const filled = messages.map((message) => fillMarkers(message, unplaced));
+  const filled = messages.map((message) => {
+    const placed = fillMarkers(message, unplaced);
+    const isEdited =
+      placed.content !== message.content && JSON.stringify(fields).search(MARKER) >= 0;
+    return isEdited ? { ...placed, written: message.content } : placed;
+  });
   const first = filled.findIndex(({ role }) => role === 'user');
   const asked = filled[first];
   if (unplaced.length === 0) return filled;

@@ -173,7 +173,7 @@ function turnMessages(fields: JsonObject, session: SessionBuilder): Message[] {
 
   const hasText = holdsSomething(taken.rest.text ?? taken.rest.texts);
   const messages = hasText ? parseMessages([taken.rest], report) : [{ role: 'user', content: '' }];
-  return placeMedia(messages, taken.media);
+  return placeMedia(messages, taken.media, taken.rest);
 }
 
 /** A turn of the system is sent with the next, and one of the assistant is the last one's reply. */
