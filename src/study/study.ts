@@ -50,6 +50,8 @@ export interface StudyResult {
 export interface FinishedStudy<Result> {
   readonly folder: string;
   readonly result: Result;
+  /** Whether the study's own `report.html` was written. */
+  readonly hasReport: boolean;
 }
 
 /** A result without the fields that `runStudy` fills in. */
@@ -170,8 +172,12 @@ export async function runStudy<Result extends StudyResult>(
     for (const [name, content] of Object.entries(study.files?.(result) ?? {})) {
       await writeAtomically(join(folder, name), content);
     }
+    let hasReport = false;
     await writeStudyPage(folder, result, { plans, ...study.page(result, plans) })
-      .then(() => writeTrialPages(folder, trials))
+      .then(() => {
+        hasReport = true;
+        return writeTrialPages(folder, trials);
+      })
       .catch((error: unknown) => {
         const message = `A report.html could not be written: ${printable(errorMessage(error))}`;
         context.notifier.warn({ code: 'report-not-saved', message });
@@ -180,7 +186,7 @@ export async function runStudy<Result extends StudyResult>(
     // would keep resuming it, and print this result without measuring anything.
     const hasSearchEnded = result.study === 'capacity' && !context.signal.aborted;
     if (result.status === 'complete' || hasSearchEnded) await checkpoint.finish();
-    return { folder, result };
+    return { folder, result, hasReport };
   } finally {
     await trials.close();
     await checkpoint.discardIfEmpty();

@@ -97,14 +97,14 @@ export async function studyInTerminal<Result>(
 
 /** Prints a study's result, and sets the exit code. */
 export function presentStudy<Result extends StudyResult>(
-  { folder, result }: FinishedStudy<Result>,
+  { folder, result, hasReport }: FinishedStudy<Result>,
   own: JsonObject,
   render: (result: Result) => string,
   exitCode: number = result.status === 'complete' ? EXIT.done : EXIT.failed,
 ): void {
   for (const finding of result.findings) terminalNotifier.warn(finding);
   const resume = result.status === 'partial' ? ' It is unfinished, and can be resumed.' : '';
-  const saved = `Saved in ${folder}, with report.html.${resume}`;
+  const saved = `Saved in ${folder}${hasReport ? ', with report.html' : ''}.${resume}`;
   if (own.json === true) {
     printJson(result);
     printNotice(saved);

@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { cli, scratch, startCli } from '../support/cli.js';
@@ -26,6 +26,7 @@ test('after kill -9 the same command goes on, with fresh prompts and no trial tw
   const { status, points } = JSON.parse(stdout);
   expect([code, status]).toEqual([0, 'complete']);
   expect(stderr).toContain('with 1 finished trial');
+  expect(stderr).toContain(', with report.html.');
   expect(points.map(({ runs }) => runs.length)).toEqual([1, 1, 1]);
   expect(namesIn(folder, 'unfinished')).toEqual(['002-max-concurrency-2.1']);
   expect(new Set(server.requests.map(({ text }) => text)).size).toBe(server.requests.length);
@@ -51,4 +52,25 @@ test('a sweep with no URL says SIMULATED', async () => {
   const { code, stdout } = await cli(['sweep', ...SMALL, '--requests', '1,2']);
   expect(code).toBe(0);
   expect(stdout).toMatch(/SIMULATED\nrequests +requests\/s/);
+});
+
+test('a report that could not be written is not said to be saved', async () => {
+  const out = join(scratch(), 'study');
+  const server = await mockServer((_, response) => {
+    mkdirSync(join(out, 'report.html'), { recursive: true });
+    sendStream(response, [token('a'), usage(1), DONE]);
+  });
+  const args = ['sweep', '--url', server.url, '--model', 'm', '--no-preflight', ...SMALL];
+  const { stdout, stderr } = await cli([
+    ...args,
+    '--requests',
+    1,
+    '--max-concurrency',
+    '1,2',
+    '--out',
+    out,
+  ]);
+
+  expect(stderr).toContain('report.html could not be written');
+  expect(stdout).toContain(`Saved in ${out}.`);
 });
