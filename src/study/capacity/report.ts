@@ -81,8 +81,17 @@ function describePerGpu(result: CapacityResult): string | false {
   return `That is ${describeLoad(sessions / hardware.gpus, interval, limited_by !== 'server')} sessions per GPU.`;
 }
 
-function describeWork({ items_per_s: items, output_tokens_per_s: tokens }: CapacityResult): string {
-  if (items) return `, and ${figure(items)} items/s`;
+/** The same load as the answer's requests/s, so a lower bound where that is one. */
+function describeItems(result: CapacityResult, rate: number, items: number): string {
+  const batch = items / rate;
+  const [low] = result.interval_rps;
+  const load = describeLoad(items, [low && low * batch, null], result.limited_by !== 'server');
+  return `, or ${load} items/s at ${Number(batch.toPrecision(3))} per request`;
+}
+
+function describeWork(result: CapacityResult, rate: number): string {
+  const { items_per_s: items, output_tokens_per_s: tokens } = result;
+  if (items) return describeItems(result, rate, items);
   return tokens === null ? '' : `, and ${figure(tokens)} output tokens/s`;
 }
 
@@ -99,7 +108,7 @@ export function describeCapacity(result: CapacityResult): string[] {
       : `The limiting SLO is ${binding}.`;
   const cost = result.cost_per_million_output_tokens;
   return [
-    `Capacity: ${describeAnswer(result, rate)}${describeWork(result)}.`,
+    `Capacity: ${describeAnswer(result, rate)}${describeWork(result, rate)}.`,
     describePerGpu(result),
     LIMITS[limited_by] || bound,
     limited_by === 'client' &&

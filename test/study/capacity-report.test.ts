@@ -1,0 +1,16 @@
+import { expect, test } from 'vitest';
+import { describeCapacity } from '../../src/study/capacity/report.js';
+
+const BATCHES = {
+  ...{ search: 'rate', capacity_rps: 20, items_per_s: 160, output_tokens_per_s: null },
+  ...{ slo: [], gate: { outcome: 'pass', reasons: [] }, fleet: null },
+  cost_per_million_output_tokens: null,
+};
+
+test.each([
+  ['server', [15, 25], /^Capacity: 20\.0 requests\/s .*, or 160 items\/s at 8 per request\.$/],
+  ['maximum', [15, null], /at least 15\.0 requests\/s .*, or at least 120 items\/s at 8 per/],
+])('items/s and requests/s state the same load when limited by %s', (limit, interval, text) => {
+  const [answer] = describeCapacity({ ...BATCHES, limited_by: limit, interval_rps: interval });
+  expect(answer).toMatch(text);
+});
