@@ -43,7 +43,7 @@ export function byTag(metrics: readonly MetricResult[]): MetricResult[] {
 export function aiperfCsv({ metrics }: AiperfResults): string {
   const rows = (kept: readonly MetricResult[], columns: readonly string[]) =>
     byTag(kept).map(({ header, unit, figures }) => [
-      unit === 'requests' ? header : `${header} (${unit})`,
+      ['requests', 'count'].includes(unit) ? header : `${header} (${unit})`,
       ...columns.map((column) => figures[column]?.toFixed(2) ?? null),
     ]);
   return pythonCsv([
