@@ -14,3 +14,10 @@ test.each([
   const [answer] = describeCapacity({ ...BATCHES, limited_by: limit, interval_rps: interval });
   expect(answer).toMatch(text);
 });
+
+test('output tokens/s are a lower bound where requests/s are one', () => {
+  const tokens = { items_per_s: null, output_tokens_per_s: 2000 };
+  const bound = { limited_by: 'maximum', interval_rps: [15, null] };
+  const [answer] = describeCapacity({ ...BATCHES, ...tokens, ...bound });
+  expect(answer).toMatch(/at least 15\.0 requests\/s .*, and at least 1,500 output tokens\/s/);
+});

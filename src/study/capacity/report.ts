@@ -1,5 +1,4 @@
 import { alignColumns, counted, formatFigure } from '../../io/text.js';
-import { figure } from '../../report/tables.js';
 import { describeDoubts, roughTime } from '../figures.js';
 import { describeBinding, describeSlo, QUEUE_GROWTH, verdictWord } from './judge.js';
 import {
@@ -81,18 +80,18 @@ function describePerGpu(result: CapacityResult): string | false {
   return `That is ${describeLoad(sessions / hardware.gpus, interval, limited_by !== 'server')} sessions per GPU.`;
 }
 
-/** The same load as the answer's requests/s, so a lower bound where that is one. */
-function describeItems(result: CapacityResult, rate: number, items: number): string {
-  const batch = items / rate;
-  const [low] = result.interval_rps;
-  const load = describeLoad(items, [low && low * batch, null], result.limited_by !== 'server');
-  return `, or ${load} items/s at ${Number(batch.toPrecision(3))} per request`;
-}
-
+/** Items or tokens at the same load as the answer's requests/s, so a lower bound where that is one. */
 function describeWork(result: CapacityResult, rate: number): string {
   const { items_per_s: items, output_tokens_per_s: tokens } = result;
-  if (items) return describeItems(result, rate, items);
-  return tokens === null ? '' : `, and ${figure(tokens)} output tokens/s`;
+  const [low] = result.interval_rps;
+  const isLowerBound = result.limited_by !== 'server' && result.search !== 'sessions';
+  const atAnswer = (perSecond: number): string =>
+    describeLoad(perSecond, [low && (low * perSecond) / rate, null], isLowerBound);
+
+  if (items) {
+    return `, or ${atAnswer(items)} items/s at ${Number((items / rate).toPrecision(3))} per request`;
+  }
+  return tokens === null ? '' : `, and ${atAnswer(tokens)} output tokens/s`;
 }
 
 /** The answer, in a few sentences. */
