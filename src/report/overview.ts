@@ -84,11 +84,13 @@ function tokenRows({ tokens, generates_text }: Summary): LabelledLine[] {
       : `${formatNumber(count)} ${name} (counted ${SOURCES[source ?? '']})`;
   const served = cachedShare(tokens);
   const predicted = tokens.predicted_cached_share;
+  const isAbove = served !== null && predicted !== null && served > predicted + 0.01;
+  const uncounted = isAbove ? ' without the chat template and earlier runs' : '';
   const cache = [
     served === null
       ? 'the server reports no count'
       : `${formatShare(served)} of input, by the server's count`,
-    predicted !== null && `a perfect cache could serve ${formatShare(predicted)}`,
+    predicted !== null && `a perfect cache could serve ${formatShare(predicted)}${uncounted}`,
   ];
   return [
     ...row('Tokens', [

@@ -11,8 +11,9 @@ import type { HostSettings } from '../engine/scheduler.js';
 import { checkWorkers, usefulWorkers } from '../engine/worker-count.js';
 import { formatMs } from '../io/text.js';
 import { makePlan, shardOf } from '../options/make-plan.js';
-import type { ParsedOptions, RunOptions } from '../options/parse.js';
+import { isGiven, type ParsedOptions, type RunOptions } from '../options/parse.js';
 import { parseUrl } from '../options/parsers/urls.js';
+import { closesAfterStreams, NO_REUSE_NOTE } from '../preflight/connection-reuse.js';
 import { checkHost } from '../preflight/host.js';
 import { chooseModel, runPreflight } from '../preflight/preflight.js';
 import { needsWorkloadProbe, probeWorkload } from '../preflight/probes/workload-probes.js';
@@ -209,6 +210,10 @@ export async function prepareRun(
     const mode = offline || known ? 'offline' : hasPreflight ? 'preflight' : 'model-only';
     const settings = { notifier, waitMs, verbose, signal, thorough };
     plan = await completePlan(plan, secrets, settings, mode);
+    if (closesAfterStreams(plan) && !isGiven(options.given, 'connectionReuse')) {
+      if (!known) notifier.note(NO_REUSE_NOTE);
+      plan = { ...plan, target: { ...plan.target, connectionReuse: 'never' } };
+    }
     if (!offline && !thorough) plan = await withAnswerBaseline(plan, secrets, settings, known);
     const { notes, findings } = notifier;
     return { plan: { ...plan, notes, findings }, secrets, host, folder, close };

@@ -1,4 +1,4 @@
-/** Three deployments on which other load generators gave a bare error, through the built CLI. */
+/** Deployments on which other load generators gave a bare error, through the built CLI. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -134,4 +134,24 @@ test("on streamed completions: reads several events from one write, under the us
   expect([summary.requests.succeeded, summary.tokens.output]).toEqual([4, 40]);
   expect(stderr).not.toContain('output-limit-ignored');
   expect(server.requests.every(({ body }) => body.max_tokens === 10)).toBe(true);
+});
+
+test('on llama.cpp, which drops a connection after a stream: opens one for each request', async () => {
+  const used = new WeakSet();
+  const server = await mockServer(
+    (request, response) => {
+      if (used.has(response.socket)) return response.socket.resetAndDestroy();
+      used.add(response.socket);
+      return answer(request, response);
+    },
+    { models: [{ id: 'small', owned_by: 'llamacpp' }] },
+  );
+  const args = ['--url', server.url, '--requests', 4, '--input-tokens', 8, '--output-tokens', 2];
+
+  const adapted = await runJson(args);
+  expect(adapted.summary.requests.succeeded).toBe(4);
+  expect(adapted.stderr).toContain('llama.cpp closes a connection after each stream');
+
+  const pooled = await runJson([...args, '--connection-reuse', 'pooled']);
+  expect(pooled.summary.errors).toMatchObject([{ kind: 'connection-reset' }]);
 });

@@ -75,8 +75,6 @@ async function countsOf(url, flags, requests) {
   } = await measure([
     ...['--url', url, '--tokenizer', tokenizer, ...flags],
     ...['--output-tokens', 2, '--requests', requests, '--too-long', 'drop'],
-    // A reset of a kept connection would fail this check, which is about counts.
-    ...['--connection-reuse', 'never'],
   ]);
   // So small a model may end at once, or start a call that the server's parser holds back.
   assert.deepEqual(
