@@ -1,10 +1,19 @@
-/** Preloaded into the CLI, this adds one entry to the option table, as a contributor would. */
-import { integerIn, readText } from '../../dist/src/io/values.js';
-import { OPTION_GROUPS, RUN_OPTIONS } from '../../dist/src/options/table.js';
+/**
+ * Preloaded into the CLI, this writes two entries into the option table's source, as a contributor
+ * would. It is its own loader hook, because the build puts a copy of the table in a bundle.
+ */
+import { register } from 'node:module';
+import { isMainThread } from 'node:worker_threads';
 
-const entries = {
+const ENTRIES = `
   signingPhrase: { usage: '--signing-phrase <text>', help: 'new', parse: readText, secret: true },
-  pin: { usage: '--pin <n>', help: 'new', parse: integerIn(0), secret: true },
-};
-Object.assign(OPTION_GROUPS.Server, entries);
-Object.assign(RUN_OPTIONS, entries);
+  pin: { usage: '--pin <n>', help: 'new', parse: integerIn(0), secret: true },`;
+
+if (isMainThread) register(import.meta.url);
+
+export async function load(url, context, nextLoad) {
+  const loaded = await nextLoad(url, context);
+  if (!url.includes('/dist/') || loaded.format !== 'module') return loaded;
+  const source = String(loaded.source).replace('const SERVER_OPTIONS = {', `$&${ENTRIES}`);
+  return { ...loaded, source };
+}
