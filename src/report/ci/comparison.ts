@@ -25,11 +25,13 @@ function inUnits({ unit, values }: ComparedFigure, side: number): string {
 
 function figureChecks({ sides, figures }: Comparison, gate: ComparisonGate): GateCheck[] {
   const limit = formatShare(gate.max_regression);
+  const errorLimit = `A pass allows errors to rise by ${limit} of the baseline's, or by one percentage point if that is more.`;
   return sides.slice(1).flatMap(({ label }, index) =>
     figures.flatMap((one) => {
       const outcome = gate.outcomes[`${label}: ${one.name}`];
       if (outcome === undefined) return [];
-      const detail = `${inUnits(one, index + 1)}, against ${inUnits(one, 0)} in the baseline.`;
+      const values = `${inUnits(one, index + 1)}, against ${inUnits(one, 0)} in the baseline.`;
+      const detail = one.unit === 'share' ? `${values} ${errorLimit}` : values;
       return { name: `${label}: ${one.name} within ${limit}`, outcome, detail };
     }),
   );

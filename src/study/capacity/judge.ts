@@ -42,6 +42,8 @@ export interface TrialVerdict {
   /** How long a request lasted once the server had begun it. */
   readonly service_s: number;
   readonly client_limited: boolean;
+  /** Present if the trial was ended once it could not pass, which cancels its open requests. */
+  readonly stopped_early?: true;
 }
 
 /** A figure divided by its limit, or the inverse for a rate's floor. Up to 1 passes. */
@@ -153,13 +155,14 @@ export async function judgeTrial(trial: TrialData): Promise<TrialVerdict> {
     chance_share: chanceShare(worst.slo, variation, samples),
     service_s: serviceS(latency),
     client_limited: isDistorted,
+    ...(earlyStop !== null && { stopped_early: true }),
   };
 }
 
 /** The part of a verdict that `result.json` reports. */
 export type ReportedVerdict = Pick<
   TrialVerdict,
-  'met' | 'sure' | 'binding' | 'slo' | 'queue_growth' | 'client_limited'
+  'met' | 'sure' | 'binding' | 'slo' | 'queue_growth' | 'client_limited' | 'stopped_early'
 >;
 
 export function describeSlo(slo: SloResult): string {
@@ -173,10 +176,13 @@ export function verdictWord({ met, sure, client_limited }: ReportedVerdict): str
   return `${sure ? '' : 'narrow '}${met ? 'pass' : 'miss'}`;
 }
 
-export function describeBinding({ binding, slo, queue_growth }: ReportedVerdict): string {
+export function describeBinding(verdict: ReportedVerdict): string {
+  const { binding, slo, queue_growth, stopped_early } = verdict;
   if (binding === QUEUE_GROWTH) {
     return `the queue grew${queue_growth === null ? '' : ` by ${formatMs(queue_growth * 1000)} a second`}`;
   }
   const bound = slo.find(({ metric }) => metric === binding);
+  // The requests that the stop cancelled would read as the server's failures.
+  if (stopped_early && bound?.value === null) return `stopped early: ${binding} could not be met`;
   return bound === undefined ? binding : describeSlo(bound);
 }

@@ -22,11 +22,11 @@ export function describeInterval([low, high]: CapacityInterval, show = formatFig
   return `${low === null ? 'unknown' : show(low)} to ${high === null ? 'unknown' : show(high)}`;
 }
 
-function describeFleet(fleet: FleetEstimate): string {
+function describeFleet(fleet: FleetEstimate, lowRps: number): string {
   const { target_rps, replicas, interval_replicas, cost_per_hour } = fleet;
   const cost = cost_per_hour === null ? '' : `, at ${formatFigure(cost_per_hour)} an hour`;
   const range = describeInterval(interval_replicas, String);
-  return `${formatFigure(target_rps)} requests/s needs ${counted(replicas, 'replica')} (${range})${cost}. This is sized from the interval's low end. It is extrapolated, and has no headroom.`;
+  return `${formatFigure(target_rps)} requests/s needs ${counted(replicas, 'replica')} (${range})${cost}. This is sized from the interval's low end, ${formatFigure(lowRps)} requests/s. It is extrapolated, and has no headroom.`;
 }
 
 function describeNone({ search, trials, slo, limited_by, status }: CapacityResult): string {
@@ -105,6 +105,7 @@ export function describeCapacity(result: CapacityResult): string[] {
     binding === QUEUE_GROWTH
       ? 'Above it the queue keeps growing.'
       : `The limiting SLO is ${binding}.`;
+  const [lowRps] = result.interval_rps;
   const cost = result.cost_per_million_output_tokens;
   return [
     `Capacity: ${describeAnswer(result, rate)}${describeWork(result, rate)}.`,
@@ -116,8 +117,8 @@ export function describeCapacity(result: CapacityResult): string[] {
     result.interpolated && 'It is interpolated between the long trials.',
     `In the highest pass: ${result.slo.map(describeSlo).join('; ')}.`,
     cost !== null && `A million output tokens cost ${Number(cost.toPrecision(3))} at that load.`,
-    fleet !== null && describeFleet(fleet),
-    result.interval_rps[0] === null && 'With no low end, no fleet can be sized.',
+    fleet !== null && lowRps !== null && describeFleet(fleet, lowRps),
+    lowRps === null && 'With no low end, no fleet can be sized.',
     ...doubts,
   ].filter((sentence) => sentence !== false);
 }

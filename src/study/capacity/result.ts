@@ -122,6 +122,7 @@ function reportedTrial({ folder, load_s, result }: Trial<MeasuredPoint>): Capaci
     stage,
     load_s,
     ...verdict,
+    ...(result.stopped_early && { stopped_early: true }),
     served_rps: rounded(result.served_rps),
     figures,
     folder,
@@ -193,7 +194,7 @@ export function capacityFindings(found: SearchOutcome, settings: CapacitySetting
   const own = findingsIn({
     'budget-spent':
       found.end === 'budget' &&
-      'The budget ended the search. To continue, give a larger --budget, and its folder as --out.',
+      'The budget ended the search. To continue, repeat the command with its folder as --out and a larger --budget, which includes the time already spent.',
     'client-limited':
       client &&
       `At ${formatFigure(above?.load ?? 0)} the client reached its limit, so that trial says nothing of the server. ${client.message}`,
@@ -206,7 +207,7 @@ export function capacityFindings(found: SearchOutcome, settings: CapacitySetting
       !capacityOf(found, settings).interpolated &&
       (clearPasses.length === 0
         ? 'No trial passed by a clear margin, so the interval has no low end.'
-        : `The low end rests on fewer than the ${formatNumber(neededSamples(settings.slos))} requests that the SLOs call for. Raise --duration.`),
+        : `The low end rests on fewer than the ${formatNumber(neededSamples(settings.slos))} requests that the SLOs call for. ${found.end === 'budget' ? 'A larger --budget allows longer trials.' : 'Search again with a longer --duration.'}`),
     'errors-allowed':
       errorShare > 0.01 &&
       !hasErrorSlo &&
