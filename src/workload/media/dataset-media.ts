@@ -42,6 +42,8 @@ function spellingOnDisk(folder: string, path: string): string {
 
 /** The row without the media that is not sent, which it then names. Its markers stay as text. */
 function withSentMedia(row: Row, { skipsMedia, uncarriedMedia = [] }: DatasetSpec): Row {
+  if (row.messages.every(({ media }) => media === undefined)) return row;
+
   const isSent = ({ kind }: MediaPart): boolean => !skipsMedia && !uncarriedMedia.includes(kind);
   const left = row.messages.flatMap(({ media }) => media ?? []).filter((part) => !isSent(part));
 

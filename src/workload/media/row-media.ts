@@ -171,11 +171,12 @@ export function placeMedia(
   fields: JsonObject = {},
 ): MarkedMessage[] {
   const unplaced = [...media];
+  let hasOwnMarkers: boolean | undefined;
   const filled = messages.map((message) => {
     const placed = fillMarkers(message, unplaced);
-    const isEdited =
-      placed.content !== message.content && JSON.stringify(fields).search(MARKER) >= 0;
-    return isEdited ? { ...placed, written: message.content } : placed;
+    if (placed.content === message.content) return placed;
+    hasOwnMarkers ??= JSON.stringify(fields).search(MARKER) >= 0;
+    return hasOwnMarkers ? { ...placed, written: message.content } : placed;
   });
   const first = filled.findIndex(({ role }) => role === 'user');
   const asked = filled[first];
