@@ -77,6 +77,7 @@ function listPoints(request: SweepRequest): Point[] {
     const varied = Object.fromEntries(axes.map(({ key }, index) => [key, values[index]]));
     const merged = { ...shared, ...varied };
     const options = adjust?.(merged) ?? merged;
+    // The study's identity is made from these values, so a bad one must be refused first.
     parseRunOptions(options);
     const settings = Object.fromEntries(
       axes.map(({ key }) => [flagNameOf(key), storedValue(key, options)]),

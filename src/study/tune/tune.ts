@@ -165,6 +165,7 @@ async function searchAndRestore(session: TuneSession): Promise<StudyOutcome<Tune
 export async function prepareTuning(given: TuneFile, environment: RunOptions): Promise<TuneFile> {
   const file = withImpliedRun(given, environment);
   const sample = sampleRun(file);
+  // The study's identity is made from these values, so a bad one must be refused first.
   parseRunOptions(sample);
   const reading = await findReading('tune', identityOf(file, sample), file.run);
   return { ...file, goal: await checkRuns(file, reading) };
