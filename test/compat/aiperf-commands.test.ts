@@ -311,6 +311,18 @@ test("InferenceX's agent replay: the rules that cannot be met, and then a replay
   expect(last.body.ignore_eos).toBe(true);
 });
 
+test("a WEKA trace's theoretical cache hit is the share of its blocks that came before", async () => {
+  const request = (t, hash_ids) => ({ t, type: 'n', in: hash_ids.length * 64, out: 4, hash_ids });
+  const requests = [request(0, [1]), request(0.02, [1, 2]), request(0.04, [1, 2, 3])];
+  const { summary } = await profile(
+    `${COMMON} --input-file weka.jsonl --custom-dataset-type weka_trace --concurrency 1
+    --num-sessions 1`,
+    { files: { 'weka.jsonl': jsonLines([{ id: 'one', block_size: 64, requests }]) } },
+  );
+
+  expect(summary().theoretical_prefix_cache_hit.avg).toBeCloseTo((100 * 3) / 6, 0);
+});
+
 test('a sweep resets the cache before each run, reports failures, and prints as a command', async () => {
   const place = workspace();
   const server = await mockServer(
