@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { randomInt, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -23,9 +23,16 @@ async function listening(server) {
   return server.address().port;
 }
 
+/** Below the range that the kernel gives out, so that no other socket takes it before it is used. */
 export async function unusedPort() {
-  const server = createServer();
-  const port = await listening(server);
+  const port = randomInt(20_000, 32_000);
+  const server = createServer().listen(port, '127.0.0.1');
+  try {
+    await once(server, 'listening');
+  } catch (error) {
+    if (error.code === 'EADDRINUSE') return unusedPort();
+    throw error;
+  }
   await once(server.close(), 'close');
   return port;
 }
